@@ -1,0 +1,33 @@
+/* Errors gather context on the way up and are printed once. A function that can fail returns NULL on success. */
+#pragma once
+
+#include "common/cleanup.h"
+
+struct error {
+    int code; /* an errno value, or 0 */
+    char *message;
+};
+
+#define ERROR_MAKER(format_at)                                                                                         \
+    __attribute__((returns_nonnull, warn_unused_result, format(printf, format_at, format_at + 1)))
+
+struct error *error_new(const char *format, ...) ERROR_MAKER(1);
+/* Appends the text of errno. */
+struct error *error_errno(const char *format, ...) ERROR_MAKER(1);
+/* Puts "context: " in front. No error stays no error. */
+struct error *error_wrap(struct error *error, const char *format, ...)
+    __attribute__((warn_unused_result, format(printf, 2, 3)));
+void error_free(struct error *error);
+DEFINE_CLEANUP(error, struct error *, error_free)
+
+#define TRY(call)                                                                                                      \
+    do {                                                                                                               \
+        struct error *failure_ = (call);                                                                               \
+        if (failure_)                                                                                                  \
+            return failure_;                                                                                           \
+    } while (0)
+
+/* Writes "program: message" to standard error as one line of plain text, whatever the message holds. */
+void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Logs and frees the error, if there is one. Returns the exit status that goes with it: 0 or 1. */
+int error_report(struct error *error);

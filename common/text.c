@@ -1,0 +1,47 @@
+#include "common/text.h"
+
+#include <locale.h>
+#include <pthread.h>
+#include <wchar.h>
+#include <wctype.h>
+
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
+static bool reorders_text(wchar_t character)
+{
+    return (character >= 0x202a && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
+}
+
+/* The length of the printable character that starts the text, or 0. */
+static size_t printable_length(const char *text)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_utf8);
+    locale_t outer = uselocale(utf8);
+    wchar_t character = 0;
+    size_t length = mbrtowc(&character, text, strnlen(text, 4), &(mbstate_t){0});
+    bool printable = length <= 4 && iswprint((wint_t)character) && !reorders_text(character);
+    uselocale(outer);
+    return printable ? length : 0;
+}
+
+void text_append_plain(struct buffer *out, const char *text)
+{
+    while (*text) {
+        size_t length = 0;
+        while ((unsigned char)(text[length] - ' ') < 0x7f - ' ')
+            length++;
+        if (!length)
+            length = printable_length(text);
+        if (length)
+            buffer_append(out, text, length);
+        else
+            buffer_printf(out, "\\x%02x", (unsigned char)*text);
+        text += length ? length : 1;
+    }
+}

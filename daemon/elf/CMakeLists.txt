@@ -1,0 +1,1 @@
+fprof_library(elf_file USES common PACKAGES libelf)

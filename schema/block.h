@@ -1,0 +1,52 @@
+/* A block: the samples of one program in one time slot, with their stacks. docs/database.md gives the format. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/error.h"
+#include "common/reader.h"
+#include "schema/model.h"
+
+#define BLOCK_TIME_UNIT (100 * MICROSECOND)
+#define NO_NODE UINT32_MAX
+
+enum {
+    BLOCK_UNPACKED_MAX = 256 << 20
+};
+
+struct block_node {
+    uint32_t parent; /* NO_NODE at a root */
+    uint32_t location;
+};
+
+/* A zeroed block is empty, and one block can be unpacked into many times. */
+struct block {
+    VECTOR(struct block_node) nodes; /* a prefix tree, depth first; it may hold nodes that no sample uses */
+    VECTOR(struct sample) samples;   /* by thread, then time; a sample's stack is its leaf node */
+    struct block_scratch *scratch;
+};
+
+struct thread_ids {
+    VECTOR_FIELDS(uint32_t);
+};
+
+/* The threads that a packed block has samples of, without unpacking it. */
+struct error *block_threads(struct reader packed, struct thread_ids *out);
+struct error *block_unpack(struct reader packed, int64_t slot_start, struct block *out);
+void block_cleanup(struct block *block);
+
+struct block_stack {
+    uint32_t first, depth;
+};
+
+/* Gathers samples in any order. A zeroed builder is empty. */
+struct block_builder {
+    VECTOR(uint32_t) locations;
+    VECTOR(struct block_stack) stacks;
+    VECTOR(struct sample) samples;
+};
+
+/* Takes locations from the root on, at least one, and returns what a sample gives as its stack. Repeats are merged. */
+uint32_t block_add_stack(struct block_builder *builder, const uint32_t *locations, uint32_t depth);
+/* The builder can take more samples afterwards. No sample may be older than the slot. */
+void block_pack(struct block_builder *builder, int64_t slot_start, struct buffer *out);
+void block_builder_cleanup(struct block_builder *builder);

@@ -1,0 +1,98 @@
+/* The nouns of a profile, as the store's writer takes them and its reader gives them. Unknown text is "". */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/clock.h"
+
+#define DEFAULT_DATABASE "/var/lib/fprof/fprof.db"
+#define DATABASE_GROUP "fprof"
+
+struct window {
+    int64_t since, until; /* since <= time < until */
+};
+#define ALL_TIME ((struct window){INT64_MIN, INT64_MAX})
+
+/* The numbers of these enums are stored. */
+enum sample_kind {
+    KIND_CPU = 0, /* weighs nanoseconds */
+};
+
+enum tier {
+    TIER_FINE = 0,
+};
+
+#define FINE_SLOT (10 * SECOND)
+
+enum origin {
+    ORIGIN_NATIVE = 0,
+    ORIGIN_KERNEL = 1,
+    ORIGIN_JIT = 2,
+    ORIGIN_INTERPRETED = 3,
+    ORIGIN_MARKER = 4, /* not code: a frame that says something about its stack */
+};
+
+/* The functions of ORIGIN_MARKER. Each stands at the root of a stack whose real root is missing. */
+#define MARKER_INCOMPLETE "[incomplete]"
+#define MARKER_TRUNCATED "[truncated]"
+
+struct module {
+    enum origin origin;
+    const char *name; /* `libc.so.6`, `[kernel]`; "" for the markers */
+    const char *path;
+    const char *build_id;
+    uint64_t content_hash; /* 0 if the file could not be read */
+};
+
+struct function {
+    const char *name;     /* qualified, without parameters or template arguments */
+    const char *instance; /* with them; "" if that is the name */
+    const char *linkage_name;
+    const char *namespace_name;
+    uint32_t module;
+    uint32_t file, line; /* of its definition; 0 if unknown */
+    bool is_unnamed;     /* `module+0xSTART` */
+};
+
+/* One step of a location's inline chain. */
+struct frame {
+    uint32_t function;
+    uint32_t file, line; /* 0 if unknown */
+};
+
+struct location {
+    uint32_t module;
+    uint32_t frame_count;       /* at least 1 */
+    const struct frame *frames; /* outermost first; all but the first are inlined */
+    uint64_t offset;            /* in a native module's file */
+};
+
+/* One program run by one PID: an exec starts another process with the same PID and start. */
+struct process {
+    const char *host;
+    const char *boot_id;
+    uint32_t pid;
+    int64_t started; /* since boot; with the boot and the PID, it tells a reused PID from an exec */
+    uint32_t exec;   /* grows with each exec */
+};
+
+/* A thread while its labels stay the same. */
+struct thread {
+    uint32_t process;
+    uint32_t tid;
+    const char *name;
+    const char *program; /* the name of the process */
+    uint32_t uid;
+    const char *user;
+    const char *cgroup;
+    const char *unit;
+    const char *container;
+};
+
+struct sample {
+    int64_t time; /* since 1970, to 0.1 ms */
+    int64_t weight;
+    uint32_t thread;
+    uint32_t stack; /* within its block */
+};

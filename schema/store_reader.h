@@ -1,0 +1,78 @@
+/*
+ * Reads a database, from one snapshot, a block at a time. Names are read on first use and stay valid until the reader
+ * closes. An open reader keeps the WAL from shrinking: close it before anything waits for a person.
+ */
+#pragma once
+
+#include "common/error.h"
+#include "common/vector.h"
+#include "schema/block.h"
+#include "schema/model.h"
+
+struct store_reader;
+
+/* Whether a file that starts with these bytes is an SQLite database. */
+bool store_has_signature(const void *start, size_t size);
+
+/* The error's code is ENOENT or EACCES where that is the cause. */
+struct error *store_reader_open(const char *path, struct store_reader **out);
+void store_reader_close(struct store_reader *store);
+DEFINE_CLEANUP(store_reader, struct store_reader *, store_reader_close)
+
+struct store_query {
+    enum sample_kind kind;
+    struct window window;
+    uint32_t pid; /* if set, only the threads of processes that had this PID */
+    /* If set, asked for each thread of each block in the window. A block with no wanted thread is not unpacked. */
+    bool (*wants_thread)(void *context, uint32_t thread);
+    /* Gets the blocks in order of time, with only the wanted samples, and never none. An error ends the scan. */
+    struct error *(*visit)(void *context, const struct block *block);
+    void *context;
+};
+
+struct error *store_scan(struct store_reader *store, const struct store_query *query);
+
+struct error *store_location(struct store_reader *store, uint32_t id, struct location *out);
+struct error *store_function(struct store_reader *store, uint32_t id, struct function *out);
+struct error *store_module(struct store_reader *store, uint32_t id, struct module *out);
+struct error *store_file(struct store_reader *store, uint32_t id, const char **path);
+struct error *store_thread(struct store_reader *store, uint32_t id, struct thread *out);
+struct error *store_process(struct store_reader *store, uint32_t id, struct process *out);
+
+/* One stretch of sampling. */
+struct run {
+    const char *host;
+    struct window window; /* to its last commit */
+    int64_t period;       /* between one CPU's samples */
+    uint32_t cpus;
+    uint64_t taken; /* stored or lost */
+};
+
+struct runs {
+    VECTOR_FIELDS(struct run);
+};
+
+/* The runs that overlap the window, oldest first. */
+struct error *store_runs(struct store_reader *store, struct window window, struct runs *out);
+
+struct loss {
+    const char *reason; /* a few words for people */
+    uint64_t count;
+};
+
+struct losses {
+    VECTOR_FIELDS(struct loss);
+};
+
+/* The samples lost in the slots that overlap the window, by reason, most first. */
+struct error *store_losses(struct store_reader *store, struct window window, struct losses *out);
+
+struct store_usage {
+    struct window window; /* of the samples; zero if there are none */
+    uint64_t samples, blocks, block_bytes;
+    uint64_t processes, modules, unreadable_modules, functions, locations;
+    uint64_t name_bytes; /* locations, functions, files and modules */
+    uint64_t disk_bytes; /* with the WAL */
+};
+
+struct error *store_usage(struct store_reader *store, struct store_usage *out);

@@ -1,0 +1,52 @@
+/*
+ * The one writer of a database. Changes gather in a transaction until store_commit. Calls that return an id give 0
+ * once something has failed, and the commit reports the first failure.
+ */
+#pragma once
+
+#include "common/error.h"
+#include "schema/block.h"
+#include "schema/model.h"
+
+struct store_writer;
+
+/* Creates the database if there is none. A newer or foreign one is refused untouched. */
+struct error *store_writer_open(const char *path, struct store_writer **out);
+/* Drops what is not committed, and leaves a single file that anyone with read permission can open. */
+void store_writer_close(struct store_writer *store);
+DEFINE_CLEANUP(store_writer, struct store_writer *, store_writer_close)
+
+/* After a failure, every id given out since the last commit is void. */
+struct error *store_commit(struct store_writer *store);
+
+/* These find an equal row or add one. */
+uint32_t store_add_module(struct store_writer *store, const struct module *module);
+uint32_t store_add_file(struct store_writer *store, const char *path);
+uint32_t store_add_function(struct store_writer *store, const struct function *function);
+uint32_t store_add_process(struct store_writer *store, const struct process *process);
+uint32_t store_add_thread(struct store_writer *store, const struct thread *thread);
+
+/* 0 if the module has no location at that offset yet. */
+uint32_t store_find_location(struct store_writer *store, uint32_t module, uint64_t offset);
+/* Adds a location, or gives new frames to the one at that module and offset. */
+uint32_t store_set_location(struct store_writer *store, const struct location *location);
+
+struct block_key {
+    enum sample_kind kind;
+    int64_t slot_start;
+    const char *program;
+};
+
+/* Replaces the block with id `replaces`, unless that is 0. Returns the block's id. */
+int64_t store_put_block(struct store_writer *store, const struct block_key *key, struct block_builder *builder,
+                        int64_t replaces);
+
+struct run_start {
+    const char *host, *boot_id;
+    int64_t time, period;
+    uint32_t cpus;
+};
+
+uint32_t store_add_run(struct store_writer *store, const struct run_start *start);
+void store_extend_run(struct store_writer *store, uint32_t run, int64_t until, uint64_t more_taken);
+void store_add_loss(struct store_writer *store, struct window window, const char *reason, uint64_t count);

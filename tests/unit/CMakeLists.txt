@@ -1,0 +1,11 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+# unit_test(NAME library...) builds and registers NAME_test.c.
+function(unit_test name)
+  add_executable(${name}_test ${name}_test.c)
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name}_test PRIVATE PkgConfig::cmocka ${ARGN})
+  add_test(NAME ${name} COMMAND ${name}_test)
+endfunction()
+
+unit_test(common common)

@@ -1,0 +1,80 @@
+#include "tests/unit/unit.h"
+
+#include "common/reader.h"
+#include "common/string_pool.h"
+#include "common/text.h"
+
+TEST(id_map_agrees_with_an_array)
+{
+    enum {
+        KEYS = 500
+    };
+    uint32_t expected[KEYS] = {0};
+    scoped(id_map) struct id_map map = {0};
+    uint64_t seed = 1;
+    for (uint32_t step = 1; step < 50000; step++) {
+        uint64_t key = random_next(&seed) % KEYS;
+        expected[key] = random_next(&seed) % 3 ? step : 0;
+        if (expected[key])
+            id_map_set(&map, key << 32, step);
+        else
+            id_map_remove(&map, key << 32);
+        key = random_next(&seed) % KEYS;
+        assert_int_equal(id_map_get(&map, key << 32), expected[key]);
+    }
+}
+
+TEST(numbers_survive_a_round_trip)
+{
+    uint64_t seed = 2;
+    for (unsigned i = 0; i < 10000; i++) {
+        uint64_t value = random_next(&seed) >> i % 64;
+        scoped(vector) struct buffer out = {0};
+        buffer_uleb(&out, value);
+        buffer_zigzag(&out, (int64_t)-value);
+        struct reader in = reader_of(out.at, out.count);
+        assert_int_equal(read_uleb(&in), value);
+        assert_int_equal(read_zigzag(&in), -value);
+        assert_false(in.overrun || reader_left(&in));
+    }
+}
+
+TEST(reading_past_the_end_gives_zero)
+{
+    struct reader in = reader_of("\x7f\x80", 2);
+    assert_int_equal(read_sleb(&in), -1);
+    assert_int_equal(read_uleb(&in), 0);
+    assert_true(in.overrun);
+    in = reader_of("abc", 3);
+    assert_string_equal(read_string(&in), "");
+    assert_true(in.overrun);
+}
+
+TEST(equal_strings_share_an_id)
+{
+    scoped(string_pool) struct string_pool pool = {0};
+    uint32_t id = string_pool_intern(&pool, "main");
+    assert_int_equal(string_pool_intern_bytes(&pool, "mainly", 4), id);
+    assert_int_not_equal(string_pool_intern(&pool, "mainly"), id);
+    assert_int_equal(string_pool_intern(&pool, ""), 0);
+    assert_string_equal(string_pool_text(&pool, id), "main");
+}
+
+TEST(plain_text_has_no_controls_or_bad_utf8)
+{
+    scoped(vector) struct buffer out = {0};
+    text_append_plain(&out, "a\n\x1b[0m\xff\xc2\x9b caf\xc3\xa9\xc3");
+    assert_string_equal(buffer_text(&out), "a\\x0a\\x1b[0m\\xff\\xc2\\x9b caf\xc3\xa9\\xc3");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(id_map_agrees_with_an_array),
+        cmocka_unit_test(numbers_survive_a_round_trip),
+        cmocka_unit_test(reading_past_the_end_gives_zero),
+        cmocka_unit_test(equal_strings_share_an_id),
+        cmocka_unit_test(plain_text_has_no_controls_or_bad_utf8),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
