@@ -1,0 +1,29 @@
+import os
+
+import pytest
+
+import harness
+
+
+@pytest.fixture
+def root():
+    if os.geteuid() != 0:
+        pytest.skip("sampling needs root")
+
+
+@pytest.fixture
+def cgroup(root):
+    with harness.Cgroup() as scratch:
+        yield scratch
+
+
+@pytest.fixture
+def database(tmp_path):
+    return tmp_path / "fprof.db"
+
+
+@pytest.fixture
+def daemon(cgroup, database):
+    """fprofd at 999 Hz, sampling `cgroup` into `database`."""
+    with harness.Daemon(cgroup, database, "-F", 999) as running:
+        yield running
