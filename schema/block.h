@@ -9,8 +9,20 @@
 #define BLOCK_TIME_UNIT (100 * MICROSECOND)
 #define NO_NODE UINT32_MAX
 
+#define SAMPLE_WEIGHT_MAX (UINT64_C(1) << 44)
+
 enum {
-    BLOCK_UNPACKED_MAX = 256 << 20
+    BLOCK_UNPACKED_MAX = 256 << 20,
+    STACK_DEPTH_MAX = 4096, /* in locations */
+};
+
+enum block_section {
+    SECTION_SHAPE,
+    SECTION_LOCATIONS,
+    SECTION_STACKS,
+    SECTION_TIMES,
+    SECTION_WEIGHTS,
+    SECTION_COUNT,
 };
 
 struct block_node {

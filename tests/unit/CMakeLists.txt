@@ -9,3 +9,4 @@ function(unit_test name)
 endfunction()
 
 unit_test(common common)
+unit_test(store schema)

@@ -1,0 +1,31 @@
+/* What the files of the store's reader share. */
+#pragma once
+
+#include "common/string_pool.h"
+#include "schema/database.h"
+#include "schema/location_page.h"
+#include "schema/store_reader.h"
+
+/* Rows that have been read, by id. */
+#define ROW_CACHE(type)                                                                                                \
+    struct {                                                                                                           \
+        VECTOR(type) rows;                                                                                             \
+        struct id_map place;                                                                                           \
+    }
+
+struct store_reader {
+    struct database db;
+    struct string_pool strings;
+    ROW_CACHE(struct location_page) pages;
+    ROW_CACHE(struct function) functions;
+    ROW_CACHE(struct module) modules;
+    ROW_CACHE(const char *) files;
+    ROW_CACHE(struct thread) threads, labels;
+    ROW_CACHE(struct process) processes;
+};
+
+/* The column's text, for as long as the reader lives. */
+static inline const char *kept_text(struct store_reader *store, sqlite3_stmt *row, int column)
+{
+    return string_pool_text(&store->strings, string_pool_intern(&store->strings, column_text(row, column)));
+}

@@ -1,0 +1,144 @@
+/* Reads the rows that blocks refer to, each once. */
+#include "schema/reader_state.h"
+
+/* The cached row with that id, after `load` has put it there if need be; NULL after a failure. */
+#define CACHED(store, cache, id, load)                                                                                 \
+    ({                                                                                                                 \
+        uint32_t place_ = id_map_get(&(store)->cache.place, id);                                                       \
+        __typeof__(*(store)->cache.rows.at) row_;                                                                      \
+        if (!place_ && load(store, id, &row_)) {                                                                       \
+            vector_push(&(store)->cache.rows, row_);                                                                   \
+            place_ = (uint32_t)(store)->cache.rows.count;                                                              \
+            id_map_set(&(store)->cache.place, id, place_);                                                             \
+        }                                                                                                              \
+        place_ ? &(store)->cache.rows.at[place_ - 1] : NULL;                                                           \
+    })
+
+#define DEFINE_GETTER(name, type, cache, load)                                                                         \
+    struct error *name(struct store_reader *store, uint32_t id, __typeof__(type) *out)                                 \
+    {                                                                                                                  \
+        const __typeof__(type) *row = CACHED(store, cache, id, load);                                                  \
+        if (!row)                                                                                                      \
+            return database_failure(&store->db);                                                                       \
+        *out = *row;                                                                                                   \
+        return NULL;                                                                                                   \
+    }
+
+static sqlite3_stmt *find_row(struct store_reader *store, const char *what, uint32_t id, const char *sql)
+{
+    scoped(rows) sqlite3_stmt *row = sql_start(&store->db, sql, VALUES(INT(id)));
+    if (sql_next(&store->db, row))
+        return take(&row);
+    database_fail_damaged(&store->db, what, id);
+    return NULL;
+}
+
+/* For text that seldom repeats. */
+static const char *copied_text(struct store_reader *store, sqlite3_stmt *row, int column)
+{
+    struct reader text = column_blob(row, column);
+    return string_pool_copy(&store->strings, (const char *)text.at, reader_left(&text));
+}
+
+static bool load_page(struct store_reader *store, uint32_t id, struct location_page *out)
+{
+    scoped(rows) sqlite3_stmt *row =
+        find_row(store, "location page", id, "SELECT module, data FROM location_pages WHERE id = ?");
+    if (!row)
+        return false;
+    *out = (struct location_page){.id = id, .module = column_id(row, 0)};
+    if (location_page_decode(out, column_blob(row, 1)))
+        return true;
+    location_page_cleanup(out);
+    database_fail_damaged(&store->db, "location page", id);
+    return false;
+}
+
+struct error *store_location(struct store_reader *store, uint32_t id, struct location *out)
+{
+    const struct location_page *page = CACHED(store, pages, id / PAGE_LOCATIONS, load_page);
+    if (page && id % PAGE_LOCATIONS < page->entries.count) {
+        *out = location_page_get(page, id % PAGE_LOCATIONS);
+        return NULL;
+    }
+    database_fail_damaged(&store->db, "location", id);
+    return database_failure(&store->db);
+}
+
+static bool load_function(struct store_reader *store, uint32_t id, struct function *out)
+{
+    scoped(rows) sqlite3_stmt *row = find_row(
+        store, "function", id,
+        "SELECT name, instance, linkage_name, namespace, module, file, line, unnamed FROM functions WHERE id = ?");
+    if (row)
+        *out = (struct function){copied_text(store, row, 0), copied_text(store, row, 1), copied_text(store, row, 2),
+                                 copied_text(store, row, 3), column_id(row, 4),          column_id(row, 5),
+                                 column_id(row, 6),          column_id(row, 7)};
+    return row;
+}
+DEFINE_GETTER(store_function, struct function, functions, load_function)
+
+static bool load_module(struct store_reader *store, uint32_t id, struct module *out)
+{
+    scoped(rows) sqlite3_stmt *row = find_row(
+        store, "module", id,
+        "SELECT origin, name, path, build_id, content_hash FROM modules WHERE id = ? AND origin BETWEEN 0 AND 4");
+    if (row)
+        *out = (struct module){column_id(row, 0), kept_text(store, row, 1), kept_text(store, row, 2),
+                               kept_text(store, row, 3), (uint64_t)column_number(row, 4)};
+    return row;
+}
+DEFINE_GETTER(store_module, struct module, modules, load_module)
+
+static bool load_file(struct store_reader *store, uint32_t id, const char **out)
+{
+    *out = "";
+    if (!id)
+        return true;
+    scoped(rows) sqlite3_stmt *row = find_row(store, "file", id, "SELECT path FROM files WHERE id = ?");
+    if (row)
+        *out = copied_text(store, row, 0);
+    return row;
+}
+DEFINE_GETTER(store_file, const char *, files, load_file)
+
+static bool load_labels(struct store_reader *store, uint32_t id, struct thread *out)
+{
+    scoped(rows) sqlite3_stmt *row =
+        find_row(store, "label set", id, "SELECT program, uid, user, cgroup, unit, container FROM labels WHERE id = ?");
+    if (row)
+        *out = (struct thread){.program = kept_text(store, row, 0),
+                               column_id(row, 1),
+                               kept_text(store, row, 2),
+                               kept_text(store, row, 3),
+                               kept_text(store, row, 4),
+                               kept_text(store, row, 5)};
+    return row;
+}
+
+static bool load_thread(struct store_reader *store, uint32_t id, struct thread *out)
+{
+    scoped(rows) sqlite3_stmt *row =
+        find_row(store, "thread", id, "SELECT process, tid, name, labels FROM threads WHERE id = ?");
+    const struct thread *labels = row ? CACHED(store, labels, column_id(row, 3), load_labels) : NULL;
+    if (!labels)
+        return false;
+    *out = *labels;
+    out->process = column_id(row, 0);
+    out->tid = column_id(row, 1);
+    out->name = kept_text(store, row, 2);
+    return true;
+}
+DEFINE_GETTER(store_thread, struct thread, threads, load_thread)
+
+static bool load_process(struct store_reader *store, uint32_t id, struct process *out)
+{
+    scoped(rows) sqlite3_stmt *row = find_row(
+        store, "process", id,
+        "SELECT host, boot_id, pid, started, exec FROM processes JOIN boots ON boots.id = boot WHERE processes.id = ?");
+    if (row)
+        *out = (struct process){kept_text(store, row, 0), kept_text(store, row, 1), column_id(row, 2),
+                                column_number(row, 3), column_id(row, 4)};
+    return row;
+}
+DEFINE_GETTER(store_process, struct process, processes, load_process)

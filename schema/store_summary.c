@@ -1,0 +1,70 @@
+/* What a database says about itself: when it was sampled, what was lost, what it holds. */
+#include "schema/reader_state.h"
+
+#include <sys/stat.h>
+
+#include "schema/block.h"
+
+struct error *store_runs(struct store_reader *store, struct window window, struct runs *out)
+{
+    scoped(rows) sqlite3_stmt *rows =
+        sql_start(&store->db,
+                  "SELECT host, since, until, period, cpus, taken FROM runs JOIN boots ON boots.id = boot"
+                  " WHERE until >= ? AND since < ? ORDER BY since",
+                  VALUES(INT(window.since), INT(window.until)));
+    while (sql_next(&store->db, rows))
+        vector_push(out, {kept_text(store, rows, 0),
+                          {column_number(rows, 1), column_number(rows, 2)},
+                          column_number(rows, 3),
+                          column_id(rows, 4),
+                          (uint64_t)column_number(rows, 5)});
+    return database_failure(&store->db);
+}
+
+struct error *store_losses(struct store_reader *store, struct window window, struct losses *out)
+{
+    scoped(rows) sqlite3_stmt *rows = sql_start(
+        &store->db, "SELECT reason, sum(count) FROM losses WHERE until > ? AND since < ? GROUP BY 1 ORDER BY 2 DESC",
+        VALUES(INT(window.since), INT(window.until)));
+    while (sql_next(&store->db, rows))
+        vector_push(out, {kept_text(store, rows, 0), (uint64_t)column_number(rows, 1)});
+    return database_failure(&store->db);
+}
+
+static uint64_t file_size(const char *path, const char *suffix)
+{
+    scoped(memory) char *name = xasprintf("%s%s", path, suffix);
+    struct stat file;
+    return stat(name, &file) ? 0 : (uint64_t)file.st_size;
+}
+
+static uint64_t measure(struct database *db, const char *sql)
+{
+    return (uint64_t)sql_run(db, sql, NULL);
+}
+
+struct error *store_usage(struct store_reader *store, struct store_usage *out)
+{
+    struct database *db = &store->db;
+    *out = (struct store_usage){
+        .processes = measure(db, "SELECT count(*) FROM processes"),
+        .modules = measure(db, "SELECT count(*) FROM modules WHERE name != ''"),
+        .unreadable_modules = measure(db, "SELECT count(*) FROM modules WHERE origin = 0 AND content_hash = 0"),
+        .functions = measure(db, "SELECT count(*) FROM functions"),
+        .locations = measure(db, "SELECT sum(count) FROM location_pages"),
+        .name_bytes =
+            measure(db, "SELECT sum(pgsize) FROM dbstat WHERE aggregate AND name IN (SELECT name FROM"
+                        " sqlite_schema WHERE tbl_name IN ('location_pages', 'functions', 'files', 'modules'))"),
+        .disk_bytes = file_size(db->path, "") + file_size(db->path, "-wal"),
+    };
+    scoped(rows) sqlite3_stmt *row = sql_start(
+        db, "SELECT min(first_time), max(last_time) + ?, sum(samples), count(*), sum(length(data)) FROM blocks",
+        VALUES(INT(BLOCK_TIME_UNIT)));
+    if (sql_next(db, row)) {
+        out->window = (struct window){column_number(row, 0), column_number(row, 1)};
+        out->samples = (uint64_t)column_number(row, 2);
+        out->blocks = (uint64_t)column_number(row, 3);
+        out->block_bytes = (uint64_t)column_number(row, 4);
+    }
+    return database_failure(db);
+}

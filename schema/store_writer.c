@@ -1,0 +1,224 @@
+#include "schema/store_writer.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "common/hash.h"
+#include "schema/access.h"
+#include "schema/name_writer.h"
+
+enum {
+    REMEMBERED_MAX = 16384
+};
+
+extern const char schema_sql[];
+
+struct store_writer {
+    int lock; /* open until SQLite is done: closing any descriptor of the file would drop SQLite's locks */
+    bool is_ours;
+    struct database db;
+    struct name_writer names;
+    struct id_map remembered; /* rows that are asked for again and again, by a hash of table and content */
+};
+
+static struct error *lock_file(struct store_writer *store, const char *path, bool *is_new)
+{
+    store->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600);
+    struct stat file;
+    if (store->lock < 0 || fstat(store->lock, &file))
+        return error_errno("cannot open %s", path);
+    if (!S_ISREG(file.st_mode))
+        return error_new("%s is not a regular file; name another", path);
+    if (flock(store->lock, LOCK_EX | LOCK_NB))
+        return errno == EWOULDBLOCK ? error_new("another fprofd is writing to %s; stop it or name another file", path)
+                                    : error_errno("cannot lock %s", path);
+    *is_new = !file.st_size;
+    if (!*is_new)
+        return database_check_header(store->lock, path);
+    return fchmod(store->lock, access_is_for_group() ? 0640 : 0600) ? error_errno("cannot protect %s", path) : NULL;
+}
+
+/* One transaction, before WAL mode, so that the file is either empty or has our header. */
+static void create_tables(struct database *db)
+{
+    scoped(memory) char *script = xasprintf(
+        "BEGIN; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT",
+        APPLICATION_ID, FORMAT_VERSION, schema_sql);
+    sql_script(db, script);
+}
+
+struct error *store_writer_open(const char *path, struct store_writer **out)
+{
+    scoped(store_writer) struct store_writer *store = xcalloc(1, sizeof(*store));
+    struct database *db = store->names.db = &store->db;
+    bool is_new = false;
+    TRY(lock_file(store, path, &is_new));
+    TRY(database_open(db, path, SQLITE_OPEN_READWRITE));
+    /* Rolling back a creation that was cut short empties the file again. */
+    if (is_new || !sql_run(db, "PRAGMA page_count", NULL))
+        create_tables(db);
+    TRY(database_check_format(db));
+    store->is_ours = true;
+    sql_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
+                   "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608");
+    /* Reading makes the WAL's files, which a reader that may not write to the folder needs. */
+    sql_script(db, "SELECT count(*) FROM boots");
+    TRY(database_failure(db));
+    *out = take(&store);
+    return NULL;
+}
+
+static void roll_back(struct store_writer *store)
+{
+    if (!sqlite3_get_autocommit(store->db.sqlite))
+        sqlite3_exec(store->db.sqlite, "ROLLBACK", NULL, NULL, NULL);
+    name_writer_reset(&store->names);
+    id_map_free(&store->remembered);
+}
+
+void store_writer_close(struct store_writer *store)
+{
+    if (store->is_ours) {
+        roll_back(store);
+        /* A reader in mid-query prevents the switch. The WAL then stays, which serves readers as well. */
+        sqlite3_busy_timeout(store->db.sqlite, 200);
+        sqlite3_exec(store->db.sqlite, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+    }
+    database_close(&store->db);
+    fd_cleanup(&store->lock);
+    free(store);
+}
+
+static struct database *transaction(struct store_writer *store)
+{
+    if (sqlite3_get_autocommit(store->db.sqlite))
+        sql_run(&store->db, "BEGIN IMMEDIATE", NULL);
+    return &store->db;
+}
+
+struct error *store_commit(struct store_writer *store)
+{
+    struct database *db = transaction(store);
+    name_writer_flush(&store->names);
+    sql_run(db, "COMMIT", NULL);
+    if (db->failure)
+        roll_back(store);
+    return database_failure(db);
+}
+
+static uint32_t add_remembered(struct store_writer *store, const char *find, const char *insert,
+                               const struct sql_value *values)
+{
+    uint64_t hash = (uintptr_t)find;
+    for (const struct sql_value *value = values; value->type; value++)
+        hash = value->bytes ? hash_string(value->bytes, hash) : hash_bytes(&value->number, sizeof(value->number), hash);
+    uint32_t id = id_map_get(&store->remembered, hash);
+    if (id)
+        return id;
+    if (store->remembered.count >= REMEMBERED_MAX)
+        id_map_clear(&store->remembered);
+    id = (uint32_t)sql_find_or_insert(transaction(store), find, insert, values);
+    if (id)
+        id_map_set(&store->remembered, hash, id);
+    return id;
+}
+
+static uint32_t add_boot(struct store_writer *store, const char *host, const char *boot_id)
+{
+    return add_remembered(store, "SELECT id FROM boots WHERE host = ? AND boot_id = ?",
+                          "INSERT INTO boots VALUES (NULL, ?, ?)", VALUES(TEXT(host), TEXT(boot_id)));
+}
+
+uint32_t store_add_module(struct store_writer *store, const struct module *module)
+{
+    return add_remembered(
+        store,
+        "SELECT id FROM modules WHERE origin = ? AND name = ? AND path = ? AND build_id = ? AND content_hash = ?",
+        "INSERT INTO modules VALUES (NULL, ?, ?, ?, ?, ?)",
+        VALUES(INT(module->origin), TEXT(module->name), TEXT(module->path), TEXT(module->build_id),
+               INT(module->content_hash)));
+}
+
+uint32_t store_add_file(struct store_writer *store, const char *path)
+{
+    if (!*path)
+        return 0;
+    return add_remembered(store, "SELECT id FROM files WHERE path = ?", "INSERT INTO files VALUES (NULL, ?)",
+                          VALUES(TEXT(path)));
+}
+
+uint32_t store_add_function(struct store_writer *store, const struct function *function)
+{
+    transaction(store);
+    return name_writer_add_function(&store->names, function);
+}
+
+uint32_t store_find_location(struct store_writer *store, uint32_t module, uint64_t offset)
+{
+    return name_writer_find_location(&store->names, module, offset);
+}
+
+uint32_t store_set_location(struct store_writer *store, const struct location *location)
+{
+    transaction(store);
+    return name_writer_set_location(&store->names, location);
+}
+
+uint32_t store_add_process(struct store_writer *store, const struct process *process)
+{
+    uint32_t boot = add_boot(store, process->host, process->boot_id);
+    return add_remembered(store, "SELECT id FROM processes WHERE boot = ? AND pid = ? AND started = ? AND exec = ?",
+                          "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?)",
+                          VALUES(INT(boot), INT(process->pid), INT(process->started), INT(process->exec)));
+}
+
+uint32_t store_add_thread(struct store_writer *store, const struct thread *thread)
+{
+    uint32_t labels = add_remembered(store,
+                                     "SELECT id FROM labels WHERE program = ? AND uid = ? AND user = ? AND cgroup = ? "
+                                     "AND unit = ? AND container = ?",
+                                     "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                                     VALUES(TEXT(thread->program), INT(thread->uid), TEXT(thread->user),
+                                            TEXT(thread->cgroup), TEXT(thread->unit), TEXT(thread->container)));
+    return add_remembered(store, "SELECT id FROM threads WHERE process = ? AND tid = ? AND name = ? AND labels = ?",
+                          "INSERT INTO threads VALUES (NULL, ?, ?, ?, ?)",
+                          VALUES(INT(thread->process), INT(thread->tid), TEXT(thread->name), INT(labels)));
+}
+
+int64_t store_put_block(struct store_writer *store, const struct block_key *key, struct block_builder *builder,
+                        int64_t replaces)
+{
+    scoped(vector) struct buffer packed = {0};
+    block_pack(builder, key->slot_start, &packed);
+    int64_t weight = 0, first = INT64_MAX, last = INT64_MIN;
+    vector_each (sample, &builder->samples) {
+        int64_t time = sample->time - (sample->time - key->slot_start) % BLOCK_TIME_UNIT;
+        weight += sample->weight;
+        first = MIN(first, time);
+        last = MAX(last, time);
+    }
+    return sql_insert(transaction(store), "REPLACE INTO blocks VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                      VALUES(INT(replaces), INT(key->kind), INT(TIER_FINE), INT(key->slot_start), TEXT(key->program),
+                             INT(builder->samples.count), INT(weight), INT(first), INT(last), BLOB(&packed)));
+}
+
+uint32_t store_add_run(struct store_writer *store, const struct run_start *start)
+{
+    uint32_t boot = add_boot(store, start->host, start->boot_id);
+    return (uint32_t)sql_insert(transaction(store), "INSERT INTO runs VALUES (NULL, ?1, ?2, ?2, ?3, ?4, 0)",
+                                VALUES(INT(boot), INT(start->time), INT(start->period), INT(start->cpus)));
+}
+
+void store_extend_run(struct store_writer *store, uint32_t run, int64_t until, uint64_t more_taken)
+{
+    sql_run(transaction(store), "UPDATE runs SET until = max(until, ?), taken = taken + ? WHERE id = ?",
+            VALUES(INT(until), INT(more_taken), INT(run)));
+}
+
+void store_add_loss(struct store_writer *store, struct window window, const char *reason, uint64_t count)
+{
+    sql_run(transaction(store), "INSERT INTO losses VALUES (?, ?, ?, ?)",
+            VALUES(INT(window.since), INT(window.until), TEXT(reason), INT(count)));
+}
