@@ -1,0 +1,86 @@
+"""A Debian guest under QEMU, with systemd and no network, for whatever touches a whole machine.
+
+    with Guest("6.1") as guest:
+        job = guest.run("modprobe overlay; ./spin", {"/root/spin": workload("spin.c")})
+
+Each `run` is one boot of the same disk, so a second one is a reboot. The CPU is emulated: timings mean nothing.
+"""
+
+import contextlib
+import dataclasses
+import io
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+
+import image
+from harness import run
+
+# By Debian architecture: the emulator and its serial console.
+MACHINES = {"amd64": (["qemu-system-x86_64"], "ttyS0")}
+
+
+@dataclasses.dataclass
+class Job:
+    status: int | None  # None if the guest went down, or was cut off, before the script ended
+    output: str
+    console: str
+
+
+def pack(archive, files):
+    with tarfile.open(archive, "w", dereference=True) as tar:
+        for name, content in files.items():
+            if isinstance(content, Path):
+                tar.add(content, name)
+            else:
+                entry = tarfile.TarInfo(name)
+                entry.size = len(content.encode())
+                tar.addfile(entry, io.BytesIO(content.encode()))
+
+
+class Guest(contextlib.AbstractContextManager):
+    def __init__(self, kernel, architecture="amd64"):
+        cache = image.cached(architecture)
+        self._emulator, self._console = MACHINES[architecture]
+        self._kernel = cache / f"vmlinuz-{kernel}"
+        self._folder = tempfile.TemporaryDirectory(prefix="fprof-guest-")
+        self._disk = Path(self._folder.name, "disk")
+        run("cp", "--sparse=always", cache / "disk", self._disk)
+
+    def __exit__(self, *_):
+        self._folder.cleanup()
+
+    def run(self, script, files=None, kernel_arguments="", cpus=2, timeout=300, check=True):
+        """Boots, runs SCRIPT with `sh -e` as root in /root, and powers off.
+
+        FILES maps a path in the guest to a Path (a file or a folder) or to text.
+        """
+        archive = self._disk.with_name("job.tar")
+        pack(archive, {"/job/script": script, **(files or {})})
+        edits = f"rm /job/status\nrm /job/output\nrm /job.tar\nwrite {archive} job.tar\n"
+        run("debugfs", "-w", "-f", "-", self._disk, input=edits)
+        console = self._boot(kernel_arguments, cpus, timeout)
+        run("e2fsck", "-p", "-E", "journal_only", self._disk, check=False)  # the power may have been cut
+        status = self.read("/job/status")
+        job = Job(int(status) if status else None, self.read("/job/output"), console)
+        assert not check or job.status == 0, f"status {job.status}:\n{job.output}\nconsole:\n{console[-3000:]}"
+        return job
+
+    def read(self, path):
+        """The text of a file on the guest's disk; empty if there is none."""
+        return run("debugfs", "-R", f"cat {path}", self._disk, errors="replace").stdout
+
+    def _boot(self, kernel_arguments, cpus, timeout):
+        console = self._disk.with_name("console")
+        arguments = f"root=/dev/nvme0n1 rootwait rw console={self._console} quiet panic=-1 {kernel_arguments}"
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            run(
+                *self._emulator,
+                *("-accel", "tcg,thread=multi", "-cpu", "max", "-smp", cpus, "-m", 1024),
+                *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{console}"),
+                *("-drive", f"file={self._disk},format=raw,if=none,id=root,cache=unsafe"),
+                *("-device", "nvme,drive=root,serial=root", "-kernel", self._kernel, "-append", arguments),
+                timeout=timeout,
+            )
+        return console.read_text(errors="replace")
