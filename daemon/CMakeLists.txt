@@ -1,1 +1,2 @@
 add_subdirectory(elf)
+add_subdirectory(symbols)

@@ -11,7 +11,7 @@ enum {
     HASH_END_SIZE = 64 << 10,
 };
 
-static struct reader file_part(const struct elf_file *file, uint64_t offset, uint64_t size)
+struct reader elf_file_part(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
     struct reader rest = reader_from(file->bytes, offset);
     return reader_of(rest.at, MIN(size, reader_left(&rest)));
@@ -46,9 +46,20 @@ static struct error *read_layout(struct elf_file *file)
         if (segment.p_type == PT_LOAD)
             vector_push(&file->segments, segment);
         else if (segment.p_type == PT_NOTE)
-            find_build_id(file, file_part(file, segment.p_offset, segment.p_filesz), segment.p_align == 8 ? 8 : 4);
+            find_build_id(file, elf_file_part(file, segment.p_offset, segment.p_filesz), segment.p_align == 8 ? 8 : 4);
     }
     return NULL;
+}
+
+static struct error *read_file(struct elf_file *file)
+{
+    if (!file->elf || !gelf_getehdr(file->elf, &file->header) || file->header.e_ident[EI_DATA] != ELFDATA2LSB)
+        return error_new("not an ELF file");
+    size_t size = 0;
+    const char *bytes = elf_rawfile(file->elf, &size);
+    file->bytes = reader_of(bytes, size);
+    elf_cntl(file->elf, ELF_C_FDDONE);
+    return read_layout(file);
 }
 
 struct error *elf_file_open(int fd, struct elf_file **out)
@@ -56,13 +67,18 @@ struct error *elf_file_open(int fd, struct elf_file **out)
     elf_version(EV_CURRENT);
     scoped(elf_file) struct elf_file *file = xcalloc(1, sizeof(*file));
     file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    if (!file->elf || !gelf_getehdr(file->elf, &file->header) || file->header.e_ident[EI_DATA] != ELFDATA2LSB)
-        return error_new("not an ELF file");
-    size_t size = 0;
-    const char *bytes = elf_rawfile(file->elf, &size);
-    file->bytes = reader_of(bytes, size);
-    elf_cntl(file->elf, ELF_C_FDDONE);
-    TRY(read_layout(file));
+    TRY(read_file(file));
+    *out = take(&file);
+    return NULL;
+}
+
+struct error *elf_file_adopt(void *image, size_t size, struct elf_file **out)
+{
+    elf_version(EV_CURRENT);
+    scoped(elf_file) struct elf_file *file = xcalloc(1, sizeof(*file));
+    file->image = image;
+    file->elf = elf_memory(image, size);
+    TRY(read_file(file));
     *out = take(&file);
     return NULL;
 }
@@ -71,12 +87,14 @@ void elf_file_close(struct elf_file *file)
 {
     elf_end(file->elf);
     vector_free(&file->segments);
+    free(file->image);
     free(file);
 }
 
 void elf_file_rest(const struct elf_file *file)
 {
-    madvise((void *)file->bytes.at, reader_left(&file->bytes), MADV_DONTNEED);
+    if (!file->image)
+        madvise((void *)file->bytes.at, reader_left(&file->bytes), MADV_DONTNEED);
 }
 
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
@@ -110,7 +128,7 @@ struct elf_span elf_file_segment_span(const struct elf_file *file, uint32_t type
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
         if (segment.p_type == type)
-            return (struct elf_span){file_part(file, segment.p_offset, segment.p_filesz), segment.p_vaddr};
+            return (struct elf_span){elf_file_part(file, segment.p_offset, segment.p_filesz), segment.p_vaddr};
     return (struct elf_span){reader_of(NULL, 0), 0};
 }
 
@@ -119,7 +137,7 @@ struct reader elf_file_bytes_at(const struct elf_file *file, uint64_t address)
     vector_each (segment, &file->segments) {
         uint64_t into = address - segment->p_vaddr;
         if (into < segment->p_filesz)
-            return file_part(file, segment->p_offset + into, segment->p_filesz - into);
+            return elf_file_part(file, segment->p_offset + into, segment->p_filesz - into);
     }
     return reader_of(NULL, 0);
 }
@@ -157,8 +175,8 @@ uint64_t elf_file_content_hash(const struct elf_file *file)
     size_t size = reader_left(&file->bytes);
     if (size <= HASH_WHOLE_MAX)
         return hash_part(file->bytes, 0);
-    uint64_t hash = hash_part(file_part(file, 0, HASH_END_SIZE), size);
-    hash = hash_part(file_part(file, size - HASH_END_SIZE, HASH_END_SIZE), hash);
+    uint64_t hash = hash_part(elf_file_part(file, 0, HASH_END_SIZE), size);
+    hash = hash_part(elf_file_part(file, size - HASH_END_SIZE, HASH_END_SIZE), hash);
     static const char *const telling[] = {".eh_frame_hdr", ".dynsym", ".dynstr", ".symtab", ".strtab", ".gopclntab"};
     for (size_t i = 0; i < COUNT_OF(telling); i++)
         hash = hash_part(elf_file_section_span(file, telling[i]).bytes, hash);

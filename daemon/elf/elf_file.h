@@ -18,6 +18,7 @@ struct elf_file {
     struct reader bytes;               /* the whole file */
     VECTOR(GElf_Phdr) segments;        /* PT_LOAD */
     char build_id[BUILD_ID_TEXT_SIZE]; /* hexadecimal, or "" */
+    void *image;                       /* owned, if the file is in memory and not mapped */
 };
 
 /* Bytes of the file with the address that they load at. */
@@ -28,12 +29,21 @@ struct elf_span {
 
 /* The descriptor stays the caller's, and may be closed at once. */
 struct error *elf_file_open(int fd, struct elf_file **out);
+/* Takes over a file in memory from malloc, even on failure. */
+struct error *elf_file_adopt(void *image, size_t size, struct elf_file **out);
 void elf_file_close(struct elf_file *file);
 DEFINE_CLEANUP(elf_file, struct elf_file *, elf_file_close)
 
 /* Lets the kernel take back the pages read so far. They return on their next use. */
 void elf_file_rest(const struct elf_file *file);
 
+static inline uint8_t elf_file_word_size(const struct elf_file *file)
+{
+    return file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+}
+
+/* As much of a range of offsets as the file has. */
+struct reader elf_file_part(const struct elf_file *file, uint64_t offset, uint64_t size);
 /* NULL if there is no such section, or it has no bytes in this file. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 /* Decompressed if need be; empty if absent. */

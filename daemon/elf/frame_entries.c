@@ -161,7 +161,7 @@ static struct elf_span find_eh_frame(const struct elf_file *file, uint8_t addres
 
 void frame_entries_visit(const struct elf_file *file, fde_visitor *visit, void *context)
 {
-    uint8_t address_size = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+    uint8_t address_size = elf_file_word_size(file);
     visit_section(&(struct section){find_eh_frame(file, address_size), false, address_size}, visit, context);
     visit_section(&(struct section){elf_file_section_span(file, ".debug_frame"), true, address_size}, visit, context);
 }

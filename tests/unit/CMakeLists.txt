@@ -10,3 +10,7 @@ endfunction()
 
 unit_test(common common)
 unit_test(store schema)
+
+add_executable(name_offsets name_offsets.c)
+set_target_properties(name_offsets PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(name_offsets PRIVATE symbols)

@@ -1,0 +1,124 @@
+#include "daemon/symbols/symbolizer.h"
+
+#include <inttypes.h>
+
+#include "daemon/symbols/debug_search.h"
+#include "daemon/symbols/name_cache.h"
+#include "daemon/symbols/plt.h"
+#include "daemon/symbols/symbol_table.h"
+
+enum {
+    NAMES_BUSY_MAX = 8 << 20,
+    NAMES_RESTING_MAX = 128 << 10,
+};
+
+struct symbolizer {
+    char *path, *debug_path;
+    struct debug_files debug_files;
+    struct elf_file *binary, *debug, *mini_debug;
+    struct symbol_table *symbols;
+    struct plt *plt;
+    struct name_cache names;
+    struct buffer unnamed;
+    VECTOR(struct source_frame) frames;
+};
+
+struct error *symbolizer_open(int fd, const char *path, const struct debug_files *debug_files, struct symbolizer **out)
+{
+    struct elf_file *binary = NULL;
+    TRY(elf_file_open(fd, &binary));
+    struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
+    symbolizer->binary = binary;
+    symbolizer->path = xstrdup(path);
+    if (debug_files)
+        symbolizer->debug_files = *debug_files;
+    GElf_Shdr header;
+    if (!elf_file_section(binary, ".debug_info", &header))
+        symbolizer->debug = debug_search_separate(&symbolizer->debug_files, binary, path, &symbolizer->debug_path);
+    if (!symbolizer->debug)
+        symbolizer->mini_debug = debug_search_mini(binary);
+    symbolizer->symbols = symbol_table_new(binary, symbolizer->debug, symbolizer->mini_debug);
+    symbolizer->plt = plt_new(binary);
+    *out = symbolizer;
+    return NULL;
+}
+
+void symbolizer_close(struct symbolizer *symbolizer)
+{
+    plt_free(symbolizer->plt);
+    symbol_table_free(symbolizer->symbols);
+    elf_file_cleanup(&symbolizer->mini_debug);
+    elf_file_cleanup(&symbolizer->debug);
+    elf_file_close(symbolizer->binary);
+    name_cache_cleanup(&symbolizer->names);
+    vector_free(&symbolizer->unnamed);
+    vector_free(&symbolizer->frames);
+    free(symbolizer->debug_path);
+    free(symbolizer->path);
+    free(symbolizer);
+}
+
+static struct source_frame *add_frame(struct symbolizer *symbolizer)
+{
+    vector_push(&symbolizer->frames, {"", "", "", "", .definition_file = "", .file = ""});
+    return vector_last(&symbolizer->frames);
+}
+
+static void leave_unnamed(struct symbolizer *symbolizer, uint64_t offset, struct source_frame *frame)
+{
+    symbolizer->unnamed.count = 0;
+    buffer_printf(&symbolizer->unnamed, "%s+0x%" PRIx64, basename(symbolizer->path), offset);
+    frame->name = buffer_text(&symbolizer->unnamed);
+    frame->is_unnamed = true;
+}
+
+static void name_after_start(struct symbolizer *symbolizer, uint64_t address, struct source_frame *frame)
+{
+    uint64_t offset = 0;
+    if (!elf_file_code_offset(symbolizer->binary, symbol_table_code_start(symbolizer->symbols, address), &offset))
+        elf_file_code_offset(symbolizer->binary, address, &offset);
+    leave_unnamed(symbolizer, offset, frame);
+}
+
+static bool look_in_plt(struct symbolizer *symbolizer, uint64_t address)
+{
+    struct plt_target target;
+    if (!plt_find(symbolizer->plt, address, &target))
+        return false;
+    const char *symbol = target.resolver ? symbol_table_find(symbolizer->symbols, target.resolver) : target.symbol;
+    if (symbol && *symbol)
+        name_cache_fill(&symbolizer->names, symbol, NAME_PLT, add_frame(symbolizer));
+    else
+        name_after_start(symbolizer, address, add_frame(symbolizer));
+    return true;
+}
+
+static void look_in_native_code(struct symbolizer *symbolizer, uint64_t address)
+{
+    const char *symbol = symbol_table_find(symbolizer->symbols, address);
+    if (symbol)
+        name_cache_fill(&symbolizer->names, symbol, NAME_SYMBOL, add_frame(symbolizer));
+    else
+        name_after_start(symbolizer, address, add_frame(symbolizer));
+}
+
+size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t offset, const struct source_frame **frames)
+{
+    name_cache_trim(&symbolizer->names, NAMES_BUSY_MAX);
+    symbolizer->frames.count = 0;
+    uint64_t address = 0;
+    if (!elf_file_code_address(symbolizer->binary, offset, &address))
+        leave_unnamed(symbolizer, offset, add_frame(symbolizer));
+    else if (!look_in_plt(symbolizer, address))
+        look_in_native_code(symbolizer, address);
+    *frames = symbolizer->frames.at;
+    return symbolizer->frames.count;
+}
+
+void symbolizer_rest(struct symbolizer *symbolizer)
+{
+    name_cache_trim(&symbolizer->names, NAMES_RESTING_MAX);
+    elf_file_rest(symbolizer->binary);
+    if (symbolizer->debug)
+        elf_file_rest(symbolizer->debug);
+}
