@@ -30,6 +30,10 @@ def run(*command, check=True, timeout=120, **options):
     return done
 
 
+def start(*command, **options):
+    return subprocess.Popen([str(word) for word in command], **options)
+
+
 def wait_until(condition, what, timeout=30):
     deadline = time.monotonic() + timeout
     while not condition():
@@ -58,7 +62,7 @@ class Cgroup(contextlib.AbstractContextManager):
         (self.path / "cgroup.procs").write_text("0")
 
     def start(self, *command, **options):
-        process = subprocess.Popen([str(word) for word in command], preexec_fn=self._enter_cgroup, **options)
+        process = start(*command, preexec_fn=self._enter_cgroup, **options)
         self._started.append(process)
         return process
 
@@ -80,14 +84,17 @@ class Cgroup(contextlib.AbstractContextManager):
 
 
 class Daemon(contextlib.AbstractContextManager):
-    """fprofd, sampling one cgroup and ready. Leaving the `with` block stops it, and it must stop cleanly."""
+    """fprofd, sampling one cgroup and ready. Leaving the `with` block stops it, and it must stop cleanly.
 
-    def __init__(self, cgroup, database, *options, start=subprocess.Popen):
+    HOME is a cgroup for fprofd itself to run in.
+    """
+
+    def __init__(self, cgroup, database, *options, home=None):
         self.database = Path(database)
         self._log = Path(f"{database}.log")
         command = [FPROFD, "--db", database, "--cgroup", cgroup.path, *options]
         with self._log.open("w") as log:
-            self.process = start([str(word) for word in command], stdout=log, stderr=log)
+            self.process = (home.start if home else start)(*command, stdout=log, stderr=log)
         try:
             wait_until(lambda: re.search(r"\bready\b", self.log()) or self.process.poll() is not None, "fprofd")
             assert self.process.poll() is None, f"fprofd did not start:\n{self.log()}"

@@ -5,7 +5,7 @@ import pytest
 import harness
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def root():
     if os.geteuid() != 0:
         pytest.skip("sampling needs root")

@@ -1,0 +1,89 @@
+"""CPU, memory and disk on the mixed load. Both profilers watch it at once, so that noise reaches them alike."""
+
+import contextlib
+import dataclasses
+import statistics
+import time
+
+import harness
+import loads
+import otel
+import report
+import usage
+
+HZ = 99
+MB = 1 << 20
+
+
+@dataclasses.dataclass
+class Cost:
+    bpf_us: float
+    process_us: float
+    cpu_us: float
+    maps_mb: float
+    memory_mb: float
+    peak_mb: float
+
+
+def watch(profilers, load, seconds):
+    """Each profiler's Cost over SECONDS. A sample is one period of the load's CPU time."""
+    before, load_before = [usage.totals(profiler) for profiler in profilers], load.cpu_seconds()
+    resident = []
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        resident.append([usage.resident_bytes(profiler) / MB for profiler in profilers])
+        time.sleep(0.25)
+    after, samples = [usage.totals(profiler) for profiler in profilers], (load.cpu_seconds() - load_before) * HZ
+    costs = []
+    for profiler, first, last, readings in zip(profilers, before, after, zip(*resident)):
+        bpf, process = ((b - a) / samples for a, b in zip(first, last))
+        maps = usage.map_bytes(profiler) / MB
+        costs.append(Cost(bpf, process, bpf + process, maps, maps + statistics.mean(readings), maps + max(readings)))
+    return costs
+
+
+def report_costs(ours, peer=None):
+    for label, field, target in (
+        ("CPU, us a sample", "cpu_us", 0.5),
+        ("    in BPF programs", "bpf_us", None),
+        ("    in processes", "process_us", None),
+        ("resident + BPF maps, mean MB", "memory_mb", 0.5),
+        ("    BPF maps", "maps_mb", None),
+        ("    highest of four readings a second", "peak_mb", None),
+    ):
+        if peer:
+            mine, theirs = getattr(ours, field), getattr(peer, field)
+            report.row(label, mine, theirs, mine / theirs, at_most=target)
+        else:
+            report.row(label, getattr(ours, field))
+    if not peer:
+        print("The CPU and memory targets are ratios, so they need --otel.")
+
+
+def report_store(database, load_seconds):
+    status = harness.view("status", database)
+    print(status)
+    samples = harness.view("flat", database)["total"]
+    report.row("samples stored, % of the load's CPU time", 100 * samples / (load_seconds * HZ), at_least=97)
+
+
+def measure(folder, options):
+    half = 30 * options.scale
+    database = folder / "fprof.db"
+    loads.prepare(folder)
+    with contextlib.ExitStack() as stack:
+        enter = stack.enter_context
+        enter(usage.bpf_statistics())
+        load, profilers = enter(harness.Cgroup()), [enter(harness.Cgroup())]
+        enter(harness.Daemon(load, database, "-F", HZ, home=profilers[0]))
+        if options.otel:
+            profilers.append(enter(otel.running(options.otel, load, folder, HZ)))
+        process = loads.start(loads.MIXED, load, folder)
+        time.sleep(half)
+        costs = watch(profilers, load, half)
+        assert process.poll() is None, "the load stopped early"
+        load.kill()
+        load_seconds = load.cpu_seconds()
+    report.heading(f"Cost at {HZ} Hz on the mixed load, second half of {2 * half:g} s", "OTel" if options.otel else "")
+    report_costs(*costs)
+    report_store(database, load_seconds)
