@@ -24,7 +24,7 @@ char *path_beside(const char *path, const char *name)
 }
 
 struct elf_file *debug_search_at(const struct debug_files *files, const char *path, debug_matcher *matches,
-                                 const void *wanted)
+                                 void *wanted)
 {
     if (!files->open || path[0] != '/' || strlen(path) >= PATH_MAX)
         return NULL;
@@ -48,16 +48,16 @@ static char *build_id_path(const char *build_id)
     return xasprintf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
 }
 
-static bool has_build_id(const struct elf_file *candidate, const void *build_id)
+static bool has_build_id(struct elf_file *candidate, void *build_id)
 {
     return !strcmp(candidate->build_id, build_id);
 }
 
 /* A build ID can be set by hand, so the code must also lie where the binary's does. */
-static bool is_same_build(const struct elf_file *candidate, const void *wanted)
+static bool is_same_build(struct elf_file *candidate, void *wanted)
 {
     const struct elf_file *binary = wanted;
-    if (!has_build_id(candidate, binary->build_id))
+    if (strcmp(candidate->build_id, binary->build_id) != 0)
         return false;
     GElf_Shdr text, other;
     if (!elf_file_section(binary, ".text", &text))
@@ -68,7 +68,7 @@ static bool is_same_build(const struct elf_file *candidate, const void *wanted)
     return false;
 }
 
-static bool has_crc(const struct elf_file *candidate, const void *wanted)
+static bool has_crc(struct elf_file *candidate, void *wanted)
 {
     uint32_t crc = 0;
     for (struct reader in = candidate->bytes; reader_left(&in); elf_file_rest(candidate)) {
@@ -105,7 +105,7 @@ struct elf_file *debug_search_separate(const struct debug_files *files, const st
 {
     if (binary->build_id[0]) {
         scoped(memory) char *candidate = build_id_path(binary->build_id);
-        struct elf_file *found = debug_search_at(files, candidate, is_same_build, binary);
+        struct elf_file *found = debug_search_at(files, candidate, is_same_build, (void *)binary);
         if (found) {
             *found_path = take(&candidate);
             return found;

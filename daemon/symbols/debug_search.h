@@ -12,10 +12,10 @@ struct elf_file *debug_search_shared(const struct debug_files *files, const stru
 /* MiniDebugInfo: a symbol table in an xz-compressed file inside the binary. */
 struct elf_file *debug_search_mini(const struct elf_file *binary);
 
-typedef bool debug_matcher(const struct elf_file *candidate, const void *wanted);
+typedef bool debug_matcher(struct elf_file *candidate, void *wanted);
 
 /* The first match at a path, in any root. */
 struct elf_file *debug_search_at(const struct debug_files *files, const char *path, debug_matcher *matches,
-                                 const void *wanted);
+                                 void *wanted);
 /* `name` if it is absolute, or else in the folder that holds `path`. The caller frees it. */
 char *path_beside(const char *path, const char *name);

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "daemon/elf/go_table.h"
 #include "daemon/symbols/debug_search.h"
+#include "daemon/symbols/dwarf_frames.h"
 #include "daemon/symbols/name_cache.h"
 #include "daemon/symbols/plt.h"
 #include "daemon/symbols/symbol_table.h"
@@ -18,9 +20,12 @@ struct symbolizer {
     struct elf_file *binary, *debug, *mini_debug;
     struct symbol_table *symbols;
     struct plt *plt;
+    struct go_table *go;
+    struct dwarf_units *dwarf;
+    bool sought_dwarf;
     struct name_cache names;
     struct buffer unnamed;
-    VECTOR(struct source_frame) frames;
+    struct frame_list frames;
 };
 
 struct error *symbolizer_open(int fd, const char *path, const struct debug_files *debug_files, struct symbolizer **out)
@@ -39,12 +44,16 @@ struct error *symbolizer_open(int fd, const char *path, const struct debug_files
         symbolizer->mini_debug = debug_search_mini(binary);
     symbolizer->symbols = symbol_table_new(binary, symbolizer->debug, symbolizer->mini_debug);
     symbolizer->plt = plt_new(binary);
+    symbolizer->go = go_table_open(binary);
     *out = symbolizer;
     return NULL;
 }
 
 void symbolizer_close(struct symbolizer *symbolizer)
 {
+    if (symbolizer->dwarf)
+        dwarf_units_close(symbolizer->dwarf);
+    go_table_cleanup(&symbolizer->go);
     plt_free(symbolizer->plt);
     symbol_table_free(symbolizer->symbols);
     elf_file_cleanup(&symbolizer->mini_debug);
@@ -56,12 +65,6 @@ void symbolizer_close(struct symbolizer *symbolizer)
     free(symbolizer->debug_path);
     free(symbolizer->path);
     free(symbolizer);
-}
-
-static struct source_frame *add_frame(struct symbolizer *symbolizer)
-{
-    vector_push(&symbolizer->frames, {"", "", "", "", .definition_file = "", .file = ""});
-    return vector_last(&symbolizer->frames);
 }
 
 static void leave_unnamed(struct symbolizer *symbolizer, uint64_t offset, struct source_frame *frame)
@@ -87,19 +90,48 @@ static bool look_in_plt(struct symbolizer *symbolizer, uint64_t address)
         return false;
     const char *symbol = target.resolver ? symbol_table_find(symbolizer->symbols, target.resolver) : target.symbol;
     if (symbol && *symbol)
-        name_cache_fill(&symbolizer->names, symbol, NAME_PLT, add_frame(symbolizer));
+        name_cache_fill(&symbolizer->names, symbol, NAME_PLT, frame_list_add(&symbolizer->frames));
     else
-        name_after_start(symbolizer, address, add_frame(symbolizer));
+        name_after_start(symbolizer, address, frame_list_add(&symbolizer->frames));
     return true;
+}
+
+static void add_go_frame(void *context, const struct go_frame *found)
+{
+    struct symbolizer *symbolizer = context;
+    struct source_frame *frame = frame_list_add(&symbolizer->frames);
+    name_cache_fill(&symbolizer->names, found->name, NAME_GO, frame);
+    frame->file = frame->definition_file = found->file;
+    frame->line = found->line;
+    frame->definition_line = found->start_line;
+}
+
+static bool look_in_go_table(struct symbolizer *symbolizer, uint64_t address)
+{
+    return symbolizer->go && go_table_visit_frames(symbolizer->go, address, add_go_frame, symbolizer);
+}
+
+static struct dwarf_units *get_dwarf(struct symbolizer *symbolizer)
+{
+    if (!symbolizer->sought_dwarf)
+        symbolizer->dwarf = symbolizer->debug
+                                ? dwarf_units_open(symbolizer->debug, symbolizer->debug_path, &symbolizer->debug_files)
+                                : dwarf_units_open(symbolizer->binary, symbolizer->path, &symbolizer->debug_files);
+    symbolizer->sought_dwarf = true;
+    return symbolizer->dwarf;
 }
 
 static void look_in_native_code(struct symbolizer *symbolizer, uint64_t address)
 {
     const char *symbol = symbol_table_find(symbolizer->symbols, address);
+    if (get_dwarf(symbolizer))
+        dwarf_frames_find(symbolizer->dwarf, &symbolizer->names, address, !symbol, &symbolizer->frames);
+    struct source_frame *outermost =
+        symbolizer->frames.count ? vector_last(&symbolizer->frames) : frame_list_add(&symbolizer->frames);
     if (symbol)
-        name_cache_fill(&symbolizer->names, symbol, NAME_SYMBOL, add_frame(symbolizer));
-    else
-        name_after_start(symbolizer, address, add_frame(symbolizer));
+        name_cache_fill(&symbolizer->names, symbol, NAME_SYMBOL, outermost);
+    else if (!outermost->name[0])
+        name_after_start(symbolizer, address, outermost);
 }
 
 size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t offset, const struct source_frame **frames)
@@ -108,8 +140,8 @@ size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t offset, const s
     symbolizer->frames.count = 0;
     uint64_t address = 0;
     if (!elf_file_code_address(symbolizer->binary, offset, &address))
-        leave_unnamed(symbolizer, offset, add_frame(symbolizer));
-    else if (!look_in_plt(symbolizer, address))
+        leave_unnamed(symbolizer, offset, frame_list_add(&symbolizer->frames));
+    else if (!look_in_plt(symbolizer, address) && !look_in_go_table(symbolizer, address))
         look_in_native_code(symbolizer, address);
     *frames = symbolizer->frames.at;
     return symbolizer->frames.count;
@@ -121,4 +153,6 @@ void symbolizer_rest(struct symbolizer *symbolizer)
     elf_file_rest(symbolizer->binary);
     if (symbolizer->debug)
         elf_file_rest(symbolizer->debug);
+    if (symbolizer->dwarf)
+        dwarf_units_rest(symbolizer->dwarf);
 }

@@ -1,0 +1,27 @@
+/* The compilation units of a file, of its dwz file and of its .dwo files. Each is read on first use. */
+#pragma once
+
+#include "daemon/symbols/line_table.h"
+#include "daemon/symbols/scope_index.h"
+#include "daemon/symbols/symbolizer.h"
+
+struct dwarf_units;
+struct dwarf_unit;
+
+/* NULL if the file has no usable DWARF. The arguments must outlive the result. */
+struct dwarf_units *dwarf_units_open(const struct elf_file *file, const char *path, const struct debug_files *files);
+void dwarf_units_close(struct dwarf_units *units);
+void dwarf_units_rest(struct dwarf_units *units);
+
+/* The unit whose code covers an address, or NULL. */
+struct dwarf_unit *dwarf_units_find(struct dwarf_units *units, uint64_t address);
+/* The unit that holds a DIE or an attribute, or NULL. */
+struct dwarf_unit *dwarf_units_get(struct dwarf_units *units, Dwarf_CU *handle);
+
+/* NULL if it has none. */
+struct line_table *dwarf_unit_lines(struct dwarf_unit *unit);
+const struct scope_index *dwarf_unit_scopes(struct dwarf_unit *unit);
+/* `offset` is one from the unit's scope index. */
+Dwarf_Die dwarf_unit_die(const struct dwarf_unit *unit, uint32_t offset);
+/* Whether its language has namespaces, as far as it tells. */
+bool dwarf_unit_has_namespaces(const struct dwarf_unit *unit);
