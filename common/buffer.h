@@ -34,6 +34,22 @@ static inline void buffer_string(struct buffer *out, const char *text)
     buffer_append(out, text, strlen(text) + 1);
 }
 
+/* Without its NUL. */
+static inline void buffer_put(struct buffer *out, const char *text)
+{
+    buffer_append(out, text, strlen(text));
+}
+
+/* With zeros in front up to `digits`, at most 20. Several times as fast as buffer_printf. */
+static inline void buffer_decimal(struct buffer *out, uint64_t value, unsigned digits)
+{
+    char text[20];
+    size_t length = 0;
+    for (; value || length < digits; value /= 10)
+        text[sizeof(text) - ++length] = (char)('0' + value % 10);
+    buffer_append(out, text + sizeof(text) - length, length);
+}
+
 /* The contents as a C string, valid until the next write. */
 static inline char *buffer_text(struct buffer *out)
 {

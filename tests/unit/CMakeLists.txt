@@ -10,7 +10,12 @@ endfunction()
 
 unit_test(common common)
 unit_test(store schema)
+unit_test(time_text common)
 
 add_executable(name_offsets name_offsets.c)
 set_target_properties(name_offsets PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(name_offsets PRIVATE symbols)
+
+add_executable(make_database make_database.c)
+set_target_properties(make_database PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(make_database PRIVATE schema)

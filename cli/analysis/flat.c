@@ -1,0 +1,78 @@
+/*
+ * One walk of the tree keeps a running sum of the samples passed. A frame's total is what that sum gains while the
+ * frame is on the path, so recursion counts once and no node needs a total of its own.
+ */
+#include "cli/analysis/rows.h"
+
+struct frame_state {
+    uint32_t on_path; /* how many times */
+    uint32_t row;     /* 1 + the place of its latest row */
+};
+
+struct walk {
+    const struct profile *profile;
+    const struct node_links *links;
+    struct frame_state *frames;
+    struct rows *rows;
+    struct tally passed;
+    uint32_t group;
+    size_t group_start; /* the rows before it are other groups' */
+};
+
+static void enter(struct walk *walk, uint32_t node)
+{
+    uint32_t frame = walk->profile->nodes.at[node].frame;
+    struct frame_state *state = &walk->frames[frame];
+    if (state->row <= walk->group_start) {
+        vector_push(walk->rows, {.frame = frame, .node = walk->group});
+        state->row = (uint32_t)walk->rows->count;
+    }
+    struct row *row = &walk->rows->at[state->row - 1];
+    if (!state->on_path++)
+        tally_subtract(&row->total, walk->passed);
+    struct tally self = profile_self(walk->profile, node);
+    tally_add(&row->self, self);
+    tally_add(&walk->passed, self);
+}
+
+static void leave(struct walk *walk, uint32_t node)
+{
+    struct frame_state *state = &walk->frames[walk->profile->nodes.at[node].frame];
+    if (!--state->on_path)
+        tally_add(&walk->rows->at[state->row - 1].total, walk->passed);
+}
+
+static void walk_code(struct walk *walk, uint32_t group)
+{
+    walk->group = group;
+    walk->group_start = walk->rows->count;
+    for (uint32_t node = walk->links[group].first_child; node;) {
+        enter(walk, node);
+        uint32_t next = walk->links[node].first_child;
+        for (; !next && node != group; node = walk->profile->nodes.at[node].parent) {
+            leave(walk, node);
+            next = walk->links[node].next_sibling;
+        }
+        node = next;
+    }
+}
+
+static void walk_groups(struct walk *walk, uint32_t node, unsigned levels_left)
+{
+    if (!levels_left) {
+        walk_code(walk, node);
+        return;
+    }
+    for (uint32_t child = walk->links[node].first_child; child; child = walk->links[child].next_sibling)
+        walk_groups(walk, child, levels_left - 1);
+}
+
+void view_flat(const struct profile *profile, const struct trim *trim, struct rows *out)
+{
+    scoped(memory) struct node_links *links = profile_links(profile);
+    scoped(memory) struct frame_state *frames = xcalloc(profile->frames.count, sizeof(*frames));
+    vector_reserve(out, profile->frames.count);
+    struct walk walk = {.profile = profile, .links = links, .frames = frames, .rows = out};
+    walk_groups(&walk, ROOT_NODE, profile->group_levels);
+    rows_rank(out, profile, trim);
+}

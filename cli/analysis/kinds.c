@@ -1,0 +1,6 @@
+#include "cli/analysis/kinds.h"
+
+const struct kind kinds[] = {
+    {"cpu", KIND_CPU, "samples", "CPU time"},
+    {0},
+};

@@ -1,0 +1,112 @@
+#include "cli/analysis/profile.h"
+
+#include <sys/param.h>
+
+#include "common/hash.h"
+
+void profile_init(struct profile *profile, unsigned group_levels)
+{
+    *profile = (struct profile){.group_levels = group_levels, .coverage.window = {INT64_MAX, INT64_MIN}};
+    vector_push(&profile->frames, {.name = "", .bare_name = "", .module = "", .file = ""});
+    vector_push(&profile->nodes, {0});
+}
+
+void profile_cleanup(struct profile *profile)
+{
+    vector_free(&profile->frames);
+    vector_free(&profile->nodes);
+    vector_free(&profile->stacks);
+    id_map_free(&profile->frame_ids);
+    id_map_free(&profile->children);
+    string_pool_free(&profile->strings);
+}
+
+static const char *shared_text(struct profile *profile, const char *text)
+{
+    return string_pool_text(&profile->strings, text ? string_pool_intern(&profile->strings, text) : 0);
+}
+
+/* Module and file are shared text, so their addresses identify them. The name holds the line, PID and TID. */
+static bool frames_equal(const struct profile_frame *a, const struct profile_frame *b)
+{
+    return a->module == b->module && a->file == b->file && a->identity == b->identity && a->origin == b->origin &&
+           !strcmp(a->name, b->name);
+}
+
+uint32_t profile_frame_id(struct profile *profile, struct profile_frame frame)
+{
+    frame.module = shared_text(profile, frame.module);
+    frame.file = shared_text(profile, frame.file);
+    size_t length = strlen(frame.name);
+    uint64_t seed = frame.identity + (uintptr_t)frame.module * 31 + (uintptr_t)frame.file;
+    uint32_t fresh = (uint32_t)profile->frames.count;
+    /* Frames whose hashes collide take the next key. */
+    for (uint64_t key = hash_bytes(frame.name, length, seed);; key++) {
+        uint32_t id = id_map_intern(&profile->frame_ids, key, fresh);
+        if (id == fresh)
+            break;
+        if (frames_equal(&profile->frames.at[id], &frame))
+            return id;
+    }
+    frame.name = string_pool_copy(&profile->strings, frame.name, length);
+    frame.bare_name = frame.bare_name ? shared_text(profile, frame.bare_name) : frame.name;
+    vector_push(&profile->frames, frame);
+    return fresh;
+}
+
+uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+    uint32_t fresh = (uint32_t)profile->nodes.count, id = parent + 1;
+    if (id != fresh && (profile->nodes.at[id].parent != parent || profile->nodes.at[id].frame != frame))
+        id = id_map_intern(&profile->children, pair_key(parent, frame), fresh);
+    if (id == fresh)
+        vector_push(&profile->nodes, {.parent = parent, .frame = frame});
+    return id;
+}
+
+void profile_add(struct profile *profile, uint32_t node, struct tally self)
+{
+    uint32_t *stack = &profile->nodes.at[node].stack;
+    if (!*stack) {
+        vector_push(&profile->stacks, {.node = node});
+        *stack = (uint32_t)profile->stacks.count;
+    }
+    tally_add(&profile->stacks.at[*stack - 1].self, self);
+    tally_add(&profile->coverage.total, self);
+}
+
+void profile_cover(struct profile *profile, struct window window)
+{
+    struct window *covered = &profile->coverage.window;
+    covered->since = MIN(covered->since, window.since);
+    covered->until = MAX(covered->until, window.until);
+}
+
+struct node_links *profile_links(const struct profile *profile)
+{
+    struct node_links *links = xcalloc(profile->nodes.count, sizeof(*links));
+    for (uint32_t node = (uint32_t)profile->nodes.count - 1; node != ROOT_NODE; node--) {
+        struct node_links *parent = &links[profile->nodes.at[node].parent];
+        links[node].next_sibling = parent->first_child;
+        parent->first_child = node;
+    }
+    return links;
+}
+
+struct tally *profile_totals(const struct profile *profile)
+{
+    struct tally *totals = xcalloc(profile->nodes.count, sizeof(*totals));
+    vector_each (stack, &profile->stacks)
+        totals[stack->node] = stack->self;
+    for (size_t node = profile->nodes.count - 1; node != ROOT_NODE; node--)
+        tally_add(&totals[profile->nodes.at[node].parent], totals[node]);
+    return totals;
+}
+
+uint32_t *profile_depths(const struct profile *profile)
+{
+    uint32_t *depths = xcalloc(profile->nodes.count, sizeof(*depths));
+    for (size_t node = 1; node < profile->nodes.count; node++)
+        depths[node] = depths[profile->nodes.at[node].parent] + 1;
+    return depths;
+}

@@ -1,0 +1,100 @@
+/*
+ * A profile in memory: one prefix tree of interned frames, so its size follows the distinct stacks and not the samples.
+ * Node 0 is the root and has no frame. Below it come the groups of --split, one level each, then the code. A parent's
+ * id is always less than its child's.
+ */
+#pragma once
+
+#include "common/string_pool.h"
+#include "schema/model.h"
+
+#define ROOT_NODE 0
+
+struct tally {
+    uint64_t count; /* of samples */
+    int64_t weight;
+};
+
+static inline void tally_add(struct tally *sum, struct tally more)
+{
+    sum->count += more.count;
+    /* A damaged file's weights may wrap. */
+    sum->weight = (int64_t)((uint64_t)sum->weight + (uint64_t)more.weight);
+}
+
+static inline void tally_subtract(struct tally *sum, struct tally less)
+{
+    sum->count -= less.count;
+    sum->weight = (int64_t)((uint64_t)sum->weight - (uint64_t)less.weight);
+}
+
+/* What a node stands for: code, as --by groups it, or a group of --split. Text that does not apply is "". */
+struct profile_frame {
+    const char *name;      /* `main at app.c:12`, `nginx (812)` */
+    const char *bare_name; /* `main`, `nginx` */
+    const char *module, *file;
+    uint64_t identity; /* tells apart what looks alike, such as two processes that had one PID */
+    uint32_t line, pid, tid;
+    enum origin origin;
+};
+
+struct profile_node {
+    uint32_t parent, frame;
+    uint32_t stack; /* 1 + its place in `stacks`, or 0 if no sample ends here */
+};
+
+struct profile_stack {
+    struct tally self;
+    uint32_t node;
+};
+
+/* What a profile's samples stand for. */
+struct coverage {
+    struct window window; /* the part of the window asked for that was sampled; empty at first */
+    struct tally total;
+    uint64_t incomplete; /* samples whose stack has no true root */
+    uint64_t lost;       /* in the window, whoever they belonged to */
+};
+
+struct profile {
+    VECTOR(struct profile_frame) frames; /* frame 0 is the root's, and blank */
+    VECTOR(struct profile_node) nodes;
+    VECTOR(struct profile_stack) stacks;
+    struct coverage coverage;
+    unsigned group_levels;
+    struct id_map frame_ids;
+    struct id_map children; /* all but those that directly follow their parent, which most do */
+    struct string_pool strings;
+};
+
+void profile_init(struct profile *profile, unsigned group_levels);
+void profile_cleanup(struct profile *profile);
+
+/* The id of an equal frame. A new frame's text is copied; NULL text is "", and a NULL bare name is the name. */
+uint32_t profile_frame_id(struct profile *profile, struct profile_frame frame);
+/* Finds or adds. */
+uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame);
+/* Counts samples whose stack ends at the node. */
+void profile_add(struct profile *profile, uint32_t node, struct tally self);
+void profile_cover(struct profile *profile, struct window window);
+
+static inline struct tally profile_self(const struct profile *profile, uint32_t node)
+{
+    uint32_t stack = profile->nodes.at[node].stack;
+    return stack ? profile->stacks.at[stack - 1].self : (struct tally){0};
+}
+
+static inline const struct profile_frame *profile_frame_of(const struct profile *profile, uint32_t node)
+{
+    return &profile->frames.at[profile->nodes.at[node].frame];
+}
+
+/* The way down the tree, for each node; 0 where there is none. */
+struct node_links {
+    uint32_t first_child, next_sibling;
+};
+
+/* These give an array with an item for each node, which the caller frees. */
+struct node_links *profile_links(const struct profile *profile);
+struct tally *profile_totals(const struct profile *profile);
+uint32_t *profile_depths(const struct profile *profile);

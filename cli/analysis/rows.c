@@ -1,0 +1,40 @@
+#include "cli/analysis/rows.h"
+
+bool trim_keeps(const struct trim *trim, const struct profile *profile, struct tally value)
+{
+    return value.count >= trim->min_count &&
+           100 * (double)value.weight >= trim->min_percent * (double)profile->coverage.total.weight;
+}
+
+struct order {
+    const struct profile *profile;
+    enum sort_key key;
+};
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct order *order = context;
+    const struct row *a = left, *b = right;
+    int by_self = COMPARE(b->self.weight, a->self.weight), by_total = COMPARE(b->total.weight, a->total.weight);
+    if (by_self || by_total)
+        return by_self && (order->key == SORT_SELF || !by_total) ? by_self : by_total;
+    const struct profile_frame *frames = order->profile->frames.at;
+    int by_name = strcmp(frames[a->frame].name, frames[b->frame].name);
+    return by_name ? by_name : COMPARE(pair_key(a->node, a->frame), pair_key(b->node, b->frame));
+}
+
+void rows_sort(struct row *rows, size_t count, const struct profile *profile, enum sort_key key)
+{
+    if (count > 1)
+        qsort_r(rows, count, sizeof(*rows), compare_rows, &(struct order){profile, key});
+}
+
+void rows_rank(struct rows *rows, const struct profile *profile, const struct trim *trim)
+{
+    size_t kept = 0;
+    vector_each (row, rows)
+        if (trim_keeps(trim, profile, trim->sort == SORT_SELF ? row->self : row->total))
+            rows->at[kept++] = *row;
+    rows_sort(rows->at, kept, profile, trim->sort);
+    rows->count = trim->limit && trim->limit < kept ? trim->limit : kept;
+}

@@ -1,0 +1,44 @@
+/* What every view makes of a profile: rows with a self and a total, trimmed and in order. */
+#pragma once
+
+#include "cli/analysis/profile.h"
+
+struct row {
+    struct tally self, total;
+    uint32_t frame;
+    uint32_t node;    /* in a flat view, that of the row's innermost group */
+    uint32_t depth;   /* in a tree; 1 at a root */
+    uint32_t omitted; /* if set, the row stands for this many trimmed branches of a tree */
+};
+
+struct rows {
+    VECTOR_FIELDS(struct row);
+};
+
+enum sort_key {
+    SORT_SELF,
+    SORT_TOTAL,
+};
+
+/* Zero sets no bound. */
+struct trim {
+    enum sort_key sort;
+    uint64_t limit, max_depth, min_count;
+    double min_percent;
+};
+
+bool trim_keeps(const struct trim *trim, const struct profile *profile, struct tally value);
+
+/* Heaviest first; equals by the other tally, then by name. */
+void rows_sort(struct row *rows, size_t count, const struct profile *profile, enum sort_key key);
+/* Trims by the tally that it sorts by. */
+void rows_rank(struct rows *rows, const struct profile *profile, const struct trim *trim);
+
+/* The views. */
+
+/* A row for each frame of each innermost group. A frame counts once per sample in its total. */
+void view_flat(const struct profile *profile, const struct trim *trim, struct rows *out);
+/* A row for each node at which samples end. */
+void view_stacks(const struct profile *profile, const struct trim *trim, struct rows *out);
+/* The nodes depth first. Trims go by total, and the limit keeps the heaviest nodes. */
+void view_tree(const struct profile *profile, const struct trim *trim, struct rows *out);

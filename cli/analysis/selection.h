@@ -1,0 +1,43 @@
+/* Which samples a query is about: what, when and who. */
+#pragma once
+
+#include "cli/analysis/kinds.h"
+#include "common/vector.h"
+
+/* Whose a sample is. */
+struct owner {
+    struct thread thread;
+    struct process process;
+};
+
+/* Equal for all that one PID ran between its fork and its exit. */
+uint64_t owner_lifetime(const struct owner *owner);
+
+struct condition;
+
+struct selector {
+    const char *name;
+    bool needs_number;
+    bool (*matches)(const struct owner *owner, const struct condition *condition);
+};
+
+/* A row without a name ends the table. */
+extern const struct selector selectors[];
+
+#define NOT_A_NUMBER (-1)
+
+struct condition {
+    const struct selector *selector;
+    const char *text;
+    int64_t number; /* the text's value, or NOT_A_NUMBER */
+};
+
+struct selection {
+    const struct kind *kind;
+    struct window window;
+    VECTOR(struct condition) conditions; /* of each selector used, one must hold */
+};
+
+bool selection_wants(const struct selection *selection, const struct owner *owner);
+/* How many PIDs are asked for. *only is the PID if there is just one, and otherwise 0. */
+size_t selection_pids(const struct selection *selection, uint32_t *only);

@@ -1,0 +1,83 @@
+#include "cli/analysis/split.h"
+
+#include "common/hash.h"
+
+static struct profile_frame named(const char *name)
+{
+    return (struct profile_frame){.name = *name ? name : "(none)"};
+}
+
+static struct profile_frame task(const struct owner *owner, const char *name, uint32_t id, struct buffer *scratch)
+{
+    buffer_printf(scratch, "%s (%u)", name, id);
+    return (struct profile_frame){
+        .name = buffer_text(scratch),
+        .bare_name = name,
+        .pid = owner->process.pid,
+        .identity = hash_bytes(&owner->process.exec, sizeof(owner->process.exec), owner_lifetime(owner)),
+    };
+}
+
+static struct profile_frame by_process(const struct owner *owner, struct buffer *scratch)
+{
+    return task(owner, owner->thread.program, owner->process.pid, scratch);
+}
+
+static struct profile_frame by_thread(const struct owner *owner, struct buffer *scratch)
+{
+    struct profile_frame frame = task(owner, owner->thread.name, owner->thread.tid, scratch);
+    frame.tid = owner->thread.tid;
+    return frame;
+}
+
+static struct profile_frame by_program(const struct owner *owner, struct buffer *scratch)
+{
+    (void)scratch;
+    return named(owner->thread.program);
+}
+
+static struct profile_frame by_unit(const struct owner *owner, struct buffer *scratch)
+{
+    (void)scratch;
+    return named(owner->thread.unit);
+}
+
+static struct profile_frame by_container(const struct owner *owner, struct buffer *scratch)
+{
+    (void)scratch;
+    return named(owner->thread.container);
+}
+
+static struct profile_frame by_user(const struct owner *owner, struct buffer *scratch)
+{
+    buffer_decimal(scratch, owner->thread.uid, 1);
+    return named(*owner->thread.user ? owner->thread.user : buffer_text(scratch));
+}
+
+static struct profile_frame by_host(const struct owner *owner, struct buffer *scratch)
+{
+    (void)scratch;
+    return named(owner->process.host);
+}
+
+const struct split splits[] = {
+    {"process", "PROCESS", true, false, by_process},
+    {"thread", "THREAD", true, true, by_thread},
+    {"program", "PROGRAM", false, false, by_program},
+    {"unit", "UNIT", false, false, by_unit},
+    {"container", "CONTAINER", false, false, by_container},
+    {"user", "USER", false, false, by_user},
+    {"host", "HOST", false, false, by_host},
+    {0},
+};
+
+uint32_t split_node(const struct split_list *list, const struct owner *owner, struct profile *profile)
+{
+    scoped(vector) struct buffer scratch = {0};
+    uint32_t node = ROOT_NODE;
+    vector_each (split, list) {
+        scratch.count = 0;
+        node = profile_child(profile, node, profile_frame_id(profile, (*split)->group_of(owner, &scratch)));
+    }
+    return node;
+}

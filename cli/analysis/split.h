@@ -1,0 +1,25 @@
+/* --split: the groups at the top of a profile's tree. */
+#pragma once
+
+#include "cli/analysis/profile.h"
+#include "cli/analysis/selection.h"
+#include "common/buffer.h"
+
+struct split {
+    const char *name;
+    const char *title; /* of its column */
+    bool has_pid, has_tid;
+    /* The frame's text may be in `scratch`, which starts empty. */
+    struct profile_frame (*group_of)(const struct owner *owner, struct buffer *scratch);
+};
+
+/* A row without a name ends the table. */
+extern const struct split splits[];
+
+/* Outermost first. */
+struct split_list {
+    VECTOR_FIELDS(const struct split *);
+};
+
+/* The node under which the owner's stacks go. Add a sample to it: no node may stay without one. */
+uint32_t split_node(const struct split_list *list, const struct owner *owner, struct profile *profile);

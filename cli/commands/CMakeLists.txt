@@ -1,0 +1,1 @@
+fprof_library(commands USES formats render)

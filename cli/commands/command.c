@@ -1,0 +1,62 @@
+#include "cli/commands/command.h"
+
+#include "cli/commands/help.h"
+#include "cli/commands/options.h"
+#include "cli/commands/spelling.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+const struct command *const commands[] = {
+    &tree_command, &flat_command, &ps_command, &record_command, &export_command, &status_command, NULL,
+};
+
+static int wrong_usage(struct error *error)
+{
+    error_report(error);
+    return EXIT_USAGE;
+}
+
+static struct error *unknown_command(const char *name)
+{
+    if (*name == '-')
+        return error_new("a command must come before %s; `fprofctl --help` lists them", name);
+    struct spelling spelling = {.typed = name};
+    for (const struct command *const *command = commands; *command; command++)
+        spelling_consider(&spelling, (*command)->name);
+    if (spelling.nearest)
+        return error_new("unknown command '%s'; did you mean '%s'?", name, spelling.nearest);
+    return error_new("unknown command '%s'; `fprofctl --help` lists them", name);
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    scoped(request) struct request request = {0};
+    struct error *error = options_parse(command, argc, argv, &request);
+    if (error)
+        return wrong_usage(error);
+    if (request.wants_help)
+        return error_report(help_print_command(command));
+    int status = EXIT_SUCCESS;
+    error = command->run(&request, &status);
+    return error ? error_report(error) : status;
+}
+
+int command_main(int argc, char **argv)
+{
+    if (argc < 2)
+        return wrong_usage(error_new("no command; try `fprofctl flat --since 10m`, or `fprofctl --help` for them all"));
+    const char *name = argv[1];
+    if (!strcmp(name, "--version") || !strcmp(name, "-V"))
+        return error_report(help_print_version());
+    bool wants_help = !strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help");
+    if (wants_help && argc == 2)
+        return error_report(help_print_overview());
+    if (wants_help)
+        name = argv[2];
+    for (const struct command *const *command = commands; *command; command++)
+        if (!strcmp((*command)->name, name))
+            return wants_help ? error_report(help_print_command(*command)) : run(*command, argc - 1, argv + 1);
+    return wrong_usage(unknown_command(name));
+}

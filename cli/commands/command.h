@@ -1,0 +1,40 @@
+/* The verbs of fprofctl. To add one, define its struct command in a file of its own and list it in command.c. */
+#pragma once
+
+#include "cli/commands/request.h"
+
+/* A command takes the options of the sets that it names. */
+enum option_set {
+    OPTIONS_INPUT = 1 << 0,
+    OPTIONS_SELECT = 1 << 1,
+    OPTIONS_SPLIT = 1 << 2,
+    OPTIONS_CODE = 1 << 3,
+    OPTIONS_TRIM = 1 << 4,
+    OPTIONS_REPORT = 1 << 5,
+    OPTIONS_EXPORT = 1 << 6,
+    OPTIONS_RECORD = 1 << 7,
+    OPTIONS_ALWAYS = 1 << 8,
+    OPTIONS_QUERY = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_TRIM,
+};
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *arguments; /* as the usage line shows them; NULL if it takes none */
+    const char *examples;
+    unsigned options;
+    const char *default_split;
+    enum sort_key default_sort;
+    /* Optional: finds wrong usage that no single option shows. */
+    struct error *(*check)(const struct request *request);
+    /* `status` starts at 0, and is the exit status unless there is an error. */
+    struct error *(*run)(struct request *request, int *status);
+};
+
+extern const struct command tree_command, flat_command, ps_command, export_command, record_command, status_command;
+
+/* Ends with NULL. */
+extern const struct command *const commands[];
+
+/* Returns the exit status. */
+int command_main(int argc, char **argv);

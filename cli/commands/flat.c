@@ -1,0 +1,18 @@
+#include "cli/commands/command.h"
+#include "cli/commands/pipeline.h"
+
+const struct view flat_view = {view_flat, report_flat, false};
+
+static struct error *run_flat(struct request *request, int *status __attribute__((unused)))
+{
+    return pipeline_run(request, &flat_view);
+}
+
+const struct command flat_command = {
+    .name = "flat",
+    .summary = "Rank functions by their own time and their total",
+    .examples = "  fprofctl flat --since 10m\n"
+                "  fprofctl flat --unit nginx --by line --limit 20\n",
+    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REPORT,
+    .run = run_flat,
+};

@@ -1,0 +1,256 @@
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "cli/commands/options.h"
+#include "common/time_text.h"
+
+enum {
+    RECORD_FREQUENCY = 999
+};
+
+#define CHOICES(table)                                                                                                 \
+    {                                                                                                                  \
+        table, sizeof(*(table))                                                                                        \
+    }
+
+static const char *const sort_keys[] = {[SORT_SELF] = "self", [SORT_TOTAL] = "total", NULL};
+
+static const char *choice_name(struct choices choices, size_t index)
+{
+    return *(const char *const *)((const char *)choices.rows + index * choices.row_size);
+}
+
+void choices_append(struct buffer *out, struct choices choices)
+{
+    for (size_t i = 0; choice_name(choices, i); i++)
+        buffer_printf(out, "%s%s", !i ? "" : choice_name(choices, i + 1) ? ", " : " or ", choice_name(choices, i));
+}
+
+static struct error *choose(struct choices choices, const char *name, size_t *index)
+{
+    for (size_t i = 0; choice_name(choices, i); i++) {
+        if (!strcmp(choice_name(choices, i), name)) {
+            *index = i;
+            return NULL;
+        }
+    }
+    scoped(vector) struct buffer names = {0};
+    choices_append(&names, choices);
+    return error_new("'%s' is unknown; use %s", name, buffer_text(&names));
+}
+
+static struct error *parse_number(const char *text, uint64_t least, uint64_t *out)
+{
+    char *end;
+    *out = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end || *out < least || *out > UINT32_MAX)
+        return error_new("'%s' will not do; give a whole number from %" PRIu64 " to %" PRIu32, text, least, UINT32_MAX);
+    return NULL;
+}
+
+#define PARSER(name)                                                                                                   \
+    static struct error *name(struct request *request, const struct command_option *option __attribute__((unused)),    \
+                              const char *value __attribute__((unused)))
+
+PARSER(add_input)
+{
+    vector_push(&request->inputs, value);
+    return NULL;
+}
+
+PARSER(set_since)
+{
+    request->since = value;
+    return NULL;
+}
+
+PARSER(set_until)
+{
+    request->until = value;
+    return NULL;
+}
+
+/* The option has its selector's name. */
+PARSER(add_condition)
+{
+    size_t index = 0;
+    TRY(choose((struct choices)CHOICES(selectors), option->name, &index));
+    uint64_t number;
+    scoped(error) struct error *not_a_number = parse_number(value, 0, &number);
+    if (not_a_number && selectors[index].needs_number)
+        return error_new("'%s' is not an ID; give a number, or select by name with --comm", value);
+    vector_push(&request->query.selection.conditions,
+                {&selectors[index], value, not_a_number ? NOT_A_NUMBER : (int64_t)number});
+    return NULL;
+}
+
+PARSER(set_kind)
+{
+    size_t index = 0;
+    TRY(choose(option->choices, value, &index));
+    request->query.selection.kind = &kinds[index];
+    return NULL;
+}
+
+PARSER(set_grouping)
+{
+    size_t index = 0;
+    TRY(choose(option->choices, value, &index));
+    request->query.grouping = &groupings[index];
+    return NULL;
+}
+
+PARSER(set_splits)
+{
+    struct split_list *list = &request->query.splits;
+    list->count = 0;
+    if (!strcmp(value, "none"))
+        return NULL;
+    scoped(memory) char *names = xstrdup(value);
+    for (char *rest = names; rest;) {
+        size_t index = 0;
+        TRY(choose((struct choices)CHOICES(splits), strsep(&rest, ","), &index));
+        vector_each (earlier, list)
+            if (*earlier == &splits[index])
+                return error_new("'%s' is there twice; name it once", splits[index].name);
+        vector_push(list, &splits[index]);
+    }
+    return NULL;
+}
+
+PARSER(set_sort)
+{
+    size_t index = 0;
+    TRY(choose(option->choices, value, &index));
+    request->trim.sort = (enum sort_key)index;
+    return NULL;
+}
+
+PARSER(set_limit)
+{
+    request->has_trim = true;
+    return parse_number(value, 1, &request->trim.limit);
+}
+
+PARSER(set_max_depth)
+{
+    return parse_number(value, 1, &request->trim.max_depth);
+}
+
+PARSER(set_min_count)
+{
+    request->has_trim = true;
+    return parse_number(value, 0, &request->trim.min_count);
+}
+
+PARSER(set_min_percent)
+{
+    char *end;
+    double percent = strtod(value, &end);
+    if (end == value || (*end && strcmp(end, "%") != 0) || !(percent >= 0 && percent <= 100))
+        return error_new("'%s' is not a percentage; give a number from 0 to 100", value);
+    request->trim.min_percent = percent;
+    request->has_trim = true;
+    return NULL;
+}
+
+PARSER(set_format)
+{
+    size_t index = 0;
+    TRY(choose(option->choices, value, &index));
+    request->format = &report_formats[index];
+    return NULL;
+}
+
+PARSER(set_no_pager)
+{
+    request->no_pager = true;
+    return NULL;
+}
+
+PARSER(set_export_format)
+{
+    size_t index = 0;
+    TRY(choose(option->choices, value, &index));
+    request->export_format = &export_formats[index];
+    return NULL;
+}
+
+PARSER(set_output)
+{
+    request->output = value;
+    return NULL;
+}
+
+PARSER(set_frequency)
+{
+    return parse_number(value, 1, &request->record.frequency);
+}
+
+PARSER(set_repeat)
+{
+    return parse_number(value, 1, &request->record.repeat);
+}
+
+PARSER(set_record_pid)
+{
+    return parse_number(value, 1, &request->record.pid);
+}
+
+PARSER(set_duration)
+{
+    TRY(duration_parse(value, &request->record.duration));
+    return request->record.duration ? NULL : error_new("'%s' is no time at all; give a longer duration", value);
+}
+
+PARSER(set_help)
+{
+    request->wants_help = true;
+    return NULL;
+}
+
+const struct command_option command_options[] = {
+    {OPTIONS_RECORD, 'o', "output", "FILE", "keep the recording, and print no view", set_output, {0}},
+    {OPTIONS_RECORD, 'F', "frequency", "HZ", "samples a second on each CPU (999)", set_frequency, {0}},
+    {OPTIONS_RECORD, 0, "repeat", "N", "run the command N times", set_repeat, {0}},
+    {OPTIONS_RECORD, 0, "pid", "PID", "record a running process instead", set_record_pid, {0}},
+    {OPTIONS_RECORD, 0, "for", "DURATION", "with --pid: stop after this long", set_duration, {0}},
+    {OPTIONS_EXPORT, 0, "format", "F", "", set_export_format, CHOICES(export_formats)},
+    {OPTIONS_EXPORT, 'o', "output", "FILE", "write there instead of to standard output", set_output, {0}},
+    {OPTIONS_INPUT, 'i', "input", "FILE", "read this database ($FPROF_DB, or the service's)", add_input, {0}},
+    {OPTIONS_SELECT, 0, "since", "TIME", "10m, '2 hours ago', 14:05, yesterday, ISO 8601, @EPOCH", set_since, {0}},
+    {OPTIONS_SELECT, 0, "until", "TIME", "the end of the window", set_until, {0}},
+    {OPTIONS_SELECT, 0, "pid", "PID", "the latest process with this PID", add_condition, {0}},
+    {OPTIONS_SELECT, 0, "tid", "TID", "one thread", add_condition, {0}},
+    {OPTIONS_SELECT, 0, "comm", "NAME", "programs or threads of this name", add_condition, {0}},
+    {OPTIONS_SELECT, 0, "unit", "UNIT", "a systemd unit", add_condition, {0}},
+    {OPTIONS_SELECT, 0, "container", "ID", "a container, by the start of its ID", add_condition, {0}},
+    {OPTIONS_SELECT, 0, "cgroup", "PATH", "a cgroup and all below it", add_condition, {0}},
+    {OPTIONS_SELECT, 0, "user", "USER", "a user, by name or number", add_condition, {0}},
+    {OPTIONS_SELECT, 0, "host", "NAME", "one machine", add_condition, {0}},
+    {OPTIONS_SELECT | OPTIONS_RECORD, 0, "kind", "KIND", "what is measured: ", set_kind, CHOICES(kinds)},
+    {OPTIONS_CODE, 0, "by", "GROUP", "group frames by ", set_grouping, CHOICES(groupings)},
+    {OPTIONS_SPLIT, 0, "split", "LIST", "none, or some of ", set_splits, CHOICES(splits)},
+    {OPTIONS_TRIM, 0, "sort", "KEY", "order by ", set_sort, CHOICES(sort_keys)},
+    {OPTIONS_TRIM, 0, "limit", "N", "only the N heaviest rows", set_limit, {0}},
+    {OPTIONS_TRIM, 0, "min-percent", "P", "only rows with at least this share", set_min_percent, {0}},
+    {OPTIONS_TRIM, 0, "min-count", "N", "only rows with at least N samples", set_min_count, {0}},
+    {OPTIONS_CODE, 0, "max-depth", "N", "only the outermost N frames of each stack", set_max_depth, {0}},
+    {OPTIONS_REPORT, 0, "format", "F", "", set_format, CHOICES(report_formats)},
+    {OPTIONS_REPORT, 0, "no-pager", NULL, "print straight to the terminal", set_no_pager, {0}},
+    {OPTIONS_ALWAYS, 'h', "help", NULL, "show this help", set_help, {0}},
+    {0},
+};
+
+struct error *options_set_defaults(const struct command *command, struct request *request)
+{
+    *request = (struct request){
+        .query.selection = {.kind = kinds, .window = ALL_TIME},
+        .query.grouping = command->options & OPTIONS_CODE ? groupings : NULL,
+        .trim.sort = command->default_sort,
+        .format = report_formats,
+        .export_format = export_formats,
+        .record.frequency = RECORD_FREQUENCY,
+    };
+    return command->default_split ? set_splits(request, NULL, command->default_split) : NULL;
+}

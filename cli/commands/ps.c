@@ -1,0 +1,24 @@
+#include "cli/commands/command.h"
+#include "cli/commands/pipeline.h"
+
+static struct error *check_ps(const struct request *request)
+{
+    return request->query.splits.count ? NULL : error_new("ps needs groups to list; try --split program");
+}
+
+/* With no code read, each stack ends at its innermost group. */
+static struct error *run_ps(struct request *request, int *status __attribute__((unused)))
+{
+    return pipeline_run(request, &(struct view){view_stacks, report_groups, false});
+}
+
+const struct command ps_command = {
+    .name = "ps",
+    .summary = "List who used the CPU",
+    .examples = "  fprofctl ps --since 10m\n"
+                "  fprofctl ps --split unit,program --since yesterday --until today\n",
+    .options = OPTIONS_QUERY | OPTIONS_REPORT,
+    .default_split = "process",
+    .check = check_ps,
+    .run = run_ps,
+};

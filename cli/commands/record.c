@@ -1,0 +1,54 @@
+#include "cli/commands/command.h"
+#include "cli/commands/pipeline.h"
+#include "cli/commands/recorder.h"
+#include "cli/commands/staged_file.h"
+
+static struct error *check_record(const struct request *request)
+{
+    const struct record_options *options = &request->record;
+    if (!options->pid == !*request->arguments)
+        return error_new("record needs either a command or a process; end with `-- COMMAND`, or give --pid PID");
+    if (options->duration && !options->pid)
+        return error_new("--for goes with --pid; to end a command early, run it under `timeout`");
+    if (options->repeat && options->pid)
+        return error_new("--repeat goes with a command; use --for with --pid");
+    return NULL;
+}
+
+static struct error *show_recording(struct request *request, struct staged_file *database)
+{
+    vector_push(&request->inputs, database->path);
+    scoped(profile) struct profile profile = {0};
+    scoped(error) struct error *error = pipeline_select(request, &profile);
+    /* Gone before the pager starts, however that ends. */
+    request->inputs.count = 0;
+    staged_file_cleanup(database);
+    if (error && error->code == ENODATA && !profile.coverage.lost) {
+        log_line("no samples, as too little CPU time was used; raise -F, or use --repeat or a longer --for");
+        return NULL;
+    }
+    return error ? take(&error) : pipeline_show(request, &flat_view, &profile);
+}
+
+static struct error *run_record(struct request *request, int *status)
+{
+    scoped(staged_file) struct staged_file database = {0};
+    TRY(staged_file_open(&database, request->output));
+    struct recording recording;
+    TRY(recorder_run(&request->record, request->arguments, database.path, &recording));
+    *status = recording.status;
+    if (!recording.is_whole)
+        return NULL;
+    return request->output ? staged_file_commit(&database) : show_recording(request, &database);
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "Profile one command or process and its descendants, with no service",
+    .arguments = "[-- COMMAND [ARGUMENT]...]",
+    .examples = "  sudo fprofctl record -- make -j8\n"
+                "  sudo fprofctl record -o app.db --pid 812 --for 30s\n",
+    .options = OPTIONS_RECORD | OPTIONS_CODE | OPTIONS_SPLIT | OPTIONS_TRIM | OPTIONS_REPORT,
+    .check = check_record,
+    .run = run_record,
+};

@@ -1,0 +1,218 @@
+#include "cli/commands/recorder.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/param.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "common/programs.h"
+
+/* A shell's exit statuses. */
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNAL_BASE = 128,
+};
+
+struct child {
+    pid_t pid;  /* 0 when it is not running */
+    int status; /* as wait gives it */
+};
+
+struct recorder {
+    int signals;
+    sigset_t outer_mask;
+    struct child daemon, command;
+    int interrupted; /* by this signal */
+};
+
+static struct error *catch_signals(struct recorder *recorder)
+{
+    static const int caught[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP};
+    /* An inherited SIG_IGN would discard the children's exit statuses. */
+    signal(SIGCHLD, SIG_DFL);
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(caught); i++) {
+        struct sigaction action;
+        if (!sigaction(caught[i], NULL, &action) && (action.sa_handler != SIG_IGN || caught[i] != SIGHUP))
+            sigaddset(&set, caught[i]); /* all but the hang-up under nohup */
+    }
+    sigprocmask(SIG_BLOCK, &set, &recorder->outer_mask);
+    recorder->signals = signalfd(-1, &set, SFD_CLOEXEC);
+    return recorder->signals < 0 ? error_errno("cannot wait for signals") : NULL;
+}
+
+static void recorder_cleanup(struct recorder *recorder)
+{
+    fd_cleanup(&recorder->signals);
+    sigprocmask(SIG_SETMASK, &recorder->outer_mask, NULL);
+}
+
+/* Waits for one signal. */
+static void handle_signal(struct recorder *recorder)
+{
+    struct signalfd_siginfo info;
+    if (read(recorder->signals, &info, sizeof(info)) != sizeof(info))
+        return;
+    if (info.ssi_signo != SIGCHLD) {
+        recorder->interrupted = (int)info.ssi_signo;
+        /* The terminal's keys signal the command too. */
+        bool is_from_key = info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP;
+        if (recorder->command.pid && !is_from_key)
+            kill(recorder->command.pid, recorder->interrupted);
+        return;
+    }
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid == recorder->daemon.pid)
+            recorder->daemon = (struct child){.status = status};
+        else if (pid == recorder->command.pid)
+            recorder->command = (struct child){.status = status};
+    }
+}
+
+/* Returns true once the descriptor is readable; false at the deadline, an interruption or the end of fprofd. */
+static bool wait_for(struct recorder *recorder, int fd, int64_t duration)
+{
+    int64_t start = clock_now(CLOCK_MONOTONIC);
+    while (!recorder->interrupted && recorder->daemon.pid) {
+        struct pollfd events[] = {{fd, POLLIN, 0}, {recorder->signals, POLLIN, 0}};
+        struct timespec left = timespec_from_ns(MAX(duration - (clock_now(CLOCK_MONOTONIC) - start), 0));
+        if (!ppoll(events, COUNT_OF(events), duration ? &left : NULL, NULL))
+            break;
+        if (events[0].revents)
+            return true;
+        if (events[1].revents)
+            handle_signal(recorder);
+    }
+    return false;
+}
+
+/* In a group of its own, so that Ctrl-C does not stop it before the command; and it does not outlive fprofctl. */
+static _Noreturn void become_daemon(const struct recorder *recorder, char **arguments, int ready, pid_t parent)
+{
+    setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    signal(SIGTTOU, SIG_IGN);
+    sigprocmask(SIG_SETMASK, &recorder->outer_mask, NULL);
+    fcntl(ready, F_SETFD, 0);
+    if (getppid() == parent) {
+        execv(arguments[0], arguments);
+        log_line("cannot run %s: %s; install fprof again", arguments[0], strerror(errno));
+    }
+    _exit(EXIT_FAILURE);
+}
+
+static struct error *start_daemon(struct recorder *recorder, const struct record_options *options, const char *database,
+                                  bool *is_ready)
+{
+    scoped(memory) char *program = NULL;
+    TRY(program_find("fprofd", &program));
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno("cannot start fprofd");
+    scoped(fd) int ready = ends[0];
+    scoped(fd) int daemon_end = ends[1];
+    pid_t self = getpid();
+    scoped(memory) char *frequency = xasprintf("%" PRIu64, options->frequency);
+    scoped(memory) char *ready_text = xasprintf("%d", daemon_end);
+    scoped(memory) char *pid = xasprintf("%" PRIu64, options->pid ? options->pid : (uint64_t)self);
+    char *scope = options->pid ? "--pid" : "--children-of";
+    char *arguments[] = {program, "--db", (char *)database, "-F", frequency, "--quiet", "--ready-fd", ready_text, scope,
+                         pid,     NULL};
+    pid_t daemon = fork();
+    if (daemon < 0)
+        return error_errno("cannot start fprofd");
+    if (!daemon)
+        become_daemon(recorder, arguments, daemon_end, self);
+    recorder->daemon.pid = daemon;
+    fd_cleanup(&daemon_end);
+    char byte;
+    *is_ready = wait_for(recorder, ready, 0) && read(ready, &byte, 1) == 1;
+    /* It closed the pipe, so it is failing: let it finish saying why. */
+    while (!*is_ready && !recorder->interrupted && recorder->daemon.pid)
+        handle_signal(recorder);
+    return NULL;
+}
+
+static struct error *stop_daemon(struct recorder *recorder, struct recording *out)
+{
+    if (recorder->daemon.pid)
+        kill(recorder->daemon.pid, SIGTERM);
+    while (recorder->daemon.pid)
+        handle_signal(recorder);
+    int status = recorder->daemon.status;
+    if (!out->is_whole && recorder->interrupted) {
+        out->status = EXIT_SIGNAL_BASE + recorder->interrupted;
+    } else if (WIFSIGNALED(status)) {
+        return error_new("fprofd died (%s), so there is no recording; try again", strsignal(WTERMSIG(status)));
+    } else if (WEXITSTATUS(status)) {
+        *out = (struct recording){.status = EXIT_FAILURE};
+    }
+    return NULL;
+}
+
+/* Returns an errno value. */
+static int spawn_command(struct recorder *recorder, char **command)
+{
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &recorder->outer_mask);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    int failure = posix_spawnp(&recorder->command.pid, command[0], NULL, &attributes, command, environ);
+    posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+static struct recording run_command(struct recorder *recorder, char **command, uint64_t times)
+{
+    struct recording recording = {0};
+    for (uint64_t run = 0; run < times && !recorder->interrupted && recorder->daemon.pid; run++) {
+        int failure = spawn_command(recorder, command);
+        if (failure) {
+            log_line("cannot run %s: %s; check its name and permissions", command[0], strerror(failure));
+            recording.status = failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+            break;
+        }
+        while (recorder->command.pid)
+            handle_signal(recorder);
+        int status = recorder->command.status;
+        if (status)
+            recording.status = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+        recording.is_whole = true;
+    }
+    return recording;
+}
+
+struct error *recorder_run(const struct record_options *options, char **command, const char *database,
+                           struct recording *out)
+{
+    *out = (struct recording){.status = EXIT_FAILURE};
+    scoped(fd) int process = options->pid ? pidfd_open((pid_t)options->pid, 0) : -1;
+    if (options->pid && process < 0)
+        return errno == ESRCH || errno == EINVAL || errno == ENOENT
+                   ? error_new("no process has PID %" PRIu64 "; find it with `pgrep NAME`", options->pid)
+                   : error_errno("cannot follow PID %" PRIu64, options->pid);
+    /* Orphans then stay among the descendants of fprofctl, which is how fprofd knows them. */
+    if (!options->pid && prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return error_errno("cannot follow the command's children");
+
+    scoped(recorder) struct recorder recorder = {0};
+    TRY(catch_signals(&recorder));
+    bool is_ready = false;
+    TRY(start_daemon(&recorder, options, database, &is_ready));
+    if (is_ready && options->pid) {
+        wait_for(&recorder, process, options->duration);
+        *out = (struct recording){.is_whole = true};
+    } else if (is_ready) {
+        *out = run_command(&recorder, command, MAX(options->repeat, 1));
+    }
+    return stop_daemon(&recorder, out);
+}

@@ -1,0 +1,34 @@
+/* A command line, parsed. */
+#pragma once
+
+#include "cli/analysis/query.h"
+#include "cli/analysis/rows.h"
+#include "cli/formats/formats.h"
+#include "cli/render/report.h"
+
+struct record_options {
+    uint64_t frequency, repeat, pid;
+    int64_t duration; /* 0 for no end */
+};
+
+struct request {
+    VECTOR(const char *) inputs;
+    const char *since, *until; /* as typed */
+    struct query query;
+    struct trim trim;
+    bool has_trim; /* whether any bound was given */
+    const struct report_format *format;
+    bool no_pager;
+    const struct export_format *export_format;
+    const char *output;
+    struct record_options record;
+    char **arguments; /* what follows the options; ends with NULL */
+    bool wants_help;
+};
+
+static inline void request_cleanup(struct request *request)
+{
+    vector_free(&request->inputs);
+    vector_free(&request->query.selection.conditions);
+    vector_free(&request->query.splits);
+}

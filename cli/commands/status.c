@@ -1,0 +1,172 @@
+#include "cli/commands/command.h"
+#include "cli/commands/pipeline.h"
+#include "cli/formats/database.h"
+#include "cli/render/numbers.h"
+#include "common/text.h"
+#include "common/time_text.h"
+
+struct status {
+    const char *path;
+    enum sync_result sync;
+    struct store_usage usage;
+    struct run last_run; /* zero if there is none; without its host */
+    uint64_t taken, lost;
+    struct losses losses;
+    struct string_pool reasons;
+};
+
+static void status_cleanup(struct status *status)
+{
+    vector_free(&status->losses);
+    string_pool_free(&status->reasons);
+}
+
+static struct error *status_read(struct status *status)
+{
+    scoped(store_reader) struct store_reader *store = NULL;
+    scoped(vector) struct runs runs = {0};
+    TRY(database_input_open(status->path, &status->sync, &store));
+    TRY(store_usage(store, &status->usage));
+    TRY(store_runs(store, ALL_TIME, &runs));
+    TRY(store_losses(store, ALL_TIME, &status->losses));
+    vector_each (run, &runs) {
+        status->taken += run->taken;
+        status->last_run = *run;
+        status->last_run.host = "";
+    }
+    vector_each (loss, &status->losses) {
+        status->lost += loss->count;
+        loss->reason = string_pool_copy(&status->reasons, loss->reason, strlen(loss->reason));
+    }
+    return NULL;
+}
+
+static const char *daemon_state(const struct status *status)
+{
+    return status->sync == SYNC_DONE ? "running" : status->sync == SYNC_NO_REPLY ? "not answering" : "not running";
+}
+
+static int64_t frequency(const struct status *status)
+{
+    int64_t period = status->last_run.period;
+    return period > 0 ? (SECOND + period / 2) / period : 0;
+}
+
+static void append_count(struct buffer *out, const char *before, uint64_t count, const char *after)
+{
+    buffer_put(out, before);
+    number_append(out, CELL_COUNT, (int64_t)count);
+    buffer_put(out, after);
+}
+
+static void describe_daemon(struct buffer *out, const struct status *status)
+{
+    buffer_printf(out, "fprofd:   %s", daemon_state(status));
+    if (status->last_run.period) {
+        bool is_current = status->sync == SYNC_DONE;
+        buffer_put(out, is_current ? " since " : "; last wrote ");
+        time_append(out, is_current ? status->last_run.window.since : status->last_run.window.until);
+        append_count(out, ", at ", (uint64_t)frequency(status), " Hz");
+        append_count(out, " on ", status->last_run.cpus, status->last_run.cpus == 1 ? " CPU" : " CPUs");
+    }
+    buffer_put(out, "\n");
+}
+
+static void describe_contents(struct buffer *out, const struct status *status)
+{
+    const struct store_usage *usage = &status->usage;
+    append_count(out, "Samples:  ", usage->samples, " stored");
+    append_count(out, ", ", status->lost, " lost");
+    if (usage->samples) {
+        append_count(out, ", from ", usage->processes, " processes\nWindow:   ");
+        time_append_window(out, usage->window.since, usage->window.until);
+    }
+    append_count(out, "\nNames:    ", usage->functions, " functions");
+    append_count(out, " at ", usage->locations, " locations");
+    append_count(out, " in ", usage->modules, " modules");
+    if (usage->unreadable_modules)
+        append_count(out, " (", usage->unreadable_modules, " unreadable)");
+    buffer_put(out, "\nDisk:     ");
+    size_append(out, usage->disk_bytes);
+    buffer_put(out, "; names ");
+    size_append(out, usage->name_bytes);
+    buffer_put(out, ", samples ");
+    size_append(out, usage->block_bytes);
+    if (usage->samples)
+        buffer_printf(out, " (%.1f bytes each)", (double)usage->block_bytes / (double)usage->samples);
+    buffer_put(out, "\n");
+}
+
+static void add_facts(struct report *report, const struct status *status)
+{
+    const struct store_usage *usage = &status->usage;
+    report_add_text(report, "database", status->path);
+    report_add_text(report, "daemon", daemon_state(status));
+    report_add_number(report, "since", CELL_TIME, usage->window.since);
+    report_add_number(report, "until", CELL_TIME, usage->window.until);
+    const struct {
+        const char *key;
+        uint64_t count;
+    } counts[] = {
+        {"frequency", (uint64_t)frequency(status)},
+        {"cpus", status->last_run.cpus},
+        {"taken", status->taken},
+        {"samples", usage->samples},
+        {"lost", status->lost},
+        {"processes", usage->processes},
+        {"modules", usage->modules},
+        {"unreadable_modules", usage->unreadable_modules},
+        {"functions", usage->functions},
+        {"locations", usage->locations},
+        {"blocks", usage->blocks},
+        {"block_bytes", usage->block_bytes},
+        {"name_bytes", usage->name_bytes},
+        {"disk_bytes", usage->disk_bytes},
+    };
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        report_add_number(report, counts[i].key, CELL_COUNT, (int64_t)counts[i].count);
+}
+
+static struct cell read_loss(const void *context, size_t row, unsigned wants_reason)
+{
+    const struct loss *loss = &((const struct losses *)context)->at[row];
+    return wants_reason ? (struct cell){.text = loss->reason} : (struct cell){.number = (int64_t)loss->count};
+}
+
+static struct error *run_status(struct request *request, int *exit_status __attribute__((unused)))
+{
+    scoped(status) struct status status = {.path = request->inputs.at[0]};
+    TRY(status_read(&status));
+    scoped(report) struct report report = {
+        .facts_are_the_answer = true,
+        .rows_key = "losses",
+        .row_count = status.losses.count,
+        .context = &status.losses,
+    };
+    buffer_put(&report.heading, "Database: ");
+    text_append_plain(&report.heading, status.path);
+    buffer_put(&report.heading, "\n");
+    describe_daemon(&report.heading, &status);
+    describe_contents(&report.heading, &status);
+    if (status.losses.count)
+        buffer_put(&report.heading, "\n");
+    add_facts(&report, &status);
+    vector_push(&report.columns, {"LOST", "count", CELL_COUNT, read_loss, false});
+    vector_push(&report.columns, {"REASON", "reason", CELL_TEXT, read_loss, true});
+    return pipeline_render(request, &report);
+}
+
+static struct error *check_status(const struct request *request)
+{
+    return request->inputs.count == 1 ? NULL : error_new("status describes one database; give -i once");
+}
+
+const struct command status_command = {
+    .name = "status",
+    .summary = "Say what is stored, what was lost, and whether fprofd runs",
+    .examples = "  fprofctl status\n"
+                "  fprofctl status -i build.db --format json\n",
+    .options = OPTIONS_INPUT | OPTIONS_REPORT,
+    .check = check_status,
+    .run = run_status,
+};

@@ -1,0 +1,23 @@
+#include "cli/commands/command.h"
+#include "cli/commands/pipeline.h"
+#include "cli/render/screen.h"
+
+#define TERMINAL_MIN_PERCENT 0.5
+
+static struct error *run_tree(struct request *request, int *status __attribute__((unused)))
+{
+    if (!request->has_trim && request->format->is_for_people && screen_is_terminal())
+        request->trim.min_percent = TERMINAL_MIN_PERCENT;
+    return pipeline_run(request, &(struct view){view_tree, report_tree, .trims_depth = true});
+}
+
+const struct command tree_command = {
+    .name = "tree",
+    .summary = "Show the call tree, one root per process",
+    .examples = "  fprofctl tree --pid 812 --since 14:05 --until 14:10\n"
+                "  fprofctl tree --split unit,program --min-percent 2\n",
+    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REPORT,
+    .default_split = "process",
+    .default_sort = SORT_TOTAL,
+    .run = run_tree,
+};

@@ -1,0 +1,230 @@
+/* Folds a database's blocks, one at a time, into a profile. */
+#include "cli/formats/database.h"
+
+#include <sys/param.h>
+
+#include "cli/formats/database_frames.h"
+#include "cli/formats/database_owners.h"
+#include "common/time_text.h"
+
+struct error *database_input_open(const char *path, enum sync_result *sync, struct store_reader **out)
+{
+    *sync = control_sync(path);
+    scoped(error) struct error *error = store_reader_open(path, out);
+    bool is_default = !strcmp(path, DEFAULT_DATABASE);
+    if (error && error->code == ENOENT)
+        return error_new("there is no database at %s; %s", path,
+                         is_default ? "start the service with `sudo systemctl start fprofd`, or name a file with -i"
+                                    : "check the path, or make one with `fprofctl record -o FILE -- COMMAND`");
+    if (error && error->code == EACCES)
+        return error_new(
+            "no permission to read %s; use sudo, or %sjoin the group with `sudo usermod -aG " DATABASE_GROUP
+            " $USER` and log in again",
+            path, is_default ? "" : "if it is a service's database, ");
+    return take(&error);
+}
+
+enum verdict {
+    UNDECIDED,
+    WANTED,
+    UNWANTED,
+};
+
+/* Where a block's node went in the profile. */
+struct placement {
+    uint32_t under; /* 1 + the group's node for which this holds, or 0 */
+    uint32_t node;
+    bool incomplete;
+};
+
+struct reading {
+    struct store_reader *store;
+    const struct query *query;
+    struct profile *profile;
+    struct id_map earlier_holders;
+    struct id_table verdicts, groups; /* by thread; a group is 1 + its node */
+    struct frame_cache frames;
+    VECTOR(struct placement) placements;
+    VECTOR(uint32_t) path;
+    struct error *error; /* from wants_thread, which cannot return one */
+};
+
+static void reading_cleanup(struct reading *reading)
+{
+    id_map_free(&reading->earlier_holders);
+    id_table_cleanup(&reading->verdicts);
+    id_table_cleanup(&reading->groups);
+    frame_cache_cleanup(&reading->frames);
+    vector_free(&reading->placements);
+    vector_free(&reading->path);
+    error_free(reading->error);
+}
+
+static bool wants_thread(void *context, uint32_t thread)
+{
+    struct reading *reading = context;
+    uint32_t *verdict = id_table_slot(&reading->verdicts, thread);
+    if (*verdict == UNDECIDED) {
+        struct owner owner;
+        if (reading->error || (reading->error = owner_read(reading->store, thread, &owner)))
+            return false;
+        bool wanted = selection_wants(&reading->query->selection, &owner) &&
+                      !id_map_get(&reading->earlier_holders, owner_lifetime(&owner));
+        *verdict = wanted ? WANTED : UNWANTED;
+    }
+    return *verdict == WANTED;
+}
+
+static struct error *find_group(struct reading *reading, uint32_t thread, uint32_t *out)
+{
+    *out = ROOT_NODE;
+    if (!reading->query->splits.count)
+        return NULL;
+    uint32_t *group = id_table_slot(&reading->groups, thread);
+    if (!*group) {
+        struct owner owner;
+        TRY(owner_read(reading->store, thread, &owner));
+        *group = 1 + split_node(&reading->query->splits, &owner, reading->profile);
+    }
+    *out = *group - 1;
+    return NULL;
+}
+
+static struct error *is_marker(struct reading *reading, uint32_t location, bool *out)
+{
+    struct location stored;
+    struct module module;
+    TRY(store_location(reading->store, location, &stored));
+    TRY(store_module(reading->store, stored.module, &module));
+    *out = module.origin == ORIGIN_MARKER;
+    return NULL;
+}
+
+/* Moves a placement down through one of a block's nodes. */
+static struct error *descend(struct reading *reading, struct block_node node, struct placement *place)
+{
+    if (node.parent == NO_NODE)
+        TRY(is_marker(reading, node.location, &place->incomplete));
+    if (!reading->query->grouping)
+        return NULL;
+    const uint32_t *frame;
+    TRY(frame_cache_chain(&reading->frames, node.location, &frame));
+    for (; *frame; frame++)
+        place->node = profile_child(reading->profile, place->node, *frame);
+    return NULL;
+}
+
+/* Climbs from the leaf to the first node already placed under this group, then places the rest on the way back. */
+static struct error *place_stack(struct reading *reading, const struct block *block, uint32_t leaf, uint32_t group,
+                                 struct placement *out)
+{
+    struct placement *placements = reading->placements.at;
+    uint32_t *path = reading->path.at, node = leaf;
+    size_t length = 0;
+    for (; node != NO_NODE && placements[node].under != group + 1; node = block->nodes.at[node].parent)
+        path[length++] = node;
+    *out = node == NO_NODE ? (struct placement){.under = group + 1, .node = group} : placements[node];
+    while (length--) {
+        TRY(descend(reading, block->nodes.at[path[length]], out));
+        placements[path[length]] = *out;
+    }
+    return NULL;
+}
+
+static struct error *fold_block(void *context, const struct block *block)
+{
+    struct reading *reading = context;
+    struct profile *profile = reading->profile;
+    reading->placements.count = 0;
+    vector_pad(&reading->placements, block->nodes.count);
+    vector_reserve(&reading->path, block->nodes.count);
+    struct window sampled = {INT64_MAX, INT64_MIN};
+    vector_each (sample, &block->samples) {
+        uint32_t group;
+        struct placement place;
+        TRY(find_group(reading, sample->thread, &group));
+        TRY(place_stack(reading, block, sample->stack, group, &place));
+        profile_add(profile, place.node, (struct tally){1, sample->weight});
+        profile->coverage.incomplete += place.incomplete;
+        sampled = (struct window){MIN(sampled.since, sample->time), MAX(sampled.until, sample->time + 1)};
+    }
+    profile_cover(profile, sampled);
+    return NULL;
+}
+
+static struct error *read_samples(struct store_reader *store, const struct query *query, struct profile *profile)
+{
+    const struct selection *selection = &query->selection;
+    scoped(reading) struct reading reading = {
+        .store = store,
+        .query = query,
+        .profile = profile,
+        .frames = {.store = store, .grouping = query->grouping, .profile = profile},
+    };
+    TRY(find_earlier_pid_holders(store, selection, &reading.earlier_holders));
+    struct store_query scan = {
+        .kind = selection->kind->stored,
+        .window = selection->window,
+        .wants_thread = selection->conditions.count ? wants_thread : NULL,
+        .visit = fold_block,
+        .context = &reading,
+    };
+    selection_pids(selection, &scan.pid);
+    TRY(store_scan(store, &scan));
+    return take(&reading.error);
+}
+
+/* The part of the window from the first run in it to the last. */
+static struct error *read_extent(struct store_reader *store, struct window window, struct window *out)
+{
+    scoped(vector) struct runs runs = {0};
+    TRY(store_runs(store, window, &runs));
+    *out = (struct window){INT64_MAX, INT64_MIN};
+    vector_each (run, &runs) {
+        out->since = MIN(out->since, MAX(run->window.since, window.since));
+        out->until = MAX(out->until, MIN(run->window.until, window.until));
+    }
+    return NULL;
+}
+
+static struct error *read_coverage(struct store_reader *store, struct window window, struct profile *profile)
+{
+    struct window extent;
+    TRY(read_extent(store, window, &extent));
+    profile_cover(profile, extent);
+    scoped(vector) struct losses losses = {0};
+    TRY(store_losses(store, window, &losses));
+    vector_each (loss, &losses)
+        profile->coverage.lost += loss->count;
+    return NULL;
+}
+
+static struct error *state_age(struct store_reader *store, const char *path)
+{
+    struct window extent;
+    TRY(read_extent(store, ALL_TIME, &extent));
+    if (extent.since > extent.until)
+        return NULL;
+    scoped(vector) struct buffer age = {0};
+    duration_append(&age, clock_now(CLOCK_REALTIME) - extent.until);
+    log_line("fprofd did not answer in time; the newest data in %s is %s old", path, buffer_text(&age));
+    return NULL;
+}
+
+struct error *database_input_read(const char *path, const struct query *query, struct profile *profile)
+{
+    enum sync_result sync;
+    scoped(store_reader) struct store_reader *store = NULL;
+    TRY(database_input_open(path, &sync, &store));
+    if (sync == SYNC_NO_REPLY)
+        TRY(state_age(store, path));
+    TRY(read_samples(store, query, profile));
+    return read_coverage(store, query->selection.window, profile);
+}
+
+struct error *database_input_extent(const char *path, struct window *out)
+{
+    scoped(store_reader) struct store_reader *store = NULL;
+    TRY(store_reader_open(path, &store));
+    return read_extent(store, ALL_TIME, out);
+}

@@ -1,0 +1,119 @@
+#include "cli/formats/database_owners.h"
+
+#include "common/time_text.h"
+
+enum {
+    MENTIONS_MAX = 3
+};
+
+struct error *owner_read(struct store_reader *store, uint32_t thread, struct owner *out)
+{
+    TRY(store_thread(store, thread, &out->thread));
+    return store_process(store, out->thread.process, &out->process);
+}
+
+struct holder {
+    struct owner owner;
+    int64_t last_sample; /* INT64_MIN if it has none in the window */
+};
+
+struct search {
+    struct store_reader *store;
+    const struct selection *selection;
+    VECTOR(struct holder) holders;
+    struct id_map by_lifetime, by_thread; /* 1 + a place in `holders` */
+    bool reads_samples;
+    struct error *error;
+};
+
+static void search_cleanup(struct search *search)
+{
+    vector_free(&search->holders);
+    id_map_free(&search->by_lifetime);
+    id_map_free(&search->by_thread);
+    error_free(search->error);
+}
+
+static bool note_thread(void *context, uint32_t thread)
+{
+    struct search *search = context;
+    if (!id_map_get(&search->by_thread, thread)) {
+        struct owner owner;
+        if (search->error || (search->error = owner_read(search->store, thread, &owner)) ||
+            !selection_wants(search->selection, &owner))
+            return false;
+        uint32_t holder = id_map_intern(&search->by_lifetime, owner_lifetime(&owner), search->holders.count + 1);
+        if (holder > search->holders.count)
+            vector_push(&search->holders, {owner, INT64_MIN});
+        id_map_set(&search->by_thread, thread, holder);
+    }
+    return search->reads_samples;
+}
+
+static struct error *note_samples(void *context, const struct block *block)
+{
+    struct search *search = context;
+    vector_each (sample, &block->samples) {
+        struct holder *holder = &search->holders.at[id_map_get(&search->by_thread, sample->thread) - 1];
+        if (sample->time > holder->last_sample)
+            holder->last_sample = sample->time;
+    }
+    return NULL;
+}
+
+static int compare_pids(const struct holder *a, const struct holder *b)
+{
+    const struct process *left = &a->owner.process, *right = &b->owner.process;
+    return left->pid != right->pid ? COMPARE(left->pid, right->pid) : strcmp(left->host, right->host);
+}
+
+/* The holders of one PID together, the latest first. */
+static int compare_holders(const void *left, const void *right)
+{
+    const struct holder *a = left, *b = right;
+    int by_pid = compare_pids(a, b), by_time = COMPARE(b->last_sample, a->last_sample);
+    return by_pid ? by_pid : by_time ? by_time : COMPARE(b->owner.process.started, a->owner.process.started);
+}
+
+static void mention(const struct holder *holder)
+{
+    scoped(vector) struct buffer time = {0};
+    time_append(&time, holder->last_sample + SECOND);
+    log_line("PID %u earlier belonged to %s, which is left out; --until '%s' selects it", holder->owner.process.pid,
+             holder->owner.thread.program, buffer_text(&time));
+}
+
+static struct error *scan(struct search *search, uint32_t pid)
+{
+    const struct selection *selection = search->selection;
+    TRY(store_scan(search->store, &(struct store_query){selection->kind->stored, selection->window, pid, note_thread,
+                                                        note_samples, search}));
+    return take(&search->error);
+}
+
+struct error *find_earlier_pid_holders(struct store_reader *store, const struct selection *selection,
+                                       struct id_map *out)
+{
+    uint32_t pid;
+    if (!selection_pids(selection, &pid))
+        return NULL;
+    /* The first scan unpacks no block, and usually finds one holder. */
+    scoped(search) struct search search = {.store = store, .selection = selection};
+    TRY(scan(&search, pid));
+    if (search.holders.count < 2)
+        return NULL;
+    search.reads_samples = true;
+    TRY(scan(&search, pid));
+
+    vector_sort(&search.holders, compare_holders);
+    for (const struct holder *holder = search.holders.at + 1; holder <= vector_last(&search.holders); holder++) {
+        if (compare_pids(holder - 1, holder) || holder->last_sample == INT64_MIN)
+            continue;
+        id_map_set(out, owner_lifetime(&holder->owner), 1);
+        if (out->count <= MENTIONS_MAX)
+            mention(holder);
+    }
+    if (out->count > MENTIONS_MAX)
+        log_line("%zu more earlier processes are left out", out->count - MENTIONS_MAX);
+    return NULL;
+}

@@ -1,0 +1,43 @@
+#include "cli/formats/folded.h"
+
+#include "common/text.h"
+
+/* Each frame as it is written, with the semicolon that follows it: frame i is text[starts[i]..starts[i + 1]]. */
+static size_t *spell_frames(const struct profile *profile, struct buffer *text)
+{
+    size_t *starts = xcalloc(profile->frames.count + 1, sizeof(*starts));
+    for (size_t i = 0; i < profile->frames.count; i++) {
+        const struct profile_frame *frame = &profile->frames.at[i];
+        text_append_plain(text, frame->name);
+        /* The format has no escapes. */
+        for (char *at = buffer_text(text) + starts[i]; (at = strchr(at, ';'));)
+            *at = ':';
+        buffer_put(text, frame->origin == ORIGIN_KERNEL ? "_[k];" : ";");
+        starts[i + 1] = text->count;
+    }
+    return starts;
+}
+
+void folded_write(const struct profile *profile, const struct trim *trim, FILE *out)
+{
+    scoped(vector) struct rows rows = {0};
+    scoped(vector) struct buffer names = {0};
+    scoped(vector) struct buffer line = {0};
+    scoped(vector) VECTOR(uint32_t) frames = {0};
+    scoped(memory) size_t *starts = spell_frames(profile, &names);
+    view_stacks(profile, trim, &rows);
+    vector_each (row, &rows) {
+        for (uint32_t node = row->node; node != ROOT_NODE; node = profile->nodes.at[node].parent)
+            vector_push(&frames, profile->nodes.at[node].frame);
+        line.count = 0;
+        while (frames.count) {
+            uint32_t frame = frames.at[--frames.count];
+            buffer_append(&line, names.at + starts[frame], starts[frame + 1] - starts[frame]);
+        }
+        line.count -= line.count > 0;
+        buffer_put(&line, " ");
+        buffer_decimal(&line, row->self.count, 1);
+        buffer_put(&line, "\n");
+        fwrite(line.at, 1, line.count, out);
+    }
+}

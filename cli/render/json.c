@@ -1,0 +1,103 @@
+/* One object: the facts, then the rows, one a line. */
+#include "cli/render/numbers.h"
+#include "cli/render/screen.h"
+#include "common/text.h"
+
+struct json {
+    const struct report *report;
+    struct screen *screen;
+    struct buffer plain;
+};
+
+/* Plain text has no control characters, which leaves two to escape. */
+static void write_string(struct json *json, const char *text)
+{
+    struct buffer *out = &json->screen->text;
+    json->plain.count = 0;
+    text_append_plain(&json->plain, text);
+    buffer_put(out, "\"");
+    for (const char *at = buffer_text(&json->plain); *at;) {
+        size_t length = strcspn(at, "\"\\");
+        buffer_append(out, at, length);
+        at += length;
+        if (*at) {
+            buffer_put(out, "\\");
+            buffer_append(out, at++, 1);
+        }
+    }
+    buffer_put(out, "\"");
+}
+
+static void write_key(struct json *json, const char *key)
+{
+    struct buffer *out = &json->screen->text;
+    buffer_put(out, *vector_last(out) == '{' ? "\"" : ", \"");
+    buffer_put(out, key);
+    buffer_put(out, "\": ");
+}
+
+static void write_member(struct json *json, const char *key, enum cell_type type, struct cell cell)
+{
+    if (cell.is_absent)
+        return;
+    write_key(json, key);
+    if (type == CELL_TEXT)
+        write_string(json, cell.text);
+    else
+        number_append_exact(&json->screen->text, type, cell.number);
+}
+
+/* Leaves the row's object open. */
+static void write_row(struct json *json, size_t row)
+{
+    const struct report *report = json->report;
+    struct buffer *out = &json->screen->text;
+    if (*vector_last(out) != '[')
+        buffer_put(out, ",");
+    screen_end_line(json->screen);
+    buffer_put(out, "{");
+    vector_each (column, &report->columns)
+        if (column->key)
+            write_member(json, column->key, column->type, report_cell(report, column, row));
+}
+
+static void write_tree(struct json *json)
+{
+    const struct report *report = json->report;
+    struct buffer *out = &json->screen->text;
+    uint32_t open = 0;
+    for (size_t row = 0; row < report->row_count; row++) {
+        struct nesting nesting = report->nesting(report->context, row);
+        if (nesting.is_remark)
+            continue;
+        for (; open >= nesting.depth; open--)
+            buffer_put(out, "]}");
+        write_row(json, row);
+        write_key(json, "children");
+        buffer_put(out, "[");
+        open++;
+    }
+    for (; open; open--)
+        buffer_put(out, "]}");
+}
+
+void json_write(const struct report *report, struct screen *screen)
+{
+    struct json json = {.report = report, .screen = screen};
+    buffer_put(&screen->text, "{");
+    vector_each (fact, &report->facts)
+        write_member(&json, fact->key, fact->type, fact->cell);
+    write_key(&json, report->rows_key);
+    buffer_put(&screen->text, "[");
+    if (report->nesting) {
+        write_tree(&json);
+    } else {
+        for (size_t row = 0; row < report->row_count; row++) {
+            write_row(&json, row);
+            buffer_put(&screen->text, "}");
+        }
+    }
+    buffer_put(&screen->text, "]}");
+    screen_end_line(screen);
+    vector_free(&json.plain);
+}

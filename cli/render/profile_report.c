@@ -1,0 +1,230 @@
+#include "cli/render/profile_report.h"
+
+#include "cli/render/numbers.h"
+#include "common/time_text.h"
+
+enum {
+    WARM_SHARE = WHOLE_SHARE / 100,
+    HOT_SHARE = WHOLE_SHARE / 10,
+};
+
+static void append_part(struct buffer *out, uint64_t part, uint64_t whole, const char *what)
+{
+    if (!part)
+        return;
+    int64_t share = share_of((double)part, (double)whole);
+    buffer_put(out, ", ");
+    number_append(out, CELL_PERCENT, share ? share : 1);
+    buffer_printf(out, " %s", what);
+}
+
+static void write_heading(struct buffer *out, const struct coverage *coverage, const struct selection *selection)
+{
+    uint64_t samples = coverage->total.count;
+    time_append_window(out, coverage->window.since, coverage->window.until);
+    buffer_put(out, ": ");
+    number_append(out, CELL_COUNT, (int64_t)samples);
+    buffer_put(out, samples == 1 ? " sample, " : " samples, ");
+    duration_append(out, coverage->total.weight);
+    buffer_printf(out, " %s", selection->kind->weighs);
+    append_part(out, coverage->incomplete, samples, "incomplete");
+    /* Nobody knows whose the lost samples were, so they are no share of a part of the machine. */
+    if (!selection->conditions.count) {
+        append_part(out, coverage->lost, samples + coverage->lost, "lost");
+    } else if (coverage->lost) {
+        buffer_put(out, ", ");
+        number_append(out, CELL_COUNT, (int64_t)coverage->lost);
+        buffer_put(out, " lost among all processes");
+    }
+    buffer_put(out, "\n");
+}
+
+static void start_report(struct report *report, const struct profile_view *view, const char *rows_key)
+{
+    const struct coverage *coverage = &view->profile->coverage;
+    *report = (struct report){.rows_key = rows_key, .row_count = view->rows.count, .context = view};
+    write_heading(&report->heading, coverage, &view->query->selection);
+    report_add_text(report, "unit", view->query->selection.kind->unit);
+    report_add_number(report, "total", CELL_COUNT, (int64_t)coverage->total.count);
+    report_add_number(report, "total_ns", CELL_DURATION, coverage->total.weight);
+    report_add_number(report, "since", CELL_TIME, coverage->window.since);
+    report_add_number(report, "until", CELL_TIME, coverage->window.until);
+    report_add_number(report, "lost", CELL_COUNT, (int64_t)coverage->lost);
+    report_add_number(report, "incomplete", CELL_COUNT, (int64_t)coverage->incomplete);
+}
+
+static struct tally tally_of(const struct profile_view *view, size_t row, enum sort_key which)
+{
+    return which == SORT_SELF ? view->rows.at[row].self : view->rows.at[row].total;
+}
+
+static struct cell read_count(const void *view, size_t row, unsigned which)
+{
+    return (struct cell){.number = (int64_t)tally_of(view, row, which).count};
+}
+
+static struct cell read_weight(const void *view, size_t row, unsigned which)
+{
+    return (struct cell){.number = tally_of(view, row, which).weight};
+}
+
+/* A blank where there is nothing lets the eye find the rest. */
+static struct cell read_time(const void *view, size_t row, unsigned which)
+{
+    struct cell cell = read_weight(view, row, which);
+    cell.is_absent = !cell.number;
+    return cell;
+}
+
+static struct cell read_share(const void *context, size_t row, unsigned which)
+{
+    const struct profile_view *view = context;
+    int64_t weight = tally_of(view, row, which).weight;
+    int64_t share = share_of((double)weight, (double)view->profile->coverage.total.weight);
+    enum style style = share >= HOT_SHARE ? STYLE_HOT : share >= WARM_SHARE ? STYLE_WARM : STYLE_FAINT;
+    return (struct cell){.number = share ? share : weight > 0,
+                         .style = style,
+                         .is_absent = view->rows.at[row].omitted && which == SORT_SELF};
+}
+
+enum frame_field {
+    FIELD_NAME,
+    FIELD_BARE_NAME,
+    FIELD_MODULE,
+    FIELD_FILE,
+    FIELD_LINE,
+    FIELD_PID,
+    FIELD_TID,
+    FIELD_COUNT,
+};
+
+static struct cell frame_cell(const struct profile_frame *frame, enum frame_field field)
+{
+    switch (field) {
+    case FIELD_NAME:
+        return (struct cell){.text = frame->name, .style = frame->origin == ORIGIN_KERNEL ? STYLE_KERNEL : STYLE_PLAIN};
+    case FIELD_BARE_NAME:
+        return (struct cell){.text = frame->bare_name};
+    case FIELD_MODULE:
+        return (struct cell){.text = frame->module, .style = STYLE_FAINT};
+    case FIELD_FILE:
+        return (struct cell){.text = frame->file};
+    case FIELD_LINE:
+        return (struct cell){.number = frame->line};
+    case FIELD_PID:
+        return (struct cell){.number = frame->pid, .is_absent = !frame->identity};
+    default:
+        return (struct cell){.number = frame->tid, .is_absent = !frame->tid};
+    }
+}
+
+static struct cell read_frame(const void *context, size_t row, unsigned field)
+{
+    const struct profile_view *view = context;
+    return frame_cell(&view->profile->frames.at[view->rows.at[row].frame], field);
+}
+
+/* The argument is level * FIELD_COUNT + field, with the outermost group at level 0. */
+static struct cell read_group(const void *context, size_t row, unsigned argument)
+{
+    const struct profile_view *view = context;
+    uint32_t node = view->rows.at[row].node;
+    for (unsigned level = view->profile->group_levels - 1; level > argument / FIELD_COUNT; level--)
+        node = view->profile->nodes.at[node].parent;
+    return frame_cell(profile_frame_of(view->profile, node), argument % FIELD_COUNT);
+}
+
+static struct cell read_tree_label(const void *context, size_t index, unsigned field)
+{
+    static char remark[32];
+    const struct profile_view *view = context;
+    const struct row *row = &view->rows.at[index];
+    struct cell cell = read_frame(view, index, field);
+    if (row->depth <= view->profile->group_levels)
+        cell.style = STYLE_STRONG;
+    if (!row->omitted)
+        return cell;
+    snprintf(remark, sizeof(remark), "(%u more)", row->omitted);
+    return (struct cell){.text = remark, .style = STYLE_FAINT};
+}
+
+static struct nesting read_nesting(const void *context, size_t row)
+{
+    const struct profile_view *view = context;
+    return (struct nesting){view->rows.at[row].depth, view->rows.at[row].omitted > 0};
+}
+
+#define ADD_COLUMNS(report, ...)                                                                                       \
+    do {                                                                                                               \
+        const struct column more[] = {__VA_ARGS__};                                                                    \
+        memcpy(vector_extend(&(report)->columns, COUNT_OF(more)), more, sizeof(more));                                 \
+    } while (0)
+
+static void add_code_keys(struct report *report, const struct grouping *grouping)
+{
+    ADD_COLUMNS(report, {NULL, "name", CELL_TEXT, read_frame, FIELD_NAME},
+                {NULL, "module", CELL_TEXT, read_frame, FIELD_MODULE});
+    if (grouping->uses_lines)
+        ADD_COLUMNS(report, {NULL, "function", CELL_TEXT, read_frame, FIELD_BARE_NAME},
+                    {NULL, "file", CELL_TEXT, read_frame, FIELD_FILE}, {NULL, "line", CELL_ID, read_frame, FIELD_LINE});
+}
+
+static void add_value_keys(struct report *report)
+{
+    ADD_COLUMNS(report, {NULL, "self", CELL_COUNT, read_count, SORT_SELF},
+                {NULL, "total", CELL_COUNT, read_count, SORT_TOTAL},
+                {NULL, "self_ns", CELL_DURATION, read_weight, SORT_SELF},
+                {NULL, "total_ns", CELL_DURATION, read_weight, SORT_TOTAL});
+}
+
+static void add_group_columns(struct report *report, const struct split_list *list)
+{
+    bool has_pid = false;
+    for (unsigned level = 0; level < list->count; level++) {
+        const struct split *split = list->at[level];
+        unsigned fields = level * FIELD_COUNT;
+        if (split->has_pid && !has_pid)
+            ADD_COLUMNS(report, {"PID", "pid", CELL_ID, read_group, fields + FIELD_PID});
+        if (split->has_tid)
+            ADD_COLUMNS(report, {"TID", "tid", CELL_ID, read_group, fields + FIELD_TID});
+        ADD_COLUMNS(report, {split->title, split->name, CELL_TEXT, read_group, fields + FIELD_BARE_NAME});
+        has_pid |= split->has_pid;
+    }
+}
+
+void report_flat(struct report *report, const struct profile_view *view)
+{
+    start_report(report, view, "rows");
+    add_code_keys(report, view->query->grouping);
+    add_value_keys(report);
+    ADD_COLUMNS(report, {"SELF", NULL, CELL_PERCENT, read_share, SORT_SELF},
+                {"", NULL, CELL_BAR, read_share, SORT_SELF}, {"TIME", NULL, CELL_DURATION, read_time, SORT_SELF},
+                {"TOTAL", NULL, CELL_PERCENT, read_share, SORT_TOTAL});
+    add_group_columns(report, &view->query->splits);
+    ADD_COLUMNS(report, {"MODULE", NULL, CELL_TEXT, read_frame, FIELD_MODULE},
+                {view->query->grouping->title, NULL, CELL_TEXT, read_frame, FIELD_NAME});
+}
+
+void report_tree(struct report *report, const struct profile_view *view)
+{
+    start_report(report, view, "roots");
+    report->nesting = read_nesting;
+    add_code_keys(report, view->query->grouping);
+    add_value_keys(report);
+    ADD_COLUMNS(report, {NULL, "pid", CELL_ID, read_frame, FIELD_PID}, {NULL, "tid", CELL_ID, read_frame, FIELD_TID},
+                {"TOTAL", NULL, CELL_PERCENT, read_share, SORT_TOTAL}, {"", NULL, CELL_BAR, read_share, SORT_TOTAL},
+                {"SELF", NULL, CELL_PERCENT, read_share, SORT_SELF},
+                {"MODULE", NULL, CELL_TEXT, read_frame, FIELD_MODULE},
+                {view->query->grouping->title, NULL, CELL_TEXT, read_tree_label, FIELD_NAME});
+}
+
+void report_groups(struct report *report, const struct profile_view *view)
+{
+    start_report(report, view, "rows");
+    ADD_COLUMNS(report, {NULL, "name", CELL_TEXT, read_frame, FIELD_BARE_NAME});
+    add_value_keys(report);
+    ADD_COLUMNS(report, {"SHARE", NULL, CELL_PERCENT, read_share, SORT_TOTAL},
+                {"", NULL, CELL_BAR, read_share, SORT_TOTAL}, {"TIME", NULL, CELL_DURATION, read_time, SORT_TOTAL},
+                {"SAMPLES", NULL, CELL_COUNT, read_count, SORT_TOTAL});
+    add_group_columns(report, &view->query->splits);
+}

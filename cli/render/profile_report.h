@@ -1,0 +1,18 @@
+/* The heading, facts and columns that the views of a profile share. */
+#pragma once
+
+#include "cli/analysis/query.h"
+#include "cli/analysis/rows.h"
+#include "cli/render/report.h"
+
+struct profile_view {
+    const struct profile *profile;
+    const struct query *query;
+    struct rows rows;
+};
+
+/* Each fills an empty report, which then points at the view. */
+void report_flat(struct report *report, const struct profile_view *view);
+void report_tree(struct report *report, const struct profile_view *view);
+/* For rows that are the groups of --split. */
+void report_groups(struct report *report, const struct profile_view *view);

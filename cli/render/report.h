@@ -1,0 +1,106 @@
+/*
+ * A report says what to print, and a report_format how. Cells are read as they are written, so no row is stored.
+ * libsmartcols takes 55 ms for 15,000 rows and jansson 33 ms, and yajl stops at a depth of 128; hence these writers.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/buffer.h"
+
+enum cell_type {
+    CELL_TEXT,
+    CELL_COUNT,
+    CELL_ID,       /* a number that is not an amount */
+    CELL_DURATION, /* nanoseconds */
+    CELL_TIME,     /* nanoseconds since 1970; seconds in JSON and CSV */
+    CELL_PERCENT,  /* this and a bar hold millionths, and are for people only */
+    CELL_BAR,      /* only on a terminal */
+};
+
+#define WHOLE_SHARE 1000000
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_FAINT,
+    STYLE_STRONG,
+    STYLE_KERNEL,
+    STYLE_WARM,
+    STYLE_HOT,
+};
+
+struct cell {
+    const char *text;
+    int64_t number;
+    enum style style;
+    bool is_absent;
+};
+
+struct column {
+    const char *title; /* in a table; NULL leaves the column out of it */
+    const char *key;   /* in JSON and CSV; likewise */
+    enum cell_type type;
+    struct cell (*read)(const void *context, size_t row, unsigned argument);
+    unsigned argument;
+};
+
+/* A value that is about the whole report. */
+struct fact {
+    const char *key;
+    enum cell_type type;
+    struct cell cell;
+};
+
+/* A row's place in a tree. */
+struct nesting {
+    uint32_t depth; /* 1 at a root */
+    bool is_remark; /* a row for people only, with no children */
+};
+
+struct report {
+    struct buffer heading; /* the facts in words, as lines of plain text */
+    VECTOR(struct fact) facts;
+    bool facts_are_the_answer; /* CSV holds one table: the facts instead of the rows */
+    const char *rows_key;
+    VECTOR(struct column) columns; /* in a table, the last one is text and holds the tree */
+    size_t row_count;
+    struct nesting (*nesting)(const void *context, size_t row); /* if the rows are a tree, depth first */
+    const void *context;
+};
+
+static inline void report_cleanup(struct report *report)
+{
+    vector_free(&report->heading);
+    vector_free(&report->facts);
+    vector_free(&report->columns);
+}
+
+static inline void report_add_number(struct report *report, const char *key, enum cell_type type, int64_t number)
+{
+    vector_push(&report->facts, {key, type, {.number = number}});
+}
+
+static inline void report_add_text(struct report *report, const char *key, const char *text)
+{
+    vector_push(&report->facts, {key, CELL_TEXT, {.text = text}});
+}
+
+static inline struct cell report_cell(const struct report *report, const struct column *column, size_t row)
+{
+    return column->read(report->context, row, column->argument);
+}
+
+struct screen;
+
+struct report_format {
+    const char *name;
+    bool is_for_people;
+    void (*write)(const struct report *report, struct screen *screen);
+};
+
+/* The first is the default; a row without a name ends the table. */
+extern const struct report_format report_formats[];
+
+void table_write(const struct report *report, struct screen *screen);
+void json_write(const struct report *report, struct screen *screen);
+void csv_write(const struct report *report, struct screen *screen);

@@ -1,0 +1,194 @@
+/* A table for people. Piped, it is plain and whole; on a terminal it has colour and bars, and fits the width. */
+#include <sys/param.h>
+
+#include "cli/render/numbers.h"
+#include "cli/render/screen.h"
+#include "cli/render/text_width.h"
+#include "cli/render/tree_guides.h"
+#include "common/text.h"
+
+enum {
+    WIDE_SCREEN = 120,
+    NUMBER_WIDTH = 6, /* `100.0%`, `12.3ms` */
+    TEXT_WIDTH_MIN = 8,
+    TEXT_PADDING_MAX = 40, /* one long name does not push every row aside */
+};
+
+static const char *const colours[] = {
+    [STYLE_FAINT] = "\033[2m", [STYLE_STRONG] = "\033[1m", [STYLE_KERNEL] = "\033[36m",
+    [STYLE_WARM] = "\033[33m", [STYLE_HOT] = "\033[31m",
+};
+
+struct field {
+    const struct column *column;
+    size_t width;
+};
+
+struct table {
+    const struct report *report;
+    struct screen *screen;
+    VECTOR(struct field) fields;
+    size_t gap;
+    struct tree_guides guides;
+    struct buffer scratch;
+};
+
+static void table_cleanup(struct table *table)
+{
+    vector_free(&table->fields);
+    vector_free(&table->scratch);
+    tree_guides_cleanup(&table->guides);
+}
+
+/* Valid until the next call. */
+static const char *spell(struct table *table, enum cell_type type, struct cell cell)
+{
+    table->scratch.count = 0;
+    if (!cell.is_absent && type == CELL_TEXT)
+        text_append_plain(&table->scratch, cell.text);
+    else if (!cell.is_absent)
+        number_append(&table->scratch, type, cell.number);
+    return buffer_text(&table->scratch);
+}
+
+static size_t widest_cell(struct table *table, const struct column *column)
+{
+    if (column->type == CELL_PERCENT || column->type == CELL_DURATION)
+        return NUMBER_WIDTH;
+    size_t width = 0;
+    struct cell widest = {0};
+    for (size_t row = 0; row < table->report->row_count; row++) {
+        struct cell cell = report_cell(table->report, column, row);
+        if (cell.text ? cell.text != widest.text : cell.number > widest.number) {
+            size_t cell_width = text_width(spell(table, column->type, cell));
+            width = MAX(width, cell_width);
+            widest = cell;
+        }
+    }
+    return width;
+}
+
+/* The last column gets what the others leave, so the other text columns share a fifth of a screen, or a third. */
+static void lay_out(struct table *table)
+{
+    size_t screen = table->screen->width, inner_texts = 0, used = 0;
+    vector_each (column, &table->report->columns) {
+        if (column->title && (screen || column->type != CELL_BAR))
+            vector_push(&table->fields, {column, 0});
+        inner_texts += column->title && column->type == CELL_TEXT;
+    }
+    inner_texts -= inner_texts > 0;
+    size_t text_max = screen ? MAX(screen / (2 * inner_texts + 4), TEXT_WIDTH_MIN) : TEXT_PADDING_MAX;
+    table->gap = screen && screen < WIDE_SCREEN ? 1 : 2;
+    vector_each (field, &table->fields) {
+        const struct column *column = field->column;
+        if (field == vector_last(&table->fields)) {
+            field->width = screen ? MAX(screen, used + TEXT_WIDTH_MIN) - used : SIZE_MAX;
+            break;
+        }
+        size_t width = column->type == CELL_BAR ? screen / 16 : widest_cell(table, column);
+        field->width = MAX(column->type == CELL_TEXT ? MIN(width, text_max) : width, strlen(column->title));
+        used += field->width + table->gap;
+    }
+}
+
+static void pad(struct buffer *out, size_t taken, size_t width)
+{
+    if (taken < width)
+        memset(vector_extend(out, width - taken), ' ', width - taken);
+}
+
+static void start_style(struct table *table, enum style style)
+{
+    if (table->screen->has_colour && style != STYLE_PLAIN)
+        buffer_put(&table->screen->text, colours[style]);
+}
+
+static void end_style(struct table *table, enum style style)
+{
+    if (table->screen->has_colour && style != STYLE_PLAIN)
+        buffer_put(&table->screen->text, "\033[0m");
+}
+
+static void write_bar(struct buffer *out, int64_t share, size_t width)
+{
+    static const char *const parts[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+    size_t eighths = ((size_t)share * width * 8 + WHOLE_SHARE / 2) / WHOLE_SHARE;
+    for (size_t i = 0; i < eighths / 8; i++)
+        buffer_put(out, "█");
+    buffer_put(out, parts[eighths % 8]);
+    pad(out, (eighths + 7) / 8, width);
+}
+
+static void write_inner(struct table *table, const struct field *field, const char *text)
+{
+    struct buffer *out = &table->screen->text;
+    if (field->column->type == CELL_TEXT) {
+        pad(out, text_append_fitted(out, text, table->screen->width ? field->width : SIZE_MAX), field->width);
+    } else {
+        pad(out, strlen(text), field->width);
+        buffer_put(out, text);
+    }
+}
+
+static void write_last(struct table *table, const struct field *field, size_t row)
+{
+    struct buffer *out = &table->screen->text;
+    struct cell cell = report_cell(table->report, field->column, row);
+    size_t width = field->width;
+    if (table->report->nesting) {
+        start_style(table, STYLE_FAINT);
+        width -= MIN(width - 1, tree_guides_append(&table->guides, table->report, row, width * 2 / 5, out));
+        end_style(table, STYLE_FAINT);
+    }
+    start_style(table, cell.style);
+    if (table->screen->width)
+        text_append_fitted(out, spell(table, CELL_TEXT, cell), width);
+    else
+        text_append_plain(out, cell.text);
+    end_style(table, cell.style);
+}
+
+static void write_row(struct table *table, size_t row)
+{
+    const struct field *last = vector_last(&table->fields);
+    for (const struct field *field = table->fields.at; field < last; field++) {
+        struct cell cell = report_cell(table->report, field->column, row);
+        start_style(table, cell.style);
+        if (field->column->type == CELL_BAR)
+            write_bar(&table->screen->text, cell.number, field->width);
+        else
+            write_inner(table, field, spell(table, field->column->type, cell));
+        end_style(table, cell.style);
+        pad(&table->screen->text, 0, table->gap);
+    }
+    write_last(table, last, row);
+    screen_end_line(table->screen);
+}
+
+static void write_titles(struct table *table)
+{
+    const struct field *last = vector_last(&table->fields);
+    start_style(table, STYLE_STRONG);
+    for (const struct field *field = table->fields.at; field < last; field++) {
+        write_inner(table, field, field->column->title);
+        pad(&table->screen->text, 0, table->gap);
+    }
+    buffer_put(&table->screen->text, last->column->title);
+    end_style(table, STYLE_STRONG);
+    screen_end_line(table->screen);
+}
+
+void table_write(const struct report *report, struct screen *screen)
+{
+    buffer_append(&screen->text, report->heading.at, report->heading.count);
+    if (!report->row_count)
+        return;
+    scoped(table) struct table table = {.report = report, .screen = screen};
+    if (report->nesting)
+        tree_guides_init(&table.guides, report);
+    lay_out(&table);
+    write_titles(&table);
+    for (size_t row = 0; row < report->row_count && !screen->write_error; row++)
+        write_row(&table, row);
+}

@@ -1,0 +1,138 @@
+/*
+ * Writes the database that a script on standard input describes, for tests of fprofctl with known answers. A line's
+ * fields are separated by tabs, and times are nanoseconds:
+ *
+ *   run      SINCE UNTIL PERIOD TAKEN
+ *   loss     SINCE UNTIL COUNT REASON
+ *   thread   HOST BOOT PID STARTED EXEC TID NAME PROGRAM UID USER CGROUP UNIT CONTAINER
+ *   location MODULE (FUNCTION FILE LINE)...     outermost first; module `[kernel]` is the kernel, and "" the markers
+ *   sample   TIME WEIGHT THREAD LOCATION...     from the root on; threads and locations count from 0
+ */
+#include "common/hash.h"
+#include "common/id_map.h"
+#include "common/string_pool.h"
+#include "schema/store_writer.h"
+
+struct script_thread {
+    uint32_t id;
+    uint32_t program; /* in `programs` */
+};
+
+struct pending_block {
+    struct block_key key;
+    struct block_builder builder;
+};
+
+static struct store_writer *store;
+static char *fields;
+static VECTOR(struct script_thread) threads;
+static VECTOR(uint32_t) locations;
+static VECTOR(struct pending_block) blocks;
+static struct id_map block_places;
+static struct string_pool programs;
+
+static const char *text(void)
+{
+    return fields ? strsep(&fields, "\t") : "";
+}
+
+static int64_t number(void)
+{
+    return strtoll(text(), NULL, 10);
+}
+
+static void add_run(void)
+{
+    int64_t since = number(), until = number();
+    uint32_t run = store_add_run(store, &(struct run_start){"box", "boot", since, number(), 2});
+    store_extend_run(store, run, until, number());
+}
+
+static void add_loss(void)
+{
+    int64_t since = number(), until = number(), count = number();
+    store_add_loss(store, (struct window){since, until}, text(), count);
+}
+
+static void add_thread(void)
+{
+    struct process process = {.host = text()};
+    process.boot_id = text();
+    process.pid = number();
+    process.started = number();
+    process.exec = number();
+    struct thread thread = {.process = store_add_process(store, &process), .tid = number()};
+    thread.name = text();
+    thread.program = text();
+    thread.uid = number();
+    thread.user = text();
+    thread.cgroup = text();
+    thread.unit = text();
+    thread.container = text();
+    vector_push(&threads, {store_add_thread(store, &thread), string_pool_intern(&programs, thread.program)});
+}
+
+static void add_location(void)
+{
+    const char *name = text();
+    enum origin origin = !*name ? ORIGIN_MARKER : !strcmp(name, "[kernel]") ? ORIGIN_KERNEL : ORIGIN_NATIVE;
+    uint32_t module = store_add_module(store, &(struct module){origin, name, name, "", hash_string(name, 0)});
+    scoped(vector) VECTOR(struct frame) frames = {0};
+    while (fields) {
+        struct frame frame = {store_add_function(store, &(struct function){text(), "", "", "", module, 0, 0, false}), 0,
+                              0};
+        const char *file = text();
+        frame.file = *file ? store_add_file(store, file) : 0;
+        frame.line = number();
+        vector_push(&frames, frame);
+    }
+    vector_push(&locations,
+                store_set_location(store, &(struct location){module, frames.count, frames.at, locations.count}));
+}
+
+static void add_sample(void)
+{
+    int64_t time = number(), weight = number();
+    struct script_thread thread = threads.at[number()];
+    uint32_t place = id_map_intern(&block_places, pair_key(time / FINE_SLOT, thread.program), blocks.count + 1);
+    if (place > blocks.count)
+        vector_push(&blocks, {.key = {KIND_CPU, time - time % FINE_SLOT, string_pool_text(&programs, thread.program)}});
+    struct block_builder *builder = &blocks.at[place - 1].builder;
+    scoped(vector) VECTOR(uint32_t) stack = {0};
+    while (fields)
+        vector_push(&stack, locations.at[number()]);
+    vector_push(&builder->samples, {time, weight, thread.id, block_add_stack(builder, stack.at, stack.count)});
+}
+
+static struct error *follow_script(void)
+{
+    static const struct {
+        const char *verb;
+        void (*add)(void);
+    } verbs[] = {
+        {"run", add_run},           {"loss", add_loss},     {"thread", add_thread},
+        {"location", add_location}, {"sample", add_sample},
+    };
+    scoped(memory) char *line = NULL;
+    for (size_t size = 0; getline(&line, &size, stdin) > 0;) {
+        *strchrnul(line, '\n') = 0;
+        fields = line;
+        const char *verb = text();
+        for (size_t i = 0; i < COUNT_OF(verbs); i++)
+            if (!strcmp(verb, verbs[i].verb))
+                verbs[i].add();
+    }
+    vector_each (block, &blocks)
+        store_put_block(store, &block->key, &block->builder, 0);
+    return store_commit(store);
+}
+
+int main(int argc, char **argv)
+{
+    struct error *error = argc == 2 ? store_writer_open(argv[1], &store) : error_new("usage: make_database PATH");
+    if (!error) {
+        error = follow_script();
+        store_writer_close(store);
+    }
+    return error_report(error);
+}
