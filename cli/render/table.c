@@ -138,7 +138,8 @@ static void write_last(struct table *table, const struct field *field, size_t ro
     size_t width = field->width;
     if (table->report->nesting) {
         start_style(table, STYLE_FAINT);
-        width -= MIN(width - 1, tree_guides_append(&table->guides, table->report, row, width * 2 / 5, out));
+        size_t taken = tree_guides_append(&table->guides, table->report, row, width / 5 * 2, out);
+        width -= MIN(width - 1, taken);
         end_style(table, STYLE_FAINT);
     }
     start_style(table, cell.style);
