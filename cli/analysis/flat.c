@@ -45,7 +45,7 @@ static void leave(struct walk *walk, uint32_t node)
 static void walk_code(struct walk *walk, uint32_t group)
 {
     walk->group = group;
-    walk->group_start = walk->rows->count;
+    walk->group_start = group == ROOT_NODE ? 0 : walk->rows->count;
     for (uint32_t node = walk->links[group].first_child; node;) {
         enter(walk, node);
         uint32_t next = walk->links[node].first_child;
@@ -67,12 +67,18 @@ static void walk_groups(struct walk *walk, uint32_t node, unsigned levels_left)
         walk_groups(walk, child, levels_left - 1);
 }
 
-void view_flat(const struct profile *profile, const struct trim *trim, struct rows *out)
+void view_flat_add(const struct profile *profile, struct rows *rows)
 {
     scoped(memory) struct node_links *links = profile_links(profile);
     scoped(memory) struct frame_state *frames = xcalloc(profile->frames.count, sizeof(*frames));
-    vector_reserve(out, profile->frames.count);
-    struct walk walk = {.profile = profile, .links = links, .frames = frames, .rows = out};
+    for (uint32_t row = 0; row < rows->count; row++)
+        frames[rows->at[row].frame].row = row + 1;
+    struct walk walk = {.profile = profile, .links = links, .frames = frames, .rows = rows};
     walk_groups(&walk, ROOT_NODE, profile->group_levels);
+}
+
+void view_flat(const struct profile *profile, const struct trim *trim, struct rows *out)
+{
+    view_flat_add(profile, out);
     rows_rank(out, profile, trim);
 }

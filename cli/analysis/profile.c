@@ -75,6 +75,17 @@ void profile_add(struct profile *profile, uint32_t node, struct tally self)
     tally_add(&profile->coverage.total, self);
 }
 
+void profile_offer_part(struct profile *profile)
+{
+    /* Taking a part may cost a pass over the frames. */
+    if (!profile->take_part || profile->nodes.count < profile->frames.count)
+        return;
+    profile->take_part(profile->context, profile);
+    profile->nodes.count = profile->stacks.count = 0;
+    vector_push(&profile->nodes, {0});
+    id_map_clear(&profile->children);
+}
+
 void profile_cover(struct profile *profile, struct window window)
 {
     struct window *covered = &profile->coverage.window;

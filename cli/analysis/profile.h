@@ -65,6 +65,9 @@ struct profile {
     struct id_map frame_ids;
     struct id_map children; /* all but those that directly follow their parent, which most do */
     struct string_pool strings;
+    /* If set, is given the tree in parts small enough for the CPU's cache, all but the last. Needs no groups. */
+    void (*take_part)(void *context, struct profile *profile);
+    void *context;
 };
 
 void profile_init(struct profile *profile, unsigned group_levels);
@@ -76,6 +79,8 @@ uint32_t profile_frame_id(struct profile *profile, struct profile_frame frame);
 uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame);
 /* Counts samples whose stack ends at the node. */
 void profile_add(struct profile *profile, uint32_t node, struct tally self);
+/* An input calls this often, at points where it holds the id of no node of code: the tree may be emptied. */
+void profile_offer_part(struct profile *profile);
 void profile_cover(struct profile *profile, struct window window);
 
 static inline struct tally profile_self(const struct profile *profile, uint32_t node)

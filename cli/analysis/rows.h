@@ -38,6 +38,8 @@ void rows_rank(struct rows *rows, const struct profile *profile, const struct tr
 
 /* A row for each frame of each innermost group. A frame counts once per sample in its total. */
 void view_flat(const struct profile *profile, const struct trim *trim, struct rows *out);
+/* Adds a part of a profile (see take_part) to the rows that view_flat will finish. */
+void view_flat_add(const struct profile *profile, struct rows *rows);
 /* A row for each node at which samples end. */
 void view_stacks(const struct profile *profile, const struct trim *trim, struct rows *out);
 /* The nodes depth first. Trims go by total, and the limit keeps the heaviest nodes. */

@@ -25,16 +25,15 @@ static struct error *write_to(const struct request *request, const struct profil
 
 static struct error *run_export(struct request *request, int *status __attribute__((unused)))
 {
-    scoped(profile) struct profile profile = {0};
-    TRY(pipeline_select(request, &profile));
-    pipeline_reshape(request, &profile);
+    scoped(pipeline) struct pipeline pipeline = {.request = request};
+    TRY(pipeline_load(&pipeline));
     if (!request->output || !strcmp(request->output, "-"))
-        return write_to(request, &profile, stdout, "the output");
+        return write_to(request, &pipeline.profile, stdout, "the output");
 
     scoped(staged_file) struct staged_file staged = {0};
     TRY(staged_file_open(&staged, request->output));
     scoped(file) FILE *file = fopen(staged.path, "wxe");
-    TRY(write_to(request, &profile, file, request->output));
+    TRY(write_to(request, &pipeline.profile, file, request->output));
     return staged_file_commit(&staged);
 }
 

@@ -39,22 +39,44 @@ static struct error *explain_no_samples(const struct request *request, const str
     return error_new("%s holds no samples; try again once something has used the CPU", request->inputs.at[0]);
 }
 
-struct error *pipeline_select(const struct request *request, struct profile *profile)
+void pipeline_cleanup(struct pipeline *pipeline)
 {
-    profile_init(profile, (unsigned)request->query.splits.count);
-    vector_each (path, &request->inputs)
-        TRY(input_read(*path, &request->query, profile));
-    if (profile->coverage.total.count)
-        return NULL;
-    struct error *error = explain_no_samples(request, &profile->coverage);
-    error->code = ENODATA;
-    return error;
+    profile_cleanup(&pipeline->profile);
+    vector_free(&pipeline->rows);
 }
 
-void pipeline_reshape(const struct request *request, struct profile *profile)
+static void reshape(struct pipeline *pipeline)
 {
-    if (request->trim.max_depth)
-        reshape_cut_depth(profile, request->trim.max_depth);
+    uint64_t max_depth = pipeline->request->trim.max_depth;
+    if (max_depth && !(pipeline->view && pipeline->view->trims_depth))
+        reshape_cut_depth(&pipeline->profile, max_depth);
+}
+
+static void take_part(void *context, struct profile *profile)
+{
+    struct pipeline *pipeline = context;
+    reshape(pipeline);
+    pipeline->view->add_part(profile, &pipeline->rows);
+}
+
+struct error *pipeline_load(struct pipeline *pipeline)
+{
+    const struct request *request = pipeline->request;
+    struct profile *profile = &pipeline->profile;
+    profile_init(profile, (unsigned)request->query.splits.count);
+    if (pipeline->view && pipeline->view->add_part && !profile->group_levels) {
+        profile->take_part = take_part;
+        profile->context = pipeline;
+    }
+    vector_each (path, &request->inputs)
+        TRY(input_read(*path, &request->query, profile));
+    if (!profile->coverage.total.count) {
+        struct error *error = explain_no_samples(request, &profile->coverage);
+        error->code = ENODATA;
+        return error;
+    }
+    reshape(pipeline);
+    return NULL;
 }
 
 struct error *pipeline_render(const struct request *request, const struct report *report)
@@ -65,26 +87,21 @@ struct error *pipeline_render(const struct request *request, const struct report
     return screen_close(&screen);
 }
 
-struct error *pipeline_show(const struct request *request, const struct view *view, struct profile *profile)
+struct error *pipeline_show(struct pipeline *pipeline)
 {
-    struct request reshaping = *request;
-    if (view->trims_depth)
-        reshaping.trim.max_depth = 0;
-    pipeline_reshape(&reshaping, profile);
-
-    scoped(vector) struct rows rows = {0};
-    view->make_rows(profile, &request->trim, &rows);
-    if (!rows.count)
+    const struct request *request = pipeline->request;
+    pipeline->view->make_rows(&pipeline->profile, &request->trim, &pipeline->rows);
+    if (!pipeline->rows.count)
         log_line("no row is that heavy; lower --min-percent or --min-count");
-    struct profile_view shown = {profile, &request->query, rows};
+    struct profile_view shown = {&pipeline->profile, &request->query, pipeline->rows};
     scoped(report) struct report report = {0};
-    view->describe(&report, &shown);
+    pipeline->view->describe(&report, &shown);
     return pipeline_render(request, &report);
 }
 
 struct error *pipeline_run(const struct request *request, const struct view *view)
 {
-    scoped(profile) struct profile profile = {0};
-    TRY(pipeline_select(request, &profile));
-    return pipeline_show(request, view, &profile);
+    scoped(pipeline) struct pipeline pipeline = {.request = request, .view = view};
+    TRY(pipeline_load(&pipeline));
+    return pipeline_show(&pipeline);
 }

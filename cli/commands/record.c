@@ -18,16 +18,16 @@ static struct error *check_record(const struct request *request)
 static struct error *show_recording(struct request *request, struct staged_file *database)
 {
     vector_push(&request->inputs, database->path);
-    scoped(profile) struct profile profile = {0};
-    scoped(error) struct error *error = pipeline_select(request, &profile);
+    scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &flat_view};
+    scoped(error) struct error *error = pipeline_load(&pipeline);
     /* Gone before the pager starts, however that ends. */
     request->inputs.count = 0;
     staged_file_cleanup(database);
-    if (error && error->code == ENODATA && !profile.coverage.lost) {
+    if (error && error->code == ENODATA && !pipeline.profile.coverage.lost) {
         log_line("no samples, as too little CPU time was used; raise -F, or use --repeat or a longer --for");
         return NULL;
     }
-    return error ? take(&error) : pipeline_show(request, &flat_view, &profile);
+    return error ? take(&error) : pipeline_show(&pipeline);
 }
 
 static struct error *run_record(struct request *request, int *status)

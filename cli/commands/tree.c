@@ -8,7 +8,7 @@ static struct error *run_tree(struct request *request, int *status __attribute__
 {
     if (!request->has_trim && request->format->is_for_people && screen_is_terminal())
         request->trim.min_percent = TERMINAL_MIN_PERCENT;
-    return pipeline_run(request, &(struct view){view_tree, report_tree, .trims_depth = true});
+    return pipeline_run(request, &(struct view){.make_rows = view_tree, .describe = report_tree, .trims_depth = true});
 }
 
 const struct command tree_command = {

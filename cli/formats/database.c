@@ -34,6 +34,7 @@ enum verdict {
 struct placement {
     uint32_t under; /* 1 + the group's node for which this holds, or 0 */
     uint32_t node;
+    uint32_t chain; /* of its location; 0 until known */
     bool incomplete;
 };
 
@@ -100,33 +101,27 @@ static struct error *is_marker(struct reading *reading, uint32_t location, bool 
     return NULL;
 }
 
-/* Moves a placement down through one of a block's nodes. */
-static struct error *descend(struct reading *reading, struct block_node node, struct placement *place)
-{
-    if (node.parent == NO_NODE)
-        TRY(is_marker(reading, node.location, &place->incomplete));
-    if (!reading->query->grouping)
-        return NULL;
-    const uint32_t *frame;
-    TRY(frame_cache_chain(&reading->frames, node.location, &frame));
-    for (; *frame; frame++)
-        place->node = profile_child(reading->profile, place->node, *frame);
-    return NULL;
-}
-
 /* Climbs from the leaf to the first node already placed under this group, then places the rest on the way back. */
-static struct error *place_stack(struct reading *reading, const struct block *block, uint32_t leaf, uint32_t group,
-                                 struct placement *out)
+static struct error *place_stack(struct reading *reading, const struct block *block, uint32_t leaf, uint32_t group)
 {
     struct placement *placements = reading->placements.at;
-    uint32_t *path = reading->path.at, node = leaf;
+    uint32_t *path = reading->path.at, top = leaf;
     size_t length = 0;
-    for (; node != NO_NODE && placements[node].under != group + 1; node = block->nodes.at[node].parent)
-        path[length++] = node;
-    *out = node == NO_NODE ? (struct placement){.under = group + 1, .node = group} : placements[node];
+    for (; top != NO_NODE && placements[top].under != group + 1; top = block->nodes.at[top].parent)
+        path[length++] = top;
+    uint32_t node = top == NO_NODE ? group : placements[top].node;
+    bool incomplete = top != NO_NODE && placements[top].incomplete;
+    if (top == NO_NODE && length)
+        TRY(is_marker(reading, block->nodes.at[path[length - 1]].location, &incomplete));
     while (length--) {
-        TRY(descend(reading, block->nodes.at[path[length]], out));
-        placements[path[length]] = *out;
+        struct placement *place = &placements[path[length]];
+        if (reading->query->grouping) {
+            if (!place->chain)
+                TRY(frame_cache_chain(&reading->frames, block->nodes.at[path[length]].location, &place->chain));
+            for (const uint32_t *frame = &reading->frames.chains.at[place->chain]; *frame; frame++)
+                node = profile_child(reading->profile, node, *frame);
+        }
+        *place = (struct placement){group + 1, node, place->chain, incomplete};
     }
     return NULL;
 }
@@ -135,20 +130,22 @@ static struct error *fold_block(void *context, const struct block *block)
 {
     struct reading *reading = context;
     struct profile *profile = reading->profile;
-    reading->placements.count = 0;
-    vector_pad(&reading->placements, block->nodes.count);
+    vector_reserve(&reading->placements, block->nodes.count);
+    struct placement *placements = reading->placements.at;
+    for (size_t i = 0; i < block->nodes.count; i++)
+        placements[i] = (struct placement){.chain = frame_cache_peek(&reading->frames, block->nodes.at[i].location)};
     vector_reserve(&reading->path, block->nodes.count);
     struct window sampled = {INT64_MAX, INT64_MIN};
     vector_each (sample, &block->samples) {
         uint32_t group;
-        struct placement place;
         TRY(find_group(reading, sample->thread, &group));
-        TRY(place_stack(reading, block, sample->stack, group, &place));
-        profile_add(profile, place.node, (struct tally){1, sample->weight});
-        profile->coverage.incomplete += place.incomplete;
+        TRY(place_stack(reading, block, sample->stack, group));
+        profile_add(profile, placements[sample->stack].node, (struct tally){1, sample->weight});
+        profile->coverage.incomplete += placements[sample->stack].incomplete;
         sampled = (struct window){MIN(sampled.since, sample->time), MAX(sampled.until, sample->time + 1)};
     }
     profile_cover(profile, sampled);
+    profile_offer_part(profile);
     return NULL;
 }
 

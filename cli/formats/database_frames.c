@@ -24,10 +24,11 @@ static struct error *group_frame(struct frame_cache *cache, struct frame frame, 
     return NULL;
 }
 
-struct error *frame_cache_fill(struct frame_cache *cache, uint32_t location, uint32_t *slot)
+static struct error *read_chain(struct frame_cache *cache, uint32_t location, uint32_t *chain)
 {
     struct location stored;
     TRY(store_location(cache->store, location, &stored));
+    vector_pad(&cache->chains, 1);
     uint32_t start = (uint32_t)cache->chains.count;
     for (const struct frame *frame = stored.frames; frame < stored.frames + stored.frame_count; frame++) {
         uint32_t uncached = 0;
@@ -37,6 +38,15 @@ struct error *frame_cache_fill(struct frame_cache *cache, uint32_t location, uin
         vector_push(&cache->chains, *id);
     }
     vector_push(&cache->chains, 0);
-    *slot = start + 1;
+    *chain = start;
+    return NULL;
+}
+
+struct error *frame_cache_chain(struct frame_cache *cache, uint32_t location, uint32_t *chain)
+{
+    uint32_t *known = id_table_slot(&cache->locations, location);
+    if (!*known)
+        TRY(read_chain(cache, location, known));
+    *chain = *known;
     return NULL;
 }

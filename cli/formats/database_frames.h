@@ -9,21 +9,22 @@ struct frame_cache {
     struct store_reader *store;
     const struct grouping *grouping;
     struct profile *profile;
-    struct id_table locations; /* 1 + where the location's chain starts */
+    struct id_table locations; /* their chains */
     VECTOR(uint32_t) chains;
     struct id_table functions; /* the frame, where lines do not matter */
     struct buffer scratch;
 };
 
 void frame_cache_cleanup(struct frame_cache *cache);
-struct error *frame_cache_fill(struct frame_cache *cache, uint32_t location, uint32_t *slot);
 
-/* The location's frames, outermost first and ended by 0. Valid until the next call. */
-static inline struct error *frame_cache_chain(struct frame_cache *cache, uint32_t location, const uint32_t **out)
+/* A location's chain is where its frames start in `chains`, outermost first and ended by 0. No chain is 0. */
+struct error *frame_cache_chain(struct frame_cache *cache, uint32_t location, uint32_t *chain);
+
+/* 0 if the location has not been read. Asked for many in a row, their cache misses overlap. */
+static inline uint32_t frame_cache_peek(const struct frame_cache *cache, uint32_t location)
 {
-    uint32_t *slot = id_table_slot(&cache->locations, location);
-    if (!*slot)
-        TRY(frame_cache_fill(cache, location, slot));
-    *out = &cache->chains.at[*slot - 1];
-    return NULL;
+    uint32_t chain = id_table_get(&cache->locations, location);
+    if (chain)
+        __builtin_prefetch(&cache->chains.at[chain]);
+    return chain;
 }

@@ -23,6 +23,12 @@ static inline uint32_t *id_table_slot(struct id_table *table, uint32_t id)
     return &table->at[page][id % ID_TABLE_PAGE];
 }
 
+static inline uint32_t id_table_get(const struct id_table *table, uint32_t id)
+{
+    size_t page = id / ID_TABLE_PAGE;
+    return page < table->count && table->at[page] ? table->at[page][id % ID_TABLE_PAGE] : 0;
+}
+
 static inline void id_table_cleanup(struct id_table *table)
 {
     vector_each (page, table)
