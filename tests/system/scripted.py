@@ -1,0 +1,54 @@
+"""Databases with known contents, written by tests/unit/make_database.c."""
+
+import subprocess
+
+from harness import BIN
+
+SECOND = 10**9
+PERIOD = 10**7
+START = 1709301600  # 2024-03-01 14:00:00 UTC
+
+
+class Script:
+    """Times are seconds after START."""
+
+    def __init__(self, until=100):
+        self._lines = [("run", self._time(0), self._time(until), PERIOD, 0)]
+        self._threads = 0
+        self._locations = {}
+
+    @staticmethod
+    def _time(seconds):
+        return START * SECOND + round(seconds * SECOND)
+
+    def thread(self, pid, program, **labels):
+        fields = dict(host="box", boot="boot", pid=pid, started=1, exec=0, tid=pid, name=program, program=program)
+        fields |= dict(uid=0, user="root", cgroup="/", unit="", container="")
+        self._lines.append(("thread", *(fields | labels).values()))
+        self._threads += 1
+        return self._threads - 1
+
+    def _location(self, frame):
+        if frame not in self._locations:
+            self._locations[frame] = len(self._locations)
+            module = "" if frame in ("[incomplete]", "[truncated]") else "[kernel]" if frame[:2] == "k_" else "app"
+            chain = []
+            for step in frame.split(">>"):
+                name, _, line = step.partition("#")
+                chain += [name, "/src/app.c" if line else "", line or 0]
+            self._lines.append(("location", module, *chain))
+        return self._locations[frame]
+
+    def samples(self, thread, stack, count=1, at=1, weight=PERIOD):
+        """In STACK, `main#12` has a line, `f>>g` has g inlined in f, and `k_` starts a function of the kernel."""
+        locations = [self._location(frame) for frame in (stack.split() if isinstance(stack, str) else stack)]
+        self._lines += [("sample", self._time(at), weight, thread, *locations)] * count
+
+    def loss(self, count, reason, at=1):
+        self._lines.append(("loss", self._time(at), self._time(at + 1), count, reason))
+
+    def write(self, path):
+        text = "".join("\t".join(map(str, line)) + "\n" for line in self._lines)
+        program = BIN / "../tests/unit/make_database"
+        subprocess.run([program, path], input=text.encode(errors="surrogateescape"), check=True)
+        return path
