@@ -9,7 +9,7 @@
 #include "daemon/symbols/range_index.h"
 
 enum {
-    STRETCH_SIZE = 256, /* bytes of program between checkpoints */
+    STRETCH_SIZE = 128, /* bytes of program between checkpoints */
     FILES_MAX = 1 << 20,
 };
 
@@ -195,16 +195,16 @@ enum event {
     END_OF_SEQUENCE,
 };
 
-static enum event run_extended_opcode(struct reader *in, struct row *row)
+static inline enum event run_extended_opcode(struct reader operation, struct row *row)
 {
-    struct reader operation = read_part(in, read_uleb(in));
     uint8_t opcode = read_u8(&operation);
     if (opcode == DW_LNE_set_address)
         row->address = read_unsigned(&operation, reader_left(&operation));
     return opcode == DW_LNE_end_sequence ? END_OF_SEQUENCE : NO_ROW;
 }
 
-static inline enum event run_opcode(const struct line_table *table, struct reader *in, struct row *row)
+/* Inlined, so that the reader and the row stay in registers. */
+__attribute__((always_inline)) static inline enum event run_opcode(const struct line_table *table, struct reader *in, struct row *row)
 {
     uint8_t opcode = read_u8(in);
     if (opcode >= table->opcode_base) {
@@ -215,7 +215,7 @@ static inline enum event run_opcode(const struct line_table *table, struct reade
     }
     switch (opcode) {
     case 0:
-        return run_extended_opcode(in, row);
+        return run_extended_opcode(read_part(in, read_uleb(in)), row);
     case DW_LNS_copy:
         return ROW;
     case DW_LNS_advance_pc:
@@ -240,15 +240,15 @@ static inline enum event run_opcode(const struct line_table *table, struct reade
     return NO_ROW;
 }
 
-/* A stretch is a checkpoint's row, and the rows that the next STRETCH_SIZE bytes complete. */
-static void index_sequence(struct line_table *table, struct reader *in)
+/* A stretch is a checkpoint's row, and the rows that the next STRETCH_SIZE bytes complete. Returns the rest. */
+static struct reader index_sequence(struct line_table *table, struct reader in)
 {
     struct row row = {.file = 1, .line = 1};
     struct checkpoint open = {0};
     bool is_discarded = false;
-    for (enum event event = NO_ROW; event != END_OF_SEQUENCE && reader_left(in);) {
-        event = run_opcode(table, in, &row);
-        uint32_t here = (uint32_t)(in->at - table->program.at);
+    for (enum event event = NO_ROW; event != END_OF_SEQUENCE && reader_left(&in);) {
+        event = run_opcode(table, &in, &row);
+        uint32_t here = (uint32_t)(in.at - table->program.at);
         if (event == NO_ROW || (event == ROW && open.resume_at && here - open.resume_at <= STRETCH_SIZE))
             continue;
         if (!open.resume_at) {
@@ -259,13 +259,14 @@ static void index_sequence(struct line_table *table, struct reader *in)
         }
         open = (struct checkpoint){row, here};
     }
+    return in;
 }
 
 void line_table_find(struct line_table *table, uint64_t address, const char **file, uint32_t *line)
 {
     if (!table->is_indexed) {
         for (struct reader in = table->program; reader_left(&in);)
-            index_sequence(table, &in);
+            in = index_sequence(table, in);
         range_index_seal(&table->stretches, NULL, NULL);
         table->is_indexed = true;
     }
