@@ -126,6 +126,13 @@ static bool append_cxx_name(struct demangle_component *node, struct name_parts *
     case DEMANGLE_COMPONENT_LAMBDA:
         buffer_printf(&parts->name, "{lambda#%d}", node->u.s_unary_num.num + 1);
         return true;
+    case DEMANGLE_COMPONENT_NAME:
+        /* clang numbers the lambdas that are private to a file through the whole file: `$_0`. */
+        if (node->u.s_name.len > 2 && text_starts_with(node->u.s_name.s, "$_"))
+            append_text(&parts->name, "{lambda}");
+        else
+            buffer_append(&parts->name, node->u.s_name.s, (size_t)node->u.s_name.len);
+        return true;
     case DEMANGLE_COMPONENT_SUB_STD: { /* `std::basic_ostream<char, ...>` in one piece */
         const char *text = node->u.s_string.string, *arguments = memchr(text, '<', (size_t)node->u.s_string.len);
         buffer_append(&parts->name, text, arguments ? (size_t)(arguments - text) : (size_t)node->u.s_string.len);
@@ -183,6 +190,21 @@ static bool is_word_character(char character)
     return isalnum((unsigned char)character) || character == '_' || (character & 0x80);
 }
 
+static bool is_operator(const char *at)
+{
+    return text_starts_with(at, "operator") && !is_word_character(at[8]) && at[8] != ':';
+}
+
+/* Returns what follows the operator and its template arguments. */
+static const char *append_operator(const char *at, struct buffer *out)
+{
+    const char *end = at + strlen("operator");
+    end += *end == ' ' ? strcspn(end, "<") : strspn(end, "<>=!+-*/%&|^~,()[]");
+    end -= end[-1] == '<' && is_word_character(*end);
+    buffer_append(out, at, (size_t)(end - at));
+    return *end == '<' || text_starts_with(end, " <") ? skip_arguments(end) : end;
+}
+
 /* Drops generic arguments, but not the brackets of `<T as Trait>::f`, `<impl T>::f` and `operator<`. */
 static void split_path(const char *text, struct name_parts *parts)
 {
@@ -195,13 +217,8 @@ static void split_path(const char *text, struct name_parts *parts)
         } else if (*at == ':' && at[1] == ':' && !depth) {
             start_scope(parts);
             at += 2;
-        } else if (*at == 'o' && (at == text || at[-1] == ':') && text_starts_with(at, "operator") &&
-                   !is_word_character(at[8]) && at[8] != ':') {
-            size_t length = 8 + (at[8] == ' ' ? strcspn(at + 8, "<") : strspn(at + 8, "<>=!+-*/%&|^~,()[]"));
-            length -= at[length] && at[length] != ':' && at[length - 1] == '<' && length > 9;
-            buffer_append(&parts->name, at, length);
-            at += length;
-            at = *at == '<' || (*at == ' ' && at[1] == '<') ? skip_arguments(at) : at;
+        } else if ((at == text || at[-1] == ':') && is_operator(at)) {
+            at = append_operator(at, &parts->name);
         } else {
             depth += *at == '<';
             depth -= *at == '>' && depth && at[-1] != '-';

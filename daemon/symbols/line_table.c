@@ -204,7 +204,8 @@ static inline enum event run_extended_opcode(struct reader operation, struct row
 }
 
 /* Inlined, so that the reader and the row stay in registers. */
-__attribute__((always_inline)) static inline enum event run_opcode(const struct line_table *table, struct reader *in, struct row *row)
+__attribute__((always_inline)) static inline enum event run_opcode(const struct line_table *table, struct reader *in,
+                                                                   struct row *row)
 {
     uint8_t opcode = read_u8(in);
     if (opcode >= table->opcode_base) {

@@ -4,6 +4,9 @@
 #include "daemon/elf/relocations.h"
 #include "daemon/symbols/symbol_section.h"
 
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define ENDBR32 "\xf3\x0f\x1e\xfb"
+
 static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
 
 struct slot_table {
@@ -20,6 +23,21 @@ struct plt {
     uint64_t got; /* what %ebx holds in 32-bit code */
 };
 
+static bool accept_bytes(struct reader *in, const char *bytes)
+{
+    size_t size = strlen(bytes);
+    return reader_left(in) >= size && !memcmp(in->at, bytes, size) && read_bytes(in, size);
+}
+
+/* mold, whose first stub starts with `push %ecx`, points %ebx at .got even when there is a .got.plt. */
+static uint64_t find_got(const struct elf_file *file)
+{
+    struct reader first_stub = elf_file_section_span(file, ".plt").bytes;
+    accept_bytes(&first_stub, ENDBR32);
+    uint64_t got = accept_bytes(&first_stub, "\x51") ? 0 : elf_file_section_span(file, ".got.plt").address;
+    return got ? got : elf_file_section_span(file, ".got").address;
+}
+
 struct plt *plt_new(const struct elf_file *file)
 {
     struct plt *plt = xcalloc(1, sizeof(*plt));
@@ -29,9 +47,7 @@ struct plt *plt_new(const struct elf_file *file)
     plt->lazy.relocations = relocations_open(file, "plt");
     plt->eager.relocations = relocations_open(file, "dyn");
     plt->symbols = symbol_section_open(file, ".dynsym");
-    plt->got = elf_file_section_span(file, ".got.plt").address;
-    if (!plt->got)
-        plt->got = elf_file_section_span(file, ".got").address;
+    plt->got = find_got(file);
     return plt;
 }
 
@@ -42,18 +58,12 @@ void plt_free(struct plt *plt)
     free(plt);
 }
 
-static bool accept_bytes(struct reader *in, const char *bytes)
-{
-    size_t size = strlen(bytes);
-    return reader_left(in) >= size && !memcmp(in->at, bytes, size) && read_bytes(in, size);
-}
-
 /* The slot of the stub that starts at `offset`, or 0. */
 static uint64_t decode_x86_stub(const struct plt *plt, const struct elf_span *stubs, uint64_t offset)
 {
     bool is_64_bit = plt->file->header.e_machine == EM_X86_64;
     struct reader in = reader_from(stubs->bytes, offset);
-    bool has_landing_pad = accept_bytes(&in, is_64_bit ? "\xf3\x0f\x1e\xfa" : "\xf3\x0f\x1e\xfb");
+    bool has_landing_pad = accept_bytes(&in, is_64_bit ? ENDBR64 : ENDBR32);
     if (has_landing_pad && accept_bytes(&in, "\x68")) { /* push: the lazy half of a stub in .plt.sec */
         const struct relocations *lazy = &plt->lazy.relocations;
         return relocations_get(lazy, read_u32(&in) / (is_64_bit ? 1 : sizeof(Elf32_Rel))).address;

@@ -9,6 +9,8 @@ function(unit_test name)
 endfunction()
 
 unit_test(common common)
+unit_test(demangle symbols)
+unit_test(range_index symbols)
 unit_test(store schema)
 unit_test(time_text common)
 
