@@ -151,8 +151,8 @@ static struct error *run_status(struct request *request, int *exit_status __attr
     if (status.losses.count)
         buffer_put(&report.heading, "\n");
     add_facts(&report, &status);
-    vector_push(&report.columns, {"LOST", "count", CELL_COUNT, read_loss, false});
-    vector_push(&report.columns, {"REASON", "reason", CELL_TEXT, read_loss, true});
+    vector_push(&report.columns, {"LOST", "count", CELL_COUNT, false, read_loss});
+    vector_push(&report.columns, {"REASON", "reason", CELL_TEXT, true, read_loss});
     return pipeline_render(request, &report);
 }
 

@@ -25,6 +25,7 @@ void folded_write(const struct profile *profile, const struct trim *trim, FILE *
     scoped(vector) struct buffer line = {0};
     scoped(vector) VECTOR(uint32_t) frames = {0};
     scoped(memory) size_t *starts = spell_frames(profile, &names);
+    const char *spelled = buffer_text(&names);
     view_stacks(profile, trim, &rows);
     vector_each (row, &rows) {
         for (uint32_t node = row->node; node != ROOT_NODE; node = profile->nodes.at[node].parent)
@@ -32,7 +33,7 @@ void folded_write(const struct profile *profile, const struct trim *trim, FILE *
         line.count = 0;
         while (frames.count) {
             uint32_t frame = frames.at[--frames.count];
-            buffer_append(&line, names.at + starts[frame], starts[frame + 1] - starts[frame]);
+            buffer_append(&line, spelled + starts[frame], starts[frame + 1] - starts[frame]);
         }
         line.count -= line.count > 0;
         buffer_put(&line, " ");

@@ -162,19 +162,19 @@ static struct nesting read_nesting(const void *context, size_t row)
 
 static void add_code_keys(struct report *report, const struct grouping *grouping)
 {
-    ADD_COLUMNS(report, {NULL, "name", CELL_TEXT, read_frame, FIELD_NAME},
-                {NULL, "module", CELL_TEXT, read_frame, FIELD_MODULE});
+    ADD_COLUMNS(report, {NULL, "name", CELL_TEXT, FIELD_NAME, read_frame},
+                {NULL, "module", CELL_TEXT, FIELD_MODULE, read_frame});
     if (grouping->uses_lines)
-        ADD_COLUMNS(report, {NULL, "function", CELL_TEXT, read_frame, FIELD_BARE_NAME},
-                    {NULL, "file", CELL_TEXT, read_frame, FIELD_FILE}, {NULL, "line", CELL_ID, read_frame, FIELD_LINE});
+        ADD_COLUMNS(report, {NULL, "function", CELL_TEXT, FIELD_BARE_NAME, read_frame},
+                    {NULL, "file", CELL_TEXT, FIELD_FILE, read_frame}, {NULL, "line", CELL_ID, FIELD_LINE, read_frame});
 }
 
 static void add_value_keys(struct report *report)
 {
-    ADD_COLUMNS(report, {NULL, "self", CELL_COUNT, read_count, SORT_SELF},
-                {NULL, "total", CELL_COUNT, read_count, SORT_TOTAL},
-                {NULL, "self_ns", CELL_DURATION, read_weight, SORT_SELF},
-                {NULL, "total_ns", CELL_DURATION, read_weight, SORT_TOTAL});
+    ADD_COLUMNS(report, {NULL, "self", CELL_COUNT, SORT_SELF, read_count},
+                {NULL, "total", CELL_COUNT, SORT_TOTAL, read_count},
+                {NULL, "self_ns", CELL_DURATION, SORT_SELF, read_weight},
+                {NULL, "total_ns", CELL_DURATION, SORT_TOTAL, read_weight});
 }
 
 static void add_group_columns(struct report *report, const struct split_list *list)
@@ -184,10 +184,10 @@ static void add_group_columns(struct report *report, const struct split_list *li
         const struct split *split = list->at[level];
         unsigned fields = level * FIELD_COUNT;
         if (split->has_pid && !has_pid)
-            ADD_COLUMNS(report, {"PID", "pid", CELL_ID, read_group, fields + FIELD_PID});
+            ADD_COLUMNS(report, {"PID", "pid", CELL_ID, fields + FIELD_PID, read_group});
         if (split->has_tid)
-            ADD_COLUMNS(report, {"TID", "tid", CELL_ID, read_group, fields + FIELD_TID});
-        ADD_COLUMNS(report, {split->title, split->name, CELL_TEXT, read_group, fields + FIELD_BARE_NAME});
+            ADD_COLUMNS(report, {"TID", "tid", CELL_ID, fields + FIELD_TID, read_group});
+        ADD_COLUMNS(report, {split->title, split->name, CELL_TEXT, fields + FIELD_BARE_NAME, read_group});
         has_pid |= split->has_pid;
     }
 }
@@ -197,12 +197,12 @@ void report_flat(struct report *report, const struct profile_view *view)
     start_report(report, view, "rows");
     add_code_keys(report, view->query->grouping);
     add_value_keys(report);
-    ADD_COLUMNS(report, {"SELF", NULL, CELL_PERCENT, read_share, SORT_SELF},
-                {"", NULL, CELL_BAR, read_share, SORT_SELF}, {"TIME", NULL, CELL_DURATION, read_time, SORT_SELF},
-                {"TOTAL", NULL, CELL_PERCENT, read_share, SORT_TOTAL});
+    ADD_COLUMNS(report, {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share},
+                {"", NULL, CELL_BAR, SORT_SELF, read_share}, {"TIME", NULL, CELL_DURATION, SORT_SELF, read_time},
+                {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share});
     add_group_columns(report, &view->query->splits);
-    ADD_COLUMNS(report, {"MODULE", NULL, CELL_TEXT, read_frame, FIELD_MODULE},
-                {view->query->grouping->title, NULL, CELL_TEXT, read_frame, FIELD_NAME});
+    ADD_COLUMNS(report, {"MODULE", NULL, CELL_TEXT, FIELD_MODULE, read_frame},
+                {view->query->grouping->title, NULL, CELL_TEXT, FIELD_NAME, read_frame});
 }
 
 void report_tree(struct report *report, const struct profile_view *view)
@@ -211,20 +211,20 @@ void report_tree(struct report *report, const struct profile_view *view)
     report->nesting = read_nesting;
     add_code_keys(report, view->query->grouping);
     add_value_keys(report);
-    ADD_COLUMNS(report, {NULL, "pid", CELL_ID, read_frame, FIELD_PID}, {NULL, "tid", CELL_ID, read_frame, FIELD_TID},
-                {"TOTAL", NULL, CELL_PERCENT, read_share, SORT_TOTAL}, {"", NULL, CELL_BAR, read_share, SORT_TOTAL},
-                {"SELF", NULL, CELL_PERCENT, read_share, SORT_SELF},
-                {"MODULE", NULL, CELL_TEXT, read_frame, FIELD_MODULE},
-                {view->query->grouping->title, NULL, CELL_TEXT, read_tree_label, FIELD_NAME});
+    ADD_COLUMNS(report, {NULL, "pid", CELL_ID, FIELD_PID, read_frame}, {NULL, "tid", CELL_ID, FIELD_TID, read_frame},
+                {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share}, {"", NULL, CELL_BAR, SORT_TOTAL, read_share},
+                {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share},
+                {"MODULE", NULL, CELL_TEXT, FIELD_MODULE, read_frame},
+                {view->query->grouping->title, NULL, CELL_TEXT, FIELD_NAME, read_tree_label});
 }
 
 void report_groups(struct report *report, const struct profile_view *view)
 {
     start_report(report, view, "rows");
-    ADD_COLUMNS(report, {NULL, "name", CELL_TEXT, read_frame, FIELD_BARE_NAME});
+    ADD_COLUMNS(report, {NULL, "name", CELL_TEXT, FIELD_BARE_NAME, read_frame});
     add_value_keys(report);
-    ADD_COLUMNS(report, {"SHARE", NULL, CELL_PERCENT, read_share, SORT_TOTAL},
-                {"", NULL, CELL_BAR, read_share, SORT_TOTAL}, {"TIME", NULL, CELL_DURATION, read_time, SORT_TOTAL},
-                {"SAMPLES", NULL, CELL_COUNT, read_count, SORT_TOTAL});
+    ADD_COLUMNS(report, {"SHARE", NULL, CELL_PERCENT, SORT_TOTAL, read_share},
+                {"", NULL, CELL_BAR, SORT_TOTAL, read_share}, {"TIME", NULL, CELL_DURATION, SORT_TOTAL, read_time},
+                {"SAMPLES", NULL, CELL_COUNT, SORT_TOTAL, read_count});
     add_group_columns(report, &view->query->splits);
 }

@@ -40,8 +40,8 @@ struct column {
     const char *title; /* in a table; NULL leaves the column out of it */
     const char *key;   /* in JSON and CSV; likewise */
     enum cell_type type;
-    struct cell (*read)(const void *context, size_t row, unsigned argument);
     unsigned argument;
+    struct cell (*read)(const void *context, size_t row, unsigned argument);
 };
 
 /* A value that is about the whole report. */
