@@ -43,6 +43,7 @@ function(fprof_library name)
 endfunction()
 
 add_subdirectory(common)
+add_subdirectory(bpf)
 add_subdirectory(schema)
 add_subdirectory(daemon)
 add_subdirectory(cli)

@@ -5,8 +5,11 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-void *xrealloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
-void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
-void *xmemdup(const void *memory, size_t size) __attribute__((returns_nonnull));
-char *xstrdup(const char *text) __attribute__((returns_nonnull, malloc));
-char *xasprintf(const char *format, ...) __attribute__((returns_nonnull, format(printf, 1, 2)));
+/* libiberty has functions of these names, with other arguments. */
+#define LINKED_AS(name) __asm__("fprof_" #name)
+
+void *xrealloc(void *memory, size_t count, size_t size) LINKED_AS(xrealloc) __attribute__((returns_nonnull));
+void *xcalloc(size_t count, size_t size) LINKED_AS(xcalloc) __attribute__((returns_nonnull, malloc));
+void *xmemdup(const void *memory, size_t size) LINKED_AS(xmemdup) __attribute__((returns_nonnull));
+char *xstrdup(const char *text) LINKED_AS(xstrdup) __attribute__((returns_nonnull, malloc));
+char *xasprintf(const char *format, ...) LINKED_AS(xasprintf) __attribute__((returns_nonnull, format(printf, 1, 2)));

@@ -1,2 +1,12 @@
 add_subdirectory(elf)
 add_subdirectory(symbols)
+add_subdirectory(unwind)
+add_subdirectory(worker)
+add_subdirectory(capture)
+add_subdirectory(process)
+add_subdirectory(pipeline)
+
+fprof_library(daemon USES pipeline PACKAGES inih libsystemd)
+add_executable(fprofd main.c)
+target_link_libraries(fprofd PRIVATE daemon)
+install(TARGETS fprofd)

@@ -53,7 +53,7 @@ struct error *store_usage(struct store_reader *store, struct store_usage *out)
         .functions = measure(db, "SELECT count(*) FROM functions"),
         .locations = measure(db, "SELECT sum(count) FROM location_pages"),
         .name_bytes =
-            measure(db, "SELECT sum(pgsize) FROM dbstat WHERE aggregate AND name IN (SELECT name FROM"
+            measure(db, "SELECT sum(pgsize) FROM dbstat WHERE aggregate = 1 AND name IN (SELECT name FROM"
                         " sqlite_schema WHERE tbl_name IN ('location_pages', 'functions', 'files', 'modules'))"),
         .disk_bytes = file_size(db->path, "") + file_size(db->path, "-wal"),
     };

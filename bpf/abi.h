@@ -1,0 +1,302 @@
+/* Everything that crosses between the BPF programs and the daemon. */
+#pragma once
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef int s32;
+typedef unsigned long u64;
+typedef long s64;
+
+enum {
+    USER_FRAMES_MAX = 1024,
+    KERNEL_FRAMES_MAX = 127,
+    FRAMES_MAX = USER_FRAMES_MAX + KERNEL_FRAMES_MAX,
+    NAME_SIZE = 16,
+    PATH_SIZE = 4096,
+    KERNEL_NAME_SIZE = 640,
+    CGROUPS_MAX = 16,
+};
+
+/* Registers, by their DWARF numbers. REG_EXTRA is the one other register that callers find their frames by. */
+#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+#define ARCH_ARM64 1
+enum {
+    REG_EXTRA = 19,
+    REG_FP = 29,
+    REG_RA = 30,
+    REG_SP = 31,
+    REG_COUNT = 32
+};
+#else
+enum {
+    REG_RESULT = 0,
+    REG_EXTRA = 3,
+    REG_FP = 6,
+    REG_SP = 7,
+    REG_COUNT = 16,
+    REG_RA = 16
+};
+#endif
+
+/* ---- Frames: (origin, owner, offset) in one word. A kernel address stands for itself. ---- */
+
+enum frame_origin {
+    FRAME_NATIVE = 0, /* the owner is a table's id, the offset is in its file */
+    FRAME_JIT = 1,    /* the rest is an address */
+    FRAME_KERNEL = 15,
+};
+
+enum {
+    FRAME_OFFSET_BITS = 36,
+    FRAME_OWNER_BITS = 24,
+    FRAME_ORIGIN_SHIFT = 60
+};
+
+static inline u64 native_frame(u32 owner, u64 offset)
+{
+    return (u64)owner << FRAME_OFFSET_BITS | offset;
+}
+
+static inline enum frame_origin frame_origin(u64 frame)
+{
+    return frame >> FRAME_ORIGIN_SHIFT;
+}
+
+static inline u32 frame_owner(u64 frame)
+{
+    return (u32)(frame >> FRAME_OFFSET_BITS);
+}
+
+static inline u64 frame_offset(u64 frame)
+{
+    return frame & ((1UL << FRAME_OFFSET_BITS) - 1);
+}
+
+/* ---- Unwind tables ---- */
+
+enum rule_kind {
+    RULE_NONE,        /* nothing is known here */
+    RULE_ROOT,        /* there is no caller */
+    RULE_FIBER_ROOT,  /* the same, in a function that is entered by a return to its first byte */
+    RULE_SIGNAL,      /* the caller's registers are in the kernel's signal frame */
+    RULE_DIRECT,      /* CFA = base + offset */
+    RULE_AFTER_CLONE, /* the same in the parent; a root in the child */
+    RULE_INDIRECT,    /* CFA = *(base + offset + 8 * index) + addend */
+};
+
+enum {
+    NO_REGISTER = 255
+};
+
+/* Where a caller's register is: a number times four, plus one of these. */
+enum saved_in {
+    SAVED_NOWHERE,
+    SAVED_IN_REGISTER,
+    SAVED_AT_CFA,
+    SAVED_AT_FP
+};
+#define SAVED(where, number) ((s32)(number)*4 + (where))
+
+struct rule {
+    u8 kind, base, index, addend;
+    s32 offset;
+    s32 ra, fp, extra;
+};
+
+/*
+ * A table is an array of words, cut into chunks: the rules, then an index word for each bucket of code, then the rows.
+ * A row is a rule's number times 256 plus its offset in the bucket. An index word is the place of the row that holds
+ * at the bucket's first byte, times 256, plus the number of rows that follow in the bucket. Neither a rule nor a
+ * bucket's rows straddle two chunks.
+ */
+enum {
+    BUCKET_SIZE = 256,
+    RULE_WORDS = sizeof(struct rule) / 4,
+    CHUNK_WORDS = 1000, /* with the kernel's own header, a chunk fits one page */
+    TABLE_WORDS_MAX = 1 << 24,
+    CHUNKS_MAX = 32768,
+    FILES_MAX = 8192,
+};
+
+struct chunk {
+    u32 words[CHUNK_WORDS];
+};
+
+struct chunk_key {
+    u32 table, number;
+};
+
+enum {
+    TABLE_OF_JIT = 1
+}; /* no table: generated code, left by its frame pointer */
+
+struct table {
+    u32 id; /* never 0, and not soon used again: the caches hold it */
+    u32 index_at;
+    u32 first_bucket, buckets;
+};
+
+struct file_entry {
+    struct table table;
+    u32 is_closed; /* the daemon needs to hear where the file is, to open it again */
+};
+
+/* A file's key is a hash of its inode and version. These two stand for code that has no file. */
+enum {
+    KEY_JIT = 1,
+    KEY_VDSO = 2
+};
+
+struct code_range {
+    u64 start, end;
+    u64 offset; /* of `start` in the file */
+    u64 key;
+};
+
+/* What is known of one frame, between two steps of the unwinder. */
+struct frame_state {
+    u64 regs[REG_COUNT];
+    u64 pc;
+    u64 first_sp;      /* what the process started with */
+    u32 known;         /* a bit for each register */
+    u32 is_after_call; /* or after a system call: the instruction at work is the one before pc */
+};
+
+/* ---- Records in the ring ---- */
+
+enum record_type {
+    RECORD_SAMPLE,
+    RECORD_CGROUP,
+    RECORD_FILE,
+    /* A sample whose table is missing comes in pieces. Its RECORD_SAMPLE is last, and ends with STACK_NEEDS_TABLE. */
+    RECORD_LATE_STATE,
+    RECORD_LATE_RANGES,
+    RECORD_LATE_STACK,
+};
+
+struct record {
+    u16 type;
+    u16 cpu;
+    u32 size; /* in all; a multiple of 8 */
+};
+
+enum stack_end {
+    STACK_GOES_ON,
+    STACK_WHOLE,
+    STACK_INCOMPLETE,
+    STACK_TRUNCATED,
+    STACK_NEEDS_TABLE,
+};
+
+/* Together they decide a sample's thread and labels. */
+struct task_identity {
+    u64 started;
+    u64 cgroup;
+    u32 pid, tid, exec, uid;
+    char name[NAME_SIZE], program[NAME_SIZE];
+};
+
+struct sample_record {
+    struct record record;
+    u64 time; /* CLOCK_BOOTTIME */
+    u64 weight;
+    u64 stack_id;
+    struct task_identity task;
+    u32 epoch;
+    u16 depth; /* of the frames that follow, leaf first; 0 if the stack has crossed in this epoch */
+    u8 end;
+    u8 has_stack;
+};
+
+/* A path follows this record and the next: its names, leaf first, each with its NUL, and then an empty one. */
+struct cgroup_record {
+    struct record record;
+    u64 id;
+};
+
+struct file_version {
+    u64 filesystem; /* the kernel's own number for it, which stat may not show */
+    u64 inode, size;
+    s64 modified; /* nanoseconds */
+};
+
+/* Processes through which a file may be reached. */
+struct file_users {
+    u32 tid, pid, parent;
+};
+
+struct file_record {
+    struct record record;
+    struct code_range range;
+    struct file_version version;
+    struct file_users users;
+    u32 is_in_use; /* on a stack, not merely mapped */
+};
+
+enum {
+    LATE_RANGES_PER_RECORD = 16,
+    LATE_MAPPINGS_MAX = 16384,
+    LATE_STACK_PIECE = 4096,
+    LATE_STACK_MAX = 512 << 10,
+};
+
+struct late_state_record {
+    struct record record;
+    struct frame_state state;
+};
+
+struct late_ranges_record {
+    struct record record;
+    struct code_range ranges[LATE_RANGES_PER_RECORD];
+};
+
+struct late_stack_record {
+    struct record record;
+    u64 address;
+    u8 bytes[LATE_STACK_PIECE];
+};
+
+_Static_assert(sizeof(struct rule) == 20 && CHUNK_WORDS % RULE_WORDS == 0, "rules fill chunks exactly");
+_Static_assert(sizeof(struct sample_record) == 104, "frames follow, aligned");
+_Static_assert(sizeof(struct file_record) == 88, "names follow, aligned");
+
+/* ---- Counters and settings ---- */
+
+/* Every way to lose a sample. The kernel side counts the first, the daemon the others. */
+#define LOSSES(X)                                                                                                      \
+    X(LOST_RING_FULL, "fprofd fell behind")                                                                            \
+    X(LOST_STACK_MISSING, "the stack did not arrive")                                                                  \
+    X(LOST_NOT_WRITTEN, "the database could not be written")
+
+#define AS_ENUMERATOR(name, text) name,
+enum loss_reason {
+    LOSSES(AS_ENUMERATOR) LOSS_COUNT
+};
+
+struct counters {
+    u64 taken;
+    u64 lost[LOSS_COUNT];
+};
+
+enum family {
+    FAMILY_ANY,
+    FAMILY_OF,       /* a process and its descendants */
+    FAMILY_CHILDREN, /* the descendants alone */
+};
+
+struct settings {
+    u64 seed;
+    u64 period;
+    u64 wake_at;      /* bytes in the ring */
+    u64 address_mask; /* removes arm64's pointer signatures */
+    u32 cgroup_count;
+    u32 family, family_pid, daemon_pid;
+};
+
+/* What the probe learns in the daemon's own process. */
+struct probe_result {
+    u64 pid_namespace;
+    u32 pid_level;
+    u32 can_walk_mappings;
+};

@@ -1,0 +1,98 @@
+/* The maps, the settings and each CPU's working memory. */
+#pragma once
+
+#include "bpf/kernel_types.h"
+#include "bpf/unwinder.h"
+
+enum {
+    SENT_SLOTS = 1 << 14,
+    WINDOW_SIZE = 1024,
+    RECENT_MAPPINGS = 8,
+    NAME_MAX_SIZE = 256,
+};
+
+const volatile struct settings settings;
+const volatile u32 page_shift;
+struct probe_result probed;
+u32 epoch;
+
+struct stack_window {
+    u64 address;
+    u64 words[WINDOW_SIZE / 8];
+};
+
+/* A record that ends in a path, as it is put together. */
+struct path_record {
+    union {
+        struct file_record file;
+        struct cgroup_record cgroup;
+        char bytes[PATH_SIZE + NAME_MAX_SIZE + 8];
+    };
+    u64 size;
+    u64 node, mount; /* where the walk towards the root is */
+};
+
+struct unwind_host {
+    struct sample_record sample;
+    u64 frames[FRAMES_MAX]; /* straight after the sample, as in its record */
+    u64 mm;
+    u64 vma, vma_last; /* what find_vma found: an area or a gap, and its last address */
+    struct code_range range;
+    struct file_version version;
+    struct code_mapping recent[RECENT_MAPPINGS];
+    u32 recent_count;
+    u32 is_short_of_room;
+    struct stack_window windows[2];
+    struct unwinder unwinder;
+    struct path_record path;
+    struct late_ranges_record late_ranges;
+    u64 late_range_count, late_address;
+};
+
+#define MAP(name, map_type, key_type, value_type, count, flags)                                                        \
+    struct {                                                                                                           \
+        __uint(type, map_type);                                                                                        \
+        __type(key, key_type);                                                                                         \
+        __type(value, value_type);                                                                                     \
+        __uint(max_entries, count);                                                                                    \
+        __uint(map_flags, flags);                                                                                      \
+    } name SEC(".maps")
+
+/* One for each CPU, and one for the probe: too large for a per-CPU map. */
+MAP(hosts, BPF_MAP_TYPE_ARRAY, u32, struct unwind_host, 1, 0);
+MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct counters, 1, 0);
+MAP(cgroups, BPF_MAP_TYPE_CGROUP_ARRAY, u32, u32, CGROUPS_MAX, 0);
+MAP(files, BPF_MAP_TYPE_HASH, u64, struct file_entry, FILES_MAX, BPF_F_NO_PREALLOC);
+MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk, CHUNKS_MAX, BPF_F_NO_PREALLOC);
+/* What has crossed in this epoch. Two ids that share a slot merely cross more often. */
+MAP(sent, BPF_MAP_TYPE_ARRAY, u32, u64, SENT_SLOTS, 0);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 20);
+} ring SEC(".maps");
+
+/* bpf_loop's callbacks take their context from the stack. */
+struct loop_context {
+    struct unwind_host *host;
+    u64 value;
+};
+
+INLINE u64 mix(u64 hash, u64 value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    return (hash ^ hash >> 32) * 0xd6e8feb86659fd93 + (hash >> 29);
+}
+
+/* The slot holds `*mark` once what `id` stands for has crossed in the epoch. Set it only after it has. */
+INLINE u64 *sent_slot(const struct unwind_host *host, u64 id, u64 *mark)
+{
+    *mark = mix(id, host->sample.epoch);
+    u32 slot = *mark >> 40 & (SENT_SLOTS - 1);
+    return bpf_map_lookup_elem(&sent, &slot);
+}
+
+INLINE struct record record_header(enum record_type type, u64 size)
+{
+    return (struct record){type, (u16)bpf_get_smp_processor_id(), (u32)size};
+}

@@ -1,0 +1,20 @@
+/* Reads drained records. */
+#pragma once
+
+#include "bpf/abi.h"
+#include "common/buffer.h"
+
+/* The record after `previous`, or the first; NULL after the last. */
+static inline const struct record *record_after(const struct buffer *records, const struct record *previous)
+{
+    size_t offset = previous ? (size_t)((const uint8_t *)previous - records->at) + previous->size : 0;
+    return offset < records->count ? (const struct record *)(records->at + offset) : NULL;
+}
+
+static inline const u64 *sample_frames(const struct sample_record *sample)
+{
+    return (const u64 *)(sample + 1);
+}
+
+/* The path that follows a record's fixed part. The caller frees it. */
+char *record_path(const struct record *record, size_t fixed_size);

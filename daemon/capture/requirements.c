@@ -1,0 +1,68 @@
+#include "daemon/capture/requirements.h"
+
+#include <linux/capability.h>
+#include <stdbool.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#include "common/buffer.h"
+
+#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
+
+long kernel_setting(const char *name, long otherwise)
+{
+    scoped(memory) char *path = xasprintf("/proc/sys/kernel/%s", name);
+    scoped(file) FILE *file = fopen(path, "re");
+    char text[32];
+    return file && fgets(text, sizeof(text), file) ? strtol(text, NULL, 10) : otherwise;
+}
+
+static struct error *check_kernel(void)
+{
+    struct utsname system;
+    uname(&system);
+    if (strverscmp(system.release, "6.1") < 0)
+        return error_new("Linux %s is too old; boot 6.1 or later", system.release);
+    if (access(KERNEL_TYPES, R_OK))
+        return error_new("the kernel has no BTF at " KERNEL_TYPES
+                         "; mount /sys, or boot one with CONFIG_DEBUG_INFO_BTF");
+    return NULL;
+}
+
+static struct error *check_capabilities(void)
+{
+    static const struct {
+        const char *name;
+        unsigned number, or_else;
+    } needed[] = {
+        {"CAP_BPF", CAP_BPF, CAP_SYS_ADMIN},
+        {"CAP_PERFMON", CAP_PERFMON, CAP_SYS_ADMIN},
+        {"CAP_SYS_PTRACE", CAP_SYS_PTRACE, CAP_SYS_PTRACE},
+        {"CAP_DAC_READ_SEARCH", CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE},
+        {"CAP_CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE, CAP_SYS_ADMIN},
+    };
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    syscall(SYS_capget, &header, sets);
+    uint64_t held = (uint64_t)sets[1].effective << 32 | sets[0].effective;
+    scoped(vector) struct buffer missing = {0};
+    for (size_t i = 0; i < COUNT_OF(needed); i++)
+        if (!((held >> needed[i].number | held >> needed[i].or_else) & 1))
+            buffer_printf(&missing, "%s%s", missing.count ? ", " : "", needed[i].name);
+    return missing.count ? error_new("sampling needs %s; run it as root, with sudo", buffer_text(&missing)) : NULL;
+}
+
+static struct error *check_proc(void)
+{
+    char pid[32] = "";
+    if (readlink("/proc/self", pid, sizeof(pid) - 1) < 0 || strtol(pid, NULL, 10) != getpid())
+        return error_new("/proc does not show this PID namespace; mount its own, as `unshare --mount-proc` does");
+    return NULL;
+}
+
+struct error *check_requirements(void)
+{
+    TRY(check_capabilities());
+    TRY(check_kernel());
+    return check_proc();
+}

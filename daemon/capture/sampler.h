@@ -1,0 +1,40 @@
+/* The BPF programs and their maps. Each group of calls below is made by one thread. */
+#pragma once
+
+#include "bpf/abi.h"
+#include "common/buffer.h"
+#include "common/error.h"
+#include "common/reader.h"
+
+struct sampler_scope {
+    VECTOR(char *) cgroups;
+    enum family family;
+    u32 family_pid;
+};
+
+struct sampler;
+
+struct error *sampler_open(const struct sampler_scope *scope, int64_t period, struct sampler **out);
+void sampler_close(struct sampler *sampler);
+DEFINE_CLEANUP(sampler, struct sampler *, sampler_close)
+
+int sampler_timer_program(const struct sampler *sampler);
+/* False on a kernel whose tree of mappings the program cannot read; stacks then end where they leave the leaf's file.
+ */
+bool sampler_can_walk_mappings(const struct sampler *sampler);
+
+/* Edge-triggered: it becomes ready when the ring holds something urgent. */
+int sampler_ring(const struct sampler *sampler);
+void sampler_drain(struct sampler *sampler, struct buffer *records);
+void sampler_read_counters(const struct sampler *sampler, struct counters *totals);
+/* In a new epoch, every stack, cgroup and file crosses again. */
+void sampler_set_epoch(struct sampler *sampler, u32 epoch);
+
+struct error *sampler_load_table(struct sampler *sampler, u32 id, struct reader chunks);
+void sampler_unload_table(struct sampler *sampler, u32 id, u32 chunk_count);
+bool sampler_read_chunk(const struct sampler *sampler, struct chunk_key key, struct chunk *out);
+struct error *sampler_set_file(struct sampler *sampler, u64 key, const struct file_entry *entry);
+void sampler_remove_file(struct sampler *sampler, u64 key);
+
+/* `symbol+0x10/0x50 [module]`, or a bare address if the kernel has no name for it. Valid until the next call. */
+const char *sampler_kernel_name(struct sampler *sampler, u64 address);

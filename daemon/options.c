@@ -1,0 +1,226 @@
+#include "daemon/options.h"
+
+#include <getopt.h>
+#include <ini.h>
+#include <limits.h>
+
+#include "schema/model.h"
+
+#define DEFAULT_CONFIG "/etc/fprof/fprofd.conf"
+
+enum {
+    DEFAULT_FREQUENCY = 99,
+    FREQUENCY_MAX = 1000000
+};
+
+static struct error *parse_number(const char *text, long least, long most, long *out)
+{
+    char *end = NULL;
+    *out = strtol(text, &end, 10);
+    if (end == text || *end || *out < least || *out > most)
+        return error_new("'%s' is not a whole number from %ld to %ld", text, least, most);
+    return NULL;
+}
+
+static struct error *set_database(struct options *options, const char *value)
+{
+    free(options->database);
+    options->database = xstrdup(value);
+    return *value ? NULL : error_new("the path is empty");
+}
+
+static struct error *set_frequency(struct options *options, const char *value)
+{
+    return parse_number(value, 1, FREQUENCY_MAX, &options->frequency);
+}
+
+static struct error *add_cgroup(struct options *options, const char *value)
+{
+    if (options->scope.cgroups.count == CGROUPS_MAX)
+        return error_new("at most %d can be given; name a parent of theirs", CGROUPS_MAX);
+    vector_push(&options->scope.cgroups, xstrdup(value));
+    return NULL;
+}
+
+static struct error *check_kind(struct options *options __attribute__((unused)), const char *value)
+{
+    return strcmp(value, "cpu") != 0 ? error_new("'%s' is not a kind of sample; use cpu", value) : NULL;
+}
+
+static struct error *set_family(struct options *options, const char *value, enum family family)
+{
+    long pid = 0;
+    TRY(parse_number(value, 1, INT_MAX, &pid));
+    options->scope.family = family;
+    options->scope.family_pid = (u32)pid;
+    return NULL;
+}
+
+static struct error *set_pid(struct options *options, const char *value)
+{
+    return set_family(options, value, FAMILY_OF);
+}
+
+static struct error *set_children_of(struct options *options, const char *value)
+{
+    return set_family(options, value, FAMILY_CHILDREN);
+}
+
+static struct error *set_ready_fd(struct options *options, const char *value)
+{
+    long fd = 0;
+    TRY(parse_number(value, 0, INT_MAX, &fd));
+    options->ready_fd = (int)fd;
+    return NULL;
+}
+
+static struct error *set_quiet(struct options *options, const char *value __attribute__((unused)))
+{
+    options->is_quiet = true;
+    return NULL;
+}
+
+static const struct setting {
+    const char *name, *value, *help;
+    struct error *(*set)(struct options *options, const char *value);
+    char letter;
+    bool is_in_file;
+} settings[] = {
+    {"config", "FILE", "read settings from FILE, not " DEFAULT_CONFIG, NULL, 0, false},
+    {"db", "PATH", "the database (" DEFAULT_DATABASE ")", set_database, 0, true},
+    {"frequency", "HZ", "samples a second on each CPU (99)", set_frequency, 'F', true},
+    {"cgroup", "PATH", "sample only this cgroup v2 subtree; repeatable", add_cgroup, 0, true},
+    {"kind", "KIND", "what to sample: cpu", check_kind, 0, true},
+    {"pid", "PID", "sample only this process and its descendants", set_pid, 0, false},
+    {"children-of", "PID", "sample only the descendants of this process", set_children_of, 0, false},
+    {"ready-fd", "N", "write a byte to descriptor N once sampling", set_ready_fd, 0, false},
+    {"quiet", NULL, "log only trouble", set_quiet, 0, false},
+    {"version", NULL, "print the version", NULL, 0, false},
+    {"help", NULL, "print this", NULL, 'h', false},
+};
+
+static void print_help(void)
+{
+    puts(
+        "Usage: fprofd [OPTION]...\n\nSamples the stacks of what runs, and stores them for fprofctl, until SIGTERM.\n");
+    for (const struct setting *setting = settings; setting < settings + COUNT_OF(settings); setting++) {
+        scoped(memory) char *form = xasprintf("--%s %s", setting->name, setting->value ? setting->value : "");
+        printf(setting->letter ? "  -%c, " : "      ", setting->letter);
+        printf("%-19s %s\n", form, setting->help);
+    }
+}
+
+struct config_reading {
+    struct options *options;
+    struct error *error;
+};
+
+static int apply_line(void *context, const char *section __attribute__((unused)), const char *name, const char *value)
+{
+    struct config_reading *reading = context;
+    if (reading->error)
+        return false;
+    const struct setting *setting = settings;
+    while (setting < settings + COUNT_OF(settings) && (!setting->is_in_file || strcasecmp(setting->name, name) != 0))
+        setting++;
+    reading->error = setting < settings + COUNT_OF(settings)
+                         ? error_wrap(setting->set(reading->options, value), "%s", name)
+                         : error_new("there is no setting '%s'; fprofd --help lists them", name);
+    return !reading->error;
+}
+
+static struct error *read_config(const char *path, bool may_be_absent, struct options *options)
+{
+    struct config_reading reading = {options, NULL};
+    ini_allow_multiline = false;
+    ini_max_line = PATH_MAX;
+    int line = ini_parse(path, apply_line, &reading);
+    if (line < 0)
+        return may_be_absent && errno == ENOENT ? NULL : error_errno("cannot read %s", path);
+    if (line > 0 && !reading.error)
+        reading.error = error_new("expected `name = value`");
+    return error_wrap(reading.error, "%s, line %d", path, line);
+}
+
+struct argument {
+    const struct setting *setting;
+    const char *value;
+};
+
+struct arguments {
+    VECTOR_FIELDS(struct argument);
+};
+
+static struct error *split_arguments(int argc, char **argv, struct arguments *out)
+{
+    enum {
+        FIRST_LONG = 256
+    };
+    struct option known[COUNT_OF(settings) + 1] = {0};
+    for (int i = 0; i < (int)COUNT_OF(settings); i++)
+        known[i] = (struct option){settings[i].name, settings[i].value != NULL, NULL,
+                                   settings[i].letter ? settings[i].letter : FIRST_LONG + i};
+    for (int code; (code = getopt_long(argc, argv, "+:F:h", known, NULL)) != -1;) {
+        if (code == ':' || code == '?')
+            return error_new(code == ':' ? "%s needs a value; see fprofd --help"
+                                         : "unknown option %s; see fprofd --help",
+                             argv[optind - 1]);
+        for (size_t i = 0; i < COUNT_OF(settings); i++)
+            if (known[i].val == code)
+                vector_push(out, {&settings[i], optarg ? optarg : ""});
+    }
+    return optind < argc ? error_new("unexpected argument '%s'; see fprofd --help", argv[optind]) : NULL;
+}
+
+static const char *value_of(const struct arguments *arguments, const char *name)
+{
+    const char *value = NULL;
+    vector_each (argument, arguments)
+        if (!strcmp(argument->setting->name, name))
+            value = argument->value;
+    return value;
+}
+
+static void drop_cgroups(struct options *options)
+{
+    vector_each (path, &options->scope.cgroups)
+        free(*path);
+    vector_free(&options->scope.cgroups);
+}
+
+static struct error *apply_arguments(const struct arguments *arguments, struct options *options)
+{
+    /* A scope on the command line replaces the file's. */
+    if (value_of(arguments, "cgroup") || value_of(arguments, "pid") || value_of(arguments, "children-of"))
+        drop_cgroups(options);
+    vector_each (argument, arguments)
+        if (argument->setting->set)
+            TRY(error_wrap(argument->setting->set(options, argument->value), "--%s", argument->setting->name));
+    return NULL;
+}
+
+int options_read(int argc, char **argv, struct options *out)
+{
+    *out = (struct options){xstrdup(DEFAULT_DATABASE), DEFAULT_FREQUENCY, .ready_fd = -1};
+    scoped(vector) struct arguments arguments = {0};
+    if (error_report(split_arguments(argc, argv, &arguments)))
+        return EXIT_USAGE;
+    if (value_of(&arguments, "help")) {
+        print_help();
+        return EXIT_SUCCESS;
+    }
+    if (value_of(&arguments, "version")) {
+        puts("fprofd " FPROF_VERSION);
+        return EXIT_SUCCESS;
+    }
+    const char *config = value_of(&arguments, "config");
+    if (error_report(read_config(config ? config : DEFAULT_CONFIG, !config, out)))
+        return EXIT_FAILURE;
+    return error_report(apply_arguments(&arguments, out)) ? EXIT_USAGE : OPTIONS_OK;
+}
+
+void options_cleanup(struct options *options)
+{
+    free(options->database);
+    drop_cgroups(options);
+}

@@ -1,0 +1,21 @@
+/* fprofd's settings: the configuration file first, then the command line. */
+#pragma once
+
+#include "daemon/capture/sampler.h"
+
+struct options {
+    char *database;
+    long frequency;
+    struct sampler_scope scope;
+    int ready_fd; /* or -1 */
+    bool is_quiet;
+};
+
+enum {
+    EXIT_USAGE = 2,
+    OPTIONS_OK = -1
+};
+
+/* OPTIONS_OK, or else the status to exit with; whatever there was to say has been printed. */
+int options_read(int argc, char **argv, struct options *out);
+void options_cleanup(struct options *options);

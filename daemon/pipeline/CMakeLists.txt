@@ -1,0 +1,1 @@
+fprof_library(pipeline USES process)

@@ -1,0 +1,42 @@
+/*
+ * Samples pass through three threads, in batches and in order. The first only empties the ring, so that it never
+ * waits for a file; the second loads tables and finishes stacks; the third names and stores.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "daemon/process/binaries.h"
+
+/* What comes with a batch that ends in a commit. */
+struct checkpoint {
+    bool is_due, is_last;
+    int64_t time;             /* since 1970 */
+    struct counters counters; /* since the start */
+    VECTOR(int) askers;       /* control connections that wait for it */
+};
+
+struct batch {
+    struct batch *next;
+    struct buffer records;
+    u32 epoch;         /* of its records, but for stragglers from the one before */
+    int64_t boot_time; /* since 1970, by the clock as it stood for these records */
+    VECTOR(struct binary_loan) binaries;
+    struct checkpoint checkpoint;
+};
+
+void batch_free(struct batch *batch);
+DEFINE_CLEANUP(batch, struct batch *, batch_free)
+
+struct batch_queue {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct batch *first, *last;
+    size_t bytes, descriptors;
+};
+
+#define EMPTY_BATCH_QUEUE ((struct batch_queue){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .first = NULL})
+
+/* Waits while the queue is full. That holds up the drain in the end, and then the BPF program counts what is lost. */
+void batch_queue_push(struct batch_queue *queue, struct batch *batch);
+struct batch *batch_queue_pop(struct batch_queue *queue);

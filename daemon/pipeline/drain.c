@@ -1,0 +1,140 @@
+#include "daemon/pipeline/drain.h"
+
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+
+#include "schema/model.h"
+
+/* What a kill can lose. A whole number of ticks makes a slot, and each slot is an epoch. */
+#define TICK (FINE_SLOT / 2)
+/* So that a slot's last samples are in the ring when it closes. */
+#define TICK_DELAY (5 * MILLISECOND)
+
+enum {
+    ASKERS_MAX = 64
+};
+
+enum source {
+    FROM_RING,
+    FROM_CLOCK,
+    FROM_READER,
+    FROM_HOTPLUG,
+    FROM_SIGNAL,
+    SOURCE_COUNT
+};
+
+struct drain {
+    struct sampler *sampler;
+    struct timers *timers;
+    int control, events, clock, signals;
+    u32 epoch;
+    int64_t slot, boot_time;
+    struct counters counters;
+};
+
+static void set_clock(struct drain *drain)
+{
+    int64_t next = (clock_now(CLOCK_REALTIME) - TICK_DELAY) / TICK * TICK + TICK + TICK_DELAY;
+    struct itimerspec ticks = {timespec_from_ns(TICK), timespec_from_ns(next)};
+    timerfd_settime(drain->clock, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &ticks, NULL);
+    /* The two clocks run alike, so this changes only when one is set. */
+    drain->boot_time = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
+}
+
+struct error *drain_open(struct sampler *sampler, struct timers *timers, int control, const sigset_t *stop_signals,
+                         struct drain **out)
+{
+    scoped(drain) struct drain *drain = xcalloc(1, sizeof(*drain));
+    *drain = (struct drain){sampler,
+                            timers,
+                            control,
+                            epoll_create1(EPOLL_CLOEXEC),
+                            timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK),
+                            signalfd(-1, stop_signals, SFD_CLOEXEC),
+                            .slot = clock_now(CLOCK_REALTIME) / FINE_SLOT};
+    const int fds[SOURCE_COUNT] = {sampler_ring(sampler), drain->clock, control, timers_hotplug(timers),
+                                   drain->signals};
+    for (uint32_t source = 0; source < SOURCE_COUNT; source++) {
+        struct epoll_event event = {source == FROM_RING ? EPOLLIN | EPOLLET : EPOLLIN, {.u32 = source}};
+        if (epoll_ctl(drain->events, EPOLL_CTL_ADD, fds[source], &event))
+            return error_errno("cannot wait for events");
+    }
+    set_clock(drain);
+    *out = take(&drain);
+    return NULL;
+}
+
+void drain_close(struct drain *drain)
+{
+    timers_cleanup(&drain->timers);
+    fd_cleanup(&drain->events);
+    fd_cleanup(&drain->clock);
+    fd_cleanup(&drain->signals);
+    free(drain);
+}
+
+static void accept_readers(struct drain *drain, struct checkpoint *checkpoint)
+{
+    int asker;
+    while (checkpoint->askers.count < ASKERS_MAX && (asker = accept4(drain->control, NULL, NULL, SOCK_CLOEXEC)) >= 0)
+        vector_push(&checkpoint->askers, asker);
+}
+
+static void follow_clock(struct drain *drain)
+{
+    uint64_t ticks;
+    if (read(drain->clock, &ticks, sizeof(ticks)) < 0 && errno == ECANCELED) { /* it was set, or the machine woke */
+        set_clock(drain);
+        error_report(timers_renew(drain->timers));
+    }
+}
+
+static void fill(struct drain *drain, struct batch *batch)
+{
+    struct checkpoint *checkpoint = &batch->checkpoint;
+    checkpoint->time = batch->boot_time + clock_now(CLOCK_BOOTTIME);
+    sampler_drain(drain->sampler, &batch->records);
+    if (!checkpoint->is_due)
+        return;
+    sampler_read_counters(drain->sampler, &drain->counters);
+    checkpoint->counters = drain->counters;
+    if (checkpoint->time / FINE_SLOT != drain->slot) {
+        drain->slot = checkpoint->time / FINE_SLOT;
+        sampler_set_epoch(drain->sampler, ++drain->epoch);
+    }
+}
+
+/* The sources that are ready, a bit each. */
+static unsigned wait_for_work(struct drain *drain)
+{
+    struct epoll_event events[SOURCE_COUNT];
+    unsigned ready = 0;
+    for (int count = epoll_wait(drain->events, events, SOURCE_COUNT, -1); count > 0; count--)
+        ready |= 1U << events[count - 1].data.u32;
+    return ready;
+}
+
+void drain_run(struct drain *drain, struct batch_queue *out)
+{
+    while (drain->timers) {
+        unsigned ready = wait_for_work(drain);
+        if (ready & 1U << FROM_HOTPLUG)
+            timers_follow_hotplug(drain->timers);
+        if (!(ready & ~(1U << FROM_HOTPLUG)))
+            continue;
+        struct batch *batch = xcalloc(1, sizeof(*batch));
+        *batch = (struct batch){.epoch = drain->epoch, .boot_time = drain->boot_time};
+        batch->checkpoint.is_due = ready & (1U << FROM_CLOCK | 1U << FROM_READER | 1U << FROM_SIGNAL);
+        batch->checkpoint.is_last = ready & 1U << FROM_SIGNAL;
+        if (ready & 1U << FROM_CLOCK)
+            follow_clock(drain);
+        if (ready & 1U << FROM_READER)
+            accept_readers(drain, &batch->checkpoint);
+        if (batch->checkpoint.is_last)
+            timers_stop(take(&drain->timers));
+        fill(drain, batch);
+        batch_queue_push(out, batch);
+    }
+}

@@ -1,0 +1,93 @@
+#include "daemon/pipeline/finisher.h"
+
+#include "common/id_map.h"
+#include "daemon/capture/records.h"
+#include "daemon/pipeline/late_samples.h"
+
+enum {
+    GATHERED_BYTES_MAX = 1 << 20,
+    GATHERED_BINARIES_MAX = 128
+};
+
+struct finisher {
+    struct binaries *binaries;
+    struct late_samples *late;
+    struct batch_queue *out;
+    struct batch *gathered; /* the store's thread is woken for a checkpoint or a good load, not for each new file */
+    struct id_map lent;
+};
+
+static void pass_on(struct finisher *finisher, const struct batch *from)
+{
+    finisher->gathered->epoch = from->epoch;
+    finisher->gathered->boot_time = from->boot_time;
+    batch_queue_push(finisher->out, finisher->gathered);
+    finisher->gathered = xcalloc(1, sizeof(*finisher->gathered));
+    id_map_clear(&finisher->lent);
+}
+
+static void borrow_binaries(struct finisher *finisher, const struct sample_record *sample)
+{
+    const u64 *frames = sample_frames(sample);
+    for (u32 i = 0, previous = 0; i < sample->depth; i++) {
+        u32 table = frame_owner(frames[i]);
+        if (frame_origin(frames[i]) != FRAME_NATIVE || table == previous)
+            continue;
+        previous = table;
+        struct binary_loan loan;
+        if (!id_map_get(&finisher->lent, table) && binaries_lend(finisher->binaries, table, &sample->task, &loan)) {
+            vector_push(&finisher->gathered->binaries, loan);
+            id_map_set(&finisher->lent, table, 1);
+        }
+    }
+}
+
+static void take_sample(struct finisher *finisher, const struct sample_record *sample)
+{
+    if (sample->end == STACK_NEEDS_TABLE)
+        sample = late_samples_finish(finisher->late, sample);
+    borrow_binaries(finisher, sample);
+    buffer_append(&finisher->gathered->records, sample, sample->record.size);
+}
+
+static void take_records(struct finisher *finisher, const struct batch *batch)
+{
+    /* Opening comes before any table is built: a brief process's file may be about to go. */
+    for (const struct record *record = NULL; (record = record_after(&batch->records, record));)
+        if (record->type == RECORD_FILE)
+            binaries_hear_of(finisher->binaries, (const struct file_record *)record);
+
+    for (const struct record *record = NULL; (record = record_after(&batch->records, record));) {
+        if (record->type == RECORD_SAMPLE)
+            take_sample(finisher, (const struct sample_record *)record);
+        else if (record->type == RECORD_CGROUP)
+            buffer_append(&finisher->gathered->records, record, record->size);
+        else if (record->type != RECORD_FILE)
+            late_samples_add_piece(finisher->late, record);
+        if (finisher->gathered->records.count > GATHERED_BYTES_MAX || finisher->lent.count > GATHERED_BINARIES_MAX)
+            pass_on(finisher, batch);
+    }
+}
+
+void finisher_run(struct sampler *sampler, struct batch_queue *in, struct batch_queue *out)
+{
+    struct finisher finisher = {binaries_new(sampler), .out = out, .gathered = xcalloc(1, sizeof(struct batch))};
+    finisher.late = late_samples_new(sampler, finisher.binaries);
+    for (bool is_last = false; !is_last;) {
+        scoped(batch) struct batch *batch = batch_queue_pop(in);
+        take_records(&finisher, batch);
+        if (!batch->checkpoint.is_due)
+            continue;
+        is_last = batch->checkpoint.is_last;
+        bool is_tick = !batch->checkpoint.askers.count;
+        finisher.gathered->checkpoint = batch->checkpoint;
+        batch->checkpoint = (struct checkpoint){0};
+        pass_on(&finisher, batch);
+        if (is_tick)
+            binaries_sweep(finisher.binaries);
+    }
+    batch_free(finisher.gathered);
+    id_map_free(&finisher.lent);
+    late_samples_free(finisher.late);
+    binaries_free(finisher.binaries);
+}

@@ -1,0 +1,85 @@
+#include "daemon/pipeline/kernel_names.h"
+
+#include "common/hash.h"
+#include "common/text.h"
+#include "daemon/capture/requirements.h"
+
+#define KERNEL_MODULE "[kernel]"
+
+enum {
+    OFFSET_BITS = 20,
+    FIXED_MAX = 1 << 16,
+    KPTR_HIDDEN_FROM_ALL = 2
+};
+
+void kernel_names_start(struct kernel_names *names, struct sampler *sampler, struct store_writer *store)
+{
+    *names = (struct kernel_names){.sampler = sampler, .store = store};
+    uname(&names->system);
+}
+
+void kernel_names_refresh(struct kernel_names *names)
+{
+    names->are_hidden = kernel_setting("kptr_restrict", 0) >= KPTR_HIDDEN_FROM_ALL;
+    id_map_clear(&names->loadable);
+    if (names->fixed.count > FIXED_MAX)
+        id_map_clear(&names->fixed);
+}
+
+void kernel_names_forget(struct kernel_names *names)
+{
+    id_map_free(&names->fixed);
+    id_map_free(&names->loadable);
+}
+
+static uint32_t plain_location(struct store_writer *store, uint32_t module, uint64_t offset, const char *name)
+{
+    uint32_t id = store_find_location(store, module, offset);
+    if (id)
+        return id;
+    struct frame frame = {.function =
+                              store_add_function(store, &(struct function){name, "", "", "", .module = module})};
+    return store_set_location(store, &(struct location){module, 1, &frame, offset});
+}
+
+uint32_t placeholder_location(struct store_writer *store, enum origin origin, const char *module, const char *name)
+{
+    return plain_location(store, store_add_module(store, &(struct module){origin, module, "", "", 0}),
+                          hash_string(name, 0), name);
+}
+
+/* `text` is `symbol+0x10/0x50`, and then perhaps ` [module]`. */
+static uint32_t store_symbol(struct kernel_names *names, char *text, char *plus)
+{
+    const char *bracket = strchr(plus, '[');
+    uint64_t build = hash_string(names->system.version, 0);
+    uint32_t module = store_add_module(names->store, &(struct module){ORIGIN_KERNEL, bracket ? bracket : KERNEL_MODULE,
+                                                                      names->system.release, "", build});
+    *plus = 0;
+    uint64_t offset = hash_string(text, 0) << OFFSET_BITS | strtoul(plus + 1, NULL, 16) % (1 << OFFSET_BITS);
+    text[strcspn(text + 1, ".") + 1] = 0; /* `.cold` and `.isra.0` are parts of their function */
+    return plain_location(names->store, module, offset, text);
+}
+
+uint32_t kernel_location(struct kernel_names *names, u64 address, bool is_return_address)
+{
+    if (names->are_hidden)
+        return placeholder_location(names->store, ORIGIN_KERNEL, KERNEL_MODULE, "[kernel]");
+    address -= is_return_address;
+    uint32_t id = id_map_get(&names->fixed, address);
+    if (id || (id = id_map_get(&names->loadable, address)))
+        return id;
+
+    const char *found = sampler_kernel_name(names->sampler, address);
+    /* The padding before a function: this was no return address, but an interrupted first instruction. */
+    if (text_starts_with(found, "__pfx_"))
+        found = sampler_kernel_name(names->sampler, address + 1);
+    scoped(memory) char *text = xstrdup(found);
+    char *plus = strchr(text, '+');
+    bool is_fixed = plus && !strchr(plus, '[') && !text_starts_with(text, "bpf_");
+    id = plus && plus > text ? store_symbol(names, text, plus)
+                             : placeholder_location(names->store, ORIGIN_KERNEL, KERNEL_MODULE, "[unknown]");
+    if (id)
+        id_map_set(is_fixed ? &names->fixed : &names->loadable, address, id);
+    return id;
+}

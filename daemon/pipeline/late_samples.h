@@ -1,0 +1,13 @@
+/* Finishes the stacks that the BPF program had no table for, from the pieces that it sent. */
+#pragma once
+
+#include "daemon/process/binaries.h"
+
+struct late_samples;
+
+struct late_samples *late_samples_new(struct sampler *sampler, struct binaries *binaries);
+void late_samples_free(struct late_samples *late);
+
+void late_samples_add_piece(struct late_samples *late, const struct record *piece);
+/* The whole sample, valid until the next call. The stack's bytes are dropped here. */
+const struct sample_record *late_samples_finish(struct late_samples *late, const struct sample_record *sample);

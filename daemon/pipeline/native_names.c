@@ -1,0 +1,152 @@
+#include "daemon/pipeline/native_names.h"
+
+#include "common/hash.h"
+
+enum {
+    HELD_FILES_MAX = 128
+};
+
+struct held_file {
+    uint32_t handle;
+    uint64_t identity;
+    int64_t until;
+    bool is_broken; /* it has brought down a worker that had nothing else to do */
+};
+
+struct native_names {
+    struct store_writer *store;
+    struct helper worker, opener;
+    VECTOR(struct held_file) held;
+    uint32_t last_handle;
+};
+
+struct naming {
+    struct native_names *names;
+    const struct binary_loan *binary;
+    uint32_t module;
+    const uint64_t *offsets;
+    size_t done;
+};
+
+struct native_names *native_names_new(struct store_writer *store)
+{
+    struct native_names *names = xcalloc(1, sizeof(*names));
+    *names = (struct native_names){store, WORKER, OPENER, .last_handle = 0};
+    return names;
+}
+
+void native_names_free(struct native_names *names)
+{
+    helper_stop(&names->worker);
+    helper_stop(&names->opener);
+    vector_free(&names->held);
+    free(names);
+}
+
+uint32_t native_module(struct store_writer *store, const struct binary_loan *binary)
+{
+    return store_add_module(store, &(struct module){ORIGIN_NATIVE, basename(binary->path), binary->path,
+                                                    binary->facts.build_id, binary->facts.content_hash});
+}
+
+uint32_t store_source_frames(struct store_writer *store, uint32_t module, uint64_t offset,
+                             const struct source_frame *frames, size_t count)
+{
+    struct frame stored[INLINE_DEPTH_MAX + 1];
+    for (size_t i = 0; i < count; i++) {
+        const struct source_frame *frame = &frames[count - 1 - i];
+        struct function function = {frame->name,
+                                    frame->instance,
+                                    frame->linkage_name,
+                                    frame->namespace_name,
+                                    module,
+                                    store_add_file(store, frame->definition_file),
+                                    frame->definition_line,
+                                    frame->is_unnamed};
+        stored[i] =
+            (struct frame){store_add_function(store, &function), store_add_file(store, frame->file), frame->line};
+    }
+    return store_set_location(store, &(struct location){module, (uint32_t)count, stored, offset});
+}
+
+static void store_named(void *context, size_t index, const struct source_frame *frames, size_t count)
+{
+    struct naming *naming = context;
+    store_source_frames(naming->names->store, naming->module, naming->offsets[index], frames, count);
+    naming->done = index + 1;
+}
+
+static int open_debug_file(void *context, const char *path, unsigned attempt)
+{
+    struct naming *naming = context;
+    const uint32_t roots[] = {0, naming->binary->users.pid, naming->binary->users.parent};
+    int fd = attempt < COUNT_OF(roots) ? opener_open_elf(&naming->names->opener, roots[attempt], path) : -1;
+    errno = attempt < COUNT_OF(roots) ? ENOENT : ERANGE;
+    return fd;
+}
+
+static void release(struct native_names *names, struct held_file *file)
+{
+    worker_forget(&names->worker, file->handle);
+    *file = names->held.at[--names->held.count];
+}
+
+static struct held_file *hold(struct native_names *names, const struct binary_loan *binary)
+{
+    uint64_t identity = hash_string(binary->path, binary->facts.content_hash + binary->table);
+    struct held_file *found = NULL, *oldest = names->held.at;
+    vector_each (file, &names->held) {
+        found = file->identity == identity ? file : found;
+        oldest = file->until < oldest->until ? file : oldest;
+    }
+    if (!found) {
+        if (names->held.count == HELD_FILES_MAX)
+            release(names, oldest);
+        vector_push(&names->held, {.handle = ++names->last_handle, .identity = identity});
+        found = vector_last(&names->held);
+    }
+    found->until = clock_now(CLOCK_MONOTONIC) + file_hold_time(binary->file.is_permanent);
+    return found;
+}
+
+static void ask_worker(struct naming *naming, size_t count)
+{
+    struct native_names *names = naming->names;
+    const struct binary_loan *binary = naming->binary;
+    struct held_file *file = hold(names, binary);
+    struct name_request request = {file->handle,    binary->file.fd, binary->path,
+                                   naming->offsets, count,           {open_debug_file, naming}};
+    /* A worker that holds other files may have run out of memory through no fault of this one. */
+    for (bool is_alone = names->worker.channel < 0; !file->is_broken; is_alone = true) {
+        scoped(error) struct error *error = worker_name(&names->worker, &request, store_named, naming);
+        if (!error)
+            return;
+        file->is_broken = is_alone || error->code == ETIMEDOUT;
+        if (file->is_broken)
+            log_line("cannot name the code of %s: %s", binary->path, error->message);
+    }
+}
+
+void native_names_add(struct native_names *names, const struct binary_loan *binary, uint32_t module,
+                      const uint64_t *offsets, size_t count)
+{
+    struct naming naming = {names, binary, module, offsets, 0};
+    if (binary->file.fd >= 0 && binary->facts.content_hash)
+        ask_worker(&naming, count);
+    for (size_t i = naming.done; i < count; i++) {
+        scoped(memory) char *name = xasprintf("%s+0x%lx", basename(binary->path), offsets[i]);
+        store_source_frames(names->store, module, offsets[i],
+                            &(struct source_frame){name, "", "", "", "", 0, "", 0, true}, 1);
+    }
+}
+
+void native_names_sweep(struct native_names *names)
+{
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    for (size_t i = names->held.count; i--;)
+        if (names->held.at[i].until < now)
+            release(names, &names->held.at[i]);
+    if (!names->held.count)
+        helper_stop(&names->worker);
+    helper_stop_if_idle(&names->opener);
+}

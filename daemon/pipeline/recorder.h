@@ -1,0 +1,16 @@
+/* The third thread: names samples, stores them, and accounts for those that it cannot. */
+#pragma once
+
+#include "daemon/pipeline/batch.h"
+#include "schema/store_writer.h"
+
+struct recorder;
+
+/* Stores the start of a run. */
+struct error *recorder_open(struct sampler *sampler, struct store_writer *store, int64_t started, int64_t period,
+                            unsigned cpus, struct recorder **out);
+void recorder_close(struct recorder *recorder);
+DEFINE_CLEANUP(recorder, struct recorder *, recorder_close)
+
+/* Returns after the last batch: false if that could not be stored, which it has logged. */
+bool recorder_run(struct recorder *recorder, struct batch_queue *in);

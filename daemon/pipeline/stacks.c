@@ -1,0 +1,158 @@
+#include "daemon/pipeline/stacks.h"
+
+#include "daemon/capture/records.h"
+#include "daemon/pipeline/kernel_names.h"
+#include "daemon/pipeline/native_names.h"
+
+struct epoch_stacks {
+    u32 epoch;
+    struct id_map place_of_id;
+    VECTOR(struct known_stack) stacks;
+    VECTOR(uint32_t) locations;
+};
+
+/* A frame that waits for its name. */
+struct blank {
+    u64 frame;
+    struct epoch_stacks *table;
+    uint32_t place;
+};
+
+struct stacks {
+    struct store_writer *store;
+    struct native_names *native;
+    struct kernel_names kernel;
+    struct epoch_stacks epochs[2];
+    struct id_map module_of_table; /* in the batch at hand */
+    VECTOR(struct blank) blanks;
+};
+
+struct stacks *stacks_new(struct sampler *sampler, struct store_writer *store)
+{
+    struct stacks *stacks = xcalloc(1, sizeof(*stacks));
+    stacks->store = store;
+    stacks->native = native_names_new(store);
+    kernel_names_start(&stacks->kernel, sampler, store);
+    return stacks;
+}
+
+static void empty(struct epoch_stacks *table)
+{
+    id_map_free(&table->place_of_id);
+    vector_free(&table->stacks);
+    vector_free(&table->locations);
+}
+
+void stacks_forget(struct stacks *stacks)
+{
+    empty(&stacks->epochs[0]);
+    empty(&stacks->epochs[1]);
+    kernel_names_forget(&stacks->kernel);
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    stacks_forget(stacks);
+    native_names_free(stacks->native);
+    id_map_free(&stacks->module_of_table);
+    free(stacks);
+}
+
+void stacks_sweep(struct stacks *stacks)
+{
+    native_names_sweep(stacks->native);
+}
+
+static void add_native_frame(struct stacks *stacks, struct epoch_stacks *table, u64 frame)
+{
+    uint32_t module = id_map_get(&stacks->module_of_table, frame_owner(frame));
+    uint32_t id = module ? store_find_location(stacks->store, module, frame_offset(frame))
+                         : placeholder_location(stacks->store, ORIGIN_NATIVE, "[unknown]", "[unknown]");
+    if (module && !id)
+        vector_push(&stacks->blanks, {frame, table, (uint32_t)table->locations.count});
+    vector_push(&table->locations, id);
+}
+
+static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const struct sample_record *sample)
+{
+    const u64 *frames = sample_frames(sample);
+    for (u32 i = sample->depth; i--;) {
+        if (frame_origin(frames[i]) == FRAME_NATIVE)
+            add_native_frame(stacks, table, frames[i]);
+        else if (frame_origin(frames[i]) == FRAME_JIT)
+            vector_push(&table->locations, placeholder_location(stacks->store, ORIGIN_JIT, "[jit]", "[jit]"));
+        else if (!stacks->kernel.are_hidden || !i)
+            vector_push(&table->locations, kernel_location(&stacks->kernel, frames[i], i > 0));
+    }
+}
+
+static void add_stack(struct stacks *stacks, const struct sample_record *sample)
+{
+    struct epoch_stacks *table = &stacks->epochs[sample->epoch % 2];
+    uint32_t fresh = (uint32_t)table->stacks.count + 1, first = (uint32_t)table->locations.count;
+    if (id_map_intern(&table->place_of_id, sample->stack_id, fresh) != fresh)
+        return;
+    if (sample->end != STACK_WHOLE || !sample->depth) {
+        const char *marker = sample->end == STACK_TRUNCATED ? MARKER_TRUNCATED : MARKER_INCOMPLETE;
+        vector_push(&table->locations, placeholder_location(stacks->store, ORIGIN_MARKER, "", marker));
+    }
+    add_frames(stacks, table, sample);
+    vector_push(&table->stacks, {.first = first, .depth = (uint32_t)table->locations.count - first});
+}
+
+static int compare_blanks(const void *left, const void *right)
+{
+    return COMPARE(((const struct blank *)left)->frame, ((const struct blank *)right)->frame);
+}
+
+static void fill_blanks_of(struct stacks *stacks, const struct binary_loan *binary)
+{
+    uint32_t module = id_map_get(&stacks->module_of_table, binary->table);
+    scoped(vector) VECTOR(uint64_t) offsets = {0};
+    vector_each (blank, &stacks->blanks) {
+        uint64_t offset = frame_offset(blank->frame);
+        if (frame_owner(blank->frame) == binary->table && (!offsets.count || *vector_last(&offsets) != offset))
+            vector_push(&offsets, offset);
+    }
+    if (!offsets.count)
+        return;
+    native_names_add(stacks->native, binary, module, offsets.at, offsets.count);
+    vector_each (blank, &stacks->blanks)
+        if (frame_owner(blank->frame) == binary->table)
+            blank->table->locations.at[blank->place] =
+                store_find_location(stacks->store, module, frame_offset(blank->frame));
+}
+
+void stacks_learn(struct stacks *stacks, const struct batch *batch)
+{
+    struct epoch_stacks *current = &stacks->epochs[batch->epoch % 2];
+    if (current->epoch != batch->epoch)
+        empty(current);
+    current->epoch = batch->epoch;
+    if (!batch->records.count)
+        return;
+    kernel_names_refresh(&stacks->kernel);
+    id_map_clear(&stacks->module_of_table);
+    vector_each (binary, &batch->binaries) {
+        uint32_t module = native_module(stacks->store, binary);
+        if (module)
+            id_map_set(&stacks->module_of_table, binary->table, module);
+    }
+    for (const struct record *record = NULL; (record = record_after(&batch->records, record));)
+        if (record->type == RECORD_SAMPLE && ((const struct sample_record *)record)->has_stack)
+            add_stack(stacks, (const struct sample_record *)record);
+    vector_sort(&stacks->blanks, compare_blanks);
+    vector_each (binary, &batch->binaries)
+        fill_blanks_of(stacks, binary);
+    vector_free(&stacks->blanks);
+}
+
+struct known_stack *stacks_find(struct stacks *stacks, const struct sample_record *sample, const uint32_t **locations)
+{
+    struct epoch_stacks *table = &stacks->epochs[sample->epoch % 2];
+    uint32_t place = id_map_get(&table->place_of_id, sample->stack_id);
+    if (!place)
+        return NULL;
+    *locations = table->locations.at + table->stacks.at[place - 1].first;
+    return &table->stacks.at[place - 1];
+}

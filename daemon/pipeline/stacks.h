@@ -1,0 +1,24 @@
+/* The stacks that have crossed in this epoch and the one before, as stored locations. */
+#pragma once
+
+#include "daemon/pipeline/batch.h"
+#include "schema/store_writer.h"
+
+struct known_stack {
+    uint32_t first, depth;
+    /* Where it went last, which is nearly always where it goes next. */
+    uint32_t block_serial, place_in_block;
+};
+
+struct stacks;
+
+struct stacks *stacks_new(struct sampler *sampler, struct store_writer *store);
+void stacks_free(struct stacks *stacks);
+
+/* Takes in the batch's new stacks, and names whatever in them is new. */
+void stacks_learn(struct stacks *stacks, const struct batch *batch);
+/* NULL if it never arrived. `*locations` runs from the root to the leaf. */
+struct known_stack *stacks_find(struct stacks *stacks, const struct sample_record *sample, const uint32_t **locations);
+/* For when the store has dropped its latest rows. */
+void stacks_forget(struct stacks *stacks);
+void stacks_sweep(struct stacks *stacks);

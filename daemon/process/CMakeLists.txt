@@ -1,0 +1,1 @@
+fprof_library(process USES capture worker_client schema)

@@ -1,0 +1,91 @@
+#include "daemon/process/threads.h"
+
+#include <pwd.h>
+
+#include "common/hash.h"
+#include "common/text.h"
+#include "daemon/capture/records.h"
+#include "daemon/process/labels.h"
+
+#define BOOT_ID "/proc/sys/kernel/random/boot_id"
+
+struct error *this_boot_read(struct this_boot *out)
+{
+    scoped(file) FILE *file = fopen(BOOT_ID, "re");
+    if (!file || !fgets(out->id, sizeof(out->id), file) || gethostname(out->host, sizeof(out->host)))
+        return error_errno("cannot read " BOOT_ID);
+    out->id[strcspn(out->id, "\n")] = 0;
+    return NULL;
+}
+
+static const char *keep(struct threads_of_epoch *known, char *text)
+{
+    scoped(memory) char *owned = text;
+    return string_pool_copy(&known->strings, owned, strlen(owned));
+}
+
+void threads_add_cgroup(struct threads_of_epoch *known, const struct cgroup_record *record)
+{
+    if (id_map_get(&known->cgroup_of_id, record->id))
+        return;
+    const char *path = keep(known, record_path(&record->record, sizeof(*record)));
+    vector_push(&known->cgroups, {path, keep(known, unit_of_cgroup(path)), keep(known, container_of_cgroup(path))});
+    id_map_set(&known->cgroup_of_id, record->id, (uint32_t)known->cgroups.count);
+}
+
+static const char *user_name(struct threads_of_epoch *known, uint32_t uid)
+{
+    uint32_t id = id_map_get(&known->name_of_uid, uid);
+    if (!id) {
+        const struct passwd *user = getpwuid(uid);
+        scoped(memory) char *name = user && *user->pw_name ? xstrdup(user->pw_name) : xasprintf("%u", uid);
+        id = string_pool_intern(&known->strings, name);
+        id_map_set(&known->name_of_uid, uid, id);
+    }
+    return string_pool_text(&known->strings, id);
+}
+
+static void name_program(const struct task_identity *task, char *program)
+{
+    snprintf(program, NAME_SIZE, "%.*s", NAME_SIZE - 1, task->program);
+    /* `kworker/3:1` and `ksoftirqd/3` are one program each, however many CPUs there are. */
+    char *slash = strchr(program, '/');
+    if (slash && slash > program && (strchr("0123456789", slash[1]) || text_starts_with(program, "kworker/")))
+        *slash = 0;
+}
+
+struct known_thread threads_find(struct threads_of_epoch *known, struct store_writer *store,
+                                 const struct this_boot *boot, const struct task_identity *task)
+{
+    uint32_t fresh = (uint32_t)known->threads.count + 1;
+    uint32_t place = id_map_intern(&known->thread_of_task, hash_bytes(task, sizeof(*task), 0), fresh);
+    if (place != fresh)
+        return known->threads.at[place - 1];
+
+    struct known_thread thread = {0};
+    name_program(task, thread.program);
+    uint32_t cgroup = id_map_get(&known->cgroup_of_id, task->cgroup);
+    struct cgroup_labels labels = cgroup ? known->cgroups.at[cgroup - 1] : (struct cgroup_labels){"", "", ""};
+    uint32_t process = store_add_process(
+        store, &(struct process){boot->host, boot->id, task->pid, (int64_t)task->started, task->exec});
+    thread.id = store_add_thread(store, &(struct thread){process, task->tid, task->name, thread.program, task->uid,
+                                                         user_name(known, task->uid), labels.path, labels.unit,
+                                                         labels.container});
+    vector_push(&known->threads, thread);
+    return thread;
+}
+
+void threads_forget_ids(struct threads_of_epoch *known)
+{
+    id_map_free(&known->thread_of_task);
+    vector_free(&known->threads);
+}
+
+void threads_free(struct threads_of_epoch *known)
+{
+    threads_forget_ids(known);
+    id_map_free(&known->cgroup_of_id);
+    id_map_free(&known->name_of_uid);
+    vector_free(&known->cgroups);
+    string_pool_free(&known->strings);
+}

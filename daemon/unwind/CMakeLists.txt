@@ -1,0 +1,5 @@
+fprof_library(unwind USES elf_file)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  find_library(ZYDIS Zydis REQUIRED)
+  target_link_libraries(unwind PUBLIC ${ZYDIS})
+endif()

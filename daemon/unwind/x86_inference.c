@@ -1,0 +1,210 @@
+/*
+ * Rules for x86-64 code that has no CFI: start-up stubs, musl, the assembly in codecs and maths libraries. At a `ret`
+ * the rule is certain, and it is carried backwards along every path that leads there; then forwards, for code that
+ * never returns. What neither reaches keeps no rule.
+ */
+#include "daemon/unwind/sources.h"
+
+#ifndef ARCH_ARM64
+
+#include "daemon/unwind/x86_transfer.h"
+
+enum {
+    SWEEPS_MAX = 12,
+    CALLEE_SAVED = 1 << 3 | 1 << 6 | 0xf << 12
+};
+
+struct step {
+    struct instruction instruction;
+    struct rule rule;
+    u32 target; /* the step that it jumps to, plus 1 */
+    bool is_target;
+};
+
+struct inference {
+    const struct row_set *set;
+    u64 address;
+    u32 size;
+    VECTOR(struct step) steps; /* with one more, for what follows the code */
+};
+
+static int compare_offset_to_step(const void *key, const void *item)
+{
+    return COMPARE(*(const u32 *)key, ((const struct step *)item)->instruction.offset);
+}
+
+static bool jumps(const struct step *step)
+{
+    return step->instruction.flow == FLOW_BRANCH || step->instruction.flow == FLOW_JUMP;
+}
+
+static bool goes_on(const struct step *step)
+{
+    return step->instruction.flow <= FLOW_BRANCH;
+}
+
+static void decode(struct inference *work, struct reader code)
+{
+    while (reader_left(&code)) {
+        u32 offset = work->size - (u32)reader_left(&code);
+        struct step step = {.instruction = x86_decode(&code)};
+        step.instruction.offset = offset;
+        vector_push(&work->steps, step);
+    }
+    vector_push(&work->steps, {.instruction = {.offset = work->size, .flow = FLOW_STOPS}});
+    vector_each (step, &work->steps) {
+        u32 offset = step->instruction.offset + (u32)step->instruction.number;
+        struct step *target = jumps(step) && offset < work->size ? bsearch(&offset, work->steps.at, work->steps.count,
+                                                                           sizeof(*step), compare_offset_to_step)
+                                                                 : NULL;
+        if (target) {
+            step->target = (u32)(target - work->steps.at) + 1;
+            target->is_target = true;
+        }
+    }
+}
+
+static bool can_carry(const struct rule *rule)
+{
+    return rule->kind >= RULE_DIRECT && rule->index == NO_REGISTER && rule->ra == SAVED(SAVED_AT_CFA, -8) &&
+           (rule->fp & 3) != SAVED_AT_FP && (rule->extra & 3) != SAVED_AT_FP;
+}
+
+static const struct rule *rule_at_target(const struct inference *work, const struct step *step)
+{
+    if (step->target)
+        return &work->steps.at[step->target - 1].rule;
+    return row_set_find(work->set, work->address + step->instruction.offset + (u64)(s64)step->instruction.number);
+}
+
+static bool is_frameless(const struct rule *rule)
+{
+    return rule->kind == RULE_DIRECT && rule->base == REG_SP && rule->offset == 8;
+}
+
+static struct rule rule_from_successors(const struct inference *work, const struct step *step)
+{
+    const struct instruction *instruction = &step->instruction;
+    /* A jump through the GOT after a push is a PLT's header, which hands its own words to the resolver. */
+    if (instruction->flow == FLOW_LEAVES && (step == work->steps.at || step[-1].instruction.effect != EFFECT_PUSH))
+        return rule_at_entry();
+    const struct rule *target = jumps(step) ? rule_at_target(work, step) : NULL;
+    if (target && can_carry(target))
+        return rule_before(instruction, *target);
+    if (!goes_on(step) || !can_carry(&step[1].rule))
+        return (struct rule){0};
+    /* After a call that never returns comes another function. */
+    if (instruction->flow == FLOW_CALL && is_frameless(&step[1].rule) && step[1].instruction.flow != FLOW_LEAVES)
+        return (struct rule){0};
+    struct rule rule = rule_before(instruction, step[1].rule);
+    /* glibc's clone, where the child branches to a thread's first frame. */
+    if (target && target->kind == RULE_ROOT && rule.kind == RULE_DIRECT)
+        rule.kind = RULE_AFTER_CLONE;
+    return rule;
+}
+
+static bool sweep_backwards(struct inference *work)
+{
+    bool changed = false;
+    for (struct step *step = vector_last(&work->steps); step-- > work->steps.at;) {
+        if (step->rule.kind != RULE_NONE)
+            continue;
+        step->rule = rule_from_successors(work, step);
+        /* The branch for errors comes first, and the child does not take it. */
+        if (step->rule.kind == RULE_DIRECT && goes_on(step) && step[1].rule.kind == RULE_AFTER_CLONE)
+            step->rule.kind = RULE_AFTER_CLONE;
+        changed |= step->rule.kind != RULE_NONE;
+    }
+    return changed;
+}
+
+static bool saves_register(const struct step *step)
+{
+    const struct instruction *instruction = &step->instruction;
+    return instruction->effect == EFFECT_PUSH && instruction->reg < REG_COUNT && CALLEE_SAVED >> instruction->reg & 1;
+}
+
+static bool opens_frame(const struct step *step)
+{
+    const struct instruction *instruction = &step->instruction;
+    return saves_register(step) || (instruction->effect == EFFECT_ASSIGN && instruction->reg == REG_SP &&
+                                    instruction->base == REG_SP && instruction->number < 0);
+}
+
+/* Code that nothing falls or jumps into, and that starts by making a frame, is a function. */
+static void mark_entries(struct inference *work)
+{
+    bool is_cut_off = true;
+    vector_each (step, &work->steps) {
+        is_cut_off &= !step->is_target;
+        if (is_cut_off && step->rule.kind == RULE_NONE && opens_frame(step))
+            step->rule = rule_at_entry();
+        is_cut_off = !goes_on(step) || (is_cut_off && step->instruction.flow == FLOW_PADDING);
+    }
+}
+
+static bool carry_to(struct step *step, struct rule rule)
+{
+    if (step->rule.kind != RULE_NONE || rule.kind == RULE_NONE)
+        return false;
+    step->rule = rule;
+    return true;
+}
+
+static bool call_seems_to_return(const struct step *call)
+{
+    return call->rule.base == REG_SP && call->rule.offset % 16 == 0 && call[1].instruction.flow != FLOW_PADDING &&
+           !opens_frame(&call[1]);
+}
+
+static bool sweep_forwards(struct inference *work)
+{
+    bool changed = false;
+    vector_each (step, &work->steps) {
+        if (step->rule.kind != RULE_DIRECT)
+            continue;
+        struct rule after = rule_after(&step->instruction, step->rule);
+        if (step->target)
+            changed |= carry_to(&work->steps.at[step->target - 1], after);
+        if (goes_on(step) && (step->instruction.flow != FLOW_CALL || call_seems_to_return(step)))
+            changed |= carry_to(step + 1, after);
+    }
+    return changed;
+}
+
+/* `mov $SYS_rt_sigreturn, %rax; syscall`, and the byte before, where a caller is looked up. */
+static void mark_signal_return(struct inference *work, struct reader code)
+{
+    static const char trampoline[] = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05";
+    const uint8_t *found = memmem(code.at, work->size, trampoline, sizeof(trampoline) - 1);
+    u32 offset = found ? (u32)(found - code.at) : 0;
+    struct step *step =
+        found ? bsearch(&offset, work->steps.at, work->steps.count, sizeof(*step), compare_offset_to_step) : NULL;
+    if (!step)
+        return;
+    step[0].rule = step[1].rule = (struct rule){.kind = RULE_SIGNAL};
+    if (offset)
+        step[-1].rule = step->rule;
+}
+
+void add_inferred_rows(struct row_set *set, u64 address, struct reader code)
+{
+    struct inference work = {.set = set, .address = address, .size = (u32)reader_left(&code)};
+    decode(&work, code);
+    for (int sweep = 0; sweep < SWEEPS_MAX && sweep_backwards(&work); sweep++)
+        ;
+    mark_entries(&work);
+    for (int sweep = 0; sweep < SWEEPS_MAX && sweep_forwards(&work); sweep++)
+        ;
+    mark_signal_return(&work, code);
+    bool has_begun = false;
+    for (const struct step *step = work.steps.at; step < vector_last(&work.steps); step++) {
+        if (!has_begun && step->rule.kind != RULE_NONE)
+            has_begun = row_set_begin(set, address + step->instruction.offset, address + work.size);
+        if (has_begun)
+            row_set_add(set, address + step->instruction.offset, &step->rule);
+    }
+    vector_free(&work.steps);
+}
+
+#endif

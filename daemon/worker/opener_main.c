@@ -1,0 +1,111 @@
+/* fprof-opener: finds and opens files for fprofd. It reads none of their contents beyond the ELF signature. */
+#include <elf.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+
+#include "common/clock.h"
+#include "daemon/worker/opener.h"
+
+enum {
+    COPY_MAX = 256 << 20
+};
+
+/* An O_PATH descriptor: until it is known to be a regular file, really opening it could block or work a device. */
+static int find_in_root(uint32_t pid, const char *path)
+{
+    scoped(memory) char *root_path = pid ? xasprintf("/proc/%u/root", pid) : xstrdup("/");
+    scoped(fd) int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    return root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+static int find_in_mappings(uint32_t pid, const struct code_range *range)
+{
+    scoped(memory) char *path = xasprintf("/proc/%u/map_files/%lx-%lx", pid, range->start, range->end);
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
+/* Takes the O_PATH descriptor. Overlays and btrfs show stat another device than the kernel's, so that is not compared.
+ */
+static int open_found(int found_fd, const struct file_version *version, bool is_by_path)
+{
+    scoped(fd) int found = found_fd;
+    struct stat file;
+    if (found < 0 || fstat(found, &file) || !S_ISREG(file.st_mode))
+        return -1;
+    if (version && ((u64)file.st_size != version->size || timespec_to_ns(file.st_mtim) != version->modified ||
+                    (is_by_path && (u32)file.st_ino != (u32)version->inode)))
+        return -1;
+    scoped(memory) char *path = xasprintf("/proc/self/fd/%d", found);
+    return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+static int open_mapped(const struct sighting *sighting, const char *path)
+{
+    /* The thread goes first: a process whose main thread has exited shows no mappings and no root. */
+    const uint32_t pids[] = {sighting->users.tid, sighting->users.pid, sighting->users.parent, 0};
+    int fd = -1;
+    for (size_t i = 0; i < 2 && fd < 0; i++)
+        fd = open_found(find_in_mappings(pids[i], &sighting->range), &sighting->version, false);
+    for (size_t i = 0; i < COUNT_OF(pids) && fd < 0; i++)
+        fd = open_found(find_in_root(pids[i], path), &sighting->version, true);
+    return fd;
+}
+
+static int open_elf(uint32_t pid, const char *path)
+{
+    scoped(fd) int fd = open_found(find_in_root(pid, path), NULL, true);
+    char signature[SELFMAG];
+    return pread(fd, signature, SELFMAG, 0) == SELFMAG && !memcmp(signature, ELFMAG, SELFMAG) ? take_fd(&fd) : -1;
+}
+
+static bool is_on_root_mount(int fd)
+{
+    struct statx file, root;
+    return !statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &file) && !statx(AT_FDCWD, "/", 0, STATX_MNT_ID, &root) &&
+           file.stx_mnt_id == root.stx_mnt_id;
+}
+
+/* Even closing a FUSE file waits for its server, which any user can run, so fprofd gets a copy instead. */
+static bool replace_if_fuse(int *fd)
+{
+    struct statfs filesystem;
+    if (fstatfs(*fd, &filesystem) || filesystem.f_type != FUSE_SUPER_MAGIC)
+        return false;
+    scoped(fd) int original = take_fd(fd);
+    scoped(fd) int copy = memfd_create("fuse-copy", MFD_CLOEXEC);
+    ssize_t copied = 1;
+    for (size_t total = 0; copied > 0 && total < COPY_MAX; total += (size_t)copied)
+        copied = sendfile(copy, original, NULL, COPY_MAX - total);
+    if (!copied)
+        *fd = take_fd(&copy);
+    return true;
+}
+
+static struct error *serve(struct message *message)
+{
+    struct reader in = message_reader(message);
+    struct open_request request;
+    get_struct(&in, &request);
+    const char *path = read_string(&in);
+    scoped(fd) int fd =
+        request.is_mapped ? open_mapped(&request.sighting, path) : open_elf(request.sighting.users.pid, path);
+    scoped(vector) struct buffer reply = {0};
+    buffer_uleb(&reply, !replace_if_fuse(&fd) && is_on_root_mount(fd));
+    return channel_send(HELPER_CHANNEL, &reply, fd, NO_DEADLINE);
+}
+
+int main(void)
+{
+    scoped(message) struct message request = EMPTY_MESSAGE;
+    scoped(error) struct error *end = NULL; /* fprofd has gone */
+    while (!end && !(end = channel_receive(HELPER_CHANNEL, &request, NO_DEADLINE)))
+        end = serve(&request);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,62 @@
+#include "daemon/worker/sandbox/sandbox.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "common/memory.h"
+
+#define MEMORY_MAX (UINT64_C(2) << 30)
+
+static const int allowed[] = {
+    SCMP_SYS(read),       SCMP_SYS(pread64),       SCMP_SYS(lseek),          SCMP_SYS(close),
+    SCMP_SYS(fstat),      SCMP_SYS(recvmsg),       SCMP_SYS(sendmsg),        SCMP_SYS(ppoll),
+    SCMP_SYS(brk),        SCMP_SYS(mmap),          SCMP_SYS(munmap),         SCMP_SYS(mremap),
+    SCMP_SYS(mprotect),   SCMP_SYS(madvise),       SCMP_SYS(futex),          SCMP_SYS(exit),
+    SCMP_SYS(exit_group), SCMP_SYS(rt_sigreturn),  SCMP_SYS(rt_sigprocmask), SCMP_SYS(sysinfo),
+    SCMP_SYS(getpid),     SCMP_SYS(clock_gettime), SCMP_SYS(getrandom),      SCMP_SYS(restart_syscall),
+};
+
+static int add_rules(scmp_filter_ctx filter)
+{
+    int result = 0;
+    for (size_t i = 0; i < COUNT_OF(allowed) && !result; i++)
+        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0);
+    /* This is how glibc does fstat. */
+    result =
+        result ? result
+               : seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(newfstatat), 1, SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH));
+    result =
+        result ? result : seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1, SCMP_A1(SCMP_CMP_EQ, F_GETFD));
+    return result ? result
+                  : seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(write), 1, SCMP_A0(SCMP_CMP_EQ, STDERR_FILENO));
+}
+
+static struct error *drop_privileges(void)
+{
+#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
+    struct rlimit memory;
+    if (!getrlimit(RLIMIT_DATA, &memory) && memory.rlim_max > MEMORY_MAX)
+        setrlimit(RLIMIT_DATA, &(struct rlimit){MEMORY_MAX, MEMORY_MAX});
+#endif
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capset, &header, none) || prctl(PR_SET_DUMPABLE, 0) ? error_errno("cannot drop privileges")
+                                                                           : NULL;
+}
+
+struct error *sandbox_enter(void)
+{
+    TRY(drop_privileges());
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EACCES));
+    int result = filter ? add_rules(filter) : -ENOMEM;
+    if (!result)
+        result = seccomp_load(filter);
+    seccomp_release(filter);
+    errno = -result;
+    return result ? error_errno("cannot enter the seccomp sandbox") : NULL;
+}

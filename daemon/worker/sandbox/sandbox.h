@@ -1,0 +1,6 @@
+#pragma once
+
+#include "common/error.h"
+
+/* From here on the process can compute, and use the descriptors that it has or is sent. Nothing else. */
+struct error *sandbox_enter(void);

@@ -1,0 +1,113 @@
+#include "daemon/worker/worker.h"
+
+#include <sys/param.h>
+
+#include "common/clock.h"
+
+#define INSPECT_DEADLINE (20 * SECOND)
+#define NAMES_DEADLINE (60 * SECOND)
+
+enum {
+    OFFSETS_PER_REQUEST = 1024
+};
+
+/* Makes a request, and hands over the files that the worker asks for until it has its answer. */
+static struct error *ask(struct helper *worker, const struct buffer *request, int fd, int64_t time_limit,
+                         const struct debug_files *debug_files, struct message *reply, struct reader *answer)
+{
+    int64_t deadline = clock_now(CLOCK_MONOTONIC) + time_limit;
+    TRY(helper_call(worker, request, fd, reply, deadline));
+    for (;;) {
+        *answer = message_reader(reply);
+        uint8_t type = read_u8(answer);
+        if (type == REPLY_DONE)
+            return NULL;
+        if (type != REPLY_NEEDS_FILE || !debug_files)
+            return error_new("%s", read_string(answer));
+        unsigned attempt = (unsigned)read_uleb(answer);
+        int64_t asked = clock_now(CLOCK_MONOTONIC);
+        scoped(fd) int file = debug_files->open(debug_files->context, read_string(answer), attempt);
+        scoped(vector) struct buffer result = {0};
+        buffer_uleb(&result, (unsigned)errno);
+        if (file >= 0)
+            deadline += clock_now(CLOCK_MONOTONIC) - asked; /* a download is not the worker's delay */
+        TRY(helper_call(worker, &result, file, reply, deadline));
+    }
+}
+
+struct error *worker_inspect(struct helper *worker, int fd, struct inspection *out)
+{
+    scoped(vector) struct buffer request = {0};
+    buffer_uleb(&request, ASK_INSPECT);
+    TRY(ask(worker, &request, fd, INSPECT_DEADLINE, NULL, &out->reply, &out->chunks));
+    get_struct(&out->chunks, &out->facts);
+    out->facts.build_id[BUILD_ID_TEXT_SIZE - 1] = 0;
+    return out->chunks.overrun || reader_left(&out->chunks) % sizeof(struct chunk) ? error_new("bad reply") : NULL;
+}
+
+void put_source_frame(struct buffer *out, const struct source_frame *frame)
+{
+    const char *texts[] = {frame->name,           frame->instance,        frame->linkage_name,
+                           frame->namespace_name, frame->definition_file, frame->file};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        buffer_string(out, texts[i]);
+    buffer_uleb(out, frame->definition_line);
+    buffer_uleb(out, frame->line);
+    buffer_uleb(out, frame->is_unnamed);
+}
+
+static void get_source_frame(struct reader *in, struct source_frame *frame)
+{
+    const char **texts[] = {&frame->name,           &frame->instance,        &frame->linkage_name,
+                            &frame->namespace_name, &frame->definition_file, &frame->file};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = read_string(in);
+    frame->definition_line = (uint32_t)read_uleb(in);
+    frame->line = (uint32_t)read_uleb(in);
+    frame->is_unnamed = read_uleb(in);
+}
+
+static struct error *visit_names(struct reader in, size_t first, size_t end, names_visitor *visit, void *context)
+{
+    struct source_frame frames[INLINE_DEPTH_MAX + 1];
+    for (size_t index = first; index < end; index++) {
+        uint64_t count = read_uleb(&in);
+        for (size_t i = 0; i < MIN(count, COUNT_OF(frames)); i++)
+            get_source_frame(&in, &frames[i]);
+        if (in.overrun || !count || count > COUNT_OF(frames))
+            return error_new("bad reply");
+        visit(context, index, frames, count);
+    }
+    return NULL;
+}
+
+struct error *worker_name(struct helper *worker, const struct name_request *request, names_visitor *visit,
+                          void *context)
+{
+    scoped(vector) struct buffer bytes = {0};
+    scoped(message) struct message reply = EMPTY_MESSAGE;
+    for (size_t first = 0, end; first < request->count; first = end) {
+        end = MIN(first + OFFSETS_PER_REQUEST, request->count);
+        bytes.count = 0;
+        buffer_uleb(&bytes, ASK_NAMES);
+        buffer_uleb(&bytes, request->handle);
+        buffer_uleb(&bytes, end == request->count);
+        buffer_string(&bytes, request->path);
+        buffer_append(&bytes, request->offsets + first, (end - first) * sizeof(*request->offsets));
+        struct reader answer;
+        TRY(ask(worker, &bytes, request->fd, NAMES_DEADLINE, &request->debug_files, &reply, &answer));
+        TRY(visit_names(answer, first, end, visit, context));
+    }
+    return NULL;
+}
+
+void worker_forget(struct helper *worker, uint32_t handle)
+{
+    if (worker->channel < 0)
+        return;
+    scoped(vector) struct buffer request = {0};
+    scoped(message) struct message reply = EMPTY_MESSAGE;
+    buffer_uleb(&request, ASK_FORGET);
+    buffer_uleb(&request, handle);
+    error_free(ask(worker, &request, -1, INSPECT_DEADLINE, NULL, &reply, &(struct reader){0}));
+}

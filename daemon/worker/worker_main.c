@@ -1,0 +1,124 @@
+/* fprof-worker: builds unwind tables and names code, from descriptors that it is given, inside a sandbox. */
+#include <malloc.h>
+
+#include "daemon/worker/sandbox/sandbox.h"
+#include "daemon/worker/worker.h"
+
+enum {
+    MMAP_THRESHOLD = 256 << 10
+};
+
+struct open_file {
+    uint32_t handle;
+    struct symbolizer *symbolizer;
+};
+
+struct open_files {
+    VECTOR_FIELDS(struct open_file);
+};
+
+static struct error *inspect(int fd, struct buffer *reply)
+{
+    struct file_facts facts;
+    memset(&facts, 0, sizeof(facts));
+    scoped(elf_file) struct elf_file *file = NULL;
+    scoped(error) struct error *not_elf = elf_file_open(fd, &file);
+    scoped(built_table) struct built_table built = {0};
+    if (!not_elf) {
+        table_build(file, &built);
+        facts.table = built.table;
+        facts.content_hash = elf_file_content_hash(file) | 1;
+        memcpy(facts.build_id, file->build_id, sizeof(facts.build_id));
+    }
+    put_struct(reply, &facts);
+    buffer_append(reply, built.words.at, built.words.count * sizeof(*built.words.at));
+    return NULL;
+}
+
+static int ask_for_file(void *context __attribute__((unused)), const char *path, unsigned attempt)
+{
+    scoped(message) struct message message = EMPTY_MESSAGE;
+    buffer_uleb(&message.bytes, REPLY_NEEDS_FILE);
+    buffer_uleb(&message.bytes, attempt);
+    buffer_string(&message.bytes, path);
+    if (channel_send(HELPER_CHANNEL, &message.bytes, -1, NO_DEADLINE) ||
+        channel_receive(HELPER_CHANNEL, &message, NO_DEADLINE))
+        _exit(EXIT_SUCCESS);
+    struct reader in = message_reader(&message);
+    errno = (int)read_uleb(&in);
+    return take_fd(&message.fd);
+}
+
+static struct open_file *find_open(const struct open_files *files, uint32_t handle)
+{
+    vector_each (file, files)
+        if (file->handle == handle)
+            return file;
+    return NULL;
+}
+
+static struct error *name(struct open_files *files, struct reader *in, int fd, struct buffer *reply)
+{
+    uint32_t handle = (uint32_t)read_uleb(in);
+    bool is_last = read_uleb(in);
+    const char *path = read_string(in);
+    if (!find_open(files, handle)) {
+        struct symbolizer *fresh = NULL;
+        TRY(symbolizer_open(fd, path, &(struct debug_files){ask_for_file, NULL}, &fresh));
+        vector_push(files, {handle, fresh});
+    }
+    struct symbolizer *symbolizer = find_open(files, handle)->symbolizer;
+    while (reader_left(in)) {
+        const struct source_frame *frames = NULL;
+        size_t count = symbolizer_lookup(symbolizer, read_u64(in), &frames);
+        buffer_uleb(reply, count);
+        for (size_t i = 0; i < count; i++)
+            put_source_frame(reply, &frames[i]);
+    }
+    if (is_last)
+        symbolizer_rest(symbolizer);
+    return NULL;
+}
+
+static struct error *forget(struct open_files *files, struct reader *in)
+{
+    struct open_file *file = find_open(files, (uint32_t)read_uleb(in));
+    if (file) {
+        symbolizer_close(file->symbolizer);
+        *file = files->at[--files->count];
+        malloc_trim(0);
+    }
+    return NULL;
+}
+
+static void serve(struct open_files *files, const struct message *request, struct buffer *reply)
+{
+    struct reader in = message_reader(request);
+    uint8_t type = read_u8(&in);
+    buffer_uleb(reply, REPLY_DONE);
+    scoped(error) struct error *error = type == ASK_INSPECT ? inspect(request->fd, reply)
+                                        : type == ASK_NAMES ? name(files, &in, request->fd, reply)
+                                                            : forget(files, &in);
+    if (error) {
+        reply->count = 0;
+        buffer_uleb(reply, REPLY_FAILED);
+        buffer_string(reply, error->message);
+    }
+}
+
+int main(void)
+{
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+    if (error_report(sandbox_enter()))
+        return EXIT_FAILURE;
+    struct open_files files = {0};
+    for (;;) {
+        scoped(message) struct message request = EMPTY_MESSAGE;
+        scoped(vector) struct buffer reply = {0};
+        if (channel_receive(HELPER_CHANNEL, &request, NO_DEADLINE))
+            _exit(EXIT_SUCCESS);
+        serve(&files, &request, &reply);
+        if (channel_send(HELPER_CHANNEL, &reply, -1, NO_DEADLINE))
+            _exit(EXIT_SUCCESS);
+    }
+}
