@@ -49,6 +49,12 @@ void vector_cleanup(void *vector);
         }                                                                                                              \
     } while (0)
 
+/* Gives back the room for more items. */
+#define vector_shrink(vector)                                                                                          \
+    ((vector)->at                                                                                                      \
+         ? (void)((vector)->at = xrealloc((vector)->at, (vector)->capacity = (vector)->count, sizeof(*(vector)->at)))  \
+         : (void)0)
+
 #define vector_last(vector) (&(vector)->at[(vector)->count - 1])
 
 #define vector_sort(vector, compare)                                                                                   \

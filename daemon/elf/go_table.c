@@ -254,10 +254,12 @@ static bool read_inlined_call(const struct go_table *table, const struct record 
                               struct go_frame *frame, uint64_t *call_site)
 {
     struct reader in = reader_from(record->inline_tree, table->is_1_20 ? index * 16ULL + 4 : index * 20ULL + 12);
-    const char *name = text_at(table->names, read_u32(&in));
+    uint32_t name_offset = read_u32(&in);
+    const char *name = text_at(table->names, name_offset);
     *call_site = record->function.start + read_u32(&in);
     uint32_t start_line = table->is_1_20 ? read_u32(&in) : 0;
-    if (in.overrun || !*name)
+    /* Should a later Go move the field that locates these trees, what is read here must not pass for a call. */
+    if (in.overrun || !*name || (name_offset && name[-1]) || *call_site >= record->function.end)
         return false;
     frame->name = name;
     frame->start_line = start_line;

@@ -1,12 +1,29 @@
 #include "daemon/symbols/dwarf_frames.h"
 
 #include <dwarf.h>
+#include <sys/param.h>
 
 #include "common/text.h"
+#include "daemon/symbols/dwarf_units.h"
 
 enum {
     REFERENCES_MAX = 8,
     OWNERS_MAX = 32,
+    RESTS_BEFORE_SHEDDING = 2, /* reading every DIE pays only for a file that stays in use */
+};
+
+struct function_source {
+    uint32_t name, file; /* in `texts` */
+    uint32_t line;
+    enum name_style style;
+};
+
+struct dwarf_frames {
+    struct dwarf_units *units;
+    struct string_pool texts;
+    VECTOR(struct function_source) functions;
+    struct id_map function_ids; /* by the address of a DIE */
+    unsigned rests;
 };
 
 /* What a DIE says, with what it leaves to its abstract instance and its declaration. The first to say a thing wins. */
@@ -52,14 +69,14 @@ static struct description describe(Dwarf_Die die)
 }
 
 /* A file's number counts in the unit that holds the attribute, which LTO and dwz make another than the code's. */
-static const char *file_of(struct dwarf_units *units, Dwarf_Attribute *attribute)
+static uint32_t file_of(struct dwarf_units *units, Dwarf_Attribute *attribute)
 {
     Dwarf_Word number = 0;
     if (!attribute->cu || dwarf_formudata(attribute, &number))
-        return "";
+        return 0;
     struct dwarf_unit *unit = dwarf_units_get(units, attribute->cu);
     struct line_table *lines = unit ? dwarf_unit_lines(unit) : NULL;
-    return lines ? line_table_file(lines, number) : "";
+    return lines ? line_table_file(lines, number) : 0;
 }
 
 static bool find_owner(struct dwarf_units *units, Dwarf_Die *die, Dwarf_Die *owner)
@@ -94,46 +111,99 @@ static void spell_owners(struct dwarf_units *units, struct description *inner, u
  * A linkage name that is not mangled is an assembler alias such as `__GI_memcpy`, and the source's name is better. gcc
  * gives no linkage name to C++ functions that are private to a file.
  */
-static void name_frame(struct dwarf_units *units, struct name_cache *names, struct description *about,
-                       struct source_frame *frame)
+static struct function_source read_function(struct dwarf_frames *dwarf, Dwarf_Die die)
 {
-    if (about->linkage_name && symbol_is_mangled(about->linkage_name)) {
-        name_cache_fill(names, about->linkage_name, NAME_SYMBOL, frame);
-    } else if (about->name) {
-        scoped(vector) struct buffer spelled = {0};
-        spell_owners(units, about, 0, &spelled);
-        buffer_append(&spelled, about->name, strnlen(about->name, SYMBOL_LENGTH_MAX));
-        name_cache_fill(names, buffer_text(&spelled), NAME_SPELLED, frame);
-    }
+    struct description about = describe(die);
+    bool is_mangled = about.linkage_name && symbol_is_mangled(about.linkage_name);
+    const char *name = is_mangled ? about.linkage_name : about.name;
+    scoped(vector) struct buffer text = {0};
+    if (name && !is_mangled)
+        spell_owners(dwarf->units, &about, 0, &text);
+    if (name)
+        buffer_append(&text, name, strnlen(name, SYMBOL_LENGTH_MAX));
+    return (struct function_source){
+        .name = string_pool_intern_bytes(&dwarf->texts, buffer_text(&text), MIN(text.count, SYMBOL_LENGTH_MAX)),
+        .file = file_of(dwarf->units, &about.file),
+        .line = (uint32_t)about.line,
+        .style = is_mangled ? NAME_SYMBOL : NAME_SPELLED,
+    };
 }
 
-void dwarf_frames_find(struct dwarf_units *units, struct name_cache *names, uint64_t address, bool names_outermost,
+static void read_scope(struct dwarf_frames *dwarf, struct dwarf_unit *unit, struct scope *scope)
+{
+    if (scope->function)
+        return;
+    Dwarf_Die die = dwarf_unit_die(unit, scope->die), origin;
+    struct description call = {0};
+    if (scope->caller != NO_SCOPE)
+        dwarf_getattrs(&die, note_attribute, &call, 0);
+    if (call.origin.cu && dwarf_formref_die(&call.origin, &origin))
+        die = origin;
+    scope->call_file = file_of(dwarf->units, &call.call_file);
+    scope->call_line = (uint32_t)call.call_line;
+    scope->function = id_map_intern(&dwarf->function_ids, (uintptr_t)die.addr, (uint32_t)dwarf->functions.count + 1);
+    if (scope->function > dwarf->functions.count)
+        vector_push(&dwarf->functions, read_function(dwarf, die));
+}
+
+void dwarf_frames_find(struct dwarf_frames *dwarf, struct name_cache *names, uint64_t address, bool names_outermost,
                        struct frame_list *frames)
 {
-    struct dwarf_unit *unit = dwarf_units_find(units, address);
+    struct dwarf_unit *unit = dwarf_units_find(dwarf->units, address);
     if (!unit)
         return;
     struct source_frame *frame = frame_list_add(frames);
     struct line_table *lines = dwarf_unit_lines(unit);
     if (lines)
         line_table_find(lines, address, &frame->file, &frame->line);
-    const struct scope_index *index = dwarf_unit_scopes(unit);
+    struct scope_index *index = dwarf_unit_scopes(unit);
     struct range innermost;
-    uint32_t next = range_index_find(&index->code, address, &innermost) ? innermost.value : NO_SCOPE;
-    while (next != NO_SCOPE) {
-        struct description about = describe(dwarf_unit_die(unit, index->scopes.at[next].die));
-        next = index->scopes.at[next].caller;
-        frame->definition_file = file_of(units, &about.file);
-        frame->definition_line = (uint32_t)about.line;
-        if (next != NO_SCOPE || names_outermost)
-            name_frame(units, names, &about, frame);
-        if (next == NO_SCOPE)
-            break;
+    if (!range_index_find(&index->code, address, &innermost))
+        return;
+    for (struct scope *scope = &index->scopes.at[innermost.value];; scope = &index->scopes.at[scope->caller]) {
+        read_scope(dwarf, unit, scope);
+        const struct function_source *function = &dwarf->functions.at[scope->function - 1];
+        frame->definition_file = string_pool_text(&dwarf->texts, function->file);
+        frame->definition_line = function->line;
+        if (scope->caller != NO_SCOPE || names_outermost)
+            name_cache_fill(names, string_pool_text(&dwarf->texts, function->name), function->style, frame);
+        if (scope->caller == NO_SCOPE)
+            return;
         /* A call with no name, as when a dwz file is missing, counts for its caller with all that it holds. */
         if (!frame->name[0])
             frames->count = 0;
         frame = frame_list_add(frames);
-        frame->file = file_of(units, &about.call_file);
-        frame->line = (uint32_t)about.call_line;
+        frame->file = string_pool_text(&dwarf->texts, scope->call_file);
+        frame->line = scope->call_line;
     }
+}
+
+struct dwarf_frames *dwarf_frames_open(const struct elf_file *file, const char *path, const struct debug_files *files)
+{
+    scoped(memory) struct dwarf_frames *dwarf = xcalloc(1, sizeof(*dwarf));
+    dwarf->units = dwarf_units_open(file, path, files, &dwarf->texts);
+    return dwarf->units ? take(&dwarf) : NULL;
+}
+
+void dwarf_frames_close(struct dwarf_frames *dwarf)
+{
+    dwarf_units_close(dwarf->units);
+    string_pool_free(&dwarf->texts);
+    vector_free(&dwarf->functions);
+    id_map_free(&dwarf->function_ids);
+    free(dwarf);
+}
+
+static void read_unit(void *dwarf, struct dwarf_unit *unit)
+{
+    struct scope_index *index = dwarf_unit_scopes(unit);
+    vector_each (scope, &index->scopes)
+        read_scope(dwarf, unit, scope);
+}
+
+void dwarf_frames_rest(struct dwarf_frames *dwarf)
+{
+    if (dwarf->rests++ == RESTS_BEFORE_SHEDDING)
+        dwarf_units_shed_dies(dwarf->units, read_unit, dwarf);
+    dwarf_units_rest(dwarf->units);
 }

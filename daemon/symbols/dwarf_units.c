@@ -2,16 +2,20 @@
 #include "daemon/symbols/dwarf_units.h"
 
 #include <dwarf.h>
+#include <limits.h>
+#include <malloc.h>
 
 #include "daemon/symbols/debug_search.h"
 
 enum {
-    SPLIT_FILES_MAX = 4096
+    SPLIT_FILES_MAX = 4096,
+    SHED_SIZE_MAX = 32 << 20,
 };
 
 struct dwarf_file {
     struct elf_file *owned; /* NULL for the main file */
     struct dwarf_image image;
+    size_t line_bytes_read;
 };
 
 struct dwarf_unit {
@@ -20,9 +24,15 @@ struct dwarf_unit {
     Dwarf_Die root;
     struct dwarf_unit *split;    /* of a skeleton, if it was found */
     struct dwarf_unit *skeleton; /* of a split unit */
-    struct line_table *lines;
+    uint64_t line_offset;
+    uint32_t directory;
     struct scope_index scopes;
-    bool has_scopes, sought_split, has_namespaces;
+    bool has_lines, has_scopes, has_namespaces;
+};
+
+struct code_unit {
+    Dwarf_Off root;
+    struct dwarf_unit *unit; /* once it is needed */
 };
 
 struct dwarf_units {
@@ -30,13 +40,13 @@ struct dwarf_units {
     const struct debug_files *debug_files;
     struct dwarf_file main, shared;
     VECTOR(struct dwarf_file *) split_files;
-    struct range_index code; /* address -> place in `roots` */
-    VECTOR(Dwarf_Off) roots;
+    struct range_index code; /* address -> place in `code_units` */
+    VECTOR(struct code_unit) code_units;
     VECTOR(struct dwarf_unit *) units;
     struct id_map unit_ids; /* by libdw's handle */
     VECTOR(struct line_table *) line_tables;
     struct id_map line_table_ids; /* by the address of their bytes: units can share one */
-    struct string_pool paths;
+    struct string_pool *texts;
     struct range_budget budget;
 };
 
@@ -52,6 +62,7 @@ static void close_file(struct dwarf_file *file)
 {
     dwarf_image_cleanup(&file->image);
     elf_file_cleanup(&file->owned);
+    file->owned = NULL;
 }
 
 /* From the units themselves: .debug_aranges leaves out those of clang. */
@@ -60,12 +71,13 @@ static void index_code(struct dwarf_units *units)
     Dwarf_Die root;
     Dwarf_CU *handle = NULL;
     while (!dwarf_get_units(units->main.image.dwarf, handle, &handle, NULL, NULL, &root, NULL))
-        if (root.addr && scope_add_ranges(&root, 0, &units->budget, &units->code, (uint32_t)units->roots.count))
-            vector_push(&units->roots, dwarf_dieoffset(&root));
+        if (root.addr && scope_add_ranges(&root, 0, &units->budget, &units->code, (uint32_t)units->code_units.count))
+            vector_push(&units->code_units, {.root = dwarf_dieoffset(&root)});
     range_index_seal(&units->code, NULL, NULL);
 }
 
-struct dwarf_units *dwarf_units_open(const struct elf_file *file, const char *path, const struct debug_files *files)
+struct dwarf_units *dwarf_units_open(const struct elf_file *file, const char *path, const struct debug_files *files,
+                                     struct string_pool *texts)
 {
     GElf_Shdr header;
     if (!elf_file_section(file, ".debug_info", &header))
@@ -73,6 +85,7 @@ struct dwarf_units *dwarf_units_open(const struct elf_file *file, const char *pa
     struct dwarf_units *units = xcalloc(1, sizeof(*units));
     units->path = path;
     units->debug_files = files;
+    units->texts = texts;
     load_file(units, &units->main, file, "");
     if (dwarf_image_begin(&units->main.image))
         index_code(units);
@@ -91,14 +104,22 @@ struct dwarf_units *dwarf_units_open(const struct elf_file *file, const char *pa
     return units;
 }
 
+static void drop_line_tables(struct dwarf_units *units)
+{
+    vector_each (table, &units->line_tables)
+        line_table_free(*table);
+    vector_free(&units->line_tables);
+    id_map_free(&units->line_table_ids);
+    units->main.line_bytes_read = 0;
+}
+
 void dwarf_units_close(struct dwarf_units *units)
 {
     vector_each (unit, &units->units) {
         scope_index_cleanup(&(*unit)->scopes);
         free(*unit);
     }
-    vector_each (table, &units->line_tables)
-        line_table_free(*table);
+    drop_line_tables(units);
     vector_each (file, &units->split_files) {
         close_file(*file);
         free(*file);
@@ -107,12 +128,9 @@ void dwarf_units_close(struct dwarf_units *units)
     close_file(&units->shared);
     vector_free(&units->split_files);
     vector_free(&units->code);
-    vector_free(&units->roots);
+    vector_free(&units->code_units);
     vector_free(&units->units);
-    vector_free(&units->line_tables);
     id_map_free(&units->unit_ids);
-    id_map_free(&units->line_table_ids);
-    string_pool_free(&units->paths);
     free(units);
 }
 
@@ -124,12 +142,27 @@ void dwarf_units_rest(struct dwarf_units *units)
         elf_file_rest((*file)->owned);
 }
 
+static const char *text_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr(die, name, &attribute));
+}
+
+static bool number_attribute(Dwarf_Die *die, unsigned name, Dwarf_Word *number)
+{
+    Dwarf_Attribute attribute;
+    return !dwarf_formudata(dwarf_attr(die, name, &attribute), number);
+}
+
 static struct dwarf_unit *add_unit(struct dwarf_units *units, struct dwarf_file *file, Dwarf_Die root)
 {
     struct dwarf_unit *unit = xcalloc(1, sizeof(*unit));
     int language = dwarf_srclang(&root);
     bool is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 || language == DW_LANG_C11;
     *unit = (struct dwarf_unit){units, file, root, .has_namespaces = !is_c};
+    const char *directory = text_attribute(&root, DW_AT_comp_dir);
+    unit->directory = directory ? string_pool_intern_bytes(units->texts, directory, strnlen(directory, PATH_MAX)) : 0;
+    unit->has_lines = number_attribute(&root, DW_AT_stmt_list, &unit->line_offset);
     vector_push(&units->units, unit);
     id_map_set(&units->unit_ids, (uintptr_t)root.cu, (uint32_t)units->units.count);
     return unit;
@@ -146,18 +179,6 @@ struct dwarf_unit *dwarf_units_get(struct dwarf_units *units, Dwarf_CU *handle)
     if (dwarf != file->image.dwarf || !dwarf_cu_die(handle, &root, NULL, NULL, NULL, NULL, NULL, NULL))
         return NULL;
     return add_unit(units, file, root);
-}
-
-static const char *text_attribute(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr(die, name, &attribute));
-}
-
-static bool number_attribute(Dwarf_Die *die, unsigned name, Dwarf_Word *number)
-{
-    Dwarf_Attribute attribute;
-    return !dwarf_formudata(dwarf_attr(die, name, &attribute), number);
 }
 
 /* A split unit's addresses, and before DWARF 5 its ranges, are parts of the main file's sections. */
@@ -217,47 +238,70 @@ static void seek_split_unit(struct dwarf_unit *unit)
     if (!name || units->split_files.count >= SPLIT_FILES_MAX ||
         dwarf_cu_info(unit->root.cu, NULL, NULL, NULL, NULL, &search.id, NULL, NULL))
         return;
-    const char *directory = text_attribute(&unit->root, DW_AT_comp_dir);
-    scoped(memory) char *folder = xasprintf("%s/", directory ? directory : ".");
+    scoped(memory) char *folder = xasprintf("%s/.", string_pool_text(units->texts, unit->directory));
     scoped(memory) char *as_built = path_beside(folder, name);
     scoped(memory) char *as_moved = path_beside(units->path, basename(name));
     if (!debug_search_at(units->debug_files, as_built, adopt_split_file, &search))
         debug_search_at(units->debug_files, as_moved, adopt_split_file, &search);
 }
 
+static struct dwarf_unit *get_code_unit(struct dwarf_units *units, struct code_unit *code)
+{
+    Dwarf_Die root;
+    if (!code->unit && dwarf_offdie(units->main.image.dwarf, code->root, &root)) {
+        code->unit = dwarf_units_get(units, root.cu);
+        if (code->unit)
+            seek_split_unit(code->unit);
+    }
+    return code->unit && code->unit->split ? code->unit->split : code->unit;
+}
+
 struct dwarf_unit *dwarf_units_find(struct dwarf_units *units, uint64_t address)
 {
     struct range found;
-    Dwarf_Die root;
-    if (!range_index_find(&units->code, address, &found) ||
-        !dwarf_offdie(units->main.image.dwarf, units->roots.at[found.value], &root))
+    if (!range_index_find(&units->code, address, &found))
         return NULL;
-    struct dwarf_unit *unit = dwarf_units_get(units, root.cu);
-    if (unit && !unit->sought_split) {
-        unit->sought_split = true;
-        seek_split_unit(unit);
+    return get_code_unit(units, &units->code_units.at[found.value]);
+}
+
+void dwarf_units_shed_dies(struct dwarf_units *units, dwarf_unit_visitor *visit, void *context)
+{
+    struct dwarf_image *image = &units->main.image;
+    if (!image->inflated[DEBUG_INFO] || reader_left(&image->sections[DEBUG_INFO]) > SHED_SIZE_MAX)
+        return;
+    vector_each (code, &units->code_units) {
+        struct dwarf_unit *unit = get_code_unit(units, code);
+        if (units->split_files.count) /* the size says nothing of theirs */
+            return;
+        if (unit)
+            visit(context, unit);
     }
-    return unit && unit->split ? unit->split : unit;
+    vector_each (unit, &units->units)
+        vector_free(&(*unit)->scopes.owners);
+    drop_line_tables(units);
+    id_map_free(&units->unit_ids);
+    dwarf_image_keep_lines(image);
+    close_file(&units->shared);
+    malloc_trim(0);
 }
 
 struct line_table *dwarf_unit_lines(struct dwarf_unit *unit)
 {
     unit = unit->skeleton ? unit->skeleton : unit;
-    Dwarf_Word offset = 0;
-    if (unit->lines || !number_attribute(&unit->root, DW_AT_stmt_list, &offset))
-        return unit->lines;
+    if (!unit->has_lines)
+        return NULL;
     struct dwarf_units *units = unit->units;
     const struct dwarf_image *image = &unit->file->image;
-    uint32_t id = id_map_intern(&units->line_table_ids, (uintptr_t)image->sections[DEBUG_LINE].at + offset,
+    uint32_t id = id_map_intern(&units->line_table_ids, (uintptr_t)image->sections[DEBUG_LINE].at + unit->line_offset,
                                 (uint32_t)units->line_tables.count + 1);
     if (id > units->line_tables.count)
         vector_push(&units->line_tables,
-                    line_table_new(image, offset, text_attribute(&unit->root, DW_AT_comp_dir), &units->paths));
-    unit->lines = units->line_tables.at[id - 1];
-    return unit->lines;
+                    line_table_new(image, unit->line_offset, string_pool_text(units->texts, unit->directory),
+                                   units->texts, &unit->file->line_bytes_read));
+    return units->line_tables.at[id - 1];
 }
 
-const struct scope_index *dwarf_unit_scopes(struct dwarf_unit *unit)
+struct scope_index *dwarf_unit_scopes(struct dwarf_unit *unit)
 {
     if (!unit->has_scopes) {
         Dwarf_Addr base = 0;

@@ -8,10 +8,18 @@
 struct dwarf_units;
 struct dwarf_unit;
 
-/* NULL if the file has no usable DWARF. The arguments must outlive the result. */
-struct dwarf_units *dwarf_units_open(const struct elf_file *file, const char *path, const struct debug_files *files);
+/* NULL if the file has no usable DWARF. Paths go into `texts`. The arguments must outlive the result. */
+struct dwarf_units *dwarf_units_open(const struct elf_file *file, const char *path, const struct debug_files *files,
+                                     struct string_pool *texts);
 void dwarf_units_close(struct dwarf_units *units);
 void dwarf_units_rest(struct dwarf_units *units);
+
+typedef void dwarf_unit_visitor(void *context, struct dwarf_unit *unit);
+/*
+ * DIEs that had to be inflated are most of what a file costs in memory. Unless they are too many to read at once, this
+ * visits every unit with code, for the caller to read its scopes, and then frees them. Scopes and lines remain.
+ */
+void dwarf_units_shed_dies(struct dwarf_units *units, dwarf_unit_visitor *visit, void *context);
 
 /* The unit whose code covers an address, or NULL. */
 struct dwarf_unit *dwarf_units_find(struct dwarf_units *units, uint64_t address);
@@ -20,7 +28,7 @@ struct dwarf_unit *dwarf_units_get(struct dwarf_units *units, Dwarf_CU *handle);
 
 /* NULL if it has none. */
 struct line_table *dwarf_unit_lines(struct dwarf_unit *unit);
-const struct scope_index *dwarf_unit_scopes(struct dwarf_unit *unit);
+struct scope_index *dwarf_unit_scopes(struct dwarf_unit *unit);
 /* `offset` is one from the unit's scope index. */
 Dwarf_Die dwarf_unit_die(const struct dwarf_unit *unit, uint32_t offset);
 /* Whether its language has namespaces, as far as it tells. */

@@ -97,7 +97,7 @@ static void read_entries(const struct line_table *table, const struct dwarf_imag
 /* Before DWARF 5, directory 0 and file 0 are left out. */
 static void read_old_entries(struct line_table *table, struct reader *in, const char *directory)
 {
-    vector_push(&table->directories, {.name = directory ? directory : ""});
+    vector_push(&table->directories, {.name = directory});
     for (const char *name; table->directories.count < FILES_MAX && *(name = read_string(in));)
         vector_push(&table->directories, {.name = name});
     vector_push(&table->files, {.name = ""});
@@ -109,7 +109,7 @@ static void read_old_entries(struct line_table *table, struct reader *in, const 
 }
 
 struct line_table *line_table_new(const struct dwarf_image *image, uint64_t offset, const char *directory,
-                                  struct string_pool *paths)
+                                  struct string_pool *paths, size_t *bytes_read)
 {
     struct line_table *table = xcalloc(1, sizeof(*table));
     table->paths = paths;
@@ -117,6 +117,9 @@ struct line_table *line_table_new(const struct dwarf_image *image, uint64_t offs
     uint64_t length = read_u32(&section);
     table->offset_size = length == UINT32_MAX ? 8 : 4;
     struct reader body = read_part(&section, length == UINT32_MAX ? read_u64(&section) : length);
+    *bytes_read += reader_left(&body);
+    if (*bytes_read > reader_left(&image->sections[DEBUG_LINE]))
+        reader_fail(&body);
     uint16_t version = read_u16(&body);
     read_bytes(&body, version >= 5 ? 2 : 0); /* address and segment sizes */
     struct reader header = read_part(&body, read_unsigned(&body, table->offset_size));
@@ -172,10 +175,10 @@ static void append_path(struct buffer *path, const char *more)
     }
 }
 
-const char *line_table_file(struct line_table *table, uint64_t number)
+uint32_t line_table_file(struct line_table *table, uint64_t number)
 {
     if (number >= table->files.count)
-        return "";
+        return 0;
     struct file_entry *file = &table->files.at[number];
     if (!file->path && file->name[0]) {
         scoped(vector) struct buffer path = {0};
@@ -186,7 +189,7 @@ const char *line_table_file(struct line_table *table, uint64_t number)
         append_path(&path, file->name);
         file->path = string_pool_intern(table->paths, buffer_text(&path));
     }
-    return string_pool_text(table->paths, file->path);
+    return file->path;
 }
 
 enum event {
@@ -203,11 +206,11 @@ static inline enum event run_extended_opcode(struct reader operation, struct row
     return opcode == DW_LNE_end_sequence ? END_OF_SEQUENCE : NO_ROW;
 }
 
-/* Inlined, so that the reader and the row stay in registers. */
+/* The reader must not be empty. Inlined, so that the reader and the row stay in registers. */
 __attribute__((always_inline)) static inline enum event run_opcode(const struct line_table *table, struct reader *in,
                                                                    struct row *row)
 {
-    uint8_t opcode = read_u8(in);
+    uint8_t opcode = *in->at++;
     if (opcode >= table->opcode_base) {
         uint8_t both = opcode - table->opcode_base;
         row->address += (uint64_t)(both / table->line_range) * table->instruction_size;
@@ -269,6 +272,7 @@ void line_table_find(struct line_table *table, uint64_t address, const char **fi
         for (struct reader in = table->program; reader_left(&in);)
             in = index_sequence(table, in);
         range_index_seal(&table->stretches, NULL, NULL);
+        vector_shrink(&table->checkpoints);
         table->is_indexed = true;
     }
     struct range stretch;
@@ -285,6 +289,6 @@ void line_table_find(struct line_table *table, uint64_t address, const char **fi
         if (event == ROW)
             found = row;
     }
-    *file = line_table_file(table, found.file);
+    *file = string_pool_text(table->paths, line_table_file(table, found.file));
     *line = found.line;
 }

@@ -9,12 +9,15 @@
 
 struct line_table;
 
-/* `directory` is the compilation's, or NULL. Paths are kept in `paths`. A malformed table acts as an empty one. */
+/*
+ * `directory` is the compilation's. Paths are kept in `paths`. `bytes_read` sums the tables of one section, which
+ * exceed its size only by overlapping. Such a table, like any malformed one, acts as an empty one.
+ */
 struct line_table *line_table_new(const struct dwarf_image *image, uint64_t offset, const char *directory,
-                                  struct string_pool *paths);
+                                  struct string_pool *paths, size_t *bytes_read);
 void line_table_free(struct line_table *table);
 
-/* A file's path, with no `.` or `..` inside it; "" if there is no such file. */
-const char *line_table_file(struct line_table *table, uint64_t number);
+/* The pool's id of a file's path, which has no `.` or `..` inside it; 0 if there is no such file. */
+uint32_t line_table_file(struct line_table *table, uint64_t number);
 /* Leaves `file` and `line` alone if no row covers the address. */
 void line_table_find(struct line_table *table, uint64_t address, const char **file, uint32_t *line);

@@ -95,8 +95,7 @@ void range_index_seal(struct range_index *index, range_chooser *choose, void *co
     free(spare);
     if (merge_equal_ranges(index, choose, context))
         flatten(index);
-    index->at = xrealloc(index->at, index->count, sizeof(*index->at));
-    index->capacity = index->count;
+    vector_shrink(index);
 }
 
 bool range_index_find(const struct range_index *index, uint64_t address, struct range *found)

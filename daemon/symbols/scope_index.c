@@ -62,7 +62,7 @@ static uint32_t add_scope(struct walk *walk, Dwarf_Die *die, int tag, uint32_t c
                     scope_add_ranges(die, walk->base, walk->budget, &index->code, scope);
     if (!has_code && caller == NO_SCOPE)
         return NO_SCOPE;
-    vector_push(&index->scopes, {offset_in_unit(walk, die->addr), caller});
+    vector_push(&index->scopes, {.caller = caller, .die = offset_in_unit(walk, die->addr)});
     return scope;
 }
 
@@ -112,6 +112,7 @@ void scope_index_build(struct scope_index *index, const struct dwarf_image *imag
     Dwarf_Die first;
     if (!dwarf_child(root, &first))
         walk_siblings(&walk, first, NO_SCOPE, 0);
+    vector_shrink(&index->scopes);
     range_index_seal(&index->code, NULL, NULL);
     range_index_seal(&index->owners, NULL, NULL);
 }

@@ -6,8 +6,13 @@
 
 /* A function, or one inlined call of it. */
 struct scope {
-    uint32_t die;    /* its offset in the unit */
-    uint32_t caller; /* the scope that it is inlined into, or NO_SCOPE */
+    uint32_t caller;   /* the scope that it is inlined into, or NO_SCOPE */
+    uint32_t function; /* 0 until the index's user has read the DIE, and set this and the call's place */
+    union {
+        uint32_t die; /* its offset in the unit */
+        uint32_t call_file;
+    };
+    uint32_t call_line;
 };
 
 #define NO_SCOPE UINT32_MAX

@@ -103,33 +103,30 @@ static bool is_marker(const char *name)
     return !name[0] || name[0] == '$' || name[0] == '.';
 }
 
-static void index_source(struct symbol_table *table, enum source source)
+static void index_symbol(struct symbol_table *table, uint32_t id)
 {
-    const struct symbol_section *section = &table->sources[source];
-    for (uint32_t i = 1; i < MIN(section->count, SYMBOLS_MAX); i++) {
-        GElf_Sym symbol = symbol_section_get(section, i);
-        int type = GELF_ST_TYPE(symbol.st_info);
-        bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
-        if (symbol.st_shndx == SHN_UNDEF || !symbol.st_name || (!is_function && type != STT_NOTYPE))
-            continue;
-        uint32_t id = i * SOURCE_COUNT + source;
-        GElf_Shdr home;
-        if (is_function && symbol.st_size)
-            range_index_add(&table->sized, symbol.st_value, symbol.st_value + symbol.st_size, id);
-        else if (!gelf_getshdr(elf_getscn(section->file->elf, symbol.st_shndx), &home) ||
-                 !(home.sh_flags & SHF_EXECINSTR) || symbol.st_value < home.sh_addr || is_marker(name_of(table, id)))
-            continue;
-        else if (symbol.st_size)
-            range_index_add(&table->sized, symbol.st_value, symbol.st_value + symbol.st_size, id);
-        else
-            range_index_add(&table->sizeless, symbol.st_value, home.sh_addr + home.sh_size, id);
+    GElf_Sym symbol = symbol_of(table, id);
+    int type = GELF_ST_TYPE(symbol.st_info);
+    bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    if (symbol.st_shndx == SHN_UNDEF || !symbol.st_name || (!is_function && type != STT_NOTYPE))
+        return;
+    GElf_Shdr home = {0};
+    if (!is_function || !symbol.st_size) {
+        gelf_getshdr(elf_getscn(table->sources[id % SOURCE_COUNT].file->elf, symbol.st_shndx), &home);
+        if (!(home.sh_flags & SHF_EXECINSTR) || symbol.st_value < home.sh_addr || is_marker(name_of(table, id)))
+            return;
     }
+    if (symbol.st_size)
+        range_index_add(&table->sized, symbol.st_value, symbol.st_value + symbol.st_size, id);
+    else
+        range_index_add(&table->sizeless, symbol.st_value, home.sh_addr + home.sh_size, id);
 }
 
 static void index_symbols(struct symbol_table *table)
 {
     for (enum source source = 0; source < SOURCE_COUNT; source++)
-        index_source(table, source);
+        for (uint32_t i = 1; i < MIN(table->sources[source].count, SYMBOLS_MAX); i++)
+            index_symbol(table, i * SOURCE_COUNT + source);
     range_index_seal(&table->sized, choose_alias, table);
     range_index_seal(&table->sizeless, choose_alias, table);
     table->has_symbols = true;

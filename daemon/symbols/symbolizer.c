@@ -21,7 +21,7 @@ struct symbolizer {
     struct symbol_table *symbols;
     struct plt *plt;
     struct go_table *go;
-    struct dwarf_units *dwarf;
+    struct dwarf_frames *dwarf;
     bool sought_dwarf;
     struct name_cache names;
     struct buffer unnamed;
@@ -52,7 +52,7 @@ struct error *symbolizer_open(int fd, const char *path, const struct debug_files
 void symbolizer_close(struct symbolizer *symbolizer)
 {
     if (symbolizer->dwarf)
-        dwarf_units_close(symbolizer->dwarf);
+        dwarf_frames_close(symbolizer->dwarf);
     go_table_cleanup(&symbolizer->go);
     plt_free(symbolizer->plt);
     symbol_table_free(symbolizer->symbols);
@@ -111,12 +111,12 @@ static bool look_in_go_table(struct symbolizer *symbolizer, uint64_t address)
     return symbolizer->go && go_table_visit_frames(symbolizer->go, address, add_go_frame, symbolizer);
 }
 
-static struct dwarf_units *get_dwarf(struct symbolizer *symbolizer)
+static struct dwarf_frames *get_dwarf(struct symbolizer *symbolizer)
 {
     if (!symbolizer->sought_dwarf)
         symbolizer->dwarf = symbolizer->debug
-                                ? dwarf_units_open(symbolizer->debug, symbolizer->debug_path, &symbolizer->debug_files)
-                                : dwarf_units_open(symbolizer->binary, symbolizer->path, &symbolizer->debug_files);
+                                ? dwarf_frames_open(symbolizer->debug, symbolizer->debug_path, &symbolizer->debug_files)
+                                : dwarf_frames_open(symbolizer->binary, symbolizer->path, &symbolizer->debug_files);
     symbolizer->sought_dwarf = true;
     return symbolizer->dwarf;
 }
@@ -154,5 +154,5 @@ void symbolizer_rest(struct symbolizer *symbolizer)
     if (symbolizer->debug)
         elf_file_rest(symbolizer->debug);
     if (symbolizer->dwarf)
-        dwarf_units_rest(symbolizer->dwarf);
+        dwarf_frames_rest(symbolizer->dwarf);
 }

@@ -109,6 +109,18 @@ def test_a_dwz_file_is_read_only_through_the_caller(tmp_path, link):
     assert places(frames_at(program, 1, roots=())) == CHAIN[-1:]
 
 
+@pytest.mark.parametrize("flags", ["-gdwarf-4", "-gdwarf-5", "-gsplit-dwarf", "-flto"])
+def test_a_compressed_file_answers_the_same_after_resting(tmp_path, flags):
+    program = build(tmp_path / "shapes", flags, compiler="g++", sources=["shapes.cc"])
+    text = sections(program)[".text"]
+    offsets = range(text.offset, text.offset + text.size)
+    expected = chains(program, offsets)
+    if flags.startswith("-gdwarf"):
+        run("dwz", "-m", tmp_path / "shared.dwz", program, shutil.copy(program, tmp_path / "twin"))
+    run("objcopy", "--compress-debug-sections", program)
+    assert chains(program, offsets) == expected
+
+
 def test_a_dwo_file_is_read_only_through_the_caller_and_if_it_matches(tmp_path):
     built = build(tmp_path / "built/chain", "-gsplit-dwarf")
     without_chain = [("outer", *CHAIN[0][1:])]

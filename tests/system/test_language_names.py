@@ -2,12 +2,13 @@
 
 import glob
 import os
+import random
 import re
 
 import pytest
 
 from harness import run
-from naming import SOURCES, build, frames_at, names_at, place, places
+from naming import DRIVER, SOURCES, build, frames_at, names_at, place, places, sections
 
 # Every version that is installed: their formats differ.
 GO = sorted({os.path.realpath(go) for go in glob.glob("/usr/l[io]*/go*/bin/go")}) or ["go"]
@@ -42,6 +43,12 @@ def test_rust(tmp_path, rustc, mangling):
     assert names_at(program, 2)[-1] == "<shapes::Grid as shapes::Area>::area"
 
 
+def build_stripped_go(program, go, cgo=0, mode="exe", link=""):
+    environment = {**os.environ, "CGO_ENABLED": str(cgo), "GOFLAGS": "-buildvcs=false", "GOROOT": ""}
+    run(go, "build", f"-buildmode={mode}", f"-ldflags=-s -w {link}", "-o", program, cwd=SOURCES / "go", env=environment)
+    return program
+
+
 @pytest.mark.parametrize("go", GO)
 @pytest.mark.parametrize(
     "cgo, mode, link",
@@ -54,9 +61,7 @@ def test_rust(tmp_path, rustc, mangling):
     ],
 )
 def test_stripped_go(tmp_path, go, cgo, mode, link):
-    program = tmp_path / "shapes"
-    environment = {**os.environ, "CGO_ENABLED": str(cgo), "GOFLAGS": "-buildvcs=false", "GOROOT": ""}
-    run(go, "build", f"-buildmode={mode}", f"-ldflags=-s -w {link}", "-o", program, cwd=SOURCES / "go", env=environment)
+    program = build_stripped_go(tmp_path / "shapes", go, cgo, mode, link)
     frames = frames_at(program, 1)
     package = "example.com/shapes/grid"
     assert places(frames) == [
@@ -67,4 +72,20 @@ def test_stripped_go(tmp_path, go, cgo, mode, link):
     assert {frame.namespace for frame in frames} == {package}
     assert names_at(program, 3)[0] == f"{package}.Generic"
     if cgo:
-        assert frames_at(program, 2)[0].is_unnamed
+        assert re.fullmatch(r"in_c|shapes\+0x\w+", names_at(program, 2)[0])  # some versions export it
+
+
+@pytest.mark.parametrize("go", GO)
+def test_a_damaged_go_table_still_gives_a_name(tmp_path, go):
+    program = build_stripped_go(tmp_path / "shapes", go)
+    whole, layout = program.read_bytes(), sections(program)
+    table, text = layout[".gopclntab"], layout[".text"]
+    offsets = "".join(f"{at:x}\n" for at in range(text.offset, text.offset + text.size, 199))
+    chance = random.Random(3)
+    for _ in range(10):
+        image = bytearray(whole)
+        for at in chance.sample(range(table.size), table.size // 50):
+            image[table.offset + at] = chance.choice([0, 255, chance.randrange(256)])
+        program.write_bytes(image)
+        output = run(DRIVER, program, input=offsets, errors="replace").stdout
+        assert output.count("\n\n") >= offsets.count("\n")
