@@ -42,7 +42,7 @@ static long list_next_mapping(u32 step __attribute__((unused)), struct loop_cont
         host->range.start = BPF_CORE_READ(vma, vm_start);
         host->range.end = BPF_CORE_READ(vma, vm_end);
         add_range(host, &host->range);
-        const struct file_entry *entry = bpf_map_lookup_elem(&files, &host->range.key);
+        const struct file_entry *entry = find_file(host->range.key);
         if ((!entry || entry->is_closed) && host->range.key > KEY_VDSO && !announce_file(host, 0))
             host->is_short_of_room = 1;
     }

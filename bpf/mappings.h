@@ -21,8 +21,9 @@ SUBPROGRAM int find_slot(struct unwind_host *host, u64 pivots_address, u32 count
     u64 pivots[MAPLE_PIVOTS];
     if (!host || bpf_probe_read_kernel(pivots, sizeof(pivots), (const void *)pivots_address))
         return 0;
-    for (u32 slot = 0; slot < MAPLE_PIVOTS && slot < count; slot++) {
-        if (slot && !pivots[slot])
+    UNROLLED
+    for (u32 slot = 0; slot < MAPLE_PIVOTS; slot++) {
+        if (slot == count || (slot && !pivots[slot]))
             return (int)slot;
         if (address <= pivots[slot]) {
             host->vma_last = pivots[slot];
@@ -40,6 +41,7 @@ SUBPROGRAM int walk_to_vma(struct unwind_host *host, u64 address)
     const struct mm_struct *mm = (const void *)host->mm;
     u64 entry = (u64)BPF_CORE_READ(mm, mm_mt.ma_root);
     host->vma_last = ~0UL;
+    UNROLLED
     for (int level = 0; level < MAPLE_HEIGHT_MAX; level++) {
         u64 node = entry & ~0xffUL, type = entry >> 3 & 15;
         u64 pivots = node + bpf_core_field_offset(struct maple_range_64, pivot);
@@ -73,6 +75,7 @@ SUBPROGRAM int find_vma(struct unwind_host *host, u64 address)
 {
     if (!host)
         return 0;
+    UNROLLED
     for (int attempt = 0; attempt < 2; attempt++) {
         host->vma = 0;
         if (probed.can_walk_mappings)
@@ -130,8 +133,9 @@ SUBPROGRAM int find_code_mapping(struct unwind_host *host, u64 address)
     if (!host)
         return 0;
     struct code_mapping *mapping = &host->unwinder.mapping;
-    for (u32 i = 0; i < RECENT_MAPPINGS && i < host->recent_count; i++) {
-        if (address >= host->recent[i].range.start && address < host->recent[i].range.end) {
+    UNROLLED
+    for (u32 i = 0; i < RECENT_MAPPINGS; i++) {
+        if (i < host->recent_count && address >= host->recent[i].range.start && address < host->recent[i].range.end) {
             *mapping = host->recent[i];
             return 1;
         }
@@ -141,7 +145,7 @@ SUBPROGRAM int find_code_mapping(struct unwind_host *host, u64 address)
     mapping->range = host->range;
     mapping->table.id = host->range.key == KEY_JIT ? TABLE_OF_JIT : 0;
     if (host->range.key != KEY_JIT) {
-        const struct file_entry *entry = bpf_map_lookup_elem(&files, &host->range.key);
+        const struct file_entry *entry = find_file(host->range.key);
         if (entry)
             mapping->table = entry->table;
         if ((!entry || entry->is_closed) && host->range.key != KEY_VDSO && !announce_file(host, 1))

@@ -5,14 +5,10 @@
 /* The kernel keeps the helpers that read memory for programs that say this. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-SUBPROGRAM int identify_stack(struct unwind_host *host)
+static long mix_in_frame(u64 place, struct loop_context *loop)
 {
-    if (!host)
-        return 0;
-    u64 id = mix(settings.seed, host->sample.end), depth = host->unwinder.depth;
-    for (u64 i = 0; i < FRAMES_MAX && i < depth; i++)
-        id = mix(id, host->frames[i]);
-    host->sample.stack_id = id;
+    if (place < FRAMES_MAX)
+        loop->host->sample.stack_id = mix(loop->host->sample.stack_id, loop->host->frames[place]);
     return 0;
 }
 
@@ -25,7 +21,8 @@ SUBPROGRAM int send_sample(struct unwind_host *host)
     int is_late = sample->end == STACK_NEEDS_TABLE;
     if (is_late && !send_late_pieces(host))
         return 0;
-    identify_stack(host);
+    sample->stack_id = mix(settings.seed, sample->end);
+    bpf_loop(host->unwinder.depth, mix_in_frame, &(struct loop_context){host, 0}, 0);
     u64 mark = 0, *slot = sent_slot(host, sample->stack_id, &mark);
     if (!slot)
         return 0;

@@ -92,6 +92,12 @@ INLINE u64 *sent_slot(const struct unwind_host *host, u64 id, u64 *mark)
     return bpf_map_lookup_elem(&sent, &slot);
 }
 
+/* Linux 6.1 takes a map's key only from the stack. */
+INLINE const struct file_entry *find_file(u64 key)
+{
+    return bpf_map_lookup_elem(&files, &key);
+}
+
 INLINE struct record record_header(enum record_type type, u64 size)
 {
     return (struct record){type, (u16)bpf_get_smp_processor_id(), (u32)size};

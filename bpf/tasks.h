@@ -56,8 +56,9 @@ INLINE int is_in_chosen_family(const struct task_struct *task)
 
 INLINE int is_in_chosen_cgroup(void)
 {
-    for (u32 i = 0; i < CGROUPS_MAX && i < settings.cgroup_count; i++)
-        if (bpf_current_task_under_cgroup(&cgroups, i) == 1)
+    UNROLLED
+    for (u32 i = 0; i < CGROUPS_MAX; i++)
+        if (i < settings.cgroup_count && bpf_current_task_under_cgroup(&cgroups, i) == 1)
             return 1;
     return !settings.cgroup_count;
 }

@@ -7,14 +7,20 @@
 
 #include "bpf/abi.h"
 
-/* The verifier checks a global function once, not at every call. */
+/*
+ * The verifier checks a global function once, not at every call. Linux 6.1's rejects a loop that the compiler enters
+ * in the middle, so short loops are unrolled and long ones are bpf_loop's. It also loses track of a bound that the
+ * compiler checks on a 32-bit copy, which OPAQUE prevents.
+ */
 #ifdef __bpf__
 #define SUBPROGRAM __attribute__((noinline))
 #define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("unroll")
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
 #else
 #define SUBPROGRAM static
 #define INLINE static inline
+#define UNROLLED
 #define OPAQUE(variable) (void)(variable)
 #endif
 
@@ -68,6 +74,7 @@ SUBPROGRAM u32 search_bucket(struct unwind_host *host, u32 table, u32 index_word
     u64 at = place % CHUNK_WORDS, last = at + index_word % BUCKET_SIZE;
     if (!chunk)
         return 0;
+    UNROLLED
     for (u64 step = BUCKET_SIZE / 2; step; step /= 2) {
         u64 next = at + step;
         OPAQUE(next);
@@ -190,6 +197,7 @@ SUBPROGRAM int leave_signal_frame(struct unwind_host *host)
         return STACK_INCOMPLETE;
     struct unwinder *u = unwinder_of(host);
     u64 sp = u->state.regs[REG_SP];
+    UNROLLED
     for (u32 number = 0; number < REG_COUNT; number++) {
         if (!read_stack_word(host, sp + 8 * signal_slot(number)))
             return STACK_INCOMPLETE;

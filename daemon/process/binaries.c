@@ -203,10 +203,13 @@ static void load(struct binaries *binaries, struct binary *binary)
     if (binary->file.fd >= 0 || !binary->failures)
         give_new_id(binaries, binary);
     binary->loaded = binary->last_used;
-    if (binary->file.fd >= 0)
-        complain(binary, load_table(binaries, binary));
-    else if (++binary->failures < OPEN_ATTEMPTS)
+    if (binary->file.fd < 0 && ++binary->failures < OPEN_ATTEMPTS)
         return;
+    if (binary->file.fd >= 0) {
+        struct error *error = load_table(binaries, binary);
+        binary->failures = error ? OPEN_ATTEMPTS : 0;
+        complain(binary, error);
+    }
     make_room(binaries, 0);
     list(binaries, binary);
 }
