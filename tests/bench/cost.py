@@ -62,9 +62,12 @@ def report_costs(ours, peer=None):
 
 def report_store(database, load_seconds):
     status = harness.view("status", database)
-    print(status)
-    samples = harness.view("flat", database)["total"]
-    report.row("samples stored, % of the load's CPU time", 100 * samples / (load_seconds * HZ), at_least=97)
+    samples = status["samples"]
+    report.heading(f"What that run stored: {samples} samples")
+    report.row("samples, % of the load's CPU time", 100 * samples / (load_seconds * HZ), at_least=97)
+    report.row("blocks, bytes a sample", status["block_bytes"] / samples, at_most=16)
+    report.row("names and locations, bytes a sample", status["name_bytes"] / samples)
+    report.row("locations a sample", status["locations"] / samples)
 
 
 def measure(folder, options):

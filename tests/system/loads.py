@@ -2,9 +2,9 @@
 
 import collections
 import functools
+import re
 import shlex
 import shutil
-import struct
 import subprocess
 import time
 from pathlib import Path
@@ -64,12 +64,14 @@ def profile(script, folder, cpu_seconds, hz):
 
 @functools.cache
 def entry_point(program):
-    """The name that fprof gives to a stripped program's `_start`, worked out from its ELF header."""
+    """The name that fprof gives to a stripped program's `_start`, worked out from its ELF headers."""
     compilers = [Path(harness.run("gcc", "-print-prog-name=cc1").stdout), Path(shutil.which("clang")).resolve()]
     path = shutil.which(program, path=":".join(["/usr/bin", *(str(compiler.parent) for compiler in compilers)]))
     if path:
-        with open(path, "rb") as file:
-            return f"{program}+{struct.unpack('<24xQ', file.read(32))[0]:#x}"
+        headers = harness.run("readelf", "-lW", path).stdout
+        entry = int(re.search(r"Entry point (\w+)", headers)[1], 16)
+        offset, address = (int(field, 16) for field in re.search(r"LOAD +(\w+) (\w+) .* R E", headers).groups())
+        return f"{program}+{entry - address + offset:#x}"
 
 
 def user_roots(stacks):

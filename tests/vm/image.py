@@ -3,11 +3,12 @@
 import fcntl
 import hashlib
 import os
+import re
 import shlex
 import tempfile
 from pathlib import Path
 
-from harness import run
+from harness import BIN, run
 
 HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "fprof"
@@ -30,12 +31,18 @@ def bootstrap(root, *options):
     run("mmdebstrap", "--variant=apt", *settings, *options, "bookworm", root, *apt_sources(), timeout=900)
 
 
-def build(folder, architecture):
+def guest_packages():
+    """The listed ones, and those whose libraries fprof's programs load."""
+    libraries = set(re.findall(r"(\S+) => /", run("ldd", *BIN.iterdir()).stdout))
+    owners = run("dpkg-query", "-S", *(f"/*lib/*-linux-gnu/{name}" for name in libraries)).stdout.splitlines()
+    return sorted({*(HERE / "packages").read_text().split(), *(line.partition(":")[0] for line in owners)})
+
+
+def build(folder, architecture, packages):
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         root, output = Path(scratch, "root"), Path(scratch, "output")
         output.mkdir()
         hook = f'{shlex.quote(str(HERE / "prepare-root"))} "$1" {shlex.join([str(output), architecture, *KERNELS])}'
-        packages = ",".join((HERE / "packages").read_text().split())
         bootstrap(root, f"--architectures={architecture}", f"--include={packages}", f"--customize-hook={hook}")
         run("mke2fs", "-q", "-t", "ext4", "-d", root, output / "disk", "2G")
         output.rename(folder)
@@ -43,11 +50,12 @@ def build(folder, architecture):
 
 def cached(architecture):
     """The folder that holds `disk` and `vmlinuz-SERIES`. It is built again whenever its recipe changes."""
-    recipe = b"".join((HERE / name).read_bytes() for name in ("image.py", "job.service", "packages", "prepare-root"))
-    folder = CACHE / f"guest-{architecture}-{hashlib.sha256(recipe).hexdigest()[:12]}"
+    packages = ",".join(guest_packages())
+    recipe = packages + "".join((HERE / name).read_text() for name in ("image.py", "job.service", "prepare-root"))
+    folder = CACHE / f"guest-{architecture}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
-            build(folder, architecture)
+            build(folder, architecture, packages)
     return folder
