@@ -25,6 +25,7 @@ struct inference {
     const struct row_set *set;
     u64 address;
     u32 size;
+    bool doubts_calls;
     VECTOR(struct step) steps; /* with one more, for what follows the code */
 };
 
@@ -82,6 +83,14 @@ static bool is_frameless(const struct rule *rule)
     return rule->kind == RULE_DIRECT && rule->base == REG_SP && rule->offset == 8;
 }
 
+/* After a call that never returns comes another function, or a block that is reached in some other way. */
+static bool returns_to_next(const struct inference *work, const struct step *call)
+{
+    if (is_frameless(&call[1].rule))
+        return call[1].instruction.flow == FLOW_LEAVES && !call[1].is_target;
+    return !work->doubts_calls || (!call[1].is_target && call[1].instruction.flow != FLOW_PADDING);
+}
+
 static struct rule rule_from_successors(const struct inference *work, const struct step *step)
 {
     const struct instruction *instruction = &step->instruction;
@@ -93,8 +102,7 @@ static struct rule rule_from_successors(const struct inference *work, const stru
         return rule_before(instruction, *target);
     if (!goes_on(step) || !can_carry(&step[1].rule))
         return (struct rule){0};
-    /* After a call that never returns comes another function. */
-    if (instruction->flow == FLOW_CALL && is_frameless(&step[1].rule) && step[1].instruction.flow != FLOW_LEAVES)
+    if (instruction->flow == FLOW_CALL && !returns_to_next(work, step))
         return (struct rule){0};
     struct rule rule = rule_before(instruction, step[1].rule);
     /* glibc's clone, where the child branches to a thread's first frame. */
@@ -172,6 +180,14 @@ static bool sweep_forwards(struct inference *work)
     return changed;
 }
 
+static void spread(struct inference *work)
+{
+    for (int sweep = 0; sweep < SWEEPS_MAX && sweep_backwards(work); sweep++)
+        ;
+    for (int sweep = 0; sweep < SWEEPS_MAX && sweep_forwards(work); sweep++)
+        ;
+}
+
 /* `mov $SYS_rt_sigreturn, %rax; syscall`, and the byte before, where a caller is looked up. */
 static void mark_signal_return(struct inference *work, struct reader code)
 {
@@ -191,11 +207,12 @@ void add_inferred_rows(struct row_set *set, u64 address, struct reader code)
 {
     struct inference work = {.set = set, .address = address, .size = (u32)reader_left(&code)};
     decode(&work, code);
-    for (int sweep = 0; sweep < SWEEPS_MAX && sweep_backwards(&work); sweep++)
-        ;
+    work.doubts_calls = true;
+    spread(&work);
+    work.doubts_calls = false;
+    spread(&work);
     mark_entries(&work);
-    for (int sweep = 0; sweep < SWEEPS_MAX && sweep_forwards(&work); sweep++)
-        ;
+    spread(&work);
     mark_signal_return(&work, code);
     bool has_begun = false;
     for (const struct step *step = work.steps.at; step < vector_last(&work.steps); step++) {

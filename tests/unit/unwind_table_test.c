@@ -1,0 +1,240 @@
+/* The tables, read by the real unwinder, against libdw's reading of the same CFI. */
+#include "tests/unit/unit.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <fcntl.h>
+#include <glob.h>
+
+#include "bpf/unwinder.h"
+#include "daemon/unwind/sources.h"
+#include "daemon/unwind/table.h"
+#include "daemon/unwind/x86_decode.h"
+
+#define LIBC "/usr/lib/*-linux-gnu/libc.so.6"
+#define LOADER "/usr/lib/*-linux-gnu/ld-linux-*.so.*"
+#define LIBLLVM "/usr/lib/*-linux-gnu/libLLVM-*.so.1"
+#define LIBCRYPTO "/usr/lib/*-linux-gnu/libcrypto.so.3"
+
+struct unwind_host {
+    struct unwinder unwinder;
+    struct built_table built;
+    u64 frames[FRAMES_MAX];
+};
+
+/* Every register and every word of memory has a value of its own. */
+static u64 register_value(u64 number)
+{
+    return (number + 1) << 32;
+}
+
+static u64 memory_value(u64 address)
+{
+    return (address * 0x9e3779b97f4a7c15 >> 20) << 3;
+}
+
+INLINE struct unwinder *unwinder_of(struct unwind_host *host)
+{
+    return &host->unwinder;
+}
+
+INLINE u64 *frames_of(struct unwind_host *host)
+{
+    return host->frames;
+}
+
+INLINE const struct chunk *find_chunk(struct unwind_host *host, struct chunk_key key)
+{
+    return (const struct chunk *)host->built.words.at + key.number;
+}
+
+SUBPROGRAM int read_stack_word(struct unwind_host *host, u64 address)
+{
+    host->unwinder.word = memory_value(address);
+    return 1;
+}
+
+SUBPROGRAM int find_code_mapping(struct unwind_host *host, u64 address)
+{
+    (void)host, (void)address;
+    return 0;
+}
+
+static enum stack_end step_from(struct unwind_host *host, u64 address, u64 offset)
+{
+    struct unwinder *u = &host->unwinder;
+    u->state = (struct frame_state){.pc = address, .known = ~0U};
+    for (u64 number = 0; number < REG_COUNT; number++)
+        u->state.regs[number] = register_value(number);
+    u->mapping = (struct code_mapping){{address, address + 1, offset, 0}, host->built.table};
+    u->mapping.table.id = TABLE_OF_JIT + 1;
+    u->address_mask = ~0UL;
+    u->depth = 0;
+    u->depth_max = 1;
+    return unwind_step(host);
+}
+
+static u64 combine(uint8_t operation, u64 a, u64 b)
+{
+    switch (operation) {
+    case DW_OP_plus:
+        return a + b;
+    case DW_OP_mul:
+        return a * b;
+    case DW_OP_and:
+        return a & b;
+    case DW_OP_ge:
+        return a >= b;
+    default:
+        assert_int_equal(operation, DW_OP_shl);
+        return a << (b & 63);
+    }
+}
+
+static u64 evaluate(const Dwarf_Op *ops, size_t count, u64 pc, u64 cfa)
+{
+    u64 stack[16] = {0}, *top = stack + 1;
+    for (const Dwarf_Op *op = ops; op < ops + count; op++) {
+        if (op->atom == DW_OP_regx || op->atom == DW_OP_stack_value)
+            return op->atom == DW_OP_regx ? register_value(op->number) : *top;
+        if (op->atom == DW_OP_bregx)
+            *++top = register_value(op->number) + op->number2;
+        else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
+            *++top = (op->atom - DW_OP_breg0 == REG_COUNT ? pc : register_value(op->atom - DW_OP_breg0)) + op->number;
+        else if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
+            *++top = op->atom - DW_OP_lit0;
+        else if (op->atom == DW_OP_call_frame_cfa)
+            *++top = cfa;
+        else if (op->atom == DW_OP_plus_uconst)
+            *top += op->number;
+        else if (op->atom == DW_OP_deref)
+            *top = memory_value(*top);
+        else
+            top--, *top = combine(op->atom, top[0], top[1]);
+    }
+    return cfa ? memory_value(*top) : *top;
+}
+
+/* 0 if libdw says that it is undefined. */
+static u64 callers_register(Dwarf_Frame *frame, int number, u64 pc, u64 cfa)
+{
+    Dwarf_Op space[3], *ops = NULL;
+    size_t count = 0;
+    assert_int_equal(dwarf_frame_register(frame, number, space, &ops, &count), 0);
+    if (!count)
+        return ops && number == REG_RA ? 0 : register_value((u64)number);
+    return evaluate(ops, count, pc, cfa);
+}
+
+static bool agrees_at(struct unwind_host *host, const struct elf_file *file, Dwarf_Frame *frame, u64 address)
+{
+    uint64_t offset = 0;
+    assert_true(elf_file_code_offset(file, address, &offset));
+    enum stack_end end = step_from(host, address, offset);
+    const struct frame_state *state = &host->unwinder.state;
+    if (find_rule(host, native_frame(TABLE_OF_JIT + 1, offset))->kind == RULE_FIBER_ROOT)
+        return true; /* where the CFI is knowingly overruled */
+    Dwarf_Op *ops = NULL;
+    size_t count = 0;
+    assert_int_equal(dwarf_frame_cfa(frame, &ops, &count), 0);
+    u64 cfa = evaluate(ops, count, address, 0), pc = callers_register(frame, REG_RA, address, cfa);
+    if (!pc)
+        return end == STACK_WHOLE;
+    return end == STACK_GOES_ON && state->pc == pc && state->regs[REG_SP] == cfa &&
+           state->regs[REG_FP] == callers_register(frame, REG_FP, address, cfa) &&
+           state->regs[REG_EXTRA] == callers_register(frame, REG_EXTRA, address, cfa);
+}
+
+static struct elf_file *open_library(const char *pattern)
+{
+    glob_t found;
+    assert_int_equal(glob(pattern, 0, NULL, &found), 0);
+    scoped(fd) int fd = open(found.gl_pathv[0], O_RDONLY);
+    globfree(&found);
+    struct elf_file *file = NULL;
+    assert_ok(elf_file_open(fd, &file));
+    return file;
+}
+
+static size_t compare_section(struct unwind_host *host, const struct elf_file *file, Dwarf_CFI *cfi, const char *name,
+                              bool each_byte)
+{
+    struct elf_span code = elf_file_section_span(file, name);
+    size_t rows = 0;
+    for (u64 address = code.address, next; address < code.address + reader_left(&code.bytes); address = next) {
+        scoped(memory) Dwarf_Frame *frame = NULL;
+        next = address + 1;
+        if (dwarf_cfi_addrframe(cfi, address, &frame))
+            continue;
+        if (!each_byte)
+            dwarf_frame_info(frame, NULL, &next, NULL);
+        if (!agrees_at(host, file, frame, address) || !agrees_at(host, file, frame, next - 1))
+            fail_msg("the row at %#lx differs", address);
+        rows++;
+    }
+    return rows;
+}
+
+static void assert_equals_libdw(const char *pattern, size_t least_rows)
+{
+    scoped(elf_file) struct elf_file *file = open_library(pattern);
+    scoped(memory) struct unwind_host *host = xcalloc(1, sizeof(*host));
+    table_build(file, &host->built);
+    Dwarf_CFI *cfi = dwarf_getcfi_elf(file->elf);
+    size_t rows = compare_section(host, file, cfi, ".text", false) + compare_section(host, file, cfi, ".plt", true);
+    print_message("%s: %zu rows\n", pattern, rows);
+    assert_true(rows >= least_rows);
+    dwarf_cfi_end(cfi);
+    built_table_cleanup(&host->built);
+}
+
+TEST(tables_equal_libdws)
+{
+    assert_equals_libdw(LIBC, 20000);
+    assert_equals_libdw(LOADER, 1500);
+    assert_equals_libdw(LIBCRYPTO, 50000);
+    assert_equals_libdw(LIBLLVM, 500000);
+}
+
+/* Takes compiled code as if it had no CFI. A frame pointer's rule and the stack pointer's cannot be compared. */
+static void assert_inference_matches_cfi(const char *pattern)
+{
+    scoped(elf_file) struct elf_file *file = open_library(pattern);
+    scoped(row_set) struct row_set truth = row_set_new(file), inferred = row_set_new(file);
+    struct elf_span text = elf_file_section_span(file, ".text");
+    add_cfi_rows(&truth);
+    add_inferred_rows(&inferred, text.address, text.bytes);
+    row_set_sort(&truth);
+    row_set_sort(&inferred);
+    double covered = 0, right = 0, wrong = 0;
+    for (struct reader code = text.bytes; reader_left(&code);) {
+        u64 address = text.address + (u64)(code.at - text.bytes.at);
+        if (x86_decode(&code).flow == FLOW_PADDING)
+            continue;
+        const struct rule *expected = row_set_find(&truth, address), *got = row_set_find(&inferred, address);
+        if (expected->kind != RULE_DIRECT || (got->kind != RULE_NONE && got->base != expected->base))
+            continue;
+        covered++;
+
+        right += got->kind == RULE_DIRECT && got->offset == expected->offset;
+        wrong += got->kind == RULE_DIRECT && got->offset != expected->offset;
+    }
+    print_message("%s: %.2f%% right, %.2f%% wrong\n", pattern, 100 * right / covered, 100 * wrong / covered);
+    assert_true(right > 0.95 * covered && wrong < 0.005 * covered);
+}
+
+TEST(inferred_rules_equal_the_compilers)
+{
+    assert_inference_matches_cfi(LIBC);
+    assert_inference_matches_cfi(LOADER);
+    assert_inference_matches_cfi(LIBCRYPTO);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tables_equal_libdws),
+        cmocka_unit_test(inferred_rules_equal_the_compilers),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
