@@ -83,6 +83,7 @@ enum rule_kind {
     RULE_DIRECT,      /* CFA = base + offset */
     RULE_AFTER_CLONE, /* the same in the parent; a root in the child */
     RULE_INDIRECT,    /* CFA = *(base + offset + 8 * index) + addend */
+    RULE_GOROUTINE,   /* the caller is on the stack of the goroutine at `offset` in Go's record of the thread */
 };
 
 enum {

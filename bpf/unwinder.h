@@ -137,10 +137,36 @@ SUBPROGRAM int read_saved(struct unwind_host *host, s32 saved, u64 cfa)
     }
 }
 
+#ifndef ARCH_ARM64
+/* Go code keeps the running stack's `g` in r14 throughout. It counts only if its thread points back to it. */
+INLINE u64 find_goroutine_cfa(struct unwind_host *host, const struct rule *rule)
+{
+    enum {
+        REG_G = 14,
+        G_THREAD = 48,
+        G_SAVED_SP = 56,
+        THREAD_OWN_G = 0
+    };
+    struct unwinder *u = unwinder_of(host);
+    u64 g = u->state.regs[REG_G];
+    if (!read_stack_word(host, g + G_THREAD))
+        return 0;
+    u64 thread = u->word;
+    if (!read_stack_word(host, thread + THREAD_OWN_G) || u->word != g ||
+        !read_stack_word(host, thread + (u64)rule->offset))
+        return 0;
+    return read_stack_word(host, u->word + G_SAVED_SP) ? u->word + 8 : 0;
+}
+#endif
+
 /* The caller's stack pointer, or 0. */
 INLINE u64 find_cfa(struct unwind_host *host, const struct rule *rule)
 {
     struct unwinder *u = unwinder_of(host);
+#ifndef ARCH_ARM64
+    if (rule->kind == RULE_GOROUTINE)
+        return find_goroutine_cfa(host, rule);
+#endif
     if (!read_register(u, rule->base))
         return 0;
     u64 address = u->word + (u64)(s64)rule->offset;

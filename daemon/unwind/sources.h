@@ -3,6 +3,7 @@
 
 #include "daemon/unwind/rows.h"
 
+void add_go_rows(struct row_set *set);
 void add_cfi_rows(struct row_set *set);
 
 /* For code that nothing describes. Its bytes start at `address`; the set's other stretches are sorted. */

@@ -132,6 +132,7 @@ void table_build(const struct elf_file *file, struct built_table *out)
     if (file->header.e_machine != THIS_MACHINE || file->header.e_ident[EI_CLASS] != ELFCLASS64)
         return;
     scoped(row_set) struct row_set set = row_set_new(file);
+    add_go_rows(&set);
     add_cfi_rows(&set);
     row_set_sort(&set);
     infer_gaps(&set);

@@ -1,4 +1,4 @@
-#include "daemon/unwind/x86_decode.h"
+#include "daemon/unwind/instructions.h"
 
 #ifndef ARCH_ARM64
 
@@ -94,7 +94,7 @@ static enum flow find_flow(const ZydisDecodedInstruction *decoded, const ZydisDe
     }
 }
 
-struct instruction x86_decode(struct reader *code)
+struct instruction instruction_decode(struct reader *code)
 {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);

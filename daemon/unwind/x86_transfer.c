@@ -1,48 +1,9 @@
 /* A rule is an expression in the registers and the stack; going backwards substitutes what the instruction assigns. */
-#include "daemon/unwind/x86_transfer.h"
+#include "daemon/unwind/instructions.h"
 
-enum {
-    FRAME_SIZE_MAX = 1 << 26
-};
+#ifndef ARCH_ARM64
 
-static const struct rule no_rule = {.kind = RULE_NONE};
-
-static s32 in_register(u8 reg)
-{
-    return reg == NO_REGISTER ? SAVED_NOWHERE : SAVED(SAVED_IN_REGISTER, reg);
-}
-
-/* The memory at base + number, as a place relative to the CFA. */
-static s32 in_memory(const struct rule *rule, u8 base, s32 number)
-{
-    s64 from_cfa = (s64)number - rule->offset;
-    bool is_related = rule->kind != RULE_INDIRECT && rule->base == base && from_cfa < 0 && from_cfa > -FRAME_SIZE_MAX;
-    return is_related ? SAVED(SAVED_AT_CFA, from_cfa) : SAVED_NOWHERE;
-}
-
-static void move_saved(struct rule *rule, s32 from, s32 to)
-{
-    if (from != SAVED_NOWHERE && rule->fp == from)
-        rule->fp = to;
-    if (from != SAVED_NOWHERE && rule->extra == from)
-        rule->extra = to;
-}
-
-static struct rule rebased(struct rule rule, u8 base, s64 more)
-{
-    s64 offset = rule.offset + more;
-    rule.base = base;
-    rule.offset = (s32)offset;
-    return offset > -FRAME_SIZE_MAX && offset < FRAME_SIZE_MAX ? rule : no_rule;
-}
-
-static struct rule without(struct rule rule, u32 written)
-{
-    for (u8 reg = 0; written >> reg; reg++)
-        if (written >> reg & 1)
-            move_saved(&rule, in_register(reg), SAVED_NOWHERE);
-    return written >> rule.base & 1 ? no_rule : rule;
-}
+#include "daemon/unwind/saved_registers.h"
 
 static struct rule before_assign(struct rule rule, u8 reg, u8 base, s32 number)
 {
@@ -54,7 +15,7 @@ static struct rule before_load(struct rule rule, u8 reg, u8 base, s32 number)
 {
     if (rule.base == reg) {
         if (rule.kind != RULE_DIRECT || rule.offset != (u8)rule.offset)
-            return no_rule;
+            return NO_RULE;
         rule = (struct rule){RULE_INDIRECT, base, NO_REGISTER, (u8)rule.offset, number, rule.ra, rule.fp, rule.extra};
     }
     move_saved(&rule, in_register(reg), in_memory(&rule, base, number));
@@ -65,13 +26,15 @@ static struct rule before_store(struct rule rule, u8 reg, u8 base, s32 number)
 {
     if (rule.kind == RULE_INDIRECT && rule.base == base && rule.offset == number) {
         if (reg == NO_REGISTER)
-            return no_rule;
+            return NO_RULE;
         return (struct rule){RULE_DIRECT, reg, NO_REGISTER, 0, rule.addend, rule.ra, rule.fp, rule.extra};
     }
     s32 slot = in_memory(&rule, base, number);
+    /* Code that writes its own return address, as a retpoline does, is not to be trusted. */
+    if (slot == rule.ra)
+        return NO_RULE;
     move_saved(&rule, slot, in_register(reg));
-    /* Code that writes its own return address, as the header of a PLT does, is not to be trusted. */
-    return slot == rule.ra ? no_rule : rule;
+    return rule;
 }
 
 static struct rule before_pop(struct rule rule, u8 reg)
@@ -92,7 +55,7 @@ static struct rule before_push(struct rule rule, u8 reg)
 static struct rule checked(struct rule rule)
 {
     bool is_absurd = rule.kind != RULE_INDIRECT && rule.base == REG_SP && rule.offset < 8;
-    return rule.kind == RULE_NONE || is_absurd ? no_rule : rule;
+    return rule.kind == RULE_NONE || is_absurd ? NO_RULE : rule;
 }
 
 struct rule rule_before(const struct instruction *instruction, struct rule after)
@@ -131,3 +94,5 @@ struct rule rule_after(const struct instruction *instruction, struct rule before
         return checked(rebased(before, reg, -(s64)instruction->number));
     return without(before, instruction->written);
 }
+
+#endif

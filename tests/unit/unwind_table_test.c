@@ -7,9 +7,9 @@
 #include <glob.h>
 
 #include "bpf/unwinder.h"
+#include "daemon/unwind/instructions.h"
 #include "daemon/unwind/sources.h"
 #include "daemon/unwind/table.h"
-#include "daemon/unwind/x86_decode.h"
 
 #define LIBC "/usr/lib/*-linux-gnu/libc.so.6"
 #define LOADER "/usr/lib/*-linux-gnu/ld-linux-*.so.*"
@@ -209,7 +209,7 @@ static void assert_inference_matches_cfi(const char *pattern)
     double covered = 0, right = 0, wrong = 0;
     for (struct reader code = text.bytes; reader_left(&code);) {
         u64 address = text.address + (u64)(code.at - text.bytes.at);
-        if (x86_decode(&code).flow == FLOW_PADDING)
+        if (instruction_decode(&code).flow == FLOW_PADDING)
             continue;
         const struct rule *expected = row_set_find(&truth, address), *got = row_set_find(&inferred, address);
         if (expected->kind != RULE_DIRECT || (got->kind != RULE_NONE && got->base != expected->base))

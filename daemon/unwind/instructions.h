@@ -1,4 +1,4 @@
-/* An x86-64 instruction, reduced to what it does to the flow of control and to the general registers. */
+/* What inference needs to know of this machine's instructions. Each architecture implements it in files of its own. */
 #pragma once
 
 #include "bpf/abi.h"
@@ -28,9 +28,24 @@ enum effect {
 struct instruction {
     u32 offset;
     s32 number; /* for a branch or a jump, the distance from this instruction's start */
-    u16 written;
+    u32 written;
     u8 flow, effect, reg, base;
+#ifdef ARCH_ARM64
+    u8 next_reg;   /* of a pair, in the word after `reg` */
+    s32 writeback; /* what a load or a store adds to its base */
+#endif
 };
 
 /* Takes at least one byte, and leaves `offset` to the caller. */
-struct instruction x86_decode(struct reader *code);
+struct instruction instruction_decode(struct reader *code);
+
+/* How an instruction changes the rule for finding the caller. Either way, RULE_NONE where that cannot be told. */
+struct rule rule_before(const struct instruction *instruction, struct rule after);
+struct rule rule_after(const struct instruction *instruction, struct rule before);
+
+/* The two instructions of the trampoline that a signal handler returns to. */
+#ifdef ARCH_ARM64
+#define SIGNAL_RETURN_CODE "\x68\x11\x80\xd2\x01\x00\x00\xd4"
+#else
+#define SIGNAL_RETURN_CODE "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
+#endif

@@ -1,13 +1,11 @@
 /*
- * Rules for x86-64 code that has no CFI: start-up stubs, musl, the assembly in codecs and maths libraries. At a `ret`
- * the rule is certain, and it is carried backwards along every path that leads there; then forwards, for code that
- * never returns. What neither reaches keeps no rule.
+ * Rules for code that has no CFI: start-up stubs, musl, arm64's vDSO, the assembly in codecs and maths libraries. At a
+ * `ret` the rule is certain, and it is carried backwards along every path that leads there; then forwards, for code
+ * that never returns. What neither reaches keeps no rule.
  */
 #include "daemon/unwind/sources.h"
 
-#ifndef ARCH_ARM64
-
-#include "daemon/unwind/x86_transfer.h"
+#include "daemon/unwind/instructions.h"
 
 enum {
     SWEEPS_MAX = 12,
@@ -48,7 +46,7 @@ static void decode(struct inference *work, struct reader code)
 {
     while (reader_left(&code)) {
         u32 offset = work->size - (u32)reader_left(&code);
-        struct step step = {.instruction = x86_decode(&code)};
+        struct step step = {.instruction = instruction_decode(&code)};
         step.instruction.offset = offset;
         vector_push(&work->steps, step);
     }
@@ -67,8 +65,9 @@ static void decode(struct inference *work, struct reader code)
 
 static bool can_carry(const struct rule *rule)
 {
-    return rule->kind >= RULE_DIRECT && rule->index == NO_REGISTER && rule->ra == SAVED(SAVED_AT_CFA, -8) &&
-           (rule->fp & 3) != SAVED_AT_FP && (rule->extra & 3) != SAVED_AT_FP;
+    return rule->kind >= RULE_DIRECT && rule->kind <= RULE_INDIRECT && rule->index == NO_REGISTER &&
+           (rule->ra == rule_at_entry().ra || (rule->ra & 3) == SAVED_AT_CFA) && (rule->fp & 3) != SAVED_AT_FP &&
+           (rule->extra & 3) != SAVED_AT_FP;
 }
 
 static const struct rule *rule_at_target(const struct inference *work, const struct step *step)
@@ -80,7 +79,7 @@ static const struct rule *rule_at_target(const struct inference *work, const str
 
 static bool is_frameless(const struct rule *rule)
 {
-    return rule->kind == RULE_DIRECT && rule->base == REG_SP && rule->offset == 8;
+    return rule->kind == RULE_DIRECT && rule->base == REG_SP && rule->offset == rule_at_entry().offset;
 }
 
 /* After a call that never returns comes another function, or a block that is reached in some other way. */
@@ -188,11 +187,10 @@ static void spread(struct inference *work)
         ;
 }
 
-/* `mov $SYS_rt_sigreturn, %rax; syscall`, and the byte before, where a caller is looked up. */
+/* With the instruction before, since a caller is looked up one byte early. */
 static void mark_signal_return(struct inference *work, struct reader code)
 {
-    static const char trampoline[] = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05";
-    const uint8_t *found = memmem(code.at, work->size, trampoline, sizeof(trampoline) - 1);
+    const uint8_t *found = memmem(code.at, work->size, SIGNAL_RETURN_CODE, sizeof(SIGNAL_RETURN_CODE) - 1);
     u32 offset = found ? (u32)(found - code.at) : 0;
     struct step *step =
         found ? bsearch(&offset, work->steps.at, work->steps.count, sizeof(*step), compare_offset_to_step) : NULL;
@@ -223,5 +221,3 @@ void add_inferred_rows(struct row_set *set, u64 address, struct reader code)
     }
     vector_free(&work.steps);
 }
-
-#endif
