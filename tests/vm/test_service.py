@@ -66,7 +66,8 @@ def paths(node, above=()):
 
 
 def test_tree_is_whole_from_start(outputs):
-    (process,) = json.loads(outputs["tree.json"])["roots"]
+    # The PID was the shell's until its exec, so there may be a second root.
+    (process,) = (root for root in json.loads(outputs["tree.json"])["roots"] if root["name"].startswith("demo"))
     ends = {(path[1], *path[-3:]) for path in paths(process) if len(path) > 3}
     assert ("_start", "main", "count_primes", "is_prime") in ends
     assert "_start" in outputs["tree.txt"] and "count_primes" in outputs["tree.txt"]
