@@ -1,4 +1,4 @@
-/* The BPF programs: one takes a sample on each tick of a CPU's timer, and two answer the daemon's questions. */
+/* The BPF programs. on_timer takes the samples; the others follow forks and answer the daemon's questions. */
 #include "bpf/late_samples.h"
 #include "bpf/user_stack.h"
 
@@ -72,6 +72,14 @@ int on_timer(struct bpf_perf_event_data *context)
     unwind_user_stack(host);
     if (!send_sample(host))
         count->lost[LOST_RING_FULL]++;
+    return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(u64 *arguments)
+{
+    if (is_in_chosen_family(bpf_get_current_task_btf()))
+        bpf_task_storage_get(&offspring, (struct task_struct *)arguments[1], 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
     return 0;
 }
 

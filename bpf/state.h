@@ -67,6 +67,9 @@ MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk, CHUNKS_MAX, BPF_F
 /* What has crossed in this epoch. Two ids that share a slot merely cross more often. */
 MAP(sent, BPF_MAP_TYPE_ARRAY, u32, u64, SENT_SLOTS, 0);
 
+/* Processes that the chosen one or its descendants forked. As orphans, their parents no longer tell. */
+MAP(offspring, BPF_MAP_TYPE_TASK_STORAGE, int, u8, 0, BPF_F_NO_PREALLOC);
+
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 1 << 20);
@@ -87,7 +90,7 @@ INLINE u64 mix(u64 hash, u64 value)
 /* The slot holds `*mark` once what `id` stands for has crossed in the epoch. Set it only after it has. */
 INLINE u64 *sent_slot(const struct unwind_host *host, u64 id, u64 *mark)
 {
-    *mark = mix(id, host->sample.epoch);
+    *mark = mix(mix(settings.seed, id), host->sample.epoch);
     u32 slot = *mark >> 40 & (SENT_SLOTS - 1);
     return bpf_map_lookup_elem(&sent, &slot);
 }

@@ -46,8 +46,10 @@ static long climb_to_parent(u32 generation, struct ancestry *ancestry)
     return !pid || pid == settings.family_pid || pid == settings.daemon_pid;
 }
 
-INLINE int is_in_chosen_family(const struct task_struct *task)
+INLINE int is_in_chosen_family(struct task_struct *task)
 {
+    if (settings.family == FAMILY_OF && bpf_task_storage_get(&offspring, task, 0, 0))
+        return 1;
     struct ancestry ancestry = {task, settings.family == FAMILY_ANY};
     if (!ancestry.is_family)
         bpf_loop(ANCESTORS_MAX, climb_to_parent, &ancestry, 0);

@@ -16,7 +16,7 @@
 
 enum {
     MMAP_THRESHOLD = 1 << 20,
-    TIMER_FREQUENCY_MAX = 100000
+    TIMER_FREQUENCY_MAX = 10000
 };
 
 struct pipeline {
@@ -56,12 +56,13 @@ static struct error *run_pipeline(struct sampler *sampler, struct drain *drain, 
     return pipeline.stored_last_batch ? NULL : error_new("the last samples could not be stored");
 }
 
-/* Above the kernel's limit a timer is throttled in bursts, and its samples would weigh too little. */
+/* Above the kernel's limit a timer is throttled, and above ours it misses ticks: its samples would weigh too little. */
 static int64_t sampling_period(long frequency)
 {
     long most = MIN(kernel_setting("perf_event_max_sample_rate", frequency), TIMER_FREQUENCY_MAX);
     if (frequency > most)
-        log_line("sampling at %ld Hz, the most that kernel.perf_event_max_sample_rate allows", most);
+        log_line("sampling at %ld Hz, the most that %s allows", most,
+                 most < TIMER_FREQUENCY_MAX ? "kernel.perf_event_max_sample_rate" : "fprof");
     return SECOND / MIN(frequency, most);
 }
 
@@ -125,6 +126,7 @@ static struct error *run(const struct options *options)
     sigset_t stop_signals;
     prepare_process(&stop_signals);
     TRY(check_requirements());
+    TRY(sampler_check_scope(&options->scope));
     TRY(check_helper(WORKER.program));
     TRY(check_helper(OPENER.program));
     if (!strcmp(options->database, DEFAULT_DATABASE))

@@ -11,7 +11,9 @@ enum {
 
 struct page_entry {
     uint64_t offset;
-    uint32_t first_frame, frame_count;
+    uint32_t first_frame;
+    uint16_t frame_count;
+    bool is_provisional;
 };
 
 struct location_page {
@@ -30,5 +32,6 @@ void location_page_cleanup(struct location_page *page);
 static inline struct location location_page_get(const struct location_page *page, uint32_t place)
 {
     const struct page_entry *entry = &page->entries.at[place];
-    return (struct location){page->module, entry->frame_count, page->frames.at + entry->first_frame, entry->offset};
+    return (struct location){page->module, entry->frame_count, page->frames.at + entry->first_frame, entry->offset,
+                             entry->is_provisional};
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "common/clock.h"
+#include "common/vector.h"
 
 #define DEFAULT_DATABASE "/var/lib/fprof/fprof.db"
 #define DATABASE_GROUP "fprof"
@@ -66,6 +67,11 @@ struct location {
     uint32_t frame_count;       /* at least 1 */
     const struct frame *frames; /* outermost first; all but the first are inlined */
     uint64_t offset;            /* in a native module's file */
+    bool is_provisional;        /* its file was out of reach, so it is named again when that is back */
+};
+
+struct offsets {
+    VECTOR_FIELDS(uint64_t);
 };
 
 /* One program run by one PID: an exec starts another process with the same PID and start. */

@@ -9,7 +9,7 @@ struct module_names {
     uint32_t module;
     bool was_used;
     int64_t last_used;
-    struct id_map location_of_offset;
+    struct id_map location_of_offset, provisional;
     struct id_map function_of_hash;
     bool has_functions;
     uint32_t next_location; /* a multiple of the page size once the last page is full */
@@ -20,6 +20,7 @@ struct module_names {
 static void module_names_free(struct module_names *known)
 {
     id_map_free(&known->location_of_offset);
+    id_map_free(&known->provisional);
     id_map_free(&known->function_of_hash);
     location_page_cleanup(&known->page);
     free(known);
@@ -32,6 +33,15 @@ static void decode_page(struct database *db, sqlite3_stmt *row, struct location_
         database_fail_damaged(db, "location page", page->id);
 }
 
+static void index_location(struct module_names *known, uint64_t offset, uint32_t id, bool is_provisional)
+{
+    id_map_set(&known->location_of_offset, offset, id);
+    if (is_provisional)
+        id_map_set(&known->provisional, offset, id);
+    else
+        id_map_remove(&known->provisional, offset);
+}
+
 static void load_locations(struct database *db, struct module_names *known)
 {
     scoped(rows) sqlite3_stmt *rows =
@@ -40,7 +50,7 @@ static void load_locations(struct database *db, struct module_names *known)
         decode_page(db, rows, &known->page);
         known->next_location = known->page.id * PAGE_LOCATIONS;
         vector_each (entry, &known->page.entries)
-            id_map_set(&known->location_of_offset, entry->offset, known->next_location++);
+            index_location(known, entry->offset, known->next_location++, entry->is_provisional);
     }
 }
 
@@ -99,6 +109,13 @@ uint32_t name_writer_find_location(struct name_writer *names, uint32_t module, u
     return id_map_get(&module_names(names, module)->location_of_offset, offset);
 }
 
+void name_writer_list_provisional(struct name_writer *names, uint32_t module, struct offsets *out)
+{
+    const struct id_map *provisional = &module_names(names, module)->provisional;
+    id_map_each (slot, provisional)
+        vector_push(out, slot->key);
+}
+
 static void save_page(struct database *db, struct module_names *known)
 {
     if (!known->page_changed)
@@ -145,7 +162,7 @@ uint32_t name_writer_set_location(struct name_writer *names, const struct locati
         return 0;
     location_page_set(&known->page, id % PAGE_LOCATIONS, location);
     known->page_changed = true;
-    id_map_set(&known->location_of_offset, location->offset, id);
+    index_location(known, location->offset, id, location->is_provisional);
     return id;
 }
 

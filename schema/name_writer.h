@@ -14,6 +14,7 @@ struct name_writer {
 
 uint32_t name_writer_add_function(struct name_writer *names, const struct function *function);
 uint32_t name_writer_find_location(struct name_writer *names, uint32_t module, uint64_t offset);
+void name_writer_list_provisional(struct name_writer *names, uint32_t module, struct offsets *out);
 uint32_t name_writer_set_location(struct name_writer *names, const struct location *location);
 /* Writes the pages that changed, and lets go of idle modules. */
 void name_writer_flush(struct name_writer *names);

@@ -160,6 +160,11 @@ uint32_t store_find_location(struct store_writer *store, uint32_t module, uint64
     return name_writer_find_location(&store->names, module, offset);
 }
 
+void store_list_provisional(struct store_writer *store, uint32_t module, struct offsets *out)
+{
+    name_writer_list_provisional(&store->names, module, out);
+}
+
 uint32_t store_set_location(struct store_writer *store, const struct location *location)
 {
     transaction(store);

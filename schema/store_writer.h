@@ -28,6 +28,8 @@ uint32_t store_add_thread(struct store_writer *store, const struct thread *threa
 
 /* 0 if the module has no location at that offset yet. */
 uint32_t store_find_location(struct store_writer *store, uint32_t module, uint64_t offset);
+/* Adds the offsets of the module's provisional locations. */
+void store_list_provisional(struct store_writer *store, uint32_t module, struct offsets *out);
 /* Adds a location, or gives new frames to the one at that module and offset. */
 uint32_t store_set_location(struct store_writer *store, const struct location *location);
 

@@ -3,8 +3,6 @@
 #include "common/hash.h"
 #include "common/text.h"
 
-#define CGROUP_MOUNT "/sys/fs/cgroup"
-
 enum {
     KERNEL_NAME_MAX = 15 /* the kernel cuts a task's name here */
 };
@@ -51,8 +49,10 @@ static bool matches_container(const struct owner *owner, const struct condition 
 
 static const char *within_hierarchy(const char *cgroup)
 {
-    if (text_starts_with(cgroup, CGROUP_MOUNT "/") || !strcmp(cgroup, CGROUP_MOUNT))
-        cgroup += strlen(CGROUP_MOUNT);
+    static const char *const mounts[] = {"/sys/fs/cgroup/unified", "/sys/fs/cgroup"};
+    for (size_t i = 0; i < COUNT_OF(mounts); i++)
+        if (text_starts_with(cgroup, mounts[i]) && strchr("/", cgroup[strlen(mounts[i])]))
+            cgroup += strlen(mounts[i]);
     return cgroup + strspn(cgroup, "/");
 }
 

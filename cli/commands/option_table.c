@@ -1,5 +1,6 @@
 #include <ctype.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "cli/commands/options.h"
 #include "common/time_text.h"
@@ -54,6 +55,12 @@ static struct error *parse_number(const char *text, uint64_t least, uint64_t *ou
 
 PARSER(add_input)
 {
+    /* Overlapping wildcards must not count a file twice. */
+    struct stat file, other;
+    vector_each (earlier, &request->inputs)
+        if (!stat(value, &file) && !stat(*earlier, &other) && file.st_dev == other.st_dev &&
+            file.st_ino == other.st_ino)
+            return NULL;
     vector_push(&request->inputs, value);
     return NULL;
 }

@@ -15,6 +15,9 @@ static struct error *check_target(const char *target)
         return NULL;
     if (!S_ISREG(status.st_mode))
         return error_new("%s is not a regular file; give -o the name of one", target);
+    /* `record -o prog -- ./prog` is an easy slip. */
+    if (status.st_mode & S_IXUSR)
+        return error_new("%s is a program; give -o another name", target);
     scoped(memory) char *log = xasprintf("%s-wal", target);
     /* SQLite would apply the old database's log to the new file. */
     if (!access(log, F_OK))

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <sys/random.h>
 #include <sys/statfs.h>
 
@@ -52,6 +53,7 @@ static struct error *load(struct sampler *sampler, const struct sampler_scope *s
     bpf->rodata->page_shift = (u32)__builtin_ctz((unsigned)getpagesize());
     bpf_map__set_max_entries(bpf->maps.ring, size);
     bpf_map__set_max_entries(bpf->maps.hosts, (u32)sampler->cpus + 1);
+    bpf_program__set_autoload(bpf->progs.on_fork, scope->family == FAMILY_OF);
     if (!programs__load(bpf))
         return NULL;
     return error_new("the kernel refuses the BPF program (%s); %s", strerror(errno),
@@ -59,13 +61,21 @@ static struct error *load(struct sampler *sampler, const struct sampler_scope *s
                                     : "set FPROF_DEBUG_BPF=1 to see why");
 }
 
+struct error *sampler_check_scope(const struct sampler_scope *scope)
+{
+    struct statfs filesystem;
+    vector_each (path, &scope->cgroups)
+        if (statfs(*path, &filesystem) || filesystem.f_type != CGROUP2_SUPER_MAGIC)
+            return error_new("%s is not a cgroup v2 directory; `findmnt -t cgroup2` shows where they are", *path);
+    if (scope->family != FAMILY_ANY && kill((pid_t)scope->family_pid, 0) && errno == ESRCH)
+        return error_new("no process has PID %u; `ps -e` lists those that run", scope->family_pid);
+    return NULL;
+}
+
 static struct error *choose_cgroup(struct sampler *sampler, u32 place, const char *path)
 {
     scoped(fd) int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct statfs filesystem;
-    if (folder < 0 || fstatfs(folder, &filesystem) || filesystem.f_type != CGROUP2_SUPER_MAGIC)
-        return error_new("%s is not a cgroup v2 directory; `findmnt -t cgroup2` shows where they are", path);
-    if (bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.cgroups), &place, &folder, BPF_ANY))
+    if (folder < 0 || bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.cgroups), &place, &folder, BPF_ANY))
         return error_errno("cannot follow the cgroup %s", path);
     return NULL;
 }
@@ -100,6 +110,8 @@ struct error *sampler_open(const struct sampler_scope *scope, int64_t period, st
     for (u32 i = 0; i < scope->cgroups.count; i++)
         TRY(choose_cgroup(sampler, i, scope->cgroups.at[i]));
     TRY(run_probe(sampler));
+    if (programs__attach(sampler->bpf))
+        return error_errno("cannot follow forks");
     sampler->ring = ring_buffer__new(sampler_ring(sampler), keep_record, sampler, NULL);
     if (!sampler->ring)
         return error_errno("cannot map the BPF ring");

@@ -14,6 +14,7 @@ struct sampler_scope {
 
 struct sampler;
 
+struct error *sampler_check_scope(const struct sampler_scope *scope);
 struct error *sampler_open(const struct sampler_scope *scope, int64_t period, struct sampler **out);
 void sampler_close(struct sampler *sampler);
 DEFINE_CLEANUP(sampler, struct sampler *, sampler_close)

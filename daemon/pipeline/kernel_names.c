@@ -39,7 +39,7 @@ static uint32_t plain_location(struct store_writer *store, uint32_t module, uint
         return id;
     struct frame frame = {.function =
                               store_add_function(store, &(struct function){name, "", "", "", .module = module})};
-    return store_set_location(store, &(struct location){module, 1, &frame, offset});
+    return store_set_location(store, &(struct location){module, 1, &frame, offset, false});
 }
 
 uint32_t placeholder_location(struct store_writer *store, enum origin origin, const char *module, const char *name)

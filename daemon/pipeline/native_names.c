@@ -66,7 +66,7 @@ uint32_t store_source_frames(struct store_writer *store, uint32_t module, uint64
         stored[i] =
             (struct frame){store_add_function(store, &function), store_add_file(store, frame->file), frame->line};
     }
-    return store_set_location(store, &(struct location){module, (uint32_t)count, stored, offset});
+    return store_set_location(store, &(struct location){module, (uint32_t)count, stored, offset, false});
 }
 
 static void store_named(void *context, size_t index, const struct source_frame *frames, size_t count)
@@ -80,7 +80,9 @@ static int open_debug_file(void *context, const char *path, unsigned attempt)
 {
     struct naming *naming = context;
     const uint32_t roots[] = {0, naming->binary->users.pid, naming->binary->users.parent};
-    int fd = attempt < COUNT_OF(roots) ? opener_open_elf(&naming->names->opener, roots[attempt], path) : -1;
+    int fd = attempt < COUNT_OF(roots)
+                 ? opener_open_debug(&naming->names->opener, roots[attempt], naming->binary->file.owner, path)
+                 : -1;
     errno = attempt < COUNT_OF(roots) ? ENOENT : ERANGE;
     return fd;
 }
@@ -135,8 +137,9 @@ void native_names_add(struct native_names *names, const struct binary_loan *bina
         ask_worker(&naming, count);
     for (size_t i = naming.done; i < count; i++) {
         scoped(memory) char *name = xasprintf("%s+0x%lx", basename(binary->path), offsets[i]);
-        store_source_frames(names->store, module, offsets[i],
-                            &(struct source_frame){name, "", "", "", "", 0, "", 0, true}, 1);
+        struct function function = {name, "", "", "", .module = module, .is_unnamed = true};
+        struct frame frame = {.function = store_add_function(names->store, &function)};
+        store_set_location(names->store, &(struct location){module, 1, &frame, offsets[i], binary->facts.content_hash});
     }
 }
 

@@ -50,6 +50,7 @@ void recorder_close(struct recorder *recorder)
     threads_free(&recorder->threads[0]);
     threads_free(&recorder->threads[1]);
     open_blocks_free(&recorder->blocks);
+    this_boot_cleanup(&recorder->boot);
     free(recorder);
 }
 

@@ -108,12 +108,14 @@ static int compare_blanks(const void *left, const void *right)
 static void fill_blanks_of(struct stacks *stacks, const struct binary_loan *binary)
 {
     uint32_t module = id_map_get(&stacks->module_of_table, binary->table);
-    scoped(vector) VECTOR(uint64_t) offsets = {0};
+    scoped(vector) struct offsets offsets = {0};
     vector_each (blank, &stacks->blanks) {
         uint64_t offset = frame_offset(blank->frame);
         if (frame_owner(blank->frame) == binary->table && (!offsets.count || *vector_last(&offsets) != offset))
             vector_push(&offsets, offset);
     }
+    if (module && binary->file.fd >= 0)
+        store_list_provisional(stacks->store, module, &offsets);
     if (!offsets.count)
         return;
     native_names_add(stacks->native, binary, module, offsets.at, offsets.count);

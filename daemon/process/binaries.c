@@ -6,10 +6,11 @@
 #include "common/id_map.h"
 #include "common/text.h"
 #include "daemon/capture/records.h"
+#include "daemon/process/stuck_filesystems.h"
 #include "daemon/process/vdso.h"
 
 #define TABLE_IDLE_MAX (10 * MINUTE)
-#define FAILURE_MEMORY MINUTE
+#define FAILURE_MEMORY (4 * SECOND)
 /* Longer than an epoch, in which a file is announced only once, and than any sample is on its way. */
 #define UNLOADED_MEMORY (30 * SECOND)
 
@@ -37,8 +38,7 @@ struct binaries {
     VECTOR(struct binary) all;
     struct id_map place_of_key, place_of_table;
     u32 last_id, chunk_count, listed_count, open_count;
-    u64 stuck_filesystem;
-    int64_t stuck_until;
+    struct stuck_filesystems stuck;
 };
 
 int64_t file_hold_time(bool is_permanent)
@@ -82,6 +82,7 @@ void binaries_free(struct binaries *binaries)
         fd_cleanup(&binary->file.fd);
     }
     vector_free(&binaries->all);
+    vector_free(&binaries->stuck);
     id_map_free(&binaries->place_of_key);
     id_map_free(&binaries->place_of_table);
     free(binaries);
@@ -136,17 +137,14 @@ static void open_file(struct binaries *binaries, struct binary *binary)
 {
     int64_t now = binary->last_used = clock_now(CLOCK_MONOTONIC);
     u64 filesystem = binary->sighting.version.filesystem;
-    if (binary->file.fd >= 0 || (filesystem == binaries->stuck_filesystem && now < binaries->stuck_until))
+    if (binary->file.fd >= 0 || filesystem_is_avoided(&binaries->stuck, filesystem, now))
         return;
     if (binaries->open_count >= OPEN_FILES_MAX)
         close_file(binaries, least_recently_used(binaries, true));
     struct error *error = binary->sighting.range.key == KEY_VDSO
                               ? vdso_open(&binary->file)
                               : opener_open_mapped(&binaries->opener, &binary->sighting, binary->path, &binary->file);
-    if (error && error->code == ETIMEDOUT) {
-        binaries->stuck_filesystem = filesystem;
-        binaries->stuck_until = now + FAILURE_MEMORY;
-    }
+    filesystem_note_answer(&binaries->stuck, filesystem, !error || error->code != ETIMEDOUT, binary->path);
     complain(binary, error);
     binaries->open_count += binary->file.fd >= 0;
     if (binary->file.fd >= 0 && binary->is_listed)

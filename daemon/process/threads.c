@@ -9,6 +9,16 @@
 
 #define BOOT_ID "/proc/sys/kernel/random/boot_id"
 
+enum {
+    USERS_MAX = 1 << 16
+};
+
+void this_boot_cleanup(struct this_boot *boot)
+{
+    id_map_free(&boot->name_of_uid);
+    string_pool_free(&boot->user_names);
+}
+
 struct error *this_boot_read(struct this_boot *out)
 {
     scoped(file) FILE *file = fopen(BOOT_ID, "re");
@@ -33,16 +43,19 @@ void threads_add_cgroup(struct threads_of_epoch *known, const struct cgroup_reco
     id_map_set(&known->cgroup_of_id, record->id, (uint32_t)known->cgroups.count);
 }
 
-static const char *user_name(struct threads_of_epoch *known, uint32_t uid)
+/* A look-up may go to a directory service and hold up a commit, so each user gets one. */
+static const char *user_name(struct this_boot *boot, uint32_t uid)
 {
-    uint32_t id = id_map_get(&known->name_of_uid, uid);
+    if (boot->name_of_uid.count >= USERS_MAX)
+        this_boot_cleanup(boot);
+    uint32_t id = id_map_get(&boot->name_of_uid, uid);
     if (!id) {
         const struct passwd *user = getpwuid(uid);
         scoped(memory) char *name = user && *user->pw_name ? xstrdup(user->pw_name) : xasprintf("%u", uid);
-        id = string_pool_intern(&known->strings, name);
-        id_map_set(&known->name_of_uid, uid, id);
+        id = string_pool_intern(&boot->user_names, name);
+        id_map_set(&boot->name_of_uid, uid, id);
     }
-    return string_pool_text(&known->strings, id);
+    return string_pool_text(&boot->user_names, id);
 }
 
 static void name_program(const struct task_identity *task, char *program)
@@ -54,8 +67,8 @@ static void name_program(const struct task_identity *task, char *program)
         *slash = 0;
 }
 
-struct known_thread threads_find(struct threads_of_epoch *known, struct store_writer *store,
-                                 const struct this_boot *boot, const struct task_identity *task)
+struct known_thread threads_find(struct threads_of_epoch *known, struct store_writer *store, struct this_boot *boot,
+                                 const struct task_identity *task)
 {
     uint32_t fresh = (uint32_t)known->threads.count + 1;
     uint32_t place = id_map_intern(&known->thread_of_task, hash_bytes(task, sizeof(*task), 0), fresh);
@@ -69,7 +82,7 @@ struct known_thread threads_find(struct threads_of_epoch *known, struct store_wr
     uint32_t process = store_add_process(
         store, &(struct process){boot->host, boot->id, task->pid, (int64_t)task->started, task->exec});
     thread.id = store_add_thread(store, &(struct thread){process, task->tid, task->name, thread.program, task->uid,
-                                                         user_name(known, task->uid), labels.path, labels.unit,
+                                                         user_name(boot, task->uid), labels.path, labels.unit,
                                                          labels.container});
     vector_push(&known->threads, thread);
     return thread;
@@ -85,7 +98,6 @@ void threads_free(struct threads_of_epoch *known)
 {
     threads_forget_ids(known);
     id_map_free(&known->cgroup_of_id);
-    id_map_free(&known->name_of_uid);
     vector_free(&known->cgroups);
     string_pool_free(&known->strings);
 }

@@ -8,9 +8,12 @@
 
 struct this_boot {
     char host[256], id[64];
+    struct id_map name_of_uid;
+    struct string_pool user_names;
 };
 
 struct error *this_boot_read(struct this_boot *out);
+void this_boot_cleanup(struct this_boot *boot);
 
 struct known_thread {
     uint32_t id;
@@ -22,15 +25,15 @@ struct cgroup_labels {
 };
 
 struct threads_of_epoch {
-    struct id_map thread_of_task, cgroup_of_id, name_of_uid;
+    struct id_map thread_of_task, cgroup_of_id;
     VECTOR(struct known_thread) threads;
     VECTOR(struct cgroup_labels) cgroups;
     struct string_pool strings;
 };
 
 void threads_add_cgroup(struct threads_of_epoch *known, const struct cgroup_record *record);
-struct known_thread threads_find(struct threads_of_epoch *known, struct store_writer *store,
-                                 const struct this_boot *boot, const struct task_identity *task);
+struct known_thread threads_find(struct threads_of_epoch *known, struct store_writer *store, struct this_boot *boot,
+                                 const struct task_identity *task);
 /* For when the store has dropped its latest rows. */
 void threads_forget_ids(struct threads_of_epoch *known);
 void threads_free(struct threads_of_epoch *known);

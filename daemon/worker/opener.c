@@ -14,20 +14,21 @@ static struct error *request_open(struct helper *opener, const struct open_reque
     scoped(message) struct message reply = EMPTY_MESSAGE;
     TRY(helper_call(opener, &bytes, -1, &reply, clock_now(CLOCK_MONOTONIC) + OPEN_DEADLINE));
     struct reader in = message_reader(&reply);
-    *out = (struct opened_file){take_fd(&reply.fd), read_u8(&in)};
+    get_struct(&in, out);
+    out->fd = take_fd(&reply.fd);
     return NULL;
 }
 
 struct error *opener_open_mapped(struct helper *opener, const struct sighting *sighting, const char *path,
                                  struct opened_file *out)
 {
-    return request_open(opener, &(struct open_request){*sighting, true}, path, out);
+    return request_open(opener, &(struct open_request){*sighting, true, 0}, path, out);
 }
 
-int opener_open_elf(struct helper *opener, uint32_t pid, const char *path)
+int opener_open_debug(struct helper *opener, uint32_t pid, uid_t binary_owner, const char *path)
 {
     struct opened_file opened;
-    error_report(error_wrap(request_open(opener, &(struct open_request){.sighting.users.pid = pid}, path, &opened),
-                            "cannot open %s", path));
+    struct open_request request = {.sighting.users.pid = pid, .binary_owner = binary_owner};
+    error_report(error_wrap(request_open(opener, &request, path, &opened), "cannot open %s", path));
     return opened.fd;
 }

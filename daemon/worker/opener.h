@@ -16,16 +16,21 @@ struct sighting {
 struct opened_file {
     int fd;            /* -1 if it cannot be found */
     bool is_permanent; /* holding it open keeps no filesystem from being unmounted */
+    uid_t owner;
 };
 
 /* The very file that was mapped: through a process that maps it, or else by path, if it has not changed. */
 struct error *opener_open_mapped(struct helper *opener, const struct sighting *sighting, const char *path,
                                  struct opened_file *out);
-/* An ELF file under the root of a process, or under ours if `pid` is 0. -1 if there is none. */
-int opener_open_elf(struct helper *opener, uint32_t pid, const char *path);
+/*
+ * An ELF file under the root of a process, or under ours if `pid` is 0; -1 if there is none. A binary names its own
+ * debug files, so it gets only those that its owner owns or that anyone may read.
+ */
+int opener_open_debug(struct helper *opener, uint32_t pid, uid_t binary_owner, const char *path);
 
-/* A request is this and then the path; a reply is `is_permanent` as a byte, with the descriptor. */
+/* A request is this and then the path; a reply is a struct opened_file, with the descriptor. */
 struct open_request {
     struct sighting sighting;
-    u64 is_mapped; /* if not, only `users.pid` counts */
+    u32 is_mapped; /* if not, only `users.pid` and the owner count */
+    uid_t binary_owner;
 };

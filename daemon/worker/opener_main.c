@@ -58,9 +58,18 @@ static int open_mapped(const struct sighting *sighting, const char *path)
     return fd;
 }
 
-static int open_elf(uint32_t pid, const char *path)
+/* Reading some of the kernel's own files takes their contents away. Those have no blocks, and claim a page at most. */
+static bool may_be_debug_file(int found, uid_t binary_owner)
 {
-    scoped(fd) int fd = open_found(find_in_root(pid, path), NULL, true);
+    struct stat file;
+    return !fstat(found, &file) && file.st_size > 0 && (file.st_blocks || file.st_size > getpagesize()) &&
+           (!binary_owner || file.st_uid == binary_owner || file.st_mode & S_IROTH);
+}
+
+static int open_debug(const struct open_request *request, const char *path)
+{
+    scoped(fd) int found = find_in_root(request->sighting.users.pid, path);
+    scoped(fd) int fd = may_be_debug_file(found, request->binary_owner) ? open_found(take_fd(&found), NULL, true) : -1;
     char signature[SELFMAG];
     return pread(fd, signature, SELFMAG, 0) == SELFMAG && !memcmp(signature, ELFMAG, SELFMAG) ? take_fd(&fd) : -1;
 }
@@ -94,10 +103,12 @@ static struct error *serve(struct message *message)
     struct open_request request;
     get_struct(&in, &request);
     const char *path = read_string(&in);
-    scoped(fd) int fd =
-        request.is_mapped ? open_mapped(&request.sighting, path) : open_elf(request.sighting.users.pid, path);
+    scoped(fd) int fd = request.is_mapped ? open_mapped(&request.sighting, path) : open_debug(&request, path);
     scoped(vector) struct buffer reply = {0};
-    buffer_uleb(&reply, !replace_if_fuse(&fd) && is_on_root_mount(fd));
+    struct stat file;
+    struct opened_file opened = {.owner = fstat(fd, &file) ? (uid_t)-1 : file.st_uid};
+    opened.is_permanent = !replace_if_fuse(&fd) && is_on_root_mount(fd);
+    put_struct(&reply, &opened);
     return channel_send(HELPER_CHANNEL, &reply, fd, NO_DEADLINE);
 }
 

@@ -3,8 +3,11 @@
 import contextlib
 import math
 import os
+import shutil
+import signal
 import sqlite3
 import stat
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -155,3 +158,36 @@ def test_leaves_are_named_where_the_tree_of_mappings_cannot_be_walked(tmp_path, 
     assert "incomplete" in daemon.log()
     stacks = harness.folded(daemon.database)
     assert harness.count(stacks, lambda frames: frames[-2:] == ("main", "half")) > 0.4 * harness.count(stacks)
+
+
+def test_orphans_of_a_recorded_process_stay_in_the_recording(cgroup, database, tmp_path):
+    split = harness.workload("split.c")
+    script = f"until [ -e {tmp_path}/.fprof-*/fprof.sock ]; do sleep 0.05; done; sleep 1; ({split} 0.3 &); sleep 1"
+    parent = cgroup.start("sh", "-c", script)
+    harness.fprofctl("record", "-o", database, "--pid", parent.pid)
+    assert harness.count(harness.folded(database), lambda frames: "half" in frames) > 50
+
+
+@pytest.mark.long
+def test_a_file_that_was_out_of_reach_is_named_when_it_is_back(cgroup, database):
+    def named_share():
+        stacks = harness.folded(database)
+        return harness.count(stacks, lambda frames: "fifth" in frames) / harness.count(stacks)
+
+    # Off the root filesystem, so that fprofd soon lets go of the file.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder, Daemon(cgroup, database, "-F", 999) as daemon:
+        program = Path(shutil.copy(harness.workload("split.c"), folder))
+        first = cgroup.start(program, 10)
+        while not harness.run("find", f"/proc/{daemon.process.pid}/fd", "-lname", program).stdout:
+            assert first.poll() is None
+        first.kill()
+        harness.wait_until(
+            lambda: not harness.run("find", f"/proc/{daemon.process.pid}/fd", "-lname", program).stdout, "a close"
+        )
+        daemon.process.send_signal(signal.SIGSTOP)
+        cgroup.run(program, 0.5)
+        hidden = program.rename(program.with_name("hidden"))
+        daemon.process.send_signal(signal.SIGCONT)
+        before = named_share()
+        cgroup.run(hidden.rename(program), 0.02)
+        assert named_share() == pytest.approx(0.2, abs=0.08) and named_share() > before

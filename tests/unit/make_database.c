@@ -87,7 +87,7 @@ static void add_location(void)
         vector_push(&frames, frame);
     }
     vector_push(&locations,
-                store_set_location(store, &(struct location){module, frames.count, frames.at, locations.count}));
+                store_set_location(store, &(struct location){module, frames.count, frames.at, locations.count, false}));
 }
 
 static void add_sample(void)

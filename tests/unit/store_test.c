@@ -77,7 +77,7 @@ static uint32_t add_location(struct store_writer *store, uint64_t offset, const 
     uint32_t module = store_add_module(store, &(struct module){ORIGIN_NATIVE, "a.so", "/a.so", "", 1});
     struct frame frame = {store_add_function(store, &(struct function){name, "", "", "", .module = module}),
                           store_add_file(store, "a.c"), (uint32_t)offset};
-    return store_set_location(store, &(struct location){module, 1, &frame, offset});
+    return store_set_location(store, &(struct location){module, 1, &frame, offset, false});
 }
 
 static void assert_location(struct store_reader *store, uint32_t id, uint64_t offset, const char *name)
