@@ -25,21 +25,26 @@ class Cost:
     peak_mb: float
 
 
-def watch(profilers, load, seconds):
-    """Each profiler's Cost over SECONDS. A sample is one period of the load's CPU time."""
+def watch(profilers, load, seconds, database):
+    """Each profiler's Cost over SECONDS, and fprof's status at both ends. A sample is a period of the load's CPU.
+
+    Asking for the status makes fprofd name and store what it holds, so it can put no work off until afterwards.
+    """
+    statuses = [harness.view("status", database)]
     before, load_before = [usage.totals(profiler) for profiler in profilers], load.cpu_seconds()
     resident = []
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         resident.append([usage.resident_bytes(profiler) / MB for profiler in profilers])
         time.sleep(0.25)
+    statuses.append(harness.view("status", database))
     after, samples = [usage.totals(profiler) for profiler in profilers], (load.cpu_seconds() - load_before) * HZ
     costs = []
     for profiler, first, last, readings in zip(profilers, before, after, zip(*resident)):
         bpf, process = ((b - a) / samples for a, b in zip(first, last))
         maps = usage.map_bytes(profiler) / MB
         costs.append(Cost(bpf, process, bpf + process, maps, maps + statistics.mean(readings), maps + max(readings)))
-    return costs
+    return costs, statuses
 
 
 def report_costs(ours, peer=None):
@@ -60,14 +65,15 @@ def report_costs(ours, peer=None):
         print("The CPU and memory targets are ratios, so they need --otel.")
 
 
-def report_store(database, load_seconds):
-    status = harness.view("status", database)
+def report_store(halfway, status, load_seconds):
     samples = status["samples"]
     report.heading(f"What that run stored: {samples} samples")
     report.row("samples, % of the load's CPU time", 100 * samples / (load_seconds * HZ), at_least=97)
     report.row("blocks, bytes a sample", status["block_bytes"] / samples, at_most=16)
     report.row("names and locations, bytes a sample", status["name_bytes"] / samples)
-    report.row("locations a sample", status["locations"] / samples)
+    for noun in ("locations", "functions"):
+        report.row(f"new {noun} a sample, first half", halfway[noun] / halfway["samples"])
+        report.row("    second half", (status[noun] - halfway[noun]) / (samples - halfway["samples"]))
 
 
 def measure(folder, options):
@@ -83,10 +89,10 @@ def measure(folder, options):
             profilers.append(enter(otel.running(options.otel, load, folder, HZ)))
         process = loads.start(loads.MIXED, load, folder)
         time.sleep(half)
-        costs = watch(profilers, load, half)
+        costs, statuses = watch(profilers, load, half, database)
         assert process.poll() is None, "the load stopped early"
         load.kill()
         load_seconds = load.cpu_seconds()
     report.heading(f"Cost at {HZ} Hz on the mixed load, second half of {2 * half:g} s", "OTel" if options.otel else "")
     report_costs(*costs)
-    report_store(database, load_seconds)
+    report_store(*statuses, load_seconds)

@@ -61,11 +61,10 @@ def time_perf(data, busiest):
 def measure(folder, options):
     cpu_seconds = 100_000 * options.scale / HZ
     database = loads.profile(loads.MIXED, folder, cpu_seconds, HZ)
-    ours = time_fprof(database)
     for call_graph, speed_up in SPEED_UP.items():
         data = record_with_perf(folder, call_graph, cpu_seconds)
         by_pid = perf_samples_by_pid(data)
-        theirs = time_perf(data, by_pid.most_common(1)[0][0])
+        ours, theirs = time_fprof(database), time_perf(data, by_pid.most_common(1)[0][0])
         report.heading(f"Queries, beside perf report on --call-graph {call_graph}; the PID is the busiest", "perf")
         report.row("samples", harness.view("flat", database)["total"], by_pid.total())
         for query, (milliseconds, megabytes) in ours.items():
