@@ -5,6 +5,7 @@ add_subdirectory(worker)
 add_subdirectory(capture)
 add_subdirectory(process)
 add_subdirectory(pipeline)
+add_subdirectory(tools)
 
 fprof_library(daemon USES pipeline PACKAGES inih libsystemd)
 add_executable(fprofd main.c)

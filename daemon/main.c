@@ -8,6 +8,7 @@
 
 #include "common/programs.h"
 #include "daemon/capture/requirements.h"
+#include "daemon/check.h"
 #include "daemon/options.h"
 #include "daemon/pipeline/drain.h"
 #include "daemon/pipeline/finisher.h"
@@ -69,7 +70,7 @@ static int64_t sampling_period(long frequency)
 static void announce(const struct options *options, const struct sampler *sampler, int64_t period, unsigned cpus)
 {
     if (!sampler_can_walk_mappings(sampler))
-        log_line("this kernel keeps mappings in a form that fprof does not know, so most stacks will be incomplete");
+        log_line(NO_MAPPING_WALK);
     if (!options->is_quiet)
         log_line("ready: sampling %u CPUs at %ld Hz into %s", cpus, SECOND / period, options->database);
     sd_notify(0, "READY=1");
@@ -144,5 +145,7 @@ int main(int argc, char **argv)
 {
     scoped(options) struct options options = {0};
     int status = options_read(argc, argv, &options);
-    return status == OPTIONS_OK ? error_report(run(&options)) : status;
+    if (status != OPTIONS_OK)
+        return status;
+    return options.only_checks ? check_machine(&options.scope) : error_report(run(&options));
 }

@@ -80,6 +80,12 @@ static struct error *set_quiet(struct options *options, const char *value __attr
     return NULL;
 }
 
+static struct error *set_check(struct options *options, const char *value __attribute__((unused)))
+{
+    options->only_checks = true;
+    return NULL;
+}
+
 static const struct setting {
     const char *name, *value, *help;
     struct error *(*set)(struct options *options, const char *value);
@@ -95,6 +101,7 @@ static const struct setting {
     {"children-of", "PID", "sample only the descendants of this process", set_children_of, 0, false},
     {"ready-fd", "N", "write a byte to descriptor N once sampling", set_ready_fd, 0, false},
     {"quiet", NULL, "log only trouble", set_quiet, 0, false},
+    {"check", NULL, "say whether this machine can be sampled, and exit", set_check, 0, false},
     {"version", NULL, "print the version", NULL, 0, false},
     {"help", NULL, "print this", NULL, 'h', false},
 };

@@ -8,7 +8,7 @@ struct options {
     long frequency;
     struct sampler_scope scope;
     int ready_fd; /* or -1 */
-    bool is_quiet;
+    bool is_quiet, only_checks;
 };
 
 enum {

@@ -14,11 +14,15 @@ enum {
     BACKLOG = 128
 };
 
-/* Beside the file itself, as the WAL is, whichever link names it. */
-static char *socket_path(const char *database)
+char *path_beside_database(const char *database, const char *suffix)
 {
     scoped(memory) char *real = realpath(database, NULL);
-    return xasprintf("%s.sock", real ? real : database);
+    return xasprintf("%s%s", real ? real : database, suffix);
+}
+
+static char *socket_path(const char *database)
+{
+    return path_beside_database(database, ".sock");
 }
 
 /* A socket's address holds 107 bytes, so it goes through a descriptor of its folder, which the caller closes. */

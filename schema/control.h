@@ -5,6 +5,9 @@
 
 #include "common/error.h"
 
+/* Beside the file itself, as the WAL is, whichever link names it. The caller frees it. */
+char *path_beside_database(const char *database, const char *suffix);
+
 enum sync_result {
     SYNC_DONE,      /* the database has every sample taken before the call */
     SYNC_NO_DAEMON, /* nothing is writing to it */

@@ -37,6 +37,8 @@ enum origin {
 /* The functions of ORIGIN_MARKER. Each stands at the root of a stack whose real root is missing. */
 #define MARKER_INCOMPLETE "[incomplete]"
 #define MARKER_TRUNCATED "[truncated]"
+/* The function of generated code that has no name. */
+#define UNNAMED_JIT "[jit]"
 
 struct module {
     enum origin origin;
@@ -44,6 +46,7 @@ struct module {
     const char *path;
     const char *build_id;
     uint64_t content_hash; /* 0 if the file could not be read */
+    const char *layout;    /* `OFFSET+SIZE@ADDRESS` for each segment of code, in hexadecimal */
 };
 
 struct function {

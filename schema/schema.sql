@@ -60,7 +60,8 @@ CREATE TABLE modules (
     name TEXT NOT NULL,
     path TEXT NOT NULL,
     build_id TEXT NOT NULL,
-    content_hash INTEGER NOT NULL
+    content_hash INTEGER NOT NULL,
+    layout TEXT NOT NULL
 );
 CREATE INDEX modules_by_content ON modules (content_hash, name);
 

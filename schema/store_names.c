@@ -80,12 +80,12 @@ DEFINE_GETTER(store_function, struct function, functions, load_function)
 
 static bool load_module(struct store_reader *store, uint32_t id, struct module *out)
 {
-    scoped(rows) sqlite3_stmt *row = find_row(
-        store, "module", id,
-        "SELECT origin, name, path, build_id, content_hash FROM modules WHERE id = ? AND origin BETWEEN 0 AND 4");
+    scoped(rows) sqlite3_stmt *row = find_row(store, "module", id,
+                                              "SELECT origin, name, path, build_id, content_hash, layout FROM modules "
+                                              "WHERE id = ? AND origin BETWEEN 0 AND 4");
     if (row)
-        *out = (struct module){column_id(row, 0), kept_text(store, row, 1), kept_text(store, row, 2),
-                               kept_text(store, row, 3), (uint64_t)column_number(row, 4)};
+        *out = (struct module){column_id(row, 0),        kept_text(store, row, 1),        kept_text(store, row, 2),
+                               kept_text(store, row, 3), (uint64_t)column_number(row, 4), kept_text(store, row, 5)};
     return row;
 }
 DEFINE_GETTER(store_module, struct module, modules, load_module)
@@ -142,3 +142,22 @@ static bool load_process(struct store_reader *store, uint32_t id, struct process
     return row;
 }
 DEFINE_GETTER(store_process, struct process, processes, load_process)
+
+struct error *store_list_modules(struct store_reader *store, enum origin origin, struct ids *out)
+{
+    scoped(rows) sqlite3_stmt *rows =
+        sql_start(&store->db, "SELECT id FROM modules WHERE origin = ?", VALUES(INT(origin)));
+    while (sql_next(&store->db, rows))
+        vector_push(out, column_id(rows, 0));
+    return database_failure(&store->db);
+}
+
+struct error *store_list_locations(struct store_reader *store, uint32_t module, struct ids *out)
+{
+    scoped(rows) sqlite3_stmt *rows =
+        sql_start(&store->db, "SELECT id, count FROM location_pages WHERE module = ?", VALUES(INT(module)));
+    while (sql_next(&store->db, rows))
+        for (uint32_t place = 0; place < column_id(rows, 1) && place < PAGE_LOCATIONS; place++)
+            vector_push(out, column_id(rows, 0) * PAGE_LOCATIONS + place);
+    return database_failure(&store->db);
+}

@@ -39,6 +39,13 @@ struct error *store_file(struct store_reader *store, uint32_t id, const char **p
 struct error *store_thread(struct store_reader *store, uint32_t id, struct thread *out);
 struct error *store_process(struct store_reader *store, uint32_t id, struct process *out);
 
+struct ids {
+    VECTOR_FIELDS(uint32_t);
+};
+
+struct error *store_list_modules(struct store_reader *store, enum origin origin, struct ids *out);
+struct error *store_list_locations(struct store_reader *store, uint32_t module, struct ids *out);
+
 /* One stretch of sampling. */
 struct run {
     const char *host;

@@ -91,6 +91,11 @@ void store_writer_close(struct store_writer *store)
     free(store);
 }
 
+const char *store_writer_path(const struct store_writer *store)
+{
+    return store->db.path;
+}
+
 static struct database *transaction(struct store_writer *store)
 {
     if (sqlite3_get_autocommit(store->db.sqlite))
@@ -133,12 +138,12 @@ static uint32_t add_boot(struct store_writer *store, const char *host, const cha
 
 uint32_t store_add_module(struct store_writer *store, const struct module *module)
 {
-    return add_remembered(
-        store,
-        "SELECT id FROM modules WHERE origin = ? AND name = ? AND path = ? AND build_id = ? AND content_hash = ?",
-        "INSERT INTO modules VALUES (NULL, ?, ?, ?, ?, ?)",
-        VALUES(INT(module->origin), TEXT(module->name), TEXT(module->path), TEXT(module->build_id),
-               INT(module->content_hash)));
+    return add_remembered(store,
+                          "SELECT id FROM modules WHERE origin = ? AND name = ? AND path = ? AND build_id = ? AND "
+                          "content_hash = ? AND layout = ?",
+                          "INSERT INTO modules VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                          VALUES(INT(module->origin), TEXT(module->name), TEXT(module->path), TEXT(module->build_id),
+                                 INT(module->content_hash), TEXT(module->layout)));
 }
 
 uint32_t store_add_file(struct store_writer *store, const char *path)

@@ -16,6 +16,8 @@ struct error *store_writer_open(const char *path, struct store_writer **out);
 void store_writer_close(struct store_writer *store);
 DEFINE_CLEANUP(store_writer, struct store_writer *, store_writer_close)
 
+const char *store_writer_path(const struct store_writer *store);
+
 /* After a failure, every id given out since the last commit is void. */
 struct error *store_commit(struct store_writer *store);
 

@@ -13,7 +13,9 @@ enum option_set {
     OPTIONS_REPORT = 1 << 5,
     OPTIONS_EXPORT = 1 << 6,
     OPTIONS_RECORD = 1 << 7,
-    OPTIONS_ALWAYS = 1 << 8,
+    OPTIONS_LOOKUP = 1 << 8,
+    OPTIONS_DEBUG_FILES = 1 << 9,
+    OPTIONS_ALWAYS = 1 << 10,
     OPTIONS_QUERY = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_TRIM,
 };
 
@@ -31,7 +33,8 @@ struct command {
     struct error *(*run)(struct request *request, int *status);
 };
 
-extern const struct command tree_command, flat_command, ps_command, export_command, record_command, status_command;
+extern const struct command tree_command, flat_command, ps_command, export_command, record_command, status_command,
+    lookup_command, symbolize_command, doctor_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

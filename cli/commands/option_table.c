@@ -210,6 +210,23 @@ PARSER(set_duration)
     return request->record.duration ? NULL : error_new("'%s' is no time at all; give a longer duration", value);
 }
 
+PARSER(set_lookup_pid)
+{
+    return parse_number(value, 1, &request->lookup.pid);
+}
+
+PARSER(set_addresses)
+{
+    request->lookup.takes_addresses = true;
+    return NULL;
+}
+
+PARSER(add_debug_folder)
+{
+    vector_push(&request->debug_folders, value);
+    return NULL;
+}
+
 PARSER(set_help)
 {
     request->wants_help = true;
@@ -224,6 +241,9 @@ const struct command_option command_options[] = {
     {OPTIONS_RECORD, 0, "for", "DURATION", "with --pid: stop after this long", set_duration, {0}},
     {OPTIONS_EXPORT, 0, "format", "F", "", set_export_format, CHOICES(export_formats)},
     {OPTIONS_EXPORT, 'o', "output", "FILE", "write there instead of to standard output", set_output, {0}},
+    {OPTIONS_LOOKUP, 0, "pid", "PID", "take addresses in this process, and no FILE", set_lookup_pid, {0}},
+    {OPTIONS_LOOKUP, 0, "addresses", NULL, "take addresses as linked, like addr2line, not offsets", set_addresses, {0}},
+    {OPTIONS_DEBUG_FILES, 0, "debug-dir", "DIR", "look for debug files there too; repeatable", add_debug_folder, {0}},
     {OPTIONS_INPUT, 'i', "input", "FILE", "read this database ($FPROF_DB, or the service's)", add_input, {0}},
     {OPTIONS_SELECT, 0, "since", "TIME", "10m, '2 hours ago', 14:05, yesterday, ISO 8601, @EPOCH", set_since, {0}},
     {OPTIONS_SELECT, 0, "until", "TIME", "the end of the window", set_until, {0}},

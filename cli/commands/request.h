@@ -11,6 +11,11 @@ struct record_options {
     int64_t duration; /* 0 for no end */
 };
 
+struct lookup_options {
+    uint64_t pid;
+    bool takes_addresses;
+};
+
 struct request {
     VECTOR(const char *) inputs;
     const char *since, *until; /* as typed */
@@ -22,6 +27,8 @@ struct request {
     const struct export_format *export_format;
     const char *output;
     struct record_options record;
+    struct lookup_options lookup;
+    VECTOR(const char *) debug_folders;
     char **arguments; /* what follows the options; ends with NULL */
     bool wants_help;
 };
@@ -29,6 +36,7 @@ struct request {
 static inline void request_cleanup(struct request *request)
 {
     vector_free(&request->inputs);
+    vector_free(&request->debug_folders);
     vector_free(&request->query.selection.conditions);
     vector_free(&request->query.splits);
 }

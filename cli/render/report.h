@@ -61,6 +61,7 @@ struct report {
     struct buffer heading; /* the facts in words, as lines of plain text */
     VECTOR(struct fact) facts;
     bool facts_are_the_answer; /* CSV holds one table: the facts instead of the rows */
+    bool keeps_long_lines;     /* the last column is prose, which a terminal may wrap but must not shorten */
     const char *rows_key;
     VECTOR(struct column) columns; /* in a table, the last one is text and holds the tree */
     size_t row_count;

@@ -143,7 +143,7 @@ static void write_last(struct table *table, const struct field *field, size_t ro
         end_style(table, STYLE_FAINT);
     }
     start_style(table, cell.style);
-    if (table->screen->width)
+    if (table->screen->width && !table->report->keeps_long_lines)
         text_append_fitted(out, spell(table, CELL_TEXT, cell), width);
     else
         text_append_plain(out, cell.text);

@@ -17,7 +17,7 @@ long kernel_setting(const char *name, long otherwise)
     return file && fgets(text, sizeof(text), file) ? strtol(text, NULL, 10) : otherwise;
 }
 
-static struct error *check_kernel(void)
+struct error *check_kernel(void)
 {
     struct utsname system;
     uname(&system);
@@ -29,7 +29,7 @@ static struct error *check_kernel(void)
     return NULL;
 }
 
-static struct error *check_capabilities(void)
+struct error *check_capabilities(void)
 {
     static const struct {
         const char *name;

@@ -23,6 +23,8 @@ int sampler_timer_program(const struct sampler *sampler);
 /* False on a kernel whose tree of mappings the program cannot read; stacks then end where they leave the leaf's file.
  */
 bool sampler_can_walk_mappings(const struct sampler *sampler);
+#define NO_MAPPING_WALK                                                                                                \
+    "this kernel keeps mappings in an unknown form, so most stacks will be incomplete; upgrade fprof"
 
 /* Edge-triggered: it becomes ready when the ring holds something urgent. */
 int sampler_ring(const struct sampler *sampler);

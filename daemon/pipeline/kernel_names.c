@@ -44,7 +44,7 @@ static uint32_t plain_location(struct store_writer *store, uint32_t module, uint
 
 uint32_t placeholder_location(struct store_writer *store, enum origin origin, const char *module, const char *name)
 {
-    return plain_location(store, store_add_module(store, &(struct module){origin, module, "", "", 0}),
+    return plain_location(store, store_add_module(store, &(struct module){origin, module, "", "", 0, ""}),
                           hash_string(name, 0), name);
 }
 
@@ -54,7 +54,7 @@ static uint32_t store_symbol(struct kernel_names *names, char *text, char *plus)
     const char *bracket = strchr(plus, '[');
     uint64_t build = hash_string(names->system.version, 0);
     uint32_t module = store_add_module(names->store, &(struct module){ORIGIN_KERNEL, bracket ? bracket : KERNEL_MODULE,
-                                                                      names->system.release, "", build});
+                                                                      names->system.release, "", build, ""});
     *plus = 0;
     uint64_t offset = hash_string(text, 0) << OFFSET_BITS | strtoul(plus + 1, NULL, 16) % (1 << OFFSET_BITS);
     text[strcspn(text + 1, ".") + 1] = 0; /* `.cold` and `.isra.0` are parts of their function */

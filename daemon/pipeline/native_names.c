@@ -1,6 +1,7 @@
 #include "daemon/pipeline/native_names.h"
 
 #include "common/hash.h"
+#include "daemon/process/source_frames.h"
 
 enum {
     HELD_FILES_MAX = 128
@@ -45,28 +46,9 @@ void native_names_free(struct native_names *names)
 
 uint32_t native_module(struct store_writer *store, const struct binary_loan *binary)
 {
-    return store_add_module(store, &(struct module){ORIGIN_NATIVE, basename(binary->path), binary->path,
-                                                    binary->facts.build_id, binary->facts.content_hash});
-}
-
-uint32_t store_source_frames(struct store_writer *store, uint32_t module, uint64_t offset,
-                             const struct source_frame *frames, size_t count)
-{
-    struct frame stored[INLINE_DEPTH_MAX + 1];
-    for (size_t i = 0; i < count; i++) {
-        const struct source_frame *frame = &frames[count - 1 - i];
-        struct function function = {frame->name,
-                                    frame->instance,
-                                    frame->linkage_name,
-                                    frame->namespace_name,
-                                    module,
-                                    store_add_file(store, frame->definition_file),
-                                    frame->definition_line,
-                                    frame->is_unnamed};
-        stored[i] =
-            (struct frame){store_add_function(store, &function), store_add_file(store, frame->file), frame->line};
-    }
-    return store_set_location(store, &(struct location){module, (uint32_t)count, stored, offset, false});
+    return store_add_module(store,
+                            &(struct module){ORIGIN_NATIVE, basename(binary->path), binary->path,
+                                             binary->facts.build_id, binary->facts.content_hash, binary->facts.layout});
 }
 
 static void store_named(void *context, size_t index, const struct source_frame *frames, size_t count)
@@ -116,8 +98,8 @@ static void ask_worker(struct naming *naming, size_t count)
     struct native_names *names = naming->names;
     const struct binary_loan *binary = naming->binary;
     struct held_file *file = hold(names, binary);
-    struct name_request request = {file->handle,    binary->file.fd, binary->path,
-                                   naming->offsets, count,           {open_debug_file, naming}};
+    struct name_request request = {file->handle, binary->file.fd,           binary->path, naming->offsets,
+                                   count,        {open_debug_file, naming}, BY_OFFSET};
     /* A worker that holds other files may have run out of memory through no fault of this one. */
     for (bool is_alone = names->worker.channel < 0; !file->is_broken; is_alone = true) {
         scoped(error) struct error *error = worker_name(&names->worker, &request, store_named, naming);
@@ -141,6 +123,12 @@ void native_names_add(struct native_names *names, const struct binary_loan *bina
         struct frame frame = {.function = store_add_function(names->store, &function)};
         store_set_location(names->store, &(struct location){module, 1, &frame, offsets[i], binary->facts.content_hash});
     }
+}
+
+void native_names_restart(struct native_names *names)
+{
+    names->held.count = 0;
+    helper_stop(&names->worker);
 }
 
 void native_names_sweep(struct native_names *names)

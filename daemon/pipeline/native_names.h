@@ -16,7 +16,5 @@ void native_names_add(struct native_names *names, const struct binary_loan *bina
                       const uint64_t *offsets, size_t count);
 /* Lets the worker drop the files that have not been used of late, and exit when it has none. */
 void native_names_sweep(struct native_names *names);
-
-/* Stores frames as the symbolizer gives them. Returns the location's id. */
-uint32_t store_source_frames(struct store_writer *store, uint32_t module, uint64_t offset,
-                             const struct source_frame *frames, size_t count);
+/* Makes the worker look for debug files again. */
+void native_names_restart(struct native_names *names);

@@ -5,6 +5,7 @@
 
 #include "daemon/capture/records.h"
 #include "daemon/pipeline/open_blocks.h"
+#include "daemon/process/source_frames.h"
 #include "daemon/process/threads.h"
 #include "schema/control.h"
 
@@ -128,10 +129,17 @@ static void commit(struct recorder *recorder, const struct checkpoint *checkpoin
 
 static void reach_checkpoint(struct recorder *recorder, const struct checkpoint *checkpoint)
 {
+    scoped(memory) char *renamings =
+        checkpoint->askers.count ? renamings_path(store_writer_path(recorder->store)) : NULL;
+    bool has_renamed = renamings && store_waiting_renamings(recorder->store, renamings);
     if (recorder->uncommitted_samples || checkpoint->counters.taken != recorder->committed.taken ||
         checkpoint->askers.count || checkpoint->is_last ||
         llabs(checkpoint->time - recorder->committed_time) >= QUIET_COMMIT_INTERVAL)
         commit(recorder, checkpoint);
+    if (has_renamed && !recorder->is_failing) {
+        unlink(renamings);
+        stacks_seek_debug_files_again(recorder->stacks);
+    }
     vector_each (asker, &checkpoint->askers)
         control_reply(*asker, !recorder->is_failing);
     if (!checkpoint->askers.count) {

@@ -63,6 +63,11 @@ void stacks_sweep(struct stacks *stacks)
     native_names_sweep(stacks->native);
 }
 
+void stacks_seek_debug_files_again(struct stacks *stacks)
+{
+    native_names_restart(stacks->native);
+}
+
 static void add_native_frame(struct stacks *stacks, struct epoch_stacks *table, u64 frame)
 {
     uint32_t module = id_map_get(&stacks->module_of_table, frame_owner(frame));
@@ -80,7 +85,7 @@ static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const 
         if (frame_origin(frames[i]) == FRAME_NATIVE)
             add_native_frame(stacks, table, frames[i]);
         else if (frame_origin(frames[i]) == FRAME_JIT)
-            vector_push(&table->locations, placeholder_location(stacks->store, ORIGIN_JIT, "[jit]", "[jit]"));
+            vector_push(&table->locations, placeholder_location(stacks->store, ORIGIN_JIT, "[jit]", UNNAMED_JIT));
         else if (!stacks->kernel.are_hidden || !i)
             vector_push(&table->locations, kernel_location(&stacks->kernel, frames[i], i > 0));
     }

@@ -22,3 +22,4 @@ struct known_stack *stacks_find(struct stacks *stacks, const struct sample_recor
 /* For when the store has dropped its latest rows. */
 void stacks_forget(struct stacks *stacks);
 void stacks_sweep(struct stacks *stacks);
+void stacks_seek_debug_files_again(struct stacks *stacks);

@@ -77,7 +77,7 @@ static void leave_unnamed(struct symbolizer *symbolizer, uint64_t offset, struct
 
 static void name_after_start(struct symbolizer *symbolizer, uint64_t address, struct source_frame *frame)
 {
-    uint64_t offset = 0;
+    uint64_t offset = address;
     if (!elf_file_code_offset(symbolizer->binary, symbol_table_code_start(symbolizer->symbols, address), &offset))
         elf_file_code_offset(symbolizer->binary, address, &offset);
     leave_unnamed(symbolizer, offset, frame);
@@ -134,13 +134,37 @@ static void look_in_native_code(struct symbolizer *symbolizer, uint64_t address)
         name_after_start(symbolizer, address, outermost);
 }
 
-size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t offset, const struct source_frame **frames)
+static bool offsets_could_be_addresses(const struct elf_file *file)
+{
+    vector_each (a, &file->segments)
+        vector_each (b, &file->segments)
+            if (a->p_flags & b->p_flags & PF_X && a->p_filesz && a->p_offset < b->p_vaddr + b->p_memsz &&
+                b->p_vaddr < a->p_offset + a->p_filesz)
+                return true;
+    return false;
+}
+
+static bool find_address(const struct elf_file *file, uint64_t position, enum position_kind kind, uint64_t *address)
+{
+    if (kind != BY_ADDRESS && elf_file_code_address(file, position, address))
+        return true;
+    if (kind == BY_OFFSET || (kind == BY_EITHER && offsets_could_be_addresses(file)))
+        return false;
+    *address = position;
+    vector_each (segment, &file->segments)
+        if (segment->p_flags & PF_X && position - segment->p_vaddr < segment->p_memsz)
+            return true;
+    return false;
+}
+
+size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t position, enum position_kind kind,
+                         const struct source_frame **frames)
 {
     name_cache_trim(&symbolizer->names, NAMES_BUSY_MAX);
     symbolizer->frames.count = 0;
     uint64_t address = 0;
-    if (!elf_file_code_address(symbolizer->binary, offset, &address))
-        leave_unnamed(symbolizer, offset, frame_list_add(&symbolizer->frames));
+    if (!find_address(symbolizer->binary, position, kind, &address))
+        leave_unnamed(symbolizer, position, frame_list_add(&symbolizer->frames));
     else if (!look_in_plt(symbolizer, address) && !look_in_go_table(symbolizer, address))
         look_in_native_code(symbolizer, address);
     *frames = symbolizer->frames.at;

@@ -39,8 +39,15 @@ struct error *symbolizer_open(int fd, const char *path, const struct debug_files
 void symbolizer_close(struct symbolizer *symbolizer);
 DEFINE_CLEANUP(symbolizer, struct symbolizer *, symbolizer_close)
 
-/* The frames at a file offset, innermost first: at least one, valid until the next call. */
-size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t offset, const struct source_frame **frames);
+enum position_kind {
+    BY_OFFSET,  /* in the file */
+    BY_ADDRESS, /* as linked; all that a debug file knows */
+    BY_EITHER,  /* an offset, unless no number could be both and this one is an address */
+};
+
+/* The frames at a position, innermost first: at least one, valid until the next call. */
+size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t position, enum position_kind kind,
+                         const struct source_frame **frames);
 
 /* Called between batches: gives back the memory that is cheap to get again. */
 void symbolizer_rest(struct symbolizer *symbolizer);

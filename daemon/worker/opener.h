@@ -9,7 +9,7 @@
 /* Where a mapped file was last seen. */
 struct sighting {
     struct code_range range;
-    struct file_version version;
+    struct file_version version; /* with a size of 0, only the inode is known */
     struct file_users users;
 };
 

@@ -39,8 +39,10 @@ static int open_found(int found_fd, const struct file_version *version, bool is_
     struct stat file;
     if (found < 0 || fstat(found, &file) || !S_ISREG(file.st_mode))
         return -1;
-    if (version && ((u64)file.st_size != version->size || timespec_to_ns(file.st_mtim) != version->modified ||
-                    (is_by_path && (u32)file.st_ino != (u32)version->inode)))
+    if (version && version->size &&
+        ((u64)file.st_size != version->size || timespec_to_ns(file.st_mtim) != version->modified))
+        return -1;
+    if (version && is_by_path && (u32)file.st_ino != (u32)version->inode)
         return -1;
     scoped(memory) char *path = xasprintf("/proc/self/fd/%d", found);
     return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);

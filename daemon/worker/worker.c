@@ -41,11 +41,11 @@ struct error *worker_inspect(struct helper *worker, int fd, struct inspection *o
     buffer_uleb(&request, ASK_INSPECT);
     TRY(ask(worker, &request, fd, INSPECT_DEADLINE, NULL, &out->reply, &out->chunks));
     get_struct(&out->chunks, &out->facts);
-    out->facts.build_id[BUILD_ID_TEXT_SIZE - 1] = 0;
+    out->facts.build_id[BUILD_ID_TEXT_SIZE - 1] = out->facts.layout[LAYOUT_TEXT_SIZE - 1] = 0;
     return out->chunks.overrun || reader_left(&out->chunks) % sizeof(struct chunk) ? error_new("bad reply") : NULL;
 }
 
-void put_source_frame(struct buffer *out, const struct source_frame *frame)
+static void put_source_frame(struct buffer *out, const struct source_frame *frame)
 {
     const char *texts[] = {frame->name,           frame->instance,        frame->linkage_name,
                            frame->namespace_name, frame->definition_file, frame->file};
@@ -67,14 +67,27 @@ static void get_source_frame(struct reader *in, struct source_frame *frame)
     frame->is_unnamed = read_uleb(in);
 }
 
+void put_source_frames(struct buffer *out, const struct source_frame *frames, size_t count)
+{
+    buffer_uleb(out, count);
+    for (size_t i = 0; i < count; i++)
+        put_source_frame(out, &frames[i]);
+}
+
+size_t get_source_frames(struct reader *in, struct source_frame frames[INLINE_DEPTH_MAX])
+{
+    uint64_t count = read_uleb(in);
+    for (size_t i = 0; i < MIN(count, INLINE_DEPTH_MAX); i++)
+        get_source_frame(in, &frames[i]);
+    return in->overrun || count > INLINE_DEPTH_MAX ? 0 : count;
+}
+
 static struct error *visit_names(struct reader in, size_t first, size_t end, names_visitor *visit, void *context)
 {
-    struct source_frame frames[INLINE_DEPTH_MAX + 1];
+    struct source_frame frames[INLINE_DEPTH_MAX];
     for (size_t index = first; index < end; index++) {
-        uint64_t count = read_uleb(&in);
-        for (size_t i = 0; i < MIN(count, COUNT_OF(frames)); i++)
-            get_source_frame(&in, &frames[i]);
-        if (in.overrun || !count || count > COUNT_OF(frames))
+        size_t count = get_source_frames(&in, frames);
+        if (!count)
             return error_new("bad reply");
         visit(context, index, frames, count);
     }
@@ -92,6 +105,7 @@ struct error *worker_name(struct helper *worker, const struct name_request *requ
         buffer_uleb(&bytes, ASK_NAMES);
         buffer_uleb(&bytes, request->handle);
         buffer_uleb(&bytes, end == request->count);
+        buffer_uleb(&bytes, request->kind);
         buffer_string(&bytes, request->path);
         buffer_append(&bytes, request->offsets + first, (end - first) * sizeof(*request->offsets));
         struct reader answer;

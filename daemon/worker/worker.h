@@ -10,16 +10,22 @@
 /* The first byte of each message. */
 enum worker_message {
     ASK_INSPECT,      /* with a descriptor */
-    ASK_NAMES,        /* handle, whether it is the last for now, path, offsets; with a descriptor */
+    ASK_NAMES,        /* handle, whether it is the last for now, kind, path, offsets; with a descriptor */
     ASK_FORGET,       /* handle */
     REPLY_DONE,       /* what was asked for */
     REPLY_FAILED,     /* a text */
     REPLY_NEEDS_FILE, /* attempt, path; answered by errno, with a descriptor, and then the work goes on */
 };
 
+enum {
+    LAYOUT_TEXT_SIZE = 256
+};
+
 struct file_facts {
     uint64_t content_hash; /* 0 if it is not an ELF file */
     char build_id[BUILD_ID_TEXT_SIZE];
+    char layout[LAYOUT_TEXT_SIZE]; /* as a stored module has it */
+    bool has_names;                /* it has DWARF or a full symbol table */
     struct table table;
 };
 
@@ -38,6 +44,7 @@ struct name_request {
     const uint64_t *offsets;
     size_t count;
     struct debug_files debug_files;
+    enum position_kind kind; /* of the offsets */
 };
 
 /* Gets the frames, innermost first, of each offset in turn. */
@@ -48,4 +55,6 @@ struct error *worker_name(struct helper *worker, const struct name_request *requ
                           void *context);
 void worker_forget(struct helper *worker, uint32_t handle);
 
-void put_source_frame(struct buffer *out, const struct source_frame *frame);
+/* An inline chain as bytes. Reading gives its length, or 0 if it is malformed. */
+void put_source_frames(struct buffer *out, const struct source_frame *frames, size_t count);
+size_t get_source_frames(struct reader *in, struct source_frame frames[INLINE_DEPTH_MAX]);

@@ -17,6 +17,18 @@ struct open_files {
     VECTOR_FIELDS(struct open_file);
 };
 
+static void describe_layout(const struct elf_file *file, char *layout)
+{
+    scoped(vector) struct buffer text = {0};
+    vector_each (segment, &file->segments) {
+        if (segment->p_flags & PF_X)
+            buffer_printf(&text, "%s%lx+%lx@%lx", text.count ? " " : "", segment->p_offset, segment->p_filesz,
+                          segment->p_vaddr);
+        if (text.count < LAYOUT_TEXT_SIZE)
+            memcpy(layout, buffer_text(&text), text.count);
+    }
+}
+
 static struct error *inspect(int fd, struct buffer *reply)
 {
     struct file_facts facts;
@@ -27,6 +39,9 @@ static struct error *inspect(int fd, struct buffer *reply)
     if (!not_elf) {
         table_build(file, &built);
         facts.table = built.table;
+        describe_layout(file, facts.layout);
+        GElf_Shdr header;
+        facts.has_names = elf_file_section(file, ".debug_str", &header) || elf_file_section(file, ".symtab", &header);
         facts.content_hash = elf_file_content_hash(file) | 1;
         memcpy(facts.build_id, file->build_id, sizeof(facts.build_id));
     }
@@ -61,6 +76,7 @@ static struct error *name(struct open_files *files, struct reader *in, int fd, s
 {
     uint32_t handle = (uint32_t)read_uleb(in);
     bool is_last = read_uleb(in);
+    enum position_kind kind = read_uleb(in);
     const char *path = read_string(in);
     if (!find_open(files, handle)) {
         struct symbolizer *fresh = NULL;
@@ -70,10 +86,8 @@ static struct error *name(struct open_files *files, struct reader *in, int fd, s
     struct symbolizer *symbolizer = find_open(files, handle)->symbolizer;
     while (reader_left(in)) {
         const struct source_frame *frames = NULL;
-        size_t count = symbolizer_lookup(symbolizer, read_u64(in), &frames);
-        buffer_uleb(reply, count);
-        for (size_t i = 0; i < count; i++)
-            put_source_frame(reply, &frames[i]);
+        size_t count = symbolizer_lookup(symbolizer, read_u64(in), kind, &frames);
+        put_source_frames(reply, frames, count);
     }
     if (is_last)
         symbolizer_rest(symbolizer);

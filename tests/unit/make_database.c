@@ -76,7 +76,7 @@ static void add_location(void)
 {
     const char *name = text();
     enum origin origin = !*name ? ORIGIN_MARKER : !strcmp(name, "[kernel]") ? ORIGIN_KERNEL : ORIGIN_NATIVE;
-    uint32_t module = store_add_module(store, &(struct module){origin, name, name, "", hash_string(name, 0)});
+    uint32_t module = store_add_module(store, &(struct module){origin, name, name, "", hash_string(name, 0), ""});
     scoped(vector) VECTOR(struct frame) frames = {0};
     while (fields) {
         struct frame frame = {store_add_function(store, &(struct function){text(), "", "", "", module, 0, 0, false}), 0,

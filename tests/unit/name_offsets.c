@@ -33,7 +33,7 @@ static struct error *name_offsets(const char *path, char **roots)
             continue;
         }
         const struct source_frame *frames = NULL;
-        size_t count = symbolizer_lookup(symbolizer, strtoull(line, NULL, 16), &frames);
+        size_t count = symbolizer_lookup(symbolizer, strtoull(line, NULL, 16), BY_OFFSET, &frames);
         for (const struct source_frame *frame = frames; frame < frames + count; frame++)
             printf("%s\t%s\t%s\t%s\t%s\t%" PRIu32 "\t%s\t%" PRIu32 "\t%d\n", frame->name, frame->instance,
                    frame->linkage_name, frame->namespace_name, frame->file, frame->line, frame->definition_file,

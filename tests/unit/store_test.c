@@ -74,7 +74,7 @@ TEST(a_cut_block_is_an_error)
 
 static uint32_t add_location(struct store_writer *store, uint64_t offset, const char *name)
 {
-    uint32_t module = store_add_module(store, &(struct module){ORIGIN_NATIVE, "a.so", "/a.so", "", 1});
+    uint32_t module = store_add_module(store, &(struct module){ORIGIN_NATIVE, "a.so", "/a.so", "", 1, ""});
     struct frame frame = {store_add_function(store, &(struct function){name, "", "", "", .module = module}),
                           store_add_file(store, "a.c"), (uint32_t)offset};
     return store_set_location(store, &(struct location){module, 1, &frame, offset, false});

@@ -1,0 +1,167 @@
+#include <sys/param.h>
+
+#include "cli/analysis/ailments.h"
+#include "cli/commands/command.h"
+#include "cli/commands/daemon_program.h"
+#include "cli/commands/pipeline.h"
+#include "cli/formats/database.h"
+#include "common/text.h"
+
+enum {
+    AILMENTS_SHOWN = 15
+};
+
+static const struct {
+    const char *name, *fix; /* the fix may hold the module's path */
+} remedies[AILMENT_KINDS] = {
+    [AILMENT_UNNAMED] = {"unnamed",
+                         "install the debug package of %s, or set DEBUGINFOD_URLS; then `fprofctl symbolize`"},
+    [AILMENT_UNREADABLE] = {"unreadable",
+                            "%s was gone before fprofd could open it; keep it for a moment after it runs"},
+    [AILMENT_GENERATED] = {"generated", "have the runtime write /tmp/perf-PID.map, as `node --perf-basic-prof` does"},
+    [AILMENT_INCOMPLETE] = {"incomplete",
+                            "build %s for 64 bits with -fasynchronous-unwind-tables, and give its assembly CFI"},
+    [AILMENT_TRUNCATED] = {"truncated", "none: the stack is deeper than 1,024 frames, and its leaf end is kept"},
+};
+
+struct diagnosis {
+    struct report report;
+    struct ailments ailments;
+    uint64_t samples;
+    struct string_pool texts;
+    struct buffer scratch;
+};
+
+static void diagnosis_cleanup(struct diagnosis *diagnosis)
+{
+    report_cleanup(&diagnosis->report);
+    vector_free(&diagnosis->ailments);
+    string_pool_free(&diagnosis->texts);
+    vector_free(&diagnosis->scratch);
+}
+
+static void add_check(struct diagnosis *diagnosis, const char *name, bool is_ok, const char *text)
+{
+    buffer_printf(&diagnosis->report.heading, "%-11s %-8s ", name, is_ok ? "ok" : "PROBLEM");
+    text_append_plain(&diagnosis->report.heading, text);
+    buffer_put(&diagnosis->report.heading, "\n");
+    const char *verdict = is_ok ? "ok" : string_pool_copy(&diagnosis->texts, text, strlen(text));
+    report_add_text(&diagnosis->report, string_pool_copy(&diagnosis->texts, name, strlen(name)), verdict);
+}
+
+static struct error *check_machine(struct diagnosis *diagnosis)
+{
+    scoped(vector) struct buffer output = {0};
+    struct program_call call = {"fprofd", .output = &output};
+    vector_push(&call.arguments, "--check");
+    TRY(program_call_run(&call));
+    if (!output.count)
+        add_check(diagnosis, "settings", false, "fprofd cannot read its configuration; see the line above");
+    for (char *lines = buffer_text(&output), *line; (line = strsep(&lines, "\n")) && *line;) {
+        const char *name = strsep(&line, "\t"), *verdict = strsep(&line, "\t");
+        add_check(diagnosis, name, verdict && !strcmp(verdict, "ok"), line ? line : "");
+    }
+    return NULL;
+}
+
+/* False if there is no database to look into. */
+static bool check_service(struct diagnosis *diagnosis, const char *path)
+{
+    enum sync_result sync;
+    scoped(store_reader) struct store_reader *store = NULL;
+    scoped(error) struct error *error = database_input_open(path, &sync, &store);
+    if (error && error->code == EACCES)
+        add_check(diagnosis, "service", false, "cannot tell without access to its database");
+    else if (sync == SYNC_NO_REPLY)
+        add_check(diagnosis, "service", false, "fprofd does not commit; see `journalctl -u fprofd`");
+    else if (sync == SYNC_DONE || strcmp(path, DEFAULT_DATABASE) != 0)
+        add_check(diagnosis, "service", true,
+                  sync == SYNC_DONE ? "fprofd is sampling" : "no fprofd writes to this file");
+    else
+        add_check(diagnosis, "service", false, "fprofd is not running; run `sudo systemctl enable --now fprofd`");
+    add_check(diagnosis, "database", !error, error ? error->message : path);
+    return !error;
+}
+
+static void check_samples(struct diagnosis *diagnosis, const struct coverage *coverage)
+{
+    diagnosis->samples = coverage->total.count;
+    scoped(memory) char *text =
+        xasprintf("%lu stored, %lu incomplete, %lu lost%s", coverage->total.count, coverage->incomplete, coverage->lost,
+                  coverage->lost ? "; `fprofctl status` says why" : "");
+    add_check(diagnosis, "samples", !coverage->lost, text);
+}
+
+enum {
+    SAMPLES,
+    SHARE,
+    PROBLEM,
+    MODULE,
+    PATH,
+    FIX
+};
+
+static struct cell read_ailment(const void *context, size_t row, unsigned column)
+{
+    struct diagnosis *diagnosis = (struct diagnosis *)context;
+    const struct ailment *ailment = &diagnosis->ailments.at[row];
+    if (column == SAMPLES || column == SHARE)
+        return (struct cell){.number = (int64_t)(column == SHARE ? ailment->samples * WHOLE_SHARE / diagnosis->samples
+                                                                 : ailment->samples)};
+    if (column != FIX)
+        return (struct cell){.text = column == PROBLEM ? remedies[ailment->kind].name
+                                     : column == PATH  ? ailment->path
+                                                       : ailment->module};
+    diagnosis->scratch.count = 0;
+    buffer_printf(&diagnosis->scratch, remedies[ailment->kind].fix,
+                  *ailment->path == '/' ? ailment->path : "the program");
+    return (struct cell){.text = buffer_text(&diagnosis->scratch)};
+}
+
+static struct error *show(const struct request *request, struct diagnosis *diagnosis)
+{
+    static const struct column columns[] = {
+        {"SAMPLES", "samples", CELL_COUNT, SAMPLES, read_ailment},
+        {"SHARE", NULL, CELL_PERCENT, SHARE, read_ailment},
+        {"PROBLEM", "problem", CELL_TEXT, PROBLEM, read_ailment},
+        {"MODULE", "module", CELL_TEXT, MODULE, read_ailment},
+        {NULL, "path", CELL_TEXT, PATH, read_ailment},
+        {"FIX", "fix", CELL_TEXT, FIX, read_ailment},
+    };
+    struct report *report = &diagnosis->report;
+    memcpy(vector_extend(&report->columns, COUNT_OF(columns)), columns, sizeof(columns));
+    report->rows_key = "rows";
+    report->row_count = MIN(diagnosis->ailments.count, AILMENTS_SHOWN);
+    report->context = diagnosis;
+    report->keeps_long_lines = true;
+    if (report->row_count)
+        buffer_put(&report->heading, "\n");
+    return pipeline_render(request, report);
+}
+
+static struct error *run_doctor(struct request *request, int *status __attribute__((unused)))
+{
+    scoped(diagnosis) struct diagnosis diagnosis = {0};
+    scoped(pipeline) struct pipeline pipeline = {.request = request};
+    TRY(check_machine(&diagnosis));
+    if (check_service(&diagnosis, request->inputs.at[0])) {
+        request->query.grouping = &ailment_grouping;
+        scoped(error) struct error *error = pipeline_load(&pipeline);
+        if (error) {
+            add_check(&diagnosis, "samples", false, error->message);
+        } else {
+            check_samples(&diagnosis, &pipeline.profile.coverage);
+            find_ailments(&pipeline.profile, &diagnosis.ailments);
+        }
+    }
+    return show(request, &diagnosis);
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Say what stands in the way of good profiles here, and the fix",
+    .examples = "  sudo fprofctl doctor\n"
+                "  fprofctl doctor --since 1h --unit nginx\n",
+    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_REPORT,
+    .run = run_doctor,
+};

@@ -1,0 +1,156 @@
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "cli/commands/command.h"
+#include "cli/commands/daemon_program.h"
+#include "cli/commands/pipeline.h"
+#include "common/reader.h"
+
+enum {
+    POSITIONS_MAX = 10000000
+};
+
+/* As fprof-lookup writes them, and then those that are made from these. */
+enum field {
+    INDEX,
+    MODULE,
+    NAME,
+    INSTANCE,
+    LINKAGE_NAME,
+    SOURCE,
+    LINE,
+    INLINED,
+    FIELD_COUNT,
+    POSITION,
+    DESCRIPTION
+};
+
+struct found_frame {
+    const char *fields[FIELD_COUNT];
+};
+
+struct lookup {
+    struct buffer positions, answer, scratch;
+    VECTOR(struct found_frame) frames;
+};
+
+static void lookup_cleanup(struct lookup *lookup)
+{
+    vector_free(&lookup->positions);
+    vector_free(&lookup->answer);
+    vector_free(&lookup->scratch);
+    vector_free(&lookup->frames);
+}
+
+/* A frame's name, `libfoo.so+0x1a40`, may be pasted whole. */
+static struct error *add_position(struct buffer *positions, const char *word)
+{
+    const char *number = strrchr(word, '+') ? strrchr(word, '+') + 1 : word;
+    char *end = NULL;
+    errno = 0;
+    uint64_t position = strtoull(number, &end, 16);
+    if (!isxdigit((unsigned char)*number) || *end || errno)
+        return error_new("'%s' is not an address; write it in hexadecimal, as 0x1a40", word);
+    if (positions->count / sizeof(position) == POSITIONS_MAX)
+        return error_new("more than %d addresses; look them up in parts", POSITIONS_MAX);
+    buffer_append(positions, &position, sizeof(position));
+    return NULL;
+}
+
+static struct error *read_positions(char **words, struct buffer *positions)
+{
+    for (char **word = words; *word; word++)
+        TRY(add_position(positions, *word));
+    for (char word[512]; !*words && scanf("%511s", word) == 1;)
+        TRY(add_position(positions, word + (strncmp(word, "\xef\xbb\xbf", 3) ? 0 : 3)));
+    return positions->count ? NULL : error_new("no addresses; give them as arguments or on standard input");
+}
+
+static void describe(struct buffer *out, const char *const *fields)
+{
+    buffer_put(out, *fields[INSTANCE] ? fields[INSTANCE] : fields[NAME]);
+    if (*fields[SOURCE])
+        buffer_printf(out, " at %s:%s", fields[SOURCE], fields[LINE]);
+    if (*fields[INLINED] == '1')
+        buffer_put(out, " [inlined]");
+}
+
+static struct cell read_field(const void *context, size_t row, unsigned field)
+{
+    struct lookup *lookup = (struct lookup *)context;
+    const char *const *fields = lookup->frames.at[row].fields;
+    if (field < FIELD_COUNT)
+        return (struct cell){fields[field],
+                             .number = field == INDEX || field >= LINE ? strtol(fields[field], NULL, 10) : 0};
+    lookup->scratch.count = 0;
+    if (field == DESCRIPTION) {
+        describe(&lookup->scratch, fields);
+    } else {
+        struct reader in = reader_of(lookup->positions.at, lookup->positions.count);
+        in = reader_from(in, strtoul(fields[INDEX], NULL, 10) * sizeof(uint64_t));
+        buffer_printf(&lookup->scratch, "0x%" PRIx64, read_u64(&in));
+    }
+    return (struct cell){.text = buffer_text(&lookup->scratch)};
+}
+
+static struct error *show_frames(const struct request *request, struct lookup *lookup)
+{
+    for (struct reader in = reader_of(lookup->answer.at, lookup->answer.count); reader_left(&in);) {
+        struct found_frame *frame = vector_extend(&lookup->frames, 1);
+        for (int field = 0; field < FIELD_COUNT; field++)
+            frame->fields[field] = read_string(&in);
+    }
+    static const struct column columns[] = {
+        {NULL, "index", CELL_ID, INDEX, read_field},
+        {"ADDRESS", "address", CELL_TEXT, POSITION, read_field},
+        {"MODULE", "module", CELL_TEXT, MODULE, read_field},
+        {NULL, "name", CELL_TEXT, NAME, read_field},
+        {NULL, "instance", CELL_TEXT, INSTANCE, read_field},
+        {NULL, "linkage_name", CELL_TEXT, LINKAGE_NAME, read_field},
+        {NULL, "file", CELL_TEXT, SOURCE, read_field},
+        {NULL, "line", CELL_ID, LINE, read_field},
+        {NULL, "inlined", CELL_ID, INLINED, read_field},
+        {"FRAME", NULL, CELL_TEXT, DESCRIPTION, read_field},
+    };
+    scoped(report) struct report report = {.rows_key = "rows", .row_count = lookup->frames.count, .context = lookup};
+    memcpy(vector_extend(&report.columns, COUNT_OF(columns)), columns, sizeof(columns));
+    return pipeline_render(request, &report);
+}
+
+static struct error *run_lookup(struct request *request, int *status)
+{
+    const struct lookup_options *options = &request->lookup;
+    scoped(lookup) struct lookup lookup = {0};
+    TRY(read_positions(request->arguments + !options->pid, &lookup.positions));
+    scoped(memory) char *pid = xasprintf("%" PRIu64, options->pid);
+    struct program_call call = {"fprof-lookup", .input = &lookup.positions, .output = &lookup.answer};
+    vector_push(&call.arguments, options->pid ? "pid" : options->takes_addresses ? "addresses" : "offsets");
+    vector_push(&call.arguments, options->pid ? pid : request->arguments[0]);
+    vector_each (folder, &request->debug_folders)
+        vector_push(&call.arguments, *folder);
+    TRY(program_call_run(&call));
+    *status = call.status;
+    return call.status ? NULL : show_frames(request, &lookup);
+}
+
+static struct error *check_lookup(const struct request *request)
+{
+    if (!request->lookup.pid && !*request->arguments)
+        return error_new(
+            "lookup needs a binary or a process; write `lookup FILE OFFSET...` or `lookup --pid PID ADDRESS...`");
+    scoped(vector) struct buffer positions = {0};
+    char **words = request->arguments + !request->lookup.pid;
+    return *words ? read_positions(words, &positions) : NULL;
+}
+
+const struct command lookup_command = {
+    .name = "lookup",
+    .summary = "Name the frames at an address, innermost first",
+    .arguments = "[FILE] [OFFSET]...",
+    .examples = "  fprofctl lookup /usr/lib/libfoo.so 0x1a40 0x2b10\n"
+                "  fprofctl lookup --pid 812 0x7f3a1c2b4a40\n"
+                "  fprofctl lookup ./app --addresses --format csv <addresses.txt\n",
+    .options = OPTIONS_LOOKUP | OPTIONS_DEBUG_FILES | OPTIONS_REPORT,
+    .check = check_lookup,
+    .run = run_lookup,
+};

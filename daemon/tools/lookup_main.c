@@ -1,0 +1,166 @@
+/*
+ * fprof-lookup (offsets|addresses FILE | pid PID) [DEBUG-DIR]...: the daemon's half of `fprofctl lookup`.
+ * It reads 64-bit positions. For each frame of each, innermost first, it writes these, each ended by a NUL: the
+ * position's index, the module, name, instance, linkage name, file and line, and 1 if the frame is inlined or else 0.
+ */
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "common/text.h"
+#include "daemon/process/vdso.h"
+#include "daemon/tools/debug_sources.h"
+#include "schema/model.h"
+
+struct lookup {
+    struct helper worker;
+    struct debug_sources sources;
+    struct offsets positions;
+    VECTOR(struct buffer) answers;
+    /* Those that lie in the file at hand. */
+    struct offsets offsets;
+    VECTOR(size_t) indexes;
+    const char *module;
+    uint32_t handle;
+};
+
+static void lookup_cleanup(struct lookup *lookup)
+{
+    helper_stop(&lookup->worker);
+    debug_sources_cleanup(&lookup->sources);
+    vector_each (answer, &lookup->answers)
+        vector_free(answer);
+    vector_free(&lookup->answers);
+    vector_free(&lookup->positions);
+    vector_free(&lookup->offsets);
+    vector_free(&lookup->indexes);
+}
+
+static void put_number(struct buffer *out, uint64_t number)
+{
+    buffer_decimal(out, number, 1);
+    buffer_string(out, "");
+}
+
+static void put_frame(struct buffer *out, size_t index, const char *module, const struct source_frame *frame,
+                      bool is_inlined)
+{
+    put_number(out, index);
+    const char *texts[] = {module, frame->name, frame->instance, frame->linkage_name, frame->file};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        buffer_string(out, texts[i]);
+    put_number(out, frame->line);
+    put_number(out, is_inlined);
+}
+
+static void keep_answer(void *context, size_t place, const struct source_frame *frames, size_t count)
+{
+    struct lookup *lookup = context;
+    size_t index = lookup->indexes.at[place];
+    for (size_t i = 0; i < count; i++)
+        put_frame(&lookup->answers.at[index], index, lookup->module, &frames[i], i + 1 < count);
+}
+
+/* Takes the positions that lie in the range, as offsets in its file. False if there are none. */
+static bool choose(struct lookup *lookup, struct code_range range)
+{
+    lookup->offsets.count = lookup->indexes.count = 0;
+    for (size_t i = 0; i < lookup->positions.count; i++) {
+        if (lookup->positions.at[i] >= range.start && lookup->positions.at[i] < range.end) {
+            vector_push(&lookup->offsets, lookup->positions.at[i] - range.start + range.offset);
+            vector_push(&lookup->indexes, i);
+        }
+    }
+    return lookup->offsets.count;
+}
+
+static struct error *name_chosen(struct lookup *lookup, int fd, const char *path, enum position_kind kind)
+{
+    lookup->module = basename(path);
+    struct name_request request = {++lookup->handle,
+                                   fd,
+                                   path,
+                                   lookup->offsets.at,
+                                   lookup->offsets.count,
+                                   {debug_sources_open, &lookup->sources},
+                                   kind};
+    return error_wrap(worker_name(&lookup->worker, &request, keep_answer, lookup), "%s", path);
+}
+
+static struct error *look_in_file(struct lookup *lookup, const char *path, enum position_kind kind)
+{
+    scoped(memory) char *real = realpath(path, NULL);
+    scoped(fd) int fd = real ? open(real, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    struct stat file;
+    if (fd < 0 || fstat(fd, &file))
+        return error_errno("cannot open %s", path);
+    lookup->sources.binary_owner = file.st_uid;
+    choose(lookup, (struct code_range){.end = UINT64_MAX});
+    return name_chosen(lookup, fd, real, kind);
+}
+
+/* A line of /proc/PID/maps: `START-END RIGHTS OFFSET DEVICE INODE PATH`. */
+static struct error *look_in_mapping(struct lookup *lookup, char *line)
+{
+    struct sighting sighting = {.users = {lookup->sources.pid, lookup->sources.pid, 0}};
+    sighting.range.start = strtoul(line, &line, 16);
+    sighting.range.end = strtoul(line + 1, &line, 16);
+    bool is_code = line[3] == 'x';
+    sighting.range.offset = strtoul(line + strlen(" r-xp"), &line, 16);
+    sighting.version.inode = strtoul(strchrnul(line + 1, ' '), &line, 10);
+    char *path = line + strspn(line, " ");
+    *strchrnul(path, '\n') = 0;
+    if (text_ends_with(path, " (deleted)"))
+        *strrchr(path, ' ') = 0;
+    bool is_vdso = !strcmp(path, "[vdso]");
+    if (!is_code || (*path != '/' && !is_vdso) || !choose(lookup, sighting.range))
+        return NULL;
+    struct opened_file file;
+    TRY(is_vdso ? vdso_open(&file) : opener_open_mapped(&lookup->sources.opener, &sighting, path, &file));
+    scoped(fd) int fd = file.fd;
+    if (fd < 0)
+        return error_new("cannot open the process's %s; try as root", path);
+    lookup->sources.binary_owner = file.owner;
+    error_report(name_chosen(lookup, fd, path, BY_OFFSET));
+    return NULL;
+}
+
+static struct error *look_in_process(struct lookup *lookup, const char *pid)
+{
+    lookup->sources.pid = (uint32_t)strtoul(pid, NULL, 10);
+    scoped(memory) char *path = xasprintf("/proc/%u/maps", lookup->sources.pid);
+    scoped(file) FILE *maps = fopen(path, "re");
+    if (!maps && errno == ENOENT)
+        return error_new("no process has PID %s; for one that has gone, give its file and an offset", pid);
+    if (!maps)
+        return error_new("cannot read %s: %s; try as root", path, strerror(errno));
+    for (char line[PATH_MAX + 128]; fgets(line, sizeof(line), maps);)
+        TRY(look_in_mapping(lookup, line));
+    return NULL;
+}
+
+static struct error *run(struct lookup *lookup, const char *mode, const char *target, char **folders)
+{
+    for (uint64_t position; fread(&position, sizeof(position), 1, stdin);)
+        vector_push(&lookup->positions, position);
+    vector_pad(&lookup->answers, lookup->positions.count);
+    for (; *folders; folders++)
+        TRY(debug_sources_add_folder(&lookup->sources, *folders));
+    TRY(strcmp(mode, "pid") ? look_in_file(lookup, target, strcmp(mode, "addresses") ? BY_EITHER : BY_ADDRESS)
+                            : look_in_process(lookup, target));
+    for (size_t i = 0; i < lookup->answers.count; i++) {
+        struct buffer *answer = &lookup->answers.at[i];
+        if (!answer->count)
+            put_frame(answer, i, "", &(struct source_frame){"[unknown]", "", "", .file = ""}, false);
+        fwrite(answer->at, 1, answer->count, stdout);
+    }
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    program_invocation_short_name = "fprofctl";
+    scoped(lookup) struct lookup lookup = {WORKER, NO_DEBUG_SOURCES, .handle = 0};
+    return error_report(argc < 3 ? error_new("this program is run by `fprofctl lookup`")
+                                 : run(&lookup, argv[1], argv[2], argv + 3));
+}
