@@ -74,6 +74,7 @@ struct error *database_failure(struct database *db)
 
 struct error *database_open(struct database *db, const char *path, int flags)
 {
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* it takes a lock in every allocation; only the first call counts */
     db->path = xstrdup(path);
     /* SQLite gives names such as `:memory:` and `file:x` a meaning of their own. */
     scoped(memory) char *plain_path = xasprintf("%s%s", *path == '/' ? "" : "./", path);

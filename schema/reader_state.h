@@ -13,11 +13,19 @@
         struct id_map place;                                                                                           \
     }
 
+struct function_name {
+    const char *name;
+    uint32_t module;
+    bool is_unnamed;
+};
+
 struct store_reader {
     struct database db;
     struct string_pool strings;
     ROW_CACHE(struct location_page) pages;
     ROW_CACHE(struct function) functions;
+    ROW_CACHE(struct function_name) function_names;
+    struct id_map function_seeks;
     ROW_CACHE(struct module) modules;
     ROW_CACHE(const char *) files;
     ROW_CACHE(struct thread) threads, labels;

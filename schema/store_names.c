@@ -65,6 +65,45 @@ struct error *store_location(struct store_reader *store, uint32_t id, struct loc
     return database_failure(&store->db);
 }
 
+/* Only names: the other texts are several times as long, and few views show them. */
+static void load_function_names(struct store_reader *store, uint32_t first, uint32_t count)
+{
+    scoped(rows) sqlite3_stmt *rows =
+        sql_start(&store->db, "SELECT id, module, name, unnamed FROM functions WHERE id >= ?1 AND id < ?1 + ?2",
+                  VALUES(INT(first), INT(count)));
+    while (sql_next(&store->db, rows)) {
+        uint32_t fresh = (uint32_t)store->function_names.rows.count + 1;
+        if (id_map_intern(&store->function_names.place, column_id(rows, 0), fresh) == fresh)
+            vector_push(&store->function_names.rows,
+                        {copied_text(store, rows, 2), column_id(rows, 1), column_id(rows, 3)});
+    }
+}
+
+/* A seek costs as much as several steps, so where a query wants some neighbours, it gets them all. */
+struct error *store_function_name(struct store_reader *store, uint32_t id, struct function *out)
+{
+    enum {
+        NEIGHBOURS = 64,
+        SEEKS_MAX = 3
+    };
+    if (!id_map_get(&store->function_names.place, id)) {
+        uint32_t seeks = id_map_get(&store->function_seeks, id / NEIGHBOURS) + 1;
+        id_map_set(&store->function_seeks, id / NEIGHBOURS, seeks);
+        if (seeks > SEEKS_MAX)
+            load_function_names(store, id - id % NEIGHBOURS, NEIGHBOURS);
+        else
+            load_function_names(store, id, 1);
+    }
+    uint32_t place = id_map_get(&store->function_names.place, id);
+    if (!place) {
+        database_fail_damaged(&store->db, "function", id);
+        return database_failure(&store->db);
+    }
+    const struct function_name *found = &store->function_names.rows.at[place - 1];
+    *out = (struct function){found->name, "", "", "", .module = found->module, .is_unnamed = found->is_unnamed};
+    return NULL;
+}
+
 static bool load_function(struct store_reader *store, uint32_t id, struct function *out)
 {
     scoped(rows) sqlite3_stmt *row = find_row(

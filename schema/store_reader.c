@@ -30,6 +30,8 @@ void store_reader_close(struct store_reader *store)
         location_page_cleanup(page);
     ROW_CACHE_FREE(&store->pages);
     ROW_CACHE_FREE(&store->functions);
+    ROW_CACHE_FREE(&store->function_names);
+    id_map_free(&store->function_seeks);
     ROW_CACHE_FREE(&store->modules);
     ROW_CACHE_FREE(&store->files);
     ROW_CACHE_FREE(&store->threads);

@@ -34,6 +34,8 @@ struct error *store_scan(struct store_reader *store, const struct store_query *q
 
 struct error *store_location(struct store_reader *store, uint32_t id, struct location *out);
 struct error *store_function(struct store_reader *store, uint32_t id, struct function *out);
+/* Faster, and fills in only the name, the module and `is_unnamed`. */
+struct error *store_function_name(struct store_reader *store, uint32_t id, struct function *out);
 struct error *store_module(struct store_reader *store, uint32_t id, struct module *out);
 struct error *store_file(struct store_reader *store, uint32_t id, const char **path);
 struct error *store_thread(struct store_reader *store, uint32_t id, struct thread *out);

@@ -5,6 +5,7 @@
 
 #include "cli/formats/database_frames.h"
 #include "cli/formats/database_owners.h"
+#include "common/radix_sort.h"
 #include "common/time_text.h"
 
 struct error *database_input_open(const char *path, enum sync_result *sync, struct store_reader **out)
@@ -47,6 +48,7 @@ struct reading {
     struct frame_cache frames;
     VECTOR(struct placement) placements;
     VECTOR(uint32_t) path;
+    struct keyed_list sorted;
     struct error *error; /* from wants_thread, which cannot return one */
 };
 
@@ -58,6 +60,7 @@ static void reading_cleanup(struct reading *reading)
     frame_cache_cleanup(&reading->frames);
     vector_free(&reading->placements);
     vector_free(&reading->path);
+    vector_free(&reading->sorted);
     error_free(reading->error);
 }
 
@@ -126,25 +129,39 @@ static struct error *place_stack(struct reading *reading, const struct block *bl
     return NULL;
 }
 
+/* By group and then in the tree's own order, so that placing them moves through memory in one direction. */
+static struct error *sort_samples(struct reading *reading, const struct block *block)
+{
+    struct window sampled = {INT64_MAX, INT64_MIN};
+    reading->sorted.count = 0;
+    struct keyed *item = vector_extend(&reading->sorted, block->samples.count);
+    vector_each (sample, &block->samples) {
+        uint32_t group;
+        TRY(find_group(reading, sample->thread, &group));
+        *item++ = (struct keyed){pair_key(group, sample->stack), (uint64_t)sample->weight};
+        sampled = (struct window){MIN(sampled.since, sample->time), MAX(sampled.until, sample->time + 1)};
+    }
+    profile_cover(reading->profile, sampled);
+    radix_sort(&reading->sorted);
+    return NULL;
+}
+
 static struct error *fold_block(void *context, const struct block *block)
 {
     struct reading *reading = context;
     struct profile *profile = reading->profile;
+    TRY(sort_samples(reading, block));
     vector_reserve(&reading->placements, block->nodes.count);
     struct placement *placements = reading->placements.at;
     for (size_t i = 0; i < block->nodes.count; i++)
         placements[i] = (struct placement){.chain = frame_cache_peek(&reading->frames, block->nodes.at[i].location)};
     vector_reserve(&reading->path, block->nodes.count);
-    struct window sampled = {INT64_MAX, INT64_MIN};
-    vector_each (sample, &block->samples) {
-        uint32_t group;
-        TRY(find_group(reading, sample->thread, &group));
-        TRY(place_stack(reading, block, sample->stack, group));
-        profile_add(profile, placements[sample->stack].node, (struct tally){1, sample->weight});
-        profile->coverage.incomplete += placements[sample->stack].incomplete;
-        sampled = (struct window){MIN(sampled.since, sample->time), MAX(sampled.until, sample->time + 1)};
+    vector_each (sample, &reading->sorted) {
+        uint32_t leaf = (uint32_t)sample->key;
+        TRY(place_stack(reading, block, leaf, (uint32_t)(sample->key >> 32)));
+        profile_add(profile, placements[leaf].node, (struct tally){1, (int64_t)sample->value});
+        profile->coverage.incomplete += placements[leaf].incomplete;
     }
-    profile_cover(profile, sampled);
     profile_offer_part(profile);
     return NULL;
 }

@@ -13,7 +13,7 @@ static struct error *group_frame(struct frame_cache *cache, struct frame frame, 
     struct function function;
     struct module module;
     struct code code = {.function = &function, .module = &module, .file = ""};
-    TRY(store_function(cache->store, frame.function, &function));
+    TRY(store_function_name(cache->store, frame.function, &function));
     TRY(store_module(cache->store, function.module, &module));
     if (cache->grouping->uses_lines && frame.file) {
         TRY(store_file(cache->store, frame.file, &code.file));

@@ -17,7 +17,7 @@ static struct error *read_names(struct store_reader *store, struct stored_module
         struct location location;
         struct function function;
         TRY(store_location(store, *id, &location));
-        TRY(store_function(store, location.frames[0].function, &function));
+        TRY(store_function_name(store, location.frames[0].function, &function));
         vector_push(&module->names,
                     {location.offset, location.frame_count, function.is_unnamed, location.frames[0].file});
         *lacks_files |= !location.frames[0].file;

@@ -1,0 +1,45 @@
+#include "common/radix_sort.h"
+
+enum {
+    DIGIT_BITS = 10,
+    DIGITS = 1 << DIGIT_BITS,
+    SHORT_LIST = 32
+};
+
+static void insertion_sort(struct keyed *items, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        struct keyed item = items[i];
+        size_t place = i;
+        for (; place && items[place - 1].key > item.key; place--)
+            items[place] = items[place - 1];
+        items[place] = item;
+    }
+}
+
+void radix_sort(struct keyed_list *list)
+{
+    if (list->count <= SHORT_LIST) {
+        insertion_sort(list->at, list->count);
+        return;
+    }
+    uint64_t differing = 0;
+    vector_each (item, list)
+        differing |= item->key ^ list->at->key;
+    scoped(vector) struct keyed_list other = {0};
+    vector_extend(&other, list->count);
+    while (differing) {
+        int shift = __builtin_ctzll(differing);
+        differing &= ~((uint64_t)(DIGITS - 1) << shift);
+        size_t next[DIGITS + 1] = {0};
+        vector_each (item, list)
+            next[(item->key >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            next[digit] += next[digit - 1];
+        vector_each (item, list)
+            other.at[next[(item->key >> shift) % DIGITS]++] = *item;
+        struct keyed_list sorted = other;
+        other = *list;
+        *list = sorted;
+    }
+}

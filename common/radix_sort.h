@@ -1,0 +1,16 @@
+/* A stable sort in linear time, for the long lists of numbers on which qsort would take most of a query. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/vector.h"
+
+struct keyed {
+    uint64_t key, value;
+};
+
+struct keyed_list {
+    VECTOR_FIELDS(struct keyed);
+};
+
+void radix_sort(struct keyed_list *list);
