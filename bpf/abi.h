@@ -43,7 +43,7 @@ enum {
 
 enum frame_origin {
     FRAME_NATIVE = 0, /* the owner is a table's id, the offset is in its file */
-    FRAME_JIT = 1,    /* the rest is an address */
+    FRAME_JIT = 1,    /* the rest is an address, until the daemon puts a name's id there */
     FRAME_KERNEL = 15,
 };
 
@@ -56,6 +56,16 @@ enum {
 static inline u64 native_frame(u32 owner, u64 offset)
 {
     return (u64)owner << FRAME_OFFSET_BITS | offset;
+}
+
+static inline u64 jit_frame(u64 value)
+{
+    return (u64)FRAME_JIT << FRAME_ORIGIN_SHIFT | value;
+}
+
+static inline u64 jit_frame_value(u64 frame)
+{
+    return frame ^ jit_frame(0);
 }
 
 static inline enum frame_origin frame_origin(u64 frame)
@@ -198,12 +208,21 @@ struct task_identity {
     char name[NAME_SIZE], program[NAME_SIZE];
 };
 
+static inline u64 process_key(const struct task_identity *task)
+{
+    return task->started * 0x9e3779b97f4a7c15 + ((u64)task->exec << 32 | task->pid);
+}
+
+#define MAP_SIZE_UNKNOWN 0xffffffffU
+
 struct sample_record {
     struct record record;
     u64 time; /* CLOCK_BOOTTIME */
     u64 weight;
     u64 stack_id;
     struct task_identity task;
+    /* Only if the stack has generated code, or may have: the size of its perf map, and its PID in its own namespace. */
+    u32 map_size, own_pid;
     u32 epoch;
     u16 depth; /* of the frames that follow, leaf first; 0 if the stack has crossed in this epoch */
     u8 end;
@@ -259,7 +278,7 @@ struct late_stack_record {
 };
 
 _Static_assert(sizeof(struct rule) == 20 && CHUNK_WORDS % RULE_WORDS == 0, "rules fill chunks exactly");
-_Static_assert(sizeof(struct sample_record) == 104, "frames follow, aligned");
+_Static_assert(sizeof(struct sample_record) == 112, "frames follow, aligned");
 _Static_assert(sizeof(struct file_record) == 88, "names follow, aligned");
 
 /* ---- Counters and settings ---- */

@@ -93,6 +93,14 @@ struct backing_file {
     struct path user_path;
 };
 
+struct fdtable {
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
 struct fs_struct {
     struct path root;
 };
@@ -177,6 +185,7 @@ struct task_struct {
     const struct cred *cred;
     char comm[16];
     struct fs_struct *fs;
+    struct files_struct *files;
     u64 self_exec_id;
     struct css_set *cgroups;
 };

@@ -1,4 +1,5 @@
 /* The BPF programs. on_timer takes the samples; the others follow forks and answer the daemon's questions. */
+#include "bpf/generated_code.h"
 #include "bpf/late_samples.h"
 #include "bpf/user_stack.h"
 
@@ -7,8 +8,11 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 static long mix_in_frame(u64 place, struct loop_context *loop)
 {
-    if (place < FRAMES_MAX)
-        loop->host->sample.stack_id = mix(loop->host->sample.stack_id, loop->host->frames[place]);
+    if (place >= FRAMES_MAX)
+        return 1;
+    struct sample_record *sample = &loop->host->sample;
+    sample->stack_id = mix(sample->stack_id, loop->host->frames[place]);
+    sample->own_pid |= frame_origin(loop->host->frames[place]) == FRAME_JIT;
     return 0;
 }
 
@@ -22,7 +26,9 @@ SUBPROGRAM int send_sample(struct unwind_host *host)
     if (is_late && !send_late_pieces(host))
         return 0;
     sample->stack_id = mix(settings.seed, sample->end);
+    sample->own_pid = 0;
     bpf_loop(host->unwinder.depth, mix_in_frame, &(struct loop_context){host, 0}, 0);
+    int is_urgent = ((sample->own_pid || is_late) && note_perf_map(sample)) || is_late;
     u64 mark = 0, *slot = sent_slot(host, sample->stack_id, &mark);
     if (!slot)
         return 0;
@@ -35,7 +41,7 @@ SUBPROGRAM int send_sample(struct unwind_host *host)
     sample->depth = (u16)depth;
     sample->record = record_header(RECORD_SAMPLE, size);
     /* Waking the daemon costs more than the sample did. */
-    int is_urgent = is_late || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= settings.wake_at;
+    is_urgent |= bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= settings.wake_at;
     if (bpf_ringbuf_output(&ring, sample, size, is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         return 0;
     if (!is_late)
@@ -102,6 +108,12 @@ int probe(struct bpf_raw_tracepoint_args *context)
     probed.can_walk_mappings = find_vma(host, context->args[1]) && describe_code(host) &&
                                find_vma(host, context->args[2]) && !describe_code(host);
     return 0;
+}
+
+SEC("raw_tp")
+int on_perf_map_opened(struct bpf_raw_tracepoint_args *context)
+{
+    return (int)watch_perf_map(context->args[0], (int)context->args[1]);
 }
 
 char kernel_name[KERNEL_NAME_SIZE];

@@ -64,6 +64,8 @@ MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct counters, 1, 0);
 MAP(cgroups, BPF_MAP_TYPE_CGROUP_ARRAY, u32, u32, CGROUPS_MAX, 0);
 MAP(files, BPF_MAP_TYPE_HASH, u64, struct file_entry, FILES_MAX, BPF_F_NO_PREALLOC);
 MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk, CHUNKS_MAX, BPF_F_NO_PREALLOC);
+/* For each process with generated code, the inode of its perf map, which the daemon holds open; or 0. */
+MAP(perf_maps, BPF_MAP_TYPE_HASH, u64, u64, FILES_MAX, BPF_F_NO_PREALLOC);
 /* What has crossed in this epoch. Two ids that share a slot merely cross more often. */
 MAP(sent, BPF_MAP_TYPE_ARRAY, u32, u64, SENT_SLOTS, 0);
 

@@ -286,7 +286,7 @@ SUBPROGRAM int unwind_step(struct unwind_host *host)
         return STACK_TRUNCATED;
     u64 *frame = &frames_of(host)[depth];
     if (u->mapping.table.id == TABLE_OF_JIT) {
-        *frame = (u64)FRAME_JIT << FRAME_ORIGIN_SHIFT | address;
+        *frame = jit_frame(address);
         u->depth++;
         return leave_jit_frame(host);
     }

@@ -4,6 +4,7 @@ add_subdirectory(unwind)
 add_subdirectory(worker)
 add_subdirectory(capture)
 add_subdirectory(process)
+add_subdirectory(runtimes)
 add_subdirectory(pipeline)
 add_subdirectory(tools)
 

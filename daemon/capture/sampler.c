@@ -201,6 +201,16 @@ void sampler_remove_file(struct sampler *sampler, u64 key)
     bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.files), &key);
 }
 
+void sampler_watch_perf_map(struct sampler *sampler, u64 process, int fd)
+{
+    run_program(sampler->bpf->progs.on_perf_map_opened, (u64[]){process, (u64)fd}, 2);
+}
+
+void sampler_unwatch_perf_map(struct sampler *sampler, u64 process)
+{
+    bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.perf_maps), &process);
+}
+
 const char *sampler_kernel_name(struct sampler *sampler, u64 address)
 {
     return run_program(sampler->bpf->progs.name_kernel_code, &address, 1) ? "" : sampler->bpf->bss->kernel_name;

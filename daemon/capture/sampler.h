@@ -39,5 +39,9 @@ bool sampler_read_chunk(const struct sampler *sampler, struct chunk_key key, str
 struct error *sampler_set_file(struct sampler *sampler, u64 key, const struct file_entry *entry);
 void sampler_remove_file(struct sampler *sampler, u64 key);
 
+/* Samples of the process then carry the size of that file, which must stay open. With -1 they merely stop waking us. */
+void sampler_watch_perf_map(struct sampler *sampler, u64 process, int fd);
+void sampler_unwatch_perf_map(struct sampler *sampler, u64 process);
+
 /* `symbol+0x10/0x50 [module]`, or a bare address if the kernel has no name for it. Valid until the next call. */
 const char *sampler_kernel_name(struct sampler *sampler, u64 address);

@@ -1,1 +1,1 @@
-fprof_library(pipeline USES process)
+fprof_library(pipeline USES process runtimes)

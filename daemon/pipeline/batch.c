@@ -12,6 +12,7 @@ void batch_free(struct batch *batch)
         binary_loan_cleanup(loan);
     vector_free(&batch->binaries);
     vector_free(&batch->checkpoint.askers);
+    string_pool_free(&batch->jit_names);
     free(batch);
 }
 

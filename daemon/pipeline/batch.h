@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "common/string_pool.h"
 #include "daemon/process/binaries.h"
 
 /* What comes with a batch that ends in a commit. */
@@ -22,6 +23,7 @@ struct batch {
     u32 epoch;         /* of its records, but for stragglers from the one before */
     int64_t boot_time; /* since 1970, by the clock as it stood for these records */
     VECTOR(struct binary_loan) binaries;
+    struct string_pool jit_names;
     struct checkpoint checkpoint;
 };
 

@@ -3,6 +3,7 @@
 #include "common/id_map.h"
 #include "daemon/capture/records.h"
 #include "daemon/pipeline/late_samples.h"
+#include "daemon/runtimes/jit_names.h"
 
 enum {
     GATHERED_BYTES_MAX = 1 << 20,
@@ -12,13 +13,27 @@ enum {
 struct finisher {
     struct binaries *binaries;
     struct late_samples *late;
+    struct jit_names *jit;
     struct batch_queue *out;
     struct batch *gathered; /* the store's thread is woken for a checkpoint or a good load, not for each new file */
     struct id_map lent;
 };
 
+/* As late as can be, for the sake of JITs that buffer what they write. */
+static void name_generated_code(struct finisher *finisher)
+{
+    struct batch *batch = finisher->gathered;
+    jit_names_refresh(finisher->jit);
+    for (const struct record *record = NULL; (record = record_after(&batch->records, record));) {
+        const struct sample_record *sample = (const struct sample_record *)record;
+        if (record->type == RECORD_SAMPLE && sample->own_pid)
+            jit_names_apply(finisher->jit, sample, (u64 *)sample_frames(sample), &batch->jit_names);
+    }
+}
+
 static void pass_on(struct finisher *finisher, const struct batch *from)
 {
+    name_generated_code(finisher);
     finisher->gathered->epoch = from->epoch;
     finisher->gathered->boot_time = from->boot_time;
     batch_queue_push(finisher->out, finisher->gathered);
@@ -46,6 +61,8 @@ static void take_sample(struct finisher *finisher, const struct sample_record *s
 {
     if (sample->end == STACK_NEEDS_TABLE)
         sample = late_samples_finish(finisher->late, sample);
+    if (sample->own_pid)
+        jit_names_notice(finisher->jit, sample);
     borrow_binaries(finisher, sample);
     buffer_append(&finisher->gathered->records, sample, sample->record.size);
 }
@@ -72,6 +89,7 @@ static void take_records(struct finisher *finisher, const struct batch *batch)
 void finisher_run(struct sampler *sampler, struct batch_queue *in, struct batch_queue *out)
 {
     struct finisher finisher = {binaries_new(sampler), .out = out, .gathered = xcalloc(1, sizeof(struct batch))};
+    finisher.jit = jit_names_new(sampler);
     finisher.late = late_samples_new(sampler, finisher.binaries);
     for (bool is_last = false; !is_last;) {
         scoped(batch) struct batch *batch = batch_queue_pop(in);
@@ -83,11 +101,14 @@ void finisher_run(struct sampler *sampler, struct batch_queue *in, struct batch_
         finisher.gathered->checkpoint = batch->checkpoint;
         batch->checkpoint = (struct checkpoint){0};
         pass_on(&finisher, batch);
-        if (is_tick)
+        if (is_tick) {
             binaries_sweep(finisher.binaries);
+            jit_names_sweep(finisher.jit);
+        }
     }
     batch_free(finisher.gathered);
     id_map_free(&finisher.lent);
     late_samples_free(finisher.late);
+    jit_names_free(finisher.jit);
     binaries_free(finisher.binaries);
 }

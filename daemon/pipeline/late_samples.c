@@ -114,6 +114,10 @@ const struct sample_record *late_samples_finish(struct late_samples *late, const
     whole->depth = (u16)depth;
     whole->record.size = sizeof(*whole) + depth * sizeof(u64);
     whole->stack_id = hash_bytes(late->finished.frames, depth * sizeof(u64), sample->stack_id + whole->end);
+    bool has_generated_code = false;
+    for (u32 i = 0; i < depth; i++)
+        has_generated_code |= frame_origin(late->finished.frames[i]) == FRAME_JIT;
+    whole->own_pid = has_generated_code ? sample->own_pid : 0;
     drop(pieces);
     return whole;
 }

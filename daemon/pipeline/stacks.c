@@ -23,7 +23,8 @@ struct stacks {
     struct native_names *native;
     struct kernel_names kernel;
     struct epoch_stacks epochs[2];
-    struct id_map module_of_table; /* in the batch at hand */
+    struct id_map module_of_table;       /* in the batch at hand */
+    const struct string_pool *jit_names; /* likewise */
     VECTOR(struct blank) blanks;
 };
 
@@ -78,6 +79,12 @@ static void add_native_frame(struct stacks *stacks, struct epoch_stacks *table, 
     vector_push(&table->locations, id);
 }
 
+static uint32_t jit_location(struct stacks *stacks, u64 frame)
+{
+    const char *name = string_pool_text(stacks->jit_names, (uint32_t)jit_frame_value(frame));
+    return placeholder_location(stacks->store, ORIGIN_JIT, "[jit]", *name ? name : UNNAMED_JIT);
+}
+
 static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const struct sample_record *sample)
 {
     const u64 *frames = sample_frames(sample);
@@ -85,7 +92,7 @@ static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const 
         if (frame_origin(frames[i]) == FRAME_NATIVE)
             add_native_frame(stacks, table, frames[i]);
         else if (frame_origin(frames[i]) == FRAME_JIT)
-            vector_push(&table->locations, placeholder_location(stacks->store, ORIGIN_JIT, "[jit]", UNNAMED_JIT));
+            vector_push(&table->locations, jit_location(stacks, frames[i]));
         else if (!stacks->kernel.are_hidden || !i)
             vector_push(&table->locations, kernel_location(&stacks->kernel, frames[i], i > 0));
     }
@@ -138,6 +145,7 @@ void stacks_learn(struct stacks *stacks, const struct batch *batch)
     current->epoch = batch->epoch;
     if (!batch->records.count)
         return;
+    stacks->jit_names = &batch->jit_names;
     kernel_names_refresh(&stacks->kernel);
     id_map_clear(&stacks->module_of_table);
     vector_each (binary, &batch->binaries) {

@@ -22,13 +22,24 @@ static struct error *request_open(struct helper *opener, const struct open_reque
 struct error *opener_open_mapped(struct helper *opener, const struct sighting *sighting, const char *path,
                                  struct opened_file *out)
 {
-    return request_open(opener, &(struct open_request){*sighting, true, 0}, path, out);
+    return request_open(opener, &(struct open_request){*sighting, OPEN_MAPPED, 0}, path, out);
+}
+
+static struct opened_file open_in_root(struct helper *opener, enum open_purpose purpose, uint32_t pid, uid_t owner,
+                                       const char *path)
+{
+    struct opened_file opened;
+    struct open_request request = {{.users.pid = pid}, purpose, owner};
+    error_report(error_wrap(request_open(opener, &request, path, &opened), "cannot open %s", path));
+    return opened;
 }
 
 int opener_open_debug(struct helper *opener, uint32_t pid, uid_t binary_owner, const char *path)
 {
-    struct opened_file opened;
-    struct open_request request = {.sighting.users.pid = pid, .binary_owner = binary_owner};
-    error_report(error_wrap(request_open(opener, &request, path, &opened), "cannot open %s", path));
-    return opened.fd;
+    return open_in_root(opener, OPEN_DEBUG, pid, binary_owner, path).fd;
+}
+
+struct opened_file opener_open_own(struct helper *opener, uint32_t pid, uid_t user, const char *path)
+{
+    return open_in_root(opener, OPEN_OWN, pid, user, path);
 }

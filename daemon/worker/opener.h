@@ -28,9 +28,18 @@ struct error *opener_open_mapped(struct helper *opener, const struct sighting *s
  */
 int opener_open_debug(struct helper *opener, uint32_t pid, uid_t binary_owner, const char *path);
 
+/* A file that the user or root wrote there, not a link to one. */
+struct opened_file opener_open_own(struct helper *opener, uint32_t pid, uid_t user, const char *path);
+
+enum open_purpose {
+    OPEN_MAPPED,
+    OPEN_DEBUG,
+    OPEN_OWN
+};
+
 /* A request is this and then the path; a reply is a struct opened_file, with the descriptor. */
 struct open_request {
     struct sighting sighting;
-    u32 is_mapped; /* if not, only `users.pid` and the owner count */
-    uid_t binary_owner;
+    enum open_purpose purpose; /* but for OPEN_MAPPED, only `users.pid` and the owner count */
+    uid_t owner;
 };

@@ -17,11 +17,11 @@ enum {
 };
 
 /* An O_PATH descriptor: until it is known to be a regular file, really opening it could block or work a device. */
-static int find_in_root(uint32_t pid, const char *path)
+static int find_in_root(uint32_t pid, const char *path, unsigned flags)
 {
     scoped(memory) char *root_path = pid ? xasprintf("/proc/%u/root", pid) : xstrdup("/");
     scoped(fd) int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     return root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 }
 
@@ -56,7 +56,7 @@ static int open_mapped(const struct sighting *sighting, const char *path)
     for (size_t i = 0; i < 2 && fd < 0; i++)
         fd = open_found(find_in_mappings(pids[i], &sighting->range), &sighting->version, false);
     for (size_t i = 0; i < COUNT_OF(pids) && fd < 0; i++)
-        fd = open_found(find_in_root(pids[i], path), &sighting->version, true);
+        fd = open_found(find_in_root(pids[i], path, 0), &sighting->version, true);
     return fd;
 }
 
@@ -70,10 +70,18 @@ static bool may_be_debug_file(int found, uid_t binary_owner)
 
 static int open_debug(const struct open_request *request, const char *path)
 {
-    scoped(fd) int found = find_in_root(request->sighting.users.pid, path);
-    scoped(fd) int fd = may_be_debug_file(found, request->binary_owner) ? open_found(take_fd(&found), NULL, true) : -1;
+    scoped(fd) int found = find_in_root(request->sighting.users.pid, path, 0);
+    scoped(fd) int fd = may_be_debug_file(found, request->owner) ? open_found(take_fd(&found), NULL, true) : -1;
     char signature[SELFMAG];
     return pread(fd, signature, SELFMAG, 0) == SELFMAG && !memcmp(signature, ELFMAG, SELFMAG) ? take_fd(&fd) : -1;
+}
+
+static int open_own(const struct open_request *request, const char *path)
+{
+    scoped(fd) int found = find_in_root(request->sighting.users.pid, path, O_NOFOLLOW);
+    struct stat file;
+    bool is_own = !fstat(found, &file) && file.st_nlink == 1 && (file.st_uid == request->owner || !file.st_uid);
+    return is_own ? open_found(take_fd(&found), NULL, true) : -1;
 }
 
 static bool is_on_root_mount(int fd)
@@ -105,7 +113,9 @@ static struct error *serve(struct message *message)
     struct open_request request;
     get_struct(&in, &request);
     const char *path = read_string(&in);
-    scoped(fd) int fd = request.is_mapped ? open_mapped(&request.sighting, path) : open_debug(&request, path);
+    scoped(fd) int fd = request.purpose == OPEN_MAPPED  ? open_mapped(&request.sighting, path)
+                        : request.purpose == OPEN_DEBUG ? open_debug(&request, path)
+                                                        : open_own(&request, path);
     scoped(vector) struct buffer reply = {0};
     struct stat file;
     struct opened_file opened = {.owner = fstat(fd, &file) ? (uid_t)-1 : file.st_uid};

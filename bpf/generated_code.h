@@ -1,0 +1,31 @@
+/* A JIT reuses addresses, and its perf map has no times. So a sample notes how long that file was at its moment. */
+#pragma once
+
+#include "bpf/tasks.h"
+
+/* Returns true if the daemon should look for the process's map at once. */
+INLINE int note_perf_map(struct sample_record *sample)
+{
+    const struct task_struct *task = (const void *)bpf_get_current_task();
+    const struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+    const struct upid *innermost = pid_at_level(pid, BPF_CORE_READ(pid, level));
+    sample->own_pid = BPF_CORE_READ(innermost, nr);
+
+    u64 key = process_key(&sample->task);
+    const u64 *known = bpf_map_lookup_elem(&perf_maps, &key);
+    const struct inode *inode = known ? (const void *)*known : 0;
+    sample->map_size = inode ? (u32)BPF_CORE_READ(inode, i_size) : MAP_SIZE_UNKNOWN;
+    sample->stack_id = mix(mix(sample->stack_id, key), sample->map_size);
+    return !known;
+}
+
+/* Ties a process to one of the daemon's descriptors, or to none. */
+INLINE long watch_perf_map(u64 key, int fd)
+{
+    const struct task_struct *task = (const void *)bpf_get_current_task();
+    const struct file *file = 0;
+    if (fd >= 0)
+        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(task, files, fdt, fd) + fd);
+    u64 inode = (u64)BPF_CORE_READ(file, f_inode);
+    return bpf_map_update_elem(&perf_maps, &key, &inode, BPF_ANY);
+}

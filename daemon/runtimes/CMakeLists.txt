@@ -1,0 +1,1 @@
+fprof_library(runtimes USES process)

@@ -1,0 +1,48 @@
+"""Generated code is named from its process's perf map, as that stood at the time of each sample."""
+
+import collections
+
+import pytest
+
+import harness
+
+IN_CONTAINER = ["unshare", "--pid", "--fork", "--mount", "sh", "-ec"]
+
+
+def profile(cgroup, daemon, *names, before=""):
+    """What each phase's generated code was called. The program is PID 1 and has a /tmp of its own."""
+    script = f'exec 3<"$0"; mount -t tmpfs tmp /tmp; {before} exec /dev/fd/3 "$@"'
+    cgroup.run(*IN_CONTAINER, script, harness.workload("jit.c"), *names)
+    found = collections.defaultdict(collections.Counter)
+    for frames, samples in harness.folded(daemon.database, "--by", "function"):
+        if len(frames) > 1 and frames[-2].startswith("phase_") and frames[-1] != "cpu_seconds":
+            assert frames[0] == "_start"
+            found[frames[-2]][frames[-1]] += samples
+    return found
+
+
+def test_a_map_that_grows_and_reuses_addresses_in_a_containers_tmp(cgroup, daemon):
+    found = profile(cgroup, daemon, "first name", "second", "half a li~")
+    # The first samples come before fprofd watches the map, and may fall either side of a line.
+    assert set(found["phase_1"]) <= {"first name", "[jit]"} and found["phase_1"]["first name"] > 50
+    assert set(found["phase_2"]) == {"second"}
+    assert set(found["phase_3"]) == {"[jit]"}
+
+
+def test_code_that_runs_before_its_line_is_written(cgroup, daemon):
+    assert set(profile(cgroup, daemon, "-", "buffered")["phase_1"]) == {"buffered"}
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "touch /tmp/real; ln -s real /tmp/perf-1.map;",
+        "touch /tmp/real; ln /tmp/real /tmp/perf-1.map;",
+        "mkfifo /tmp/perf-1.map;",
+        "truncate -s 200M /tmp/perf-1.map; echo >>/tmp/perf-1.map;",
+        "touch /tmp/perf-1.map; chown 4242 /tmp/perf-1.map;",
+    ],
+    ids=["symbolic link", "hard link", "FIFO", "huge", "another user's"],
+)
+def test_only_a_bounded_regular_file_of_the_right_owner_is_read(cgroup, daemon, before):
+    assert set(profile(cgroup, daemon, "planted", before=before)["phase_1"]) == {"[jit]"}
