@@ -25,6 +25,8 @@ refused() {
 systemctl start fprofd
 ./demo 3 &
 wait $!
+# Under emulation the first naming can take longer than a query waits for it.
+while fprofctl status | grep -q 'not answering'; do :; done
 fprofctl tree --pid $! --format json >tree.json
 fprofctl tree --pid $! >tree.txt
 fprofctl flat --since 10m >flat.txt
