@@ -12,7 +12,7 @@ add_custom_command(
   OUTPUT sampler.skel.h
   DEPENDS sampler.bpf.c ${bpf_headers}
   COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $<$<BOOL:${FPROF_WERROR}>:-Werror>
-          -D__TARGET_ARCH_${bpf_arch} -I${PROJECT_SOURCE_DIR} -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+          -D__TARGET_ARCH_${bpf_arch} -I${PROJECT_SOURCE_DIR} -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
           -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -c ${CMAKE_CURRENT_SOURCE_DIR}/sampler.bpf.c -o sampler.debug.o
   COMMAND ${BPFTOOL} gen object sampler.o sampler.debug.o
   COMMAND ${BPFTOOL} gen skeleton sampler.o name programs > sampler.skel.h

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define scoped(name) __attribute__((cleanup(name##_cleanup)))
+#define scoped(name) __attribute__((cleanup(name##_cleanup), unused))
 
 /* Lets `scoped(name) type variable` call `release` on a pointer that is still set. */
 #define DEFINE_CLEANUP(name, type, release)                                                                            \

@@ -14,11 +14,15 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import arm64_image
 import image
 from harness import run
 
 # By Debian architecture: the emulator and its serial console.
-MACHINES = {"amd64": (["qemu-system-x86_64"], "ttyS0")}
+MACHINES = {
+    "amd64": (["qemu-system-x86_64", "-cpu", "max"], "ttyS0"),
+    "arm64": (["qemu-system-aarch64", "-machine", "virt", "-cpu", "max,pauth-impdef=on"], "ttyAMA0"),
+}
 
 
 @dataclasses.dataclass
@@ -41,7 +45,7 @@ def pack(archive, files):
 
 class Guest(contextlib.AbstractContextManager):
     def __init__(self, kernel, architecture="amd64"):
-        cache = image.cached(architecture)
+        cache = arm64_image.cached() if architecture == "arm64" else image.cached(architecture)
         self._emulator, self._console = MACHINES[architecture]
         self._kernel = cache / f"vmlinuz-{kernel}"
         self._folder = tempfile.TemporaryDirectory(prefix="fprof-guest-")
@@ -77,7 +81,7 @@ class Guest(contextlib.AbstractContextManager):
         with contextlib.suppress(subprocess.TimeoutExpired):
             run(
                 *self._emulator,
-                *("-accel", "tcg,thread=multi", "-cpu", "max", "-smp", cpus, "-m", 1024),
+                *("-accel", "tcg,thread=multi", "-smp", cpus, "-m", 1024),
                 *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{console}"),
                 *("-drive", f"file={self._disk},format=raw,if=none,id=root,cache=unsafe"),
                 *("-device", "nvme,drive=root,serial=root", "-kernel", self._kernel, "-append", arguments),
