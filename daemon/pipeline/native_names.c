@@ -115,7 +115,7 @@ void native_names_add(struct native_names *names, const struct binary_loan *bina
                       const uint64_t *offsets, size_t count)
 {
     struct naming naming = {names, binary, module, offsets, 0};
-    if (binary->file.fd >= 0 && binary->facts.content_hash)
+    if (binary->file.fd >= 0 && binary->facts.content_hash && !opened_file_is_overwritten(&binary->file))
         ask_worker(&naming, count);
     for (size_t i = naming.done; i < count; i++) {
         scoped(memory) char *name = xasprintf("%s+0x%lx", basename(binary->path), offsets[i]);

@@ -13,6 +13,6 @@ struct error *vdso_open(struct opened_file *out)
     scoped(fd) int fd = memfd_create("vdso", MFD_CLOEXEC);
     if (fd < 0 || write(fd, image, size) != (ssize_t)size)
         return error_errno("cannot copy the vDSO");
-    *out = (struct opened_file){take_fd(&fd), true, 0};
+    *out = (struct opened_file){take_fd(&fd), .is_permanent = true};
     return NULL;
 }

@@ -1,5 +1,8 @@
 #include "daemon/worker/opener.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "common/clock.h"
 
 #define OPEN_DEADLINE (2 * SECOND)
@@ -42,4 +45,11 @@ int opener_open_debug(struct helper *opener, uint32_t pid, uid_t binary_owner, c
 struct opened_file opener_open_own(struct helper *opener, uint32_t pid, uid_t user, const char *path)
 {
     return open_in_root(opener, OPEN_OWN, pid, user, path);
+}
+
+bool opened_file_is_overwritten(const struct opened_file *file)
+{
+    struct statx now;
+    return file->modified && !statx(file->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MTIME, &now) &&
+           now.stx_mtime.tv_sec * SECOND + now.stx_mtime.tv_nsec != file->modified;
 }

@@ -17,7 +17,11 @@ struct opened_file {
     int fd;            /* -1 if it cannot be found */
     bool is_permanent; /* holding it open keeps no filesystem from being unmounted */
     uid_t owner;
+    int64_t modified; /* when it was opened; 0 for a copy, which cannot change */
 };
+
+/* Its descriptor then shows other bytes than those that ran. This asks no server, so it cannot block. */
+bool opened_file_is_overwritten(const struct opened_file *file);
 
 /* The very file that was mapped: through a process that maps it, or else by path, if it has not changed. */
 struct error *opener_open_mapped(struct helper *opener, const struct sighting *sighting, const char *path,

@@ -119,7 +119,10 @@ static struct error *serve(struct message *message)
     scoped(vector) struct buffer reply = {0};
     struct stat file;
     struct opened_file opened = {.owner = fstat(fd, &file) ? (uid_t)-1 : file.st_uid};
-    opened.is_permanent = !replace_if_fuse(&fd) && is_on_root_mount(fd);
+    if (fd >= 0 && !replace_if_fuse(&fd)) {
+        opened.is_permanent = is_on_root_mount(fd);
+        opened.modified = timespec_to_ns(file.st_mtim);
+    }
     put_struct(&reply, &opened);
     return channel_send(HELPER_CHANNEL, &reply, fd, NO_DEADLINE);
 }
