@@ -22,7 +22,7 @@ static void describe_layout(const struct elf_file *file, char *layout)
     scoped(vector) struct buffer text = {0};
     vector_each (segment, &file->segments) {
         if (segment->p_flags & PF_X)
-            buffer_printf(&text, "%s%lx+%lx@%lx", text.count ? " " : "", segment->p_offset, segment->p_filesz,
+            buffer_printf(&text, "%s%lx+%lx@%lx", text.count ? " " : "", segment->p_offset, segment->p_memsz,
                           segment->p_vaddr);
         if (text.count < LAYOUT_TEXT_SIZE)
             memcpy(layout, buffer_text(&text), text.count);
