@@ -87,7 +87,20 @@ int debug_sources_open(void *context, const char *path, unsigned attempt)
     return fd;
 }
 
-int debug_sources_open_by_id(struct debug_sources *sources, const char *build_id)
+/* A build ID can be set by hand. Each segment's `+SIZE@ADDRESS` must agree too; a debug file has other offsets. */
+static bool is_same_layout(const char *a, const char *b)
+{
+    for (size_t length = 1; length; a += length, b += length) {
+        a = strchrnul(a, '+');
+        b = strchrnul(b, '+');
+        length = strcspn(a, " ");
+        if (length != strcspn(b, " ") || memcmp(a, b, length) != 0)
+            return false;
+    }
+    return true;
+}
+
+int debug_sources_open_by_id(struct debug_sources *sources, const char *build_id, const char *layout)
 {
     if (strlen(build_id) <= 2)
         return -1;
@@ -96,7 +109,8 @@ int debug_sources_open_by_id(struct debug_sources *sources, const char *build_id
         scoped(fd) int fd = debug_sources_open(sources, path, attempt);
         if (fd < 0 && errno == ERANGE)
             return -1;
-        if (!strcmp(debug_sources_inspect(sources, fd).build_id, build_id))
+        struct file_facts facts = debug_sources_inspect(sources, fd);
+        if (!strcmp(facts.build_id, build_id) && is_same_layout(facts.layout, layout))
             return take_fd(&fd);
     }
 }

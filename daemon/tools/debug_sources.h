@@ -24,7 +24,7 @@ void debug_sources_cleanup(struct debug_sources *sources);
 
 /* As struct debug_files wants it. */
 int debug_sources_open(void *sources, const char *path, unsigned attempt);
-/* A file that has that build ID, or -1. */
-int debug_sources_open_by_id(struct debug_sources *sources, const char *build_id);
+/* A file that has that build ID and whose code lies as `layout` says, or -1. */
+int debug_sources_open_by_id(struct debug_sources *sources, const char *build_id, const char *layout);
 /* Zero for what is not an ELF file. */
 struct file_facts debug_sources_inspect(struct debug_sources *sources, int fd);

@@ -101,7 +101,7 @@ struct error *find_renamings(const struct stored_module *stored, struct debug_so
     sources->binary_owner = has_binary ? file.st_uid : (uid_t)-1;
     if (!has_binary) {
         fd_cleanup(&fd);
-        fd = debug_sources_open_by_id(sources, module->build_id);
+        fd = debug_sources_open_by_id(sources, module->build_id, module->layout);
     }
     if (fd < 0)
         return NULL;

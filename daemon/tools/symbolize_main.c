@@ -70,7 +70,8 @@ static struct error *run(const char *database, char **folders)
         locations += count;
         improved += count > 0;
     }
-    printf("%zu locations in %zu modules have better names.%s\n", locations, improved,
+    printf("%zu %s in %zu %s named better.%s\n", locations, locations == 1 ? "location" : "locations", improved,
+           improved == 1 ? "module" : "modules",
            locations || client ? "" : " Install a debug package, give --debug-dir, or set DEBUGINFOD_URLS.");
     return NULL;
 }
