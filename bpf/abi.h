@@ -94,6 +94,7 @@ enum rule_kind {
     RULE_AFTER_CLONE, /* the same in the parent; a root in the child */
     RULE_INDIRECT,    /* CFA = *(base + offset + 8 * index) + addend */
     RULE_GOROUTINE,   /* the caller is on the stack of the goroutine at `offset` in Go's record of the thread */
+    RULE_CGO_CALL,    /* the same, by a depth and a goroutine that are saved at sp + offset; plus addend */
 };
 
 enum {
