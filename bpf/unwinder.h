@@ -157,6 +157,22 @@ INLINE u64 find_goroutine_cfa(struct unwind_host *host, const struct rule *rule)
         return 0;
     return read_stack_word(host, u->word + G_SAVED_SP) ? u->word + 8 : 0;
 }
+
+/* A goroutine's stack can move while C calls back, so Go keeps the caller's distance from the stack's top. */
+INLINE u64 find_cgo_cfa(struct unwind_host *host, const struct rule *rule)
+{
+    enum {
+        G_STACK_TOP = 8
+    };
+    struct unwinder *u = unwinder_of(host);
+    u64 saved = u->state.regs[REG_SP] + (u64)rule->offset;
+    if (!read_stack_word(host, saved))
+        return 0;
+    u64 depth = u->word;
+    if (!read_stack_word(host, saved + 8) || !read_stack_word(host, u->word + G_STACK_TOP))
+        return 0;
+    return u->word - depth + rule->addend;
+}
 #endif
 
 /* The caller's stack pointer, or 0. */
@@ -166,6 +182,8 @@ INLINE u64 find_cfa(struct unwind_host *host, const struct rule *rule)
 #ifndef ARCH_ARM64
     if (rule->kind == RULE_GOROUTINE)
         return find_goroutine_cfa(host, rule);
+    if (rule->kind == RULE_CGO_CALL)
+        return find_cgo_cfa(host, rule);
 #endif
     if (!read_register(u, rule->base))
         return 0;
@@ -180,6 +198,23 @@ INLINE u64 find_cfa(struct unwind_host *host, const struct rule *rule)
     return read_stack_word(host, address) ? u->word + rule->addend : 0;
 }
 
+/*
+ * Assembly may keep its stack pointer in a scratch register while it calls a helper that leaves the register alone.
+ * No other caller's rule names such a register, and a helper with no frame has not put it aside.
+ */
+INLINE u32 untouched_registers(const struct frame_state *state, u64 cfa)
+{
+#ifdef ARCH_ARM64
+    (void)state, (void)cfa;
+    return 0;
+#else
+    enum {
+        SCRATCH_REGISTERS = 0xf37 /* rax, rdx, rcx, rsi, rdi, r8 to r11 */
+    };
+    return cfa == state->regs[REG_SP] + 8 ? state->known & SCRATCH_REGISTERS : 0;
+#endif
+}
+
 SUBPROGRAM int leave_frame(struct unwind_host *host, const struct rule *rule)
 {
     if (!host || !rule)
@@ -192,7 +227,7 @@ SUBPROGRAM int leave_frame(struct unwind_host *host, const struct rule *rule)
     u64 pc = u->word & u->address_mask;
     if (pc == state->pc && cfa == state->regs[REG_SP])
         return STACK_INCOMPLETE;
-    u32 known = 1U << REG_SP;
+    u32 known = 1U << REG_SP | untouched_registers(state, cfa);
     if (read_saved(host, rule->extra, cfa))
         known |= 1U << REG_EXTRA;
     u64 extra = u->word;

@@ -16,14 +16,23 @@ struct step {
     struct instruction instruction;
     struct rule rule;
     u32 target; /* the step that it jumps to, plus 1 */
-    bool is_target;
+    u32 callee; /* the step that it calls, plus 1 */
+    bool is_target, is_called;
+    bool leads_to_return;
+};
+
+/* Which calls are taken to return. The surer paths get their rules first. */
+enum trust {
+    TRUST_PLAIN_CALLS,
+    TRUST_FRAMED_CALLS,
+    TRUST_FRAMELESS_CALLS,
 };
 
 struct inference {
     const struct row_set *set;
     u64 address;
     u32 size;
-    bool doubts_calls;
+    enum trust trust;
     VECTOR(struct step) steps; /* with one more, for what follows the code */
 };
 
@@ -42,6 +51,13 @@ static bool goes_on(const struct step *step)
     return step->instruction.flow <= FLOW_BRANCH;
 }
 
+static struct step *step_at(const struct inference *work, u32 offset)
+{
+    return offset < work->size
+               ? bsearch(&offset, work->steps.at, work->steps.count, sizeof(struct step), compare_offset_to_step)
+               : NULL;
+}
+
 static void decode(struct inference *work, struct reader code)
 {
     while (reader_left(&code)) {
@@ -52,11 +68,14 @@ static void decode(struct inference *work, struct reader code)
     }
     vector_push(&work->steps, {.instruction = {.offset = work->size, .flow = FLOW_STOPS}});
     vector_each (step, &work->steps) {
-        u32 offset = step->instruction.offset + (u32)step->instruction.number;
-        struct step *target = jumps(step) && offset < work->size ? bsearch(&offset, work->steps.at, work->steps.count,
-                                                                           sizeof(*step), compare_offset_to_step)
-                                                                 : NULL;
-        if (target) {
+        const struct instruction *instruction = &step->instruction;
+        bool calls = instruction->flow == FLOW_CALL && instruction->number;
+        struct step *target =
+            jumps(step) || calls ? step_at(work, instruction->offset + (u32)instruction->number) : NULL;
+        if (target && calls) {
+            step->callee = (u32)(target - work->steps.at) + 1;
+            target->is_called = true;
+        } else if (target) {
             step->target = (u32)(target - work->steps.at) + 1;
             target->is_target = true;
         }
@@ -82,12 +101,20 @@ static bool is_frameless(const struct rule *rule)
     return rule->kind == RULE_DIRECT && rule->base == REG_SP && rule->offset == rule_at_entry().offset;
 }
 
+/* Compilers make a frame before they call, but assembly calls its own helpers without one. */
+static bool calls_helper(const struct inference *work, const struct step *call)
+{
+    return call->callee && work->steps.at[call->callee - 1].leads_to_return && !call[1].is_called &&
+           call[1].instruction.flow != FLOW_PADDING;
+}
+
 /* After a call that never returns comes another function, or a block that is reached in some other way. */
 static bool returns_to_next(const struct inference *work, const struct step *call)
 {
     if (is_frameless(&call[1].rule))
-        return call[1].instruction.flow == FLOW_LEAVES && !call[1].is_target;
-    return !work->doubts_calls || (!call[1].is_target && call[1].instruction.flow != FLOW_PADDING);
+        return (call[1].instruction.flow == FLOW_LEAVES && !call[1].is_target) ||
+               (work->trust == TRUST_FRAMELESS_CALLS && calls_helper(work, call));
+    return work->trust != TRUST_PLAIN_CALLS || (!call[1].is_target && call[1].instruction.flow != FLOW_PADDING);
 }
 
 static struct rule rule_from_successors(const struct inference *work, const struct step *step)
@@ -120,7 +147,8 @@ static bool sweep_backwards(struct inference *work)
         /* The branch for errors comes first, and the child does not take it. */
         if (step->rule.kind == RULE_DIRECT && goes_on(step) && step[1].rule.kind == RULE_AFTER_CLONE)
             step->rule.kind = RULE_AFTER_CLONE;
-        changed |= step->rule.kind != RULE_NONE;
+        step->leads_to_return = step->rule.kind != RULE_NONE;
+        changed |= step->leads_to_return;
     }
     return changed;
 }
@@ -179,8 +207,9 @@ static bool sweep_forwards(struct inference *work)
     return changed;
 }
 
-static void spread(struct inference *work)
+static void spread(struct inference *work, enum trust trust)
 {
+    work->trust = trust;
     for (int sweep = 0; sweep < SWEEPS_MAX && sweep_backwards(work); sweep++)
         ;
     for (int sweep = 0; sweep < SWEEPS_MAX && sweep_forwards(work); sweep++)
@@ -191,13 +220,11 @@ static void spread(struct inference *work)
 static void mark_signal_return(struct inference *work, struct reader code)
 {
     const uint8_t *found = memmem(code.at, work->size, SIGNAL_RETURN_CODE, sizeof(SIGNAL_RETURN_CODE) - 1);
-    u32 offset = found ? (u32)(found - code.at) : 0;
-    struct step *step =
-        found ? bsearch(&offset, work->steps.at, work->steps.count, sizeof(*step), compare_offset_to_step) : NULL;
+    struct step *step = found ? step_at(work, (u32)(found - code.at)) : NULL;
     if (!step)
         return;
     step[0].rule = step[1].rule = (struct rule){.kind = RULE_SIGNAL};
-    if (offset)
+    if (step > work->steps.at)
         step[-1].rule = step->rule;
 }
 
@@ -205,12 +232,11 @@ void add_inferred_rows(struct row_set *set, u64 address, struct reader code)
 {
     struct inference work = {.set = set, .address = address, .size = (u32)reader_left(&code)};
     decode(&work, code);
-    work.doubts_calls = true;
-    spread(&work);
-    work.doubts_calls = false;
-    spread(&work);
+    spread(&work, TRUST_PLAIN_CALLS);
+    spread(&work, TRUST_FRAMED_CALLS);
     mark_entries(&work);
-    spread(&work);
+    spread(&work, TRUST_FRAMED_CALLS);
+    spread(&work, TRUST_FRAMELESS_CALLS);
     mark_signal_return(&work, code);
     bool has_begun = false;
     for (const struct step *step = work.steps.at; step < vector_last(&work.steps); step++) {

@@ -27,7 +27,7 @@ enum effect {
 /* Registers go by their DWARF numbers, or are NO_REGISTER. */
 struct instruction {
     u32 offset;
-    s32 number; /* for a branch or a jump, the distance from this instruction's start */
+    s32 number; /* for a branch, a jump or a call, the distance from this instruction's start, or 0 */
     u32 written;
     u8 flow, effect, reg, base;
 #ifdef ARCH_ARM64

@@ -109,7 +109,8 @@ struct instruction instruction_decode(struct reader *code)
     }
     read_bytes(code, decoded.length);
     out.flow = find_flow(&decoded, &operands[0]);
-    if (out.flow == FLOW_BRANCH || out.flow == FLOW_JUMP)
+    bool is_direct_call = out.flow == FLOW_CALL && operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    if (out.flow == FLOW_BRANCH || out.flow == FLOW_JUMP || is_direct_call)
         out.number = (s32)(operands[0].imm.value.s + decoded.length);
     if (out.flow == FLOW_CALL)
         return out;
