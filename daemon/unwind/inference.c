@@ -117,12 +117,27 @@ static bool returns_to_next(const struct inference *work, const struct step *cal
     return work->trust != TRUST_PLAIN_CALLS || (!call[1].is_target && call[1].instruction.flow != FLOW_PADDING);
 }
 
+/* A PLT's header pushes one word of the GOT and jumps through the next. The resolver takes two words off the stack. */
+static struct rule rule_on_leaving(const struct inference *work, const struct step *step)
+{
+    enum {
+        GOT_ACCESS_SIZE = 6
+    };
+    struct rule rule = rule_at_entry();
+    if (step == work->steps.at || step[-1].instruction.effect != EFFECT_PUSH)
+        return rule;
+    u32 offset = step->instruction.offset;
+    bool is_plt_header = offset - step[-1].instruction.offset == GOT_ACCESS_SIZE &&
+                         step[1].instruction.offset - offset >= GOT_ACCESS_SIZE;
+    rule.offset += 16;
+    return is_plt_header ? rule : (struct rule){0};
+}
+
 static struct rule rule_from_successors(const struct inference *work, const struct step *step)
 {
     const struct instruction *instruction = &step->instruction;
-    /* A jump through the GOT after a push is a PLT's header, which hands its own words to the resolver. */
-    if (instruction->flow == FLOW_LEAVES && (step == work->steps.at || step[-1].instruction.effect != EFFECT_PUSH))
-        return rule_at_entry();
+    if (instruction->flow == FLOW_LEAVES)
+        return rule_on_leaving(work, step);
     const struct rule *target = jumps(step) ? rule_at_target(work, step) : NULL;
     if (target && can_carry(target))
         return rule_before(instruction, *target);

@@ -57,7 +57,7 @@ def test_nested_signal_handlers(profile, libc, stack):
     assert_chain(stacks, f"{start};interrupted;[^;]+;outer_handler;[^;]+;inner_handler", "leaf")
 
 
-@pytest.mark.parametrize("linker", ["bfd", "lld"])
+@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_plt_stub_and_lazy_binding(profile, linker):
     program = workload("stacks/through_plt.c", plugin("unused"), f"-fuse-ld={linker}", "-Wl,-z,lazy")
     # Where a timer lands among so few instructions depends on the CPU, so the stub is sought in both runs.
@@ -65,7 +65,7 @@ def test_plt_stub_and_lazy_binding(profile, linker):
     assert_chain(bound + lazy, MAIN, "do_nothing@plt", at_least=1)
     assert_chain(bound, MAIN, "do_nothing", at_least=0)
     resolving = [(frames, samples) for frames, samples in lazy if "main" in frames or frames[0] == "[incomplete]"]
-    assert_chain(resolving, f"{MAIN};_dl_runtime_resolve\\w*", "_dl_fixup")
+    assert_chain(resolving, f"{MAIN}(;cpu_seconds)?;_dl_runtime_resolve\\w*", "_dl_fixup")
     assert samples_in(bound + lazy, "[incomplete]") <= 2
 
 
