@@ -57,6 +57,9 @@ void vector_cleanup(void *vector);
 
 #define vector_last(vector) (&(vector)->at[(vector)->count - 1])
 
+/* The last item takes its place. */
+#define vector_remove(vector, item) ((void)memmove(item, (vector)->at + --(vector)->count, sizeof(*(item))))
+
 #define vector_sort(vector, compare)                                                                                   \
     ((vector)->count ? qsort((vector)->at, (vector)->count, sizeof(*(vector)->at), compare) : (void)0)
 

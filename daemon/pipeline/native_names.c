@@ -72,7 +72,7 @@ static int open_debug_file(void *context, const char *path, unsigned attempt)
 static void release(struct native_names *names, struct held_file *file)
 {
     worker_forget(&names->worker, file->handle);
-    *file = names->held.at[--names->held.count];
+    vector_remove(&names->held, file);
 }
 
 static struct held_file *hold(struct native_names *names, const struct binary_loan *binary)

@@ -26,7 +26,7 @@ void filesystem_note_answer(struct stuck_filesystems *stuck, uint64_t id, bool a
 {
     struct stuck_filesystem *filesystem = find(stuck, id);
     if (answered && filesystem)
-        *filesystem = stuck->at[--stuck->count];
+        vector_remove(stuck, filesystem);
     if (answered)
         return;
     if (!filesystem) {

@@ -99,7 +99,7 @@ static struct error *forget(struct open_files *files, struct reader *in)
     struct open_file *file = find_open(files, (uint32_t)read_uleb(in));
     if (file) {
         symbolizer_close(file->symbolizer);
-        *file = files->at[--files->count];
+        vector_remove(files, file);
         malloc_trim(0);
     }
     return NULL;
@@ -126,6 +126,7 @@ int main(void)
     if (error_report(sandbox_enter()))
         return EXIT_FAILURE;
     struct open_files files = {0};
+ vector_reserve(&files, 1);
     for (;;) {
         scoped(message) struct message request = EMPTY_MESSAGE;
         scoped(vector) struct buffer reply = {0};

@@ -1,4 +1,4 @@
-"""An arm64 root, unpacked without running anything in it. It is both the cross-compiler's sysroot and the guest's disk."""
+"""An arm64 root, unpacked without running anything in it. It is both the compiler's sysroot and the guest's disk."""
 
 import hashlib
 import os

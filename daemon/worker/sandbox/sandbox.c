@@ -21,19 +21,24 @@ static const int allowed[] = {
     SCMP_SYS(getpid),     SCMP_SYS(clock_gettime), SCMP_SYS(getrandom),      SCMP_SYS(restart_syscall),
 };
 
+static const struct {
+    int call;
+    struct scmp_arg_cmp only_if;
+} allowed_in_part[] = {
+    {SCMP_SYS(newfstatat), {3, SCMP_CMP_EQ, AT_EMPTY_PATH, 0}}, /* how glibc does fstat */
+    {SCMP_SYS(fcntl), {1, SCMP_CMP_EQ, F_GETFD, 0}},
+    {SCMP_SYS(write), {0, SCMP_CMP_EQ, STDERR_FILENO, 0}},
+};
+
 static int add_rules(scmp_filter_ctx filter)
 {
     int result = 0;
     for (size_t i = 0; i < COUNT_OF(allowed) && !result; i++)
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0);
-    /* This is how glibc does fstat. */
-    result =
-        result ? result
-               : seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(newfstatat), 1, SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH, 0));
-    result =
-        result ? result : seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1, SCMP_A1(SCMP_CMP_EQ, F_GETFD, 0));
-    return result ? result
-                  : seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(write), 1, SCMP_A0(SCMP_CMP_EQ, STDERR_FILENO, 0));
+    for (size_t i = 0; i < COUNT_OF(allowed_in_part) && !result; i++)
+        result =
+            seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, allowed_in_part[i].call, 1, &allowed_in_part[i].only_if);
+    return result;
 }
 
 static struct error *drop_privileges(void)

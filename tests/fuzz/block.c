@@ -1,0 +1,35 @@
+/* Blocks and location pages. The input is taken both as it is and as sections to compress, to get past the checksum. */
+#include <zstd.h>
+
+#include "schema/block.h"
+#include "schema/location_page.h"
+#include "tests/fuzz/fuzz.h"
+
+static void unpack(struct reader packed)
+{
+    scoped(block) struct block block = {0};
+    scoped(error) struct error *error = block_unpack(packed, 0, &block);
+    for (size_t i = 0; !error && i < block.nodes.count; i++)
+        REQUIRE(block.nodes.at[i].parent < i || block.nodes.at[i].parent == NO_NODE);
+    for (size_t i = 0; !error && i < block.samples.count; i++)
+        REQUIRE(block.samples.at[i].stack < block.nodes.count);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    unpack(reader_of(bytes, size));
+    scoped(location_page) struct location_page page = {0};
+    location_page_decode(&page, reader_of(bytes, size));
+
+    enum {
+        HEADER = 3 + SECTION_COUNT
+    };
+    if (size < HEADER)
+        return 0;
+    scoped(vector) struct buffer packed = {0};
+    buffer_append(&packed, bytes, HEADER);
+    size_t room = ZSTD_compressBound(size);
+    size_t written = ZSTD_compress(vector_extend(&packed, room), room, bytes + HEADER, size - HEADER, 1);
+    unpack(reader_of(packed.at, HEADER + written));
+    return 0;
+}
