@@ -25,6 +25,24 @@ static struct error *spawn_and_wait(char **arguments, int input, int output, int
     return NULL;
 }
 
+static struct error *map_output(int fd, struct program_output *out)
+{
+    off_t size = lseek(fd, 0, SEEK_END);
+    char *text = ftruncate(fd, size + 1)
+                     ? MAP_FAILED
+                     : mmap(NULL, (size_t)size + 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
+    if (text == MAP_FAILED)
+        return error_errno("cannot read its answer");
+    *out = (struct program_output){text, (size_t)size};
+    return NULL;
+}
+
+void program_output_cleanup(struct program_output *output)
+{
+    if (output->text)
+        munmap(output->text, output->size + 1);
+}
+
 struct error *program_call_run(struct program_call *call)
 {
     scoped(memory) char *path = NULL;
@@ -39,8 +57,5 @@ struct error *program_call_run(struct program_call *call)
     if (input < 0 || output < 0 || (call->input && pwrite(input, call->input->at, call->input->count, 0) < 0))
         return error_errno("cannot run %s", call->name);
     TRY(spawn_and_wait(arguments, input, call->output ? output : STDOUT_FILENO, &call->status));
-    size_t size = (size_t)lseek(output, 0, SEEK_END);
-    if (call->output && pread(output, vector_extend(call->output, size), size, 0) != (ssize_t)size)
-        return error_errno("cannot read the answer of %s", call->name);
-    return NULL;
+    return call->output ? error_wrap(map_output(output, call->output), "%s", call->name) : NULL;
 }

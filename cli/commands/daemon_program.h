@@ -4,11 +4,19 @@
 #include "common/buffer.h"
 #include "common/error.h"
 
+/* Mapped, not copied. A NUL follows it. */
+struct program_output {
+    char *text;
+    size_t size;
+};
+
+void program_output_cleanup(struct program_output *output);
+
 struct program_call {
     const char *name;
     VECTOR(const char *) arguments;
-    const struct buffer *input; /* or NULL */
-    struct buffer *output;      /* NULL to leave it ours */
+    const struct buffer *input;    /* or NULL */
+    struct program_output *output; /* NULL to leave it ours */
     int status;
 };
 

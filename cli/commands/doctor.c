@@ -51,13 +51,13 @@ static void add_check(struct diagnosis *diagnosis, const char *name, bool is_ok,
 
 static struct error *check_machine(struct diagnosis *diagnosis)
 {
-    scoped(vector) struct buffer output = {0};
+    scoped(program_output) struct program_output output = {0};
     struct program_call call = {"fprofd", .output = &output};
     vector_push(&call.arguments, "--check");
     TRY(program_call_run(&call));
-    if (!output.count)
+    if (!output.size)
         add_check(diagnosis, "settings", false, "fprofd cannot read its configuration; see the line above");
-    for (char *lines = buffer_text(&output), *line; (line = strsep(&lines, "\n")) && *line;) {
+    for (char *lines = output.text, *line; (line = strsep(&lines, "\n")) && *line;) {
         const char *name = strsep(&line, "\t"), *verdict = strsep(&line, "\t");
         add_check(diagnosis, name, verdict && !strcmp(verdict, "ok"), line ? line : "");
     }

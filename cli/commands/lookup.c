@@ -27,17 +27,19 @@ enum field {
 
 struct found_frame {
     const char *fields[FIELD_COUNT];
+    size_t index;
 };
 
 struct lookup {
-    struct buffer positions, answer, scratch;
+    struct buffer positions, scratch;
+    struct program_output answer;
     VECTOR(struct found_frame) frames;
 };
 
 static void lookup_cleanup(struct lookup *lookup)
 {
     vector_free(&lookup->positions);
-    vector_free(&lookup->answer);
+    program_output_cleanup(&lookup->answer);
     vector_free(&lookup->scratch);
     vector_free(&lookup->frames);
 }
@@ -69,8 +71,9 @@ static struct error *read_positions(char **words, struct buffer *positions)
 static void describe(struct buffer *out, const char *const *fields)
 {
     buffer_put(out, *fields[INSTANCE] ? fields[INSTANCE] : fields[NAME]);
-    if (*fields[SOURCE])
-        buffer_printf(out, " at %s:%s", fields[SOURCE], fields[LINE]);
+    const char *place[] = {" at ", fields[SOURCE], ":", fields[LINE]};
+    for (size_t i = 0; i < COUNT_OF(place) && *fields[SOURCE]; i++)
+        buffer_put(out, place[i]);
     if (*fields[INLINED] == '1')
         buffer_put(out, " [inlined]");
 }
@@ -87,19 +90,28 @@ static struct cell read_field(const void *context, size_t row, unsigned field)
         describe(&lookup->scratch, fields);
     } else {
         struct reader in = reader_of(lookup->positions.at, lookup->positions.count);
-        in = reader_from(in, strtoul(fields[INDEX], NULL, 10) * sizeof(uint64_t));
+        in = reader_from(in, lookup->frames.at[row].index * sizeof(uint64_t));
         buffer_printf(&lookup->scratch, "0x%" PRIx64, read_u64(&in));
     }
     return (struct cell){.text = buffer_text(&lookup->scratch)};
 }
 
+/* Those of one position stay in the order of their arrival. */
+static int compare_frames(const void *left, const void *right)
+{
+    const struct found_frame *a = left, *b = right;
+    return a->index != b->index ? COMPARE(a->index, b->index) : COMPARE(a->fields[INDEX], b->fields[INDEX]);
+}
+
 static struct error *show_frames(const struct request *request, struct lookup *lookup)
 {
-    for (struct reader in = reader_of(lookup->answer.at, lookup->answer.count); reader_left(&in);) {
+    for (struct reader in = reader_of(lookup->answer.text, lookup->answer.size); reader_left(&in);) {
         struct found_frame *frame = vector_extend(&lookup->frames, 1);
         for (int field = 0; field < FIELD_COUNT; field++)
             frame->fields[field] = read_string(&in);
+        frame->index = strtoul(frame->fields[INDEX], NULL, 10);
     }
+    vector_sort(&lookup->frames, compare_frames);
     static const struct column columns[] = {
         {NULL, "index", CELL_ID, INDEX, read_field},
         {"ADDRESS", "address", CELL_TEXT, POSITION, read_field},

@@ -2,6 +2,7 @@
  * fprof-lookup (offsets|addresses FILE | pid PID) [DEBUG-DIR]...: the daemon's half of `fprofctl lookup`.
  * It reads 64-bit positions. For each frame of each, innermost first, it writes these, each ended by a NUL: the
  * position's index, the module, name, instance, linkage name, file and line, and 1 if the frame is inlined or else 0.
+ * Positions are answered in any order.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -12,14 +13,24 @@
 #include "daemon/tools/debug_sources.h"
 #include "schema/model.h"
 
+enum {
+    OUTPUT_STEP = 64 << 10
+};
+
+struct position {
+    uint64_t value;
+    uint32_t index;
+    bool is_answered;
+};
+
 struct lookup {
     struct helper worker;
     struct debug_sources sources;
-    struct offsets positions;
-    VECTOR(struct buffer) answers;
+    VECTOR(struct position) positions; /* sorted, since neighbours share what is read for them */
+    struct buffer output;
     /* Those that lie in the file at hand. */
+    struct position *chosen;
     struct offsets offsets;
-    VECTOR(size_t) indexes;
     const char *module;
     uint32_t handle;
 };
@@ -28,12 +39,9 @@ static void lookup_cleanup(struct lookup *lookup)
 {
     helper_stop(&lookup->worker);
     debug_sources_cleanup(&lookup->sources);
-    vector_each (answer, &lookup->answers)
-        vector_free(answer);
-    vector_free(&lookup->answers);
+    vector_free(&lookup->output);
     vector_free(&lookup->positions);
     vector_free(&lookup->offsets);
-    vector_free(&lookup->indexes);
 }
 
 static void put_number(struct buffer *out, uint64_t number)
@@ -53,23 +61,33 @@ static void put_frame(struct buffer *out, size_t index, const char *module, cons
     put_number(out, is_inlined);
 }
 
-static void keep_answer(void *context, size_t place, const struct source_frame *frames, size_t count)
+static void flush_output(struct buffer *out)
+{
+    if (out->count)
+        fwrite(out->at, 1, out->count, stdout);
+    out->count = 0;
+}
+
+static void put_answer(void *context, size_t place, const struct source_frame *frames, size_t count)
 {
     struct lookup *lookup = context;
-    size_t index = lookup->indexes.at[place];
+    lookup->chosen[place].is_answered = true;
     for (size_t i = 0; i < count; i++)
-        put_frame(&lookup->answers.at[index], index, lookup->module, &frames[i], i + 1 < count);
+        put_frame(&lookup->output, lookup->chosen[place].index, lookup->module, &frames[i], i + 1 < count);
+    if (lookup->output.count >= OUTPUT_STEP)
+        flush_output(&lookup->output);
 }
 
 /* Takes the positions that lie in the range, as offsets in its file. False if there are none. */
 static bool choose(struct lookup *lookup, struct code_range range)
 {
-    lookup->offsets.count = lookup->indexes.count = 0;
-    for (size_t i = 0; i < lookup->positions.count; i++) {
-        if (lookup->positions.at[i] >= range.start && lookup->positions.at[i] < range.end) {
-            vector_push(&lookup->offsets, lookup->positions.at[i] - range.start + range.offset);
-            vector_push(&lookup->indexes, i);
-        }
+    lookup->offsets.count = 0;
+    vector_each (position, &lookup->positions) {
+        if (position->value < range.start || position->value >= range.end)
+            continue;
+        if (!lookup->offsets.count)
+            lookup->chosen = position;
+        vector_push(&lookup->offsets, position->value - range.start + range.offset);
     }
     return lookup->offsets.count;
 }
@@ -84,7 +102,7 @@ static struct error *name_chosen(struct lookup *lookup, int fd, const char *path
                                    lookup->offsets.count,
                                    {debug_sources_open, &lookup->sources},
                                    kind};
-    return error_wrap(worker_name(&lookup->worker, &request, keep_answer, lookup), "%s", path);
+    return error_wrap(worker_name(&lookup->worker, &request, put_answer, lookup), "%s", path);
 }
 
 static struct error *look_in_file(struct lookup *lookup, const char *path, enum position_kind kind)
@@ -139,22 +157,28 @@ static struct error *look_in_process(struct lookup *lookup, const char *pid)
     return NULL;
 }
 
+static int compare_positions(const void *left, const void *right)
+{
+    const struct position *a = left, *b = right;
+    return COMPARE(a->value, b->value);
+}
+
 static struct error *run(struct lookup *lookup, const char *mode, const char *target, char **folders)
 {
-    for (uint64_t position; fread(&position, sizeof(position), 1, stdin);)
-        vector_push(&lookup->positions, position);
-    vector_pad(&lookup->answers, lookup->positions.count);
+    uint32_t index = 0;
+    for (uint64_t value; fread(&value, sizeof(value), 1, stdin);)
+        vector_push(&lookup->positions, {value, index++, false});
+    vector_sort(&lookup->positions, compare_positions);
     for (; *folders; folders++)
         TRY(debug_sources_add_folder(&lookup->sources, *folders));
     TRY(strcmp(mode, "pid") ? look_in_file(lookup, target, strcmp(mode, "addresses") ? BY_EITHER : BY_ADDRESS)
                             : look_in_process(lookup, target));
-    for (size_t i = 0; i < lookup->answers.count; i++) {
-        struct buffer *answer = &lookup->answers.at[i];
-        if (!answer->count)
-            put_frame(answer, i, "", &(struct source_frame){"[unknown]", "", "", .file = ""}, false);
-        fwrite(answer->at, 1, answer->count, stdout);
-    }
-    return NULL;
+    vector_each (position, &lookup->positions)
+        if (!position->is_answered)
+            put_frame(&lookup->output, position->index, "", &(struct source_frame){"[unknown]", "", "", .file = ""},
+                      false);
+    flush_output(&lookup->output);
+    return fflush(stdout) || ferror(stdout) ? error_errno("cannot pass on the frames") : NULL;
 }
 
 int main(int argc, char **argv)
