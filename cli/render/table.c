@@ -78,7 +78,8 @@ static void lay_out(struct table *table)
         inner_texts += column->title && column->type == CELL_TEXT;
     }
     inner_texts -= inner_texts > 0;
-    size_t text_max = screen ? MAX(screen / (2 * inner_texts + 4), TEXT_WIDTH_MIN) : TEXT_PADDING_MAX;
+    size_t text_max = screen && !table->report->keeps_long_lines ? MAX(screen / (2 * inner_texts + 4), TEXT_WIDTH_MIN)
+                                                                 : TEXT_PADDING_MAX;
     table->gap = screen && screen < WIDE_SCREEN ? 1 : 2;
     vector_each (field, &table->fields) {
         const struct column *column = field->column;
