@@ -5,6 +5,7 @@
 #include "cli/commands/daemon_program.h"
 #include "cli/commands/pipeline.h"
 #include "common/reader.h"
+#include "common/string_pool.h"
 
 enum {
     POSITIONS_MAX = 10000000
@@ -28,11 +29,13 @@ enum field {
 struct found_frame {
     const char *fields[FIELD_COUNT];
     size_t index;
+    const char *position;
 };
 
 struct lookup {
     struct buffer positions, scratch;
     struct program_output answer;
+    struct string_pool texts;
     VECTOR(struct found_frame) frames;
 };
 
@@ -41,6 +44,7 @@ static void lookup_cleanup(struct lookup *lookup)
     vector_free(&lookup->positions);
     program_output_cleanup(&lookup->answer);
     vector_free(&lookup->scratch);
+    string_pool_free(&lookup->texts);
     vector_free(&lookup->frames);
 }
 
@@ -85,15 +89,18 @@ static struct cell read_field(const void *context, size_t row, unsigned field)
     if (field < FIELD_COUNT)
         return (struct cell){fields[field],
                              .number = field == INDEX || field >= LINE ? strtol(fields[field], NULL, 10) : 0};
+    if (field == POSITION)
+        return (struct cell){.text = lookup->frames.at[row].position};
     lookup->scratch.count = 0;
-    if (field == DESCRIPTION) {
-        describe(&lookup->scratch, fields);
-    } else {
-        struct reader in = reader_of(lookup->positions.at, lookup->positions.count);
-        in = reader_from(in, lookup->frames.at[row].index * sizeof(uint64_t));
-        buffer_printf(&lookup->scratch, "0x%" PRIx64, read_u64(&in));
-    }
+    describe(&lookup->scratch, fields);
     return (struct cell){.text = buffer_text(&lookup->scratch)};
+}
+
+static const char *spell_position(struct lookup *lookup, size_t index)
+{
+    struct reader in = reader_from(reader_of(lookup->positions.at, lookup->positions.count), index * sizeof(uint64_t));
+    char text[sizeof("0x") + 2 * sizeof(uint64_t)];
+    return string_pool_copy(&lookup->texts, text, (size_t)snprintf(text, sizeof(text), "0x%" PRIx64, read_u64(&in)));
 }
 
 /* Those of one position stay in the order of their arrival. */
@@ -110,6 +117,9 @@ static struct error *show_frames(const struct request *request, struct lookup *l
         for (int field = 0; field < FIELD_COUNT; field++)
             frame->fields[field] = read_string(&in);
         frame->index = strtoul(frame->fields[INDEX], NULL, 10);
+        frame->position = frame != lookup->frames.at && frame[-1].index == frame->index
+                              ? frame[-1].position
+                              : spell_position(lookup, frame->index);
     }
     vector_sort(&lookup->frames, compare_frames);
     static const struct column columns[] = {
@@ -124,7 +134,8 @@ static struct error *show_frames(const struct request *request, struct lookup *l
         {NULL, "inlined", CELL_ID, INLINED, read_field},
         {"FRAME", NULL, CELL_TEXT, DESCRIPTION, read_field},
     };
-    scoped(report) struct report report = {.rows_key = "rows", .row_count = lookup->frames.count, .context = lookup};
+    scoped(report) struct report report = {
+        .rows_key = "rows", .row_count = lookup->frames.count, .context = lookup, .keeps_long_lines = true};
     memcpy(vector_extend(&report.columns, COUNT_OF(columns)), columns, sizeof(columns));
     return pipeline_render(request, &report);
 }

@@ -49,6 +49,11 @@ def test_table(program):
         assert line.endswith(f"{name} at {file}:{number}{note}")
 
 
+def test_table_is_as_wide_as_its_widest_address(program):
+    lines = fprofctl("lookup", program, "1", "7f0000000000").stdout.splitlines()
+    assert {line.index("chain") for line in lines[1:]} == {lines[0].index("MODULE")}
+
+
 def test_standard_input_keeps_its_order_and_shows_what_is_no_code(program):
     rows = lookup(program, input=f"\ufeffffffff\r\n\n{mark(program, 1):x} ffffffffffffffff\n")
     assert [row["name"] for row in rows] == ["chain+0xffffff", "innermost", "middle", "outer", "[unknown]"]
