@@ -16,7 +16,8 @@ POSTGRES = "/usr/lib/postgresql/15/bin"
 GO = "/usr/lib/go-1.19"
 # Where Go starts a goroutine, a thread, or the scheduler's stack.
 GO_ROOTS = {f"runtime.{name}" for name in ("goexit", "rt0_go", "mstart", "mcall", "morestack", "clone")} | {
-    "_rt0_amd64"
+    "_rt0_amd64",
+    "_rt0_amd64_linux",
 }
 NGINX = """daemon off; user root; pid nginx.pid; events {}
 http { access_log access.log; gzip on; gzip_types *; server { listen 127.0.0.1:8080; root /usr/share/common-licenses; }
