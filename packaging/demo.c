@@ -1,4 +1,4 @@
-/* demo SECONDS: quickstart's load, so that an idle machine has something to show: own code, libc and the kernel. */
+/* demo SECONDS: quickstart's load, so that an idle machine has something to show: calls, inlines and the kernel. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -14,10 +14,19 @@ __attribute__((noinline)) static void draw_numbers(void)
         abort();
 }
 
-static int compare_numbers(const void *left, const void *right)
+static void insert_in_order(size_t at, size_t gap)
 {
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
+    uint32_t number = numbers[at];
+    for (; at >= gap && numbers[at - gap] > number; at -= gap)
+        numbers[at] = numbers[at - gap];
+    numbers[at] = number;
+}
+
+__attribute__((noinline)) static void sort_numbers(void)
+{
+    for (size_t gap = count / 2 - 1; gap > 0; gap /= 2)
+        for (size_t i = gap; i < count; i++)
+            insert_in_order(i, gap);
 }
 
 static int is_prime(uint32_t number)
@@ -39,7 +48,7 @@ int main(int argc, char **argv)
     long seconds = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
     while (clock() < seconds * CLOCKS_PER_SEC) {
         draw_numbers();
-        qsort(numbers, count, sizeof(numbers[0]), compare_numbers);
+        sort_numbers();
         count_primes();
     }
     return 0;

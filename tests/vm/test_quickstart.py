@@ -26,5 +26,5 @@ def test_quickstart_prints_its_views_twice(root, tmp_path):
         done = harness.run("unshare", "--pid", "--kill-child", "--mount", "sh", "-ec", ENTER, "sh", fresh, timeout=900)
         _, tree, flat = done.stdout.split("\n== fprofctl ")
         assert tree.index("_start") < tree.index("count_primes") < tree.index("is_prime")
-        assert "compare_numbers" in flat
+        assert "sort_numbers" in flat
     shutil.rmtree(fresh)

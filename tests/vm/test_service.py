@@ -85,7 +85,7 @@ def test_stacks_are_whole(outputs):
 
 
 def test_flat_shows_the_recent_past(outputs):
-    assert "count_primes" in outputs["flat.txt"] and "compare_numbers" in outputs["flat.txt"]
+    assert "count_primes" in outputs["flat.txt"] and "sort_numbers" in outputs["flat.txt"]
 
 
 def test_member_of_the_group_needs_no_root(outputs):
