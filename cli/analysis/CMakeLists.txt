@@ -1,1 +1,1 @@
-fprof_library(analysis USES schema)
+fprof_library(analysis USES schema m PACKAGES libpcre2-8)

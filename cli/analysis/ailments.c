@@ -14,7 +14,7 @@ static struct profile_frame by_health(const struct code *code, struct buffer *sc
     return frame;
 }
 
-const struct grouping ailment_grouping = {"health", "MODULE", false, by_health};
+const struct grouping ailment_grouping = {"health", "MODULE", .frame_of = by_health, NEIGHBOURS_MERGE};
 
 static void charge(struct ailments *all, const struct profile_frame *frame, enum ailment_kind kind, uint64_t samples)
 {

@@ -15,6 +15,7 @@ struct walk {
     struct frame_state *frames;
     struct rows *rows;
     struct tally passed;
+    bool joins_groups;
     uint32_t group;
     size_t group_start; /* the rows before it are other groups' */
 };
@@ -44,8 +45,8 @@ static void leave(struct walk *walk, uint32_t node)
 
 static void walk_code(struct walk *walk, uint32_t group)
 {
-    walk->group = group;
-    walk->group_start = group == ROOT_NODE ? 0 : walk->rows->count;
+    walk->group = walk->joins_groups ? ROOT_NODE : group;
+    walk->group_start = group == ROOT_NODE || walk->joins_groups ? 0 : walk->rows->count;
     for (uint32_t node = walk->links[group].first_child; node;) {
         enter(walk, node);
         uint32_t next = walk->links[node].first_child;
@@ -67,14 +68,26 @@ static void walk_groups(struct walk *walk, uint32_t node, unsigned levels_left)
         walk_groups(walk, child, levels_left - 1);
 }
 
-void view_flat_add(const struct profile *profile, struct rows *rows)
+static void add_rows(const struct profile *profile, struct rows *rows, bool joins_groups)
 {
     scoped(memory) struct node_links *links = profile_links(profile);
     scoped(memory) struct frame_state *frames = xcalloc(profile->frames.count, sizeof(*frames));
     for (uint32_t row = 0; row < rows->count; row++)
         frames[rows->at[row].frame].row = row + 1;
-    struct walk walk = {.profile = profile, .links = links, .frames = frames, .rows = rows};
+    struct walk walk = {
+        .profile = profile, .links = links, .frames = frames, .rows = rows, .joins_groups = joins_groups};
     walk_groups(&walk, ROOT_NODE, profile->group_levels);
+}
+
+void view_flat_add(const struct profile *profile, struct rows *rows)
+{
+    add_rows(profile, rows, false);
+}
+
+void view_flat_whole(const struct profile *profile, enum sort_key sort, struct rows *out)
+{
+    add_rows(profile, out, true);
+    rows_sort(out->at, out->count, profile, sort);
 }
 
 void view_flat(const struct profile *profile, const struct trim *trim, struct rows *out)

@@ -1,31 +1,90 @@
 #include "cli/analysis/grouping.h"
 
-static struct profile_frame by_function(const struct code *code, struct buffer *scratch)
+#define NO_SOURCE "(no source)"
+
+static struct profile_frame by_function(const struct code *code, struct buffer *scratch __attribute__((unused)))
 {
-    (void)scratch;
-    return (struct profile_frame){
-        .name = code->function->name, .module = code->module->name, .origin = code->module->origin};
+    return (struct profile_frame){.name = code->function->name,
+                                  .module = code->module->name,
+                                  .namespace_name = code->function->namespace_name,
+                                  .origin = code->module->origin};
+}
+
+static struct profile_frame at_place(const struct code *code, const char *file, uint32_t line, struct buffer *scratch)
+{
+    struct profile_frame frame = by_function(code, scratch);
+    if (!*file || !line)
+        return frame;
+    buffer_put(scratch, frame.name);
+    buffer_put(scratch, " at ");
+    buffer_put(scratch, basename(file));
+    buffer_put(scratch, ":");
+    buffer_decimal(scratch, line, 1);
+    frame.bare_name = frame.name;
+    frame.name = buffer_text(scratch);
+    frame.file = file;
+    frame.line = line;
+    return frame;
 }
 
 static struct profile_frame by_line(const struct code *code, struct buffer *scratch)
 {
+    return at_place(code, code->file, code->line, scratch);
+}
+
+static struct profile_frame by_definition(const struct code *code, struct buffer *scratch)
+{
+    return at_place(code, code->definition_file, code->function->line, scratch);
+}
+
+static struct profile_frame by_instance(const struct code *code, struct buffer *scratch)
+{
     struct profile_frame frame = by_function(code, scratch);
-    if (!*code->file || !code->line)
-        return frame;
-    buffer_put(scratch, frame.name);
-    buffer_put(scratch, " at ");
-    buffer_put(scratch, basename(code->file));
-    buffer_put(scratch, ":");
-    buffer_decimal(scratch, code->line, 1);
-    frame.bare_name = frame.name;
-    frame.name = buffer_text(scratch);
-    frame.file = code->file;
-    frame.line = code->line;
+    frame.name = *code->function->instance ? code->function->instance : frame.name;
+    return frame;
+}
+
+/* A marker is no code, and stays itself in any grouping. */
+static struct profile_frame group_named(const struct code *code, const char *name, const char *otherwise)
+{
+    return code->module->origin == ORIGIN_MARKER ? by_function(code, NULL)
+                                                 : (struct profile_frame){.name = *name ? name : otherwise};
+}
+
+static struct profile_frame by_namespace(const struct code *code, struct buffer *scratch __attribute__((unused)))
+{
+    return group_named(code, code->function->namespace_name, "(global)");
+}
+
+static struct profile_frame by_file(const struct code *code, struct buffer *scratch __attribute__((unused)))
+{
+    return group_named(code, code->file, NO_SOURCE);
+}
+
+static struct profile_frame by_dir(const struct code *code, struct buffer *scratch)
+{
+    const char *slash = strrchr(code->file, '/');
+    if (slash)
+        buffer_append(scratch, code->file, (size_t)(slash - code->file) + (slash == code->file));
+    return group_named(code, buffer_text(scratch), *code->file ? "." : NO_SOURCE);
+}
+
+static struct profile_frame by_module(const struct code *code, struct buffer *scratch __attribute__((unused)))
+{
+    struct profile_frame frame = group_named(code, code->module->name, "(no module)");
+    frame.module = code->module->name;
+    frame.origin = code->module->origin;
     return frame;
 }
 
 const struct grouping groupings[] = {
-    {"function", "FUNCTION", false, by_function},
-    {"line", "LINE", true, by_line},
+    {"function", "FUNCTION", .frame_of = by_function, NEIGHBOURS_MERGE_UNLESS_RECURSION},
+    {"line", "LINE", .uses_lines = true, by_line, NEIGHBOURS_STAY, .has_place = true},
+    {"instance", "INSTANCE", .frame_of = by_instance, NEIGHBOURS_STAY, .uses_details = true},
+    {"definition", "DEFINITION", .frame_of = by_definition, NEIGHBOURS_MERGE, .uses_details = true, .has_place = true},
+    {"namespace", "NAMESPACE", .frame_of = by_namespace, NEIGHBOURS_MERGE, .uses_details = true, .spans_modules = true},
+    {"file", "FILE", .uses_lines = true, by_file, NEIGHBOURS_MERGE, .spans_modules = true},
+    {"dir", "DIRECTORY", .uses_lines = true, by_dir, NEIGHBOURS_MERGE, .spans_modules = true},
+    {"module", "MODULE", .frame_of = by_module, NEIGHBOURS_MERGE, .spans_modules = true},
     {0},
 };

@@ -4,12 +4,21 @@
 #include "cli/analysis/profile.h"
 #include "common/buffer.h"
 
-/* One frame of a stack, with all that its input knows of it. */
+/* One frame of a stack, with all that its input knows of it. An input may leave "" what the query does not want. */
 struct code {
     const struct function *function;
     const struct module *module;
-    const char *file; /* file and line are read only for a grouping that uses lines */
+    const char *file;
     uint32_t line;
+    const char *definition_file;
+    bool is_inlined;
+};
+
+/* What becomes of a caller and its callee that fall in one frame. */
+enum neighbours {
+    NEIGHBOURS_STAY,
+    NEIGHBOURS_MERGE_UNLESS_RECURSION,
+    NEIGHBOURS_MERGE,
 };
 
 struct grouping {
@@ -18,6 +27,10 @@ struct grouping {
     bool uses_lines;   /* if not, all the code of one function falls in one frame */
     /* The frame's text may be in `scratch`, which starts empty. */
     struct profile_frame (*frame_of)(const struct code *code, struct buffer *scratch);
+    enum neighbours neighbours;
+    bool uses_details; /* of a function: more than its name and module */
+    bool has_place;    /* its frames have a function, a file and a line */
+    bool spans_modules;
 };
 
 /* The first is the default; a row without a name ends the table. */

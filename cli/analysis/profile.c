@@ -7,7 +7,7 @@
 void profile_init(struct profile *profile, unsigned group_levels)
 {
     *profile = (struct profile){.group_levels = group_levels, .coverage.window = {INT64_MAX, INT64_MIN}};
-    vector_push(&profile->frames, {.name = "", .bare_name = "", .module = "", .file = ""});
+    vector_push(&profile->frames, {.name = "", .bare_name = "", .module = "", .file = "", .namespace_name = ""});
     vector_push(&profile->nodes, {0});
 }
 
@@ -16,6 +16,8 @@ void profile_cleanup(struct profile *profile)
     vector_free(&profile->frames);
     vector_free(&profile->nodes);
     vector_free(&profile->stacks);
+    vector_free(&profile->samples);
+    vector_free(&profile->coverage.sampled);
     id_map_free(&profile->frame_ids);
     id_map_free(&profile->children);
     string_pool_free(&profile->strings);
@@ -30,15 +32,18 @@ static const char *shared_text(struct profile *profile, const char *text)
 static bool frames_equal(const struct profile_frame *a, const struct profile_frame *b)
 {
     return a->module == b->module && a->file == b->file && a->identity == b->identity && a->origin == b->origin &&
-           !strcmp(a->name, b->name);
+           a->marks == b->marks && !strcmp(a->name, b->name);
 }
 
 uint32_t profile_frame_id(struct profile *profile, struct profile_frame frame)
 {
+    struct profile_frame unmarked = frame;
+    unmarked.marks = 0;
+    uint32_t unmarked_id = frame.marks ? profile_frame_id(profile, unmarked) : 0;
     frame.module = shared_text(profile, frame.module);
     frame.file = shared_text(profile, frame.file);
     size_t length = strlen(frame.name);
-    uint64_t seed = frame.identity + (uintptr_t)frame.module * 31 + (uintptr_t)frame.file;
+    uint64_t seed = frame.identity + frame.marks * 97 + (uintptr_t)frame.module * 31 + (uintptr_t)frame.file;
     uint32_t fresh = (uint32_t)profile->frames.count;
     /* Frames whose hashes collide take the next key. */
     for (uint64_t key = hash_bytes(frame.name, length, seed);; key++) {
@@ -50,8 +55,27 @@ uint32_t profile_frame_id(struct profile *profile, struct profile_frame frame)
     }
     frame.name = string_pool_copy(&profile->strings, frame.name, length);
     frame.bare_name = frame.bare_name ? shared_text(profile, frame.bare_name) : frame.name;
+    frame.namespace_name = shared_text(profile, frame.namespace_name);
+    frame.sole_spelling = NULL;
+    frame.unmarked = frame.marks ? unmarked_id : fresh;
     vector_push(&profile->frames, frame);
     return fresh;
+}
+
+void profile_note_spelling(struct profile *profile, uint32_t id, const char *shortened, const char *spelling)
+{
+    struct profile_frame *frame = &profile->frames.at[profile->frames.at[id].unmarked];
+    if (!strcmp(frame->name, shortened))
+        frame->sole_spelling = !frame->sole_spelling || !strcmp(frame->sole_spelling, spelling)
+                                   ? shared_text(profile, spelling)
+                                   : frame->name;
+}
+
+void profile_use_spellings(struct profile *profile)
+{
+    vector_each (frame, &profile->frames)
+        if (frame->sole_spelling)
+            frame->name = frame->bare_name = frame->sole_spelling;
 }
 
 uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame)
@@ -91,6 +115,35 @@ void profile_cover(struct profile *profile, struct window window)
     struct window *covered = &profile->coverage.window;
     covered->since = MIN(covered->since, window.since);
     covered->until = MAX(covered->until, window.until);
+}
+
+static int compare_windows(const void *left, const void *right)
+{
+    return COMPARE(((const struct window *)left)->since, ((const struct window *)right)->since);
+}
+
+int64_t profile_duration(struct profile *profile)
+{
+    vector_sort(&profile->coverage.sampled, compare_windows);
+    uint64_t duration = 0;
+    int64_t reached = INT64_MIN;
+    vector_each (stretch, &profile->coverage.sampled) {
+        int64_t since = MAX(reached, stretch->since);
+        reached = MAX(since, stretch->until);
+        duration += (uint64_t)reached - (uint64_t)since;
+    }
+    return (int64_t)duration;
+}
+
+void profile_swap_trees(struct profile *a, struct profile *b)
+{
+    struct profile old = *a;
+    a->nodes = b->nodes;
+    a->stacks = b->stacks;
+    a->children = b->children;
+    b->nodes = old.nodes;
+    b->stacks = old.stacks;
+    b->children = old.children;
 }
 
 struct node_links *profile_links(const struct profile *profile)

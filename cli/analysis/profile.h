@@ -9,6 +9,9 @@
 #include "schema/model.h"
 
 #define ROOT_NODE 0
+#define DROPPED_NODE UINT32_MAX
+/* The weight of a sample where an input has no times. It leaves room for fractions. */
+#define UNTIMED_WEIGHT 1000
 
 struct tally {
     uint64_t count; /* of samples */
@@ -33,7 +36,11 @@ struct profile_frame {
     const char *name;      /* `main at app.c:12`, `nginx (812)` */
     const char *bare_name; /* `main`, `nginx` */
     const char *module, *file;
-    uint64_t identity; /* tells apart what looks alike, such as two processes that had one PID */
+    const char *namespace_name; /* if the query wants details */
+    const char *sole_spelling;  /* how a foreign file wrote it, while all that fall in it were written alike */
+    uint64_t marks;             /* what the filters found in it */
+    uint32_t unmarked;          /* the same frame without them */
+    uint64_t identity;          /* tells apart what looks alike, such as two processes that had one PID */
     uint32_t line, pid, tid;
     enum origin origin;
 };
@@ -48,10 +55,19 @@ struct profile_stack {
     uint32_t node;
 };
 
+struct timed_sample {
+    int64_t time, weight;
+    uint32_t node;   /* its leaf, or DROPPED_NODE if a filter removed it */
+    uint32_t thread; /* a frame that describes it */
+};
+
 /* What a profile's samples stand for. */
 struct coverage {
-    struct window window; /* the part of the window asked for that was sampled; empty at first */
+    struct window window;          /* the part of the window asked for that was sampled; empty at first */
+    VECTOR(struct window) sampled; /* the stretches of it in which fprofd ran */
+    bool is_untimed;
     struct tally total;
+    uint64_t selected;   /* samples, before the filters */
     uint64_t incomplete; /* samples whose stack has no true root */
     uint64_t lost;       /* in the window, whoever they belonged to */
 };
@@ -60,6 +76,7 @@ struct profile {
     VECTOR(struct profile_frame) frames; /* frame 0 is the root's, and blank */
     VECTOR(struct profile_node) nodes;
     VECTOR(struct profile_stack) stacks;
+    VECTOR(struct timed_sample) samples; /* if the query keeps them; in order of time within a thread of an input */
     struct coverage coverage;
     unsigned group_levels;
     struct id_map frame_ids;
@@ -75,6 +92,9 @@ void profile_cleanup(struct profile *profile);
 
 /* The id of an equal frame. A new frame's text is copied; NULL text is "", and a NULL bare name is the name. */
 uint32_t profile_frame_id(struct profile *profile, struct profile_frame frame);
+/* A foreign name is shortened to group its overloads. Where it had none, it is shown as it was written. */
+void profile_note_spelling(struct profile *profile, uint32_t frame, const char *shortened, const char *spelling);
+void profile_use_spellings(struct profile *profile);
 /* Finds or adds. */
 uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame);
 /* Counts samples whose stack ends at the node. */
@@ -82,6 +102,10 @@ void profile_add(struct profile *profile, uint32_t node, struct tally self);
 /* An input calls this often, at points where it holds the id of no node of code: the tree may be emptied. */
 void profile_offer_part(struct profile *profile);
 void profile_cover(struct profile *profile, struct window window);
+/* How long sampling went on, on any host. */
+int64_t profile_duration(struct profile *profile);
+/* Exchanges the nodes and the stacks; the frames stay. */
+void profile_swap_trees(struct profile *a, struct profile *b);
 
 static inline struct tally profile_self(const struct profile *profile, uint32_t node)
 {

@@ -1,7 +1,7 @@
 /* All that an input needs to know to add its samples to a profile. */
 #pragma once
 
-#include "cli/analysis/grouping.h"
+#include "cli/analysis/filters.h"
 #include "cli/analysis/selection.h"
 #include "cli/analysis/split.h"
 
@@ -9,4 +9,27 @@ struct query {
     struct selection selection;
     struct split_list splits;
     const struct grouping *grouping; /* NULL if the view needs no code, so that none is read */
+    struct filters filters;
+    bool keeps_samples;
+    bool wants_details, wants_lines;
+    bool is_bare;      /* some input knows neither times nor modules, so none may use them */
+    bool spans_builds; /* frames must match those of a build made in another folder */
 };
+
+/* Adds what the grouping and the filters need to what is wanted. */
+void query_prepare(struct query *query);
+
+/* The code's frame, with its marks. */
+uint32_t query_frame(const struct query *query, struct profile *profile, const struct code *code,
+                     struct buffer *scratch);
+
+/* The node of a frame that `node`'s code calls: `node` itself if the two merge. */
+static inline uint32_t query_enter(const struct query *query, struct profile *profile, uint32_t node, uint32_t frame,
+                                   bool is_recursion)
+{
+    enum neighbours neighbours = query->grouping->neighbours;
+    if (profile->nodes.at[node].frame == frame &&
+        (neighbours == NEIGHBOURS_MERGE || (neighbours == NEIGHBOURS_MERGE_UNLESS_RECURSION && !is_recursion)))
+        return node;
+    return profile_child(profile, node, frame);
+}

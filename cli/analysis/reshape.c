@@ -1,32 +1,219 @@
 #include "cli/analysis/reshape.h"
 
-/* Builds the tree again without the dropped nodes. Their time and their children go to the nearest caller kept. */
-static void drop_nodes(struct profile *profile, const bool *dropped)
-{
-    scoped(profile) struct profile kept;
-    profile_init(&kept, profile->group_levels);
-    scoped(memory) uint32_t *moved = xcalloc(profile->nodes.count, sizeof(*moved));
-    for (size_t id = 1; id < profile->nodes.count; id++) {
-        struct profile_node node = profile->nodes.at[id];
-        moved[id] = dropped[id] ? moved[node.parent] : profile_child(&kept, moved[node.parent], node.frame);
-    }
-    vector_each (stack, &profile->stacks)
-        profile_add(&kept, moved[stack->node], stack->self);
+#include <sys/param.h>
 
-    struct profile old = *profile;
-    profile->nodes = kept.nodes;
-    profile->stacks = kept.stacks;
-    profile->children = kept.children;
-    kept.nodes = old.nodes;
-    kept.stacks = old.stacks;
-    kept.children = old.children;
+/* A new tree over the profile's frames. */
+struct rebuild {
+    struct profile *profile;
+    struct profile tree;
+    uint32_t *depths;
+    uint32_t *moved; /* by old node: 1 + its place in the new tree, or 0 */
+    VECTOR(uint32_t) path;
+};
+
+static struct rebuild rebuild_start(struct profile *profile)
+{
+    struct rebuild rebuild = {profile, .depths = profile_depths(profile),
+                              .moved = xcalloc(profile->nodes.count, sizeof(uint32_t))};
+    profile_init(&rebuild.tree, profile->group_levels);
+    rebuild.moved[ROOT_NODE] = 1 + ROOT_NODE;
+    return rebuild;
+}
+
+/* Puts the new tree in the old one's place. */
+static void rebuild_cleanup(struct rebuild *rebuild)
+{
+    struct profile *profile = rebuild->profile;
+    vector_each (stack, &profile->stacks)
+        tally_subtract(&profile->coverage.total, stack->self);
+    tally_add(&profile->coverage.total, rebuild->tree.coverage.total);
+    profile_swap_trees(profile, &rebuild->tree);
+    profile_cleanup(&rebuild->tree);
+    free(rebuild->depths);
+    free(rebuild->moved);
+    vector_free(&rebuild->path);
+}
+
+static bool is_code(const struct rebuild *rebuild, uint32_t node)
+{
+    return rebuild->depths[node] > rebuild->profile->group_levels;
+}
+
+/* Each stack's new end is an old node, or DROPPED_NODE; `frames` gives each old node's new frame, or 0 to splice it
+ * out. */
+static void move_stacks(struct rebuild *rebuild, const uint32_t *ends, const uint32_t *frames, bool merges)
+{
+    struct profile *profile = rebuild->profile;
+    uint32_t *moved = rebuild->moved;
+    for (size_t i = 0; i < profile->stacks.count; i++)
+        if (ends[i] != DROPPED_NODE)
+            moved[ends[i]] = 1;
+    for (size_t id = profile->nodes.count - 1; id != ROOT_NODE; id--)
+        moved[profile->nodes.at[id].parent] |= moved[id];
+    for (uint32_t id = 1; id < profile->nodes.count; id++) {
+        uint32_t parent = profile->nodes.at[id].parent, above = moved[parent] - 1;
+        if (!moved[id])
+            continue;
+        bool vanishes =
+            !frames[id] || (merges && is_code(rebuild, parent) && rebuild->tree.nodes.at[above].frame == frames[id]);
+        moved[id] = 1 + (vanishes ? above : profile_child(&rebuild->tree, above, frames[id]));
+    }
+    for (size_t i = 0; i < profile->stacks.count; i++)
+        if (ends[i] != DROPPED_NODE)
+            profile_add(&rebuild->tree, moved[ends[i]] - 1, profile->stacks.at[i].self);
+    vector_each (sample, &profile->samples) {
+        uint32_t end = sample->node == DROPPED_NODE ? DROPPED_NODE : ends[profile->nodes.at[sample->node].stack - 1];
+        sample->node = end == DROPPED_NODE ? end : moved[end] - 1;
+    }
+}
+
+/* What a frame matches, a bit for each enum filter_kind and then these. */
+enum {
+    IS_DROPPED = 1 << FILTER_KINDS,
+    IS_MARKER = IS_DROPPED << 1,
+    HAS_CODE_LEFT = IS_MARKER << 1
+};
+
+static uint16_t *match_frames(const struct profile *profile, const struct filters *filters, unsigned *kinds_used)
+{
+    uint16_t *matches = xcalloc(profile->frames.count, sizeof(*matches));
+    for (enum filter_kind kind = 0; kind < FILTER_KINDS; kind++) {
+        uint64_t mask = filters_mask(filters, kind);
+        *kinds_used |= mask ? 1U << kind : 0;
+        for (size_t id = 0; mask && id < profile->frames.count; id++)
+            matches[id] |= profile->frames.at[id].marks & mask ? 1U << kind : 0;
+    }
+    unsigned must_match = *kinds_used & (1U << FILTER_SHOW | 1U << FILTER_IN);
+    for (size_t id = 0; id < profile->frames.count; id++) {
+        const struct profile_frame *frame = &profile->frames.at[id];
+        if (frame->marks & MARK_DROPPED || matches[id] & 1U << FILTER_HIDE || (matches[id] & must_match) != must_match)
+            matches[id] |= IS_DROPPED;
+        matches[id] |= frame->origin == ORIGIN_MARKER ? IS_MARKER : 0;
+    }
+    return matches;
+}
+
+void reshape_filter(struct profile *profile, const struct query *query)
+{
+    scoped(rebuild) struct rebuild rebuild = rebuild_start(profile);
+    unsigned used = 0;
+    scoped(memory) uint16_t *matches = match_frames(profile, &query->filters, &used);
+    /* By node: all that is matched on the way to it, its frame, and where --to ends its stacks. */
+    scoped(memory) uint16_t *passed = xcalloc(profile->nodes.count, sizeof(*passed));
+    scoped(memory) uint32_t *frames = xcalloc(profile->nodes.count, sizeof(*frames));
+    scoped(memory) uint32_t *cuts = used & 1U << FILTER_TO ? xcalloc(profile->nodes.count, sizeof(*cuts)) : NULL;
+    for (uint32_t id = 1; id < profile->nodes.count; id++) {
+        struct profile_node node = profile->nodes.at[id];
+        frames[id] = node.frame;
+        if (!is_code(&rebuild, id))
+            continue;
+        unsigned match = matches[node.frame];
+        passed[id] = passed[node.parent] | (uint16_t)match;
+        if (match & IS_DROPPED || used & ~passed[id] & 1U << FILTER_FROM)
+            frames[id] = 0;
+        else if (!(match & 1U << FILTER_AROUND))
+            frames[id] = profile->frames.at[node.frame].unmarked;
+        passed[id] |= frames[id] && !(match & IS_MARKER) ? HAS_CODE_LEFT : 0;
+        if (cuts)
+            cuts[id] = match & 1U << FILTER_TO ? id : cuts[node.parent];
+    }
+    scoped(memory) uint32_t *ends = xcalloc(profile->stacks.count, sizeof(*ends));
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        uint32_t leaf = profile->stacks.at[i].node, end = cuts ? cuts[leaf] : leaf;
+        bool is_wanted = !(used & ~passed[leaf] & 1U << FILTER_FOCUS) && !(passed[leaf] & 1U << FILTER_IGNORE);
+        bool is_untouched_marker = frames[end] && !cuts; /* a stack may be nothing but `[incomplete]` */
+        ends[i] = is_wanted && (passed[end] & HAS_CODE_LEFT || is_untouched_marker) ? end : DROPPED_NODE;
+    }
+    move_stacks(&rebuild, ends, frames, query->grouping->neighbours == NEIGHBOURS_MERGE);
 }
 
 void reshape_cut_depth(struct profile *profile, uint64_t max_depth)
 {
-    scoped(memory) uint32_t *depths = profile_depths(profile);
-    scoped(memory) bool *dropped = xcalloc(profile->nodes.count, sizeof(*dropped));
-    for (size_t node = 0; node < profile->nodes.count; node++)
-        dropped[node] = depths[node] > max_depth + profile->group_levels;
-    drop_nodes(profile, dropped);
+    scoped(rebuild) struct rebuild rebuild = rebuild_start(profile);
+    scoped(memory) uint32_t *frames = xcalloc(profile->nodes.count, sizeof(*frames));
+    scoped(memory) uint32_t *ends = xcalloc(profile->stacks.count, sizeof(*ends));
+    for (size_t id = 0; id < profile->nodes.count; id++)
+        frames[id] = rebuild.depths[id] > max_depth + profile->group_levels ? 0 : profile->nodes.at[id].frame;
+    for (size_t i = 0; i < profile->stacks.count; i++)
+        ends[i] = profile->stacks.at[i].node;
+    move_stacks(&rebuild, ends, frames, false);
+}
+
+static uint32_t move_group(struct rebuild *rebuild, uint32_t group)
+{
+    const struct profile_node *node = &rebuild->profile->nodes.at[group];
+    if (!rebuild->moved[group])
+        rebuild->moved[group] = 1 + profile_child(&rebuild->tree, move_group(rebuild, node->parent), node->frame);
+    return rebuild->moved[group] - 1;
+}
+
+/* Fills `path` with the stack's frames of code, leaf first. Returns its group's node in the new tree. */
+static uint32_t read_path(struct rebuild *rebuild, uint32_t node)
+{
+    rebuild->path.count = 0;
+    size_t length = rebuild->depths[node] - rebuild->profile->group_levels;
+    for (uint32_t *frame = vector_extend(&rebuild->path, length); length--;
+         node = rebuild->profile->nodes.at[node].parent)
+        *frame++ = rebuild->profile->nodes.at[node].frame;
+    return move_group(rebuild, node);
+}
+
+void reshape_invert(struct profile *profile)
+{
+    scoped(rebuild) struct rebuild rebuild = rebuild_start(profile);
+    vector_each (stack, &profile->stacks) {
+        uint32_t node = read_path(&rebuild, stack->node);
+        vector_each (frame, &rebuild.path)
+            node = profile_child(&rebuild.tree, node, *frame);
+        profile_add(&rebuild.tree, node, stack->self);
+    }
+}
+
+/* Levels count from the root, and `until` is the one after the last. */
+struct piece {
+    int64_t since, until;
+};
+
+static void add_piece(struct rebuild *rebuild, uint32_t group, struct piece piece, struct tally self, bool merges)
+{
+    uint32_t node = group;
+    for (int64_t level = piece.since; level < piece.until; level++) {
+        uint32_t frame =
+            rebuild->profile->frames.at[rebuild->path.at[rebuild->path.count - 1 - (size_t)level]].unmarked;
+        if (!merges || node == group || rebuild->tree.nodes.at[node].frame != frame)
+            node = profile_child(&rebuild->tree, node, frame);
+    }
+    if (node != group)
+        profile_add(&rebuild->tree, node, self);
+}
+
+void reshape_around(struct profile *profile, const struct query *query, uint64_t mask, uint32_t centre)
+{
+    scoped(rebuild) struct rebuild rebuild = rebuild_start(profile);
+    bool merges = query->grouping->neighbours == NEIGHBOURS_MERGE;
+    scoped(memory) bool *is_centre = xcalloc(profile->frames.count, sizeof(*is_centre));
+    scoped(memory) bool *has_centre = xcalloc(profile->nodes.count, sizeof(*has_centre));
+    for (size_t id = 1; id < profile->frames.count; id++)
+        is_centre[id] = profile->frames.at[id].marks & mask || profile->frames.at[id].unmarked == centre;
+    for (uint32_t id = 1; id < profile->nodes.count; id++)
+        has_centre[id] = has_centre[profile->nodes.at[id].parent] ||
+                         (is_centre[profile->nodes.at[id].frame] && is_code(&rebuild, id));
+    vector_each (stack, &profile->stacks) {
+        if (!has_centre[stack->node])
+            continue;
+        uint32_t group = read_path(&rebuild, stack->node);
+        int64_t depth = (int64_t)rebuild.path.count;
+        struct piece piece = {0, 0};
+        for (int64_t level = 0; level < depth; level++) {
+            if (!is_centre[rebuild.path.at[depth - 1 - level]])
+                continue;
+            int64_t since = MAX(level - query->filters.callers, 0);
+            if (since > piece.until) {
+                add_piece(&rebuild, group, piece, stack->self, merges);
+                piece.since = since;
+            }
+            piece.until = MIN(level + query->filters.callees + 1, depth);
+        }
+        add_piece(&rebuild, group, piece, stack->self, merges);
+    }
 }

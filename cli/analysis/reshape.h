@@ -1,7 +1,16 @@
-/* Steps that change a profile's stacks between its inputs and a view. */
+/* Steps that change a profile's stacks between its inputs and a view. Each leaves the groups of --split alone. */
 #pragma once
 
-#include "cli/analysis/profile.h"
+#include "cli/analysis/query.h"
 
-/* Keeps the outermost frames of each stack, below its groups. The last one kept gets the time of the rest. */
+/*
+ * Applies the filters up to --in. A dropped frame's time and callees go to its caller, and a sample with no code left
+ * is dropped. Frames that --around matches keep their marks; the others lose theirs.
+ */
+void reshape_filter(struct profile *profile, const struct query *query);
+/* Keeps the neighbourhoods of the frames that have a mark of the mask, or are `centre`. Separate ones become stacks. */
+void reshape_around(struct profile *profile, const struct query *query, uint64_t mask, uint32_t centre);
+/* Leaves become roots. */
+void reshape_invert(struct profile *profile);
+/* Keeps the outermost frames of each stack. The last one kept gets the time of the rest; with 0, the group does. */
 void reshape_cut_depth(struct profile *profile, uint64_t max_depth);

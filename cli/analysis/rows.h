@@ -25,6 +25,7 @@ struct trim {
     enum sort_key sort;
     uint64_t limit, max_depth, min_count;
     double min_percent;
+    bool collapses;
 };
 
 bool trim_keeps(const struct trim *trim, const struct profile *profile, struct tally value);
@@ -38,6 +39,8 @@ void rows_rank(struct rows *rows, const struct profile *profile, const struct tr
 
 /* A row for each frame of each innermost group. A frame counts once per sample in its total. */
 void view_flat(const struct profile *profile, const struct trim *trim, struct rows *out);
+/* The same without the groups, untrimmed. */
+void view_flat_whole(const struct profile *profile, enum sort_key sort, struct rows *out);
 /* Adds a part of a profile (see take_part) to the rows that view_flat will finish. */
 void view_flat_add(const struct profile *profile, struct rows *rows);
 /* A row for each node at which samples end. */

@@ -9,6 +9,8 @@ static struct profile_frame named(const char *name)
 
 static struct profile_frame task(const struct owner *owner, const char *name, uint32_t id, struct buffer *scratch)
 {
+    if (!*owner->process.boot_id) /* a file that knows no processes */
+        return named("");
     buffer_printf(scratch, "%s (%u)", name, id);
     return (struct profile_frame){
         .name = buffer_text(scratch),
@@ -70,6 +72,12 @@ const struct split splits[] = {
     {"host", "HOST", false, false, by_host},
     {0},
 };
+
+uint32_t thread_frame(const struct owner *owner, struct profile *profile)
+{
+    scoped(vector) struct buffer scratch = {0};
+    return profile_frame_id(profile, by_thread(owner, &scratch));
+}
 
 uint32_t split_node(const struct split_list *list, const struct owner *owner, struct profile *profile)
 {

@@ -21,5 +21,7 @@ struct split_list {
     VECTOR_FIELDS(const struct split *);
 };
 
+/* The frame that `--split thread` would give it. */
+uint32_t thread_frame(const struct owner *owner, struct profile *profile);
 /* The node under which the owner's stacks go. Add a sample to it: no node may stay without one. */
 uint32_t split_node(const struct split_list *list, const struct owner *owner, struct profile *profile);

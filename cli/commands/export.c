@@ -42,7 +42,7 @@ const struct command export_command = {
     .summary = "Write the selected samples for another tool",
     .examples = "  fprofctl export --format folded --since 1h -o hour.folded\n"
                 "  fprofctl export --format folded --split program | flamegraph.pl >cpu.svg\n",
-    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_EXPORT,
+    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REARRANGE | OPTIONS_EXPORT,
     .check = check_export,
     .run = run_export,
 };

@@ -13,6 +13,6 @@ const struct command flat_command = {
     .summary = "Rank functions by their own time and their total",
     .examples = "  fprofctl flat --since 10m\n"
                 "  fprofctl flat --unit nginx --by line --limit 20\n",
-    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REPORT,
+    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_AROUND | OPTIONS_REPORT,
     .run = run_flat,
 };

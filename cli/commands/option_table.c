@@ -110,6 +110,7 @@ PARSER(set_grouping)
 PARSER(set_splits)
 {
     struct split_list *list = &request->query.splits;
+    request->has_split = option;
     list->count = 0;
     if (!strcmp(value, "none"))
         return NULL;
@@ -125,11 +126,76 @@ PARSER(set_splits)
     return NULL;
 }
 
+/* The option has its filter's name. */
+PARSER(add_filter)
+{
+    size_t kind = 0;
+    TRY(choose((struct choices)CHOICES(filter_names), option->name, &kind));
+    if (kind == FILTER_AROUND && value[0] == '#' && isdigit((unsigned char)value[1]))
+        return parse_number(value + 1, 1, &request->query.filters.around_row);
+    return filters_add(&request->query.filters, (enum filter_kind)kind, value);
+}
+
+PARSER(set_levels)
+{
+    char *colon, *end;
+    long from = strtol(value, &colon, 10), to = strtol(colon + (*colon == ':'), &end, 10);
+    if (*colon != ':' || *end || from > 0 || to < 0 || from < -INT32_MAX || to > INT32_MAX)
+        return error_new("'%s' is not a range around 0; write -2:1 for two callers and one callee", value);
+    /* An open end reaches all the way. */
+    request->query.filters.callers = colon == value ? INT32_MAX : (int32_t)-from;
+    request->query.filters.callees = end == colon + 1 ? INT32_MAX : (int32_t)to;
+    request->has_levels = true;
+    return NULL;
+}
+
+#define SWITCH(name, field)                                                                                            \
+    PARSER(name)                                                                                                       \
+    {                                                                                                                  \
+        request->field = true;                                                                                         \
+        return NULL;                                                                                                   \
+    }
+SWITCH(set_no_inline, query.filters.no_inline)
+SWITCH(set_no_kernel, query.filters.no_kernel)
+SWITCH(set_no_native, query.filters.no_native)
+SWITCH(set_invert, query.filters.invert)
+SWITCH(set_collapse, trim.collapses)
+SWITCH(set_normalize, diff.normalizes)
+SWITCH(set_absolute, diff.is_absolute)
+SWITCH(set_diff_tree, diff.is_tree)
+
+#define TEXT_OPTION(name, field)                                                                                       \
+    PARSER(name)                                                                                                       \
+    {                                                                                                                  \
+        request->field = value;                                                                                        \
+        return NULL;                                                                                                   \
+    }
+TEXT_OPTION(set_base_since, diff.since)
+TEXT_OPTION(set_base_until, diff.until)
+
+PARSER(add_base)
+{
+    vector_push(&request->diff.inputs, value);
+    return NULL;
+}
+
+PARSER(set_base_pid)
+{
+    request->diff.pid = value;
+    return parse_number(value, 0, &(uint64_t){0});
+}
+
+PARSER(set_ago)
+{
+    return duration_parse(value, &request->diff.ago);
+}
+
 PARSER(set_sort)
 {
     size_t index = 0;
     TRY(choose(option->choices, value, &index));
     request->trim.sort = (enum sort_key)index;
+    request->has_sort = true;
     return NULL;
 }
 
@@ -258,6 +324,28 @@ const struct command_option command_options[] = {
     {OPTIONS_SELECT | OPTIONS_RECORD, 0, "kind", "KIND", "what is measured: ", set_kind, CHOICES(kinds)},
     {OPTIONS_CODE, 0, "by", "GROUP", "group frames by ", set_grouping, CHOICES(groupings)},
     {OPTIONS_SPLIT, 0, "split", "LIST", "none, or some of ", set_splits, CHOICES(splits)},
+    {OPTIONS_FILTER, 0, "focus", "P", "keep the stacks through P", add_filter, {0}},
+    {OPTIONS_FILTER, 0, "ignore", "P", "drop the stacks through P", add_filter, {0}},
+    {OPTIONS_FILTER, 0, "from", "P", "keep P and its callees", add_filter, {0}},
+    {OPTIONS_FILTER, 0, "to", "P", "keep P and its callers", add_filter, {0}},
+    {OPTIONS_FILTER, 0, "hide", "P", "drop those frames; their time goes to their callers", add_filter, {0}},
+    {OPTIONS_FILTER, 0, "show", "P", "drop all other frames", add_filter, {0}},
+    {OPTIONS_FILTER, 0, "in", "P", "charge all time to the innermost frame that matches", add_filter, {0}},
+    {OPTIONS_FILTER, 0, "no-inline", NULL, "drop inlined frames", set_no_inline, {0}},
+    {OPTIONS_FILTER, 0, "no-kernel", NULL, "drop the kernel's frames", set_no_kernel, {0}},
+    {OPTIONS_FILTER, 0, "no-native", NULL, "keep only the frames of JITs and interpreters", set_no_native, {0}},
+    {OPTIONS_AROUND, 0, "around", "P", "keep P's neighbourhood; '#3' is row 3 of flat", add_filter, {0}},
+    {OPTIONS_AROUND, 0, "levels", "-1:1", "how many callers and callees that takes in", set_levels, {0}},
+    {OPTIONS_INVERT, 0, "invert", NULL, "start from the leaves, and show callers", set_invert, {0}},
+    {OPTIONS_COLLAPSE, 0, "collapse", NULL, "fold each chain of single calls into one row", set_collapse, {0}},
+    {OPTIONS_DIFF, 0, "base", "FILE", "compare with this file; repeatable", add_base, {0}},
+    {OPTIONS_DIFF, 0, "base-since", "TIME", "compare with this window", set_base_since, {0}},
+    {OPTIONS_DIFF, 0, "base-until", "TIME", "and its end", set_base_until, {0}},
+    {OPTIONS_DIFF, 0, "base-pid", "PID", "compare with this process", set_base_pid, {0}},
+    {OPTIONS_DIFF, 0, "ago", "DURATION", "compare with the same window that much earlier", set_ago, {0}},
+    {OPTIONS_DIFF, 0, "normalize", NULL, "compare shares, not CPU time a second", set_normalize, {0}},
+    {OPTIONS_DIFF, 0, "absolute", NULL, "compare all the CPU time, as for two runs of one job", set_absolute, {0}},
+    {OPTIONS_DIFF, 0, "tree", NULL, "show a tree", set_diff_tree, {0}},
     {OPTIONS_TRIM, 0, "sort", "KEY", "order by ", set_sort, CHOICES(sort_keys)},
     {OPTIONS_TRIM, 0, "limit", "N", "only the N heaviest rows", set_limit, {0}},
     {OPTIONS_TRIM, 0, "min-percent", "P", "only rows with at least this share", set_min_percent, {0}},
@@ -274,6 +362,7 @@ struct error *options_set_defaults(const struct command *command, struct request
     *request = (struct request){
         .query.selection = {.kind = kinds, .window = ALL_TIME},
         .query.grouping = command->options & OPTIONS_CODE ? groupings : NULL,
+        .query.filters = {.callers = 1, .callees = 1},
         .trim.sort = command->default_sort,
         .format = report_formats,
         .export_format = export_formats,

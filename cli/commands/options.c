@@ -73,6 +73,9 @@ static struct error *finish(const struct command *command, struct request *reque
     if (*request->arguments && !command->arguments)
         return error_new("%s takes only options, and '%s' is not one; see `fprofctl %s --help`", command->name,
                          *request->arguments, command->name);
+    const struct filters *filters = &request->query.filters;
+    if (request->has_levels && !filters->around_row && !filters_mask(filters, FILTER_AROUND))
+        return error_new("--levels goes with --around; add that, or use --max-depth");
     struct window *window = &request->query.selection.window;
     TRY(time_parse_window(request->since, request->until, clock_now(CLOCK_REALTIME), &window->since, &window->until));
     if (!request->inputs.count && (command->options & OPTIONS_INPUT)) {

@@ -1,8 +1,10 @@
 #include "cli/commands/pipeline.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "cli/analysis/reshape.h"
+#include "cli/formats/database.h"
 #include "cli/render/screen.h"
 #include "common/time_text.h"
 
@@ -11,7 +13,7 @@ static struct error *append_stored_window(const struct request *request, struct 
     struct window stored = {INT64_MAX, INT64_MIN};
     vector_each (path, &request->inputs) {
         struct window extent;
-        TRY(input_extent(*path, &extent));
+        TRY(database_input_extent(*path, &extent));
         stored = (struct window){MIN(stored.since, extent.since), MAX(stored.until, extent.until)};
     }
     if (stored.since < stored.until)
@@ -32,7 +34,8 @@ static struct error *explain_no_samples(const struct request *request, const str
     }
     if (coverage->lost)
         return error_new("every sample in the window was lost; `fprofctl status` says why");
-    TRY(append_stored_window(request, &text));
+    if (!coverage->is_untimed)
+        TRY(append_stored_window(request, &text));
     if (text.count && (request->since || request->until))
         return error_new("no samples in that window; the data runs from %s, so widen --since and --until",
                          buffer_text(&text));
@@ -41,42 +44,110 @@ static struct error *explain_no_samples(const struct request *request, const str
 
 void pipeline_cleanup(struct pipeline *pipeline)
 {
+    inputs_cleanup(&pipeline->inputs);
     profile_cleanup(&pipeline->profile);
     vector_free(&pipeline->rows);
 }
 
-static void reshape(struct pipeline *pipeline)
+struct error *pipeline_open(struct pipeline *pipeline)
 {
-    uint64_t max_depth = pipeline->request->trim.max_depth;
-    if (max_depth && !(pipeline->view && pipeline->view->trims_depth))
-        reshape_cut_depth(&pipeline->profile, max_depth);
+    const struct request *request = pipeline->request;
+    struct query *query = &pipeline->query;
+    *query = request->query;
+    query_prepare(query);
+    vector_each (path, &request->inputs) {
+        TRY(inputs_add(&pipeline->inputs, *path));
+        if (!vector_last(&pipeline->inputs)->format->is_bare)
+            continue;
+        query->is_bare = true;
+        if (query->keeps_samples || request->since || request->until)
+            return error_new("%s has no times; use a database, or a view of all its stacks such as `flat`", *path);
+        if (query->selection.conditions.count)
+            return error_new("%s has no processes; leave out --%s", *path,
+                             query->selection.conditions.at->selector->name);
+    }
+    return NULL;
+}
+
+void pipeline_filter(struct pipeline *pipeline)
+{
+    if (filters_look_at_code(&pipeline->query.filters))
+        reshape_filter(&pipeline->profile, &pipeline->query);
+}
+
+struct error *pipeline_find_centre(struct pipeline *pipeline, uint32_t *centre)
+{
+    uint64_t number = pipeline->query.filters.around_row;
+    scoped(vector) struct rows rows = {0};
+    if (number)
+        view_flat_whole(&pipeline->profile, pipeline->request->has_sort ? pipeline->request->trim.sort : SORT_SELF,
+                        &rows);
+    if (number > rows.count)
+        return error_new("--around '#%" PRIu64 "': `flat` has only %zu rows; give a lower number", number, rows.count);
+    *centre = number ? rows.at[number - 1].frame : 0;
+    return NULL;
+}
+
+void pipeline_rearrange(struct pipeline *pipeline, uint32_t centre)
+{
+    const struct request *request = pipeline->request;
+    const struct filters *filters = &pipeline->query.filters;
+    uint64_t around = filters_mask(filters, FILTER_AROUND);
+    if (around || filters->around_row)
+        reshape_around(&pipeline->profile, &pipeline->query, around, centre);
+    if (filters->invert)
+        reshape_invert(&pipeline->profile);
+    /* Code that was read only for the filters' sake goes again. */
+    if (pipeline->query.grouping && !request->query.grouping)
+        reshape_cut_depth(&pipeline->profile, 0);
+    else if (request->trim.max_depth && !(pipeline->view && pipeline->view->trims_depth))
+        reshape_cut_depth(&pipeline->profile, request->trim.max_depth);
 }
 
 static void take_part(void *context, struct profile *profile)
 {
     struct pipeline *pipeline = context;
-    reshape(pipeline);
+    pipeline_filter(pipeline);
+    pipeline_rearrange(pipeline, 0);
     pipeline->view->add_part(profile, &pipeline->rows);
+}
+
+struct error *pipeline_read(struct pipeline *pipeline)
+{
+    const struct request *request = pipeline->request;
+    struct query *query = &pipeline->query;
+    struct profile *profile = &pipeline->profile;
+    if (query->is_bare && !request->has_split && request->query.grouping)
+        query->splits.count = 0;
+    profile_init(profile, (unsigned)query->splits.count);
+    profile->coverage.is_untimed = query->is_bare;
+    /* What a pattern means is known only at the end. */
+    if (pipeline->view && pipeline->view->add_part && !profile->group_levels && !query->filters.all.count &&
+        !query->filters.around_row) {
+        profile->take_part = take_part;
+        profile->context = pipeline;
+    }
+    vector_each (input, &pipeline->inputs)
+        TRY(input->format->read(input, query, profile));
+    inputs_cleanup(&pipeline->inputs);
+    if (profile->coverage.selected)
+        return NULL;
+    struct error *error = explain_no_samples(request, &profile->coverage);
+    error->code = ENODATA;
+    return error;
 }
 
 struct error *pipeline_load(struct pipeline *pipeline)
 {
-    const struct request *request = pipeline->request;
-    struct profile *profile = &pipeline->profile;
-    profile_init(profile, (unsigned)request->query.splits.count);
-    if (pipeline->view && pipeline->view->add_part && !profile->group_levels) {
-        profile->take_part = take_part;
-        profile->context = pipeline;
-    }
-    vector_each (path, &request->inputs)
-        TRY(input_read(*path, &request->query, profile));
-    if (!profile->coverage.total.count) {
-        struct error *error = explain_no_samples(request, &profile->coverage);
-        error->code = ENODATA;
-        return error;
-    }
-    reshape(pipeline);
-    return NULL;
+    TRY(pipeline_open(pipeline));
+    TRY(pipeline_read(pipeline));
+    TRY(filters_check_matches(&pipeline->query.filters));
+    pipeline_filter(pipeline);
+    uint32_t centre = 0;
+    TRY(pipeline_find_centre(pipeline, &centre));
+    pipeline_rearrange(pipeline, centre);
+    profile_use_spellings(&pipeline->profile);
+    return pipeline->profile.coverage.total.count ? NULL : error_new(NOTHING_LEFT);
 }
 
 struct error *pipeline_render(const struct request *request, const struct report *report)
@@ -93,7 +164,7 @@ struct error *pipeline_show(struct pipeline *pipeline)
     pipeline->view->make_rows(&pipeline->profile, &request->trim, &pipeline->rows);
     if (!pipeline->rows.count)
         log_line("no row is that heavy; lower --min-percent or --min-count");
-    struct profile_view shown = {&pipeline->profile, &request->query, pipeline->rows};
+    struct profile_view shown = {&pipeline->profile, &pipeline->query, pipeline->rows};
     scoped(report) struct report report = {0};
     pipeline->view->describe(&report, &shown);
     return pipeline_render(request, &report);

@@ -17,6 +17,8 @@ extern const struct view flat_view;
 struct pipeline {
     const struct request *request;
     const struct view *view; /* NULL if only the profile is wanted */
+    struct query query;      /* the request's, fitted to the inputs */
+    struct inputs inputs;
     struct profile profile;
     struct rows rows;
 };
@@ -29,5 +31,15 @@ struct error *pipeline_load(struct pipeline *pipeline);
 struct error *pipeline_show(struct pipeline *pipeline);
 /* Both. */
 struct error *pipeline_run(const struct request *request, const struct view *view);
+
+/* pipeline_load step by step, for two pipelines that must agree on what their inputs and patterns are. */
+struct error *pipeline_open(struct pipeline *pipeline);
+struct error *pipeline_read(struct pipeline *pipeline);
+void pipeline_filter(struct pipeline *pipeline);
+/* The frame of `--around '#N'`, or 0. */
+struct error *pipeline_find_centre(struct pipeline *pipeline, uint32_t *centre);
+void pipeline_rearrange(struct pipeline *pipeline, uint32_t centre);
+
+#define NOTHING_LEFT "each filter matches something, but together they match nothing; leave one out"
 
 struct error *pipeline_render(const struct request *request, const struct report *report);

@@ -48,7 +48,8 @@ const struct command record_command = {
     .arguments = "[-- COMMAND [ARGUMENT]...]",
     .examples = "  sudo fprofctl record -- make -j8\n"
                 "  sudo fprofctl record -o app.db --pid 812 --for 30s\n",
-    .options = OPTIONS_RECORD | OPTIONS_CODE | OPTIONS_SPLIT | OPTIONS_TRIM | OPTIONS_REPORT,
+    .options =
+        OPTIONS_RECORD | OPTIONS_CODE | OPTIONS_FILTER | OPTIONS_AROUND | OPTIONS_SPLIT | OPTIONS_TRIM | OPTIONS_REPORT,
     .check = check_record,
     .run = run_record,
 };

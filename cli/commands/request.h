@@ -16,12 +16,21 @@ struct lookup_options {
     bool takes_addresses;
 };
 
+struct diff_options {
+    VECTOR(const char *) inputs;
+    const char *since, *until, *pid; /* as typed */
+    int64_t ago;
+    bool normalizes, is_absolute, is_tree;
+};
+
 struct request {
     VECTOR(const char *) inputs;
     const char *since, *until; /* as typed */
     struct query query;
     struct trim trim;
     bool has_trim; /* whether any bound was given */
+    bool has_sort, has_split, has_levels;
+    struct diff_options diff;
     const struct report_format *format;
     bool no_pager;
     const struct export_format *export_format;
@@ -39,4 +48,6 @@ static inline void request_cleanup(struct request *request)
     vector_free(&request->debug_folders);
     vector_free(&request->query.selection.conditions);
     vector_free(&request->query.splits);
+    filters_cleanup(&request->query.filters);
+    vector_free(&request->diff.inputs);
 }

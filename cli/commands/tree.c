@@ -16,7 +16,7 @@ const struct command tree_command = {
     .summary = "Show the call tree, one root per process",
     .examples = "  fprofctl tree --pid 812 --since 14:05 --until 14:10\n"
                 "  fprofctl tree --split unit,program --min-percent 2\n",
-    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REPORT,
+    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REARRANGE | OPTIONS_COLLAPSE | OPTIONS_REPORT,
     .default_split = "process",
     .default_sort = SORT_TOTAL,
     .run = run_tree,

@@ -1,1 +1,1 @@
-fprof_library(formats USES analysis)
+fprof_library(formats USES analysis render)

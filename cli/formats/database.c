@@ -35,7 +35,8 @@ enum verdict {
 struct placement {
     uint32_t under; /* 1 + the group's node for which this holds, or 0 */
     uint32_t node;
-    uint32_t chain; /* of its location; 0 until known */
+    uint32_t chain;    /* of its location; 0 until known */
+    uint32_t function; /* the innermost there */
     bool incomplete;
 };
 
@@ -45,6 +46,7 @@ struct reading {
     struct profile *profile;
     struct id_map earlier_holders;
     struct id_table verdicts, groups; /* by thread; a group is 1 + its node */
+    struct id_table thread_frames;
     struct frame_cache frames;
     VECTOR(struct placement) placements;
     VECTOR(uint32_t) path;
@@ -57,6 +59,7 @@ static void reading_cleanup(struct reading *reading)
     id_map_free(&reading->earlier_holders);
     id_table_cleanup(&reading->verdicts);
     id_table_cleanup(&reading->groups);
+    id_table_cleanup(&reading->thread_frames);
     frame_cache_cleanup(&reading->frames);
     vector_free(&reading->placements);
     vector_free(&reading->path);
@@ -113,6 +116,7 @@ static struct error *place_stack(struct reading *reading, const struct block *bl
     for (; top != NO_NODE && placements[top].under != group + 1; top = block->nodes.at[top].parent)
         path[length++] = top;
     uint32_t node = top == NO_NODE ? group : placements[top].node;
+    uint32_t function = top == NO_NODE ? 0 : placements[top].function;
     bool incomplete = top != NO_NODE && placements[top].incomplete;
     if (top == NO_NODE && length)
         TRY(is_marker(reading, block->nodes.at[path[length - 1]].location, &incomplete));
@@ -121,10 +125,14 @@ static struct error *place_stack(struct reading *reading, const struct block *bl
         if (reading->query->grouping) {
             if (!place->chain)
                 TRY(frame_cache_chain(&reading->frames, block->nodes.at[path[length]].location, &place->chain));
-            for (const uint32_t *frame = &reading->frames.chains.at[place->chain]; *frame; frame++)
-                node = profile_child(reading->profile, node, *frame);
+            for (const struct chain_link *link = &reading->frames.chains.at[place->chain]; link->frame; link++) {
+                node = function ? query_enter(reading->query, reading->profile, node, link->frame,
+                                              link->function == function)
+                                : profile_child(reading->profile, node, link->frame);
+                function = link->function;
+            }
         }
-        *place = (struct placement){group + 1, node, place->chain, incomplete};
+        *place = (struct placement){group + 1, node, place->chain, function, incomplete};
     }
     return NULL;
 }
@@ -138,11 +146,25 @@ static struct error *sort_samples(struct reading *reading, const struct block *b
     vector_each (sample, &block->samples) {
         uint32_t group;
         TRY(find_group(reading, sample->thread, &group));
-        *item++ = (struct keyed){pair_key(group, sample->stack), (uint64_t)sample->weight};
+        *item++ = (struct keyed){pair_key(group, sample->stack), (uint64_t)(sample - block->samples.at)};
         sampled = (struct window){MIN(sampled.since, sample->time), MAX(sampled.until, sample->time + 1)};
     }
     profile_cover(reading->profile, sampled);
     radix_sort(&reading->sorted);
+    return NULL;
+}
+
+static struct error *keep_samples(struct reading *reading, const struct block *block)
+{
+    vector_each (sample, &block->samples) {
+        uint32_t *thread = id_table_slot(&reading->thread_frames, sample->thread);
+        if (!*thread) {
+            struct owner owner;
+            TRY(owner_read(reading->store, sample->thread, &owner));
+            *thread = thread_frame(&owner, reading->profile);
+        }
+        vector_push(&reading->profile->samples, {sample->time, sample->weight, DROPPED_NODE, *thread});
+    }
     return NULL;
 }
 
@@ -156,10 +178,17 @@ static struct error *fold_block(void *context, const struct block *block)
     for (size_t i = 0; i < block->nodes.count; i++)
         placements[i] = (struct placement){.chain = frame_cache_peek(&reading->frames, block->nodes.at[i].location)};
     vector_reserve(&reading->path, block->nodes.count);
-    vector_each (sample, &reading->sorted) {
-        uint32_t leaf = (uint32_t)sample->key;
-        TRY(place_stack(reading, block, leaf, (uint32_t)(sample->key >> 32)));
-        profile_add(profile, placements[leaf].node, (struct tally){1, (int64_t)sample->value});
+    size_t first_kept = profile->samples.count;
+    if (reading->query->keeps_samples)
+        TRY(keep_samples(reading, block));
+    profile->coverage.selected += block->samples.count;
+    vector_each (item, &reading->sorted) {
+        uint32_t leaf = (uint32_t)item->key;
+        TRY(place_stack(reading, block, leaf, (uint32_t)(item->key >> 32)));
+        int64_t weight = reading->query->is_bare ? UNTIMED_WEIGHT : block->samples.at[item->value].weight;
+        profile_add(profile, placements[leaf].node, (struct tally){1, weight});
+        if (reading->query->keeps_samples)
+            profile->samples.at[first_kept + item->value].node = placements[leaf].node;
         profile->coverage.incomplete += placements[leaf].incomplete;
     }
     profile_offer_part(profile);
@@ -173,7 +202,7 @@ static struct error *read_samples(struct store_reader *store, const struct query
         .store = store,
         .query = query,
         .profile = profile,
-        .frames = {.store = store, .grouping = query->grouping, .profile = profile},
+        .frames = {.store = store, .query = query, .profile = profile},
     };
     TRY(find_earlier_pid_holders(store, selection, &reading.earlier_holders));
     struct store_query scan = {
@@ -188,24 +217,28 @@ static struct error *read_samples(struct store_reader *store, const struct query
     return take(&reading.error);
 }
 
-/* The part of the window from the first run in it to the last. */
-static struct error *read_extent(struct store_reader *store, struct window window, struct window *out)
+/* From the first run to the last. */
+static struct error *read_extent(struct store_reader *store, struct window *out)
 {
     scoped(vector) struct runs runs = {0};
-    TRY(store_runs(store, window, &runs));
+    TRY(store_runs(store, ALL_TIME, &runs));
     *out = (struct window){INT64_MAX, INT64_MIN};
     vector_each (run, &runs) {
-        out->since = MIN(out->since, MAX(run->window.since, window.since));
-        out->until = MAX(out->until, MIN(run->window.until, window.until));
+        out->since = MIN(out->since, run->window.since);
+        out->until = MAX(out->until, run->window.until);
     }
     return NULL;
 }
 
 static struct error *read_coverage(struct store_reader *store, struct window window, struct profile *profile)
 {
-    struct window extent;
-    TRY(read_extent(store, window, &extent));
-    profile_cover(profile, extent);
+    scoped(vector) struct runs runs = {0};
+    TRY(store_runs(store, window, &runs));
+    vector_each (run, &runs) {
+        struct window part = {MAX(run->window.since, window.since), MIN(run->window.until, window.until)};
+        profile_cover(profile, part);
+        vector_push(&profile->coverage.sampled, part);
+    }
     scoped(vector) struct losses losses = {0};
     TRY(store_losses(store, window, &losses));
     vector_each (loss, &losses)
@@ -216,7 +249,7 @@ static struct error *read_coverage(struct store_reader *store, struct window win
 static struct error *state_age(struct store_reader *store, const char *path)
 {
     struct window extent;
-    TRY(read_extent(store, ALL_TIME, &extent));
+    TRY(read_extent(store, &extent));
     if (extent.since > extent.until)
         return NULL;
     scoped(vector) struct buffer age = {0};
@@ -225,8 +258,9 @@ static struct error *state_age(struct store_reader *store, const char *path)
     return NULL;
 }
 
-struct error *database_input_read(const char *path, const struct query *query, struct profile *profile)
+struct error *database_input_read(const struct input *input, const struct query *query, struct profile *profile)
 {
+    const char *path = input->path;
     enum sync_result sync;
     scoped(store_reader) struct store_reader *store = NULL;
     TRY(database_input_open(path, &sync, &store));
@@ -240,5 +274,5 @@ struct error *database_input_extent(const char *path, struct window *out)
 {
     scoped(store_reader) struct store_reader *store = NULL;
     TRY(store_reader_open(path, &store));
-    return read_extent(store, ALL_TIME, out);
+    return read_extent(store, out);
 }

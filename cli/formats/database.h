@@ -1,13 +1,13 @@
 /* fprof's own databases as an input. */
 #pragma once
 
-#include "cli/analysis/query.h"
+#include "cli/formats/formats.h"
 #include "schema/control.h"
 #include "schema/store_reader.h"
 
 /* Has a running fprofd commit first, and words the usual failures with their fix. */
 struct error *database_input_open(const char *path, enum sync_result *sync, struct store_reader **out);
 
-struct error *database_input_read(const char *path, const struct query *query, struct profile *profile);
+struct error *database_input_read(const struct input *input, const struct query *query, struct profile *profile);
 /* From the start of the first run to the end of the last; since >= until if there is none. */
 struct error *database_input_extent(const char *path, struct window *out);

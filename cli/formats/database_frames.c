@@ -3,24 +3,27 @@
 void frame_cache_cleanup(struct frame_cache *cache)
 {
     id_table_cleanup(&cache->locations);
-    id_table_cleanup(&cache->functions);
+    id_table_cleanup(&cache->functions[0]);
+    id_table_cleanup(&cache->functions[1]);
     vector_free(&cache->chains);
     vector_free(&cache->scratch);
 }
 
-static struct error *group_frame(struct frame_cache *cache, struct frame frame, uint32_t *out)
+static struct error *group_frame(struct frame_cache *cache, struct frame frame, bool is_inlined, uint32_t *out)
 {
+    const struct query *query = cache->query;
     struct function function;
     struct module module;
-    struct code code = {.function = &function, .module = &module, .file = ""};
-    TRY(store_function_name(cache->store, frame.function, &function));
+    struct code code = {&function, &module, "", 0, "", is_inlined};
+    TRY((query->wants_details ? store_function : store_function_name)(cache->store, frame.function, &function));
     TRY(store_module(cache->store, function.module, &module));
-    if (cache->grouping->uses_lines && frame.file) {
+    if (function.file)
+        TRY(store_file(cache->store, function.file, &code.definition_file));
+    if (query->wants_lines && frame.file) {
         TRY(store_file(cache->store, frame.file, &code.file));
         code.line = frame.line;
     }
-    cache->scratch.count = 0;
-    *out = profile_frame_id(cache->profile, cache->grouping->frame_of(&code, &cache->scratch));
+    *out = query_frame(query, cache->profile, &code, &cache->scratch);
     return NULL;
 }
 
@@ -31,13 +34,16 @@ static struct error *read_chain(struct frame_cache *cache, uint32_t location, ui
     vector_pad(&cache->chains, 1);
     uint32_t start = (uint32_t)cache->chains.count;
     for (const struct frame *frame = stored.frames; frame < stored.frames + stored.frame_count; frame++) {
+        bool is_inlined = frame > stored.frames;
         uint32_t uncached = 0;
-        uint32_t *id = cache->grouping->uses_lines ? &uncached : id_table_slot(&cache->functions, frame->function);
+        uint32_t *id = cache->query->wants_lines && frame->file
+                           ? &uncached
+                           : id_table_slot(&cache->functions[is_inlined], frame->function);
         if (!*id)
-            TRY(group_frame(cache, *frame, id));
-        vector_push(&cache->chains, *id);
+            TRY(group_frame(cache, *frame, is_inlined, id));
+        vector_push(&cache->chains, {*id, frame->function});
     }
-    vector_push(&cache->chains, 0);
+    vector_push(&cache->chains, {0});
     *chain = start;
     return NULL;
 }

@@ -1,17 +1,21 @@
 /* Turns a database's locations into a profile's frames, reading each location and function once. */
 #pragma once
 
-#include "cli/analysis/grouping.h"
+#include "cli/analysis/query.h"
 #include "cli/formats/id_table.h"
 #include "schema/store_reader.h"
 
+struct chain_link {
+    uint32_t frame, function;
+};
+
 struct frame_cache {
     struct store_reader *store;
-    const struct grouping *grouping;
+    const struct query *query;
     struct profile *profile;
     struct id_table locations; /* their chains */
-    VECTOR(uint32_t) chains;
-    struct id_table functions; /* the frame, where lines do not matter */
+    VECTOR(struct chain_link) chains;
+    struct id_table functions[2]; /* the frame, not inlined and inlined, where lines do not matter */
     struct buffer scratch;
 };
 

@@ -1,6 +1,7 @@
-/* Folded stacks: a line for each distinct stack, its frames from the root on between semicolons, then its count. */
+/* Folded stacks: a line for each stack, its frames from the root on between semicolons, then a count. */
 #pragma once
 
-#include "cli/analysis/rows.h"
+#include "cli/formats/formats.h"
 
+struct error *folded_read(const struct input *input, const struct query *query, struct profile *profile);
 void folded_write(const struct profile *profile, const struct trim *trim, FILE *out);

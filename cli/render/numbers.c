@@ -10,9 +10,24 @@ static uint64_t append_sign(struct buffer *out, int64_t number)
     return -(uint64_t)number;
 }
 
+static void append_fraction(struct buffer *out, uint64_t thousandths)
+{
+    if (!thousandths)
+        return;
+    buffer_put(out, ".");
+    buffer_decimal(out, thousandths, 3);
+    while (*vector_last(out) == '0')
+        out->count--;
+}
+
 void number_append_exact(struct buffer *out, enum cell_type type, int64_t number)
 {
     uint64_t size = append_sign(out, number);
+    if (type == CELL_THOUSANDTHS) {
+        buffer_decimal(out, size / 1000, 1);
+        append_fraction(out, size % 1000);
+        return;
+    }
     if (type != CELL_TIME) {
         buffer_decimal(out, size, 1);
         return;
@@ -52,7 +67,7 @@ void number_append(struct buffer *out, enum cell_type type, int64_t number)
         time_append(out, number);
     else if (type == CELL_PERCENT)
         append_percent(out, append_sign(out, number));
-    else if (type == CELL_ID)
+    else if (type == CELL_ID || type == CELL_THOUSANDTHS)
         number_append_exact(out, type, number);
     else
         append_thousands(out, append_sign(out, number));

@@ -18,15 +18,26 @@ static void append_part(struct buffer *out, uint64_t part, uint64_t whole, const
     buffer_printf(out, " %s", what);
 }
 
-static void write_heading(struct buffer *out, const struct coverage *coverage, const struct selection *selection)
+void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection)
 {
-    uint64_t samples = coverage->total.count;
-    time_append_window(out, coverage->window.since, coverage->window.until);
-    buffer_put(out, ": ");
-    number_append(out, CELL_COUNT, (int64_t)samples);
-    buffer_put(out, samples == 1 ? " sample, " : " samples, ");
-    duration_append(out, coverage->total.weight);
-    buffer_printf(out, " %s", selection->kind->weighs);
+    uint64_t samples = coverage->selected;
+    if (coverage->is_untimed) {
+        number_append(out, CELL_THOUSANDTHS, coverage->total.weight);
+    } else {
+        time_append_window(out, coverage->window.since, coverage->window.until);
+        buffer_put(out, ": ");
+        number_append(out, CELL_COUNT, (int64_t)coverage->total.count);
+    }
+    if (coverage->total.count != samples) {
+        buffer_put(out, coverage->total.count < samples ? " of " : " pieces of ");
+        number_append(out, CELL_COUNT, (int64_t)samples);
+    }
+    buffer_put(out, samples == 1 ? " sample" : " samples");
+    if (!coverage->is_untimed) {
+        buffer_put(out, ", ");
+        duration_append(out, coverage->total.weight);
+        buffer_printf(out, " %s", selection->kind->weighs);
+    }
     append_part(out, coverage->incomplete, samples, "incomplete");
     /* Nobody knows whose the lost samples were, so they are no share of a part of the machine. */
     if (!selection->conditions.count) {
@@ -39,16 +50,20 @@ static void write_heading(struct buffer *out, const struct coverage *coverage, c
     buffer_put(out, "\n");
 }
 
-static void start_report(struct report *report, const struct profile_view *view, const char *rows_key)
+void start_report(struct report *report, const struct profile_view *view, const char *rows_key)
 {
     const struct coverage *coverage = &view->profile->coverage;
     *report = (struct report){.rows_key = rows_key, .row_count = view->rows.count, .context = view};
-    write_heading(&report->heading, coverage, &view->query->selection);
+    describe_coverage(&report->heading, coverage, &view->query->selection);
     report_add_text(report, "unit", view->query->selection.kind->unit);
-    report_add_number(report, "total", CELL_COUNT, (int64_t)coverage->total.count);
-    report_add_number(report, "total_ns", CELL_DURATION, coverage->total.weight);
-    report_add_number(report, "since", CELL_TIME, coverage->window.since);
-    report_add_number(report, "until", CELL_TIME, coverage->window.until);
+    if (coverage->is_untimed) {
+        report_add_number(report, "total", CELL_THOUSANDTHS, coverage->total.weight);
+    } else {
+        report_add_number(report, "total", CELL_COUNT, (int64_t)coverage->total.count);
+        report_add_number(report, "total_ns", CELL_DURATION, coverage->total.weight);
+        report_add_number(report, "since", CELL_TIME, coverage->window.since);
+        report_add_number(report, "until", CELL_TIME, coverage->window.until);
+    }
     report_add_number(report, "lost", CELL_COUNT, (int64_t)coverage->lost);
     report_add_number(report, "incomplete", CELL_COUNT, (int64_t)coverage->incomplete);
 }
@@ -164,13 +179,37 @@ static void add_code_keys(struct report *report, const struct grouping *grouping
 {
     ADD_COLUMNS(report, {NULL, "name", CELL_TEXT, FIELD_NAME, read_frame},
                 {NULL, "module", CELL_TEXT, FIELD_MODULE, read_frame});
-    if (grouping->uses_lines)
+    if (grouping->has_place)
         ADD_COLUMNS(report, {NULL, "function", CELL_TEXT, FIELD_BARE_NAME, read_frame},
                     {NULL, "file", CELL_TEXT, FIELD_FILE, read_frame}, {NULL, "line", CELL_ID, FIELD_LINE, read_frame});
 }
 
+static bool is_untimed(const struct report *report)
+{
+    return ((const struct profile_view *)report->context)->profile->coverage.is_untimed;
+}
+
+static struct column amount_column(const struct report *report, enum sort_key which)
+{
+    return is_untimed(report) ? (struct column){"COUNT", NULL, CELL_THOUSANDTHS, which, read_time}
+                              : (struct column){"TIME", NULL, CELL_DURATION, which, read_time};
+}
+
+static void add_name_columns(struct report *report, const struct query *query,
+                             struct cell (*read_name)(const void *, size_t, unsigned))
+{
+    if (!query->is_bare && !query->grouping->spans_modules)
+        ADD_COLUMNS(report, {"MODULE", NULL, CELL_TEXT, FIELD_MODULE, read_frame});
+    ADD_COLUMNS(report, {query->grouping->title, NULL, CELL_TEXT, FIELD_NAME, read_name});
+}
+
 static void add_value_keys(struct report *report)
 {
+    if (is_untimed(report)) {
+        ADD_COLUMNS(report, {NULL, "self", CELL_THOUSANDTHS, SORT_SELF, read_weight},
+                    {NULL, "total", CELL_THOUSANDTHS, SORT_TOTAL, read_weight});
+        return;
+    }
     ADD_COLUMNS(report, {NULL, "self", CELL_COUNT, SORT_SELF, read_count},
                 {NULL, "total", CELL_COUNT, SORT_TOTAL, read_count},
                 {NULL, "self_ns", CELL_DURATION, SORT_SELF, read_weight},
@@ -198,11 +237,10 @@ void report_flat(struct report *report, const struct profile_view *view)
     add_code_keys(report, view->query->grouping);
     add_value_keys(report);
     ADD_COLUMNS(report, {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share},
-                {"", NULL, CELL_BAR, SORT_SELF, read_share}, {"TIME", NULL, CELL_DURATION, SORT_SELF, read_time},
+                {"", NULL, CELL_BAR, SORT_SELF, read_share}, amount_column(report, SORT_SELF),
                 {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share});
     add_group_columns(report, &view->query->splits);
-    ADD_COLUMNS(report, {"MODULE", NULL, CELL_TEXT, FIELD_MODULE, read_frame},
-                {view->query->grouping->title, NULL, CELL_TEXT, FIELD_NAME, read_frame});
+    add_name_columns(report, view->query, read_frame);
 }
 
 void report_tree(struct report *report, const struct profile_view *view)
@@ -213,9 +251,8 @@ void report_tree(struct report *report, const struct profile_view *view)
     add_value_keys(report);
     ADD_COLUMNS(report, {NULL, "pid", CELL_ID, FIELD_PID, read_frame}, {NULL, "tid", CELL_ID, FIELD_TID, read_frame},
                 {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share}, {"", NULL, CELL_BAR, SORT_TOTAL, read_share},
-                {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share},
-                {"MODULE", NULL, CELL_TEXT, FIELD_MODULE, read_frame},
-                {view->query->grouping->title, NULL, CELL_TEXT, FIELD_NAME, read_tree_label});
+                {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share});
+    add_name_columns(report, view->query, read_tree_label);
 }
 
 void report_groups(struct report *report, const struct profile_view *view)
@@ -224,7 +261,7 @@ void report_groups(struct report *report, const struct profile_view *view)
     ADD_COLUMNS(report, {NULL, "name", CELL_TEXT, FIELD_BARE_NAME, read_frame});
     add_value_keys(report);
     ADD_COLUMNS(report, {"SHARE", NULL, CELL_PERCENT, SORT_TOTAL, read_share},
-                {"", NULL, CELL_BAR, SORT_TOTAL, read_share}, {"TIME", NULL, CELL_DURATION, SORT_TOTAL, read_time},
+                {"", NULL, CELL_BAR, SORT_TOTAL, read_share}, amount_column(report, SORT_TOTAL),
                 {"SAMPLES", NULL, CELL_COUNT, SORT_TOTAL, read_count});
     add_group_columns(report, &view->query->splits);
 }

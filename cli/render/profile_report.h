@@ -11,6 +11,11 @@ struct profile_view {
     struct rows rows;
 };
 
+/* One line: the window, the samples, and what is missing. */
+void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection);
+/* Sets that heading, the same as facts, and the view as the context. */
+void start_report(struct report *report, const struct profile_view *view, const char *rows_key);
+
 /* Each fills an empty report, which then points at the view. */
 void report_flat(struct report *report, const struct profile_view *view);
 void report_tree(struct report *report, const struct profile_view *view);

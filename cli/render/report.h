@@ -11,11 +11,12 @@
 enum cell_type {
     CELL_TEXT,
     CELL_COUNT,
-    CELL_ID,       /* a number that is not an amount */
-    CELL_DURATION, /* nanoseconds */
-    CELL_TIME,     /* nanoseconds since 1970; seconds in JSON and CSV */
-    CELL_PERCENT,  /* this and a bar hold millionths, and are for people only */
-    CELL_BAR,      /* only on a terminal */
+    CELL_THOUSANDTHS, /* a count that may have a fraction */
+    CELL_ID,          /* a number that is not an amount */
+    CELL_DURATION,    /* nanoseconds */
+    CELL_TIME,        /* nanoseconds since 1970; seconds in JSON and CSV */
+    CELL_PERCENT,     /* this and a bar hold millionths, and are for people only */
+    CELL_BAR,         /* only on a terminal */
 };
 
 #define WHOLE_SHARE 1000000

@@ -16,28 +16,6 @@ enum {
     CXX_OPTIONS = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
 };
 
-void name_parts_cleanup(struct name_parts *parts)
-{
-    vector_free(&parts->name);
-    vector_free(&parts->instance);
-}
-
-static void clear_parts(struct name_parts *parts)
-{
-    parts->name.count = parts->instance.count = parts->namespace_length = 0;
-}
-
-static void append_text(struct buffer *out, const char *text)
-{
-    buffer_append(out, text, strnlen(text, SYMBOL_LENGTH_MAX));
-}
-
-static void start_scope(struct name_parts *parts)
-{
-    parts->namespace_length = parts->name.count;
-    append_text(&parts->name, "::");
-}
-
 static bool is_copy_suffix(const char *word, size_t length)
 {
     static const char *const words[] = {"cold",       "isra",  "part",   "constprop", "llvm",       "lto_priv",
@@ -106,7 +84,7 @@ static bool append_cxx_name(struct demangle_component *node, struct name_parts *
     case DEMANGLE_COMPONENT_LOCAL_NAME:
         if (!append_cxx_name(node->u.s_binary.left, parts, depth + 1))
             return false;
-        start_scope(parts);
+        name_parts_start_scope(parts);
         return append_cxx_name(node->u.s_binary.right, parts, depth + 1);
     case DEMANGLE_COMPONENT_TYPED_NAME:
     case DEMANGLE_COMPONENT_TEMPLATE:
@@ -129,7 +107,7 @@ static bool append_cxx_name(struct demangle_component *node, struct name_parts *
     case DEMANGLE_COMPONENT_NAME:
         /* clang numbers the lambdas that are private to a file through the whole file: `$_0`. */
         if (node->u.s_name.len > 2 && text_starts_with(node->u.s_name.s, "$_"))
-            append_text(&parts->name, "{lambda}");
+            name_append(&parts->name, "{lambda}");
         else
             buffer_append(&parts->name, node->u.s_name.s, (size_t)node->u.s_name.len);
         return true;
@@ -142,7 +120,7 @@ static bool append_cxx_name(struct demangle_component *node, struct name_parts *
         size_t before = parts->name.count;
         if (!print_component(node, &parts->name)) {
             parts->name.count = before;
-            append_text(&parts->name, "operator auto");
+            name_append(&parts->name, "operator auto");
         }
         return true;
     }
@@ -161,113 +139,18 @@ static bool demangle_cxx(const char *symbol, struct name_parts *parts)
     return true;
 }
 
-/* From a `<` to just after its `>`. */
-static const char *skip_arguments(const char *at)
-{
-    for (size_t depth = 0; *at; at++) {
-        depth += *at == '<';
-        if (*at == '>' && at[-1] != '-' && !--depth)
-            return at + 1;
-    }
-    return at;
-}
-
-/* Rust's v0 symbols say `<app::Grid>::fill` where its legacy ones say `app::Grid::fill`. */
-static void unwrap_plain_type(struct name_parts *parts)
-{
-    char *name = buffer_text(&parts->name);
-    size_t end = name[0] == '<' ? 1 + strcspn(name + 1, "<> &*[(") : 0;
-    if (!end || name[end] != '>' || parts->namespace_length <= end)
-        return;
-    memmove(name + end, name + end + 1, parts->name.count - end);
-    memmove(name, name + 1, parts->name.count - 1);
-    parts->name.count -= 2;
-    parts->namespace_length -= 2;
-}
-
-static bool is_word_character(char character)
-{
-    return isalnum((unsigned char)character) || character == '_' || (character & 0x80);
-}
-
-static bool is_operator(const char *at)
-{
-    return text_starts_with(at, "operator") && !is_word_character(at[8]) && at[8] != ':';
-}
-
-/* Returns what follows the operator and its template arguments. */
-static const char *append_operator(const char *at, struct buffer *out)
-{
-    const char *end = at + strlen("operator");
-    end += *end == ' ' ? strcspn(end, "<") : strspn(end, "<>=!+-*/%&|^~,()[]");
-    end -= end[-1] == '<' && is_word_character(*end);
-    buffer_append(out, at, (size_t)(end - at));
-    return *end == '<' || text_starts_with(end, " <") ? skip_arguments(end) : end;
-}
-
-/* Drops generic arguments, but not the brackets of `<T as Trait>::f`, `<impl T>::f` and `operator<`. */
-static void split_path(const char *text, struct name_parts *parts)
-{
-    size_t depth = 0;
-    for (const char *at = text; *at;) {
-        if (*at == '<' && at > text && is_word_character(at[-1])) {
-            at = skip_arguments(at);
-        } else if (*at == ':' && text_starts_with(at, "::<") && !text_starts_with(at, "::<impl ")) {
-            at = skip_arguments(at + 2);
-        } else if (*at == ':' && at[1] == ':' && !depth) {
-            start_scope(parts);
-            at += 2;
-        } else if ((at == text || at[-1] == ':') && is_operator(at)) {
-            at = append_operator(at, &parts->name);
-        } else {
-            depth += *at == '<';
-            depth -= *at == '>' && depth && at[-1] != '-';
-            buffer_append(&parts->name, at++, 1);
-        }
-    }
-    unwrap_plain_type(parts);
-}
-
-void demangle_spelled(const char *text, struct name_parts *parts)
-{
-    clear_parts(parts);
-    append_text(&parts->instance, text);
-    split_path(buffer_text(&parts->instance), parts);
-}
-
 void demangle(const char *symbol, struct name_parts *parts)
 {
-    clear_parts(parts);
+    name_parts_clear(parts);
     if (symbol_is_mangled(symbol) && strnlen(symbol, SYMBOL_LENGTH_MAX) < SYMBOL_LENGTH_MAX) {
         /* Rust goes first, as its legacy symbols are valid C++ too. */
         if (print_symbol(rust_demangle_callback, symbol, 0, &parts->instance)) {
-            split_path(buffer_text(&parts->instance), parts);
+            name_parts_split_instance(parts);
             return;
         }
         if (demangle_cxx(symbol, parts))
             return;
-        clear_parts(parts);
+        name_parts_clear(parts);
     }
-    append_text(&parts->name, symbol);
-}
-
-void demangle_go(const char *symbol, struct name_parts *parts)
-{
-    clear_parts(parts);
-    append_text(&parts->instance, symbol);
-    /* Names such as `type:.eq.[2]string` are the compiler's own: no package, and no type arguments. */
-    const char *text = buffer_text(&parts->instance);
-    if (text_starts_with(text, "type:") || text_starts_with(text, "type..") || text_starts_with(text, "go:")) {
-        append_text(&parts->name, text);
-        return;
-    }
-    size_t depth = 0;
-    for (const char *at = text; *at; at++) {
-        depth += *at == '[';
-        if (!depth)
-            buffer_append(&parts->name, at, 1);
-        depth -= *at == ']' && depth;
-    }
-    const char *name = buffer_text(&parts->name), *slash = strrchr(name, '/'), *dot = strchr(slash ? slash : name, '.');
-    parts->namespace_length = dot ? (size_t)(dot - name) : 0;
+    name_append(&parts->name, symbol);
 }

@@ -11,7 +11,7 @@ static const char *keep(struct name_cache *cache, const void *text, size_t lengt
 static struct cached_name split(struct name_cache *cache, const char *stem, enum name_style style)
 {
     struct name_parts *parts = &cache->parts;
-    (style == NAME_GO ? demangle_go : style == NAME_SPELLED ? demangle_spelled : demangle)(stem, parts);
+    (style == NAME_GO ? name_split_go : style == NAME_SPELLED ? name_split_scopes : demangle)(stem, parts);
     bool was_mangled = symbol_is_mangled(stem) && strcmp(buffer_text(&parts->name), stem) != 0;
     if (!strcmp(buffer_text(&parts->name), buffer_text(&parts->instance)))
         parts->instance.count = 0;

@@ -1,5 +1,6 @@
 #include "cli/formats/folded.h"
 
+#include "cli/render/numbers.h"
 #include "common/text.h"
 
 /* Each frame as it is written, with the semicolon that follows it: frame i is text[starts[i]..starts[i + 1]]. */
@@ -37,7 +38,10 @@ void folded_write(const struct profile *profile, const struct trim *trim, FILE *
         }
         line.count -= line.count > 0;
         buffer_put(&line, " ");
-        buffer_decimal(&line, row->self.count, 1);
+        if (profile->coverage.is_untimed)
+            number_append_exact(&line, CELL_THOUSANDTHS, row->self.weight);
+        else
+            buffer_decimal(&line, row->self.count, 1);
         buffer_put(&line, "\n");
         fwrite(line.at, 1, line.count, out);
     }

@@ -1,0 +1,79 @@
+#include "cli/analysis/pattern.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include "common/text.h"
+
+struct expression {
+    pcre2_code *code;
+    pcre2_match_data *match;
+};
+
+static void compile(struct pattern *pattern)
+{
+    int failure = 0;
+    PCRE2_SIZE offset = 0;
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern->text, PCRE2_ZERO_TERMINATED, 0, &failure, &offset, NULL);
+    if (!code) {
+        PCRE2_UCHAR message[256];
+        pcre2_get_error_message(failure, message, sizeof(message));
+        pattern->complaint = xstrdup((const char *)message);
+        return;
+    }
+    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+    pattern->expression =
+        xmemdup(&(struct expression){code, pcre2_match_data_create(1, NULL)}, sizeof(struct expression));
+}
+
+struct pattern pattern_new(const char *typed)
+{
+    static const char *const prefixes[] = {"function:", "module:", "file:", "namespace:"};
+    struct pattern pattern = {.typed = typed, .text = typed};
+    for (enum subject subject = 0; subject < COUNT_OF(prefixes); subject++) {
+        /* `file::open` is a function. */
+        if (text_starts_with(typed, prefixes[subject]) && typed[strlen(prefixes[subject])] != ':') {
+            pattern.subject = subject;
+            pattern.text += strlen(prefixes[subject]);
+        }
+    }
+    compile(&pattern);
+    return pattern;
+}
+
+void pattern_cleanup(struct pattern *pattern)
+{
+    if (pattern->expression) {
+        pcre2_match_data_free(pattern->expression->match);
+        pcre2_code_free(pattern->expression->code);
+    }
+    free(pattern->expression);
+    free(pattern->complaint);
+}
+
+bool pattern_needs_details(const struct pattern *pattern)
+{
+    return pattern->subject == SUBJECT_NAMESPACE ||
+           (pattern->subject == SUBJECT_FUNCTION && strpbrk(pattern->text, "(<["));
+}
+
+unsigned pattern_try(struct pattern *pattern, const struct code *code, const char *shown)
+{
+    /* The first of each is what an expression is tried on. */
+    const char *const spellings[][3] = {
+        [SUBJECT_FUNCTION] = {code->function->name, code->function->instance, shown},
+        [SUBJECT_MODULE] = {code->module->name, code->module->path, ""},
+        [SUBJECT_FILE] = {code->file, basename(code->file), ""},
+        [SUBJECT_NAMESPACE] = {code->function->namespace_name, "", ""},
+    };
+    const char *const *names = spellings[pattern->subject];
+    unsigned match = 0;
+    for (size_t i = 0; i < COUNT_OF(*spellings); i++)
+        match |= *names[i] && !strcmp(names[i], pattern->text) ? MATCHES_EXACTLY : 0;
+    const struct expression *expression = pattern->seen & MATCHES_EXACTLY ? NULL : pattern->expression;
+    if (expression && *names[0] &&
+        pcre2_match(expression->code, (PCRE2_SPTR)names[0], PCRE2_ZERO_TERMINATED, 0, 0, expression->match, NULL) >= 0)
+        match |= MATCHES_EXPRESSION;
+    pattern->seen |= match;
+    return match;
+}
