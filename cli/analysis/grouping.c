@@ -77,6 +77,18 @@ static struct profile_frame by_module(const struct code *code, struct buffer *sc
     return frame;
 }
 
+static struct profile_frame as_in_backtrace(const struct code *code, struct buffer *scratch)
+{
+    struct profile_frame frame = by_line(code, scratch);
+    if (code->is_inlined) {
+        buffer_printf(scratch, "%s [inlined]", scratch->count ? "" : frame.name);
+        frame.name = buffer_text(scratch);
+    }
+    return frame;
+}
+
+const struct grouping backtrace_grouping = {"backtrace", "STACK", .uses_lines = true, as_in_backtrace, NEIGHBOURS_STAY};
+
 const struct grouping groupings[] = {
     {"function", "FUNCTION", .frame_of = by_function, NEIGHBOURS_MERGE_UNLESS_RECURSION},
     {"line", "LINE", .uses_lines = true, by_line, NEIGHBOURS_STAY, .has_place = true},

@@ -35,3 +35,5 @@ struct grouping {
 
 /* The first is the default; a row without a name ends the table. */
 extern const struct grouping groupings[];
+/* By line, with inlined frames marked as such. */
+extern const struct grouping backtrace_grouping;

@@ -71,6 +71,13 @@ void profile_note_spelling(struct profile *profile, uint32_t id, const char *sho
                                    : frame->name;
 }
 
+void profile_merge_spellings(struct profile *profile, const struct profile *other)
+{
+    vector_each (frame, &other->frames)
+        if (frame->sole_spelling)
+            profile_note_spelling(profile, profile_frame_id(profile, *frame), frame->name, frame->sole_spelling);
+}
+
 void profile_use_spellings(struct profile *profile)
 {
     vector_each (frame, &profile->frames)

@@ -94,6 +94,7 @@ void profile_cleanup(struct profile *profile);
 uint32_t profile_frame_id(struct profile *profile, struct profile_frame frame);
 /* A foreign name is shortened to group its overloads. Where it had none, it is shown as it was written. */
 void profile_note_spelling(struct profile *profile, uint32_t frame, const char *shortened, const char *spelling);
+void profile_merge_spellings(struct profile *profile, const struct profile *other);
 void profile_use_spellings(struct profile *profile);
 /* Finds or adds. */
 uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame);

@@ -9,6 +9,7 @@ struct row {
     uint32_t node;    /* in a flat view, that of the row's innermost group */
     uint32_t depth;   /* in a tree; 1 at a root */
     uint32_t omitted; /* if set, the row stands for this many trimmed branches of a tree */
+    uint32_t folded;  /* the callers above it that a collapsed chain leaves out */
 };
 
 struct rows {
@@ -25,7 +26,9 @@ struct trim {
     enum sort_key sort;
     uint64_t limit, max_depth, min_count;
     double min_percent;
-    bool collapses;
+    bool collapses;         /* every chain of single calls in a tree */
+    bool folds_long_chains; /* only long ones, but with the branches that min_percent trims */
+    const double *order;    /* if set, ranks a tree's nodes, highest first */
 };
 
 bool trim_keeps(const struct trim *trim, const struct profile *profile, struct tally value);

@@ -1,10 +1,13 @@
 #include "cli/analysis/rows.h"
 
+#include <sys/param.h>
+
 struct tree {
     const struct profile *profile;
     const struct trim *trim;
     const struct node_links *links;
     const struct tally *totals;
+    const uint32_t *depths;
     uint32_t last_in_limit; /* the lightest node that the limit lets in, or 0 for all */
     struct rows waiting;    /* a stack: the next row is the last */
 };
@@ -17,19 +20,19 @@ static int compare_nodes(const void *left, const void *right, void *context)
     return totals[a].weight != totals[b].weight ? COMPARE(totals[b].weight, totals[a].weight) : COMPARE(a, b);
 }
 
-static bool passes_bounds(const struct tree *tree, uint32_t node, uint32_t depth)
+static bool passes_bounds(const struct tree *tree, uint32_t node)
 {
     const struct trim *trim = tree->trim;
-    return (!trim->max_depth || depth <= trim->max_depth + tree->profile->group_levels) &&
+    return (!trim->max_depth || tree->depths[node] <= trim->max_depth + tree->profile->group_levels) &&
            trim_keeps(trim, tree->profile, tree->totals[node]);
 }
 
 static uint32_t find_last_in_limit(const struct tree *tree)
 {
-    scoped(memory) uint32_t *depths = profile_depths(tree->profile);
+
     scoped(vector) VECTOR(uint32_t) nodes = {0};
     for (uint32_t node = 1; node < tree->profile->nodes.count; node++)
-        if (passes_bounds(tree, node, depths[node]))
+        if (passes_bounds(tree, node))
             vector_push(&nodes, node);
     if (nodes.count <= tree->trim->limit)
         return 0;
@@ -37,9 +40,9 @@ static uint32_t find_last_in_limit(const struct tree *tree)
     return nodes.at[tree->trim->limit - 1];
 }
 
-static bool is_shown(const struct tree *tree, uint32_t node, uint32_t depth)
+static bool is_shown(const struct tree *tree, uint32_t node)
 {
-    return passes_bounds(tree, node, depth) &&
+    return passes_bounds(tree, node) &&
            (!tree->last_in_limit || compare_nodes(&node, &tree->last_in_limit, (void *)tree->totals) <= 0);
 }
 
@@ -52,25 +55,71 @@ static void reverse(struct row *rows, size_t count)
     }
 }
 
+static struct row row_of(const struct tree *tree, uint32_t node, uint32_t depth)
+{
+    return (struct row){profile_self(tree->profile, node), tree->totals[node], tree->profile->nodes.at[node].frame,
+                        node, .depth = depth};
+}
+
+static int compare_by_order(const void *left, const void *right, void *context)
+{
+    const double *order = context;
+    uint32_t a = ((const struct row *)left)->node, b = ((const struct row *)right)->node;
+    return order[a] != order[b] ? COMPARE(order[b], order[a]) : COMPARE(a, b);
+}
+
+/* The child that has at least so much weight, or 0. */
+static uint32_t heir_of(const struct tree *tree, uint32_t node, int64_t least)
+{
+    for (uint32_t child = tree->links[node].first_child; child; child = tree->links[child].next_sibling)
+        if (tree->totals[child].weight >= least)
+            return is_shown(tree, child) ? child : 0;
+    return 0;
+}
+
+/* A chain is shown as its last frame. A long one that was not asked to be folded keeps its last few. */
+static struct row fold_chain(const struct tree *tree, struct row row)
+{
+    enum {
+        LONG_CHAIN = 6,
+        LAST_FEW = 2
+    };
+    const struct trim *trim = tree->trim;
+    if (row.omitted || (!trim->collapses && !trim->folds_long_chains) ||
+        tree->depths[row.node] <= tree->profile->group_levels)
+        return row;
+    double slack = trim->collapses ? 0 : trim->min_percent / 100 * (double)tree->profile->coverage.total.weight;
+    int64_t least = MAX(row.total.weight - (int64_t)slack, row.total.weight / 2 + 1);
+    uint32_t last = row.node, length = 0;
+    for (uint32_t heir; (heir = heir_of(tree, last, least)); length++)
+        last = heir;
+    if (!trim->collapses && length < LONG_CHAIN)
+        return row;
+    for (int i = 0; !trim->collapses && i < LAST_FEW; i++, length--)
+        last = tree->profile->nodes.at[last].parent;
+    row = row_of(tree, last, row.depth);
+    row.folded = length;
+    return row;
+}
+
 static void queue_children(struct tree *tree, uint32_t parent, uint32_t depth)
 {
-    const struct profile *profile = tree->profile;
     struct rows *waiting = &tree->waiting;
     size_t start = waiting->count;
     struct row rest = {.depth = depth};
     for (uint32_t node = tree->links[parent].first_child; node; node = tree->links[node].next_sibling) {
-        if (is_shown(tree, node, depth)) {
-            vector_push(waiting, {.self = profile_self(profile, node),
-                                  .total = tree->totals[node],
-                                  .frame = profile->nodes.at[node].frame,
-                                  .node = node,
-                                  .depth = depth});
+        if (is_shown(tree, node)) {
+            vector_push(waiting, row_of(tree, node, depth));
         } else {
             tally_add(&rest.total, tree->totals[node]);
             rest.omitted++;
         }
     }
-    rows_sort(waiting->at + start, waiting->count - start, profile, tree->trim->sort);
+    if (tree->trim->order)
+        qsort_r(waiting->at + start, waiting->count - start, sizeof(struct row), compare_by_order,
+                (void *)tree->trim->order);
+    else
+        rows_sort(waiting->at + start, waiting->count - start, tree->profile, tree->trim->sort);
     if (rest.omitted)
         vector_push(waiting, rest);
     reverse(waiting->at + start, waiting->count - start);
@@ -80,13 +129,14 @@ void view_tree(const struct profile *profile, const struct trim *trim, struct ro
 {
     scoped(memory) struct node_links *links = profile_links(profile);
     scoped(memory) struct tally *totals = profile_totals(profile);
-    struct tree tree = {.profile = profile, .trim = trim, .links = links, .totals = totals};
+    scoped(memory) uint32_t *depths = profile_depths(profile);
+    struct tree tree = {.profile = profile, .trim = trim, .links = links, .totals = totals, .depths = depths};
     if (trim->limit)
         tree.last_in_limit = find_last_in_limit(&tree);
     vector_reserve(&tree.waiting, 1);
     queue_children(&tree, ROOT_NODE, 1);
     while (tree.waiting.count) {
-        struct row row = tree.waiting.at[--tree.waiting.count];
+        struct row row = fold_chain(&tree, tree.waiting.at[--tree.waiting.count]);
         vector_push(out, row);
         if (!row.omitted)
             queue_children(&tree, row.node, row.depth + 1);

@@ -9,8 +9,8 @@ enum {
 };
 
 const struct command *const commands[] = {
-    &tree_command,   &flat_command,      &ps_command,     &record_command, &export_command,
-    &lookup_command, &symbolize_command, &status_command, &doctor_command, NULL,
+    &tree_command,   &flat_command,   &diff_command,      &stacks_command, &ps_command,     &record_command,
+    &export_command, &lookup_command, &symbolize_command, &status_command, &doctor_command, NULL,
 };
 
 static int wrong_usage(struct error *error)

@@ -104,6 +104,7 @@ PARSER(set_grouping)
     size_t index = 0;
     TRY(choose(option->choices, value, &index));
     request->query.grouping = &groupings[index];
+    request->has_grouping = true;
     return NULL;
 }
 

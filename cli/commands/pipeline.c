@@ -150,6 +150,14 @@ struct error *pipeline_load(struct pipeline *pipeline)
     return pipeline->profile.coverage.total.count ? NULL : error_new(NOTHING_LEFT);
 }
 
+void trim_for_terminal(struct request *request)
+{
+    if (request->has_trim || !request->format->is_for_people || !screen_is_terminal())
+        return;
+    request->trim.min_percent = 0.5;
+    request->trim.folds_long_chains = true;
+}
+
 struct error *pipeline_render(const struct request *request, const struct report *report)
 {
     struct screen screen;

@@ -40,6 +40,9 @@ void pipeline_filter(struct pipeline *pipeline);
 struct error *pipeline_find_centre(struct pipeline *pipeline, uint32_t *centre);
 void pipeline_rearrange(struct pipeline *pipeline, uint32_t centre);
 
+/* For a tree that a person is about to read, and who set no bounds: the hot path should be on the first screen. */
+void trim_for_terminal(struct request *request);
+
 #define NOTHING_LEFT "each filter matches something, but together they match nothing; leave one out"
 
 struct error *pipeline_render(const struct request *request, const struct report *report);

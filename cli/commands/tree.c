@@ -1,13 +1,9 @@
 #include "cli/commands/command.h"
 #include "cli/commands/pipeline.h"
-#include "cli/render/screen.h"
-
-#define TERMINAL_MIN_PERCENT 0.5
 
 static struct error *run_tree(struct request *request, int *status __attribute__((unused)))
 {
-    if (!request->has_trim && request->format->is_for_people && screen_is_terminal())
-        request->trim.min_percent = TERMINAL_MIN_PERCENT;
+    trim_for_terminal(request);
     return pipeline_run(request, &(struct view){.make_rows = view_tree, .describe = report_tree, .trims_depth = true});
 }
 

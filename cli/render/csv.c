@@ -25,11 +25,22 @@ static void append_text(struct buffer *out, const char *text, struct buffer *pla
     buffer_put(out, "\"");
 }
 
+/* Between semicolons, as in a folded stack. */
+static void append_list(struct buffer *out, const char *items, struct buffer *plain)
+{
+    scoped(memory) char *joined = xstrdup(items);
+    for (char *at = joined; (at = strpbrk(at, ";\n")); at++)
+        *at = *at == ';' ? ':' : at[1] ? ';' : 0;
+    append_text(out, joined, plain);
+}
+
 /* Each field brings a comma, and the end of the line takes the last one back. */
 static void write_field(struct screen *screen, enum cell_type type, struct cell cell, struct buffer *scratch)
 {
     if (!cell.is_absent && type == CELL_TEXT)
         append_text(&screen->text, cell.text, scratch);
+    else if (!cell.is_absent && type == CELL_LIST)
+        append_list(&screen->text, cell.text, scratch);
     else if (!cell.is_absent)
         number_append_exact(&screen->text, type, cell.number);
     buffer_put(&screen->text, ",");

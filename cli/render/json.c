@@ -28,6 +28,17 @@ static void write_string(struct json *json, const char *text)
     buffer_put(out, "\"");
 }
 
+static void write_list(struct json *json, const char *items)
+{
+    scoped(memory) char *copy = xstrdup(items);
+    buffer_put(&json->screen->text, "[");
+    for (char *rest = copy; *rest;) {
+        buffer_put(&json->screen->text, rest == copy ? "" : ", ");
+        write_string(json, strsep(&rest, "\n"));
+    }
+    buffer_put(&json->screen->text, "]");
+}
+
 static void write_key(struct json *json, const char *key)
 {
     struct buffer *out = &json->screen->text;
@@ -43,6 +54,8 @@ static void write_member(struct json *json, const char *key, enum cell_type type
     write_key(json, key);
     if (type == CELL_TEXT)
         write_string(json, cell.text);
+    else if (type == CELL_LIST)
+        write_list(json, cell.text);
     else
         number_append_exact(&json->screen->text, type, cell.number);
 }

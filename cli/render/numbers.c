@@ -22,6 +22,10 @@ static void append_fraction(struct buffer *out, uint64_t thousandths)
 
 void number_append_exact(struct buffer *out, enum cell_type type, int64_t number)
 {
+    if (type == CELL_FLAG) {
+        buffer_put(out, number ? "true" : "false");
+        return;
+    }
     uint64_t size = append_sign(out, number);
     if (type == CELL_THOUSANDTHS) {
         buffer_decimal(out, size / 1000, 1);

@@ -1,6 +1,7 @@
 #include "cli/render/profile_report.h"
 
 #include "cli/render/numbers.h"
+#include "common/text.h"
 #include "common/time_text.h"
 
 enum {
@@ -151,16 +152,25 @@ static struct cell read_group(const void *context, size_t row, unsigned argument
 
 static struct cell read_tree_label(const void *context, size_t index, unsigned field)
 {
-    static char remark[32];
+    static struct buffer label;
     const struct profile_view *view = context;
     const struct row *row = &view->rows.at[index];
     struct cell cell = read_frame(view, index, field);
     if (row->depth <= view->profile->group_levels)
         cell.style = STYLE_STRONG;
-    if (!row->omitted)
-        return cell;
-    snprintf(remark, sizeof(remark), "(%u more)", row->omitted);
-    return (struct cell){.text = remark, .style = STYLE_FAINT};
+    label.count = 0;
+    if (row->omitted)
+        buffer_printf(&label, "(%u more)", row->omitted);
+    else if (row->folded)
+        buffer_printf(&label, "(%u folded) %s", row->folded, cell.text);
+    return label.count ? (struct cell){.text = buffer_text(&label), .style = row->omitted ? STYLE_FAINT : cell.style}
+                       : cell;
+}
+
+static struct cell read_folded(const void *view, size_t row, unsigned argument __attribute__((unused)))
+{
+    uint32_t folded = ((const struct profile_view *)view)->rows.at[row].folded;
+    return (struct cell){.number = folded, .is_absent = !folded};
 }
 
 static struct nesting read_nesting(const void *context, size_t row)
@@ -168,12 +178,6 @@ static struct nesting read_nesting(const void *context, size_t row)
     const struct profile_view *view = context;
     return (struct nesting){view->rows.at[row].depth, view->rows.at[row].omitted > 0};
 }
-
-#define ADD_COLUMNS(report, ...)                                                                                       \
-    do {                                                                                                               \
-        const struct column more[] = {__VA_ARGS__};                                                                    \
-        memcpy(vector_extend(&(report)->columns, COUNT_OF(more)), more, sizeof(more));                                 \
-    } while (0)
 
 static void add_code_keys(struct report *report, const struct grouping *grouping)
 {
@@ -193,14 +197,6 @@ static struct column amount_column(const struct report *report, enum sort_key wh
 {
     return is_untimed(report) ? (struct column){"COUNT", NULL, CELL_THOUSANDTHS, which, read_time}
                               : (struct column){"TIME", NULL, CELL_DURATION, which, read_time};
-}
-
-static void add_name_columns(struct report *report, const struct query *query,
-                             struct cell (*read_name)(const void *, size_t, unsigned))
-{
-    if (!query->is_bare && !query->grouping->spans_modules)
-        ADD_COLUMNS(report, {"MODULE", NULL, CELL_TEXT, FIELD_MODULE, read_frame});
-    ADD_COLUMNS(report, {query->grouping->title, NULL, CELL_TEXT, FIELD_NAME, read_name});
 }
 
 static void add_value_keys(struct report *report)
@@ -231,28 +227,71 @@ static void add_group_columns(struct report *report, const struct split_list *li
     }
 }
 
-void report_flat(struct report *report, const struct profile_view *view)
+void start_code_report(struct report *report, const struct profile_view *view, bool is_tree)
 {
-    start_report(report, view, "rows");
+    start_report(report, view, is_tree ? "roots" : "rows");
     add_code_keys(report, view->query->grouping);
     add_value_keys(report);
+    if (!is_tree)
+        return;
+    report->nesting = read_nesting;
+    ADD_COLUMNS(report, {NULL, "pid", CELL_ID, FIELD_PID, read_frame}, {NULL, "tid", CELL_ID, FIELD_TID, read_frame},
+                {NULL, "folded", CELL_COUNT, 0, read_folded});
+}
+
+void finish_code_report(struct report *report, const struct profile_view *view)
+{
+    const struct query *query = view->query;
+    if (!report->nesting)
+        add_group_columns(report, &query->splits);
+    if (!query->is_bare && !query->grouping->spans_modules)
+        ADD_COLUMNS(report, {"MODULE", NULL, CELL_TEXT, FIELD_MODULE, read_frame});
+    ADD_COLUMNS(report,
+                {query->grouping->title, NULL, CELL_TEXT, FIELD_NAME, report->nesting ? read_tree_label : read_frame});
+}
+
+void report_flat(struct report *report, const struct profile_view *view)
+{
+    start_code_report(report, view, false);
     ADD_COLUMNS(report, {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share},
                 {"", NULL, CELL_BAR, SORT_SELF, read_share}, amount_column(report, SORT_SELF),
                 {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share});
-    add_group_columns(report, &view->query->splits);
-    add_name_columns(report, view->query, read_frame);
+    finish_code_report(report, view);
 }
 
 void report_tree(struct report *report, const struct profile_view *view)
 {
-    start_report(report, view, "roots");
-    report->nesting = read_nesting;
-    add_code_keys(report, view->query->grouping);
-    add_value_keys(report);
-    ADD_COLUMNS(report, {NULL, "pid", CELL_ID, FIELD_PID, read_frame}, {NULL, "tid", CELL_ID, FIELD_TID, read_frame},
-                {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share}, {"", NULL, CELL_BAR, SORT_TOTAL, read_share},
-                {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share});
-    add_name_columns(report, view->query, read_tree_label);
+    start_code_report(report, view, true);
+    ADD_COLUMNS(report, {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share},
+                {"", NULL, CELL_BAR, SORT_TOTAL, read_share}, {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share});
+    finish_code_report(report, view);
+}
+
+static struct cell read_stack(const void *context, size_t row, unsigned argument __attribute__((unused)))
+{
+    const struct profile_view *view = context;
+    static struct buffer text;
+    static VECTOR(uint32_t) path;
+    text.count = 0;
+    for (uint32_t node = view->rows.at[row].node; node != ROOT_NODE; node = view->profile->nodes.at[node].parent)
+        vector_push(&path, node);
+    while (path.count) {
+        text_append_plain(&text, profile_frame_of(view->profile, path.at[--path.count])->name);
+        buffer_put(&text, "\n");
+    }
+    return (struct cell){.text = buffer_text(&text)};
+}
+
+void report_stacks(struct report *report, const struct profile_view *view)
+{
+    start_report(report, view, "rows");
+    ADD_COLUMNS(report, {"SHARE", NULL, CELL_PERCENT, SORT_SELF, read_share});
+    if (is_untimed(report))
+        ADD_COLUMNS(report, {"COUNT", "count", CELL_THOUSANDTHS, SORT_SELF, read_weight});
+    else
+        ADD_COLUMNS(report, {"COUNT", "count", CELL_COUNT, SORT_SELF, read_count},
+                    {NULL, "ns", CELL_DURATION, SORT_SELF, read_weight});
+    ADD_COLUMNS(report, {"STACK", "frames", CELL_LIST, 0, read_stack});
 }
 
 void report_groups(struct report *report, const struct profile_view *view)

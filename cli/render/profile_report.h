@@ -16,8 +16,13 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
 /* Sets that heading, the same as facts, and the view as the context. */
 void start_report(struct report *report, const struct profile_view *view, const char *rows_key);
 
+/* For rows that are frames: what comes before a view's own columns, and what comes after. */
+void start_code_report(struct report *report, const struct profile_view *view, bool is_tree);
+void finish_code_report(struct report *report, const struct profile_view *view);
+
 /* Each fills an empty report, which then points at the view. */
 void report_flat(struct report *report, const struct profile_view *view);
 void report_tree(struct report *report, const struct profile_view *view);
+void report_stacks(struct report *report, const struct profile_view *view);
 /* For rows that are the groups of --split. */
 void report_groups(struct report *report, const struct profile_view *view);

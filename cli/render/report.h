@@ -16,6 +16,10 @@ enum cell_type {
     CELL_DURATION,    /* nanoseconds */
     CELL_TIME,        /* nanoseconds since 1970; seconds in JSON and CSV */
     CELL_PERCENT,     /* this and a bar hold millionths, and are for people only */
+    CELL_FLAG,
+    CELL_LIST,        /* plain texts, each ended by a newline; in a table, the last column */
+    CELL_FIGURE,      /* text that is set like a number, for people only */
+    CELL_WIDE_FIGURE, /* the same, and left out on a narrow terminal */
     CELL_BAR,         /* only on a terminal */
 };
 
@@ -28,6 +32,7 @@ enum style {
     STYLE_KERNEL,
     STYLE_WARM,
     STYLE_HOT,
+    STYLE_GOOD,
 };
 
 struct cell {
@@ -76,6 +81,12 @@ static inline void report_cleanup(struct report *report)
     vector_free(&report->facts);
     vector_free(&report->columns);
 }
+
+#define ADD_COLUMNS(report, ...)                                                                                       \
+    do {                                                                                                               \
+        const struct column more[] = {__VA_ARGS__};                                                                    \
+        memcpy(vector_extend(&(report)->columns, COUNT_OF(more)), more, sizeof(more));                                 \
+    } while (0)
 
 static inline void report_add_number(struct report *report, const char *key, enum cell_type type, int64_t number)
 {

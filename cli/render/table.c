@@ -16,7 +16,7 @@ enum {
 
 static const char *const colours[] = {
     [STYLE_FAINT] = "\033[2m", [STYLE_STRONG] = "\033[1m", [STYLE_KERNEL] = "\033[36m",
-    [STYLE_WARM] = "\033[33m", [STYLE_HOT] = "\033[31m",
+    [STYLE_WARM] = "\033[33m", [STYLE_HOT] = "\033[31m",   [STYLE_GOOD] = "\033[32m",
 };
 
 struct field {
@@ -44,7 +44,7 @@ static void table_cleanup(struct table *table)
 static const char *spell(struct table *table, enum cell_type type, struct cell cell)
 {
     table->scratch.count = 0;
-    if (!cell.is_absent && type == CELL_TEXT)
+    if (!cell.is_absent && cell.text)
         text_append_plain(&table->scratch, cell.text);
     else if (!cell.is_absent)
         number_append(&table->scratch, type, cell.number);
@@ -55,11 +55,13 @@ static size_t widest_cell(struct table *table, const struct column *column)
 {
     if (column->type == CELL_PERCENT || column->type == CELL_DURATION)
         return NUMBER_WIDTH;
+    bool is_figure = column->type == CELL_FIGURE || column->type == CELL_WIDE_FIGURE;
     size_t width = 0;
     struct cell widest = {0};
     for (size_t row = 0; row < table->report->row_count; row++) {
         struct cell cell = report_cell(table->report, column, row);
-        if (cell.text ? cell.text != widest.text : cell.number > widest.number) {
+        if (is_figure || column->type == CELL_THOUSANDTHS ||
+            (cell.text ? cell.text != widest.text : cell.number > widest.number)) {
             size_t cell_width = text_width(spell(table, column->type, cell));
             width = MAX(width, cell_width);
             widest = cell;
@@ -73,7 +75,8 @@ static void lay_out(struct table *table)
 {
     size_t screen = table->screen->width, inner_texts = 0, used = 0;
     vector_each (column, &table->report->columns) {
-        if (column->title && (screen || column->type != CELL_BAR))
+        if (column->title && (screen || column->type != CELL_BAR) &&
+            (!screen || screen >= WIDE_SCREEN || column->type != CELL_WIDE_FIGURE))
             vector_push(&table->fields, {column, 0});
         inner_texts += column->title && column->type == CELL_TEXT;
     }
@@ -151,6 +154,20 @@ static void write_last(struct table *table, const struct field *field, size_t ro
     end_style(table, cell.style);
 }
 
+/* One item a line, all in the column. */
+static void write_list(struct table *table, const struct field *field, size_t row)
+{
+    size_t indent = 0;
+    for (const struct field *before = table->fields.at; before < field; before++)
+        indent += before->width + table->gap;
+    scoped(memory) char *items = xstrdup(report_cell(table->report, field->column, row).text);
+    for (char *rest = items; *rest;) {
+        pad(&table->screen->text, 0, rest == items ? 0 : indent);
+        text_append_fitted(&table->screen->text, strsep(&rest, "\n"), field->width);
+        screen_end_line(table->screen);
+    }
+}
+
 static void write_row(struct table *table, size_t row)
 {
     const struct field *last = vector_last(&table->fields);
@@ -164,7 +181,7 @@ static void write_row(struct table *table, size_t row)
         end_style(table, cell.style);
         pad(&table->screen->text, 0, table->gap);
     }
-    write_last(table, last, row);
+    (last->column->type == CELL_LIST ? write_list : write_last)(table, last, row);
     screen_end_line(table->screen);
 }
 

@@ -1,0 +1,156 @@
+#include "cli/analysis/diff.h"
+
+#include <math.h>
+
+/* Standard deviations: chance makes a larger change once in a hundred rows. */
+#define NOISE_LIMIT 2.58
+
+void diff_cleanup(struct diff *diff)
+{
+    vector_free(&diff->rows);
+    vector_free(&diff->changes);
+}
+
+static double scale_of(enum measure measure, struct profile *profile)
+{
+    int64_t whole = measure == MEASURE_RATE    ? profile_duration(profile)
+                    : measure == MEASURE_SHARE ? profile->coverage.total.weight
+                                               : 1;
+    return whole > 0 ? 1 / (double)whole : 0;
+}
+
+struct change diff_change(const struct diff *diff, const struct row *base, const struct row *row)
+{
+    struct change change = {.base = {base->self, base->total}};
+    for (enum sort_key key = SORT_SELF; key <= SORT_TOTAL; key++) {
+        struct tally now = key == SORT_SELF ? row->self : row->total, then = change.base[key];
+        double before = change.before[key] = (double)then.weight * diff->base_scale;
+        double after = change.after[key] = (double)now.weight * diff->scale;
+        /* A count of samples varies by its square root. */
+        double variance = (then.count ? before * before / (double)then.count : 0) +
+                          (now.count ? after * after / (double)now.count : 0);
+        /* A side that saw none is as uncertain as it would be had nothing changed. */
+        if (!then.count && now.count)
+            variance += after * (double)now.weight / (double)now.count * diff->base_scale;
+        if (then.count && !now.count)
+            variance += before * (double)then.weight / (double)then.count * diff->scale;
+        change.is_noise[key] = fabs(after - before) <= NOISE_LIMIT * sqrt(variance);
+    }
+    return change;
+}
+
+/* Returns the place in `profile` of each of the base's nodes. */
+static uint32_t *graft(const struct profile *base, struct profile *profile)
+{
+    scoped(memory) uint32_t *frames = xcalloc(base->frames.count, sizeof(*frames));
+    uint32_t *places = xcalloc(base->nodes.count, sizeof(*places));
+    for (size_t id = 1; id < base->nodes.count; id++) {
+        struct profile_node node = base->nodes.at[id];
+        if (!frames[node.frame])
+            frames[node.frame] = profile_frame_id(profile, base->frames.at[node.frame]);
+        places[id] = profile_child(profile, places[node.parent], frames[node.frame]);
+    }
+    return places;
+}
+
+/* The profile's nodes with other samples. It borrows everything else. */
+static struct profile twin_of(const struct profile *profile)
+{
+    struct profile twin = {.frames = profile->frames, .group_levels = profile->group_levels};
+    vector_each (node, &profile->nodes)
+        vector_push(&twin.nodes, {node->parent, node->frame, 0});
+    return twin;
+}
+
+static void twin_cleanup(struct profile *twin)
+{
+    vector_free(&twin->nodes);
+    vector_free(&twin->stacks);
+}
+
+struct ranked {
+    struct row row;
+    struct change change;
+};
+
+struct ranking {
+    const struct profile *profile;
+    enum sort_key key;
+};
+
+static int compare_ranked(const void *left, const void *right, void *context)
+{
+    const struct ranked *a = left, *b = right;
+    const struct ranking *ranking = context;
+    for (unsigned i = 0, key = ranking->key; i < 2; i++, key ^= 1) {
+        int order = COMPARE(b->change.after[key] - b->change.before[key], a->change.after[key] - a->change.before[key]);
+        if (order)
+            return order;
+    }
+    return strcmp(ranking->profile->frames.at[a->row.frame].name, ranking->profile->frames.at[b->row.frame].name);
+}
+
+static void diff_flat(struct diff *diff, const struct profile *before, const struct profile *profile,
+                      const struct trim *trim)
+{
+    /* One tree gives the same rows in the same order. */
+    scoped(vector) struct rows base_rows = {0}, rows = {0};
+    view_flat_add(before, &base_rows);
+    view_flat_add(profile, &rows);
+    scoped(vector) VECTOR(struct ranked) all = {0};
+    for (size_t i = 0; i < rows.count; i++) {
+        struct change change = diff_change(diff, &base_rows.at[i], &rows.at[i]);
+        if (trim_keeps(trim, before, change.base[trim->sort]) ||
+            trim_keeps(trim, profile, trim->sort == SORT_SELF ? rows.at[i].self : rows.at[i].total))
+            vector_push(&all, {rows.at[i], change});
+    }
+    if (all.count)
+        qsort_r(all.at, all.count, sizeof(*all.at), compare_ranked, &(struct ranking){profile, trim->sort});
+    for (size_t i = 0; i < all.count && (!trim->limit || i < trim->limit); i++) {
+        vector_push(&diff->rows, all.at[i].row);
+        vector_push(&diff->changes, all.at[i].change);
+    }
+}
+
+static void diff_tree(struct diff *diff, const struct profile *before, const struct profile *profile,
+                      const struct trim *trim)
+{
+    /* Trims go by both sides together, each at its own scale. */
+    scoped(twin) struct profile both = twin_of(profile);
+    double ratio = diff->scale > 0 ? diff->base_scale / diff->scale : 1;
+    vector_each (stack, &before->stacks)
+        profile_add(&both, stack->node,
+                    (struct tally){stack->self.count, (int64_t)fmin((double)stack->self.weight * ratio, 1e17)});
+    vector_each (stack, &profile->stacks)
+        profile_add(&both, stack->node, stack->self);
+
+    scoped(memory) struct tally *base_totals = profile_totals(before), *totals = profile_totals(profile);
+    scoped(memory) double *order = xcalloc(profile->nodes.count, sizeof(*order));
+    for (size_t node = 0; node < profile->nodes.count; node++)
+        order[node] = (double)totals[node].weight * diff->scale - (double)base_totals[node].weight * diff->base_scale;
+    struct trim ordered = *trim;
+    ordered.order = order;
+    view_tree(&both, &ordered, &diff->rows);
+    vector_each (row, &diff->rows) {
+        struct row base = {0};
+        row->self = row->total = base.self;
+        if (!row->omitted) {
+            base = (struct row){profile_self(before, row->node), base_totals[row->node], .node = row->node};
+            row->self = profile_self(profile, row->node);
+            row->total = totals[row->node];
+        }
+        vector_push(&diff->changes, diff_change(diff, &base, row));
+    }
+}
+
+void diff_profiles(struct diff *diff, struct profile *base, struct profile *profile, const struct trim *trim,
+                   bool as_tree)
+{
+    diff->base_scale = scale_of(diff->measure, base);
+    diff->scale = scale_of(diff->measure, profile);
+    scoped(memory) uint32_t *places = graft(base, profile);
+    scoped(twin) struct profile before = twin_of(profile);
+    vector_each (stack, &base->stacks)
+        profile_add(&before, places[stack->node], stack->self);
+    (as_tree ? diff_tree : diff_flat)(diff, &before, profile, trim);
+}

@@ -1,0 +1,31 @@
+/* The outer join of two profiles. */
+#pragma once
+
+#include "cli/analysis/rows.h"
+
+enum measure {
+    MEASURE_RATE,   /* CPU time a second of window: 1 is a whole CPU */
+    MEASURE_SHARE,  /* of its side's total */
+    MEASURE_AMOUNT, /* weights as they are */
+};
+
+/* These are indexed by enum sort_key. */
+struct change {
+    struct tally base[2];
+    double before[2], after[2]; /* in the measure */
+    bool is_noise[2];
+};
+
+struct diff {
+    enum measure measure;
+    double base_scale, scale; /* from a weight to the measure */
+    struct rows rows;         /* with the tallies of the later side */
+    VECTOR(struct change) changes;
+};
+
+/* The rows are about `profile`, which gains the frames and nodes that only `base` has. Worst regression first. */
+void diff_profiles(struct diff *diff, struct profile *base, struct profile *profile, const struct trim *trim,
+                   bool as_tree);
+/* For the two totals. */
+struct change diff_change(const struct diff *diff, const struct row *base, const struct row *row);
+void diff_cleanup(struct diff *diff);

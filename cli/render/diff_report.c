@@ -1,0 +1,174 @@
+#include "cli/render/diff_report.h"
+
+#include <math.h>
+
+#include "cli/render/numbers.h"
+#include "common/time_text.h"
+
+/* A column's argument is one of these plus an enum sort_key. */
+enum {
+    BEFORE = 0,
+    AFTER = 2,
+    CHANGE = 4
+};
+
+static const struct change *change_of(const void *context, size_t row)
+{
+    return &((const struct diff_view *)context)->diff->changes.at[row];
+}
+
+static double value_of(const struct change *change, unsigned which)
+{
+    unsigned key = which % 2;
+    return which < AFTER    ? change->before[key]
+           : which < CHANGE ? change->after[key]
+                            : change->after[key] - change->before[key];
+}
+
+static void append_value(struct buffer *out, const struct diff_view *view, double value)
+{
+    if (view->diff->measure != MEASURE_AMOUNT)
+        number_append(out, CELL_PERCENT, (int64_t)ceil(value * WHOLE_SHARE));
+    else
+        number_append(out, view->base->is_untimed ? CELL_THOUSANDTHS : CELL_DURATION, llround(value));
+}
+
+static void append_change(struct buffer *out, const struct diff_view *view, const struct change *change, unsigned key)
+{
+    double difference = value_of(change, CHANGE + key);
+    buffer_put(out, difference == 0 ? "" : change->is_noise[key] ? "~" : "");
+    buffer_put(out, difference > 0 ? "+" : difference < 0 ? "-" : "");
+    append_value(out, view, fabs(difference));
+}
+
+static void append_factor(struct buffer *out, const struct change *change, unsigned key)
+{
+    double before = change->before[key], after = change->after[key];
+    if (before > 0 && after > 0)
+        buffer_printf(out, "x%.*f", after / before < 10 ? 2 : 0, after / before);
+    else
+        buffer_put(out, after > 0 ? "new" : before > 0 ? "gone" : "");
+}
+
+static struct cell styled(struct diff_view *view, size_t row, unsigned key)
+{
+    const struct change *change = change_of(view, row);
+    enum style style = change->is_noise[key]                      ? STYLE_FAINT
+                       : change->after[key] > change->before[key] ? STYLE_HOT
+                                                                  : STYLE_GOOD;
+    return (struct cell){buffer_text(&view->scratch), .style = style, .is_absent = view->later.rows.at[row].omitted};
+}
+
+static struct cell read_words(const void *context, size_t row, unsigned which)
+{
+    struct diff_view *view = (struct diff_view *)context;
+    view->scratch.count = 0;
+    if (which >= CHANGE)
+        append_change(&view->scratch, view, change_of(view, row), which % 2);
+    else
+        append_value(&view->scratch, view, value_of(change_of(view, row), which));
+    struct cell cell = styled(view, row, which % 2);
+    cell.style = which >= CHANGE ? cell.style : STYLE_PLAIN;
+    return cell;
+}
+
+static struct cell read_factor(const void *context, size_t row, unsigned key)
+{
+    struct diff_view *view = (struct diff_view *)context;
+    view->scratch.count = 0;
+    append_factor(&view->scratch, change_of(view, row), key);
+    return styled(view, row, key);
+}
+
+static struct cell read_base_count(const void *view, size_t row, unsigned key)
+{
+    return (struct cell){.number = (int64_t)change_of(view, row)->base[key].count};
+}
+
+static struct cell read_base_weight(const void *view, size_t row, unsigned key)
+{
+    return (struct cell){.number = change_of(view, row)->base[key].weight};
+}
+
+/* In thousandths of: a percent of a CPU, a percent of the total, a sample or a microsecond. */
+static struct cell read_change(const void *context, size_t row, unsigned key)
+{
+    const struct diff_view *view = context;
+    double change = value_of(change_of(view, row), CHANGE + key);
+    return (struct cell){.number = llround(view->diff->measure == MEASURE_AMOUNT ? change : change * 100 * 1000)};
+}
+
+static struct cell read_noise(const void *view, size_t row, unsigned key)
+{
+    return (struct cell){.number = change_of(view, row)->is_noise[key]};
+}
+
+static const char *unit_of_change(const struct diff_view *view)
+{
+    if (view->diff->measure == MEASURE_AMOUNT)
+        return view->base->is_untimed ? "samples" : "microseconds";
+    return view->diff->measure == MEASURE_RATE ? "percent of a CPU" : "percent of the total";
+}
+
+static void write_heading(struct buffer *out, const struct diff_view *view)
+{
+    const struct coverage *coverage = &view->later.profile->coverage;
+    out->count = 0;
+    buffer_put(out, "Before: ");
+    describe_coverage(out, view->base, view->base_selection);
+    buffer_put(out, "After:  ");
+    describe_coverage(out, coverage, &view->later.query->selection);
+    struct change whole =
+        diff_change(view->diff, &(struct row){.total = view->base->total}, &(struct row){.total = coverage->total});
+    if (view->diff->measure == MEASURE_SHARE) {
+        buffer_put(out, "Shares of each total");
+    } else {
+        buffer_put(out, "In all: ");
+        append_value(out, view, whole.before[SORT_TOTAL]);
+        buffer_put(out, " to ");
+        append_value(out, view, whole.after[SORT_TOTAL]);
+        buffer_put(out, view->diff->measure == MEASURE_RATE ? " of a CPU, " : ", ");
+        append_factor(out, &whole, SORT_TOTAL);
+    }
+    buffer_put(out, "; ~ is within sampling noise\n");
+}
+
+static void add_keys(struct report *report, const struct diff_view *view)
+{
+    const struct coverage *base = view->base;
+    report_add_text(report, "change_unit", unit_of_change(view));
+    if (base->is_untimed) {
+        report_add_number(report, "base_total", CELL_THOUSANDTHS, base->total.weight);
+        ADD_COLUMNS(report, {NULL, "base_self", CELL_THOUSANDTHS, SORT_SELF, read_base_weight},
+                    {NULL, "base_total", CELL_THOUSANDTHS, SORT_TOTAL, read_base_weight});
+    } else {
+        report_add_number(report, "base_total", CELL_COUNT, (int64_t)base->total.count);
+        report_add_number(report, "base_total_ns", CELL_DURATION, base->total.weight);
+        report_add_number(report, "base_since", CELL_TIME, base->window.since);
+        report_add_number(report, "base_until", CELL_TIME, base->window.until);
+        ADD_COLUMNS(report, {NULL, "base_self", CELL_COUNT, SORT_SELF, read_base_count},
+                    {NULL, "base_total", CELL_COUNT, SORT_TOTAL, read_base_count},
+                    {NULL, "base_self_ns", CELL_DURATION, SORT_SELF, read_base_weight},
+                    {NULL, "base_total_ns", CELL_DURATION, SORT_TOTAL, read_base_weight});
+    }
+    ADD_COLUMNS(report, {NULL, "self_change", CELL_THOUSANDTHS, SORT_SELF, read_change},
+                {NULL, "total_change", CELL_THOUSANDTHS, SORT_TOTAL, read_change},
+                {NULL, "self_is_noise", CELL_FLAG, SORT_SELF, read_noise},
+                {NULL, "total_is_noise", CELL_FLAG, SORT_TOTAL, read_noise});
+}
+
+void report_diff(struct report *report, struct diff_view *view)
+{
+    start_code_report(report, &view->later, view->is_tree);
+    write_heading(&report->heading, view);
+    add_keys(report, view);
+    unsigned key = view->key, other = key ^ 1;
+    static const char *const titles[] = {[SORT_SELF] = "SELF", [SORT_TOTAL] = "TOTAL"};
+    ADD_COLUMNS(report, {titles[key], NULL, CELL_FIGURE, CHANGE + key, read_words},
+                {"", NULL, CELL_FIGURE, key, read_factor}, {"BEFORE", NULL, CELL_FIGURE, BEFORE + key, read_words},
+                {"AFTER", NULL, CELL_FIGURE, AFTER + key, read_words},
+                {titles[other], NULL, CELL_FIGURE, CHANGE + other, read_words},
+                {"BEFORE", NULL, CELL_WIDE_FIGURE, BEFORE + other, read_words},
+                {"AFTER", NULL, CELL_WIDE_FIGURE, AFTER + other, read_words});
+    finish_code_report(report, &view->later);
+}
