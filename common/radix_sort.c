@@ -43,3 +43,24 @@ void radix_sort(struct keyed_list *list)
         *list = sorted;
     }
 }
+
+struct keyed radix_select(struct keyed_list *list, size_t place)
+{
+    /* The item is no greater than the one at that place in any part of the list, which rules out most of a long one. */
+    enum {
+        STRIDE = 64
+    };
+    scoped(vector) struct keyed_list part = {0};
+    for (size_t i = 0; i < list->count; i += STRIDE)
+        vector_push(&part, list->at[i]);
+    if (part.count > place && list->count > 1) {
+        uint64_t most = radix_select(&part, place).key;
+        size_t kept = 0;
+        vector_each (item, list)
+            if (item->key <= most)
+                list->at[kept++] = *item;
+        list->count = kept;
+    }
+    radix_sort(list);
+    return list->at[place];
+}

@@ -14,3 +14,5 @@ struct keyed_list {
 };
 
 void radix_sort(struct keyed_list *list);
+/* The item that sorting would put at a place. It leaves the list in pieces. */
+struct keyed radix_select(struct keyed_list *list, size_t place);

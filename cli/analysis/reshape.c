@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "common/radix_sort.h"
+
 /* A new tree over the profile's frames. */
 struct rebuild {
     struct profile *profile;
@@ -158,14 +160,43 @@ static uint32_t read_path(struct rebuild *rebuild, uint32_t node)
     return move_group(rebuild, node);
 }
 
-void reshape_invert(struct profile *profile)
+/* Adds each stack's leaf under its group, and returns the new node of each. */
+static uint32_t *add_leaves(struct rebuild *rebuild)
+{
+    const struct profile *profile = rebuild->profile;
+    scoped(memory) uint32_t *groups = xcalloc(profile->nodes.count, sizeof(*groups));
+    for (uint32_t id = 1; id < profile->nodes.count; id++)
+        groups[id] = is_code(rebuild, id) ? groups[profile->nodes.at[id].parent] : id;
+    uint32_t *leaves = xcalloc(profile->stacks.count, sizeof(*leaves));
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        uint32_t node = profile->stacks.at[i].node, group = move_group(rebuild, groups[node]);
+        leaves[i] =
+            is_code(rebuild, node) ? profile_child(&rebuild->tree, group, profile->nodes.at[node].frame) : group;
+    }
+    return leaves;
+}
+
+void reshape_invert(struct profile *profile, const struct trim *trim)
 {
     scoped(rebuild) struct rebuild rebuild = rebuild_start(profile);
-    vector_each (stack, &profile->stacks) {
-        uint32_t node = read_path(&rebuild, stack->node);
-        vector_each (frame, &rebuild.path)
-            node = profile_child(&rebuild.tree, node, *frame);
-        profile_add(&rebuild.tree, node, stack->self);
+    scoped(memory) uint32_t *leaves = add_leaves(&rebuild);
+    scoped(memory) struct tally *totals = xcalloc(rebuild.tree.nodes.count, sizeof(*totals));
+    for (size_t i = 0; i < profile->stacks.count; i++)
+        tally_add(&totals[leaves[i]], profile->stacks.at[i].self);
+    scoped(vector) struct keyed_list weights = {0};
+    for (size_t id = 0; trim->limit && id < rebuild.tree.nodes.count; id++)
+        vector_push(&weights, {~(uint64_t)totals[id].weight, id});
+    int64_t least = weights.count > trim->limit ? (int64_t)~radix_select(&weights, trim->limit - 1).key : 0;
+
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        uint32_t node = leaves[i];
+        rebuild.path.count = 0;
+        if (totals[node].weight >= least && trim_keeps(trim, profile, totals[node]))
+            read_path(&rebuild, profile->stacks.at[i].node);
+        /* One past the depth, so that a tree can show that there is more. */
+        for (size_t level = 1; level < rebuild.path.count && (!trim->max_depth || level <= trim->max_depth); level++)
+            node = profile_child(&rebuild.tree, node, rebuild.path.at[level]);
+        profile_add(&rebuild.tree, node, profile->stacks.at[i].self);
     }
 }
 

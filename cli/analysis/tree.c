@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "common/radix_sort.h"
+
 struct tree {
     const struct profile *profile;
     const struct trim *trim;
@@ -12,14 +14,6 @@ struct tree {
     struct rows waiting;    /* a stack: the next row is the last */
 };
 
-/* A parent comes before its children in this order, so any start of it is a tree. */
-static int compare_nodes(const void *left, const void *right, void *context)
-{
-    const struct tally *totals = context;
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return totals[a].weight != totals[b].weight ? COMPARE(totals[b].weight, totals[a].weight) : COMPARE(a, b);
-}
-
 static bool passes_bounds(const struct tree *tree, uint32_t node)
 {
     const struct trim *trim = tree->trim;
@@ -29,21 +23,23 @@ static bool passes_bounds(const struct tree *tree, uint32_t node)
 
 static uint32_t find_last_in_limit(const struct tree *tree)
 {
-
-    scoped(vector) VECTOR(uint32_t) nodes = {0};
+    scoped(vector) struct keyed_list nodes = {0};
     for (uint32_t node = 1; node < tree->profile->nodes.count; node++)
         if (passes_bounds(tree, node))
-            vector_push(&nodes, node);
-    if (nodes.count <= tree->trim->limit)
-        return 0;
-    qsort_r(nodes.at, nodes.count, sizeof(*nodes.at), compare_nodes, (void *)tree->totals);
-    return nodes.at[tree->trim->limit - 1];
+            vector_push(&nodes, {~(uint64_t)tree->totals[node].weight, node});
+    return nodes.count > tree->trim->limit ? (uint32_t)radix_select(&nodes, tree->trim->limit - 1).value : 0;
+}
+
+/* A parent comes before its children in this order, so any start of it is a tree. */
+static bool is_within_limit(const struct tree *tree, uint32_t node)
+{
+    int64_t weight = tree->totals[node].weight, least = tree->totals[tree->last_in_limit].weight;
+    return !tree->last_in_limit || weight > least || (weight == least && node <= tree->last_in_limit);
 }
 
 static bool is_shown(const struct tree *tree, uint32_t node)
 {
-    return passes_bounds(tree, node) &&
-           (!tree->last_in_limit || compare_nodes(&node, &tree->last_in_limit, (void *)tree->totals) <= 0);
+    return passes_bounds(tree, node) && is_within_limit(tree, node);
 }
 
 static void reverse(struct row *rows, size_t count)

@@ -96,7 +96,9 @@ void pipeline_rearrange(struct pipeline *pipeline, uint32_t centre)
     if (around || filters->around_row)
         reshape_around(&pipeline->profile, &pipeline->query, around, centre);
     if (filters->invert)
-        reshape_invert(&pipeline->profile);
+        reshape_invert(&pipeline->profile, pipeline->view && pipeline->view->make_rows == view_tree
+                                               ? &request->trim
+                                               : &(struct trim){.max_depth = request->trim.max_depth});
     /* Code that was read only for the filters' sake goes again. */
     if (pipeline->query.grouping && !request->query.grouping)
         reshape_cut_depth(&pipeline->profile, 0);
