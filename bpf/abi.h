@@ -58,6 +58,17 @@ static inline u64 native_frame(u32 owner, u64 offset)
     return (u64)owner << FRAME_OFFSET_BITS | offset;
 }
 
+/* A kernel address starts with 16 ones. The 12 after the origin are flipped by its fingerprint, if it has one. */
+enum {
+    FINGERPRINT_SHIFT = 48,
+    FINGERPRINT_MAX = 0xfff
+};
+
+static inline u64 kernel_frame_address(u64 frame)
+{
+    return frame | ~0UL << FINGERPRINT_SHIFT;
+}
+
 static inline u64 jit_frame(u64 value)
 {
     return (u64)FRAME_JIT << FRAME_ORIGIN_SHIFT | value;

@@ -1,5 +1,6 @@
 /* The BPF programs. on_timer takes the samples; the others follow forks and answer the daemon's questions. */
 #include "bpf/generated_code.h"
+#include "bpf/kernel_stack.h"
 #include "bpf/late_samples.h"
 #include "bpf/user_stack.h"
 
@@ -73,8 +74,7 @@ int on_timer(struct bpf_perf_event_data *context)
     host->sample.end = STACK_WHOLE;
     host->is_short_of_room = !announce_cgroup(host);
 
-    long size = is_user_mode(&context->regs) ? 0 : bpf_get_stack(context, host->frames, KERNEL_FRAMES_MAX * 8, 0);
-    host->unwinder.depth = size > 0 ? (u32)size / 8 : 0;
+    take_kernel_stack(host, context, !is_user_mode(&context->regs));
     unwind_user_stack(host);
     if (!send_sample(host))
         count->lost[LOST_RING_FULL]++;
@@ -117,6 +117,7 @@ int on_perf_map_opened(struct bpf_raw_tracepoint_args *context)
 }
 
 char kernel_name[KERNEL_NAME_SIZE];
+u32 kernel_code_has_changed;
 
 /* The kernel's own look-up in kallsyms: always current, and with no file of many megabytes to read and keep. */
 SEC("raw_tp")
@@ -124,5 +125,8 @@ int name_kernel_code(struct bpf_raw_tracepoint_args *context)
 {
     static const char format[] = "%pS";
     __u64 address = context->args[0];
-    return bpf_snprintf(kernel_name, sizeof(kernel_name), format, &address, sizeof(address)) < 0;
+    bpf_snprintf(kernel_name, sizeof(kernel_name), format, &address, sizeof(address));
+    u64 frame = context->args[1], sampled = kernel_frame_address(frame);
+    kernel_code_has_changed = frame != sampled && frame != (sampled ^ code_fingerprint(sampled) << FINGERPRINT_SHIFT);
+    return 0;
 }

@@ -30,12 +30,26 @@ static size_t printable_length(const char *text)
     return printable ? length : 0;
 }
 
+/* How many bytes at the start are printable ASCII. Nearly all text is, so it goes eight at a time. */
+static size_t ascii_length(const char *text, size_t size)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    size_t length = 0;
+    for (uint64_t word; length + 8 <= size; length += 8) {
+        memcpy(&word, text + length, 8);
+        if ((word | (word + ones) | (word - ones * ' ')) & ones * 0x80)
+            break;
+    }
+    while ((unsigned char)(text[length] - ' ') < 0x7f - ' ')
+        length++;
+    return length;
+}
+
 void text_append_plain(struct buffer *out, const char *text)
 {
+    const char *end = text + strlen(text);
     while (*text) {
-        size_t length = 0;
-        while ((unsigned char)(text[length] - ' ') < 0x7f - ' ')
-            length++;
+        size_t length = ascii_length(text, (size_t)(end - text));
         if (!length)
             length = printable_length(text);
         if (length)

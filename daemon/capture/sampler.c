@@ -211,7 +211,19 @@ void sampler_unwatch_perf_map(struct sampler *sampler, u64 process)
     bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.perf_maps), &process);
 }
 
-const char *sampler_kernel_name(struct sampler *sampler, u64 address)
+const char *sampler_kernel_name(struct sampler *sampler, u64 frame, u64 before, bool *has_changed)
 {
-    return run_program(sampler->bpf->progs.name_kernel_code, &address, 1) ? "" : sampler->bpf->bss->kernel_name;
+    if (run_program(sampler->bpf->progs.name_kernel_code, (u64[]){kernel_frame_address(frame) - before, frame}, 2))
+        return "";
+    *has_changed = sampler->bpf->bss->kernel_code_has_changed;
+    return sampler->bpf->bss->kernel_name;
+}
+
+void sampler_note_kernel_image(struct sampler *sampler, u64 address)
+{
+    struct programs__bss *shared = sampler->bpf->bss;
+    if (!shared->image_start || address < shared->image_start)
+        shared->image_start = address;
+    if (address > shared->image_end)
+        shared->image_end = address;
 }

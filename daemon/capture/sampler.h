@@ -43,5 +43,10 @@ void sampler_remove_file(struct sampler *sampler, u64 key);
 void sampler_watch_perf_map(struct sampler *sampler, u64 process, int fd);
 void sampler_unwatch_perf_map(struct sampler *sampler, u64 process);
 
-/* `symbol+0x10/0x50 [module]`, or a bare address if the kernel has no name for it. Valid until the next call. */
-const char *sampler_kernel_name(struct sampler *sampler, u64 address);
+/*
+ * The name of the code so many bytes before a frame: `symbol+0x10/0x50 [module]`, or a bare address if the kernel has
+ * none. It is valid until the next call. `*has_changed` tells that it is not the code that was sampled.
+ */
+const char *sampler_kernel_name(struct sampler *sampler, u64 frame, u64 before, bool *has_changed);
+/* The address is in the kernel's own image, whose frames need no fingerprint. */
+void sampler_note_kernel_image(struct sampler *sampler, u64 address);

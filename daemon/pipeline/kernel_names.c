@@ -61,25 +61,29 @@ static uint32_t store_symbol(struct kernel_names *names, char *text, char *plus)
     return plain_location(names->store, module, offset, text);
 }
 
-uint32_t kernel_location(struct kernel_names *names, u64 address, bool is_return_address)
+uint32_t kernel_location(struct kernel_names *names, u64 frame, bool is_return_address)
 {
     if (names->are_hidden)
         return placeholder_location(names->store, ORIGIN_KERNEL, KERNEL_MODULE, "[kernel]");
-    address -= is_return_address;
+    u64 address = kernel_frame_address(frame) - is_return_address;
     uint32_t id = id_map_get(&names->fixed, address);
-    if (id || (id = id_map_get(&names->loadable, address)))
+    if (id || (id = id_map_get(&names->loadable, frame - is_return_address)))
         return id;
 
-    const char *found = sampler_kernel_name(names->sampler, address);
+    bool has_changed = false;
+    const char *found = sampler_kernel_name(names->sampler, frame, is_return_address, &has_changed);
     /* The padding before a function: this was no return address, but an interrupted first instruction. */
     if (text_starts_with(found, "__pfx_"))
-        found = sampler_kernel_name(names->sampler, address + 1);
+        found = sampler_kernel_name(names->sampler, frame, 0, &has_changed);
     scoped(memory) char *text = xstrdup(found);
     char *plus = strchr(text, '+');
     bool is_fixed = plus && !strchr(plus, '[') && !text_starts_with(text, "bpf_");
-    id = plus && plus > text ? store_symbol(names, text, plus)
-                             : placeholder_location(names->store, ORIGIN_KERNEL, KERNEL_MODULE, "[unknown]");
+    if (is_fixed)
+        sampler_note_kernel_image(names->sampler, address);
+    id = plus && plus > text && (is_fixed || !has_changed)
+             ? store_symbol(names, text, plus)
+             : placeholder_location(names->store, ORIGIN_KERNEL, KERNEL_MODULE, "[unknown]");
     if (id)
-        id_map_set(is_fixed ? &names->fixed : &names->loadable, address, id);
+        id_map_set(is_fixed ? &names->fixed : &names->loadable, is_fixed ? address : frame - is_return_address, id);
     return id;
 }

@@ -19,7 +19,7 @@ struct kernel_names {
 void kernel_names_start(struct kernel_names *names, struct sampler *sampler, struct store_writer *store);
 /* Call before each batch. */
 void kernel_names_refresh(struct kernel_names *names);
-uint32_t kernel_location(struct kernel_names *names, u64 address, bool is_return_address);
+uint32_t kernel_location(struct kernel_names *names, u64 frame, bool is_return_address);
 void kernel_names_forget(struct kernel_names *names);
 
 /* The one location of a function that stands for no particular code, such as `[jit]`. */

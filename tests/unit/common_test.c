@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "common/radix_sort.h"
 #include "common/reader.h"
 #include "common/string_pool.h"
 #include "common/text.h"
@@ -67,6 +68,36 @@ TEST(plain_text_has_no_controls_or_bad_utf8)
     assert_string_equal(buffer_text(&out), "a\\x0a\\x1b[0m\\xff\\xc2\\x9b caf\xc3\xa9\\xc3");
 }
 
+TEST(no_control_byte_passes_at_any_place)
+{
+    scoped(vector) struct buffer out = {0};
+    for (int byte = 1; byte < 256; byte++) {
+        for (size_t place = 0; place < 16; place++) {
+            char text[] = "0123456789abcdef~ ";
+            text[place] = (char)byte;
+            out.count = 0;
+            text_append_plain(&out, text);
+            assert_int_equal(out.count, byte >= ' ' && byte < 0x7f ? 18 : 21);
+        }
+    }
+}
+
+TEST(radix_sort_and_select_agree_with_counting)
+{
+    uint64_t seed = 3;
+    for (size_t count = 1; count < 20000; count *= 3) {
+        scoped(vector) struct keyed_list list = {0}, copy = {0};
+        for (size_t i = 0; i < count; i++) {
+            vector_push(&list, {random_next(&seed) % 500 << 40 | random_next(&seed) % 3, i});
+            vector_push(&copy, list.at[i]);
+        }
+        radix_sort(&list);
+        for (const struct keyed *item = list.at + 1; item < list.at + count; item++)
+            assert_true(item[-1].key < item->key || (item[-1].key == item->key && item[-1].value < item->value));
+        assert_int_equal(radix_select(&copy, count / 100).value, list.at[count / 100].value);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -74,6 +105,8 @@ int main(void)
         cmocka_unit_test(numbers_survive_a_round_trip),
         cmocka_unit_test(reading_past_the_end_gives_zero),
         cmocka_unit_test(equal_strings_share_an_id),
+        cmocka_unit_test(no_control_byte_passes_at_any_place),
+        cmocka_unit_test(radix_sort_and_select_agree_with_counting),
         cmocka_unit_test(plain_text_has_no_controls_or_bad_utf8),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
