@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/memory.h"
+#include "common/progress.h"
 #include "common/text.h"
 
 enum {
@@ -65,7 +66,10 @@ void log_line(const char *format, ...)
     FORMAT_INTO(text, format);
     scoped(vector) struct buffer line = {0};
     text_append_plain(&line, text);
+    flockfile(stderr);
+    progress_erase();
     fprintf(stderr, "%s: %s\n", program_invocation_short_name, buffer_text(&line));
+    funlockfile(stderr);
 }
 
 int error_report(struct error *error)

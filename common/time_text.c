@@ -264,6 +264,12 @@ void time_append(struct buffer *out, int64_t time)
     append_formatted(out, "%F %T", local_time(time));
 }
 
+void time_append_clock(struct buffer *out, int64_t time)
+{
+    append_formatted(out, "%T.", local_time(time));
+    buffer_decimal(out, (uint64_t)time % SECOND / MILLISECOND, 3);
+}
+
 void time_append_window(struct buffer *out, int64_t since, int64_t until)
 {
     struct tm start = local_time(since), end = local_time(until);

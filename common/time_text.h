@@ -22,5 +22,7 @@ struct error *time_parse_window(const char *since_text, const char *until_text, 
 void duration_append(struct buffer *out, int64_t duration);
 /* `2024-03-01 14:05:09`. */
 void time_append(struct buffer *out, int64_t time);
+/* `14:05:09.250`. */
+void time_append_clock(struct buffer *out, int64_t time);
 /* `2024-03-01 14:05:09 to 14:15:09`, with the second date if it differs. */
 void time_append_window(struct buffer *out, int64_t since, int64_t until);

@@ -1,7 +1,10 @@
 /* Opens a database and finds the blocks of a query. */
+#include "common/progress.h"
 #include "schema/reader_state.h"
 
 #include <fcntl.h>
+
+#include "common/progress.h"
 
 static struct error *check_file(const char *path)
 {
@@ -118,6 +121,7 @@ struct error *store_scan(struct store_reader *store, const struct store_query *q
     while (sql_next(db, rows)) {
         TRY(error_wrap(unpack_wanted(&scan, column_blob(rows, 2), column_number(rows, 1)), "%s is damaged: block %lld",
                        db->path, (long long)column_number(rows, 0)));
+        progress_count(scan.block.samples.count);
         if (scan.block.samples.count)
             TRY(query->visit(query->context, &scan.block));
     }

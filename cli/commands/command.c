@@ -3,14 +3,17 @@
 #include "cli/commands/help.h"
 #include "cli/commands/options.h"
 #include "cli/commands/spelling.h"
+#include "cli/render/screen.h"
+#include "common/progress.h"
 
 enum {
     EXIT_USAGE = 2
 };
 
 const struct command *const commands[] = {
-    &tree_command,   &flat_command,   &diff_command,      &stacks_command, &ps_command,     &record_command,
-    &export_command, &lookup_command, &symbolize_command, &status_command, &doctor_command, NULL,
+    &tree_command,     &flat_command,      &diff_command,     &stacks_command, &ps_command,
+    &timeline_command, &spans_command,     &annotate_command, &record_command, &export_command,
+    &lookup_command,   &symbolize_command, &status_command,   &doctor_command, NULL,
 };
 
 static int wrong_usage(struct error *error)
@@ -31,6 +34,14 @@ static struct error *unknown_command(const char *name)
     return error_new("unknown command '%s'; `fprofctl --help` lists them", name);
 }
 
+/* A report ends the progress line when it starts to print. An export does not, so it must go elsewhere. */
+static bool shows_progress(const struct command *command, const struct request *request)
+{
+    if (command->options & OPTIONS_EXPORT)
+        return !screen_is_terminal() || (request->output && strcmp(request->output, "-") != 0);
+    return (command->options & OPTIONS_SELECT) && (command->options & OPTIONS_REPORT);
+}
+
 static int run(const struct command *command, int argc, char **argv)
 {
     scoped(request) struct request request = {0};
@@ -40,7 +51,10 @@ static int run(const struct command *command, int argc, char **argv)
     if (request.wants_help)
         return error_report(help_print_command(command));
     int status = EXIT_SUCCESS;
+    if (shows_progress(command, &request))
+        progress_start();
     error = command->run(&request, &status);
+    progress_stop();
     return error ? error_report(error) : status;
 }
 
@@ -54,6 +68,8 @@ int command_main(int argc, char **argv)
     bool wants_help = !strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help");
     if (wants_help && argc == 2)
         return error_report(help_print_overview());
+    if (wants_help && !strcmp(argv[2], "options"))
+        return error_report(help_print_options());
     if (wants_help)
         name = argv[2];
     for (const struct command *const *command = commands; *command; command++)

@@ -21,6 +21,9 @@ enum option_set {
     OPTIONS_INVERT = 1 << 22,
     OPTIONS_COLLAPSE = 1 << 23,
     OPTIONS_DIFF = 1 << 24,
+    OPTIONS_BOUNDS = 1 << 25, /* OPTIONS_TRIM without --sort */
+    OPTIONS_TIMELINE = 1 << 26,
+    OPTIONS_SOURCE = 1 << 27,
     OPTIONS_REARRANGE = OPTIONS_AROUND | OPTIONS_INVERT,
     OPTIONS_QUERY = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_TRIM | OPTIONS_FILTER,
 };
@@ -41,7 +44,7 @@ struct command {
 
 extern const struct command diff_command, stacks_command;
 extern const struct command tree_command, flat_command, ps_command, export_command, record_command, status_command,
-    lookup_command, symbolize_command, doctor_command;
+    lookup_command, symbolize_command, doctor_command, spans_command, timeline_command, annotate_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

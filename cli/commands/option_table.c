@@ -16,7 +16,7 @@ enum {
 
 static const char *const sort_keys[] = {[SORT_SELF] = "self", [SORT_TOTAL] = "total", NULL};
 
-static const char *choice_name(struct choices choices, size_t index)
+const char *choice_name(struct choices choices, size_t index)
 {
     return *(const char *const *)((const char *)choices.rows + index * choices.row_size);
 }
@@ -294,6 +294,21 @@ PARSER(add_debug_folder)
     return NULL;
 }
 
+PARSER(add_source_folder)
+{
+    struct stat folder;
+    if (stat(value, &folder) < 0 || !S_ISDIR(folder.st_mode))
+        return error_new("%s is not a directory; give the top of the source tree", value);
+    vector_push(&request->source_folders, value);
+    return NULL;
+}
+
+PARSER(set_step)
+{
+    TRY(duration_parse(value, &request->step));
+    return request->step >= MILLISECOND ? NULL : error_new("'%s' is too short; give 1ms or more", value);
+}
+
 PARSER(set_help)
 {
     request->wants_help = true;
@@ -311,6 +326,8 @@ const struct command_option command_options[] = {
     {OPTIONS_LOOKUP, 0, "pid", "PID", "take addresses in this process, and no FILE", set_lookup_pid, {0}},
     {OPTIONS_LOOKUP, 0, "addresses", NULL, "take addresses as linked, like addr2line, not offsets", set_addresses, {0}},
     {OPTIONS_DEBUG_FILES, 0, "debug-dir", "DIR", "look for debug files there too; repeatable", add_debug_folder, {0}},
+    {OPTIONS_SOURCE, 0, "source-dir", "DIR", "look for source files there first; repeatable", add_source_folder, {0}},
+    {OPTIONS_TIMELINE, 0, "step", "DURATION", "the time for each column, instead of one that fits", set_step, {0}},
     {OPTIONS_INPUT, 'i', "input", "FILE", "read this database ($FPROF_DB, or the service's)", add_input, {0}},
     {OPTIONS_SELECT, 0, "since", "TIME", "10m, '2 hours ago', 14:05, yesterday, ISO 8601, @EPOCH", set_since, {0}},
     {OPTIONS_SELECT, 0, "until", "TIME", "the end of the window", set_until, {0}},
@@ -348,9 +365,9 @@ const struct command_option command_options[] = {
     {OPTIONS_DIFF, 0, "absolute", NULL, "compare all the CPU time, as for two runs of one job", set_absolute, {0}},
     {OPTIONS_DIFF, 0, "tree", NULL, "show a tree", set_diff_tree, {0}},
     {OPTIONS_TRIM, 0, "sort", "KEY", "order by ", set_sort, CHOICES(sort_keys)},
-    {OPTIONS_TRIM, 0, "limit", "N", "only the N heaviest rows", set_limit, {0}},
-    {OPTIONS_TRIM, 0, "min-percent", "P", "only rows with at least this share", set_min_percent, {0}},
-    {OPTIONS_TRIM, 0, "min-count", "N", "only rows with at least N samples", set_min_count, {0}},
+    {OPTIONS_TRIM | OPTIONS_BOUNDS, 0, "limit", "N", "only the N heaviest rows", set_limit, {0}},
+    {OPTIONS_TRIM | OPTIONS_BOUNDS, 0, "min-percent", "N", "only rows with at least this share", set_min_percent, {0}},
+    {OPTIONS_TRIM | OPTIONS_BOUNDS, 0, "min-count", "N", "only rows with at least N samples", set_min_count, {0}},
     {OPTIONS_CODE, 0, "max-depth", "N", "only the outermost N frames of each stack", set_max_depth, {0}},
     {OPTIONS_REPORT, 0, "format", "F", "", set_format, CHOICES(report_formats)},
     {OPTIONS_REPORT, 0, "no-pager", NULL, "print straight to the terminal", set_no_pager, {0}},

@@ -27,6 +27,8 @@ static inline bool command_takes(const struct command *command, const struct com
     return (command->options | OPTIONS_ALWAYS) & option->set;
 }
 
+/* NULL just past the last. */
+const char *choice_name(struct choices choices, size_t index);
 /* `a, b or c`. */
 void choices_append(struct buffer *out, struct choices choices);
 

@@ -38,6 +38,8 @@ struct request {
     struct record_options record;
     struct lookup_options lookup;
     VECTOR(const char *) debug_folders;
+    VECTOR(const char *) source_folders;
+    int64_t step;     /* of a timeline; 0 to choose one */
     char **arguments; /* what follows the options; ends with NULL */
     bool wants_help;
 };
@@ -46,6 +48,7 @@ static inline void request_cleanup(struct request *request)
 {
     vector_free(&request->inputs);
     vector_free(&request->debug_folders);
+    vector_free(&request->source_folders);
     vector_free(&request->query.selection.conditions);
     vector_free(&request->query.splits);
     filters_cleanup(&request->query.filters);

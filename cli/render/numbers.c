@@ -69,6 +69,10 @@ void number_append(struct buffer *out, enum cell_type type, int64_t number)
         duration_append(out, number);
     else if (type == CELL_TIME)
         time_append(out, number);
+    else if (type == CELL_CLOCK)
+        time_append_clock(out, number);
+    else if (type == CELL_FLAG)
+        buffer_put(out, number ? "yes" : "");
     else if (type == CELL_PERCENT)
         append_percent(out, append_sign(out, number));
     else if (type == CELL_ID || type == CELL_THOUSANDTHS)

@@ -92,7 +92,7 @@ static struct cell read_time(const void *view, size_t row, unsigned which)
     return cell;
 }
 
-static struct cell read_share(const void *context, size_t row, unsigned which)
+struct cell read_share(const void *context, size_t row, unsigned which)
 {
     const struct profile_view *view = context;
     int64_t weight = tally_of(view, row, which).weight;
@@ -199,7 +199,7 @@ static struct column amount_column(const struct report *report, enum sort_key wh
                               : (struct column){"TIME", NULL, CELL_DURATION, which, read_time};
 }
 
-static void add_value_keys(struct report *report)
+void add_value_keys(struct report *report)
 {
     if (is_untimed(report)) {
         ADD_COLUMNS(report, {NULL, "self", CELL_THOUSANDTHS, SORT_SELF, read_weight},

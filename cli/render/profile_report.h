@@ -15,6 +15,10 @@ struct profile_view {
 void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection);
 /* Sets that heading, the same as facts, and the view as the context. */
 void start_report(struct report *report, const struct profile_view *view, const char *rows_key);
+/* A row's self and total, for JSON and CSV. */
+void add_value_keys(struct report *report);
+/* A column's reader, whose argument is SORT_SELF or SORT_TOTAL. */
+struct cell read_share(const void *context, size_t row, unsigned which);
 
 /* For rows that are frames: what comes before a view's own columns, and what comes after. */
 void start_code_report(struct report *report, const struct profile_view *view, bool is_tree);

@@ -15,6 +15,7 @@ enum cell_type {
     CELL_ID,          /* a number that is not an amount */
     CELL_DURATION,    /* nanoseconds */
     CELL_TIME,        /* nanoseconds since 1970; seconds in JSON and CSV */
+    CELL_CLOCK,       /* a time, shown as the time of day with milliseconds; for people only */
     CELL_PERCENT,     /* this and a bar hold millionths, and are for people only */
     CELL_FLAG,
     CELL_LIST,        /* plain texts, each ended by a newline; in a table, the last column */
@@ -115,5 +116,7 @@ struct report_format {
 extern const struct report_format report_formats[];
 
 void table_write(const struct report *report, struct screen *screen);
+/* The width that a table leaves for its last column on such a terminal. */
+size_t table_last_width(const struct report *report, unsigned screen_width);
 void json_write(const struct report *report, struct screen *screen);
 void csv_write(const struct report *report, struct screen *screen);

@@ -4,6 +4,8 @@
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 
+#include "common/progress.h"
+
 #define DEFAULT_PAGER "if command -v less >/dev/null; then exec less; else exec cat; fi"
 
 enum {
@@ -15,6 +17,14 @@ enum {
 bool screen_is_terminal(void)
 {
     return isatty(STDOUT_FILENO);
+}
+
+unsigned screen_width(void)
+{
+    struct winsize size = {0};
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0)
+        return 0;
+    return size.ws_col ? size.ws_col : DEFAULT_WIDTH;
 }
 
 static const char *pager_command(void)
@@ -46,12 +56,10 @@ static void start_pager(struct screen *screen)
 
 void screen_open(struct screen *screen, bool wants_pager)
 {
-    *screen = (struct screen){.file = stdout};
-    if (!screen_is_terminal())
+    progress_stop();
+    *screen = (struct screen){.file = stdout, .width = screen_width()};
+    if (!screen->width)
         return;
-    struct winsize size = {0};
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    screen->width = size.ws_col ? size.ws_col : DEFAULT_WIDTH;
     const char *terminal = getenv("TERM"), *no_colour = getenv("NO_COLOR");
     if (!terminal || !strcmp(terminal, "dumb"))
         return;

@@ -15,6 +15,8 @@ struct screen {
 };
 
 bool screen_is_terminal(void);
+/* 0 unless it is a terminal. */
+unsigned screen_width(void);
 /* Close any database first: a pager waits for a person. */
 void screen_open(struct screen *screen, bool wants_pager);
 /* Ends a line, and sends the text once there is enough. */

@@ -56,6 +56,8 @@ static size_t widest_cell(struct table *table, const struct column *column)
     if (column->type == CELL_PERCENT || column->type == CELL_DURATION)
         return NUMBER_WIDTH;
     bool is_figure = column->type == CELL_FIGURE || column->type == CELL_WIDE_FIGURE;
+    if (column->type == CELL_CLOCK || column->type == CELL_TIME)
+        return strlen(spell(table, column->type, (struct cell){0}));
     size_t width = 0;
     struct cell widest = {0};
     for (size_t row = 0; row < table->report->row_count; row++) {
@@ -196,6 +198,13 @@ static void write_titles(struct table *table)
     buffer_put(&table->screen->text, last->column->title);
     end_style(table, STYLE_STRONG);
     screen_end_line(table->screen);
+}
+
+size_t table_last_width(const struct report *report, unsigned screen_width)
+{
+    scoped(table) struct table table = {.report = report, .screen = &(struct screen){.width = screen_width}};
+    lay_out(&table);
+    return vector_last(&table.fields)->width;
 }
 
 void table_write(const struct report *report, struct screen *screen)

@@ -12,7 +12,8 @@ START = 1709301600  # 2024-03-01 14:00:00 UTC
 class Script:
     """Times are seconds after START."""
 
-    def __init__(self, until=100):
+    def __init__(self, until=100, source="/src/app.c"):
+        self._source = source
         self._lines = [("run", self._time(0), self._time(until), PERIOD, 0)]
         self._threads = 0
         self._locations = {}
@@ -35,7 +36,7 @@ class Script:
             chain = []
             for step in frame.split(">>"):
                 name, _, line = step.partition("#")
-                chain += [name, "/src/app.c" if line else "", line or 0]
+                chain += [name, self._source if line else "", line or 0]
             self._lines.append(("location", module, *chain))
         return self._locations[frame]
 

@@ -96,13 +96,5 @@ def test_silent_daemon_gets_the_age_stated(stored):
     assert "did not answer" in done.stderr and " old" in done.stderr
 
 
-@pytest.mark.parametrize("verb", ["tree", "flat", "ps", "record", "export", "status"])
-def test_help(verb):
-    assert f"\n  {verb} " in fprofctl("--help").stdout
-    text = fprofctl(verb, "--help").stdout
-    assert text.startswith(f"Usage: fprofctl {verb} ") and "Examples:" in text
-    assert max(map(len, text.splitlines())) <= 80
-
-
 def test_version():
     assert fprofctl("--version").stdout.startswith("fprofctl 0.")

@@ -1,0 +1,229 @@
+/* The flat view by line, cut down to one function and set among its source. */
+#include <sys/param.h>
+
+#include "cli/commands/command.h"
+#include "cli/commands/pipeline.h"
+#include "cli/commands/source_file.h"
+#include "cli/render/listing_report.h"
+#include "common/text.h"
+
+enum {
+    CONTEXT_LINES = 3,
+    FILLED_GAP_MAX = 20, /* so that a function of ordinary length is shown whole */
+    SECTIONS_MAX = 200,
+};
+
+struct sampled_line {
+    const struct profile_frame *frame;
+    const struct row *row;
+};
+
+/* The lines of one function in one file and module. */
+struct section {
+    const struct sampled_line *first, *end;
+    int64_t heaviest;
+};
+
+struct annotation {
+    const struct request *request;
+    struct profile *profile;
+    VECTOR(struct sampled_line) sampled;
+    VECTOR(struct section) sections;
+    struct listing_view view;
+    struct buffer text;
+};
+
+static void annotation_cleanup(struct annotation *annotation)
+{
+    vector_free(&annotation->sampled);
+    vector_free(&annotation->sections);
+    vector_free(&annotation->view.base.rows);
+    vector_free(&annotation->view.lines);
+    vector_free(&annotation->text);
+}
+
+static int compare_sections_of(const struct profile_frame *a, const struct profile_frame *b)
+{
+    int order = strcmp(a->bare_name, b->bare_name);
+    order = order ? order : strcmp(a->module, b->module);
+    return order ? order : strcmp(a->file, b->file);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct sampled_line *a = left, *b = right;
+    int order = compare_sections_of(a->frame, b->frame);
+    return order ? order : COMPARE(a->frame->line, b->frame->line);
+}
+
+static int compare_weights(const void *left, const void *right)
+{
+    const struct section *a = left, *b = right;
+    return a->heaviest != b->heaviest ? COMPARE(b->heaviest, a->heaviest) : COMPARE(a->first, b->first);
+}
+
+static bool is_named(const char *function, const char *name, bool ignores_scope)
+{
+    if (!ignores_scope)
+        return !strcmp(function, name);
+    return text_ends_with(function, name) && strlen(function) > strlen(name) &&
+           strchr(":./", function[strlen(function) - strlen(name) - 1]);
+}
+
+static struct error *find_lines(struct annotation *annotation, const struct rows *rows)
+{
+    const char *name = annotation->request->arguments[0];
+    for (int ignores_scope = 0; ignores_scope <= 1 && !annotation->sampled.count; ignores_scope++) {
+        vector_each (row, rows) {
+            const struct profile_frame *frame = &annotation->profile->frames.at[row->frame];
+            if (is_named(frame->bare_name, name, ignores_scope))
+                vector_push(&annotation->sampled, {frame, row});
+        }
+    }
+    if (!annotation->sampled.count)
+        return error_new("no selected sample is in a function named '%s'; `fprofctl flat` lists the names", name);
+    vector_sort(&annotation->sampled, compare_lines);
+    return NULL;
+}
+
+static struct error *find_sections(struct annotation *annotation)
+{
+    vector_each (line, &annotation->sampled) {
+        if (line == annotation->sampled.at || compare_sections_of(line[-1].frame, line->frame))
+            vector_push(&annotation->sections, {.first = line});
+        struct section *section = vector_last(&annotation->sections);
+        section->end = line + 1;
+        section->heaviest = MAX(section->heaviest, line->row->total.weight);
+    }
+    if (annotation->sections.count > SECTIONS_MAX)
+        return error_new("more than %d functions are named '%s'; give its scope too, or select one program with --comm",
+                         SECTIONS_MAX, annotation->request->arguments[0]);
+    vector_sort(&annotation->sections, compare_weights);
+    return NULL;
+}
+
+static const char *keep_text(struct annotation *annotation)
+{
+    struct buffer *text = &annotation->text;
+    const char *copy = string_pool_copy(&annotation->profile->strings, buffer_text(text), text->count);
+    text->count = 0;
+    return copy;
+}
+
+static void add_remark(struct annotation *annotation, const char *text)
+{
+    if (!annotation->request->format->is_for_people)
+        return;
+    vector_push(&annotation->view.base.rows, {0});
+    vector_push(&annotation->view.lines, {.text = text, .is_remark = true});
+}
+
+static void add_line(struct annotation *annotation, const struct source_file *source, struct row row, size_t number)
+{
+    struct listing_line line = {.number = (uint32_t)number};
+    if (number && number <= source->lines.count) {
+        source_file_append_line(source, number, &annotation->text);
+        line.text = keep_text(annotation);
+    }
+    vector_push(&annotation->view.base.rows, row);
+    vector_push(&annotation->view.lines, line);
+}
+
+/* Those of the lines from `first` to just before `end` that the source has. */
+static void add_context(struct annotation *annotation, const struct source_file *source, uint32_t frame, int64_t first,
+                        int64_t end)
+{
+    for (int64_t number = MAX(first, 1); number < end && number <= (int64_t)source->lines.count; number++)
+        add_line(annotation, source, (struct row){.frame = frame}, (size_t)number);
+}
+
+static void add_lines(struct annotation *annotation, const struct section *section, const struct source_file *source)
+{
+    uint32_t frame = section->first->row->frame;
+    int64_t next = (int64_t)section->first->frame->line - CONTEXT_LINES;
+    for (const struct sampled_line *line = section->first; line < section->end; line++) {
+        int64_t number = line->frame->line;
+        if (number - next > FILLED_GAP_MAX && source->lines.count) {
+            add_context(annotation, source, frame, next, next + CONTEXT_LINES);
+            add_remark(annotation, "...");
+            next = number - CONTEXT_LINES;
+        }
+        add_context(annotation, source, frame, next, number);
+        add_line(annotation, source, *line->row, (size_t)number);
+        next = number + 1;
+    }
+    add_context(annotation, source, frame, next, next + CONTEXT_LINES);
+}
+
+static void find_source(const struct request *request, const struct section *section, struct source_file *source)
+{
+    const struct profile_frame *last = section->end[-1].frame;
+    scoped(error) struct error *error =
+        source_file_find(source, last->file, request->source_folders.at, request->source_folders.count);
+    if (error)
+        log_line("no source: %s; give its folder with --source-dir", error->message);
+    else if (last->line > source->lines.count)
+        log_line("%s has no line %u, so it is not what was built; give the right version with --source-dir",
+                 source->path, last->line);
+    if (last->line > source->lines.count)
+        source->lines.count = 0;
+}
+
+static void add_section(struct annotation *annotation, const struct section *section)
+{
+    const struct profile_frame *frame = section->first->frame;
+    scoped(source_file) struct source_file source = {0};
+    if (*frame->file)
+        find_source(annotation->request, section, &source);
+    else if (annotation->sections.count == 1)
+        log_line("%s has no line information; install its debug files and run `fprofctl symbolize`", frame->bare_name);
+    if (section != annotation->sections.at)
+        add_remark(annotation, "");
+    buffer_put(&annotation->text, frame->bare_name);
+    if (*frame->module)
+        buffer_printf(&annotation->text, " (%s)", frame->module);
+    if (*frame->file)
+        buffer_printf(&annotation->text, " in %s", source.lines.count ? source.path : frame->file);
+    add_remark(annotation, keep_text(annotation));
+    add_lines(annotation, section, &source);
+}
+
+static struct error *run_annotate(struct request *request, int *status __attribute__((unused)))
+{
+    for (request->query.grouping = groupings; strcmp(request->query.grouping->name, "line") != 0;)
+        request->query.grouping++;
+    scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &flat_view};
+    TRY(pipeline_load(&pipeline));
+    view_flat_add(&pipeline.profile, &pipeline.rows);
+
+    scoped(annotation) struct annotation annotation = {
+        .request = request,
+        .profile = &pipeline.profile,
+        .view.base = {.profile = &pipeline.profile, .query = &pipeline.query},
+    };
+    TRY(find_lines(&annotation, &pipeline.rows));
+    TRY(find_sections(&annotation));
+    vector_each (section, &annotation.sections)
+        add_section(&annotation, section);
+    scoped(report) struct report report = {0};
+    report_listing(&report, &annotation.view);
+    return pipeline_render(request, &report);
+}
+
+static struct error *check_annotate(const struct request *request)
+{
+    if (!request->arguments[0] || !*request->arguments[0] || request->arguments[1])
+        return error_new("annotate takes the name of one function; `fprofctl flat` lists them");
+    return NULL;
+}
+
+const struct command annotate_command = {
+    .name = "annotate",
+    .summary = "Show a function's source, with self and total for each line",
+    .arguments = "FUNCTION",
+    .examples = "  fprofctl annotate parse_header --since 10m --pid 812\n"
+                "  fprofctl annotate Parser::next -i app.db --source-dir ~/src/app\n",
+    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_FILTER | OPTIONS_SOURCE | OPTIONS_REPORT,
+    .check = check_annotate,
+    .run = run_annotate,
+};

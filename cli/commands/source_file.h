@@ -1,0 +1,18 @@
+/* Source code, by a path that a profiled program chose: only a regular file of text, up to 16 MiB, is read. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/error.h"
+
+struct source_file {
+    char *path; /* where it was found */
+    struct buffer text;
+    VECTOR(const char *) lines;
+};
+
+/* Tries the longest trailing part of the path that any of the folders holds, and then the path itself. */
+struct error *source_file_find(struct source_file *file, const char *path, const char *const *folders,
+                               size_t folder_count);
+void source_file_cleanup(struct source_file *file);
+/* Appends a line, counted from 1, with spaces for its tabs. */
+void source_file_append_line(const struct source_file *file, size_t line, struct buffer *out);

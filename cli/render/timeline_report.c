@@ -1,0 +1,208 @@
+#include "cli/render/timeline_report.h"
+
+#include <sys/param.h>
+
+#include "cli/render/numbers.h"
+#include "cli/render/screen.h"
+#include "common/time_text.h"
+
+enum {
+    TOTAL_HEIGHT = 4, /* lines; a group has one */
+    PIPED_STEPS = 60,
+    STEPS_MIN = 8,
+};
+
+enum chart_field {
+    CHART_SHARE,
+    CHART_PEAK,
+    CHART_LABEL,
+    CHART_BARS,
+};
+
+void timeline_view_cleanup(struct timeline_view *view)
+{
+    vector_free(&view->lines);
+    string_pool_free(&view->texts);
+}
+
+static struct cell read_edge(const void *context, size_t row, unsigned is_end)
+{
+    const struct timeline *timeline = ((const struct timeline_view *)context)->timeline;
+    return (struct cell){.number = grid_time(&timeline->grid, timeline->steps.at[row] + is_end)};
+}
+
+void report_timeline_points(struct report *report, struct timeline_view *view)
+{
+    view->base.rows = view->timeline->points;
+    report_groups(report, &view->base);
+    report_add_number(report, "step", CELL_TIME, view->timeline->grid.step);
+    ADD_COLUMNS(report, {NULL, "start", CELL_TIME, false, read_edge}, {NULL, "end", CELL_TIME, true, read_edge});
+}
+
+static struct cell read_line(const void *context, size_t row, unsigned field)
+{
+    const struct chart_line *line = &((const struct timeline_view *)context)->lines.at[row];
+    if (field == CHART_SHARE || field == CHART_PEAK)
+        return field == CHART_SHARE ? line->share : line->peak;
+    return (struct cell){.text = field == CHART_LABEL ? line->label : line->bars, .style = line->style};
+}
+
+static const char *keep_text(struct timeline_view *view, struct buffer *text)
+{
+    const char *copy = string_pool_copy(&view->texts, buffer_text(text), text->count);
+    text->count = 0;
+    return copy;
+}
+
+static void append_group_name(struct buffer *out, const struct profile *profile, uint32_t node)
+{
+    uint32_t parent = profile->nodes.at[node].parent;
+    if (parent != ROOT_NODE) {
+        append_group_name(out, profile, parent);
+        buffer_put(out, " / ");
+    }
+    buffer_put(out, profile_frame_of(profile, node)->name);
+}
+
+static void add_line(struct timeline_view *view, const char *label, int64_t weight, enum style style)
+{
+    int64_t share = share_of((double)weight, (double)view->base.profile->coverage.total.weight);
+    struct cell share_cell = {.number = share ? share : weight > 0, .is_absent = !*label};
+    vector_push(&view->lines, {label, "", share_cell, {.is_absent = true}, style});
+}
+
+static void add_group_lines(struct timeline_view *view)
+{
+    scoped(vector) struct buffer label = {0};
+    struct tally rest = view->base.profile->coverage.total;
+    vector_each (group, &view->timeline->groups) {
+        append_group_name(&label, view->base.profile, group->node);
+        add_line(view, keep_text(view, &label), group->total.weight, STYLE_PLAIN);
+        tally_subtract(&rest, group->total);
+    }
+    buffer_printf(&label, "(%zu more)", view->timeline->omitted);
+    if (view->timeline->omitted)
+        add_line(view, keep_text(view, &label), rest.weight, STYLE_FAINT);
+}
+
+size_t report_chart_labels(struct report *report, struct timeline_view *view)
+{
+    const struct split_list *list = &view->base.query->splits;
+    for (unsigned line = 1; line <= TOTAL_HEIGHT; line++)
+        add_line(view, line == TOTAL_HEIGHT ? "(all)" : "", view->base.profile->coverage.total.weight, STYLE_WARM);
+    if (list->count)
+        add_group_lines(view);
+    start_report(report, &view->base, "rows");
+    report->row_count = view->lines.count;
+    ADD_COLUMNS(report, {"SHARE", NULL, CELL_PERCENT, CHART_SHARE, read_line},
+                {"PEAK%", NULL, CELL_ID, CHART_PEAK, read_line},
+                {list->count ? (*vector_last(list))->title : "", NULL, CELL_TEXT, CHART_LABEL, read_line},
+                {"", NULL, CELL_TEXT, CHART_BARS, read_line});
+    return screen_width() ? MAX(table_last_width(report, screen_width()), STEPS_MIN) : PIPED_STEPS;
+}
+
+/* Fills `height` lines, scaled to their own peak. Any use at all shows. */
+static void draw(struct timeline_view *view, struct chart_line *top, unsigned height, const int64_t *weights)
+{
+    static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    const struct time_grid *grid = &view->timeline->grid;
+    int64_t peak = 0;
+    size_t end = 0;
+    for (size_t step = 0; step < grid->count; step++) {
+        peak = MAX(peak, weights[step]);
+        end = weights[step] > 0 ? step + 1 : end;
+    }
+    scoped(vector) struct buffer bars = {0};
+    for (unsigned line = 0; line < height; line++) {
+        for (size_t step = 0; step < end; step++) {
+            int64_t eighths =
+                (share_of((double)weights[step], (double)peak) * height * 8 + WHOLE_SHARE / 2) / WHOLE_SHARE;
+            eighths = MAX(eighths, weights[step] > 0) - (int64_t)(height - 1 - line) * 8;
+            buffer_put(&bars, blocks[MIN(MAX(eighths, 0), 8)]);
+        }
+        while (bars.count && *vector_last(&bars) == ' ')
+            bars.count--;
+        top[line].bars = keep_text(view, &bars);
+    }
+    top[height - 1].peak = (struct cell){.number = (int64_t)((double)peak / (double)grid->step * 100 + 0.5)};
+}
+
+static void draw_groups(struct timeline_view *view, struct chart_line *line)
+{
+    const struct timeline *timeline = view->timeline;
+    size_t size = timeline->grid.count * sizeof(int64_t), point = 0;
+    scoped(memory) int64_t *rest = xmemdup(timeline->weights.at, size);
+    scoped(memory) int64_t *weights = xrealloc(NULL, size, 1);
+    vector_each (group, &timeline->groups) {
+        memset(weights, 0, size);
+        for (; point < timeline->points.count && timeline->points.at[point].node == group->node; point++) {
+            uint32_t step = timeline->steps.at[point];
+            weights[step] = timeline->points.at[point].total.weight;
+            rest[step] = (int64_t)((uint64_t)rest[step] - (uint64_t)weights[step]);
+        }
+        draw(view, line++, 1, weights);
+    }
+    if (timeline->omitted)
+        draw(view, line, 1, rest);
+}
+
+/* `2024-03-01 14:05:09`, with milliseconds if the step has them. */
+static void append_edge(struct buffer *out, int64_t time, int64_t step)
+{
+    time_append(out, time);
+    if (step % SECOND)
+        buffer_printf(out, ".%03u", (unsigned)((uint64_t)time % SECOND / MILLISECOND));
+}
+
+/* The part of an edge's text that tells ticks apart. */
+static void tick_part(int64_t step, size_t *from, size_t *length)
+{
+    *from = strlen(step >= HOUR ? "2024-" : "2024-03-01 ");
+    *length = strlen(step >= HOUR    ? "03-01 14:05"
+                     : step % SECOND ? "14:05:09.250"
+                     : step % MINUTE ? "14:05:09"
+                                     : "14:05");
+}
+
+static const char *draw_axis(struct timeline_view *view, size_t room)
+{
+    const struct time_grid *grid = &view->timeline->grid;
+    size_t from, length;
+    tick_part(grid->step, &from, &length);
+    int64_t tick = round_step(MIN(grid->step, INT64_MAX / 16) * (int64_t)(length + 2), grid->step);
+    uint64_t first = (uint64_t)((tick - time_past_step(grid->start, tick)) % tick / grid->step);
+    scoped(vector) struct buffer axis = {0};
+    scoped(vector) struct buffer edge = {0};
+    for (uint64_t step = first < grid->count ? first : 0; step < grid->count && step + length < room;
+         step += (uint64_t)MAX(tick / grid->step, (int64_t)length + 2)) {
+        edge.count = 0;
+        append_edge(&edge, grid_time(grid, step), grid->step);
+        buffer_printf(&axis, "%*s|%.*s", (int)(step - axis.count), "", (int)length, buffer_text(&edge) + from);
+    }
+    return keep_text(view, &axis);
+}
+
+static void append_legend(struct buffer *out, const struct timeline *timeline)
+{
+    struct window busiest = timeline_busiest(timeline);
+    buffer_put(out, "Busiest: --since '");
+    append_edge(out, busiest.since, timeline->grid.step);
+    buffer_put(out, "' --until '");
+    append_edge(out, busiest.until, timeline->grid.step);
+    buffer_put(out, "'\nA column is ");
+    duration_append(out, timeline->grid.step);
+    buffer_put(out, ". Each row is scaled to its peak, where 100% is one CPU.\n");
+}
+
+void report_chart_bars(struct report *report, struct timeline_view *view)
+{
+    const struct timeline *timeline = view->timeline;
+    draw(view, view->lines.at, TOTAL_HEIGHT, timeline->weights.at);
+    if (view->lines.count > TOTAL_HEIGHT)
+        draw_groups(view, view->lines.at + TOTAL_HEIGHT);
+    size_t room = screen_width() ? table_last_width(report, screen_width()) : SIZE_MAX;
+    /* Cutting out the middle of a chart would move its bars away from their times. */
+    report->keeps_long_lines = timeline->grid.count > room;
+    vector_last(&report->columns)->title = draw_axis(view, MAX(room, timeline->grid.count));
+    append_legend(&report->heading, timeline);
+}

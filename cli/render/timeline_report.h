@@ -1,0 +1,27 @@
+/* `timeline`: a chart for people, and its points for programs. */
+#pragma once
+
+#include "cli/analysis/timeline.h"
+#include "cli/render/profile_report.h"
+
+struct chart_line {
+    const char *label, *bars;
+    struct cell share, peak;
+    enum style style;
+};
+
+struct timeline_view {
+    struct profile_view base;
+    const struct timeline *timeline;
+    VECTOR(struct chart_line) lines;
+    struct string_pool texts;
+};
+
+void timeline_view_cleanup(struct timeline_view *view);
+
+/* Each fills an empty report, which then points at the view. */
+void report_timeline_points(struct report *report, struct timeline_view *view);
+/* Needs only the groups, and returns how many steps there is room for. */
+size_t report_chart_labels(struct report *report, struct timeline_view *view);
+/* Finishes that report, once the timeline is filled. */
+void report_chart_bars(struct report *report, struct timeline_view *view);
