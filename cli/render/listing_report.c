@@ -47,6 +47,7 @@ static struct cell read_used_share(const void *view, size_t row, unsigned which)
 void report_listing(struct report *report, const struct listing_view *view)
 {
     start_report(report, &view->base, "rows");
+    report->keeps_long_lines = true;
     ADD_COLUMNS(report, {NULL, "name", CELL_TEXT, LISTING_FUNCTION, read_key},
                 {NULL, "module", CELL_TEXT, LISTING_MODULE, read_key},
                 {NULL, "file", CELL_TEXT, LISTING_FILE, read_key}, {NULL, "line", CELL_ID, LISTING_LINE, read_key});

@@ -154,22 +154,30 @@ static void append_edge(struct buffer *out, int64_t time, int64_t step)
         buffer_printf(out, ".%03u", (unsigned)((uint64_t)time % SECOND / MILLISECOND));
 }
 
-/* The part of an edge's text that tells ticks apart. */
-static void tick_part(int64_t step, size_t *from, size_t *length)
+/* The time between ticks, and the part of an edge's text that tells them apart: the shortest that does. */
+static int64_t choose_ticks(int64_t step, size_t *from, size_t *length)
 {
+    static const struct {
+        int64_t unit;
+        const char *example;
+    } labels[] = {{MINUTE, "14:05"}, {SECOND, "14:05:09"}, {1, "14:05:09.250"}};
     *from = strlen(step >= HOUR ? "2024-" : "2024-03-01 ");
-    *length = strlen(step >= HOUR    ? "03-01 14:05"
-                     : step % SECOND ? "14:05:09.250"
-                     : step % MINUTE ? "14:05:09"
-                                     : "14:05");
+    for (size_t i = 0;; i++) {
+        *length = strlen(step >= HOUR ? "03-01 14:05" : labels[i].example);
+        int64_t least = MIN(step, INT64_MAX / 16) * (int64_t)(*length + 2), tick = round_step(least, step);
+        /* An odd step, such as 7s, meets a round time too seldom. */
+        if (tick / 4 > least)
+            tick = least;
+        if (tick % labels[i].unit == 0)
+            return tick;
+    }
 }
 
 static const char *draw_axis(struct timeline_view *view, size_t room)
 {
     const struct time_grid *grid = &view->timeline->grid;
     size_t from, length;
-    tick_part(grid->step, &from, &length);
-    int64_t tick = round_step(MIN(grid->step, INT64_MAX / 16) * (int64_t)(length + 2), grid->step);
+    int64_t tick = choose_ticks(grid->step, &from, &length);
     uint64_t first = (uint64_t)((tick - time_past_step(grid->start, tick)) % tick / grid->step);
     scoped(vector) struct buffer axis = {0};
     scoped(vector) struct buffer edge = {0};

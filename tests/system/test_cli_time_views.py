@@ -142,7 +142,7 @@ def test_timeline_chart(spike):
         "2024-03-01 14:00:00 to 14:01:40: 2,500 samples, 25.00s CPU time",
         "Busiest: --since '2024-03-01 14:00:30' --until '2024-03-01 14:00:50'",
         "A column is 10.00s. Each row is scaled to its peak, where 100% is one CPU.",
-        " SHARE  PEAK%  PROGRAM  |14:00:00",
+        " SHARE  PEAK%  PROGRAM  |14:00",
         "                           ██",
         "                           ██",
         "                           ██",
