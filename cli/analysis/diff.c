@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "common/radix_sort.h"
+
 /* Standard deviations: chance makes a larger change once in a hundred rows. */
 #define NOISE_LIMIT 2.58
 
@@ -112,32 +114,88 @@ static void diff_flat(struct diff *diff, const struct profile *before, const str
     }
 }
 
+/* A node's tallies on each side. */
+struct sides {
+    const struct profile *before, *after;
+    struct tally *base_totals, *totals;
+};
+
+static void sides_cleanup(struct sides *sides)
+{
+    free(sides->base_totals);
+    free(sides->totals);
+}
+
+static struct change change_at(const struct diff *diff, const struct sides *sides, uint32_t node)
+{
+    return diff_change(diff, &(struct row){profile_self(sides->before, node), .total = sides->base_totals[node]},
+                       &(struct row){profile_self(sides->after, node), .total = sides->totals[node]});
+}
+
+/* Bounds go by either side, and the limit by the largest change at or below a node. Sets the order too. */
+static bool *choose_nodes(const struct diff *diff, const struct sides *sides, const struct trim *trim, double *order)
+{
+    size_t count = sides->after->nodes.count;
+    bool *shown = xcalloc(count, sizeof(*shown));
+    scoped(memory) double *largest = xcalloc(count, sizeof(*largest));
+    scoped(vector) struct keyed_list ranks = {0};
+    for (uint32_t node = (uint32_t)count - 1; node != ROOT_NODE; node--) {
+        struct change change = change_at(diff, sides, node);
+        order[node] = change.after[trim->sort] - change.before[trim->sort];
+        largest[node] = fmax(largest[node], fabs(change.after[SORT_TOTAL] - change.before[SORT_TOTAL]));
+        double *above = &largest[sides->after->nodes.at[node].parent];
+        *above = fmax(*above, largest[node]);
+        shown[node] = trim_keeps(trim, sides->before, sides->base_totals[node]) ||
+                      trim_keeps(trim, sides->after, sides->totals[node]);
+    }
+    for (uint32_t node = 1; trim->limit && node < count; node++) {
+        uint64_t bits; /* of a positive double, which sort as it does */
+        memcpy(&bits, &largest[node], sizeof(bits));
+        if (shown[node])
+            vector_push(&ranks, {~bits, node});
+    }
+    if (ranks.count > trim->limit) {
+        uint64_t last = radix_select(&ranks, trim->limit - 1).value;
+        for (uint32_t node = 1; node < count; node++)
+            shown[node] &= largest[node] > largest[last] || (largest[node] == largest[last] && node <= last);
+    }
+    return shown;
+}
+
 static void diff_tree(struct diff *diff, const struct profile *before, const struct profile *profile,
                       const struct trim *trim)
 {
-    /* Trims go by both sides together, each at its own scale. */
+    scoped(sides) struct sides sides = {before, profile, profile_totals(before), profile_totals(profile)};
+    scoped(memory) double *order = xcalloc(profile->nodes.count, sizeof(*order));
+    scoped(memory) bool *shown = choose_nodes(diff, &sides, trim, order);
+    struct trim chosen = *trim;
+    chosen.order = order;
+    chosen.shown = shown;
+    chosen.limit = 0;
+    /* A chain folds only where it is one on both sides. */
     scoped(twin) struct profile both = twin_of(profile);
-    double ratio = diff->scale > 0 ? diff->base_scale / diff->scale : 1;
     vector_each (stack, &before->stacks)
-        profile_add(&both, stack->node,
-                    (struct tally){stack->self.count, (int64_t)fmin((double)stack->self.weight * ratio, 1e17)});
+        profile_add(&both, stack->node, stack->self);
     vector_each (stack, &profile->stacks)
         profile_add(&both, stack->node, stack->self);
+    view_tree(&both, &chosen, &diff->rows);
 
-    scoped(memory) struct tally *base_totals = profile_totals(before), *totals = profile_totals(profile);
-    scoped(memory) double *order = xcalloc(profile->nodes.count, sizeof(*order));
-    for (size_t node = 0; node < profile->nodes.count; node++)
-        order[node] = (double)totals[node].weight * diff->scale - (double)base_totals[node].weight * diff->base_scale;
-    struct trim ordered = *trim;
-    ordered.order = order;
-    view_tree(&both, &ordered, &diff->rows);
+    scoped(memory) struct node_links *links = profile_links(profile);
+    scoped(memory) uint32_t *depths = profile_depths(profile);
     vector_each (row, &diff->rows) {
-        struct row base = {0};
-        row->self = row->total = base.self;
         if (!row->omitted) {
-            base = (struct row){profile_self(before, row->node), base_totals[row->node], .node = row->node};
             row->self = profile_self(profile, row->node);
-            row->total = totals[row->node];
+            row->total = sides.totals[row->node];
+            vector_push(&diff->changes, change_at(diff, &sides, row->node));
+            continue;
+        }
+        struct row base = {0};
+        row->total = base.total;
+        for (uint32_t child = links[row->node].first_child; child; child = links[child].next_sibling) {
+            if (!shown[child] || (trim->max_depth && depths[child] > trim->max_depth + profile->group_levels)) {
+                tally_add(&base.total, sides.base_totals[child]);
+                tally_add(&row->total, sides.totals[child]);
+            }
         }
         vector_push(&diff->changes, diff_change(diff, &base, row));
     }

@@ -54,6 +54,9 @@ struct error *filters_check_matches(const struct filters *filters)
 {
     vector_each (filter, &filters->all) {
         const struct pattern *pattern = &filter->pattern;
+        if (pattern->expression && pattern->complaint && !(pattern->seen & MATCHES_EXACTLY))
+            return error_new("--%s '%s' cannot be matched (%s); simplify it", filter_names[filter->kind],
+                             pattern->typed, pattern->complaint);
         if (pattern->seen)
             continue;
         const char *option = filter_names[filter->kind];

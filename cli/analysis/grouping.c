@@ -13,28 +13,30 @@ static struct profile_frame by_function(const struct code *code, struct buffer *
 static struct profile_frame at_place(const struct code *code, const char *file, uint32_t line, struct buffer *scratch)
 {
     struct profile_frame frame = by_function(code, scratch);
-    if (!*file || !line)
+    if (!*file)
         return frame;
     buffer_put(scratch, frame.name);
     buffer_put(scratch, " at ");
     buffer_put(scratch, basename(file));
-    buffer_put(scratch, ":");
-    buffer_decimal(scratch, line, 1);
+    if (line) {
+        buffer_put(scratch, ":");
+        buffer_decimal(scratch, line, 1);
+    }
     frame.bare_name = frame.name;
     frame.name = buffer_text(scratch);
-    frame.file = file;
+    frame.file = code->spans_builds ? basename(file) : file;
     frame.line = line;
     return frame;
 }
 
 static struct profile_frame by_line(const struct code *code, struct buffer *scratch)
 {
-    return at_place(code, code->file, code->line, scratch);
+    return at_place(code, code->line ? code->file : "", code->line, scratch);
 }
 
 static struct profile_frame by_definition(const struct code *code, struct buffer *scratch)
 {
-    return at_place(code, code->definition_file, code->function->line, scratch);
+    return at_place(code, code->definition_file, code->spans_builds ? 0 : code->function->line, scratch);
 }
 
 static struct profile_frame by_instance(const struct code *code, struct buffer *scratch)
@@ -58,7 +60,7 @@ static struct profile_frame by_namespace(const struct code *code, struct buffer 
 
 static struct profile_frame by_file(const struct code *code, struct buffer *scratch __attribute__((unused)))
 {
-    return group_named(code, code->file, NO_SOURCE);
+    return group_named(code, code->spans_builds ? basename(code->file) : code->file, NO_SOURCE);
 }
 
 static struct profile_frame by_dir(const struct code *code, struct buffer *scratch)
@@ -66,7 +68,9 @@ static struct profile_frame by_dir(const struct code *code, struct buffer *scrat
     const char *slash = strrchr(code->file, '/');
     if (slash)
         buffer_append(scratch, code->file, (size_t)(slash - code->file) + (slash == code->file));
-    return group_named(code, buffer_text(scratch), *code->file ? "." : NO_SOURCE);
+    const char *folder = buffer_text(scratch);
+    return group_named(code, code->spans_builds && *basename(folder) ? basename(folder) : folder,
+                       *code->file ? "." : NO_SOURCE);
 }
 
 static struct profile_frame by_module(const struct code *code, struct buffer *scratch __attribute__((unused)))

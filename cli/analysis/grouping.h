@@ -12,6 +12,7 @@ struct code {
     uint32_t line;
     const char *definition_file;
     bool is_inlined;
+    bool spans_builds; /* its frame is to have only what another build would share */
 };
 
 /* What becomes of a caller and its callee that fall in one frame. */

@@ -10,15 +10,20 @@ struct expression {
     pcre2_match_data *match;
 };
 
+static void complain(struct pattern *pattern, int failure)
+{
+    PCRE2_UCHAR message[256];
+    pcre2_get_error_message(failure, message, sizeof(message));
+    pattern->complaint = xstrdup((const char *)message);
+}
+
 static void compile(struct pattern *pattern)
 {
     int failure = 0;
     PCRE2_SIZE offset = 0;
     pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern->text, PCRE2_ZERO_TERMINATED, 0, &failure, &offset, NULL);
     if (!code) {
-        PCRE2_UCHAR message[256];
-        pcre2_get_error_message(failure, message, sizeof(message));
-        pattern->complaint = xstrdup((const char *)message);
+        complain(pattern, failure);
         return;
     }
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
@@ -57,9 +62,20 @@ bool pattern_needs_details(const struct pattern *pattern)
            (pattern->subject == SUBJECT_FUNCTION && strpbrk(pattern->text, "(<["));
 }
 
+static bool finds(struct pattern *pattern, const char *name)
+{
+    if (pattern->complaint || !*name)
+        return false;
+    const struct expression *expression = pattern->expression;
+    int result = pcre2_match(expression->code, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0, expression->match, NULL);
+    if (result < PCRE2_ERROR_NOMATCH)
+        complain(pattern, result);
+    return result >= 0;
+}
+
 unsigned pattern_try(struct pattern *pattern, const struct code *code, const char *shown)
 {
-    /* The first of each is what an expression is tried on. */
+    /* An expression is tried on the first and the last of each. */
     const char *const spellings[][3] = {
         [SUBJECT_FUNCTION] = {code->function->name, code->function->instance, shown},
         [SUBJECT_MODULE] = {code->module->name, code->module->path, ""},
@@ -70,9 +86,7 @@ unsigned pattern_try(struct pattern *pattern, const struct code *code, const cha
     unsigned match = 0;
     for (size_t i = 0; i < COUNT_OF(*spellings); i++)
         match |= *names[i] && !strcmp(names[i], pattern->text) ? MATCHES_EXACTLY : 0;
-    const struct expression *expression = pattern->seen & MATCHES_EXACTLY ? NULL : pattern->expression;
-    if (expression && *names[0] &&
-        pcre2_match(expression->code, (PCRE2_SPTR)names[0], PCRE2_ZERO_TERMINATED, 0, 0, expression->match, NULL) >= 0)
+    if (finds(pattern, names[0]) || (*names[2] && names[2] != names[0] && finds(pattern, names[2])))
         match |= MATCHES_EXPRESSION;
     pattern->seen |= match;
     return match;

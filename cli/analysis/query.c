@@ -14,15 +14,26 @@ void query_prepare(struct query *query)
     }
 }
 
-uint32_t query_frame(const struct query *query, struct profile *profile, const struct code *code,
+/* Of `libz.so.1.2.13`, `libz.so`. The caller frees it. */
+static char *without_version(const char *module)
+{
+    const char *suffix = strstr(module, ".so.");
+    return xasprintf("%.*s", suffix ? (int)(suffix - module) + 3 : (int)strlen(module), module);
+}
+
+uint32_t query_frame(const struct query *query, struct profile *profile, const struct code *found,
                      struct buffer *scratch)
 {
+    struct code code = *found;
+    struct module module = *code.module;
+    scoped(memory) char *module_name = query->spans_versions ? without_version(module.name) : NULL;
+    module.name = module_name ? module_name : module.name;
+    code.module = &module;
+    code.spans_builds = query->spans_builds;
     scratch->count = 0;
-    struct profile_frame frame = query->grouping->frame_of(code, scratch);
-    frame.marks = filters_mark(&query->filters, code, frame.name);
+    struct profile_frame frame = query->grouping->frame_of(&code, scratch);
+    frame.marks = filters_mark(&query->filters, found, frame.name);
     if (query->is_bare)
         frame.module = NULL;
-    if (query->spans_builds && frame.file)
-        frame.file = basename(frame.file);
     return profile_frame_id(profile, frame);
 }

@@ -12,8 +12,9 @@ struct query {
     struct filters filters;
     bool keeps_samples;
     bool wants_details, wants_lines;
-    bool is_bare;      /* some input knows neither times nor modules, so none may use them */
-    bool spans_builds; /* frames must match those of a build made in another folder */
+    bool is_bare;        /* some input knows neither times nor modules, so none may use them */
+    bool spans_versions; /* frames must match those of another version of a library */
+    bool spans_builds;   /* and those of a build made in another folder, from other lines */
 };
 
 /* Adds what the grouping and the filters need to what is wanted. */

@@ -95,6 +95,15 @@ static uint16_t *match_frames(const struct profile *profile, const struct filter
     return matches;
 }
 
+/* It would have merged with its caller as it was read, had their marks been equal. */
+static bool is_overload_of_caller(const struct profile *profile, const struct query *query, uint32_t node)
+{
+    const struct profile_frame *frame = profile_frame_of(profile, node),
+                               *caller = profile_frame_of(profile, profile->nodes.at[node].parent);
+    return query->grouping->neighbours == NEIGHBOURS_MERGE_UNLESS_RECURSION && frame->unmarked == caller->unmarked &&
+           frame != caller;
+}
+
 void reshape_filter(struct profile *profile, const struct query *query)
 {
     scoped(rebuild) struct rebuild rebuild = rebuild_start(profile);
@@ -113,6 +122,8 @@ void reshape_filter(struct profile *profile, const struct query *query)
         passed[id] = passed[node.parent] | (uint16_t)match;
         if (match & IS_DROPPED || used & ~passed[id] & 1U << FILTER_FROM)
             frames[id] = 0;
+        else if (is_overload_of_caller(profile, query, id) && frames[node.parent] && !(match & 1U << FILTER_AROUND))
+            frames[id] = 0;
         else if (!(match & 1U << FILTER_AROUND))
             frames[id] = profile->frames.at[node.frame].unmarked;
         passed[id] |= frames[id] && !(match & IS_MARKER) ? HAS_CODE_LEFT : 0;
@@ -125,6 +136,8 @@ void reshape_filter(struct profile *profile, const struct query *query)
         bool is_wanted = !(used & ~passed[leaf] & 1U << FILTER_FOCUS) && !(passed[leaf] & 1U << FILTER_IGNORE);
         bool is_untouched_marker = frames[end] && !cuts; /* a stack may be nothing but `[incomplete]` */
         ends[i] = is_wanted && (passed[end] & HAS_CODE_LEFT || is_untouched_marker) ? end : DROPPED_NODE;
+        if (ends[i] == DROPPED_NODE && passed[leaf] & IS_MARKER)
+            profile->coverage.incomplete -= MIN(profile->coverage.incomplete, profile->stacks.at[i].self.count);
     }
     move_stacks(&rebuild, ends, frames, query->grouping->neighbours == NEIGHBOURS_MERGE);
 }
@@ -229,6 +242,7 @@ void reshape_around(struct profile *profile, const struct query *query, uint64_t
     for (uint32_t id = 1; id < profile->nodes.count; id++)
         has_centre[id] = has_centre[profile->nodes.at[id].parent] ||
                          (is_centre[profile->nodes.at[id].frame] && is_code(&rebuild, id));
+    profile->coverage.incomplete = 0; /* a neighbourhood has no root to reach */
     vector_each (stack, &profile->stacks) {
         if (!has_centre[stack->node])
             continue;

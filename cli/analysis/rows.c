@@ -1,5 +1,7 @@
 #include "cli/analysis/rows.h"
 
+#include "common/radix_sort.h"
+
 bool trim_keeps(const struct trim *trim, const struct profile *profile, struct tally value)
 {
     return value.count >= trim->min_count &&
@@ -29,12 +31,30 @@ void rows_sort(struct row *rows, size_t count, const struct profile *profile, en
         qsort_r(rows, count, sizeof(*rows), compare_rows, &(struct order){profile, key});
 }
 
+/* Those that the limit is sure to leave out need no sorting. */
+static void drop_light_rows(struct rows *rows, const struct trim *trim)
+{
+    scoped(vector) struct keyed_list weights = {0};
+    vector_each (row, rows)
+        vector_push(&weights, {~(uint64_t)(trim->sort == SORT_SELF ? row->self : row->total).weight, 0});
+    uint64_t least = ~radix_select(&weights, trim->limit - 1).key;
+    size_t kept = 0;
+    vector_each (row, rows)
+        if ((uint64_t)(trim->sort == SORT_SELF ? row->self : row->total).weight >= least)
+            rows->at[kept++] = *row;
+    rows->count = kept;
+}
+
 void rows_rank(struct rows *rows, const struct profile *profile, const struct trim *trim)
 {
     size_t kept = 0;
     vector_each (row, rows)
         if (trim_keeps(trim, profile, trim->sort == SORT_SELF ? row->self : row->total))
             rows->at[kept++] = *row;
+    rows->count = kept;
+    if (trim->limit && trim->limit < kept)
+        drop_light_rows(rows, trim);
+    kept = rows->count;
     rows_sort(rows->at, kept, profile, trim->sort);
     rows->count = trim->limit && trim->limit < kept ? trim->limit : kept;
 }

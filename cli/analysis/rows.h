@@ -8,7 +8,7 @@ struct row {
     uint32_t frame;
     uint32_t node;    /* in a flat view, that of the row's innermost group */
     uint32_t depth;   /* in a tree; 1 at a root */
-    uint32_t omitted; /* if set, the row stands for this many trimmed branches of a tree */
+    uint32_t omitted; /* if set, the row stands for this many trimmed branches of its node */
     uint32_t folded;  /* the callers above it that a collapsed chain leaves out */
 };
 
@@ -28,6 +28,7 @@ struct trim {
     double min_percent;
     bool collapses;         /* every chain of single calls in a tree */
     bool folds_long_chains; /* only long ones, but with the branches that min_percent trims */
+    const bool *shown;      /* if set, stands in a tree for the bounds on weight and count */
     const double *order;    /* if set, ranks a tree's nodes, highest first */
 };
 

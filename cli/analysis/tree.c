@@ -18,7 +18,7 @@ static bool passes_bounds(const struct tree *tree, uint32_t node)
 {
     const struct trim *trim = tree->trim;
     return (!trim->max_depth || tree->depths[node] <= trim->max_depth + tree->profile->group_levels) &&
-           trim_keeps(trim, tree->profile, tree->totals[node]);
+           (trim->shown ? trim->shown[node] : trim_keeps(trim, tree->profile, tree->totals[node]));
 }
 
 static uint32_t find_last_in_limit(const struct tree *tree)
@@ -102,7 +102,7 @@ static void queue_children(struct tree *tree, uint32_t parent, uint32_t depth)
 {
     struct rows *waiting = &tree->waiting;
     size_t start = waiting->count;
-    struct row rest = {.depth = depth};
+    struct row rest = {.node = parent, .depth = depth};
     for (uint32_t node = tree->links[parent].first_child; node; node = tree->links[node].next_sibling) {
         if (is_shown(tree, node)) {
             vector_push(waiting, row_of(tree, node, depth));

@@ -31,6 +31,8 @@ static struct error *check_diff(const struct request *request)
         return error_new("diff needs something to compare with; give --base FILE, --base-since, --base-pid or --ago");
     if (options->ago && (!request->since || options->since || options->until))
         return error_new("--ago moves the window of --since; give that, and no --base-since or --base-until");
+    if (options->since && !options->until && !request->since && !options->inputs.count && !options->pid)
+        return error_new("the two windows would overlap; give --since, or --base-until");
     if (options->normalizes && options->is_absolute)
         return error_new("--normalize and --absolute are different measures; give one");
     return base_window(request, &(struct window){0});
@@ -54,7 +56,7 @@ static struct error *make_base(const struct request *request, struct request *ba
     if (options->inputs.count) {
         base->inputs.at = options->inputs.at;
         base->inputs.count = options->inputs.count;
-        base->since = options->since;
+        base->since = options->ago ? request->since : options->since;
         base->until = options->until;
     }
     base->since = options->since ? options->since : base->since;
@@ -67,13 +69,23 @@ static void borrowed_request_cleanup(struct request *base)
     vector_free(&base->query.selection.conditions);
 }
 
+/* What was selected used no CPU while fprofd ran, which is a fair thing to compare with. */
+static bool was_idle(const struct error *error, struct pipeline *side)
+{
+    return error->code == ENODATA && profile_duration(&side->profile) > 0;
+}
+
 static struct error *load_both(struct pipeline *base, struct pipeline *later)
 {
     TRY(error_wrap(pipeline_open(base), "the base"));
     TRY(pipeline_open(later));
     base->query.is_bare = later->query.is_bare = base->query.is_bare || later->query.is_bare;
-    TRY(error_wrap(pipeline_read(base), "the base"));
-    TRY(pipeline_read(later));
+    scoped(error) struct error *no_base = error_wrap(pipeline_read(base), "the base");
+    scoped(error) struct error *no_later = pipeline_read(later);
+    if (no_later && (no_base || !was_idle(no_later, later)))
+        return take(&no_later);
+    if (no_base && !was_idle(no_base, base))
+        return take(&no_base);
     TRY(filters_check_matches(&later->query.filters));
     pipeline_filter(base);
     pipeline_filter(later);
@@ -87,7 +99,14 @@ static struct error *load_both(struct pipeline *base, struct pipeline *later)
 static struct error *run_diff(struct request *request, int *status __attribute__((unused)))
 {
     const struct diff_options *options = &request->diff;
-    request->query.spans_builds = true;
+    request->query.spans_versions = true;
+    request->query.spans_builds = options->inputs.count;
+    struct window window;
+    TRY(base_window(request, &window));
+    /* In one database, the later window starts by default where the base ends. */
+    if (options->until && !request->since && !options->inputs.count && !options->pid &&
+        window.until < request->query.selection.window.until)
+        request->query.selection.window.since = window.until;
     if (options->is_tree && !request->has_sort)
         request->trim.sort = SORT_TOTAL;
     if (options->is_tree)
@@ -105,6 +124,8 @@ static struct error *run_diff(struct request *request, int *status __attribute__
                                                 : has_durations && !options->is_absolute ? MEASURE_RATE
                                                                                          : MEASURE_AMOUNT};
     diff_profiles(&diff, &base.profile, &later.profile, &request->trim, options->is_tree);
+    if (!diff.rows.count)
+        log_line(NO_ROW_LEFT);
     profile_merge_spellings(&later.profile, &base.profile);
     profile_use_spellings(&later.profile);
     struct diff_view shown = {{&later.profile, &later.query, diff.rows},

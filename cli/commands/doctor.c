@@ -157,11 +157,17 @@ static struct error *run_doctor(struct request *request, int *status __attribute
     return show(request, &diagnosis);
 }
 
+static struct error *check_doctor(const struct request *request)
+{
+    return request->inputs.count == 1 ? NULL : error_new("doctor looks at one database; give -i once");
+}
+
 const struct command doctor_command = {
     .name = "doctor",
     .summary = "Say what stands in the way of good profiles here, and the fix",
     .examples = "  sudo fprofctl doctor\n"
                 "  fprofctl doctor --since 1h --unit nginx\n",
     .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_REPORT,
+    .check = check_doctor,
     .run = run_doctor,
 };

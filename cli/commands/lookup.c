@@ -161,6 +161,16 @@ static struct error *check_lookup(const struct request *request)
     if (!request->lookup.pid && !*request->arguments)
         return error_new(
             "lookup needs a binary or a process; write `lookup FILE OFFSET...` or `lookup --pid PID ADDRESS...`");
+    if (request->lookup.pid && request->lookup.takes_addresses)
+        return error_new("--addresses goes with a FILE; with --pid they are the process's own, so leave it out");
+    for (char **word = request->arguments + 1; !request->lookup.pid && *word; word++) {
+        scoped(memory) char *real = realpath(request->arguments[0], NULL);
+        size_t length = strrchr(*word, '+') ? (size_t)(strrchr(*word, '+') - *word) : 0;
+        if (length && real && strncmp(*word, basename(real), length) != 0 &&
+            strncmp(*word, basename(request->arguments[0]), length) != 0)
+            return error_new("%s is not in %s; give the file that it names, or the offset alone", *word,
+                             request->arguments[0]);
+    }
     scoped(vector) struct buffer positions = {0};
     char **words = request->arguments + !request->lookup.pid;
     return *words ? read_positions(words, &positions) : NULL;

@@ -133,7 +133,9 @@ PARSER(add_filter)
     size_t kind = 0;
     TRY(choose((struct choices)CHOICES(filter_names), option->name, &kind));
     if (kind == FILTER_AROUND && value[0] == '#' && isdigit((unsigned char)value[1]))
-        return parse_number(value + 1, 1, &request->query.filters.around_row);
+        return request->query.filters.around_row
+                   ? error_new("only one row can be given by number; give the others' names")
+                   : parse_number(value + 1, 1, &request->query.filters.around_row);
     return filters_add(&request->query.filters, (enum filter_kind)kind, value);
 }
 

@@ -173,7 +173,7 @@ struct error *pipeline_show(struct pipeline *pipeline)
     const struct request *request = pipeline->request;
     pipeline->view->make_rows(&pipeline->profile, &request->trim, &pipeline->rows);
     if (!pipeline->rows.count)
-        log_line("no row is that heavy; lower --min-percent or --min-count");
+        log_line(NO_ROW_LEFT);
     struct profile_view shown = {&pipeline->profile, &pipeline->query, pipeline->rows};
     scoped(report) struct report report = {0};
     pipeline->view->describe(&report, &shown);

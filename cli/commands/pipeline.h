@@ -43,6 +43,7 @@ void pipeline_rearrange(struct pipeline *pipeline, uint32_t centre);
 /* For a tree that a person is about to read, and who set no bounds: the hot path should be on the first screen. */
 void trim_for_terminal(struct request *request);
 
+#define NO_ROW_LEFT "no row is that heavy; lower --min-percent or --min-count"
 #define NOTHING_LEFT "each filter matches something, but together they match nothing; leave one out"
 
 struct error *pipeline_render(const struct request *request, const struct report *report);

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "common/name_parts.h"
+#include "common/progress.h"
 #include "common/text.h"
 
 #define COUNT_MAX 9e15
@@ -62,7 +63,7 @@ static uint32_t new_frame(struct folding *folding, const char *spelling)
         module = (struct module){ORIGIN_KERNEL, "[kernel]", "", "", 0, ""};
     if (!strcmp(text, MARKER_INCOMPLETE) || !strcmp(text, MARKER_TRUNCATED))
         module.origin = ORIGIN_MARKER;
-    struct code code = {&function, &module, "", 0, "", annotation == 'i'};
+    struct code code = {&function, &module, "", 0, "", annotation == 'i', false};
     uint32_t id = query_frame(folding->query, folding->profile, &code, &folding->scratch);
     profile_note_spelling(folding->profile, id, function.name, text);
     return id;
@@ -92,6 +93,7 @@ static struct error *add_stack(struct folding *folding, const char *at, const ch
         caller = spelling;
     }
     profile_add(profile, node, tally);
+    progress_count(tally.count);
     return NULL;
 }
 

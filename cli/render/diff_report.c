@@ -56,7 +56,8 @@ static struct cell styled(struct diff_view *view, size_t row, unsigned key)
     enum style style = change->is_noise[key]                      ? STYLE_FAINT
                        : change->after[key] > change->before[key] ? STYLE_HOT
                                                                   : STYLE_GOOD;
-    return (struct cell){buffer_text(&view->scratch), .style = style, .is_absent = view->later.rows.at[row].omitted};
+    return (struct cell){buffer_text(&view->scratch), .style = style,
+                         .is_absent = view->later.rows.at[row].omitted && key == SORT_SELF};
 }
 
 static struct cell read_words(const void *context, size_t row, unsigned which)

@@ -1,5 +1,7 @@
 #include "cli/render/profile_report.h"
 
+#include <sys/param.h>
+
 #include "cli/render/numbers.h"
 #include "common/text.h"
 #include "common/time_text.h"
@@ -39,7 +41,7 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
         duration_append(out, coverage->total.weight);
         buffer_printf(out, " %s", selection->kind->weighs);
     }
-    append_part(out, coverage->incomplete, samples, "incomplete");
+    append_part(out, coverage->incomplete, coverage->total.count, "incomplete");
     /* Nobody knows whose the lost samples were, so they are no share of a part of the machine. */
     if (!selection->conditions.count) {
         append_part(out, coverage->lost, samples + coverage->lost, "lost");
@@ -259,9 +261,23 @@ void report_flat(struct report *report, const struct profile_view *view)
     finish_code_report(report, view);
 }
 
+static bool has_many_processes(const struct profile_view *view)
+{
+    enum {
+        MANY = 20
+    };
+    size_t roots = 0;
+    vector_each (row, &view->rows)
+        roots += row->depth == 1 ? MAX(row->omitted, 1) : 0;
+    return roots > MANY && view->query->splits.count && view->query->splits.at[0]->has_pid &&
+           view->rows.at->total.weight < view->profile->coverage.total.weight / 4;
+}
+
 void report_tree(struct report *report, const struct profile_view *view)
 {
     start_code_report(report, view, true);
+    if (has_many_processes(view))
+        buffer_put(&report->heading, "Many processes share this time; --split program joins those of one program.\n");
     ADD_COLUMNS(report, {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share},
                 {"", NULL, CELL_BAR, SORT_TOTAL, read_share}, {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share});
     finish_code_report(report, view);

@@ -72,15 +72,25 @@ static size_t widest_cell(struct table *table, const struct column *column)
     return width;
 }
 
+/* On a narrow screen a tree needs all the width for its names. */
+static bool is_shown(const struct table *table, const struct column *column)
+{
+    size_t screen = table->screen->width;
+    bool is_beside_tree =
+        table->report->nesting && column->type == CELL_TEXT && column != vector_last(&table->report->columns);
+    if (!column->title || !screen)
+        return column->title && column->type != CELL_BAR;
+    return screen >= WIDE_SCREEN || (column->type != CELL_WIDE_FIGURE && !is_beside_tree);
+}
+
 /* The last column gets what the others leave, so the other text columns share a fifth of a screen, or a third. */
 static void lay_out(struct table *table)
 {
     size_t screen = table->screen->width, inner_texts = 0, used = 0;
     vector_each (column, &table->report->columns) {
-        if (column->title && (screen || column->type != CELL_BAR) &&
-            (!screen || screen >= WIDE_SCREEN || column->type != CELL_WIDE_FIGURE))
+        if (is_shown(table, column))
             vector_push(&table->fields, {column, 0});
-        inner_texts += column->title && column->type == CELL_TEXT;
+        inner_texts += is_shown(table, column) && column->type == CELL_TEXT;
     }
     inner_texts -= inner_texts > 0;
     size_t text_max = screen && !table->report->keeps_long_lines ? MAX(screen / (2 * inner_texts + 4), TEXT_WIDTH_MIN)

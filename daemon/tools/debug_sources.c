@@ -19,7 +19,8 @@ static void index_file(struct debug_sources *sources, const char *path)
 {
     scoped(fd) int fd = opener_open_debug(&sources->opener, 0, 0, path);
     struct file_facts facts = debug_sources_inspect(sources, fd);
-    if (*facts.build_id && facts.has_names)
+    if (*facts.build_id && (facts.has_dwarf || (facts.has_symbol_table && !id_map_get(&sources->path_of_build_id,
+                                                                                      hash_string(facts.build_id, 0)))))
         id_map_set(&sources->path_of_build_id, hash_string(facts.build_id, 0),
                    string_pool_intern(&sources->paths, path));
 }

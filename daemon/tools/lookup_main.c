@@ -136,8 +136,10 @@ static struct error *look_in_mapping(struct lookup *lookup, char *line)
     struct opened_file file;
     TRY(is_vdso ? vdso_open(&file) : opener_open_mapped(&lookup->sources.opener, &sighting, path, &file));
     scoped(fd) int fd = file.fd;
-    if (fd < 0)
-        return error_new("cannot open the process's %s; try as root", path);
+    if (fd < 0) {
+        log_line("cannot open the process's %s; try as root", path);
+        return NULL;
+    }
     lookup->sources.binary_owner = file.owner;
     error_report(name_chosen(lookup, fd, path, BY_OFFSET));
     return NULL;

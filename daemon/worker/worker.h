@@ -25,7 +25,7 @@ struct file_facts {
     uint64_t content_hash; /* 0 if it is not an ELF file */
     char build_id[BUILD_ID_TEXT_SIZE];
     char layout[LAYOUT_TEXT_SIZE]; /* as a stored module has it */
-    bool has_names;                /* it has DWARF or a full symbol table */
+    bool has_dwarf, has_symbol_table;
     struct table table;
 };
 

@@ -41,7 +41,9 @@ static struct error *inspect(int fd, struct buffer *reply)
         facts.table = built.table;
         describe_layout(file, facts.layout);
         GElf_Shdr header;
-        facts.has_names = elf_file_section(file, ".debug_str", &header) || elf_file_section(file, ".symtab", &header);
+        facts.has_dwarf =
+            elf_file_section(file, ".debug_info", &header) || elf_file_section(file, ".debug_str", &header);
+        facts.has_symbol_table = elf_file_section(file, ".symtab", &header);
         facts.content_hash = elf_file_content_hash(file) | 1;
         memcpy(facts.build_id, file->build_id, sizeof(facts.build_id));
     }
@@ -126,7 +128,7 @@ int main(void)
     if (error_report(sandbox_enter()))
         return EXIT_FAILURE;
     struct open_files files = {0};
- vector_reserve(&files, 1);
+    vector_reserve(&files, 1);
     for (;;) {
         scoped(message) struct message request = EMPTY_MESSAGE;
         scoped(vector) struct buffer reply = {0};

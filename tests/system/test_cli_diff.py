@@ -75,3 +75,18 @@ def test_a_folded_side_compares_counts_by_name(database, tmp_path):
 def test_mistakes(database, options):
     done = harness.fprofctl("diff", "-i", database, *options, check=False)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+
+
+def test_a_trimmed_tree_keeps_the_regression(tmp_path):
+    (tmp_path / "base").write_text("main;big 1000\nmain;small 10\n")
+    (tmp_path / "later").write_text("main;big 1000\nmain;small 200\n")
+    (main,) = harness.view("diff", tmp_path / "later", "--base", tmp_path / "base", "--tree", "--limit", 2)["roots"]
+    assert [child["name"] for child in main["children"]] == ["small"]
+
+
+def test_an_idle_side_counts_as_zero(database):
+    assert changes(database, *BEFORE, *AFTER, "--pid", 11)["doubles"] == 20
+
+
+def test_the_later_window_starts_where_the_base_ends(database):
+    assert changes(database, *BEFORE) == changes(database, *BEFORE, *AFTER)

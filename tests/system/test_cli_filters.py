@@ -212,3 +212,13 @@ def test_properties(tmp_path, seed):
     for row in harness.view("diff", path, "--base", path, *options)["rows"]:
         assert (row["base_self"], row["base_total"]) == (row["self"], row["total"])
         assert row["self_change"] == row["total_change"] == 0
+
+
+@pytest.mark.parametrize("options", ["--focus f", "--around f", "--focus f(long)"])
+def test_a_filter_invents_no_recursion(tmp_path, options):
+    assert reshaped(write(tmp_path / "f", {"main;f(int);f(long)": 2}), *options.split()) == {"main;f": 2}
+
+
+def test_incomplete_counts_only_what_is_kept(tmp_path):
+    path = write(tmp_path / "f", {"[incomplete];a": 30, "[incomplete];d": 1, "main;d": 5})
+    assert harness.view("flat", path, "--focus", "d")["incomplete"] == 1
