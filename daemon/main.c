@@ -92,7 +92,7 @@ static struct error *sample(const struct options *options, struct store_writer *
     scoped(drain) struct drain *drain = NULL;
     TRY(drain_open(sampler, timers, control, stop_signals, &drain));
     scoped(recorder) struct recorder *recorder = NULL;
-    TRY(recorder_open(sampler, store, started, period, cpus, &recorder));
+    TRY(recorder_open(sampler, store, started, period, cpus, &options->retention, &recorder));
     announce(options, sampler, period, cpus);
     malloc_trim(0);
     return run_pipeline(sampler, drain, recorder);

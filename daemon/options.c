@@ -4,12 +4,15 @@
 #include <ini.h>
 #include <limits.h>
 
+#include "common/size_text.h"
+#include "common/time_text.h"
 #include "schema/model.h"
 
 #define DEFAULT_CONFIG "/etc/fprof/fprofd.conf"
 
 enum {
     DEFAULT_FREQUENCY = 99,
+    SIZE_LEAST = 4 << 20,
     FREQUENCY_MAX = 1000000
 };
 
@@ -32,6 +35,18 @@ static struct error *set_database(struct options *options, const char *value)
 static struct error *set_frequency(struct options *options, const char *value)
 {
     return parse_number(value, 1, FREQUENCY_MAX, &options->frequency);
+}
+
+static struct error *set_retain(struct options *options, const char *value)
+{
+    TRY(duration_parse(value, &options->retention.age));
+    return options->retention.age < MINUTE ? error_new("'%s' is less than a minute; give a longer time", value) : NULL;
+}
+
+static struct error *set_max_size(struct options *options, const char *value)
+{
+    TRY(size_parse(value, &options->retention.size));
+    return options->retention.size < SIZE_LEAST ? error_new("'%s' is less than 4M; give a larger size", value) : NULL;
 }
 
 static struct error *add_cgroup(struct options *options, const char *value)
@@ -95,6 +110,8 @@ static const struct setting {
     {"config", "FILE", "read settings from FILE, not " DEFAULT_CONFIG, NULL, 0, false},
     {"db", "PATH", "the database (" DEFAULT_DATABASE ")", set_database, 0, true},
     {"frequency", "HZ", "samples a second on each CPU (99)", set_frequency, 'F', true},
+    {"retain", "TIME", "how much history to keep (30d)", set_retain, 0, true},
+    {"max-size", "SIZE", "the most disk space to use (2G)", set_max_size, 0, true},
     {"cgroup", "PATH", "sample only this cgroup v2 subtree; repeatable", add_cgroup, 0, true},
     {"kind", "KIND", "what to sample: cpu", check_kind, 0, true},
     {"pid", "PID", "sample only this process and its descendants", set_pid, 0, false},
@@ -208,7 +225,8 @@ static struct error *apply_arguments(const struct arguments *arguments, struct o
 
 int options_read(int argc, char **argv, struct options *out)
 {
-    *out = (struct options){xstrdup(DEFAULT_DATABASE), DEFAULT_FREQUENCY, .ready_fd = -1};
+    *out = (struct options){xstrdup(DEFAULT_DATABASE), DEFAULT_FREQUENCY, .retention = {30 * DAY, UINT64_C(2) << 30},
+                            .ready_fd = -1};
     scoped(vector) struct arguments arguments = {0};
     if (error_report(split_arguments(argc, argv, &arguments)))
         return EXIT_USAGE;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "daemon/capture/sampler.h"
+#include "schema/store_writer.h"
 
 struct options {
     char *database;
     long frequency;
     struct sampler_scope scope;
+    struct retention retention;
     int ready_fd; /* or -1 */
     bool is_quiet, only_checks;
 };

@@ -1,4 +1,4 @@
-fprof_library(schema USES common PACKAGES sqlite3 libzstd)
+fprof_library(schema USES common m PACKAGES sqlite3 libzstd)
 
 # The schema is compiled in as a string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS schema.sql)

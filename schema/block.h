@@ -9,7 +9,7 @@
 #define BLOCK_TIME_UNIT (100 * MICROSECOND)
 #define NO_NODE UINT32_MAX
 
-#define SAMPLE_WEIGHT_MAX (UINT64_C(1) << 44)
+#define SAMPLE_WEIGHT_MAX (UINT64_C(1) << 60)
 
 enum {
     BLOCK_UNPACKED_MAX = 256 << 20,
@@ -22,7 +22,15 @@ enum block_section {
     SECTION_STACKS,
     SECTION_TIMES,
     SECTION_WEIGHTS,
+    SECTION_COUNTS,
+    SECTION_PLACES,
     SECTION_COUNT,
+};
+
+/* What a coarse block has in place of a location: so many of its outermost frames without lines, or with 0, all with.
+ */
+struct place {
+    uint32_t location, frames;
 };
 
 struct block_node {
@@ -34,6 +42,7 @@ struct block_node {
 struct block {
     VECTOR(struct block_node) nodes; /* a prefix tree, depth first; it may hold nodes that no sample uses */
     VECTOR(struct sample) samples;   /* by thread, then time; a sample's stack is its leaf node */
+    VECTOR(struct place) places;     /* if the block is coarse; a node's location is then a number in these */
     struct block_scratch *scratch;
 };
 
@@ -55,6 +64,7 @@ struct block_builder {
     VECTOR(uint32_t) locations;
     VECTOR(struct block_stack) stacks;
     VECTOR(struct sample) samples;
+    VECTOR(struct place) places; /* as in a block */
 };
 
 /* Takes locations from the root on, at least one, and returns what a sample gives as its stack. Repeats are merged. */

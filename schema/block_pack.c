@@ -21,6 +21,7 @@ void block_builder_cleanup(struct block_builder *builder)
     vector_free(&builder->locations);
     vector_free(&builder->stacks);
     vector_free(&builder->samples);
+    vector_free(&builder->places);
 }
 
 struct sorted_stack {
@@ -39,7 +40,9 @@ static int compare_stacks(const void *left, const void *right)
 static int compare_samples(const void *left, const void *right)
 {
     const struct sample *a = left, *b = right;
-    return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->time, b->time);
+    return a->thread != b->thread ? COMPARE(a->thread, b->thread)
+           : a->time != b->time   ? COMPARE(a->time, b->time)
+                                  : COMPARE(a->stack, b->stack);
 }
 
 /* Fills `number_of` with the place in the tree of each of the builder's stacks. */
@@ -84,6 +87,8 @@ static void write_samples(const struct block_builder *builder, int64_t slot_star
             buffer_uleb(&sections[SECTION_TIMES], (uint64_t)(ticks - previous));
             buffer_uleb(&sections[SECTION_STACKS], number_of[sample->stack]);
             buffer_uleb(&sections[SECTION_WEIGHTS], (uint64_t)sample->weight);
+            if (builder->places.count)
+                buffer_uleb(&sections[SECTION_COUNTS], sample->count);
             previous = ticks;
         }
     }
@@ -121,6 +126,10 @@ void block_pack(struct block_builder *builder, int64_t slot_start, struct buffer
     vector_sort(&builder->samples, compare_samples);
     write_samples(builder, slot_start, number_of, sections, &threads);
 
+    vector_each (place, &builder->places) {
+        buffer_uleb(&sections[SECTION_PLACES], place->location);
+        buffer_uleb(&sections[SECTION_PLACES], place->frames);
+    }
     buffer_uleb(out, threads.count);
     for (size_t i = 0; i < threads.count; i++)
         buffer_uleb(out, threads.at[i] - (i ? threads.at[i - 1] : 0));

@@ -65,6 +65,18 @@ static bool read_tree(struct reader shape, struct reader locations, struct block
     return !locations.overrun;
 }
 
+static bool read_places(struct reader in, struct block *block)
+{
+    while (reader_left(&in)) {
+        uint32_t location = (uint32_t)read_uleb(&in);
+        vector_push(&block->places, {location, (uint32_t)read_uleb(&in)});
+    }
+    for (size_t i = 0; block->places.count && i < block->nodes.count; i++)
+        if (block->nodes.at[i].location >= block->places.count)
+            return false;
+    return !in.overrun;
+}
+
 static bool read_samples(struct reader *sections, int64_t slot_start, struct block *block)
 {
     struct reader times = sections[SECTION_TIMES], stacks = sections[SECTION_STACKS];
@@ -79,10 +91,11 @@ static bool read_samples(struct reader *sections, int64_t slot_start, struct blo
             if (stack >= scratch->leaves.count || weight > SAMPLE_WEIGHT_MAX)
                 return false;
             time += read_uleb(&times) * BLOCK_TIME_UNIT;
-            *sample = (struct sample){(int64_t)time, (int64_t)weight, *thread, scratch->leaves.at[stack]};
+            *sample = (struct sample){(int64_t)time, (int64_t)weight, *thread, scratch->leaves.at[stack],
+                                      block->places.count ? read_uleb(&sections[SECTION_COUNTS]) : 1};
         }
     }
-    return !times.overrun && !stacks.overrun && !weights.overrun;
+    return !times.overrun && !stacks.overrun && !weights.overrun && !sections[SECTION_COUNTS].overrun;
 }
 
 struct error *block_unpack(struct reader packed, int64_t slot_start, struct block *out)
@@ -91,11 +104,12 @@ struct error *block_unpack(struct reader packed, int64_t slot_start, struct bloc
         out->scratch = xcalloc(1, sizeof(*out->scratch));
         out->scratch->zstd = ZSTD_createDCtx();
     }
-    out->nodes.count = out->samples.count = 0;
+    out->nodes.count = out->samples.count = out->places.count = 0;
     struct reader sections[SECTION_COUNT];
     if (!read_threads(&packed, &out->scratch->threads) || !decompress_sections(&packed, out->scratch, sections))
         return error_new("bad compressed data");
-    if (!read_tree(sections[SECTION_SHAPE], sections[SECTION_LOCATIONS], out))
+    if (!read_tree(sections[SECTION_SHAPE], sections[SECTION_LOCATIONS], out) ||
+        !read_places(sections[SECTION_PLACES], out))
         return error_new("bad stacks");
     return read_samples(sections, slot_start, out) ? NULL : error_new("bad samples");
 }
@@ -104,6 +118,7 @@ void block_cleanup(struct block *block)
 {
     vector_free(&block->nodes);
     vector_free(&block->samples);
+    vector_free(&block->places);
     if (!block->scratch)
         return;
     ZSTD_freeDCtx(block->scratch->zstd);

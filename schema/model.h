@@ -22,9 +22,22 @@ enum sample_kind {
 
 enum tier {
     TIER_FINE = 0,
+    TIER_MINUTE = 1,
+    TIER_TEN_MINUTES = 2,
+    TIER_HOUR = 3,
+    TIER_DAY = 4,
+    TIER_COUNT,
 };
 
 #define FINE_SLOT (10 * SECOND)
+/* A process that lives for less is brief, and coarse tiers merge it with its like. */
+#define BRIEF_LIFE MINUTE
+
+static inline int64_t tier_slot(enum tier tier)
+{
+    static const int64_t lengths[TIER_COUNT] = {FINE_SLOT, MINUTE, 10 * MINUTE, HOUR, DAY};
+    return lengths[tier];
+}
 
 enum origin {
     ORIGIN_NATIVE = 0,
@@ -37,6 +50,8 @@ enum origin {
 /* The functions of ORIGIN_MARKER. Each stands at the root of a stack whose real root is missing. */
 #define MARKER_INCOMPLETE "[incomplete]"
 #define MARKER_TRUNCATED "[truncated]"
+/* This one is a leaf, for the light callees that a coarse tier has folded. */
+#define MARKER_SMALL_CALLS "[small calls]"
 /* The function of generated code that has no name. */
 #define UNNAMED_JIT "[jit]"
 
@@ -84,7 +99,11 @@ struct process {
     uint32_t pid;
     int64_t started; /* since boot; with the boot and the PID, it tells a reused PID from an exec */
     uint32_t exec;   /* grows with each exec */
+    bool is_brief;
 };
+
+/* With PID 0, the `exec` of the process that stands for the brief ones in coarse tiers. */
+#define BRIEF_PROCESSES UINT32_MAX
 
 /* A thread while its labels stay the same. */
 struct thread {
@@ -99,9 +118,28 @@ struct thread {
     const char *container;
 };
 
+struct tally {
+    uint64_t count; /* of samples */
+    int64_t weight;
+};
+
+static inline void tally_add(struct tally *sum, struct tally more)
+{
+    sum->count += more.count;
+    /* A damaged file's weights may wrap. */
+    sum->weight = (int64_t)((uint64_t)sum->weight + (uint64_t)more.weight);
+}
+
+static inline void tally_subtract(struct tally *sum, struct tally less)
+{
+    sum->count -= less.count;
+    sum->weight = (int64_t)((uint64_t)sum->weight - (uint64_t)less.weight);
+}
+
 struct sample {
     int64_t time; /* since 1970, to 0.1 ms */
     int64_t weight;
     uint32_t thread;
     uint32_t stack; /* within its block */
+    uint64_t count; /* 1, unless the block is coarse */
 };

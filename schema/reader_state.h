@@ -21,6 +21,7 @@ struct function_name {
 
 struct store_reader {
     struct database db;
+    bool is_borrowed;
     struct string_pool strings;
     ROW_CACHE(struct location_page) pages;
     ROW_CACHE(struct function) functions;
@@ -31,6 +32,14 @@ struct store_reader {
     ROW_CACHE(struct thread) threads, labels;
     ROW_CACHE(struct process) processes;
 };
+
+/* A reader on the writer's connection, which sees what is not committed yet. */
+struct store_reader *store_reader_borrow(const struct database *db);
+
+/* With the kind as ?1 and the PID, or 0, as ?5. */
+#define BLOCK_IS_WANTED                                                                                                \
+    "kind = ?1 AND (?5 = 0 OR program IN (SELECT program FROM processes JOIN threads ON process = processes.id"        \
+    " JOIN labels ON labels.id = labels WHERE pid = ?5))"
 
 /* The column's text, for as long as the reader lives. */
 static inline const char *kept_text(struct store_reader *store, sqlite3_stmt *row, int column)

@@ -30,6 +30,7 @@ CREATE TABLE processes (
     pid INTEGER NOT NULL,
     started INTEGER NOT NULL, -- nanoseconds since the boot
     exec INTEGER NOT NULL,
+    brief INTEGER NOT NULL, -- it is known to have lived for less than a minute
     UNIQUE (pid, started, exec, boot)
 );
 
@@ -50,9 +51,11 @@ CREATE TABLE threads (
     process INTEGER NOT NULL REFERENCES processes,
     tid INTEGER NOT NULL,
     name TEXT NOT NULL,
-    labels INTEGER NOT NULL REFERENCES labels
+    labels INTEGER NOT NULL REFERENCES labels,
+    last_used INTEGER NOT NULL -- by a block, to 5 minutes
 );
 CREATE INDEX threads_by_process ON threads (process, tid);
+CREATE INDEX threads_by_use ON threads (tid = 0, last_used);
 
 CREATE TABLE modules (
     id INTEGER PRIMARY KEY,
@@ -92,16 +95,33 @@ CREATE TABLE location_pages (
 );
 CREATE INDEX location_pages_by_module ON location_pages (module);
 
+-- When a block last used one of the page's locations, to 5 minutes.
+CREATE TABLE page_uses (
+    page INTEGER PRIMARY KEY,
+    last_used INTEGER NOT NULL
+);
+
 CREATE TABLE blocks (
     id INTEGER PRIMARY KEY,
     kind INTEGER NOT NULL,
     tier INTEGER NOT NULL,
     slot_start INTEGER NOT NULL,
     program TEXT NOT NULL,
+    rolled INTEGER NOT NULL, -- its samples are in a block of the next tier as well
     samples INTEGER NOT NULL,
     weight INTEGER NOT NULL,
-    first_time INTEGER NOT NULL,
-    last_time INTEGER NOT NULL,
+    since INTEGER NOT NULL,
+    until INTEGER NOT NULL,
+    most_lost INTEGER NOT NULL, -- about the most weight that one branch has lost to `[small calls]`
+    bytes INTEGER NOT NULL,
+    summary BLOB NOT NULL,
     data BLOB NOT NULL
 );
-CREATE INDEX blocks_by_time ON blocks (kind, tier, slot_start, program);
+CREATE INDEX blocks_by_time ON blocks (tier, slot_start, kind, program, samples, bytes);
+CREATE INDEX blocks_to_roll ON blocks (tier, slot_start, kind, program, samples) WHERE NOT rolled;
+
+-- Before `kept_from`, a tier's rolled blocks have been deleted.
+CREATE TABLE tiers (
+    tier INTEGER PRIMARY KEY,
+    kept_from INTEGER NOT NULL
+);

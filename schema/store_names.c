@@ -172,12 +172,12 @@ DEFINE_GETTER(store_thread, struct thread, threads, load_thread)
 
 static bool load_process(struct store_reader *store, uint32_t id, struct process *out)
 {
-    scoped(rows) sqlite3_stmt *row = find_row(
-        store, "process", id,
-        "SELECT host, boot_id, pid, started, exec FROM processes JOIN boots ON boots.id = boot WHERE processes.id = ?");
+    scoped(rows) sqlite3_stmt *row = find_row(store, "process", id,
+                                              "SELECT host, boot_id, pid, started, exec, brief FROM processes JOIN "
+                                              "boots ON boots.id = boot WHERE processes.id = ?");
     if (row)
         *out = (struct process){kept_text(store, row, 0), kept_text(store, row, 1), column_id(row, 2),
-                                column_number(row, 3), column_id(row, 4)};
+                                column_number(row, 3),    column_id(row, 4),        column_id(row, 5)};
     return row;
 }
 DEFINE_GETTER(store_process, struct process, processes, load_process)

@@ -7,7 +7,7 @@
 #include "common/error.h"
 #include "common/vector.h"
 #include "schema/block.h"
-#include "schema/model.h"
+#include "schema/summary.h"
 
 struct store_reader;
 
@@ -28,9 +28,22 @@ struct store_query {
     /* Gets the blocks in order of time, with only the wanted samples, and never none. An error ends the scan. */
     struct error *(*visit)(void *context, const struct block *block);
     void *context;
+    /* By default a query gets the finest data that is left. These say that it needs more, or can do with less. */
+    bool needs_samples; /* with their times and threads: what is only coarse is left out */
+    bool may_be_coarse; /* where the fine data is a lot */
+    unsigned steps;     /* but then with at least so many slots in the window */
+    /* If set, gets the wanted part of each coarse block's summary, and `visit` only the fine blocks. */
+    struct error *(*visit_summary)(void *context, const struct summary *summary, int64_t slot_start);
+    bool wants_summary_rows;
 };
 
-struct error *store_scan(struct store_reader *store, const struct store_query *query);
+struct scan_result {
+    struct window window; /* what the answer is really about */
+    int64_t longest_slot; /* of the coarse blocks read, or 0 */
+    double most_lost;     /* about the most weight that one branch has lost to `[small calls]` */
+};
+
+struct error *store_scan(struct store_reader *store, const struct store_query *query, struct scan_result *result);
 
 struct error *store_location(struct store_reader *store, uint32_t id, struct location *out);
 struct error *store_function(struct store_reader *store, uint32_t id, struct function *out);
@@ -76,9 +89,16 @@ struct losses {
 /* The samples lost in the slots that overlap the window, by reason, most first. */
 struct error *store_losses(struct store_reader *store, struct window window, struct losses *out);
 
+struct tier_usage {
+    struct window window; /* zero if it is empty */
+    uint64_t samples, blocks, bytes;
+};
+
 struct store_usage {
+    struct tier_usage tiers[TIER_COUNT];
     struct window window; /* of the samples; zero if there are none */
-    uint64_t samples, blocks, block_bytes;
+    uint64_t samples;
+    uint64_t blocks, block_bytes; /* in every tier */
     uint64_t processes, modules, unreadable_modules, functions, locations;
     uint64_t name_bytes; /* locations, functions, files and modules */
     uint64_t disk_bytes; /* with the WAL */

@@ -1,6 +1,7 @@
 /* What a database says about itself: when it was sampled, what was lost, what it holds. */
 #include "schema/reader_state.h"
 
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "schema/block.h"
@@ -43,6 +44,23 @@ static uint64_t measure(struct database *db, const char *sql)
     return (uint64_t)sql_run(db, sql, NULL);
 }
 
+static struct tier_usage measure_tier(struct database *db, enum tier tier)
+{
+    scoped(rows) sqlite3_stmt *row =
+        sql_start(db,
+                  "SELECT (SELECT min(since) FROM blocks WHERE tier = ?1 AND slot_start = first), (SELECT max(until) "
+                  "FROM blocks WHERE tier = ?1 AND slot_start = last), *"
+                  " FROM (SELECT sum(samples), count(*), sum(bytes), min(slot_start) AS first, max(slot_start) AS last "
+                  "FROM blocks WHERE tier = ?1)",
+                  VALUES(INT(tier)));
+    if (!sql_next(db, row))
+        return (struct tier_usage){0};
+    return (struct tier_usage){{column_number(row, 0), column_number(row, 1)},
+                               (uint64_t)column_number(row, 2),
+                               (uint64_t)column_number(row, 3),
+                               (uint64_t)column_number(row, 4)};
+}
+
 struct error *store_usage(struct store_reader *store, struct store_usage *out)
 {
     struct database *db = &store->db;
@@ -57,14 +75,16 @@ struct error *store_usage(struct store_reader *store, struct store_usage *out)
                         " sqlite_schema WHERE tbl_name IN ('location_pages', 'functions', 'files', 'modules'))"),
         .disk_bytes = file_size(db->path, "") + file_size(db->path, "-wal"),
     };
-    scoped(rows) sqlite3_stmt *row = sql_start(
-        db, "SELECT min(first_time), max(last_time) + ?, sum(samples), count(*), sum(length(data)) FROM blocks",
-        VALUES(INT(BLOCK_TIME_UNIT)));
-    if (sql_next(db, row)) {
-        out->window = (struct window){column_number(row, 0), column_number(row, 1)};
-        out->samples = (uint64_t)column_number(row, 2);
-        out->blocks = (uint64_t)column_number(row, 3);
-        out->block_bytes = (uint64_t)column_number(row, 4);
+    out->samples = measure(db, "SELECT sum(samples) FROM blocks WHERE NOT rolled");
+    for (enum tier tier = TIER_FINE; tier < TIER_COUNT; tier++) {
+        struct tier_usage usage = out->tiers[tier] = measure_tier(db, tier);
+        if (!usage.blocks)
+            continue;
+        out->window = out->blocks ? (struct window){MIN(out->window.since, usage.window.since),
+                                                    MAX(out->window.until, usage.window.until)}
+                                  : usage.window;
+        out->blocks += usage.blocks;
+        out->block_bytes += usage.bytes;
     }
     return database_failure(db);
 }

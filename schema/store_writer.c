@@ -1,27 +1,17 @@
-#include "schema/store_writer.h"
+#include "schema/writer_state.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "common/hash.h"
 #include "schema/access.h"
-#include "schema/name_writer.h"
 
 enum {
     REMEMBERED_MAX = 16384
 };
 
 extern const char schema_sql[];
-
-struct store_writer {
-    int lock; /* open until SQLite is done: closing any descriptor of the file would drop SQLite's locks */
-    bool is_ours;
-    struct database db;
-    struct name_writer names;
-    struct id_map remembered; /* rows that are asked for again and again, by a hash of table and content */
-};
 
 static struct error *lock_file(struct store_writer *store, const char *path, bool *is_new)
 {
@@ -70,12 +60,19 @@ struct error *store_writer_open(const char *path, struct store_writer **out)
     return NULL;
 }
 
+void store_forget_ids(struct store_writer *store)
+{
+    name_writer_reset(&store->names);
+    id_map_free(&store->remembered);
+    id_map_free(&store->used_threads);
+    id_map_free(&store->used_pages);
+}
+
 static void roll_back(struct store_writer *store)
 {
     if (!sqlite3_get_autocommit(store->db.sqlite))
         sqlite3_exec(store->db.sqlite, "ROLLBACK", NULL, NULL, NULL);
-    name_writer_reset(&store->names);
-    id_map_free(&store->remembered);
+    store_forget_ids(store);
 }
 
 void store_writer_close(struct store_writer *store)
@@ -96,7 +93,7 @@ const char *store_writer_path(const struct store_writer *store)
     return store->db.path;
 }
 
-static struct database *transaction(struct store_writer *store)
+struct database *store_transaction(struct store_writer *store)
 {
     if (sqlite3_get_autocommit(store->db.sqlite))
         sql_run(&store->db, "BEGIN IMMEDIATE", NULL);
@@ -105,7 +102,7 @@ static struct database *transaction(struct store_writer *store)
 
 struct error *store_commit(struct store_writer *store)
 {
-    struct database *db = transaction(store);
+    struct database *db = store_transaction(store);
     name_writer_flush(&store->names);
     sql_run(db, "COMMIT", NULL);
     if (db->failure)
@@ -124,7 +121,7 @@ static uint32_t add_remembered(struct store_writer *store, const char *find, con
         return id;
     if (store->remembered.count >= REMEMBERED_MAX)
         id_map_clear(&store->remembered);
-    id = (uint32_t)sql_find_or_insert(transaction(store), find, insert, values);
+    id = (uint32_t)sql_find_or_insert(store_transaction(store), find, insert, values);
     if (id)
         id_map_set(&store->remembered, hash, id);
     return id;
@@ -156,7 +153,7 @@ uint32_t store_add_file(struct store_writer *store, const char *path)
 
 uint32_t store_add_function(struct store_writer *store, const struct function *function)
 {
-    transaction(store);
+    store_transaction(store);
     return name_writer_add_function(&store->names, function);
 }
 
@@ -172,16 +169,39 @@ void store_list_provisional(struct store_writer *store, uint32_t module, struct 
 
 uint32_t store_set_location(struct store_writer *store, const struct location *location)
 {
-    transaction(store);
+    store_transaction(store);
     return name_writer_set_location(&store->names, location);
 }
 
 uint32_t store_add_process(struct store_writer *store, const struct process *process)
 {
     uint32_t boot = add_boot(store, process->host, process->boot_id);
-    return add_remembered(store, "SELECT id FROM processes WHERE boot = ? AND pid = ? AND started = ? AND exec = ?",
-                          "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?)",
-                          VALUES(INT(boot), INT(process->pid), INT(process->started), INT(process->exec)));
+    return add_remembered(
+        store, "SELECT id, ?5 FROM processes WHERE boot = ?1 AND pid = ?2 AND started = ?3 AND exec = ?4",
+        "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?, ?)",
+        VALUES(INT(boot), INT(process->pid), INT(process->started), INT(process->exec), INT(process->is_brief)));
+}
+
+void store_mark_brief(struct store_writer *store, uint32_t pid, int64_t started)
+{
+    sql_run(store_transaction(store), "UPDATE processes SET brief = 1 WHERE pid = ? AND started = ?",
+            VALUES(INT(pid), INT(started)));
+}
+
+uint32_t store_add_plain_location(struct store_writer *store, uint32_t module, uint64_t offset, const char *name)
+{
+    uint32_t id = store_find_location(store, module, offset);
+    if (id)
+        return id;
+    struct frame frame = {.function =
+                              store_add_function(store, &(struct function){name, "", "", "", .module = module})};
+    return store_set_location(store, &(struct location){module, 1, &frame, offset, false});
+}
+
+uint32_t store_add_placeholder(struct store_writer *store, enum origin origin, const char *module, const char *name)
+{
+    return store_add_plain_location(store, store_add_module(store, &(struct module){origin, module, "", "", 0, ""}),
+                                    hash_string(name, 0), name);
 }
 
 uint32_t store_add_thread(struct store_writer *store, const struct thread *thread)
@@ -192,43 +212,28 @@ uint32_t store_add_thread(struct store_writer *store, const struct thread *threa
                                      "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?)",
                                      VALUES(TEXT(thread->program), INT(thread->uid), TEXT(thread->user),
                                             TEXT(thread->cgroup), TEXT(thread->unit), TEXT(thread->container)));
-    return add_remembered(store, "SELECT id FROM threads WHERE process = ? AND tid = ? AND name = ? AND labels = ?",
-                          "INSERT INTO threads VALUES (NULL, ?, ?, ?, ?)",
-                          VALUES(INT(thread->process), INT(thread->tid), TEXT(thread->name), INT(labels)));
-}
-
-int64_t store_put_block(struct store_writer *store, const struct block_key *key, struct block_builder *builder,
-                        int64_t replaces)
-{
-    scoped(vector) struct buffer packed = {0};
-    block_pack(builder, key->slot_start, &packed);
-    int64_t weight = 0, first = INT64_MAX, last = INT64_MIN;
-    vector_each (sample, &builder->samples) {
-        int64_t time = sample->time - (sample->time - key->slot_start) % BLOCK_TIME_UNIT;
-        weight += sample->weight;
-        first = MIN(first, time);
-        last = MAX(last, time);
-    }
-    return sql_insert(transaction(store), "REPLACE INTO blocks VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                      VALUES(INT(replaces), INT(key->kind), INT(TIER_FINE), INT(key->slot_start), TEXT(key->program),
-                             INT(builder->samples.count), INT(weight), INT(first), INT(last), BLOB(&packed)));
+    return add_remembered(store,
+                          "SELECT id, ?5 FROM threads WHERE process = ?1 AND tid = ?2 AND name = ?3 AND labels = ?4",
+                          "INSERT INTO threads VALUES (NULL, ?, ?, ?, ?, ?)",
+                          VALUES(INT(thread->process), INT(thread->tid), TEXT(thread->name), INT(labels),
+                                 INT(store->now - store->now % USE_PERIOD)));
 }
 
 uint32_t store_add_run(struct store_writer *store, const struct run_start *start)
 {
     uint32_t boot = add_boot(store, start->host, start->boot_id);
-    return (uint32_t)sql_insert(transaction(store), "INSERT INTO runs VALUES (NULL, ?1, ?2, ?2, ?3, ?4, 0)",
+    return (uint32_t)sql_insert(store_transaction(store), "INSERT INTO runs VALUES (NULL, ?1, ?2, ?2, ?3, ?4, 0)",
                                 VALUES(INT(boot), INT(start->time), INT(start->period), INT(start->cpus)));
 }
 
 void store_extend_run(struct store_writer *store, uint32_t run, int64_t until, uint64_t more_taken)
 {
-    sql_run(transaction(store), "UPDATE runs SET until = max(until, ?), taken = taken + ? WHERE id = ?",
+    sql_run(store_transaction(store), "UPDATE runs SET until = max(until, ?), taken = taken + ? WHERE id = ?",
             VALUES(INT(until), INT(more_taken), INT(run)));
 }
 
 void store_add_loss(struct store_writer *store, struct window window, const char *reason, uint64_t count)
 {
-    sql_run(transaction(store), "INSERT INTO losses VALUES (?, ?, ?, ?)",
+    sql_run(store_transaction(store), "INSERT INTO losses VALUES (?, ?, ?, ?)",
             VALUES(INT(window.since), INT(window.until), TEXT(reason), INT(count)));
 }

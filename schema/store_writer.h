@@ -35,6 +35,14 @@ void store_list_provisional(struct store_writer *store, uint32_t module, struct 
 /* Adds a location, or gives new frames to the one at that module and offset. */
 uint32_t store_set_location(struct store_writer *store, const struct location *location);
 
+/* A location with one frame and no line. */
+uint32_t store_add_plain_location(struct store_writer *store, uint32_t module, uint64_t offset, const char *name);
+/* The one location of a function that stands for no particular code, such as `[jit]`. */
+uint32_t store_add_placeholder(struct store_writer *store, enum origin origin, const char *module, const char *name);
+
+/* For a process that was still alive when it was added. */
+void store_mark_brief(struct store_writer *store, uint32_t pid, int64_t started);
+
 struct block_key {
     enum sample_kind kind;
     int64_t slot_start;
@@ -54,3 +62,21 @@ struct run_start {
 uint32_t store_add_run(struct store_writer *store, const struct run_start *start);
 void store_extend_run(struct store_writer *store, uint32_t run, int64_t until, uint64_t more_taken);
 void store_add_loss(struct store_writer *store, struct window window, const char *reason, uint64_t count);
+
+/* What is added from here on counts as used at that time. */
+void store_set_time(struct store_writer *store, int64_t now);
+
+struct retention {
+    int64_t age;
+    uint64_t size; /* with the WAL */
+};
+
+struct upkeep {
+    bool has_changed; /* so commit */
+    bool ids_went;    /* ids that no block has used of late may now be void */
+    bool is_behind;
+};
+
+/* Rolls up and expires, until about a deadline on CLOCK_MONOTONIC. Call it just after a commit. */
+struct upkeep store_keep_up(struct store_writer *store, const struct retention *retention, int64_t now,
+                            int64_t deadline);

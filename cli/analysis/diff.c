@@ -36,7 +36,7 @@ struct change diff_change(const struct diff *diff, const struct row *base, const
             variance += after * (double)now.weight / (double)now.count * diff->base_scale;
         if (then.count && !now.count)
             variance += before * (double)then.weight / (double)then.count * diff->scale;
-        change.is_noise[key] = fabs(after - before) <= NOISE_LIMIT * sqrt(variance);
+        change.is_noise[key] = fabs(after - before) <= NOISE_LIMIT * sqrt(variance) + diff->folding_slack;
     }
     return change;
 }
@@ -68,6 +68,8 @@ static void twin_cleanup(struct profile *twin)
 {
     vector_free(&twin->nodes);
     vector_free(&twin->stacks);
+    vector_free(&twin->sums);
+    id_map_free(&twin->sum_places);
 }
 
 struct ranked {
@@ -97,10 +99,12 @@ static void diff_flat(struct diff *diff, const struct profile *before, const str
 {
     /* One tree gives the same rows in the same order. */
     scoped(vector) struct rows base_rows = {0}, rows = {0};
-    view_flat_add(before, &base_rows);
-    view_flat_add(profile, &rows);
+    view_flat_finish(before, &base_rows);
+    view_flat_finish(profile, &rows);
     scoped(vector) VECTOR(struct ranked) all = {0};
     for (size_t i = 0; i < rows.count; i++) {
+        if (!base_rows.at[i].total.count && !rows.at[i].total.count)
+            continue;
         struct change change = diff_change(diff, &base_rows.at[i], &rows.at[i]);
         if (trim_keeps(trim, before, change.base[trim->sort]) ||
             trim_keeps(trim, profile, trim->sort == SORT_SELF ? rows.at[i].self : rows.at[i].total))
@@ -145,8 +149,8 @@ static bool *choose_nodes(const struct diff *diff, const struct sides *sides, co
         largest[node] = fmax(largest[node], fabs(change.after[SORT_TOTAL] - change.before[SORT_TOTAL]));
         double *above = &largest[sides->after->nodes.at[node].parent];
         *above = fmax(*above, largest[node]);
-        shown[node] = trim_keeps(trim, sides->before, sides->base_totals[node]) ||
-                      trim_keeps(trim, sides->after, sides->totals[node]);
+        shown[node] = (sides->base_totals[node].count && trim_keeps(trim, sides->before, sides->base_totals[node])) ||
+                      (sides->totals[node].count && trim_keeps(trim, sides->after, sides->totals[node]));
     }
     for (uint32_t node = 1; trim->limit && node < count; node++) {
         uint64_t bits; /* of a positive double, which sort as it does */
@@ -201,14 +205,85 @@ static void diff_tree(struct diff *diff, const struct profile *before, const str
     }
 }
 
+/*
+ * A coarse side has folded some light branches, and only in some slots. So wherever both sides are as light as that,
+ * both are folded. Returns the node that each node's samples go to.
+ */
+static uint32_t *fold_alike(const struct diff *diff, const struct profile *base, const uint32_t *places,
+                            struct profile *profile)
+{
+    size_t count = profile->nodes.count;
+    uint32_t *targets = xcalloc(count, sizeof(*targets));
+    for (uint32_t node = 0; node < count; node++)
+        targets[node] = node;
+    if (!base->coverage.folded && !profile->coverage.folded)
+        return targets;
+    double light = 2 * fmax(base->coverage.most_lost * diff->base_scale, profile->coverage.most_lost * diff->scale);
+    scoped(memory) struct tally *base_totals = profile_totals(base), *totals = profile_totals(profile);
+    scoped(memory) double *heaviest = xcalloc(count, sizeof(*heaviest));
+    scoped(memory) uint32_t *depths = profile_depths(profile);
+    for (size_t node = 0; node < base->nodes.count; node++)
+        heaviest[places[node]] = (double)base_totals[node].weight * diff->base_scale;
+    uint32_t small_calls =
+        profile_frame_id(profile, (struct profile_frame){.name = MARKER_SMALL_CALLS, .origin = ORIGIN_MARKER});
+    for (uint32_t node = 1; node < count; node++) {
+        uint32_t parent = profile->nodes.at[node].parent;
+        if (targets[parent] != parent)
+            targets[node] = targets[parent];
+        else if (depths[node] > profile->group_levels &&
+                 fmax(heaviest[node], (double)totals[node].weight * diff->scale) <= light)
+            targets[node] = profile_child(profile, parent, small_calls);
+    }
+    return targets;
+}
+
+/* Gives both sides the same sums in the same order, some of them zero. */
+static void join_sums(const struct profile *base, const uint32_t *places, struct profile *before,
+                      struct profile *profile)
+{
+    vector_each (sum, &profile->sums)
+        profile_add_sum(before, (struct profile_sum){sum->group, .frame = sum->frame});
+    vector_each (sum, &base->sums) {
+        uint32_t group = places[sum->group], frame = profile_frame_id(profile, base->frames.at[sum->frame]);
+        profile_add_sum(before, (struct profile_sum){group, frame, sum->self, sum->total});
+        profile_add_sum(profile, (struct profile_sum){group, .frame = frame});
+    }
+    before->frames = profile->frames;
+}
+
+/* Where calls have merged into groups, any folded sample may have been any row's. */
+static double folding_slack(const struct diff *diff, const struct coverage *coverage)
+{
+    if (!coverage->folded)
+        return 0;
+    return diff->merges_neighbours
+               ? (double)coverage->total.weight * (double)coverage->folded / (double)coverage->selected
+               : coverage->most_lost;
+}
+
 void diff_profiles(struct diff *diff, struct profile *base, struct profile *profile, const struct trim *trim,
                    bool as_tree)
 {
     diff->base_scale = scale_of(diff->measure, base);
     diff->scale = scale_of(diff->measure, profile);
+    diff->folding_slack = fmax(folding_slack(diff, &base->coverage) * diff->base_scale,
+                               folding_slack(diff, &profile->coverage) * diff->scale);
     scoped(memory) uint32_t *places = graft(base, profile);
-    scoped(twin) struct profile before = twin_of(profile);
+    scoped(memory) uint32_t *targets = fold_alike(diff, base, places, profile);
+    scoped(twin) struct profile before = twin_of(profile), after = twin_of(profile);
+    join_sums(base, places, &before, profile);
     vector_each (stack, &base->stacks)
-        profile_add(&before, places[stack->node], stack->self);
-    (as_tree ? diff_tree : diff_flat)(diff, &before, profile, trim);
+        profile_add(&before, targets[places[stack->node]], stack->self);
+    vector_each (stack, &profile->stacks)
+        profile_add(&after, targets[stack->node], stack->self);
+    vector_each (sum, &profile->sums)
+        profile_add_sum(&after, *sum);
+    after.frames = profile->frames;
+    before.coverage.total = base->coverage.total;
+    after.coverage.total = profile->coverage.total;
+    (as_tree ? diff_tree : diff_flat)(diff, &before, &after, trim);
+    /* It holds what each of its siblings lost, so its own change means nothing. Its caller's total is exact. */
+    for (size_t i = 0; i < diff->rows.count; i++)
+        if (!strcmp(profile->frames.at[diff->rows.at[i].frame].name, MARKER_SMALL_CALLS))
+            diff->changes.at[i].is_noise[SORT_SELF] = diff->changes.at[i].is_noise[SORT_TOTAL] = true;
 }

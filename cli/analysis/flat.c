@@ -90,8 +90,23 @@ void view_flat_whole(const struct profile *profile, enum sort_key sort, struct r
     rows_sort(out->at, out->count, profile, sort);
 }
 
+void view_flat_finish(const struct profile *profile, struct rows *rows)
+{
+    view_flat_add(profile, rows);
+    scoped(id_map) struct id_map places = {0};
+    for (uint32_t i = 0; profile->sums.count && i < rows->count; i++)
+        id_map_set(&places, pair_key(rows->at[i].node, rows->at[i].frame), i + 1);
+    vector_each (sum, &profile->sums) {
+        uint32_t place = id_map_intern(&places, pair_key(sum->group, sum->frame), (uint32_t)rows->count + 1);
+        if (place > rows->count)
+            vector_push(rows, {.frame = sum->frame, .node = sum->group});
+        tally_add(&rows->at[place - 1].self, sum->self);
+        tally_add(&rows->at[place - 1].total, sum->total);
+    }
+}
+
 void view_flat(const struct profile *profile, const struct trim *trim, struct rows *out)
 {
-    view_flat_add(profile, out);
+    view_flat_finish(profile, out);
     rows_rank(out, profile, trim);
 }

@@ -13,24 +13,6 @@
 /* The weight of a sample where an input has no times. It leaves room for fractions. */
 #define UNTIMED_WEIGHT 1000
 
-struct tally {
-    uint64_t count; /* of samples */
-    int64_t weight;
-};
-
-static inline void tally_add(struct tally *sum, struct tally more)
-{
-    sum->count += more.count;
-    /* A damaged file's weights may wrap. */
-    sum->weight = (int64_t)((uint64_t)sum->weight + (uint64_t)more.weight);
-}
-
-static inline void tally_subtract(struct tally *sum, struct tally less)
-{
-    sum->count -= less.count;
-    sum->weight = (int64_t)((uint64_t)sum->weight - (uint64_t)less.weight);
-}
-
 /* What a node stands for: code, as --by groups it, or a group of --split. Text that does not apply is "". */
 struct profile_frame {
     const char *name;      /* `main at app.c:12`, `nginx (812)` */
@@ -59,6 +41,13 @@ struct timed_sample {
     int64_t time, weight;
     uint32_t node;   /* its leaf, or DROPPED_NODE if a filter removed it */
     uint32_t thread; /* a frame that describes it */
+ uint64_t count; /* more than 1 only if the query takes coarse data */
+};
+
+/* A frame's self and total in samples that have no stacks here, from a coarse block's summary. */
+struct profile_sum {
+ uint32_t group, frame;
+ struct tally self, total;
 };
 
 /* What a profile's samples stand for. */
@@ -69,7 +58,11 @@ struct coverage {
     struct tally total;
     uint64_t selected;   /* samples, before the filters */
     uint64_t incomplete; /* samples whose stack has no true root */
-    uint64_t lost;       /* in the window, whoever they belonged to */
+    uint64_t folded; /* samples that end in `[small calls]` */
+ double most_lost; /* about the most weight that one branch has lost to that */
+ int64_t longest_slot; /* of coarse data, or 0 */
+ bool is_coarser_than_asked;
+ uint64_t lost;       /* in the window, whoever they belonged to */
 };
 
 struct profile {
@@ -77,7 +70,9 @@ struct profile {
     VECTOR(struct profile_node) nodes;
     VECTOR(struct profile_stack) stacks;
     VECTOR(struct timed_sample) samples; /* if the query keeps them; in order of time within a thread of an input */
-    struct coverage coverage;
+    VECTOR(struct profile_sum) sums; /* if the query takes them */
+ struct id_map sum_places;
+ struct coverage coverage;
     unsigned group_levels;
     struct id_map frame_ids;
     struct id_map children; /* all but those that directly follow their parent, which most do */
@@ -100,6 +95,7 @@ void profile_use_spellings(struct profile *profile);
 uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame);
 /* Counts samples whose stack ends at the node. */
 void profile_add(struct profile *profile, uint32_t node, struct tally self);
+void profile_add_sum(struct profile *profile, struct profile_sum sum);
 /* An input calls this often, at points where it holds the id of no node of code: the tree may be emptied. */
 void profile_offer_part(struct profile *profile);
 void profile_cover(struct profile *profile, struct window window);

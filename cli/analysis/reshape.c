@@ -90,7 +90,7 @@ static uint16_t *match_frames(const struct profile *profile, const struct filter
         const struct profile_frame *frame = &profile->frames.at[id];
         if (frame->marks & MARK_DROPPED || matches[id] & 1U << FILTER_HIDE || (matches[id] & must_match) != must_match)
             matches[id] |= IS_DROPPED;
-        matches[id] |= frame->origin == ORIGIN_MARKER ? IS_MARKER : 0;
+        matches[id] |= frame->origin == ORIGIN_MARKER && strcmp(frame->name, MARKER_SMALL_CALLS) != 0 ? IS_MARKER : 0;
     }
     return matches;
 }
@@ -120,9 +120,9 @@ void reshape_filter(struct profile *profile, const struct query *query)
             continue;
         unsigned match = matches[node.frame];
         passed[id] = passed[node.parent] | (uint16_t)match;
-        if (match & IS_DROPPED || used & ~passed[id] & 1U << FILTER_FROM)
-            frames[id] = 0;
-        else if (is_overload_of_caller(profile, query, id) && frames[node.parent] && !(match & 1U << FILTER_AROUND))
+        bool merges =
+            frames[node.parent] && !(match & 1U << FILTER_AROUND) && is_overload_of_caller(profile, query, id);
+        if (match & IS_DROPPED || used & ~passed[id] & 1U << FILTER_FROM || merges)
             frames[id] = 0;
         else if (!(match & 1U << FILTER_AROUND))
             frames[id] = profile->frames.at[node.frame].unmarked;

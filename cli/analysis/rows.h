@@ -47,6 +47,8 @@ void view_flat(const struct profile *profile, const struct trim *trim, struct ro
 void view_flat_whole(const struct profile *profile, enum sort_key sort, struct rows *out);
 /* Adds a part of a profile (see take_part) to the rows that view_flat will finish. */
 void view_flat_add(const struct profile *profile, struct rows *rows);
+/* Adds the last part and the sums, and leaves the rows unranked. */
+void view_flat_finish(const struct profile *profile, struct rows *rows);
 /* A row for each node at which samples end. */
 void view_stacks(const struct profile *profile, const struct trim *trim, struct rows *out);
 /* The nodes depth first. Trims go by total, and the limit keeps the heaviest nodes. */

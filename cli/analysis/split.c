@@ -11,10 +11,14 @@ static struct profile_frame task(const struct owner *owner, const char *name, ui
 {
     if (!*owner->process.boot_id) /* a file that knows no processes */
         return named("");
-    buffer_printf(scratch, "%s (%u)", name, id);
+    /* Coarse data knows no threads, and no brief processes. */
+    if (owner->process.exec == BRIEF_PROCESSES || (!id && owner->process.pid))
+        buffer_printf(scratch, "%s (%s)", name, owner->process.pid ? "all threads" : "brief processes");
+    else
+        buffer_printf(scratch, "%s (%u)", name, id);
     return (struct profile_frame){
         .name = buffer_text(scratch),
-        .bare_name = name,
+        .bare_name = owner->process.exec == BRIEF_PROCESSES ? NULL : name,
         .pid = owner->process.pid,
         .identity = hash_bytes(&owner->process.exec, sizeof(owner->process.exec), owner_lifetime(owner)),
     };

@@ -81,7 +81,7 @@ static uint32_t *rank_nodes(const struct timeline *timeline, const struct profil
     return ranks;
 }
 
-static void sum_points(struct timeline *timeline, const struct keyed_list *sorted)
+static void sum_points(struct timeline *timeline, const struct timed_sample *samples, const struct keyed_list *sorted)
 {
     vector_each (item, sorted) {
         if (item == sorted->at || item->key != item[-1].key) {
@@ -90,7 +90,7 @@ static void sum_points(struct timeline *timeline, const struct keyed_list *sorte
             vector_push(&timeline->steps, (uint32_t)item->key);
         }
         struct row *point = vector_last(&timeline->points);
-        tally_add(&point->total, (struct tally){1, (int64_t)item->value});
+        tally_add(&point->total, (struct tally){samples[item->value].count, samples[item->value].weight});
         point->self = point->total;
     }
 }
@@ -107,10 +107,10 @@ void timeline_fill(struct timeline *timeline, const struct profile *profile, str
             continue;
         timeline->weights.at[step] = (int64_t)((uint64_t)timeline->weights.at[step] + (uint64_t)sample->weight);
         if (ranks[sample->node])
-            vector_push(&sorted, {pair_key(ranks[sample->node] - 1, (uint32_t)step), (uint64_t)sample->weight});
+            vector_push(&sorted, {pair_key(ranks[sample->node] - 1, (uint32_t)step), (uint64_t)(sample - profile->samples.at)});
     }
     radix_sort(&sorted);
-    sum_points(timeline, &sorted);
+    sum_points(timeline, profile->samples.at, &sorted);
 }
 
 struct window timeline_busiest(const struct timeline *timeline)

@@ -106,8 +106,8 @@ static void queue_children(struct tree *tree, uint32_t parent, uint32_t depth)
     for (uint32_t node = tree->links[parent].first_child; node; node = tree->links[node].next_sibling) {
         if (is_shown(tree, node)) {
             vector_push(waiting, row_of(tree, node, depth));
-        } else {
-            tally_add(&rest.total, tree->totals[node]);
+        } else if (tree->totals[node].count) {
+ tally_add(&rest.total, tree->totals[node]);
             rest.omitted++;
         }
     }

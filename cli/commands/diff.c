@@ -113,7 +113,7 @@ static struct error *run_diff(struct request *request, int *status __attribute__
         trim_for_terminal(request);
     scoped(borrowed_request) struct request base_request = {0};
     TRY(make_base(request, &base_request));
-    struct view view = {.trims_depth = options->is_tree};
+    struct view view = {.may_be_coarse = true, .is_flat = !options->is_tree, .trims_depth = options->is_tree};
     scoped(pipeline) struct pipeline base = {.request = &base_request, .view = &view},
                                      later = {.request = request, .view = &view};
     TRY(load_both(&base, &later));
@@ -123,6 +123,7 @@ static struct error *run_diff(struct request *request, int *status __attribute__
     scoped(diff) struct diff diff = {.measure = options->normalizes                      ? MEASURE_SHARE
                                                 : has_durations && !options->is_absolute ? MEASURE_RATE
                                                                                          : MEASURE_AMOUNT};
+    diff.merges_neighbours = later.query.grouping->neighbours == NEIGHBOURS_MERGE;
     diff_profiles(&diff, &base.profile, &later.profile, &request->trim, options->is_tree);
     if (!diff.rows.count)
         log_line(NO_ROW_LEFT);

@@ -142,7 +142,7 @@ static struct error *show(const struct request *request, struct diagnosis *diagn
 static struct error *run_doctor(struct request *request, int *status __attribute__((unused)))
 {
     scoped(diagnosis) struct diagnosis diagnosis = {0};
-    scoped(pipeline) struct pipeline pipeline = {.request = request};
+    scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &(struct view){.may_be_coarse = true}};
     TRY(check_machine(&diagnosis));
     if (check_service(&diagnosis, request->inputs.at[0])) {
         request->query.grouping = &ailment_grouping;

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+#include <limits.h>
 #include <sys/param.h>
 
 #include "cli/commands/command.h"
@@ -19,8 +21,10 @@ static struct error *choose_grid(const struct request *request, const struct pro
     const struct coverage *coverage = &profile->coverage;
     /* Steps shorter than the sampling period would show the timer, not the load. */
     int64_t period = MIN(coverage->total.weight / (int64_t)coverage->total.count, SECOND);
-    *out =
-        request->step ? grid_with_step(coverage->window, request->step) : grid_fitted(coverage->window, period, room);
+    period = MAX(period, coverage->longest_slot);
+    if (request->step && coverage->longest_slot && request->step % coverage->longest_slot)
+        return error_new("part of the window is kept only in slots of %" PRId64 " minutes; make --step a multiple of that", coverage->longest_slot / MINUTE);
+    *out = request->step ? grid_with_step(coverage->window, request->step) : grid_fitted(coverage->window, period, room);
     unsigned most = request->format->is_for_people ? CHART_STEPS_MAX : DATA_STEPS_MAX;
     if (request->step && out->count > most)
         return error_new("the window has more than %u such steps; raise --step, or narrow --since and --until", most);
@@ -33,7 +37,8 @@ static struct error *run_timeline(struct request *request, int *status __attribu
     if (is_chart && !request->has_trim && screen_is_terminal())
         request->trim.limit = TERMINAL_GROUPS;
     request->query.keeps_samples = true;
-    scoped(pipeline) struct pipeline pipeline = {.request = request};
+ request->query.steps = request->step ? UINT_MAX : 2 * DATA_STEPS;
+    scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &(struct view){.may_be_coarse = true}};
     TRY(pipeline_load(&pipeline));
     const struct profile *profile = &pipeline.profile;
 

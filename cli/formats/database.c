@@ -97,14 +97,28 @@ static struct error *find_group(struct reading *reading, uint32_t thread, uint32
     return NULL;
 }
 
-static struct error *is_marker(struct reading *reading, uint32_t location, bool *out)
+enum marker { NO_MARKER, NO_ROOT, SMALL_CALLS };
+
+static struct error *find_marker(struct reading *reading, const struct block *block, uint32_t node, enum marker *out)
 {
+    uint32_t id = block->nodes.at[node].location;
     struct location stored;
     struct module module;
-    TRY(store_location(reading->store, location, &stored));
+    struct function function;
+    TRY(store_location(reading->store, block->places.count ? block->places.at[id].location : id, &stored));
     TRY(store_module(reading->store, stored.module, &module));
-    *out = module.origin == ORIGIN_MARKER;
+    *out = NO_MARKER;
+    if (module.origin != ORIGIN_MARKER)
+        return NULL;
+    TRY(store_function_name(reading->store, stored.frames->function, &function));
+    *out = strcmp(function.name, MARKER_SMALL_CALLS) ? NO_ROOT : SMALL_CALLS;
     return NULL;
+}
+
+static struct error *find_chain(struct reading *reading, const struct block *block, uint32_t node, uint32_t *chain)
+{
+    uint32_t id = block->nodes.at[node].location;
+    return block->places.count ? frame_cache_place(&reading->frames, block->places.at[id], chain) : frame_cache_chain(&reading->frames, id, chain);
 }
 
 /* Climbs from the leaf to the first node already placed under this group, then places the rest on the way back. */
@@ -117,14 +131,15 @@ static struct error *place_stack(struct reading *reading, const struct block *bl
         path[length++] = top;
     uint32_t node = top == NO_NODE ? group : placements[top].node;
     uint32_t function = top == NO_NODE ? 0 : placements[top].function;
-    bool incomplete = top != NO_NODE && placements[top].incomplete;
+    enum marker at_root = NO_MARKER;
     if (top == NO_NODE && length)
-        TRY(is_marker(reading, block->nodes.at[path[length - 1]].location, &incomplete));
+        TRY(find_marker(reading, block, path[length - 1], &at_root));
+    bool incomplete = top == NO_NODE ? at_root == NO_ROOT : placements[top].incomplete;
     while (length--) {
         struct placement *place = &placements[path[length]];
         if (reading->query->grouping) {
             if (!place->chain)
-                TRY(frame_cache_chain(&reading->frames, block->nodes.at[path[length]].location, &place->chain));
+                TRY(find_chain(reading, block, path[length], &place->chain));
             for (const struct chain_link *link = &reading->frames.chains.at[place->chain]; link->frame; link++) {
                 node = function ? query_enter(reading->query, reading->profile, node, link->frame,
                                               link->function == function)
@@ -149,7 +164,8 @@ static struct error *sort_samples(struct reading *reading, const struct block *b
         *item++ = (struct keyed){pair_key(group, sample->stack), (uint64_t)(sample - block->samples.at)};
         sampled = (struct window){MIN(sampled.since, sample->time), MAX(sampled.until, sample->time + 1)};
     }
-    profile_cover(reading->profile, sampled);
+    if (!block->places.count)
+ profile_cover(reading->profile, sampled);
     radix_sort(&reading->sorted);
     return NULL;
 }
@@ -163,7 +179,41 @@ static struct error *keep_samples(struct reading *reading, const struct block *b
             TRY(owner_read(reading->store, sample->thread, &owner));
             *thread = thread_frame(&owner, reading->profile);
         }
-        vector_push(&reading->profile->samples, {sample->time, sample->weight, DROPPED_NODE, *thread});
+        vector_push(&reading->profile->samples, {sample->time, sample->weight, DROPPED_NODE, *thread, sample->count});
+    }
+    return NULL;
+}
+
+/* Counts samples as selected, and returns their tally as the query weighs it. */
+static struct tally count_in(struct reading *reading, struct tally tally)
+{
+    reading->profile->coverage.selected += tally.count;
+    return reading->query->is_bare ? (struct tally){tally.count, (int64_t)(tally.count * UNTIMED_WEIGHT)} : tally;
+}
+
+static struct error *add_summary(void *context, const struct summary *summary, int64_t slot_start)
+{
+    struct reading *reading = context;
+    struct profile *profile = reading->profile;
+    size_t next = 0;
+    vector_each (owner, &summary->owners) {
+        uint32_t group = ROOT_NODE, chain = 0;
+        TRY(find_group(reading, owner->thread, &group));
+        struct tally total = count_in(reading, owner->total);
+        profile->coverage.incomplete += owner->incomplete;
+        if (reading->query->grouping)
+            tally_add(&profile->coverage.total, total);
+        else
+            profile_add(profile, group, total);
+        if (reading->query->keeps_samples)
+            vector_push(&profile->samples, {slot_start, total.weight, group, 0, total.count});
+        for (size_t end = next + owner->row_count; next < end; next++) {
+            const struct summary_row *row = &summary->rows.at[next];
+            TRY(frame_cache_place(&reading->frames, row->place, &chain));
+            while (reading->frames.chains.at[chain + 1].frame)
+                chain++;
+            profile_add_sum(profile, (struct profile_sum){group, reading->frames.chains.at[chain].frame, row->self, row->total});
+        }
     }
     return NULL;
 }
@@ -176,26 +226,30 @@ static struct error *fold_block(void *context, const struct block *block)
     vector_reserve(&reading->placements, block->nodes.count);
     struct placement *placements = reading->placements.at;
     for (size_t i = 0; i < block->nodes.count; i++)
-        placements[i] = (struct placement){.chain = frame_cache_peek(&reading->frames, block->nodes.at[i].location)};
+        placements[i] = (struct placement){.chain = block->places.count ? 0 : frame_cache_peek(&reading->frames, block->nodes.at[i].location)};
     vector_reserve(&reading->path, block->nodes.count);
     size_t first_kept = profile->samples.count;
     if (reading->query->keeps_samples)
         TRY(keep_samples(reading, block));
-    profile->coverage.selected += block->samples.count;
+    
     vector_each (item, &reading->sorted) {
         uint32_t leaf = (uint32_t)item->key;
         TRY(place_stack(reading, block, leaf, (uint32_t)(item->key >> 32)));
-        int64_t weight = reading->query->is_bare ? UNTIMED_WEIGHT : block->samples.at[item->value].weight;
-        profile_add(profile, placements[leaf].node, (struct tally){1, weight});
+        const struct sample *sample = &block->samples.at[item->value];
+        profile_add(profile, placements[leaf].node, count_in(reading, (struct tally){sample->count, sample->weight}));
         if (reading->query->keeps_samples)
             profile->samples.at[first_kept + item->value].node = placements[leaf].node;
-        profile->coverage.incomplete += placements[leaf].incomplete;
+        profile->coverage.incomplete += placements[leaf].incomplete ? sample->count : 0;
+        enum marker at_leaf = NO_MARKER;
+        if (block->places.count)
+            TRY(find_marker(reading, block, leaf, &at_leaf));
+        profile->coverage.folded += at_leaf == SMALL_CALLS ? sample->count : 0;
     }
     profile_offer_part(profile);
     return NULL;
 }
 
-static struct error *read_samples(struct store_reader *store, const struct query *query, struct profile *profile)
+static struct error *read_samples(struct store_reader *store, const struct query *query, struct profile *profile, struct scan_result *result)
 {
     const struct selection *selection = &query->selection;
     scoped(reading) struct reading reading = {
@@ -211,9 +265,14 @@ static struct error *read_samples(struct store_reader *store, const struct query
         .wants_thread = selection->conditions.count ? wants_thread : NULL,
         .visit = fold_block,
         .context = &reading,
+        .needs_samples = query->keeps_samples && !query->steps,
+        .may_be_coarse = query->may_be_coarse,
+        .steps = query->steps,
+        .visit_summary = query->takes_sums ? add_summary : NULL,
+        .wants_summary_rows = query->grouping,
     };
     selection_pids(selection, &scan.pid);
-    TRY(store_scan(store, &scan));
+    TRY(store_scan(store, &scan, result));
     return take(&reading.error);
 }
 
@@ -266,8 +325,11 @@ struct error *database_input_read(const struct input *input, const struct query 
     TRY(database_input_open(path, &sync, &store));
     if (sync == SYNC_NO_REPLY)
         TRY(state_age(store, path));
-    TRY(read_samples(store, query, profile));
-    return read_coverage(store, query->selection.window, profile);
+    struct scan_result result;
+    TRY(read_samples(store, query, profile, &result));
+    profile->coverage.longest_slot = MAX(profile->coverage.longest_slot, result.longest_slot);
+    profile->coverage.most_lost += result.most_lost;
+    return read_coverage(store, result.window, profile);
 }
 
 struct error *database_input_extent(const char *path, struct window *out)

@@ -5,7 +5,8 @@ void frame_cache_cleanup(struct frame_cache *cache)
     id_table_cleanup(&cache->locations);
     id_table_cleanup(&cache->functions[0]);
     id_table_cleanup(&cache->functions[1]);
-    vector_free(&cache->chains);
+    id_map_free(&cache->places);
+ vector_free(&cache->chains);
     vector_free(&cache->scratch);
 }
 
@@ -27,10 +28,12 @@ static struct error *group_frame(struct frame_cache *cache, struct frame frame, 
     return NULL;
 }
 
-static struct error *read_chain(struct frame_cache *cache, uint32_t location, uint32_t *chain)
+static struct error *read_chain(struct frame_cache *cache, struct place place, uint32_t *chain)
 {
     struct location stored;
-    TRY(store_location(cache->store, location, &stored));
+    TRY(store_location(cache->store, place.location, &stored));
+ if (place.frames && place.frames < stored.frame_count)
+ stored.frame_count = place.frames;
     vector_pad(&cache->chains, 1);
     uint32_t start = (uint32_t)cache->chains.count;
     for (const struct frame *frame = stored.frames; frame < stored.frames + stored.frame_count; frame++) {
@@ -40,7 +43,7 @@ static struct error *read_chain(struct frame_cache *cache, uint32_t location, ui
                            ? &uncached
                            : id_table_slot(&cache->functions[is_inlined], frame->function);
         if (!*id)
-            TRY(group_frame(cache, *frame, is_inlined, id));
+            TRY(group_frame(cache, (struct frame){frame->function, frame->file, place.frames ? 0 : frame->line}, is_inlined, id));
         vector_push(&cache->chains, {*id, frame->function});
     }
     vector_push(&cache->chains, {0});
@@ -52,7 +55,17 @@ struct error *frame_cache_chain(struct frame_cache *cache, uint32_t location, ui
 {
     uint32_t *known = id_table_slot(&cache->locations, location);
     if (!*known)
-        TRY(read_chain(cache, location, known));
+        TRY(read_chain(cache, (struct place){location, 0}, known));
     *chain = *known;
+    return NULL;
+}
+
+struct error *frame_cache_place(struct frame_cache *cache, struct place place, uint32_t *chain)
+{
+    uint64_t key = pair_key(place.location, place.frames);
+    if ((*chain = id_map_get(&cache->places, key)))
+        return NULL;
+    TRY(read_chain(cache, place, chain));
+    id_map_set(&cache->places, key, *chain);
     return NULL;
 }

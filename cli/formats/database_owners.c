@@ -50,14 +50,24 @@ static bool note_thread(void *context, uint32_t thread)
     return search->reads_samples;
 }
 
-static struct error *note_samples(void *context, const struct block *block)
+static void note_time(struct search *search, uint32_t thread, int64_t time)
 {
-    struct search *search = context;
-    vector_each (sample, &block->samples) {
-        struct holder *holder = &search->holders.at[id_map_get(&search->by_thread, sample->thread) - 1];
-        if (sample->time > holder->last_sample)
-            holder->last_sample = sample->time;
-    }
+    struct holder *holder = &search->holders.at[id_map_get(&search->by_thread, thread) - 1];
+    if (time > holder->last_sample)
+        holder->last_sample = time;
+}
+
+static struct error *note_samples(void *search, const struct block *block)
+{
+    vector_each (sample, &block->samples)
+        note_time(search, sample->thread, sample->time);
+    return NULL;
+}
+
+static struct error *note_summary(void *search, const struct summary *summary, int64_t slot_start)
+{
+    vector_each (owner, &summary->owners)
+        note_time(search, owner->thread, slot_start);
     return NULL;
 }
 
@@ -86,8 +96,8 @@ static void mention(const struct holder *holder)
 static struct error *scan(struct search *search, uint32_t pid)
 {
     const struct selection *selection = search->selection;
-    TRY(store_scan(search->store, &(struct store_query){selection->kind->stored, selection->window, pid, note_thread,
-                                                        note_samples, search}));
+    struct store_query query = {selection->kind->stored, selection->window, pid, note_thread, note_samples, search, .may_be_coarse = true, .visit_summary = note_summary};
+    TRY(store_scan(search->store, &query, &(struct scan_result){0}));
     return take(&search->error);
 }
 

@@ -42,6 +42,11 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
         buffer_printf(out, " %s", selection->kind->weighs);
     }
     append_part(out, coverage->incomplete, coverage->total.count, "incomplete");
+    if (coverage->is_coarser_than_asked) {
+        buffer_put(out, ", coarse in slots of up to ");
+        duration_append(out, coverage->longest_slot);
+    }
+    append_part(out, coverage->folded, samples, "folded");
     /* Nobody knows whose the lost samples were, so they are no share of a part of the machine. */
     if (!selection->conditions.count) {
         append_part(out, coverage->lost, samples + coverage->lost, "lost");
@@ -67,7 +72,9 @@ void start_report(struct report *report, const struct profile_view *view, const 
         report_add_number(report, "since", CELL_TIME, coverage->window.since);
         report_add_number(report, "until", CELL_TIME, coverage->window.until);
     }
-    report_add_number(report, "lost", CELL_COUNT, (int64_t)coverage->lost);
+    report_add_number(report, "folded", CELL_COUNT, (int64_t)coverage->folded);
+ report_add_number(report, "longest_slot_ns", CELL_DURATION, coverage->longest_slot);
+ report_add_number(report, "lost", CELL_COUNT, (int64_t)coverage->lost);
     report_add_number(report, "incomplete", CELL_COUNT, (int64_t)coverage->incomplete);
 }
 

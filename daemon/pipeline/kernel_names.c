@@ -32,22 +32,6 @@ void kernel_names_forget(struct kernel_names *names)
     id_map_free(&names->loadable);
 }
 
-static uint32_t plain_location(struct store_writer *store, uint32_t module, uint64_t offset, const char *name)
-{
-    uint32_t id = store_find_location(store, module, offset);
-    if (id)
-        return id;
-    struct frame frame = {.function =
-                              store_add_function(store, &(struct function){name, "", "", "", .module = module})};
-    return store_set_location(store, &(struct location){module, 1, &frame, offset, false});
-}
-
-uint32_t placeholder_location(struct store_writer *store, enum origin origin, const char *module, const char *name)
-{
-    return plain_location(store, store_add_module(store, &(struct module){origin, module, "", "", 0, ""}),
-                          hash_string(name, 0), name);
-}
-
 /* `text` is `symbol+0x10/0x50`, and then perhaps ` [module]`. */
 static uint32_t store_symbol(struct kernel_names *names, char *text, char *plus)
 {
@@ -58,13 +42,13 @@ static uint32_t store_symbol(struct kernel_names *names, char *text, char *plus)
     *plus = 0;
     uint64_t offset = hash_string(text, 0) << OFFSET_BITS | strtoul(plus + 1, NULL, 16) % (1 << OFFSET_BITS);
     text[strcspn(text + 1, ".") + 1] = 0; /* `.cold` and `.isra.0` are parts of their function */
-    return plain_location(names->store, module, offset, text);
+    return store_add_plain_location(names->store, module, offset, text);
 }
 
 uint32_t kernel_location(struct kernel_names *names, u64 frame, bool is_return_address)
 {
     if (names->are_hidden)
-        return placeholder_location(names->store, ORIGIN_KERNEL, KERNEL_MODULE, "[kernel]");
+        return store_add_placeholder(names->store, ORIGIN_KERNEL, KERNEL_MODULE, "[kernel]");
     u64 address = kernel_frame_address(frame) - is_return_address;
     uint32_t id = id_map_get(&names->fixed, address);
     if (id || (id = id_map_get(&names->loadable, frame - is_return_address)))
@@ -82,7 +66,7 @@ uint32_t kernel_location(struct kernel_names *names, u64 frame, bool is_return_a
         sampler_note_kernel_image(names->sampler, address);
     id = plus && plus > text && (is_fixed || !has_changed)
              ? store_symbol(names, text, plus)
-             : placeholder_location(names->store, ORIGIN_KERNEL, KERNEL_MODULE, "[unknown]");
+             : store_add_placeholder(names->store, ORIGIN_KERNEL, KERNEL_MODULE, "[unknown]");
     if (id)
         id_map_set(is_fixed ? &names->fixed : &names->loadable, is_fixed ? address : frame - is_return_address, id);
     return id;

@@ -21,6 +21,3 @@ void kernel_names_start(struct kernel_names *names, struct sampler *sampler, str
 void kernel_names_refresh(struct kernel_names *names);
 uint32_t kernel_location(struct kernel_names *names, u64 frame, bool is_return_address);
 void kernel_names_forget(struct kernel_names *names);
-
-/* The one location of a function that stands for no particular code, such as `[jit]`. */
-uint32_t placeholder_location(struct store_writer *store, enum origin origin, const char *module, const char *name);

@@ -11,6 +11,7 @@
 
 /* With nothing to store, the disk is left alone for this long. */
 #define QUIET_COMMIT_INTERVAL MINUTE
+#define UPKEEP_SLICE (400 * MILLISECOND)
 
 #define AS_TEXT(name, text) text,
 static const char *const loss_texts[] = {LOSSES(AS_TEXT)};
@@ -28,18 +29,24 @@ struct recorder {
     struct counters committed; /* the kernel's counts and ours, as far as they are stored */
     int64_t committed_time;
     bool is_failing;
+    struct retention retention;
+    struct run_start run_start;
+    int64_t boot_time, next_upkeep;
+    bool upkeep_is_failing;
 };
 
 struct error *recorder_open(struct sampler *sampler, struct store_writer *store, int64_t started, int64_t period,
-                            unsigned cpus, struct recorder **out)
+                            unsigned cpus, const struct retention *retention, struct recorder **out)
 {
     scoped(recorder) struct recorder *recorder = xcalloc(1, sizeof(*recorder));
     recorder->store = store;
     recorder->stacks = stacks_new(sampler, store);
     recorder->committed_time = started;
     TRY(this_boot_read(&recorder->boot));
-    recorder->run =
-        store_add_run(store, &(struct run_start){recorder->boot.host, recorder->boot.id, started, period, cpus});
+    recorder->retention = *retention;
+    recorder->boot_time = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
+    recorder->run_start = (struct run_start){recorder->boot.host, recorder->boot.id, started, period, cpus};
+    recorder->run = store_add_run(store, &recorder->run_start);
     TRY(store_commit(store));
     *out = take(&recorder);
     return NULL;
@@ -65,7 +72,7 @@ static void add_sample(struct recorder *recorder, const struct sample_record *re
     }
     struct known_thread thread =
         threads_find(&recorder->threads[record->epoch % 2], recorder->store, &recorder->boot, &record->task);
-    struct sample sample = {MAX(boot_time + (int64_t)record->time, 0), (int64_t)record->weight, thread.id, 0};
+    struct sample sample = {MAX(boot_time + (int64_t)record->time, 0), (int64_t)record->weight, thread.id, 0, 1};
     open_blocks_add(&recorder->blocks, thread.program, sample, stack, locations);
     recorder->uncommitted_samples++;
 }
@@ -75,6 +82,7 @@ static void add_batch(struct recorder *recorder, const struct batch *batch)
     if (recorder->epoch != batch->epoch)
         threads_free(&recorder->threads[batch->epoch % 2]);
     recorder->epoch = batch->epoch;
+    store_set_time(recorder->store, batch->boot_time + clock_now(CLOCK_BOOTTIME));
     stacks_learn(recorder->stacks, batch);
     for (const struct record *record = NULL; (record = record_after(&batch->records, record));) {
         if (record->type == RECORD_SAMPLE) {
@@ -127,6 +135,38 @@ static void commit(struct recorder *recorder, const struct checkpoint *checkpoin
     recorder->uncommitted_samples = 0;
 }
 
+/* A run must not span a step of the clock, or it would count as time in which fprofd sampled. */
+static void follow_clock(struct recorder *recorder, int64_t boot_time)
+{
+    if (llabs(boot_time - recorder->boot_time) < SECOND)
+        return;
+    recorder->run_start.time = recorder->committed_time + boot_time - recorder->boot_time;
+    uint32_t run = store_add_run(recorder->store, &recorder->run_start);
+    scoped(error) struct error *error = store_commit(recorder->store);
+    if (error)
+        return;
+    recorder->run = run;
+    recorder->committed_time = recorder->run_start.time;
+    recorder->boot_time = boot_time;
+}
+
+/* In slices, so that a reader's request to commit is not kept waiting. */
+static void keep_up(struct recorder *recorder, int64_t now)
+{
+    int64_t start = clock_now(CLOCK_MONOTONIC);
+    if (recorder->is_failing || (start < recorder->next_upkeep && recorder->committed_time != now))
+        return;
+    lifetimes_check(&recorder->boot.lifetimes, recorder->store);
+    struct upkeep done = store_keep_up(recorder->store, &recorder->retention, now, start + UPKEEP_SLICE);
+    recorder->next_upkeep = done.is_behind ? 0 : start + QUIET_COMMIT_INTERVAL;
+    scoped(error) struct error *error = done.has_changed ? store_commit(recorder->store) : NULL;
+    if (error && !recorder->upkeep_is_failing)
+        log_line("cannot roll up or expire: %s", error->message);
+    recorder->upkeep_is_failing = error;
+    if (done.ids_went)
+        stacks_forget_kernel(recorder->stacks);
+}
+
 static void reach_checkpoint(struct recorder *recorder, const struct checkpoint *checkpoint)
 {
     scoped(memory) char *renamings =
@@ -143,6 +183,8 @@ static void reach_checkpoint(struct recorder *recorder, const struct checkpoint 
     vector_each (asker, &checkpoint->askers)
         control_reply(*asker, !recorder->is_failing);
     if (!checkpoint->askers.count) {
+        if (!checkpoint->is_last)
+            keep_up(recorder, checkpoint->time);
         stacks_sweep(recorder->stacks);
         malloc_trim(0);
     }
@@ -152,6 +194,7 @@ bool recorder_run(struct recorder *recorder, struct batch_queue *in)
 {
     for (;;) {
         scoped(batch) struct batch *batch = batch_queue_pop(in);
+        follow_clock(recorder, batch->boot_time);
         add_batch(recorder, batch);
         if (batch->checkpoint.is_due)
             reach_checkpoint(recorder, &batch->checkpoint);

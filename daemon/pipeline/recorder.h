@@ -8,7 +8,7 @@ struct recorder;
 
 /* Stores the start of a run. */
 struct error *recorder_open(struct sampler *sampler, struct store_writer *store, int64_t started, int64_t period,
-                            unsigned cpus, struct recorder **out);
+                            unsigned cpus, const struct retention *retention, struct recorder **out);
 void recorder_close(struct recorder *recorder);
 DEFINE_CLEANUP(recorder, struct recorder *, recorder_close)
 

@@ -51,6 +51,11 @@ void stacks_forget(struct stacks *stacks)
     kernel_names_forget(&stacks->kernel);
 }
 
+void stacks_forget_kernel(struct stacks *stacks)
+{
+    kernel_names_forget(&stacks->kernel);
+}
+
 void stacks_free(struct stacks *stacks)
 {
     stacks_forget(stacks);
@@ -73,7 +78,7 @@ static void add_native_frame(struct stacks *stacks, struct epoch_stacks *table, 
 {
     uint32_t module = id_map_get(&stacks->module_of_table, frame_owner(frame));
     uint32_t id = module ? store_find_location(stacks->store, module, frame_offset(frame))
-                         : placeholder_location(stacks->store, ORIGIN_NATIVE, "[unknown]", "[unknown]");
+                         : store_add_placeholder(stacks->store, ORIGIN_NATIVE, "[unknown]", "[unknown]");
     if (module && !id)
         vector_push(&stacks->blanks, {frame, table, (uint32_t)table->locations.count});
     vector_push(&table->locations, id);
@@ -82,7 +87,7 @@ static void add_native_frame(struct stacks *stacks, struct epoch_stacks *table, 
 static uint32_t jit_location(struct stacks *stacks, u64 frame)
 {
     const char *name = string_pool_text(stacks->jit_names, (uint32_t)jit_frame_value(frame));
-    return placeholder_location(stacks->store, ORIGIN_JIT, "[jit]", *name ? name : UNNAMED_JIT);
+    return store_add_placeholder(stacks->store, ORIGIN_JIT, "[jit]", *name ? name : UNNAMED_JIT);
 }
 
 static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const struct sample_record *sample)
@@ -106,7 +111,7 @@ static void add_stack(struct stacks *stacks, const struct sample_record *sample)
         return;
     if (sample->end != STACK_WHOLE || !sample->depth) {
         const char *marker = sample->end == STACK_TRUNCATED ? MARKER_TRUNCATED : MARKER_INCOMPLETE;
-        vector_push(&table->locations, placeholder_location(stacks->store, ORIGIN_MARKER, "", marker));
+        vector_push(&table->locations, store_add_placeholder(stacks->store, ORIGIN_MARKER, "", marker));
     }
     add_frames(stacks, table, sample);
     vector_push(&table->stacks, {.first = first, .depth = (uint32_t)table->locations.count - first});

@@ -21,5 +21,7 @@ void stacks_learn(struct stacks *stacks, const struct batch *batch);
 struct known_stack *stacks_find(struct stacks *stacks, const struct sample_record *sample, const uint32_t **locations);
 /* For when the store has dropped its latest rows. */
 void stacks_forget(struct stacks *stacks);
+/* For when the store has expired locations. Those of the stacks here are too recent for that. */
+void stacks_forget_kernel(struct stacks *stacks);
 void stacks_sweep(struct stacks *stacks);
 void stacks_seek_debug_files_again(struct stacks *stacks);

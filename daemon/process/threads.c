@@ -13,10 +13,16 @@ enum {
     USERS_MAX = 1 << 16
 };
 
-void this_boot_cleanup(struct this_boot *boot)
+static void forget_users(struct this_boot *boot)
 {
     id_map_free(&boot->name_of_uid);
     string_pool_free(&boot->user_names);
+}
+
+void this_boot_cleanup(struct this_boot *boot)
+{
+    forget_users(boot);
+    lifetimes_cleanup(&boot->lifetimes);
 }
 
 struct error *this_boot_read(struct this_boot *out)
@@ -47,7 +53,7 @@ void threads_add_cgroup(struct threads_of_epoch *known, const struct cgroup_reco
 static const char *user_name(struct this_boot *boot, uint32_t uid)
 {
     if (boot->name_of_uid.count >= USERS_MAX)
-        this_boot_cleanup(boot);
+        forget_users(boot);
     uint32_t id = id_map_get(&boot->name_of_uid, uid);
     if (!id) {
         const struct passwd *user = getpwuid(uid);
@@ -79,8 +85,9 @@ struct known_thread threads_find(struct threads_of_epoch *known, struct store_wr
     name_program(task, thread.program);
     uint32_t cgroup = id_map_get(&known->cgroup_of_id, task->cgroup);
     struct cgroup_labels labels = cgroup ? known->cgroups.at[cgroup - 1] : (struct cgroup_labels){"", "", ""};
-    uint32_t process = store_add_process(
-        store, &(struct process){boot->host, boot->id, task->pid, (int64_t)task->started, task->exec});
+    uint32_t process =
+        store_add_process(store, &(struct process){boot->host, boot->id, task->pid, (int64_t)task->started, task->exec,
+                                                   lifetimes_add(&boot->lifetimes, task)});
     thread.id = store_add_thread(store, &(struct thread){process, task->tid, task->name, thread.program, task->uid,
                                                          user_name(boot, task->uid), labels.path, labels.unit,
                                                          labels.container});

@@ -4,12 +4,13 @@
 
 #include "bpf/abi.h"
 #include "common/string_pool.h"
-#include "schema/store_writer.h"
+#include "daemon/process/lifetimes.h"
 
 struct this_boot {
     char host[256], id[64];
     struct id_map name_of_uid;
     struct string_pool user_names;
+    struct lifetimes lifetimes;
 };
 
 struct error *this_boot_read(struct this_boot *out);

@@ -23,7 +23,8 @@ class Script:
         return START * SECOND + round(seconds * SECOND)
 
     def thread(self, pid, program, **labels):
-        fields = dict(host="box", boot="boot", pid=pid, started=1, exec=0, tid=pid, name=program, program=program)
+        fields = dict(host="box", boot="boot", pid=pid, started=1, exec=0, brief=0, tid=pid)
+        fields |= dict(name=program, program=program)
         fields |= dict(uid=0, user="root", cgroup="/", unit="", container="")
         self._lines.append(("thread", *(fields | labels).values()))
         self._threads += 1
@@ -47,6 +48,9 @@ class Script:
 
     def loss(self, count, reason, at=1):
         self._lines.append(("loss", self._time(at), self._time(at + 1), count, reason))
+
+    def keep_up(self, now, age=30 * 86400, size=2 << 30):
+        self._lines.append(("keep", self._time(now), age * SECOND, size))
 
     def write(self, path):
         text = "".join("\t".join(map(str, line)) + "\n" for line in self._lines)

@@ -4,9 +4,10 @@
  *
  *   run      SINCE UNTIL PERIOD TAKEN
  *   loss     SINCE UNTIL COUNT REASON
- *   thread   HOST BOOT PID STARTED EXEC TID NAME PROGRAM UID USER CGROUP UNIT CONTAINER
+ *   thread   HOST BOOT PID STARTED EXEC BRIEF TID NAME PROGRAM UID USER CGROUP UNIT CONTAINER
  *   location MODULE (FUNCTION FILE LINE)...     outermost first; module `[kernel]` is the kernel, and "" the markers
  *   sample   TIME WEIGHT THREAD LOCATION...     from the root on; threads and locations count from 0
+ *   keep     NOW AGE SIZE                       stores the samples so far, then rolls up and expires
  */
 #include "common/hash.h"
 #include "common/id_map.h"
@@ -61,6 +62,7 @@ static void add_thread(void)
     process.pid = number();
     process.started = number();
     process.exec = number();
+    process.is_brief = number();
     struct thread thread = {.process = store_add_process(store, &process), .tid = number()};
     thread.name = text();
     thread.program = text();
@@ -101,7 +103,27 @@ static void add_sample(void)
     scoped(vector) VECTOR(uint32_t) stack = {0};
     while (fields)
         vector_push(&stack, locations.at[number()]);
-    vector_push(&builder->samples, {time, weight, thread.id, block_add_stack(builder, stack.at, stack.count)});
+    vector_push(&builder->samples, {time, weight, thread.id, block_add_stack(builder, stack.at, stack.count), 1});
+}
+
+static void put_blocks(void)
+{
+    vector_each (block, &blocks) {
+        store_put_block(store, &block->key, &block->builder, 0);
+        block_builder_cleanup(&block->builder);
+    }
+    blocks.count = 0;
+    id_map_clear(&block_places);
+}
+
+static void keep_up(void)
+{
+    put_blocks();
+    int64_t now = number(), age = number();
+    struct retention retention = {age, number()};
+    if (error_report(store_commit(store)))
+        exit(EXIT_FAILURE);
+    store_keep_up(store, &retention, now, INT64_MAX);
 }
 
 static struct error *follow_script(void)
@@ -111,7 +133,7 @@ static struct error *follow_script(void)
         void (*add)(void);
     } verbs[] = {
         {"run", add_run},           {"loss", add_loss},     {"thread", add_thread},
-        {"location", add_location}, {"sample", add_sample},
+        {"location", add_location}, {"sample", add_sample}, {"keep", keep_up},
     };
     scoped(memory) char *line = NULL;
     for (size_t size = 0; getline(&line, &size, stdin) > 0;) {
@@ -122,8 +144,7 @@ static struct error *follow_script(void)
             if (!strcmp(verb, verbs[i].verb))
                 verbs[i].add();
     }
-    vector_each (block, &blocks)
-        store_put_block(store, &block->key, &block->builder, 0);
+    put_blocks();
     return store_commit(store);
 }
 

@@ -33,7 +33,7 @@ static void fill_randomly(struct block_builder *builder, uint64_t *seed)
         uint32_t stack = block_add_stack(builder, locations, depth);
         for (uint64_t repeats = random_next(seed) % 4; repeats--;)
             vector_push(&builder->samples, {SLOT + (int64_t)(random_next(seed) % 100000) * BLOCK_TIME_UNIT,
-                                            (int64_t)(random_next(seed) % 9999), 1 + random_next(seed) % 5, stack});
+                                            (int64_t)(random_next(seed) % 9999), 1 + random_next(seed) % 5, stack, 1});
     }
 }
 
@@ -129,7 +129,7 @@ TEST(a_scan_selects_by_time_and_pid)
     for (uint32_t i = 0; i < 10; i++) {
         uint32_t process = store_add_process(writer, &(struct process){"host", "boot", .pid = 100 + i % 2});
         uint32_t thread = store_add_thread(writer, &(struct thread){process, 1, "t", "p", 0, "", "", "", ""});
-        vector_push(&builder.samples, {SLOT + i * SECOND, 1, thread, stack});
+        vector_push(&builder.samples, {SLOT + i * SECOND, 1, thread, stack, 1});
         block = store_put_block(writer, &(struct block_key){KIND_CPU, SLOT, "p"}, &builder, block);
     }
     assert_ok(store_commit(writer));
@@ -144,7 +144,8 @@ TEST(a_scan_selects_by_time_and_pid)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         size_t count = 0;
         assert_ok(store_scan(
-            reader, &(struct store_query){KIND_CPU, cases[i].window, cases[i].pid, NULL, count_samples, &count}));
+            reader, &(struct store_query){KIND_CPU, cases[i].window, cases[i].pid, .visit = count_samples, &count},
+            &(struct scan_result){0}));
         assert_int_equal(count, cases[i].expected);
     }
 }

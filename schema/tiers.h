@@ -1,0 +1,27 @@
+/*
+ * Each tier's blocks are rolled up into the next one's when their slot there closes, and are then marked as rolled.
+ * So every sample is in exactly one block that is not rolled, and a tier can be thinned without losing any.
+ */
+#pragma once
+
+#include "schema/database.h"
+#include "schema/model.h"
+
+static inline int64_t slot_floor(int64_t time, enum tier tier)
+{
+    int64_t length = tier_slot(tier);
+    return time - (time % length + length) % length;
+}
+
+/* A tier has nothing before this time but blocks that wait to be rolled up. */
+static inline int64_t tier_kept_from(struct database *db, enum tier tier)
+{
+    return sql_run(db, "SELECT kept_from FROM tiers WHERE tier = ?", VALUES(INT(tier)));
+}
+
+/* The start of the oldest slot in a tier, or INT64_MAX. */
+static inline int64_t tier_oldest(struct database *db, enum tier tier)
+{
+    return sql_run(db, "SELECT coalesce(min(slot_start), ?) FROM blocks WHERE tier = ?",
+                   VALUES(INT(INT64_MAX), INT(tier)));
+}

@@ -1,0 +1,38 @@
+/* What the files of the store's writer share. */
+#pragma once
+
+#include "schema/name_writer.h"
+#include "schema/store_writer.h"
+#include "schema/summary.h"
+
+/* Threads and location pages note when blocks last used them, to this precision, and expire by that. */
+#define USE_PERIOD (5 * MINUTE)
+
+struct store_writer {
+    int lock; /* open until SQLite is done: closing any descriptor of the file would drop SQLite's locks */
+    bool is_ours;
+    struct database db;
+    struct name_writer names;
+    struct id_map remembered; /* rows that are asked for again and again, by a hash of table and content */
+    int64_t now;
+    struct id_map used_threads, used_pages; /* in the period of `now` */
+    int64_t names_swept;
+};
+
+struct database *store_transaction(struct store_writer *store);
+/* Drops every id that is held in memory. */
+void store_forget_ids(struct store_writer *store);
+
+/* What a coarse block has beside its tree. */
+struct coarse_parts {
+    enum tier tier;
+    const struct summary *summary;
+    struct window sampled;
+    int64_t most_lost;
+};
+
+int64_t store_write_block(struct store_writer *store, const struct block_key *key, struct block_builder *builder,
+                          const struct coarse_parts *coarse, int64_t replaces);
+
+/* Rolls up slots that closed before `now`, to the tier `top`. False if it stopped at the deadline. */
+bool roll_up(struct store_writer *store, int64_t now, enum tier top, int64_t deadline);
