@@ -213,6 +213,7 @@ static void write_titles(struct table *table)
 size_t table_last_width(const struct report *report, unsigned screen_width)
 {
     scoped(table) struct table table = {.report = report, .screen = &(struct screen){.width = screen_width}};
+    vector_reserve(&table.fields, 1);
     lay_out(&table);
     return vector_last(&table.fields)->width;
 }
@@ -225,6 +226,7 @@ void table_write(const struct report *report, struct screen *screen)
     scoped(table) struct table table = {.report = report, .screen = screen};
     if (report->nesting)
         tree_guides_init(&table.guides, report);
+    vector_reserve(&table.fields, 1);
     lay_out(&table);
     write_titles(&table);
     for (size_t row = 0; row < report->row_count && !screen->write_error; row++)

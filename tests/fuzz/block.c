@@ -1,8 +1,10 @@
-/* Blocks and location pages. The input is taken both as it is and as sections to compress, to get past the checksum. */
+/* Blocks, summaries and location pages. The input is taken both as it is and as sections to compress, to get past the
+ * checksum. */
 #include <zstd.h>
 
 #include "schema/block.h"
 #include "schema/location_page.h"
+#include "schema/summary.h"
 #include "tests/fuzz/fuzz.h"
 
 static void unpack(struct reader packed)
@@ -20,6 +22,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     unpack(reader_of(bytes, size));
     scoped(location_page) struct location_page page = {0};
     location_page_decode(&page, reader_of(bytes, size));
+    scoped(summary) struct summary summary = {0};
+    error_free(summary_unpack(reader_of(bytes, size), true, &summary));
 
     enum {
         HEADER = 3 + SECTION_COUNT

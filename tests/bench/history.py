@@ -1,0 +1,56 @@
+"""Queries over a month of a 64-CPU host's history. Making all of it would take days, so earlier hours are copies."""
+
+import contextlib
+import sqlite3
+
+import harness
+import queries
+import report
+
+MAKE_HISTORY = harness.BIN.parent / "tests/unit/make_history"
+MIDNIGHT = 1_709_251_200
+HOUR, DAY, NS = 3600, 86400, 10**9
+HOUR_TIER, DAY_TIER = 3, 4
+MINUTES = 77  # so that windows end in mid-slot
+END = MIDNIGHT + MINUTES * 60
+WINDOWS = {"10 minutes": (600, 100), "an hour": (HOUR, 100), "a day": (DAY, 250), "30 days": (30 * DAY, 1000)}
+
+
+def copy_slot(database, tier, start, to_starts, rolled):
+    with contextlib.closing(sqlite3.connect(database)) as db, db:
+        for to in to_starts:
+            db.execute(
+                "INSERT INTO blocks SELECT NULL, kind, tier, slot_start + :by, program, :rolled, samples, weight,"
+                " since + :by, until + :by, most_lost, bytes, summary, data FROM blocks"
+                " WHERE tier = :tier AND slot_start = :start",
+                {"by": (to - start) * NS, "rolled": rolled, "tier": tier, "start": start * NS},
+            )
+
+
+def make_month(database):
+    """Returns the microseconds that storing a sample took."""
+    cost = float(harness.run(MAKE_HISTORY, database, MIDNIGHT, MINUTES, timeout=1200).stdout)
+    with contextlib.closing(sqlite3.connect(database)) as db, db:
+        db.execute("UPDATE runs SET since = ?", [(MIDNIGHT - 30 * DAY) * NS])
+        db.executemany("REPLACE INTO tiers VALUES (?, ?)", [(tier, MIDNIGHT * NS) for tier in range(HOUR_TIER)])
+        db.execute("REPLACE INTO tiers VALUES (?, ?)", [HOUR_TIER, (MIDNIGHT - 2 * DAY) * NS])
+    yesterday = MIDNIGHT - DAY
+    copy_slot(database, HOUR_TIER, MIDNIGHT, range(yesterday, MIDNIGHT, HOUR), rolled=0)
+    harness.run(MAKE_HISTORY, database, END, 0, timeout=1200)
+    copy_slot(database, HOUR_TIER, MIDNIGHT, range(yesterday - DAY, yesterday, HOUR), rolled=1)
+    copy_slot(database, DAY_TIER, yesterday, range(MIDNIGHT - 30 * DAY, yesterday, DAY), rolled=0)
+    return cost
+
+
+def measure(folder, options):
+    database = folder / "month.db"
+    cost = make_month(database)
+    report.heading("A month of a 64-CPU host: 3,200 samples a second, 300 processes and 20 brief ones a second")
+    report.row("storing and rolling up, us a sample", cost, at_most=1)
+    report.row("database, MB", database.stat().st_size / (1 << 20))
+    for name, (seconds, milliseconds) in WINDOWS.items():
+        window = ["-i", database, "--since", f"@{END - 25 - seconds}"]
+        for view in (["flat"], ["tree", "--pid", "100"]):
+            time, megabytes = queries.timed([harness.FPROFCTL, *view, *window, "--limit", "100"], runs=3)
+            report.row(f"{view[0]} over {name}, ms", time, at_most=milliseconds)
+            report.row("    peak MB", megabytes, at_most=64)
