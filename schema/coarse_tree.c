@@ -2,8 +2,6 @@
 
 #include "common/radix_sort.h"
 
-#define ALL_FRAMES UINT16_MAX
-
 void coarse_tree_cleanup(struct coarse_tree *tree)
 {
     vector_free(&tree->nodes);

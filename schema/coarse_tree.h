@@ -2,14 +2,15 @@
 #pragma once
 
 #include "common/id_map.h"
+#include "common/id_table.h"
 #include "schema/store_reader.h"
 #include "schema/summary.h"
 
 struct known_place {
-        struct place place;
-        uint32_t first_name, name_count; /* in `names` */
-        bool is_marker;
-    };
+    struct place place;
+    uint32_t first_name, name_count; /* in `names` */
+    bool is_marker;
+};
 
 /* What is known of the places met so far. It serves all the trees of one rollup. */
 struct place_index {
@@ -17,8 +18,14 @@ struct place_index {
     VECTOR(struct known_place) places;
     VECTOR(uint32_t) names;           /* of each place's frames: one number for each module and function name */
     VECTOR(struct place) name_places; /* by name: a place that ends in such a function */
-    struct id_map of_place, of_functions, name_of_function, name_of_text;
+    struct id_table with_lines, without_lines; /* by location */
+    struct id_table name_of_function;
+    struct id_map of_place, of_functions, name_of_text;
     uint32_t small_calls; /* the place of that marker */
+};
+
+enum {
+    ALL_FRAMES = UINT16_MAX
 };
 
 void place_index_cleanup(struct place_index *index);
@@ -26,16 +33,16 @@ void place_index_cleanup(struct place_index *index);
 struct error *place_index_find(struct place_index *index, struct place place, uint32_t *out);
 
 struct coarse_node {
-        uint32_t parent, place; /* at a root, `place` is its owner's thread */
-        uint32_t root;
-        struct tally self;     /* of its function; those that know their line are in a child whose place has lines */
-        struct tally unsummed; /* the part of that which no summary has counted yet */
-    };
+    uint32_t parent, place; /* at a root, `place` is its owner's thread */
+    uint32_t root;
+    struct tally self;     /* of its function; those that know their line are in a child whose place has lines */
+    struct tally unsummed; /* the part of that which no summary has counted yet */
+};
 
 struct coarse_sum {
-        uint32_t root, name;
-        struct tally self, total;
-    };
+    uint32_t root, name;
+    struct tally self, total;
+};
 
 struct coarse_tree {
     struct place_index *index;

@@ -9,7 +9,7 @@
 /* Past these, a slot gets a second block and the names read so far are let go. They bound a rollup's memory. */
 enum {
     TREE_NODES_MAX = 200000,
-    PLACES_MAX = 200000
+    PLACES_MAX = 60000
 };
 
 struct rollup {

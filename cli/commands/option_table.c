@@ -158,6 +158,7 @@ PARSER(set_levels)
         request->field = true;                                                                                         \
         return NULL;                                                                                                   \
     }
+SWITCH(set_fine, wants_fine)
 SWITCH(set_no_inline, query.filters.no_inline)
 SWITCH(set_no_kernel, query.filters.no_kernel)
 SWITCH(set_no_native, query.filters.no_native)
@@ -333,6 +334,7 @@ const struct command_option command_options[] = {
     {OPTIONS_INPUT, 'i', "input", "FILE", "read this database ($FPROF_DB, or the service's)", add_input, {0}},
     {OPTIONS_SELECT, 0, "since", "TIME", "10m, '2 hours ago', 14:05, yesterday, ISO 8601, @EPOCH", set_since, {0}},
     {OPTIONS_SELECT, 0, "until", "TIME", "the end of the window", set_until, {0}},
+    {OPTIONS_SELECT, 0, "fine", NULL, "read the finest data that is left, however much it is", set_fine, {0}},
     {OPTIONS_SELECT, 0, "pid", "PID", "the latest process with this PID", add_condition, {0}},
     {OPTIONS_SELECT, 0, "tid", "TID", "one thread", add_condition, {0}},
     {OPTIONS_SELECT, 0, "comm", "NAME", "programs or threads of this name", add_condition, {0}},

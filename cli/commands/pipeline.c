@@ -33,8 +33,10 @@ static struct error *explain_no_samples(const struct request *request, const str
         return error_new("no samples match%s; `fprofctl ps` lists what used the CPU", buffer_text(&text));
     }
     if (request->query.keeps_samples && !request->query.steps && coverage->window.since >= coverage->window.until)
-        return error_new("no samples with their times are left in that window; `fprofctl status` shows how far back they go");
-    if (coverage->lost) return error_new("every sample in the window was lost; `fprofctl status` says why");
+        return error_new(
+            "no samples with their times are left in that window; `fprofctl status` shows how far back they go");
+    if (coverage->lost)
+        return error_new("every sample in the window was lost; `fprofctl status` says why");
     if (!coverage->is_untimed)
         TRY(append_stored_window(request, &text));
     if (text.count && (request->since || request->until))
@@ -133,8 +135,10 @@ static void choose_detail(struct pipeline *pipeline)
     const struct view *view = pipeline->view;
     const struct filters *filters = &query->filters;
     bool is_whole = !filters_look_at_code(filters) && !filters->around_row && !filters->invert;
-    query->may_be_coarse = view && view->may_be_coarse && is_whole && !query->wants_lines && !asks_for_threads(query);
-    query->takes_sums = !query->grouping || (view && view->is_flat && is_whole && query->grouping == groupings && !pipeline->request->trim.max_depth && !query->is_bare);
+    query->may_be_coarse = !pipeline->request->wants_fine && view && view->may_be_coarse && is_whole &&
+                           !query->wants_lines && !asks_for_threads(query);
+    query->takes_sums = !query->grouping || (view && view->is_flat && is_whole && query->grouping == groupings &&
+                                             !pipeline->request->trim.max_depth && !query->is_bare);
 }
 
 static bool is_coarser_than_asked(const struct query *query, const struct coverage *coverage)
@@ -154,7 +158,7 @@ struct error *pipeline_read(struct pipeline *pipeline)
         query->splits.count = 0;
     profile_init(profile, (unsigned)query->splits.count);
     profile->coverage.is_untimed = query->is_bare;
- choose_detail(pipeline);
+    choose_detail(pipeline);
     /* What a pattern means is known only at the end. */
     if (pipeline->view && pipeline->view->add_part && !profile->group_levels && !query->filters.all.count &&
         !query->filters.around_row) {
@@ -164,8 +168,8 @@ struct error *pipeline_read(struct pipeline *pipeline)
     vector_each (input, &pipeline->inputs)
         TRY(input->format->read(input, query, profile));
     inputs_cleanup(&pipeline->inputs);
- profile->coverage.is_coarser_than_asked = is_coarser_than_asked(query, &profile->coverage);
- if (profile->coverage.selected)
+    profile->coverage.is_coarser_than_asked = is_coarser_than_asked(query, &profile->coverage);
+    if (profile->coverage.selected)
         return NULL;
     struct error *error = explain_no_samples(request, &profile->coverage);
     error->code = ENODATA;

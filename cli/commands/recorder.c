@@ -125,8 +125,9 @@ static struct error *start_daemon(struct recorder *recorder, const struct record
     scoped(memory) char *ready_text = xasprintf("%d", daemon_end);
     scoped(memory) char *pid = xasprintf("%" PRIu64, options->pid ? options->pid : (uint64_t)self);
     char *scope = options->pid ? "--pid" : "--children-of";
-    char *arguments[] = {program, "--db", (char *)database, "-F", frequency, "--quiet", "--ready-fd", ready_text, scope,
-                         pid,     NULL};
+    char *arguments[] = {program, "--config", "/dev/null", "--db",       (char *)database,
+                         "-F",    frequency,  "--quiet",   "--ready-fd", ready_text,
+                         scope,   pid,        NULL};
     pid_t daemon = fork();
     if (daemon < 0)
         return error_errno("cannot start fprofd");

@@ -29,6 +29,7 @@ struct request {
     struct query query;
     struct trim trim;
     bool has_trim; /* whether any bound was given */
+    bool wants_fine;
     bool has_sort, has_grouping, has_split, has_levels;
     struct diff_options diff;
     const struct report_format *format;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/analysis/query.h"
-#include "cli/formats/id_table.h"
+#include "common/id_table.h"
 #include "schema/store_reader.h"
 
 struct chain_link {
@@ -14,8 +14,8 @@ struct frame_cache {
     const struct query *query;
     struct profile *profile;
     struct id_table locations; /* their chains */
-    struct id_map places; /* likewise */
- VECTOR(struct chain_link) chains;
+    struct id_map places;      /* likewise */
+    VECTOR(struct chain_link) chains;
     struct id_table functions[2]; /* the frame, not inlined and inlined, where lines do not matter */
     struct buffer scratch;
 };
