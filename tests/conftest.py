@@ -1,8 +1,12 @@
 import os
+import signal
 
 import pytest
 
 import harness
+
+# A shell starts its background jobs with SIGINT ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
