@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
+#include "common/budget.h"
 #include "common/programs.h"
 #include "daemon/capture/requirements.h"
 #include "daemon/check.h"
@@ -13,7 +14,6 @@
 #include "daemon/pipeline/drain.h"
 #include "daemon/pipeline/finisher.h"
 #include "daemon/pipeline/recorder.h"
-#include "schema/control.h"
 
 enum {
     MMAP_THRESHOLD = 1 << 20,
@@ -79,8 +79,7 @@ static void announce(const struct options *options, const struct sampler *sample
         error_report(error_errno("cannot write to --ready-fd %d", ready));
 }
 
-static struct error *sample(const struct options *options, struct store_writer *store, int control,
-                            const sigset_t *stop_signals)
+static struct error *sample(const struct options *options, struct storage *storage, const sigset_t *stop_signals)
 {
     int64_t period = sampling_period(options->frequency);
     scoped(sampler) struct sampler *sampler = NULL;
@@ -90,9 +89,9 @@ static struct error *sample(const struct options *options, struct store_writer *
     TRY(timers_start(sampler_timer_program(sampler), period, &timers));
     unsigned cpus = timers_count(timers);
     scoped(drain) struct drain *drain = NULL;
-    TRY(drain_open(sampler, timers, control, stop_signals, &drain));
+    TRY(drain_open(sampler, timers, storage->control.events, stop_signals, &drain));
     scoped(recorder) struct recorder *recorder = NULL;
-    TRY(recorder_open(sampler, store, started, period, cpus, &options->retention, &recorder));
+    TRY(recorder_open(sampler, storage, started, period, cpus, &options->retention, &recorder));
     announce(options, sampler, period, cpus);
     malloc_trim(0);
     return run_pipeline(sampler, drain, recorder);
@@ -132,13 +131,10 @@ static struct error *run(const struct options *options)
     TRY(check_helper(OPENER.program));
     if (!strcmp(options->database, DEFAULT_DATABASE))
         mkdir(dirname((char[]){DEFAULT_DATABASE}), 0750);
-    scoped(store_writer) struct store_writer *store = NULL;
-    TRY(store_writer_open(options->database, &store));
-    scoped(fd) int control = -1;
-    TRY(control_listen(options->database, &control));
-    struct error *error = sample(options, store, control, &stop_signals);
-    control_remove(options->database);
-    return error;
+    budget_set(options->max_memory);
+    scoped(storage) struct storage *storage = NULL;
+    TRY(storage_open(options->database, &storage));
+    return sample(options, storage, &stop_signals);
 }
 
 int main(int argc, char **argv)

@@ -13,6 +13,7 @@
 enum {
     DEFAULT_FREQUENCY = 99,
     SIZE_LEAST = 4 << 20,
+    MEMORY_LEAST = 64 << 20,
     FREQUENCY_MAX = 1000000
 };
 
@@ -47,6 +48,12 @@ static struct error *set_max_size(struct options *options, const char *value)
 {
     TRY(size_parse(value, &options->retention.size));
     return options->retention.size < SIZE_LEAST ? error_new("'%s' is less than 4M; give a larger size", value) : NULL;
+}
+
+static struct error *set_max_memory(struct options *options, const char *value)
+{
+    TRY(size_parse(value, &options->max_memory));
+    return options->max_memory < MEMORY_LEAST ? error_new("'%s' is less than 64M; give a larger size", value) : NULL;
 }
 
 static struct error *add_cgroup(struct options *options, const char *value)
@@ -112,6 +119,7 @@ static const struct setting {
     {"frequency", "HZ", "samples a second on each CPU (99)", set_frequency, 'F', true},
     {"retain", "TIME", "how much history to keep (30d)", set_retain, 0, true},
     {"max-size", "SIZE", "the most disk space to use (2G)", set_max_size, 0, true},
+    {"max-memory", "SIZE", "the most memory to use, with helpers and BPF maps (256M)", set_max_memory, 0, true},
     {"cgroup", "PATH", "sample only this cgroup v2 subtree; repeatable", add_cgroup, 0, true},
     {"kind", "KIND", "what to sample: cpu", check_kind, 0, true},
     {"pid", "PID", "sample only this process and its descendants", set_pid, 0, false},
@@ -226,7 +234,7 @@ static struct error *apply_arguments(const struct arguments *arguments, struct o
 int options_read(int argc, char **argv, struct options *out)
 {
     *out = (struct options){xstrdup(DEFAULT_DATABASE), DEFAULT_FREQUENCY, .retention = {30 * DAY, UINT64_C(2) << 30},
-                            .ready_fd = -1};
+                            .max_memory = 256 << 20, .ready_fd = -1};
     scoped(vector) struct arguments arguments = {0};
     if (error_report(split_arguments(argc, argv, &arguments)))
         return EXIT_USAGE;

@@ -7,6 +7,7 @@
 struct options {
     char *database;
     long frequency;
+    uint64_t max_memory;
     struct sampler_scope scope;
     struct retention retention;
     int ready_fd; /* or -1 */

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -40,50 +41,77 @@ static int socket_address(const char *path, struct sockaddr_un *address)
     return folder;
 }
 
-enum sync_result control_sync(const char *database)
+enum sync_result control_ask(const char *database, struct daemon_report *out)
 {
+    *out = (struct daemon_report){0};
     scoped(memory) char *path = socket_path(database);
     struct sockaddr_un address;
     scoped(fd) int folder = socket_address(path, &address);
     scoped(fd) int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (folder < 0 || connection < 0 || connect(connection, (struct sockaddr *)&address, sizeof(address)))
         return errno == EAGAIN ? SYNC_NO_REPLY : SYNC_NO_DAEMON;
-    char committed = 0;
     if (poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, REPLY_TIMEOUT_MS) > 0 &&
-        read(connection, &committed, 1) == 1 && committed)
+        read(connection, out, sizeof(*out)) > 0 && out->has_committed)
         return SYNC_DONE;
     return SYNC_NO_REPLY;
 }
 
-static void remove_socket(const char *path)
+enum sync_result control_sync(const char *database)
 {
-    struct stat file;
-    if (!lstat(path, &file) && S_ISSOCK(file.st_mode))
-        unlink(path);
+    return control_ask(database, &(struct daemon_report){0});
 }
 
-struct error *control_listen(const char *database, int *listener)
+static ino_t socket_inode(const char *path)
+{
+    struct stat file;
+    return !lstat(path, &file) && S_ISSOCK(file.st_mode) ? file.st_ino : 0;
+}
+
+struct error *control_open(struct control *control)
+{
+    /* The listener's number is taken now and never freed, so control_accept cannot meet another file under it. */
+    *control = (struct control){epoll_create1(EPOLL_CLOEXEC), socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), 0};
+    return control->events < 0 || control->listener < 0 ? error_errno("cannot make the control socket") : NULL;
+}
+
+void control_close(struct control *control, const char *database)
 {
     scoped(memory) char *path = socket_path(database);
-    remove_socket(path);
+    if (control->inode && control->inode == socket_inode(path))
+        unlink(path);
+    fd_cleanup(&control->listener);
+    fd_cleanup(&control->events);
+}
+
+struct error *control_listen(struct control *control, const char *database)
+{
+    scoped(memory) char *path = socket_path(database);
+    ino_t found = socket_inode(path);
+    if (found && found == control->inode)
+        return NULL;
+    if (found && unlink(path))
+        return error_errno("cannot replace %s", path);
     struct sockaddr_un address;
     scoped(fd) int folder = socket_address(path, &address);
     scoped(fd) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    struct epoll_event event = {EPOLLIN, {.fd = control->listener}};
     if (folder < 0 || fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) ||
-        chmod(path, access_is_for_group() ? 0660 : 0600) || listen(fd, BACKLOG))
+        chmod(path, access_is_for_group() ? 0660 : 0600) || listen(fd, BACKLOG) ||
+        dup3(fd, control->listener, O_CLOEXEC) < 0 ||
+        epoll_ctl(control->events, EPOLL_CTL_ADD, control->listener, &event))
         return error_errno("cannot listen on %s", path);
-    *listener = take_fd(&fd);
+    control->inode = socket_inode(path);
     return NULL;
 }
 
-void control_reply(int connection, bool committed)
+int control_accept(int events)
 {
-    send(connection, &(char){(char)committed}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-    close(connection);
+    struct epoll_event event;
+    return epoll_wait(events, &event, 1, 0) > 0 ? accept4(event.data.fd, NULL, NULL, SOCK_CLOEXEC) : -1;
 }
 
-void control_remove(const char *database)
+void control_reply(int connection, const struct daemon_report *report)
 {
-    scoped(memory) char *path = socket_path(database);
-    remove_socket(path);
+    send(connection, report, sizeof(*report), MSG_DONTWAIT | MSG_NOSIGNAL);
+    close(connection);
 }

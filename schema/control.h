@@ -2,6 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
 
 #include "common/error.h"
 
@@ -17,7 +19,27 @@ enum sync_result {
 /* Call it before opening the database. Waits a second at most. */
 enum sync_result control_sync(const char *database);
 
+struct daemon_report {
+    uint64_t has_committed;
+    uint64_t unrecorded_losses; /* which the database does not show yet */
+    uint64_t memory, memory_cap;
+    int64_t cpu_time, run_time;
+};
+
+/* The same, with what fprofd says of itself: zeros if it says nothing. */
+enum sync_result control_ask(const char *database, struct daemon_report *out);
+
 /* fprofd's side. A connection is the request; control_reply answers and closes it. */
-struct error *control_listen(const char *database, int *listener);
-void control_reply(int connection, bool committed);
-void control_remove(const char *database);
+struct control {
+    int events; /* readable while a connection waits; it stays the same when the socket is made anew */
+    int listener;
+    ino_t inode; /* of the socket's file; 0 if there is none */
+};
+
+struct error *control_open(struct control *control);
+void control_close(struct control *control, const char *database);
+/* Makes the socket, unless it is still there. Only the database's writer may. */
+struct error *control_listen(struct control *control, const char *database);
+/* A connection, or -1. Another thread may call it. */
+int control_accept(int events);
+void control_reply(int connection, const struct daemon_report *report);

@@ -2,10 +2,13 @@
 
 #include <endian.h>
 
+#include "schema/control.h"
 #include "schema/store_reader.h"
+#include "schema/store_writer.h"
 
 enum {
-    BUSY_TIMEOUT_MS = 5000,
+    READER_PATIENCE_MS = 5000,
+    WRITER_PATIENCE_MS = 500, /* samples queue up meanwhile */
     HEADER_SIZE = 100,
     HEADER_VERSION_AT = 60,
     HEADER_APPLICATION_AT = 68,
@@ -27,11 +30,26 @@ static struct error *check_ids(const char *path, int64_t application, int64_t ve
     return NULL;
 }
 
+/* A file without a signature was once a database if it has a WAL, or lies where only ours do. */
+static bool was_database(const char *path)
+{
+    scoped(memory) char *wal = path_beside_database(path, "-wal");
+    return !strcmp(path, DEFAULT_DATABASE) || !access(wal, F_OK);
+}
+
+static struct error *with_code(struct error *error, int code)
+{
+    error->code = code;
+    return error;
+}
+
 struct error *database_check_header(int fd, const char *path)
 {
     uint32_t header[HEADER_SIZE / 4] = {0};
     if (pread(fd, header, sizeof(header), 0) < 0)
         return error_errno("cannot read %s", path);
+    if (!store_has_signature(header, sizeof(header)) && was_database(path))
+        return with_code(error_new("%s is damaged: its header is gone", path), STORE_DAMAGED);
     return check_ids(path, store_has_signature(header, sizeof(header)) ? be32toh(header[HEADER_APPLICATION_AT / 4]) : 0,
                      be32toh(header[HEADER_VERSION_AT / 4]));
 }
@@ -46,6 +64,7 @@ struct error *database_check_format(struct database *db)
 
 void database_fail(struct database *db, struct error *error)
 {
+    db->is_damaged |= error && error->code == STORE_DAMAGED;
     if (db->failure)
         error_free(error);
     else
@@ -54,21 +73,42 @@ void database_fail(struct database *db, struct error *error)
 
 void database_fail_damaged(struct database *db, const char *what, int64_t id)
 {
-    database_fail(db, error_new("%s is damaged: %s %lld cannot be read", db->path, what, (long long)id));
+    database_fail(db, with_code(error_new("%s is damaged: %s %lld cannot be read", db->path, what, (long long)id),
+                                STORE_DAMAGED));
+}
+
+static int errno_of(const struct database *db, int result)
+{
+    switch (result) {
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+        return STORE_DAMAGED;
+    case SQLITE_BUSY:
+        return EBUSY;
+    case SQLITE_FULL:
+        return ENOSPC;
+    case SQLITE_READONLY:
+        return EROFS;
+    case SQLITE_IOERR:
+        return EIO;
+    default:
+        return sqlite3_system_errno(db->sqlite);
+    }
 }
 
 static bool succeeded(struct database *db, int result)
 {
     if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
         return true;
-    struct error *error = error_new("%s: %s", db->path, sqlite3_errmsg(db->sqlite));
-    error->code = sqlite3_system_errno(db->sqlite);
-    database_fail(db, error);
+    database_fail(db, with_code(error_new("%s: %s", db->path, sqlite3_errmsg(db->sqlite)), errno_of(db, result)));
     return false;
 }
 
 struct error *database_failure(struct database *db)
 {
+    /* A lock that has outlasted one wait is not waited for again. */
+    if (db->sqlite)
+        sqlite3_busy_timeout(db->sqlite, db->failure && db->failure->code == EBUSY ? 0 : db->patience_ms);
     return take(&db->failure);
 }
 
@@ -79,7 +119,7 @@ struct error *database_open(struct database *db, const char *path, int flags)
     /* SQLite gives names such as `:memory:` and `file:x` a meaning of their own. */
     scoped(memory) char *plain_path = xasprintf("%s%s", *path == '/' ? "" : "./", path);
     if (succeeded(db, sqlite3_open_v2(plain_path, &db->sqlite, flags | SQLITE_OPEN_NOMUTEX, NULL))) {
-        sqlite3_busy_timeout(db->sqlite, BUSY_TIMEOUT_MS);
+        db->patience_ms = flags & SQLITE_OPEN_READWRITE ? WRITER_PATIENCE_MS : READER_PATIENCE_MS;
         sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
         /* Databases get passed around, and a view or a trigger in one could run for ever. */
         sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);

@@ -20,6 +20,8 @@ struct database {
     sqlite3 *sqlite;
     char *path;
     struct error *failure;
+    bool is_damaged;
+    int patience_ms; /* for a lock */
     VECTOR(sqlite3_stmt *) statements;
     struct id_map statement_of_sql;
 };

@@ -77,8 +77,9 @@ static void roll_back(struct store_writer *store)
 
 void store_writer_close(struct store_writer *store)
 {
-    if (store->is_ours) {
+    if (store->is_ours)
         roll_back(store);
+    if (store->is_ours && !store->db.is_damaged) {
         /* A reader in mid-query prevents the switch. The WAL then stays, which serves readers as well. */
         sqlite3_busy_timeout(store->db.sqlite, 200);
         sqlite3_exec(store->db.sqlite, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
@@ -88,9 +89,11 @@ void store_writer_close(struct store_writer *store)
     free(store);
 }
 
-const char *store_writer_path(const struct store_writer *store)
+struct error *store_writer_check_header(struct store_writer *store)
 {
-    return store->db.path;
+    struct error *error = database_check_header(store->lock, store->db.path);
+    store->db.is_damaged |= error && error->code == STORE_DAMAGED;
+    return error;
 }
 
 struct database *store_transaction(struct store_writer *store)

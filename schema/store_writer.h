@@ -10,13 +10,19 @@
 
 struct store_writer;
 
+/* The code of an error that only a new database can mend. */
+#define STORE_DAMAGED EUCLEAN
+
 /* Creates the database if there is none. A newer or foreign one is refused untouched. */
 struct error *store_writer_open(const char *path, struct store_writer **out);
 /* Drops what is not committed, and leaves a single file that anyone with read permission can open. */
 void store_writer_close(struct store_writer *store);
 DEFINE_CLEANUP(store_writer, struct store_writer *, store_writer_close)
 
-const char *store_writer_path(const struct store_writer *store);
+/* SQLite would not notice that the file has been written over. */
+struct error *store_writer_check_header(struct store_writer *store);
+/* Frees the indexes, which are read again as they are needed. Call it straight after a commit. */
+void store_forget_ids(struct store_writer *store);
 
 /* After a failure, every id given out since the last commit is void. */
 struct error *store_commit(struct store_writer *store);

@@ -20,8 +20,6 @@ struct store_writer {
 };
 
 struct database *store_transaction(struct store_writer *store);
-/* Drops every id that is held in memory. */
-void store_forget_ids(struct store_writer *store);
 
 /* What a coarse block has beside its tree. */
 struct coarse_parts {

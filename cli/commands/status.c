@@ -8,6 +8,7 @@
 struct status {
     const char *path;
     enum sync_result sync;
+    struct daemon_report daemon;
     struct store_usage usage;
     struct run last_run; /* zero if there is none; without its host */
     uint64_t taken, lost;
@@ -26,6 +27,7 @@ static struct error *status_read(struct status *status)
     scoped(store_reader) struct store_reader *store = NULL;
     scoped(vector) struct runs runs = {0};
     TRY(database_input_open(status->path, &status->sync, &store));
+    control_ask(status->path, &status->daemon);
     TRY(store_usage(store, &status->usage));
     TRY(store_runs(store, ALL_TIME, &runs));
     TRY(store_losses(store, ALL_TIME, &status->losses));
@@ -43,6 +45,8 @@ static struct error *status_read(struct status *status)
 
 static const char *daemon_state(const struct status *status)
 {
+    if (status->daemon.run_time && !status->daemon.has_committed)
+        return "cannot write";
     return status->sync == SYNC_DONE ? "running" : status->sync == SYNC_NO_REPLY ? "not answering" : "not running";
 }
 
@@ -69,6 +73,20 @@ static void describe_daemon(struct buffer *out, const struct status *status)
         append_count(out, ", at ", (uint64_t)frequency(status), " Hz");
         append_count(out, " on ", status->last_run.cpus, status->last_run.cpus == 1 ? " CPU" : " CPUs");
     }
+    buffer_put(out, "\n");
+}
+
+static void describe_cost(struct buffer *out, const struct daemon_report *daemon)
+{
+    if (daemon->run_time <= 0)
+        return;
+    if (!daemon->has_committed)
+        append_count(out, "Dropped:  ", daemon->unrecorded_losses, " samples since then; fprofd's log says why\n");
+    buffer_printf(out, "Cost:     %.2f%% of a CPU since its start; memory ",
+                  100.0 * (double)daemon->cpu_time / (double)daemon->run_time);
+    size_append(out, daemon->memory);
+    buffer_put(out, " of ");
+    size_append(out, daemon->memory_cap);
     buffer_put(out, "\n");
 }
 
@@ -122,6 +140,11 @@ static void add_facts(struct report *report, const struct status *status)
         {"block_bytes", usage->block_bytes},
         {"name_bytes", usage->name_bytes},
         {"disk_bytes", usage->disk_bytes},
+        {"unrecorded_losses", status->daemon.unrecorded_losses},
+        {"daemon_cpu_ns", (uint64_t)status->daemon.cpu_time},
+        {"daemon_run_ns", (uint64_t)status->daemon.run_time},
+        {"daemon_memory_bytes", status->daemon.memory},
+        {"daemon_max_memory_bytes", status->daemon.memory_cap},
     };
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         report_add_number(report, counts[i].key, CELL_COUNT, (int64_t)counts[i].count);
@@ -147,6 +170,7 @@ static struct error *run_status(struct request *request, int *exit_status __attr
     text_append_plain(&report.heading, status.path);
     buffer_put(&report.heading, "\n");
     describe_daemon(&report.heading, &status);
+    describe_cost(&report.heading, &status.daemon);
     describe_contents(&report.heading, &status);
     if (status.losses.count)
         buffer_put(&report.heading, "\n");

@@ -17,12 +17,34 @@ long kernel_setting(const char *name, long otherwise)
     return file && fgets(text, sizeof(text), file) ? strtol(text, NULL, 10) : otherwise;
 }
 
+/* Debian's release stays at 6.1.0, and its version holds the real one, perhaps after an epoch. */
+static const char *upstream_version(const struct utsname *system)
+{
+    const char *debian = strstr(system->version, " Debian ");
+    if (!debian)
+        return system->release;
+    debian += strlen(" Debian ");
+    return debian[0] && debian[1] == ':' ? debian + 2 : debian;
+}
+
+/* These lack "mm: Fix copy_from_user_nofault()", which came with 6.4, 6.3.10 and 6.1.36. */
+static bool can_deadlock(const char *version)
+{
+    return (strverscmp(version, "6.1") >= 0 && strverscmp(version, "6.1.36") < 0) ||
+           (strverscmp(version, "6.2") >= 0 && strverscmp(version, "6.3.10") < 0);
+}
+
 struct error *check_kernel(void)
 {
     struct utsname system;
     uname(&system);
     if (strverscmp(system.release, "6.1") < 0)
         return error_new("Linux %s is too old; boot 6.1 or later", system.release);
+    const char *version = upstream_version(&system);
+    if (can_deadlock(version))
+        return error_new("Linux %.*s can deadlock when a stack is read in an interrupt; boot 6.1.36 or a later 6.1, or "
+                         "6.3.10 or later",
+                         (int)strspn(version, "0123456789."), version);
     if (access(KERNEL_TYPES, R_OK))
         return error_new("the kernel has no BTF at " KERNEL_TYPES
                          "; mount /sys, or boot one with CONFIG_DEBUG_INFO_BTF");

@@ -7,6 +7,7 @@
 #include <sys/random.h>
 #include <sys/statfs.h>
 
+#include "common/budget.h"
 #include "common/clock.h"
 #include "daemon/unwind/native.h"
 #include "sampler.skel.h"
@@ -15,7 +16,7 @@ enum {
     RING_MIN = 1 << 20,
     RING_MAX = 64 << 20,
     RING_BYTES_PER_HZ = 2560, /* seconds of ordinary samples, or a moment of those that carry their stack's bytes */
-    DRAIN_MAX = 2 * RING_MAX,
+    HASH_BUCKET_SIZE = 16,
 };
 
 struct sampler {
@@ -33,7 +34,8 @@ static int print_if_debugging(enum libbpf_print_level level, const char *format,
 static u32 ring_size(int64_t period)
 {
     u32 size = RING_MIN;
-    while (size < RING_MAX && size < sysconf(_SC_NPROCESSORS_ONLN) * (SECOND / period) * RING_BYTES_PER_HZ)
+    while (size < RING_MAX && size <= budget_share(SHARE_RING) / 2 &&
+           size < sysconf(_SC_NPROCESSORS_ONLN) * (SECOND / period) * RING_BYTES_PER_HZ)
         size *= 2;
     return size;
 }
@@ -100,7 +102,20 @@ static int keep_record(void *context, void *record, size_t size)
 {
     struct buffer *records = ((struct sampler *)context)->drained;
     buffer_append(records, record, size);
-    return records->count < DRAIN_MAX ? 0 : -1;
+    return records->count <= budget_share(SHARE_RING) ? 0 : -1;
+}
+
+/* Without the entries of hash maps, which come and go. */
+static size_t fixed_memory(const struct sampler *sampler)
+{
+    size_t bytes = 0;
+    struct bpf_map *map;
+    bpf_object__for_each_map(map, sampler->bpf->obj)
+    {
+        size_t each = bpf_map__type(map) == BPF_MAP_TYPE_HASH ? HASH_BUCKET_SIZE : bpf_map__value_size(map);
+        bytes += bpf_map__max_entries(map) * (each ? each : 1);
+    }
+    return bytes;
 }
 
 struct error *sampler_open(const struct sampler_scope *scope, int64_t period, struct sampler **out)
@@ -115,6 +130,7 @@ struct error *sampler_open(const struct sampler_scope *scope, int64_t period, st
     sampler->ring = ring_buffer__new(sampler_ring(sampler), keep_record, sampler, NULL);
     if (!sampler->ring)
         return error_errno("cannot map the BPF ring");
+    budget_charge((ptrdiff_t)fixed_memory(sampler));
     *out = take(&sampler);
     return NULL;
 }

@@ -1,7 +1,9 @@
 #include "daemon/pipeline/batch.h"
 
+#include "common/budget.h"
+
 enum {
-    QUEUE_BYTES_MAX = 32 << 20,
+    QUEUES = 2,
     QUEUE_DESCRIPTORS_MAX = 256
 };
 
@@ -24,7 +26,7 @@ static size_t descriptors_of(const struct batch *batch)
 void batch_queue_push(struct batch_queue *queue, struct batch *batch)
 {
     pthread_mutex_lock(&queue->lock);
-    while (queue->bytes > QUEUE_BYTES_MAX || queue->descriptors > QUEUE_DESCRIPTORS_MAX)
+    while (queue->bytes > budget_share(SHARE_QUEUES) / QUEUES || queue->descriptors > QUEUE_DESCRIPTORS_MAX)
         pthread_cond_wait(&queue->changed, &queue->lock);
     queue->bytes += batch->records.count;
     queue->descriptors += descriptors_of(batch);

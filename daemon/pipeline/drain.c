@@ -2,9 +2,9 @@
 
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/timerfd.h>
 
+#include "schema/control.h"
 #include "schema/model.h"
 
 /* What a kill can lose. A whole number of ticks makes a slot, and each slot is an epoch. */
@@ -78,7 +78,7 @@ void drain_close(struct drain *drain)
 static void accept_readers(struct drain *drain, struct checkpoint *checkpoint)
 {
     int asker;
-    while (checkpoint->askers.count < ASKERS_MAX && (asker = accept4(drain->control, NULL, NULL, SOCK_CLOEXEC)) >= 0)
+    while (checkpoint->askers.count < ASKERS_MAX && (asker = control_accept(drain->control)) >= 0)
         vector_push(&checkpoint->askers, asker);
 }
 

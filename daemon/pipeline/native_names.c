@@ -1,7 +1,9 @@
 #include "daemon/pipeline/native_names.h"
 
+#include "common/budget.h"
 #include "common/hash.h"
 #include "daemon/process/source_frames.h"
+#include "daemon/worker/footprint.h"
 
 enum {
     HELD_FILES_MAX = 128
@@ -33,6 +35,7 @@ struct native_names *native_names_new(struct store_writer *store)
 {
     struct native_names *names = xcalloc(1, sizeof(*names));
     *names = (struct native_names){store, WORKER, OPENER, .last_handle = 0};
+    names->worker.memory_max = budget_share(SHARE_NAMING_WORKER);
     return names;
 }
 
@@ -75,17 +78,29 @@ static void release(struct native_names *names, struct held_file *file)
     vector_remove(&names->held, file);
 }
 
+static void release_oldest(struct native_names *names)
+{
+    struct held_file *oldest = names->held.at;
+    vector_each (file, &names->held)
+        oldest = file->until < oldest->until ? file : oldest;
+    release(names, oldest);
+}
+
+/* A worker that is short of memory would name the next file without its debug information. */
+static bool is_crowded(const struct native_names *names)
+{
+    return names->held.count == HELD_FILES_MAX || process_memory(names->worker.pid) > names->worker.memory_max / 2;
+}
+
 static struct held_file *hold(struct native_names *names, const struct binary_loan *binary)
 {
     uint64_t identity = hash_string(binary->path, binary->facts.content_hash + binary->table);
-    struct held_file *found = NULL, *oldest = names->held.at;
-    vector_each (file, &names->held) {
+    struct held_file *found = NULL;
+    vector_each (file, &names->held)
         found = file->identity == identity ? file : found;
-        oldest = file->until < oldest->until ? file : oldest;
-    }
     if (!found) {
-        if (names->held.count == HELD_FILES_MAX)
-            release(names, oldest);
+        while (names->held.count && is_crowded(names))
+            release_oldest(names);
         vector_push(&names->held, {.handle = ++names->last_handle, .identity = identity});
         found = vector_last(&names->held);
     }

@@ -3,23 +3,29 @@
 #include <malloc.h>
 #include <sys/param.h>
 
+#include "common/budget.h"
 #include "daemon/capture/records.h"
 #include "daemon/pipeline/open_blocks.h"
 #include "daemon/process/source_frames.h"
 #include "daemon/process/threads.h"
-#include "schema/control.h"
+#include "daemon/worker/footprint.h"
 
 /* With nothing to store, the disk is left alone for this long. */
 #define QUIET_COMMIT_INTERVAL MINUTE
 #define UPKEEP_SLICE (400 * MILLISECOND)
+/* A disk that is nearly full fails on and off. */
+#define SAME_COMPLAINT_INTERVAL (10 * MINUTE)
 
 #define AS_TEXT(name, text) text,
 static const char *const loss_texts[] = {LOSSES(AS_TEXT)};
 
 struct recorder {
-    struct store_writer *store;
+    struct sampler *sampler;
+    struct storage *storage;
+    struct store_writer *store; /* NULL, like `stacks`, while there is no database */
     struct this_boot boot;
-    uint32_t run;
+    struct run_start start;
+    uint32_t run; /* 0 until the next commit adds its row */
     struct stacks *stacks;
     struct threads_of_epoch threads[2];
     u32 epoch;
@@ -27,34 +33,156 @@ struct recorder {
     uint64_t uncommitted_samples;
     uint64_t lost_here[LOSS_COUNT];
     struct counters committed; /* the kernel's counts and ours, as far as they are stored */
-    int64_t committed_time;
+    int64_t committed_time, opened_time;
     bool is_failing;
     struct retention retention;
-    struct run_start run_start;
     int64_t boot_time, next_upkeep;
     bool upkeep_is_failing;
+    struct {
+        bool stands;
+        int code;
+        int64_t quiet_until;
+    } complaint;
 };
 
-struct error *recorder_open(struct sampler *sampler, struct store_writer *store, int64_t started, int64_t period,
+static void complain(struct recorder *recorder, const struct error *error)
+{
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    if (recorder->complaint.stands ||
+        (error->code == recorder->complaint.code && now < recorder->complaint.quiet_until))
+        return;
+    log_line("dropping samples until the database can be written: %s", error->message);
+    recorder->complaint.stands = true;
+    recorder->complaint.code = error->code;
+    recorder->complaint.quiet_until = now + SAME_COMPLAINT_INTERVAL;
+}
+
+/* The ids that the store gave out since its last commit are void, and so is all that holds them. */
+static void recover(struct recorder *recorder, struct error *failure)
+{
+    scoped(error) struct error *error = failure;
+    recorder->is_failing = true;
+    recorder->lost_here[LOST_NOT_WRITTEN] += recorder->uncommitted_samples;
+    recorder->uncommitted_samples = 0;
+    open_blocks_free(&recorder->blocks);
+    threads_forget_ids(&recorder->threads[0]);
+    threads_forget_ids(&recorder->threads[1]);
+    if (recorder->store && storage_is_lost(error)) {
+        stacks_free(take(&recorder->stacks));
+        storage_give_up(recorder->storage, error);
+        recorder->store = NULL;
+        recorder->run = 0;
+        return;
+    }
+    if (recorder->store)
+        stacks_forget(recorder->stacks);
+    complain(recorder, error);
+}
+
+static void restore_storage(struct recorder *recorder)
+{
+    struct error *error = storage_restore(recorder->storage);
+    if (error) {
+        recover(recorder, error);
+    } else if (!recorder->store) {
+        recorder->store = recorder->storage->store;
+        recorder->stacks = stacks_new(recorder->sampler, recorder->store);
+    }
+}
+
+/* Comes before a checkpoint's own samples, so that those go to the new file. */
+static void check_storage(struct recorder *recorder)
+{
+    struct error *error = recorder->store ? storage_check(recorder->storage) : NULL;
+    if (error && storage_is_lost(error))
+        recover(recorder, error);
+    else
+        error_free(error);
+    restore_storage(recorder);
+}
+
+static uint64_t losses_since_commit(const struct recorder *recorder, const struct counters *kernel, int reason)
+{
+    return kernel->lost[reason] + recorder->lost_here[reason] - recorder->committed.lost[reason];
+}
+
+static uint64_t unrecorded_losses(const struct recorder *recorder, const struct counters *kernel)
+{
+    uint64_t count = 0;
+    for (int reason = 0; reason < LOSS_COUNT; reason++)
+        count += losses_since_commit(recorder, kernel, reason);
+    return count;
+}
+
+static void note_commit(struct recorder *recorder, const struct checkpoint *checkpoint)
+{
+    if (recorder->complaint.stands)
+        log_line("the database can be written again; %lu samples were dropped",
+                 unrecorded_losses(recorder, &checkpoint->counters));
+    recorder->complaint.stands = recorder->is_failing = false;
+    recorder->committed = checkpoint->counters;
+    for (int reason = 0; reason < LOSS_COUNT; reason++)
+        recorder->committed.lost[reason] += recorder->lost_here[reason];
+    recorder->committed_time = checkpoint->time;
+    recorder->uncommitted_samples = 0;
+}
+
+static void commit(struct recorder *recorder, const struct checkpoint *checkpoint)
+{
+    struct window since_last = {MIN(recorder->committed_time, checkpoint->time), checkpoint->time + 1};
+    recorder->start.time = since_last.since;
+    uint32_t run = recorder->run ? recorder->run : store_add_run(recorder->store, &recorder->start);
+    for (int reason = 0; reason < LOSS_COUNT; reason++) {
+        uint64_t count = losses_since_commit(recorder, &checkpoint->counters, reason);
+        if (count)
+            store_add_loss(recorder->store, since_last, loss_texts[reason], count);
+    }
+    open_blocks_write(&recorder->blocks, recorder->store, checkpoint->time);
+    store_extend_run(recorder->store, run, checkpoint->time, checkpoint->counters.taken - recorder->committed.taken);
+    struct error *error = store_commit(recorder->store);
+    if (error) {
+        recover(recorder, error);
+        return;
+    }
+    recorder->run = run;
+    note_commit(recorder, checkpoint);
+}
+
+/* If the commit finds the database damaged, a new one at least gets the count of what was lost. */
+static void commit_somewhere(struct recorder *recorder, const struct checkpoint *checkpoint)
+{
+    if (!recorder->store)
+        return;
+    commit(recorder, checkpoint);
+    if (recorder->store)
+        return;
+    restore_storage(recorder);
+    if (recorder->store)
+        commit(recorder, checkpoint);
+}
+
+struct error *recorder_open(struct sampler *sampler, struct storage *storage, int64_t started, int64_t period,
                             unsigned cpus, const struct retention *retention, struct recorder **out)
 {
     scoped(recorder) struct recorder *recorder = xcalloc(1, sizeof(*recorder));
-    recorder->store = store;
-    recorder->stacks = stacks_new(sampler, store);
+    recorder->sampler = sampler;
+    recorder->storage = storage;
     recorder->committed_time = started;
+    recorder->opened_time = clock_now(CLOCK_MONOTONIC);
     TRY(this_boot_read(&recorder->boot));
     recorder->retention = *retention;
     recorder->boot_time = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
-    recorder->run_start = (struct run_start){recorder->boot.host, recorder->boot.id, started, period, cpus};
-    recorder->run = store_add_run(store, &recorder->run_start);
-    TRY(store_commit(store));
+    recorder->start = (struct run_start){recorder->boot.host, recorder->boot.id, started, period, cpus};
+    restore_storage(recorder);
+    commit_somewhere(recorder, &(struct checkpoint){.time = started});
     *out = take(&recorder);
     return NULL;
 }
 
 void recorder_close(struct recorder *recorder)
 {
-    stacks_free(recorder->stacks);
+    if (recorder->stacks)
+        stacks_free(recorder->stacks);
     threads_free(&recorder->threads[0]);
     threads_free(&recorder->threads[1]);
     open_blocks_free(&recorder->blocks);
@@ -65,9 +193,9 @@ void recorder_close(struct recorder *recorder)
 static void add_sample(struct recorder *recorder, const struct sample_record *record, int64_t boot_time)
 {
     const uint32_t *locations = NULL;
-    struct known_stack *stack = stacks_find(recorder->stacks, record, &locations);
+    struct known_stack *stack = recorder->store ? stacks_find(recorder->stacks, record, &locations) : NULL;
     if (!stack) {
-        recorder->lost_here[LOST_STACK_MISSING]++;
+        recorder->lost_here[recorder->is_failing ? LOST_NOT_WRITTEN : LOST_STACK_MISSING]++;
         return;
     }
     struct known_thread thread =
@@ -82,8 +210,10 @@ static void add_batch(struct recorder *recorder, const struct batch *batch)
     if (recorder->epoch != batch->epoch)
         threads_free(&recorder->threads[batch->epoch % 2]);
     recorder->epoch = batch->epoch;
-    store_set_time(recorder->store, batch->boot_time + clock_now(CLOCK_BOOTTIME));
-    stacks_learn(recorder->stacks, batch);
+    if (recorder->store) {
+        store_set_time(recorder->store, batch->boot_time + clock_now(CLOCK_BOOTTIME));
+        stacks_learn(recorder->stacks, batch);
+    }
     for (const struct record *record = NULL; (record = record_after(&batch->records, record));) {
         if (record->type == RECORD_SAMPLE) {
             add_sample(recorder, (const struct sample_record *)record, batch->boot_time);
@@ -96,57 +226,13 @@ static void add_batch(struct recorder *recorder, const struct batch *batch)
         open_blocks_write(&recorder->blocks, recorder->store, batch->boot_time + clock_now(CLOCK_BOOTTIME));
 }
 
-/* The ids that the store gave out since its last commit are void, and so is all that holds them. */
-static void recover(struct recorder *recorder, struct error *error)
-{
-    recorder->lost_here[LOST_NOT_WRITTEN] += recorder->uncommitted_samples;
-    open_blocks_free(&recorder->blocks);
-    stacks_forget(recorder->stacks);
-    threads_forget_ids(&recorder->threads[0]);
-    threads_forget_ids(&recorder->threads[1]);
-    if (!recorder->is_failing)
-        log_line("dropping samples until the database can be written: %s", error->message);
-    error_free(error);
-}
-
-static void commit(struct recorder *recorder, const struct checkpoint *checkpoint)
-{
-    struct counters total = checkpoint->counters;
-    struct window since_last = {MIN(recorder->committed_time, checkpoint->time), checkpoint->time + 1};
-    for (int reason = 0; reason < LOSS_COUNT; reason++) {
-        total.lost[reason] += recorder->lost_here[reason];
-        if (total.lost[reason] > recorder->committed.lost[reason])
-            store_add_loss(recorder->store, since_last, loss_texts[reason],
-                           total.lost[reason] - recorder->committed.lost[reason]);
-    }
-    open_blocks_write(&recorder->blocks, recorder->store, checkpoint->time);
-    store_extend_run(recorder->store, recorder->run, checkpoint->time, total.taken - recorder->committed.taken);
-    struct error *error = store_commit(recorder->store);
-    bool failed = error;
-    if (failed) {
-        recover(recorder, error);
-    } else {
-        if (recorder->is_failing)
-            log_line("the database can be written again");
-        recorder->committed = total;
-        recorder->committed_time = checkpoint->time;
-    }
-    recorder->is_failing = failed;
-    recorder->uncommitted_samples = 0;
-}
-
 /* A run must not span a step of the clock, or it would count as time in which fprofd sampled. */
 static void follow_clock(struct recorder *recorder, int64_t boot_time)
 {
     if (llabs(boot_time - recorder->boot_time) < SECOND)
         return;
-    recorder->run_start.time = recorder->committed_time + boot_time - recorder->boot_time;
-    uint32_t run = store_add_run(recorder->store, &recorder->run_start);
-    scoped(error) struct error *error = store_commit(recorder->store);
-    if (error)
-        return;
-    recorder->run = run;
-    recorder->committed_time = recorder->run_start.time;
+    recorder->run = 0;
+    recorder->committed_time += boot_time - recorder->boot_time;
     recorder->boot_time = boot_time;
 }
 
@@ -160,6 +246,10 @@ static void keep_up(struct recorder *recorder, int64_t now)
     struct upkeep done = store_keep_up(recorder->store, &recorder->retention, now, start + UPKEEP_SLICE);
     recorder->next_upkeep = done.is_behind ? 0 : start + QUIET_COMMIT_INTERVAL;
     scoped(error) struct error *error = done.has_changed ? store_commit(recorder->store) : NULL;
+    if (error && storage_is_lost(error)) {
+        recover(recorder, take(&error));
+        return;
+    }
     if (error && !recorder->upkeep_is_failing)
         log_line("cannot roll up or expire: %s", error->message);
     recorder->upkeep_is_failing = error;
@@ -167,25 +257,37 @@ static void keep_up(struct recorder *recorder, int64_t now)
         stacks_forget_kernel(recorder->stacks);
 }
 
+static void answer(const struct recorder *recorder, const struct checkpoint *checkpoint)
+{
+    struct daemon_report report = {!recorder->is_failing, unrecorded_losses(recorder, &checkpoint->counters),
+                                   footprint_memory(),    budget_share(SHARE_ALL),
+                                   footprint_cpu_time(),  clock_now(CLOCK_MONOTONIC) - recorder->opened_time};
+    vector_each (asker, &checkpoint->askers)
+        control_reply(*asker, &report);
+}
+
 static void reach_checkpoint(struct recorder *recorder, const struct checkpoint *checkpoint)
 {
     scoped(memory) char *renamings =
-        checkpoint->askers.count ? renamings_path(store_writer_path(recorder->store)) : NULL;
+        checkpoint->askers.count && recorder->store ? renamings_path(recorder->storage->path) : NULL;
     bool has_renamed = renamings && store_waiting_renamings(recorder->store, renamings);
-    if (recorder->uncommitted_samples || checkpoint->counters.taken != recorder->committed.taken ||
-        checkpoint->askers.count || checkpoint->is_last ||
-        llabs(checkpoint->time - recorder->committed_time) >= QUIET_COMMIT_INTERVAL)
-        commit(recorder, checkpoint);
+    bool must_commit = recorder->uncommitted_samples || checkpoint->counters.taken != recorder->committed.taken ||
+                       checkpoint->askers.count || checkpoint->is_last || recorder->is_failing ||
+                       llabs(checkpoint->time - recorder->committed_time) >= QUIET_COMMIT_INTERVAL;
+    if (must_commit)
+        commit_somewhere(recorder, checkpoint);
     if (has_renamed && !recorder->is_failing) {
         unlink(renamings);
         stacks_seek_debug_files_again(recorder->stacks);
     }
-    vector_each (asker, &checkpoint->askers)
-        control_reply(*asker, !recorder->is_failing);
-    if (!checkpoint->askers.count) {
+    if (checkpoint->askers.count) {
+        answer(recorder, checkpoint);
+    } else if (recorder->store) {
+        if (must_commit && footprint_is_near_cap())
+            store_forget_ids(recorder->store);
+        stacks_sweep(recorder->stacks);
         if (!checkpoint->is_last)
             keep_up(recorder, checkpoint->time);
-        stacks_sweep(recorder->stacks);
         malloc_trim(0);
     }
 }
@@ -195,6 +297,8 @@ bool recorder_run(struct recorder *recorder, struct batch_queue *in)
     for (;;) {
         scoped(batch) struct batch *batch = batch_queue_pop(in);
         follow_clock(recorder, batch->boot_time);
+        if (batch->checkpoint.is_due)
+            check_storage(recorder);
         add_batch(recorder, batch);
         if (batch->checkpoint.is_due)
             reach_checkpoint(recorder, &batch->checkpoint);

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "daemon/pipeline/batch.h"
-#include "schema/store_writer.h"
+#include "daemon/pipeline/storage.h"
 
 struct recorder;
 
-/* Stores the start of a run. */
-struct error *recorder_open(struct sampler *sampler, struct store_writer *store, int64_t started, int64_t period,
+/* Stores the start of a run, now or as soon as the database allows. */
+struct error *recorder_open(struct sampler *sampler, struct storage *storage, int64_t started, int64_t period,
                             unsigned cpus, const struct retention *retention, struct recorder **out);
 void recorder_close(struct recorder *recorder);
 DEFINE_CLEANUP(recorder, struct recorder *, recorder_close)

@@ -1,13 +1,16 @@
 #include "daemon/process/binaries.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 
+#include "common/budget.h"
 #include "common/clock.h"
 #include "common/id_map.h"
 #include "common/text.h"
 #include "daemon/capture/records.h"
 #include "daemon/process/stuck_filesystems.h"
 #include "daemon/process/vdso.h"
+#include "daemon/worker/footprint.h"
 
 #define TABLE_IDLE_MAX (10 * MINUTE)
 #define FAILURE_MEMORY (4 * SECOND)
@@ -16,7 +19,9 @@
 
 enum {
     OPEN_ATTEMPTS = 3,
+    PAUSE_DOUBLINGS_MAX = 8,
     OPEN_FILES_MAX = 256,
+    CHUNK_MEMORY = 4096, /* with the kernel's header */
     TABLE_IDS = 1 << FRAME_OWNER_BITS
 };
 
@@ -29,6 +34,7 @@ struct binary {
     u32 chunk_count;
     bool is_listed; /* the BPF program knows its table */
     unsigned failures;
+    unsigned bad_tables; /* in a row: each doubles the pause before the next try */
     int64_t loaded, last_used, last_heard;
 };
 
@@ -69,6 +75,7 @@ struct binaries *binaries_new(struct sampler *sampler)
 {
     struct binaries *binaries = xcalloc(1, sizeof(*binaries));
     *binaries = (struct binaries){sampler, OPENER, WORKER, .last_id = TABLE_OF_JIT};
+    binaries->worker.memory_max = budget_share(SHARE_TABLE_WORKER);
     add(binaries, KEY_VDSO, xstrdup("[vdso]"));
     return binaries;
 }
@@ -106,6 +113,7 @@ static void close_file(struct binaries *binaries, struct binary *binary)
     if (binary->file.fd < 0)
         return;
     fd_cleanup(&binary->file.fd);
+    budget_charge(-(ptrdiff_t)binary->file.copied);
     binaries->open_count--;
     if (binary->is_listed)
         list(binaries, binary);
@@ -116,6 +124,7 @@ static void unload(struct binaries *binaries, struct binary *binary)
     sampler_remove_file(binaries->sampler, binary->sighting.range.key);
     sampler_unload_table(binaries->sampler, binary->facts.table.id, binary->chunk_count);
     binaries->chunk_count -= binary->chunk_count;
+    budget_charge(-(ptrdiff_t)binary->chunk_count * CHUNK_MEMORY);
     binaries->listed_count--;
     binary->is_listed = false;
     binary->chunk_count = binary->failures = 0;
@@ -146,6 +155,7 @@ static void open_file(struct binaries *binaries, struct binary *binary)
                               : opener_open_mapped(&binaries->opener, &binary->sighting, binary->path, &binary->file);
     filesystem_note_answer(&binaries->stuck, filesystem, !error || error->code != ETIMEDOUT, binary->path);
     complain(binary, error);
+    budget_charge((ptrdiff_t)binary->file.copied);
     binaries->open_count += binary->file.fd >= 0;
     if (binary->file.fd >= 0 && binary->is_listed)
         list(binaries, binary);
@@ -162,10 +172,15 @@ static void give_new_id(struct binaries *binaries, struct binary *binary)
     id_map_set(&binaries->place_of_table, binaries->last_id, (uint32_t)(binary - binaries->all.at) + 1);
 }
 
+static size_t chunks_max(void)
+{
+    return MIN(budget_share(SHARE_TABLES) / CHUNK_MEMORY, CHUNKS_MAX);
+}
+
 static void make_room(struct binaries *binaries, u32 chunk_count)
 {
     while (binaries->listed_count &&
-           (binaries->listed_count >= FILES_MAX || binaries->chunk_count + chunk_count > CHUNKS_MAX))
+           (binaries->listed_count >= FILES_MAX || binaries->chunk_count + chunk_count > chunks_max()))
         unload(binaries, least_recently_used(binaries, false));
 }
 
@@ -183,14 +198,19 @@ static struct error *load_table(struct binaries *binaries, struct binary *binary
     scoped(message) struct message reply = inspection.reply;
     TRY(error);
     u32 id = binary->facts.table.id, chunk_count = (u32)(reader_left(&inspection.chunks) / sizeof(struct chunk));
-    make_room(binaries, chunk_count);
-    error = sampler_load_table(binaries->sampler, id, inspection.chunks);
+    if (chunk_count > chunks_max()) {
+        error = error_new("its unwind table is too large; raise max-memory");
+    } else {
+        make_room(binaries, chunk_count);
+        error = sampler_load_table(binaries->sampler, id, inspection.chunks);
+    }
     binary->facts = inspection.facts;
     binary->facts.table.id = !binary->facts.content_hash && is_memory_file(binary->path) ? TABLE_OF_JIT : id;
     if (binary->facts.table.id != id)
         id_map_remove(&binaries->place_of_table, id);
     binary->chunk_count = error ? 0 : chunk_count;
     binaries->chunk_count += binary->chunk_count;
+    budget_charge((ptrdiff_t)binary->chunk_count * CHUNK_MEMORY);
     return error;
 }
 
@@ -206,7 +226,11 @@ static void load(struct binaries *binaries, struct binary *binary)
     if (binary->file.fd >= 0) {
         struct error *error = load_table(binaries, binary);
         binary->failures = error ? OPEN_ATTEMPTS : 0;
-        complain(binary, error);
+        binary->bad_tables = error ? MIN(binary->bad_tables + 1, PAUSE_DOUBLINGS_MAX) : 0;
+        if (binary->bad_tables > 1)
+            error_free(error);
+        else
+            complain(binary, error);
     }
     make_room(binaries, 0);
     list(binaries, binary);
@@ -265,9 +289,11 @@ bool binaries_lend(struct binaries *binaries, u32 table, const struct task_ident
 /* False if it can be forgotten. */
 static bool sweep(struct binaries *binaries, struct binary *binary, int64_t now)
 {
-    if (now - binary->last_used > file_hold_time(binary->file.is_permanent))
+    if (now - binary->last_used > file_hold_time(binary->file.is_permanent) ||
+        (binary->file.copied && binary->file.fd >= 0 && footprint_is_near_cap()))
         close_file(binaries, binary);
-    bool deserves_retry = binary->failures >= OPEN_ATTEMPTS && now - binary->loaded > FAILURE_MEMORY;
+    bool deserves_retry = binary->failures >= OPEN_ATTEMPTS && now - binary->loaded > FAILURE_MEMORY
+                                                                                          << binary->bad_tables;
     if (binary->is_listed && (now - binary->last_used > TABLE_IDLE_MAX || deserves_retry))
         unload(binaries, binary);
     if (binary->is_listed || binary->sighting.range.key == KEY_VDSO || now - binary->last_heard < UNLOADED_MEMORY)

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "common/budget.h"
 #include "common/clock.h"
 #include "daemon/process/binaries.h"
 #include "daemon/runtimes/perf_map.h"
@@ -12,7 +13,7 @@
 #define FILE_TIME_SLACK (20 * MILLISECOND)
 
 enum {
-    ENTRIES_MAX = 1 << 21,
+    ENTRY_MEMORY = 32, /* with its part of the index */
     OPEN_MAPS_MAX = 256
 };
 
@@ -106,14 +107,14 @@ void jit_names_notice(struct jit_names *names, const struct sample_record *sampl
 
 void jit_names_refresh(struct jit_names *names)
 {
-    size_t entries = 0;
+    size_t entries = 0, most = budget_share(SHARE_PERF_MAPS) / ENTRY_MEMORY;
     vector_each (process, &names->processes)
         entries += process->map.entries.count;
     vector_each (process, &names->processes) {
         if (process->file.fd < 0)
             continue;
         entries -= process->map.entries.count;
-        perf_map_refresh(&process->map, process->file.fd, entries < ENTRIES_MAX ? ENTRIES_MAX - entries : 0);
+        perf_map_refresh(&process->map, process->file.fd, entries < most ? most - entries : 0);
         entries += process->map.entries.count;
     }
 }

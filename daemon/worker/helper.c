@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "common/programs.h"
+#include "daemon/worker/footprint.h"
 
 enum {
     EXIT_WAIT_MS = 200
@@ -32,10 +33,13 @@ static struct error *start(struct helper *helper)
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
     posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
     pid_t pid = 0;
-    errno = posix_spawn(&pid, path, &actions, NULL, (char *[]){path, NULL}, (char *[]){NULL});
+    scoped(memory) char *memory_max = helper->memory_max ? xasprintf("%zu", helper->memory_max) : NULL;
+    errno = posix_spawn(&pid, path, &actions, NULL, (char *[]){path, memory_max, NULL}, (char *[]){NULL});
     struct error *error = errno ? error_errno("cannot start") : NULL;
     posix_spawn_file_actions_destroy(&actions);
     TRY(error);
+    helper->pid = pid;
+    footprint_add_helper(pid);
     helper->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     helper->channel = take_fd(&ours);
     return NULL;
@@ -69,6 +73,8 @@ void helper_stop(struct helper *helper)
         while (waitpid(-1, NULL, WNOHANG) > 0)
             ;
     }
+    footprint_remove_helper(helper->pid);
+    helper->pid = 0;
     fd_cleanup(&helper->pidfd);
     fd_cleanup(&helper->channel);
 }

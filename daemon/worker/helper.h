@@ -7,9 +7,11 @@ struct helper {
     const char *program;
     int channel, pidfd; /* -1 while it is not running */
     bool was_used;
+    pid_t pid;
+    size_t memory_max; /* its one argument, unless it is 0 */
 };
 
-#define HELPER(name) ((struct helper){name, -1, -1, false})
+#define HELPER(name) ((struct helper){name, -1, -1, false, 0, 0})
 
 struct error *helper_call(struct helper *helper, const struct buffer *request, int fd, struct message *reply,
                           int64_t deadline);

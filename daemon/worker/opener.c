@@ -4,14 +4,16 @@
 #include <sys/stat.h>
 
 #include "common/clock.h"
+#include "daemon/worker/footprint.h"
 
 #define OPEN_DEADLINE (2 * SECOND)
 
-static struct error *request_open(struct helper *opener, const struct open_request *request, const char *path,
+static struct error *request_open(struct helper *opener, struct open_request *request, const char *path,
                                   struct opened_file *out)
 {
     *out = (struct opened_file){.fd = -1};
     scoped(vector) struct buffer bytes = {0};
+    request->copy_max = footprint_room() / 2;
     put_struct(&bytes, request);
     buffer_string(&bytes, path);
     scoped(message) struct message reply = EMPTY_MESSAGE;
@@ -25,14 +27,14 @@ static struct error *request_open(struct helper *opener, const struct open_reque
 struct error *opener_open_mapped(struct helper *opener, const struct sighting *sighting, const char *path,
                                  struct opened_file *out)
 {
-    return request_open(opener, &(struct open_request){*sighting, OPEN_MAPPED, 0}, path, out);
+    return request_open(opener, &(struct open_request){*sighting, OPEN_MAPPED, 0, 0}, path, out);
 }
 
 static struct opened_file open_in_root(struct helper *opener, enum open_purpose purpose, uint32_t pid, uid_t owner,
                                        const char *path)
 {
     struct opened_file opened;
-    struct open_request request = {{.users.pid = pid}, purpose, owner};
+    struct open_request request = {{.users.pid = pid}, purpose, owner, 0};
     error_report(error_wrap(request_open(opener, &request, path, &opened), "cannot open %s", path));
     return opened;
 }

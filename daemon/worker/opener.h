@@ -17,6 +17,7 @@ struct opened_file {
     int fd;            /* -1 if it cannot be found */
     bool is_permanent; /* holding it open keeps no filesystem from being unmounted */
     uid_t owner;
+    size_t copied;    /* the memory that it takes, if it is a copy */
     int64_t modified; /* when it was opened; 0 for a copy, which cannot change */
 };
 
@@ -46,4 +47,5 @@ struct open_request {
     struct sighting sighting;
     enum open_purpose purpose; /* but for OPEN_MAPPED, only `users.pid` and the owner count */
     uid_t owner;
+    size_t copy_max;
 };

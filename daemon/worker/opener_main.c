@@ -12,10 +12,6 @@
 #include "common/clock.h"
 #include "daemon/worker/opener.h"
 
-enum {
-    COPY_MAX = 256 << 20
-};
-
 /* An O_PATH descriptor: until it is known to be a regular file, really opening it could block or work a device. */
 static int find_in_root(uint32_t pid, const char *path, unsigned flags)
 {
@@ -92,7 +88,7 @@ static bool is_on_root_mount(int fd)
 }
 
 /* Even closing a FUSE file waits for its server, which any user can run, so fprofd gets a copy instead. */
-static bool replace_if_fuse(int *fd)
+static bool replace_if_fuse(int *fd, size_t copy_max)
 {
     struct statfs filesystem;
     if (fstatfs(*fd, &filesystem) || filesystem.f_type != FUSE_SUPER_MAGIC)
@@ -100,8 +96,8 @@ static bool replace_if_fuse(int *fd)
     scoped(fd) int original = take_fd(fd);
     scoped(fd) int copy = memfd_create("fuse-copy", MFD_CLOEXEC);
     ssize_t copied = 1;
-    for (size_t total = 0; copied > 0 && total < COPY_MAX; total += (size_t)copied)
-        copied = sendfile(copy, original, NULL, COPY_MAX - total);
+    for (size_t total = 0; copied > 0 && total < copy_max; total += (size_t)copied)
+        copied = sendfile(copy, original, NULL, copy_max - total);
     if (!copied)
         *fd = take_fd(&copy);
     return true;
@@ -119,7 +115,9 @@ static struct error *serve(struct message *message)
     scoped(vector) struct buffer reply = {0};
     struct stat file;
     struct opened_file opened = {.owner = fstat(fd, &file) ? (uid_t)-1 : file.st_uid};
-    if (fd >= 0 && !replace_if_fuse(&fd)) {
+    if (fd >= 0 && replace_if_fuse(&fd, request.copy_max)) {
+        opened.copied = fstat(fd, &file) ? 0 : (size_t)file.st_size;
+    } else if (fd >= 0) {
         opened.is_permanent = is_on_root_mount(fd);
         opened.modified = timespec_to_ns(file.st_mtim);
     }

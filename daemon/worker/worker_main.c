@@ -1,5 +1,6 @@
 /* fprof-worker: builds unwind tables and names code, from descriptors that it is given, inside a sandbox. */
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include "daemon/worker/sandbox/sandbox.h"
 #include "daemon/worker/worker.h"
@@ -122,8 +123,17 @@ static void serve(struct open_files *files, const struct message *request, struc
     }
 }
 
-int main(void)
+static void limit_memory(rlim_t bytes __attribute__((unused)))
 {
+#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
+    setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes});
+#endif
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1)
+        limit_memory(strtoul(argv[1], NULL, 10));
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
     if (error_report(sandbox_enter()))
         return EXIT_FAILURE;

@@ -89,12 +89,12 @@ class Daemon(contextlib.AbstractContextManager):
     HOME is a cgroup for fprofd itself to run in.
     """
 
-    def __init__(self, cgroup, database, *options, home=None):
+    def __init__(self, cgroup, database, *options, home=None, log=None, env=None):
         self.database = Path(database)
-        self._log = Path(f"{database}.log")
+        self._log = Path(log or f"{database}.log")
         command = [FPROFD, "--db", database, "--cgroup", cgroup.path, *options]
-        with self._log.open("w") as log:
-            self.process = (home.start if home else start)(*command, stdout=log, stderr=log)
+        with self._log.open("w") as output:
+            self.process = (home.start if home else start)(*command, stdout=output, stderr=output, env=env)
         try:
             wait_until(lambda: re.search(r"\bready\b", self.log()) or self.process.poll() is not None, "fprofd")
             assert self.process.poll() is None, f"fprofd did not start:\n{self.log()}"

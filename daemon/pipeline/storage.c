@@ -1,0 +1,112 @@
+#include "daemon/pipeline/storage.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+/* The database goes last: SQLite deletes a WAL that it finds without one. */
+static const char *const suffixes[STORAGE_FILES] = {"-wal", "-shm", ""};
+
+/* 0 if there is no such file. */
+static ino_t inode_of(const char *path, const char *suffix)
+{
+    scoped(memory) char *name = xasprintf("%s%s", path, suffix);
+    struct stat file;
+    return stat(name, &file) ? 0 : file.st_ino;
+}
+
+static struct error *set_aside(const char *path, const struct error *damage)
+{
+    scoped(memory) char *real = path_beside_database(path, "");
+    scoped(memory) char *aside = NULL;
+    for (unsigned number = 1; !aside || inode_of(aside, ""); number++) {
+        free(aside);
+        aside = xasprintf("%s.damaged-%u", real, number);
+    }
+    for (size_t i = 0; i < STORAGE_FILES; i++) {
+        scoped(memory) char *from = xasprintf("%s%s", real, suffixes[i]);
+        scoped(memory) char *to = xasprintf("%s%s", aside, suffixes[i]);
+        if (inode_of(from, "") && rename(from, to))
+            return error_errno("%s is damaged, and cannot be set aside", path);
+    }
+    log_line("%s; it is kept as %s, and a new database takes its place", damage->message, aside);
+    return NULL;
+}
+
+static struct error *open_store(struct storage *storage)
+{
+    scoped(error) struct error *error = store_writer_open(storage->path, &storage->store);
+    if (error && error->code == STORE_DAMAGED) {
+        TRY(set_aside(storage->path, error));
+        TRY(store_writer_open(storage->path, &storage->store));
+    } else if (error) {
+        return take(&error);
+    }
+    scoped(memory) char *real = path_beside_database(storage->path, "");
+    for (size_t i = 0; i < STORAGE_FILES; i++)
+        storage->inodes[i] = inode_of(real, suffixes[i]);
+    return NULL;
+}
+
+static bool may_pass(const struct error *error)
+{
+    return error->code == ENOSPC || error->code == EDQUOT || error->code == EFBIG || error->code == EROFS ||
+           error->code == EIO || error->code == EBUSY;
+}
+
+struct error *storage_open(const char *path, struct storage **out)
+{
+    scoped(storage) struct storage *storage = xcalloc(1, sizeof(*storage));
+    storage->path = xstrdup(path);
+    TRY(control_open(&storage->control));
+    scoped(error) struct error *error = open_store(storage);
+    if (!error)
+        error = control_listen(&storage->control, path);
+    if (error && !may_pass(error))
+        return take(&error);
+    *out = take(&storage);
+    return NULL;
+}
+
+void storage_close(struct storage *storage)
+{
+    control_close(&storage->control, storage->path);
+    store_writer_cleanup(&storage->store);
+    free(storage->path);
+    free(storage);
+}
+
+struct error *storage_restore(struct storage *storage)
+{
+    if (!storage->store)
+        TRY(open_store(storage));
+    /* Queries still work without the socket; they only lag. */
+    error_free(control_listen(&storage->control, storage->path));
+    return NULL;
+}
+
+struct error *storage_check(struct storage *storage)
+{
+    scoped(memory) char *real = path_beside_database(storage->path, "");
+    for (size_t i = STORAGE_FILES; i--;) {
+        if (inode_of(real, suffixes[i]) != storage->inodes[i]) {
+            struct error *error = error_new("%s%s was deleted or replaced", storage->path, suffixes[i]);
+            error->code = ESTALE;
+            return error;
+        }
+    }
+    return store_writer_check_header(storage->store);
+}
+
+bool storage_is_lost(const struct error *failure)
+{
+    return failure->code == STORE_DAMAGED || failure->code == ESTALE;
+}
+
+void storage_give_up(struct storage *storage, const struct error *failure)
+{
+    if (failure->code == STORE_DAMAGED)
+        error_report(set_aside(storage->path, failure));
+    else
+        log_line("%s; opening the database anew", failure->message);
+    store_writer_close(take(&storage->store));
+}

@@ -1,0 +1,151 @@
+"""A database that is full, read-only, locked, deleted or damaged: fprofd says so once, counts, and carries on."""
+
+import contextlib
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+import faults
+import harness
+from faults import assert_adds_up, assert_named, spin_anew, status, synced
+from harness import Daemon
+
+NOT_WRITTEN = "the database could not be written"
+
+
+@pytest.fixture
+def database(root, tmp_path):
+    """On a small filesystem of its own."""
+    with faults.own_mounts():
+        yield faults.mount_tmpfs(tmp_path / "disk", "4m") / "fprof.db"
+
+
+@pytest.fixture
+def start(cgroup, database, tmp_path):
+    return lambda: Daemon(cgroup, database, "-F", 999, log=tmp_path / "log")
+
+
+@contextlib.contextmanager
+def full(database):
+    filler = database.with_name("filler")
+    assert "No space" in harness.run("dd", "if=/dev/zero", f"of={filler}", "bs=4k", check=False).stderr
+    yield
+    filler.unlink()
+
+
+@contextlib.contextmanager
+def read_only(database):
+    harness.run("mount", "-o", "remount,ro", database.parent)
+    yield
+    harness.run("mount", "-o", "remount,rw", database.parent)
+
+
+@contextlib.contextmanager
+def locked(database):
+    with contextlib.closing(sqlite3.connect(database, timeout=30)) as db:
+        db.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def assert_dropped_and_said_once(daemon):
+    found = assert_adds_up(daemon.database)
+    assert sum(loss["count"] for loss in found["losses"] if loss["reason"] == NOT_WRITTEN) >= 10
+    assert daemon.log().count("dropping samples") == daemon.log().count("can be written again") == 1
+
+
+@pytest.mark.parametrize("fault", [full, locked])
+def test_unwritable_for_a_while(cgroup, start, database, tmp_path, fault):
+    with start() as daemon:
+        before = spin_anew(cgroup, tmp_path)
+        synced(database)
+        with fault(database):
+            for _ in range(2):
+                spin_anew(cgroup, tmp_path)
+                harness.wait_until(lambda: status(database)["unrecorded_losses"], "fprofd to tell of its losses")
+            harness.wait_until(lambda: "Dropped:" in harness.fprofctl("status", "-i", database).stdout, "the count")
+        synced(database)
+        after = spin_anew(cgroup, tmp_path)
+    assert_named(database, before)
+    assert_named(database, after)
+    assert_dropped_and_said_once(daemon)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("fault", [full, read_only, locked])
+@pytest.mark.parametrize("exists", [True, False])
+def test_unwritable_at_the_start(cgroup, start, database, tmp_path, fault, exists):
+    if exists:
+        start().stop()
+    with contextlib.ExitStack() as running:
+        with fault(database):
+            daemon = running.enter_context(start())
+            cgroup.run(harness.workload("split.c"), 6)  # longer than between two commits
+        synced(database)
+        after = spin_anew(cgroup, tmp_path)
+    assert_named(database, after)
+    assert_dropped_and_said_once(daemon)
+
+
+def test_read_only_to_the_end_is_an_error(start, database):
+    with read_only(database):
+        daemon = start()
+        daemon.process.terminate()
+        assert daemon.process.wait(60) == 1
+    assert daemon.log().count("Read-only") == 1
+
+
+@pytest.mark.parametrize("pattern", ["fprof.db", "fprof.db-wal", pytest.param("*", marks=pytest.mark.long)])
+def test_deleted(cgroup, start, database, tmp_path, pattern):
+    with start() as daemon:
+        before = spin_anew(cgroup, tmp_path)
+        synced(database)
+        for path in database.parent.glob(pattern):
+            path.unlink()
+        harness.wait_until(lambda: ask_for_commit(database) and "was deleted" in daemon.log(), "fprofd to notice")
+        synced(database)
+        after = spin_anew(cgroup, tmp_path)
+    assert_named(database, after)
+    if pattern.endswith("wal"):
+        assert_named(database, before)
+    assert_adds_up(database)
+    assert daemon.log().count("was deleted") == 1
+
+
+def ask_for_commit(database):
+    return not harness.fprofctl("status", "-i", database, check=False).returncode
+
+
+def spoil(database, first_page):
+    with database.open("r+b") as file:
+        file.seek(4096 * first_page)
+        file.write(b"spoilt! " * ((database.stat().st_size - file.tell()) // 8))
+    return database.read_bytes()
+
+
+def test_damaged_at_the_start_twice(cgroup, start, database, tmp_path):
+    start().stop()
+    kept = []
+    for _ in range(2):
+        kept.append(spoil(database, first_page=1)[4096:])
+        with start() as daemon:
+            pid = spin_anew(cgroup, tmp_path)
+        assert_named(database, pid)
+        assert daemon.log().count("it is kept as") == 1
+    assert [Path(f"{database}.damaged-{number}").read_bytes()[4096:] for number in (1, 2)] == kept
+
+
+@pytest.mark.parametrize("first_page", [0, 1], ids=["header", "tables"])
+def test_damaged_while_running(cgroup, start, database, tmp_path, first_page):
+    with start() as daemon:
+        synced(database)
+        if first_page:  # so that fprofd's cache is void, and it reads the file again
+            harness.run("sqlite3", "-cmd", ".timeout 30000", database, "PRAGMA wal_checkpoint(TRUNCATE)")
+        spoilt = spoil(database, first_page)
+        harness.wait_until(lambda: ask_for_commit(database) and "it is kept as" in daemon.log(), "fprofd to notice")
+        pid = spin_anew(cgroup, tmp_path)
+    assert_named(database, pid)
+    assert_adds_up(database)
+    assert daemon.log().count("it is kept as") == 1
+    assert Path(f"{database}.damaged-1").read_bytes() == spoilt
+    assert Path(f"{database}.damaged-1-wal").exists()
