@@ -1,9 +1,6 @@
-#include "common/progress.h"
 #include "schema/reader_state.h"
 
 #include <fcntl.h>
-
-#include "common/progress.h"
 
 static struct error *check_file(const char *path)
 {

@@ -1,6 +1,7 @@
 /* Finds, unpacks and trims the blocks of a query. */
 #include <sys/param.h>
 
+#include "common/progress.h"
 #include "schema/scan_plan.h"
 
 struct scan {
@@ -58,7 +59,8 @@ static void keep_wanted_samples(struct scan *scan)
 enum {
     ID,
     TIER,
-    SLOT_START, MOST_LOST,
+    SLOT_START,
+    MOST_LOST,
     SUMMARY
 };
 
@@ -114,6 +116,7 @@ static struct error *visit_row(struct scan *scan, sqlite3_stmt *row)
     TRY(error_wrap(tier != TIER_FINE && query->visit_summary ? read_summary(scan, column_blob(row, SUMMARY))
                                                              : read_block(scan, row),
                    "%s is damaged: block %lld", scan->store->db.path, (long long)column_number(row, ID)));
+    progress_count(scan->block.samples.count);
     if (!scan->block.samples.count && !scan->summary.owners.count)
         return NULL;
     struct scan_result *result = scan->result;
@@ -127,7 +130,7 @@ static struct error *visit_row(struct scan *scan, sqlite3_stmt *row)
 static struct error *scan_part(struct scan *scan, const struct plan_part *part, enum tier tier)
 {
 #define SELECT_BLOCKS(index)                                                                                           \
-    "SELECT id, tier, slot_start, most_lost, summary FROM blocks INDEXED BY " index                      \
+    "SELECT id, tier, slot_start, most_lost, summary FROM blocks INDEXED BY " index                                    \
     " WHERE tier = ?2 AND slot_start >= ?3 AND slot_start < ?4 AND " BLOCK_IS_WANTED
     struct database *db = &scan->store->db;
     scoped(rows) sqlite3_stmt *rows = sql_start(

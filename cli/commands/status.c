@@ -115,6 +115,34 @@ static void describe_contents(struct buffer *out, const struct status *status)
     buffer_put(out, "\n");
 }
 
+static const struct {
+    const char *detail, *since_key, *bytes_key;
+} tier_names[TIER_COUNT] = {
+    {"every sample", "fine_since", "fine_bytes"},
+    {"by the minute", "minutes_since", "minutes_bytes"},
+    {"by 10 minutes", "ten_minutes_since", "ten_minutes_bytes"},
+    {"by the hour", "hours_since", "hours_bytes"},
+    {"by the day", "days_since", "days_bytes"},
+};
+
+static void describe_tiers(struct report *report, const struct store_usage *usage)
+{
+    const char *label = "Kept:";
+    for (enum tier tier = TIER_FINE; tier < TIER_COUNT; tier++) {
+        const struct tier_usage *kept = &usage->tiers[tier];
+        report_add_number(report, tier_names[tier].since_key, CELL_TIME, kept->window.since);
+        report_add_number(report, tier_names[tier].bytes_key, CELL_COUNT, (int64_t)kept->bytes);
+        if (!kept->blocks)
+            continue;
+        buffer_printf(&report->heading, "%-10s%-14s ", label, tier_names[tier].detail);
+        time_append_window(&report->heading, kept->window.since, kept->window.until);
+        buffer_put(&report->heading, ", ");
+        size_append(&report->heading, kept->bytes);
+        buffer_put(&report->heading, "\n");
+        label = "";
+    }
+}
+
 static void add_facts(struct report *report, const struct status *status)
 {
     const struct store_usage *usage = &status->usage;
@@ -172,9 +200,10 @@ static struct error *run_status(struct request *request, int *exit_status __attr
     describe_daemon(&report.heading, &status);
     describe_cost(&report.heading, &status.daemon);
     describe_contents(&report.heading, &status);
+    add_facts(&report, &status);
+    describe_tiers(&report, &status.usage);
     if (status.losses.count)
         buffer_put(&report.heading, "\n");
-    add_facts(&report, &status);
     vector_push(&report.columns, {"LOST", "count", CELL_COUNT, false, read_loss});
     vector_push(&report.columns, {"REASON", "reason", CELL_TEXT, true, read_loss});
     return pipeline_render(request, &report);

@@ -69,7 +69,7 @@ def report_store(halfway, status, load_seconds):
     samples = status["samples"]
     report.heading(f"What that run stored: {samples} samples")
     report.row("samples, % of the load's CPU time", 100 * samples / (load_seconds * HZ), at_least=97)
-    report.row("blocks, bytes a sample", status["block_bytes"] / samples, at_most=16)
+    report.row("fine blocks, bytes a sample", status["fine_bytes"] / samples, at_most=16)
     report.row("names and locations, bytes a sample", status["name_bytes"] / samples)
     for noun in ("locations", "functions"):
         report.row(f"new {noun} a sample, first half", halfway[noun] / halfway["samples"])

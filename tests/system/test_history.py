@@ -139,6 +139,12 @@ def test_timeline_and_spans(history):
     assert "status" in harness.fprofctl("spans", "-i", thinned, *window(0, 60), check=False).stderr
 
 
+def test_status_shows_each_detail(history):
+    status = harness.view("status", history[1])
+    assert (status["fine_since"], status["hours_since"]) == (START + END - 3599, START + 1)
+    assert "by the hour" in harness.fprofctl("status", "-i", history[1]).stdout
+
+
 def table_sizes(database, *tables):
     with contextlib.closing(sqlite3.connect(database)) as db:
         assert db.execute("PRAGMA integrity_check").fetchone() == ("ok",)
