@@ -15,9 +15,21 @@
 #include "daemon/pipeline/finisher.h"
 #include "daemon/pipeline/recorder.h"
 
+#define SETTINGS_KEPT "keeping the old settings"
+
 enum {
     MMAP_THRESHOLD = 1 << 20,
     TIMER_FREQUENCY_MAX = 10000
+};
+
+/* What outlasts a run of sampling. New settings end one run and start the next. */
+struct service {
+    int argc;
+    char **argv;
+    sigset_t signals;
+    struct helper timer_source;
+    struct options options, next_options;
+    bool has_started, has_next;
 };
 
 struct pipeline {
@@ -43,18 +55,37 @@ static void *run_recorder(void *context)
     return NULL;
 }
 
-static struct error *run_pipeline(struct sampler *sampler, struct drain *drain, struct recorder *recorder)
+static bool ends_run(void *context, int signal)
+{
+    struct service *service = context;
+    if (signal != SIGHUP) {
+        sd_notify(0, "STOPPING=1");
+        return true;
+    }
+    options_cleanup(&service->next_options);
+    service->next_options = (struct options){0};
+    if (error_report(error_wrap(options_reread(service->argc, service->argv, &service->next_options), SETTINGS_KEPT)))
+        return false;
+    service->has_next = !options_are_same(&service->options, &service->next_options);
+    if (service->has_next)
+        sd_notify(0, "RELOADING=1");
+    else if (!service->options.is_quiet)
+        log_line("the settings have not changed");
+    return service->has_next;
+}
+
+static struct error *run_pipeline(struct service *service, struct sampler *sampler, struct drain *drain,
+                                  struct recorder *recorder)
 {
     struct pipeline pipeline = {sampler, recorder, EMPTY_BATCH_QUEUE, EMPTY_BATCH_QUEUE, false};
     pthread_t finisher_thread, recorder_thread;
     if ((errno = pthread_create(&finisher_thread, NULL, run_finisher, &pipeline)) ||
         (errno = pthread_create(&recorder_thread, NULL, run_recorder, &pipeline)))
         _exit(error_report(error_errno("cannot start a thread")));
-    drain_run(drain, &pipeline.drained);
-    sd_notify(0, "STOPPING=1");
+    drain_run(drain, &pipeline.drained, ends_run, service);
     pthread_join(finisher_thread, NULL);
     pthread_join(recorder_thread, NULL);
-    return pipeline.stored_last_batch ? NULL : error_new("the last samples could not be stored");
+    return pipeline.stored_last_batch || service->has_next ? NULL : error_new("the last samples could not be stored");
 }
 
 /* Above the kernel's limit a timer is throttled, and above ours it misses ticks: its samples would weigh too little. */
@@ -79,31 +110,35 @@ static void announce(const struct options *options, const struct sampler *sample
         error_report(error_errno("cannot write to --ready-fd %d", ready));
 }
 
-static struct error *sample(const struct options *options, struct storage *storage, const sigset_t *stop_signals)
+static struct error *sample(struct service *service, struct storage *storage)
 {
+    const struct options *options = &service->options;
     int64_t period = sampling_period(options->frequency);
     scoped(sampler) struct sampler *sampler = NULL;
     TRY(sampler_open(&options->scope, period, &sampler));
     int64_t started = clock_now(CLOCK_REALTIME);
     struct timers *timers = NULL;
-    TRY(timers_start(sampler_timer_program(sampler), period, &timers));
+    TRY(timers_start(&service->timer_source, sampler_timer_program(sampler), period, &timers));
     unsigned cpus = timers_count(timers);
     scoped(drain) struct drain *drain = NULL;
-    TRY(drain_open(sampler, timers, storage->control.events, stop_signals, &drain));
+    TRY(drain_open(sampler, timers, storage->control.events, &service->signals, &drain));
+    TRY(drop_spare_capabilities());
     scoped(recorder) struct recorder *recorder = NULL;
     TRY(recorder_open(sampler, storage, started, period, cpus, &options->retention, &recorder));
     announce(options, sampler, period, cpus);
+    service->has_started = true;
+    service->options.ready_fd = -1;
     malloc_trim(0);
-    return run_pipeline(sampler, drain, recorder);
+    return run_pipeline(service, sampler, drain, recorder);
 }
 
-static void prepare_process(sigset_t *stop_signals)
+static void prepare_process(sigset_t *signals)
 {
-    sigemptyset(stop_signals);
-    sigaddset(stop_signals, SIGTERM);
-    sigaddset(stop_signals, SIGINT);
-    sigaddset(stop_signals, SIGHUP);
-    sigprocmask(SIG_BLOCK, stop_signals, NULL);
+    sigemptyset(signals);
+    sigaddset(signals, SIGTERM);
+    sigaddset(signals, SIGINT);
+    sigaddset(signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
@@ -121,27 +156,63 @@ static struct error *check_helper(const char *name)
     return program_find(name, &path);
 }
 
-static struct error *run(const struct options *options)
+static struct error *run(struct service *service)
 {
-    sigset_t stop_signals;
-    prepare_process(&stop_signals);
-    TRY(check_requirements());
-    TRY(sampler_check_scope(&options->scope));
-    TRY(check_helper(WORKER.program));
-    TRY(check_helper(OPENER.program));
+    const struct options *options = &service->options;
+    service->has_started = service->has_next = false;
     if (!strcmp(options->database, DEFAULT_DATABASE))
         mkdir(dirname((char[]){DEFAULT_DATABASE}), 0750);
     budget_set(options->max_memory);
     scoped(storage) struct storage *storage = NULL;
     TRY(storage_open(options->database, &storage));
-    return sample(options, storage, &stop_signals);
+    return sample(service, storage);
+}
+
+static void swap_options(struct service *service)
+{
+    struct options former = service->options;
+    service->options = service->next_options;
+    service->next_options = former;
+}
+
+static struct error *run_with_next_options(struct service *service)
+{
+    swap_options(service);
+    struct error *error = run(service);
+    if (service->has_started)
+        return error;
+    error_report(error_wrap(error, SETTINGS_KEPT));
+    swap_options(service);
+    return run(service);
+}
+
+static struct error *serve(struct service *service)
+{
+    prepare_process(&service->signals);
+    TRY(check_requirements());
+    TRY(sampler_check_scope(&service->options.scope));
+    TRY(check_helper(WORKER.program));
+    TRY(check_helper(OPENER.program));
+    TRY(run(service));
+    while (service->has_next)
+        TRY(run_with_next_options(service));
+    return NULL;
+}
+
+static void service_cleanup(struct service *service)
+{
+    helper_stop(&service->timer_source);
+    options_cleanup(&service->options);
+    options_cleanup(&service->next_options);
 }
 
 int main(int argc, char **argv)
 {
-    scoped(options) struct options options = {0};
-    int status = options_read(argc, argv, &options);
+    scoped(service) struct service service = {argc, argv, .timer_source = TIMER_SOURCE};
+    int status = options_read(argc, argv, &service.options);
     if (status != OPTIONS_OK)
         return status;
-    return options.only_checks ? check_machine(&options.scope) : error_report(run(&options));
+    if (service.options.only_checks_config)
+        return error_report(sampler_check_scope(&service.options.scope));
+    return service.options.only_checks ? check_machine(&service.options.scope) : error_report(serve(&service));
 }

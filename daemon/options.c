@@ -108,6 +108,12 @@ static struct error *set_check(struct options *options, const char *value __attr
     return NULL;
 }
 
+static struct error *set_check_config(struct options *options, const char *value __attribute__((unused)))
+{
+    options->only_checks_config = true;
+    return NULL;
+}
+
 static const struct setting {
     const char *name, *value, *help;
     struct error *(*set)(struct options *options, const char *value);
@@ -127,6 +133,7 @@ static const struct setting {
     {"ready-fd", "N", "write a byte to descriptor N once sampling", set_ready_fd, 0, false},
     {"quiet", NULL, "log only trouble", set_quiet, 0, false},
     {"check", NULL, "say whether this machine can be sampled, and exit", set_check, 0, false},
+    {"check-config", NULL, "report any mistake in the settings, and exit", set_check_config, 0, false},
     {"version", NULL, "print the version", NULL, 0, false},
     {"help", NULL, "print this", NULL, 'h', false},
 };
@@ -152,6 +159,7 @@ static int apply_line(void *context, const char *section __attribute__((unused))
     struct config_reading *reading = context;
     if (reading->error)
         return false;
+    buffer_printf(&reading->options->from_file, "%s=%s\n", name, value);
     const struct setting *setting = settings;
     while (setting < settings + COUNT_OF(settings) && (!setting->is_in_file || strcasecmp(setting->name, name) != 0))
         setting++;
@@ -192,6 +200,7 @@ static struct error *split_arguments(int argc, char **argv, struct arguments *ou
     for (int i = 0; i < (int)COUNT_OF(settings); i++)
         known[i] = (struct option){settings[i].name, settings[i].value != NULL, NULL,
                                    settings[i].letter ? settings[i].letter : FIRST_LONG + i};
+    optind = 0;
     for (int code; (code = getopt_long(argc, argv, "+:F:h", known, NULL)) != -1;) {
         if (code == ':' || code == '?')
             return error_new(code == ':' ? "%s needs a value; see fprofd --help"
@@ -231,10 +240,16 @@ static struct error *apply_arguments(const struct arguments *arguments, struct o
     return NULL;
 }
 
-int options_read(int argc, char **argv, struct options *out)
+static struct error *apply_file(const struct arguments *arguments, struct options *out)
 {
     *out = (struct options){xstrdup(DEFAULT_DATABASE), DEFAULT_FREQUENCY, .retention = {30 * DAY, UINT64_C(2) << 30},
                             .max_memory = 256 << 20, .ready_fd = -1};
+    const char *config = value_of(arguments, "config");
+    return read_config(config ? config : DEFAULT_CONFIG, !config, out);
+}
+
+int options_read(int argc, char **argv, struct options *out)
+{
     scoped(vector) struct arguments arguments = {0};
     if (error_report(split_arguments(argc, argv, &arguments)))
         return EXIT_USAGE;
@@ -246,14 +261,30 @@ int options_read(int argc, char **argv, struct options *out)
         puts("fprofd " FPROF_VERSION);
         return EXIT_SUCCESS;
     }
-    const char *config = value_of(&arguments, "config");
-    if (error_report(read_config(config ? config : DEFAULT_CONFIG, !config, out)))
+    if (error_report(apply_file(&arguments, out)))
         return EXIT_FAILURE;
     return error_report(apply_arguments(&arguments, out)) ? EXIT_USAGE : OPTIONS_OK;
 }
 
+struct error *options_reread(int argc, char **argv, struct options *out)
+{
+    scoped(vector) struct arguments arguments = {0};
+    TRY(split_arguments(argc, argv, &arguments));
+    TRY(apply_file(&arguments, out));
+    TRY(apply_arguments(&arguments, out));
+    out->ready_fd = -1;
+    return sampler_check_scope(&out->scope);
+}
+
+bool options_are_same(const struct options *one, const struct options *other)
+{
+    size_t size = one->from_file.count;
+    return size == other->from_file.count && (!size || !memcmp(one->from_file.at, other->from_file.at, size));
+}
+
 void options_cleanup(struct options *options)
 {
+    vector_free(&options->from_file);
     free(options->database);
     drop_cgroups(options);
 }

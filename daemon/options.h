@@ -11,7 +11,8 @@ struct options {
     struct sampler_scope scope;
     struct retention retention;
     int ready_fd; /* or -1 */
-    bool is_quiet, only_checks;
+    bool is_quiet, only_checks, only_checks_config;
+    struct buffer from_file; /* its settings as text, to tell whether a reload changes any */
 };
 
 enum {
@@ -21,4 +22,7 @@ enum {
 
 /* OPTIONS_OK, or else the status to exit with; whatever there was to say has been printed. */
 int options_read(int argc, char **argv, struct options *out);
+/* Reads the file again, for a command line that options_read has accepted. */
+struct error *options_reread(int argc, char **argv, struct options *out);
+bool options_are_same(const struct options *one, const struct options *other);
 void options_cleanup(struct options *options);

@@ -1,3 +1,9 @@
-configure_file(fprofd.service.in fprofd.service @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/fprofd.service DESTINATION lib/systemd/system)
+configure_file(install.cmake.in install.cmake @ONLY)
+install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install.cmake)
 install(FILES fprof.sysusers DESTINATION lib/sysusers.d RENAME fprof.conf)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+# These are written by programs of this build.
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(reference)
+endif()

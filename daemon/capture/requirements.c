@@ -1,13 +1,11 @@
 #include "daemon/capture/requirements.h"
 
-#include <linux/capability.h>
 #include <stdbool.h>
-#include <sys/syscall.h>
+#include <sys/prctl.h>
 #include <sys/utsname.h>
 
 #include "common/buffer.h"
-
-#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
+#include "daemon/worker/capabilities.h"
 
 long kernel_setting(const char *name, long otherwise)
 {
@@ -63,15 +61,21 @@ struct error *check_capabilities(void)
         {"CAP_DAC_READ_SEARCH", CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE},
         {"CAP_CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE, CAP_SYS_ADMIN},
     };
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    syscall(SYS_capget, &header, sets);
-    uint64_t held = (uint64_t)sets[1].effective << 32 | sets[0].effective;
+    uint64_t held = capabilities_held();
     scoped(vector) struct buffer missing = {0};
     for (size_t i = 0; i < COUNT_OF(needed); i++)
         if (!((held >> needed[i].number | held >> needed[i].or_else) & 1))
             buffer_printf(&missing, "%s%s", missing.count ? ", " : "", needed[i].name);
     return missing.count ? error_new("sampling needs %s; run it as root, with sudo", buffer_text(&missing)) : NULL;
+}
+
+struct error *drop_spare_capabilities(void)
+{
+    /* Under the service, this is how helpers get theirs. */
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_LOWER, CAP_BPF, 0, 0);
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_LOWER, CAP_PERFMON, 0, 0);
+    uint64_t parts_of_admin = CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON) | CAPABILITY(CAP_CHECKPOINT_RESTORE);
+    return parts_of_admin & ~capabilities_held() ? NULL : capabilities_keep(~CAPABILITY(CAP_SYS_ADMIN));
 }
 
 static struct error *check_proc(void)

@@ -9,6 +9,7 @@
 
 #include "common/budget.h"
 #include "common/clock.h"
+#include "daemon/capture/requirements.h"
 #include "daemon/unwind/native.h"
 #include "sampler.skel.h"
 
@@ -43,7 +44,9 @@ static u32 ring_size(int64_t period)
 static struct error *load(struct sampler *sampler, const struct sampler_scope *scope, int64_t period)
 {
     libbpf_set_print(print_if_debugging);
-    struct programs *bpf = sampler->bpf = programs__open();
+    /* Otherwise libbpf seeks the types that an older kernel lacks in its modules, which takes CAP_SYS_ADMIN. */
+    LIBBPF_OPTS(bpf_object_open_opts, only_kernel, .btf_custom_path = KERNEL_TYPES);
+    struct programs *bpf = sampler->bpf = programs__open_opts(&only_kernel);
     sampler->cpus = libbpf_num_possible_cpus();
     u64 seed = 0;
     if (!bpf || sampler->cpus < 1 || getrandom(&seed, sizeof(seed), GRND_INSECURE) < 0)

@@ -5,13 +5,13 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include "common/text.h"
 
 #define CPU_ONLINE_EVENT "online@/devices/system/cpu/cpu"
 
 struct timers {
+    struct helper *source;
     int program, hotplug;
     int64_t period;
     VECTOR(int) events; /* by CPU; -1 while it is offline */
@@ -19,20 +19,10 @@ struct timers {
 
 static struct error *renew_event(struct timers *timers, size_t cpu)
 {
+    scoped(fd) int event = -1;
+    TRY(timer_source_open(timers->source, cpu, timers->period, &event));
     fd_cleanup(&timers->events.at[cpu]);
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof(attributes),
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = (uint64_t)timers->period,
-        .disabled = 1,
-    };
-    scoped(fd) int event = (int)syscall(SYS_perf_event_open, &attributes, -1, (int)cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    if (event < 0 && errno == ENODEV)
-        return NULL;
-    if (event < 0 && (errno == EACCES || errno == EPERM))
-        return error_new("the kernel refuses perf events; with perf_event_paranoid=3 they need CAP_SYS_ADMIN");
-    if (event < 0 || ioctl(event, PERF_EVENT_IOC_SET_BPF, timers->program) || ioctl(event, PERF_EVENT_IOC_ENABLE, 0))
+    if (event >= 0 && (ioctl(event, PERF_EVENT_IOC_SET_BPF, timers->program) || ioctl(event, PERF_EVENT_IOC_ENABLE, 0)))
         return error_errno("cannot start the timer of CPU %zu", cpu);
     timers->events.at[cpu] = take_fd(&event);
     return NULL;
@@ -45,10 +35,10 @@ struct error *timers_renew(struct timers *timers)
     return NULL;
 }
 
-struct error *timers_start(int program, int64_t period, struct timers **out)
+struct error *timers_start(struct helper *source, int program, int64_t period, struct timers **out)
 {
     scoped(timers) struct timers *timers = xcalloc(1, sizeof(*timers));
-    *timers = (struct timers){.program = program, .period = period};
+    *timers = (struct timers){.source = source, .program = program, .period = period};
     timers->hotplug = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
     struct sockaddr_nl from_kernel = {.nl_family = AF_NETLINK, .nl_groups = 1};
     if (timers->hotplug < 0 || bind(timers->hotplug, (struct sockaddr *)&from_kernel, sizeof(from_kernel)))

@@ -3,11 +3,11 @@
 
 #include <stdint.h>
 
-#include "common/error.h"
+#include "daemon/worker/timer_source.h"
 
 struct timers;
 
-struct error *timers_start(int program, int64_t period, struct timers **out);
+struct error *timers_start(struct helper *source, int program, int64_t period, struct timers **out);
 void timers_stop(struct timers *timers);
 DEFINE_CLEANUP(timers, struct timers *, timers_stop)
 

@@ -1,1 +1,1 @@
-fprof_library(pipeline USES process runtimes)
+fprof_library(pipeline USES process runtimes PACKAGES libsystemd)

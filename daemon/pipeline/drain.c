@@ -43,7 +43,7 @@ static void set_clock(struct drain *drain)
     drain->boot_time = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
 }
 
-struct error *drain_open(struct sampler *sampler, struct timers *timers, int control, const sigset_t *stop_signals,
+struct error *drain_open(struct sampler *sampler, struct timers *timers, int control, const sigset_t *signals,
                          struct drain **out)
 {
     scoped(drain) struct drain *drain = xcalloc(1, sizeof(*drain));
@@ -52,7 +52,7 @@ struct error *drain_open(struct sampler *sampler, struct timers *timers, int con
                             control,
                             epoll_create1(EPOLL_CLOEXEC),
                             timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK),
-                            signalfd(-1, stop_signals, SFD_CLOEXEC),
+                            signalfd(-1, signals, SFD_CLOEXEC),
                             .slot = clock_now(CLOCK_REALTIME) / FINE_SLOT};
     const int fds[SOURCE_COUNT] = {sampler_ring(sampler), drain->clock, control, timers_hotplug(timers),
                                    drain->signals};
@@ -116,7 +116,13 @@ static unsigned wait_for_work(struct drain *drain)
     return ready;
 }
 
-void drain_run(struct drain *drain, struct batch_queue *out)
+static int next_signal(struct drain *drain)
+{
+    struct signalfd_siginfo info;
+    return read(drain->signals, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : SIGTERM;
+}
+
+void drain_run(struct drain *drain, struct batch_queue *out, bool (*ends_run)(void *context, int signal), void *context)
 {
     while (drain->timers) {
         unsigned ready = wait_for_work(drain);
@@ -127,7 +133,7 @@ void drain_run(struct drain *drain, struct batch_queue *out)
         struct batch *batch = xcalloc(1, sizeof(*batch));
         *batch = (struct batch){.epoch = drain->epoch, .boot_time = drain->boot_time};
         batch->checkpoint.is_due = ready & (1U << FROM_CLOCK | 1U << FROM_READER | 1U << FROM_SIGNAL);
-        batch->checkpoint.is_last = ready & 1U << FROM_SIGNAL;
+        batch->checkpoint.is_last = ready & 1U << FROM_SIGNAL && ends_run(context, next_signal(drain));
         if (ready & 1U << FROM_CLOCK)
             follow_clock(drain);
         if (ready & 1U << FROM_READER)

@@ -9,11 +9,12 @@
 
 struct drain;
 
-/* The signals, which every thread must have blocked, end the run. Takes the timers. */
-struct error *drain_open(struct sampler *sampler, struct timers *timers, int control, const sigset_t *stop_signals,
+/* Every thread must have the signals blocked. Takes the timers. */
+struct error *drain_open(struct sampler *sampler, struct timers *timers, int control, const sigset_t *signals,
                          struct drain **out);
 void drain_close(struct drain *drain);
 DEFINE_CLEANUP(drain, struct drain *, drain_close)
 
-/* Returns once sampling has stopped and the last batch is in the queue. */
-void drain_run(struct drain *drain, struct batch_queue *out);
+/* Asks `ends_run` about each signal. Returns once sampling has stopped and the last batch is in the queue. */
+void drain_run(struct drain *drain, struct batch_queue *out, bool (*ends_run)(void *context, int signal),
+               void *context);

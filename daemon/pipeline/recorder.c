@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <sys/param.h>
+#include <systemd/sd-daemon.h>
 
 #include "common/budget.h"
 #include "daemon/capture/records.h"
@@ -302,6 +303,8 @@ bool recorder_run(struct recorder *recorder, struct batch_queue *in)
         add_batch(recorder, batch);
         if (batch->checkpoint.is_due)
             reach_checkpoint(recorder, &batch->checkpoint);
+        /* A batch has passed through all three threads, and the clock sends one even when the machine is idle. */
+        sd_notify(0, "WATCHDOG=1");
         if (batch->checkpoint.is_last)
             return !recorder->is_failing;
     }

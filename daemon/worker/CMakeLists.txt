@@ -8,4 +8,7 @@ target_sources(fprof-worker PRIVATE sandbox/one_thread.c sandbox/sandbox.c)
 add_executable(fprof-opener opener_main.c)
 target_link_libraries(fprof-opener PRIVATE worker_client)
 
-install(TARGETS fprof-worker fprof-opener DESTINATION ${FPROF_HELPER_DIR})
+add_executable(fprof-timers timers_main.c sandbox/sandbox.c)
+target_link_libraries(fprof-timers PRIVATE worker_client PkgConfig::libseccomp)
+
+install(TARGETS fprof-worker fprof-opener fprof-timers DESTINATION ${FPROF_HELPER_DIR})

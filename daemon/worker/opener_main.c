@@ -80,11 +80,17 @@ static int open_own(const struct open_request *request, const char *path)
     return is_own ? open_found(take_fd(&found), NULL, true) : -1;
 }
 
+static bool is_on_mount(int fd, const char *path)
+{
+    struct statx file, mount;
+    return !statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &file) && !statx(AT_FDCWD, path, 0, STATX_MNT_ID, &mount) &&
+           file.stx_mnt_id == mount.stx_mnt_id;
+}
+
+/* The service has a copy of the machine's mounts, with ids of its own. */
 static bool is_on_root_mount(int fd)
 {
-    struct statx file, root;
-    return !statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &file) && !statx(AT_FDCWD, "/", 0, STATX_MNT_ID, &root) &&
-           file.stx_mnt_id == root.stx_mnt_id;
+    return is_on_mount(fd, "/") || is_on_mount(fd, "/proc/1/root");
 }
 
 /* Even closing a FUSE file waits for its server, which any user can run, so fprofd gets a copy instead. */

@@ -47,7 +47,8 @@ class Guest(contextlib.AbstractContextManager):
     def __init__(self, kernel, architecture="amd64"):
         cache = arm64_image.cached() if architecture == "arm64" else image.cached(architecture)
         self._emulator, self._console = MACHINES[architecture]
-        self._kernel = cache / f"vmlinuz-{kernel}"
+        self._cache = cache
+        self.kernel = kernel  # of the next boot
         self._folder = tempfile.TemporaryDirectory(prefix="fprof-guest-")
         self._disk = Path(self._folder.name, "disk")
         run("cp", "--sparse=always", cache / "disk", self._disk)
@@ -84,7 +85,8 @@ class Guest(contextlib.AbstractContextManager):
                 *("-accel", "tcg,thread=multi", "-smp", cpus, "-m", 1024),
                 *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{console}"),
                 *("-drive", f"file={self._disk},format=raw,if=none,id=root,cache=unsafe"),
-                *("-device", "nvme,drive=root,serial=root", "-kernel", self._kernel, "-append", arguments),
+                *("-device", "nvme,drive=root,serial=root", "-append", arguments),
+                *("-kernel", self._cache / f"vmlinuz-{self.kernel}"),
                 timeout=timeout,
             )
         return console.read_text(errors="replace")

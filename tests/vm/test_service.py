@@ -1,60 +1,78 @@
-"""fprofd as a user meets it: installed, started by systemd, and sampling a whole machine."""
+"""fprofd as a user meets it: installed from the package, started by systemd, and sampling a whole machine.
+
+One guest boots twice, once on each kernel. It runs service.sh, and each boot leaves its files in a folder.
+"""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
 import harness
 import image
+from endless import named
 from guest import Guest
 
-SCRIPT = """
-systemd-sysusers fprof.conf
-systemctl daemon-reload
-useradd --groups fprof member
-useradd stranger
-as_user() {
-    user=$1
-    shift
-    setpriv --reuid $user --regid $user --init-groups "$@"
-}
-refused() {
-    ! "$@"
-}
-
-systemctl start fprofd
-./demo 3 &
-wait $!
-# Under emulation the first naming can take longer than a query waits for it.
-while fprofctl status | grep -q 'not answering'; do :; done
-fprofctl tree --pid $! --format json >tree.json
-fprofctl tree --pid $! >tree.txt
-fprofctl flat --since 10m >flat.txt
-fprofctl export --pid $! --format folded >folded
-as_user member fprofctl flat --pid $! --format json >member.json
-refused as_user stranger fprofctl flat >stranger.out 2>stranger.err
-refused as_user stranger cat /var/lib/fprof/fprof.db
-stat -c '%a %U:%G %n' /var/lib/fprof /var/lib/fprof/fprof.db >modes
-
-./demo 1 &
-wait $!
-systemctl stop fprofd
-systemctl show fprofd -p Result -p ExecMainStatus >result
-as_user member fprofctl flat --pid $! --format json >last.json
-"""
-OUTPUTS = "tree.json tree.txt flat.txt folded member.json stranger.out stranger.err modes result last.json".split()
+CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF, CAP_CHECKPOINT_RESTORE = (
+    1 << number for number in (2, 19, 21, 38, 39, 40)
+)
 
 
-@pytest.fixture(scope="module", params=image.KERNELS)
-def outputs(request, root, tmp_path_factory):
-    """The files that SCRIPT leaves, from one boot."""
-    staged = tmp_path_factory.mktemp("staged")
-    harness.run("env", f"DESTDIR={staged}", "cmake", "--install", harness.BIN.parent)
-    files = {f"/{path.relative_to(staged)}": path for path in staged.rglob("*") if path.is_file()}
-    files["/root/demo"] = harness.workload("../../packaging/demo.c")
-    with Guest(request.param) as guest:
-        guest.run(f"trap 'journalctl -u fprofd' EXIT\n{SCRIPT}", files)
-        return {name: guest.read(f"/root/{name}") for name in OUTPUTS}
+class Outputs:
+    def __init__(self, guest, folder):
+        self._guest, self._folder = guest, folder
+
+    def __getitem__(self, name):
+        return self._guest.read(f"/root/{self._folder}/{name}")
+
+
+def next_version(package, folder):
+    harness.run("dpkg-deb", "--raw-extract", package, folder / "next")
+    control = folder / "next/DEBIAN/control"
+    control.write_text(re.sub(r"(?m)^Version: .*", r"\g<0>+next", control.read_text()))
+    harness.run("dpkg-deb", "-Znone", "--build", folder / "next", folder / "next.deb")
+    return folder / "next.deb"
+
+
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("package")
+    harness.run(harness.ROOT / "packaging/build-deb", harness.BIN.parent, folder, timeout=300)
+    (built,) = folder.glob("*.deb")
+    return built
+
+
+@pytest.fixture(scope="module")
+def boots(root, package, tmp_path_factory):
+    files = {
+        "/root/service.sh": Path(__file__).with_name("service.sh"),
+        "/root/fprof.deb": package,
+        "/root/next.deb": next_version(package, tmp_path_factory.mktemp("next")),
+        "/root/demo": harness.workload("../../packaging/demo.c"),
+        "/root/alpha": named("alpha"),
+        "/root/jit": harness.workload("jit.c"),
+    }
+    with Guest(image.KERNELS[0]) as guest:
+        guest.run("./service.sh first", files, "maxcpus=1", timeout=600)
+        guest.kernel = image.KERNELS[1]
+        guest.run("./service.sh second", timeout=600)
+        yield Outputs(guest, "first"), Outputs(guest, "second")
+
+
+@pytest.fixture(params=range(2), ids=image.KERNELS)
+def outputs(request, boots):
+    return boots[request.param]
+
+
+@pytest.fixture
+def first(boots):
+    return boots[0]
+
+
+@pytest.fixture
+def second(boots):
+    return boots[1]
 
 
 def totals(flat):
@@ -76,7 +94,7 @@ def test_tree_is_whole_from_start(outputs):
 
 
 def test_stacks_are_whole(outputs):
-    stacks = harness.parse_folded(outputs["folded"])
+    stacks = harness.parse_folded(outputs["stacks"])
     total = harness.count(stacks)
     assert total >= 150  # half of three seconds at 99 Hz: emulation drops ticks
     assert harness.count(stacks, lambda frames: frames[0] == "_start" and "main" in frames) >= 0.9 * total
@@ -96,9 +114,76 @@ def test_stranger_is_refused_and_told_of_the_group(outputs):
     assert outputs["stranger.out"] == ""
     (line,) = outputs["stranger.err"].splitlines()
     assert "group" in line
-    assert outputs["modes"].splitlines() == ["750 root:fprof /var/lib/fprof", "640 root:fprof /var/lib/fprof/fprof.db"]
+    assert outputs["modes"].splitlines() == [
+        "750 fprof:fprof /var/lib/fprof",
+        "640 fprof:fprof /var/lib/fprof/fprof.db",
+        "660 fprof:fprof /var/lib/fprof/fprof.db.sock",
+    ]
 
 
 def test_stop_is_clean_and_keeps_the_last_samples(outputs):
     assert sorted(outputs["result"].split()) == ["ExecMainStatus=0", "Result=success"]
     assert totals(outputs["last.json"])["main"] >= 50
+
+
+@pytest.mark.parametrize("program", ["in_home", "in_tmp", "in_mnt", "in_unit"])
+def test_private_programs_are_named_and_late_cpus_sampled(outputs, program):
+    assert totals(outputs[f"{program}.json"])["alpha"] >= 10
+
+
+def test_a_perf_map_in_a_units_own_tmp_is_read(outputs):
+    assert totals(outputs["jit.json"])["made_up"] > 0
+
+
+def test_each_process_has_only_the_capabilities_that_it_needs(outputs):
+    held = re.findall(r"(?ms)^Name:\t(\S+).*?^CapPrm:\t(\w+)", outputs["processes"])
+    for_files = CAP_DAC_READ_SEARCH | CAP_SYS_PTRACE | CAP_CHECKPOINT_RESTORE
+    assert {(name, int(bits, 16)) for name, bits in held} == {
+        ("fprofd", for_files | CAP_BPF | CAP_PERFMON),
+        ("fprof-opener", for_files),
+        ("fprof-timers", CAP_SYS_ADMIN | CAP_PERFMON),
+        ("fprof-worker", 0),
+    }
+    assert outputs["paranoid"] == "3\n"
+
+
+def test_the_unit_is_confined(first):
+    assert float(re.search(r"exposure level for fprofd.service: ([\d.]+)", first["exposure"])[1]) <= 3.0
+    assert re.findall(r"(\w+):", first["interfaces"]) == ["lo"]
+
+
+def test_the_watchdog_is_fed(outputs):
+    shown = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", outputs["watchdog"])}
+    assert shown["WatchdogTimestampMonotonic"] > shown["ActiveEnterTimestampMonotonic"] and shown["NRestarts"] == 0
+
+
+def test_reload_refuses_a_bad_file_and_applies_a_good_one(first, second):
+    for boot, before, after in (first, 99, 101), (second, 101, 103):
+        assert "fprofd.conf, line 2" in boot["journal"] and f"at {after} Hz" in boot["journal"]
+        assert json.loads(boot["after_bad.json"])["frequency"] == before
+        assert len(set(boot["pids"].split())) == 1
+
+
+@pytest.mark.parametrize("step", ["rebooted", "upgraded", "removed"])
+def test_history_is_kept(first, second, step):
+    assert totals(first["before.json"])["count_primes"] > 0
+    assert totals(second[f"{step}.json"]) == totals(first["before.json"])
+
+
+def test_an_upgrade_restarts_the_service_and_keeps_its_settings(second):
+    assert len(set(second["upgrade.pids"].split()) - {"0"}) == 2
+    assert json.loads(second["upgraded.status"])["frequency"] == 103
+
+
+def test_purge_leaves_nothing(second):
+    assert second["purged"] == ""
+
+
+def test_a_database_of_root_is_taken_over(second):
+    assert second["former.owner"] == "root:fprof\n"
+    assert totals(second["former.json"])["main"] > 0
+
+
+def test_the_package_is_clean_under_lintian(package):
+    done = harness.run("lintian", "--fail-on", "error,warning", package, check=False, timeout=300)
+    assert (done.returncode, done.stdout) == (0, "")

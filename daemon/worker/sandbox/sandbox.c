@@ -1,14 +1,14 @@
 #include "daemon/worker/sandbox/sandbox.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <seccomp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include "common/memory.h"
+#include "daemon/worker/capabilities.h"
 
 #define MEMORY_MAX (UINT64_C(2) << 30)
 
@@ -41,27 +41,37 @@ static int add_rules(scmp_filter_ctx filter)
     return result;
 }
 
-static struct error *drop_privileges(void)
+static struct error *drop_privileges(uint64_t kept)
 {
 #ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
     struct rlimit memory;
     if (!getrlimit(RLIMIT_DATA, &memory) && memory.rlim_max > MEMORY_MAX)
         setrlimit(RLIMIT_DATA, &(struct rlimit){MEMORY_MAX, MEMORY_MAX});
 #endif
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capset, &header, none) || prctl(PR_SET_DUMPABLE, 0) ? error_errno("cannot drop privileges")
-                                                                           : NULL;
+    TRY(capabilities_keep(kept));
+    return prctl(PR_SET_DUMPABLE, 0) ? error_errno("cannot drop privileges") : NULL;
 }
 
-struct error *sandbox_enter(void)
+static struct error *enter(bool may_open_events)
 {
-    TRY(drop_privileges());
+    TRY(drop_privileges(may_open_events ? CAPABILITY(CAP_PERFMON) | CAPABILITY(CAP_SYS_ADMIN) : 0));
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EACCES));
     int result = filter ? add_rules(filter) : -ENOMEM;
+    if (!result && may_open_events)
+        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(perf_event_open), 0);
     if (!result)
         result = seccomp_load(filter);
     seccomp_release(filter);
     errno = -result;
     return result ? error_errno("cannot enter the seccomp sandbox") : NULL;
+}
+
+struct error *sandbox_enter(void)
+{
+    return enter(false);
+}
+
+struct error *sandbox_enter_for_timers(void)
+{
+    return enter(true);
 }

@@ -4,3 +4,5 @@
 
 /* From here on the process can compute, and use the descriptors that it has or is sent. Nothing else. */
 struct error *sandbox_enter(void);
+/* The same, but for perf_event_open and the capabilities that it needs. */
+struct error *sandbox_enter_for_timers(void);

@@ -1,0 +1,18 @@
+#include "daemon/worker/timer_source.h"
+
+struct error *timer_source_open(struct helper *source, size_t cpu, int64_t period, int *event)
+{
+    struct timer_request request = {(int64_t)cpu, period};
+    scoped(vector) struct buffer bytes = {0};
+    put_struct(&bytes, &request);
+    scoped(message) struct message reply = EMPTY_MESSAGE;
+    TRY(helper_call(source, &bytes, -1, &reply, NO_DEADLINE));
+    struct reader in = message_reader(&reply);
+    int code;
+    get_struct(&in, &code);
+    *event = take_fd(&reply.fd);
+    if (code == EACCES || code == EPERM)
+        return error_new("the kernel refuses perf events; with perf_event_paranoid=3, start fprofd with CAP_SYS_ADMIN");
+    errno = code;
+    return code && code != ENODEV ? error_errno("cannot open the timer of CPU %zu", cpu) : NULL;
+}

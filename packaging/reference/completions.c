@@ -1,0 +1,143 @@
+#include "packaging/reference/reference.h"
+
+/* Within double quotes. */
+#define FISH_SPECIAL "\\\"$"
+#define ZSH_SPECIAL "\\\"$`[]"
+
+/* What each shell offers for a value, by its placeholder. */
+static const struct value_kind {
+    const char *placeholder, *bash, *zsh, *fish;
+} value_kinds[] = {
+    {"FILE", "compopt -o default", "_files", "-F"},
+    {"DIR", "compopt -o dirnames", "_files -/", "-a '(__fish_complete_directories)'"},
+    {"PID", "words=$(cd /proc && echo [0-9]*)", "_pids", "-a '(__fish_complete_pids)'"},
+    {"USER", "words=$(compgen -u)", "_users", "-a '(__fish_complete_users)'"},
+    {NULL, ":", " ", ""},
+};
+
+static const struct value_kind *kind_of(const struct command_option *option)
+{
+    const struct value_kind *kind = value_kinds;
+    while (kind->placeholder && strcmp(kind->placeholder, option->value) != 0)
+        kind++;
+    return kind;
+}
+
+static bool takes_files(const struct command *command)
+{
+    return command->arguments && (strstr(command->arguments, "FILE") || strstr(command->arguments, "COMMAND"));
+}
+
+static void print_choices(const struct command_option *option, const char *before, const char *after)
+{
+    for (size_t i = 0; choice_name(option->choices, i); i++)
+        printf("%s%s", i ? " " : before, choice_name(option->choices, i));
+    printf("%s", after);
+}
+
+static void print_bash_command(const struct command *command)
+{
+    printf("    %s)\n        case $previous in\n", command->name);
+    each_option (option, command) {
+        if (!option->value)
+            continue;
+        printf(option->letter ? "        --%s | -%c) " : "        --%s) ", option->name, option->letter);
+        if (option->choices.rows)
+            print_choices(option, "words='", "' ;;\n");
+        else
+            printf("%s ;;\n", kind_of(option)->bash);
+    }
+    printf("        *) %swords='", takes_files(command) ? "[[ $word != -* ]] && compopt -o default || " : "");
+    each_option (option, command)
+        printf(" --%s", option->name);
+    puts("' ;;\n        esac ;;");
+}
+
+void print_bash(void)
+{
+    puts("_fprofctl() {\n"
+         "    local word=$2 previous=$3 words= command=${COMP_WORDS[1]}\n"
+         "    [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}\n"
+         "    ((COMP_CWORD == 1)) && command=help\n"
+         "    case $command in");
+    each_command (command)
+        print_bash_command(command);
+    printf("    help) words='help");
+    each_command (command)
+        printf(" %s", command->name);
+    puts("' ;;\n"
+         "    esac\n"
+         "    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$word\")\n"
+         "}\n"
+         "complete -F _fprofctl fprofctl");
+}
+
+static void print_zsh_option(const struct command_option *option)
+{
+    const char *equals = option->value ? "=" : "";
+    if (option->letter)
+        printf(" \\\n        '*'{-%c,--%s%s}\"[", option->letter, option->name, equals);
+    else
+        printf(" \\\n        \"*--%s%s[", option->name, equals);
+    print_option_help(option, ZSH_SPECIAL);
+    if (option->choices.rows)
+        print_choices(option, "]:value:(", ")\"");
+    else if (option->value)
+        printf("]:value:%s\"", kind_of(option)->zsh);
+    else
+        printf("]\"");
+}
+
+void print_zsh(void)
+{
+    puts("#compdef fprofctl\nlocal -a verbs=(\n    'help:Explain a command'");
+    each_command (command) {
+        printf("    \"%s:", command->name);
+        print_escaped(command->summary, ZSH_SPECIAL);
+        puts("\"");
+    }
+    puts(")\n"
+         "if ((CURRENT == 2)) || [[ $words[2] == help ]]; then\n"
+         "    _describe command verbs\n"
+         "    return\n"
+         "fi\n"
+         "shift words\n"
+         "((CURRENT--))\n"
+         "case $words[1] in");
+    each_command (command) {
+        printf("%s)\n    _arguments -S", command->name);
+        each_option (option, command)
+            print_zsh_option(option);
+        puts(takes_files(command) ? " '*:file:_files' ;;" : " ;;");
+    }
+    puts("esac");
+}
+
+static void print_fish_option(const struct command *command, const struct command_option *option)
+{
+    printf("complete -c fprofctl -n '__fish_seen_subcommand_from %s' -l %s", command->name, option->name);
+    if (option->letter)
+        printf(" -s %c", option->letter);
+    if (option->choices.rows)
+        print_choices(option, " -x -a '", "'");
+    else if (option->value)
+        printf(" -x %s", kind_of(option)->fish);
+    printf(" -d \"");
+    print_option_help(option, FISH_SPECIAL);
+    puts("\"");
+}
+
+void print_fish(void)
+{
+    puts("complete -c fprofctl -f\ncomplete -c fprofctl -n __fish_use_subcommand -a help -d 'Explain a command'");
+    each_command (command) {
+        printf("complete -c fprofctl -n '__fish_use_subcommand; or __fish_seen_subcommand_from help' -a %s -d \"",
+               command->name);
+        print_escaped(command->summary, FISH_SPECIAL);
+        puts("\"");
+        if (takes_files(command))
+            printf("complete -c fprofctl -n '__fish_seen_subcommand_from %s' -F\n", command->name);
+        each_option (option, command)
+            print_fish_option(command, option);
+    }
+}
