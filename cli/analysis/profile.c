@@ -17,8 +17,8 @@ void profile_cleanup(struct profile *profile)
     vector_free(&profile->nodes);
     vector_free(&profile->stacks);
     vector_free(&profile->samples);
- vector_free(&profile->sums);
- id_map_free(&profile->sum_places);
+    vector_free(&profile->sums);
+    id_map_free(&profile->sum_places);
     vector_free(&profile->coverage.sampled);
     id_map_free(&profile->frame_ids);
     id_map_free(&profile->children);
@@ -110,7 +110,8 @@ void profile_add(struct profile *profile, uint32_t node, struct tally self)
 
 void profile_add_sum(struct profile *profile, struct profile_sum sum)
 {
-    uint32_t place = id_map_intern(&profile->sum_places, pair_key(sum.group, sum.frame), (uint32_t)profile->sums.count + 1);
+    uint32_t place =
+        id_map_intern(&profile->sum_places, pair_key(sum.group, sum.frame), (uint32_t)profile->sums.count + 1);
     if (place > profile->sums.count) {
         vector_push(&profile->sums, sum);
         return;

@@ -41,13 +41,13 @@ struct timed_sample {
     int64_t time, weight;
     uint32_t node;   /* its leaf, or DROPPED_NODE if a filter removed it */
     uint32_t thread; /* a frame that describes it */
- uint64_t count; /* more than 1 only if the query takes coarse data */
+    uint64_t count;  /* more than 1 only if the query takes coarse data */
 };
 
 /* A frame's self and total in samples that have no stacks here, from a coarse block's summary. */
 struct profile_sum {
- uint32_t group, frame;
- struct tally self, total;
+    uint32_t group, frame;
+    struct tally self, total;
 };
 
 /* What a profile's samples stand for. */
@@ -56,13 +56,13 @@ struct coverage {
     VECTOR(struct window) sampled; /* the stretches of it in which fprofd ran */
     bool is_untimed;
     struct tally total;
-    uint64_t selected;   /* samples, before the filters */
-    uint64_t incomplete; /* samples whose stack has no true root */
-    uint64_t folded; /* samples that end in `[small calls]` */
- double most_lost; /* about the most weight that one branch has lost to that */
- int64_t longest_slot; /* of coarse data, or 0 */
- bool is_coarser_than_asked;
- uint64_t lost;       /* in the window, whoever they belonged to */
+    uint64_t selected;    /* samples, before the filters */
+    uint64_t incomplete;  /* samples whose stack has no true root */
+    uint64_t folded;      /* samples that end in `[small calls]` */
+    double most_lost;     /* about the most weight that one branch has lost to that */
+    int64_t longest_slot; /* of coarse data, or 0 */
+    bool is_coarser_than_asked;
+    uint64_t lost; /* in the window, whoever they belonged to */
 };
 
 struct profile {
@@ -70,9 +70,9 @@ struct profile {
     VECTOR(struct profile_node) nodes;
     VECTOR(struct profile_stack) stacks;
     VECTOR(struct timed_sample) samples; /* if the query keeps them; in order of time within a thread of an input */
-    VECTOR(struct profile_sum) sums; /* if the query takes them */
- struct id_map sum_places;
- struct coverage coverage;
+    VECTOR(struct profile_sum) sums;     /* if the query takes them */
+    struct id_map sum_places;
+    struct coverage coverage;
     unsigned group_levels;
     struct id_map frame_ids;
     struct id_map children; /* all but those that directly follow their parent, which most do */

@@ -107,7 +107,8 @@ void timeline_fill(struct timeline *timeline, const struct profile *profile, str
             continue;
         timeline->weights.at[step] = (int64_t)((uint64_t)timeline->weights.at[step] + (uint64_t)sample->weight);
         if (ranks[sample->node])
-            vector_push(&sorted, {pair_key(ranks[sample->node] - 1, (uint32_t)step), (uint64_t)(sample - profile->samples.at)});
+            vector_push(&sorted,
+                        {pair_key(ranks[sample->node] - 1, (uint32_t)step), (uint64_t)(sample - profile->samples.at)});
     }
     radix_sort(&sorted);
     sum_points(timeline, profile->samples.at, &sorted);

@@ -107,7 +107,7 @@ static void queue_children(struct tree *tree, uint32_t parent, uint32_t depth)
         if (is_shown(tree, node)) {
             vector_push(waiting, row_of(tree, node, depth));
         } else if (tree->totals[node].count) {
- tally_add(&rest.total, tree->totals[node]);
+            tally_add(&rest.total, tree->totals[node]);
             rest.omitted++;
         }
     }

@@ -1,7 +1,8 @@
 #include "cli/commands/command.h"
 #include "cli/commands/pipeline.h"
 
-const struct view flat_view = {.make_rows = view_flat, .add_part = view_flat_add, .describe = report_flat, .may_be_coarse = true, .is_flat = true};
+const struct view flat_view = {
+    .make_rows = view_flat, .add_part = view_flat_add, .describe = report_flat, .may_be_coarse = true, .is_flat = true};
 
 static struct error *run_flat(struct request *request, int *status __attribute__((unused)))
 {

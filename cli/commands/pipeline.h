@@ -10,8 +10,8 @@ struct view {
     void (*add_part)(const struct profile *profile, struct rows *rows);
     void (*describe)(struct report *report, const struct profile_view *view);
     bool may_be_coarse; /* it is an overview, for which coarse data will do where the fine data is a lot */
- bool is_flat;
- bool trims_depth; /* it shows what lies past --max-depth as trimmed, so its stacks are not cut */
+    bool is_flat;
+    bool trims_depth; /* it shows what lies past --max-depth as trimmed, so its stacks are not cut */
 };
 
 extern const struct view flat_view;

@@ -9,7 +9,8 @@ static struct error *check_ps(const struct request *request)
 /* With no code read, each stack ends at its innermost group. */
 static struct error *run_ps(struct request *request, int *status __attribute__((unused)))
 {
-    return pipeline_run(request, &(struct view){.make_rows = view_stacks, .describe = report_groups, .may_be_coarse = true});
+    return pipeline_run(request,
+                        &(struct view){.make_rows = view_stacks, .describe = report_groups, .may_be_coarse = true});
 }
 
 const struct command ps_command = {

@@ -23,8 +23,11 @@ static struct error *choose_grid(const struct request *request, const struct pro
     int64_t period = MIN(coverage->total.weight / (int64_t)coverage->total.count, SECOND);
     period = MAX(period, coverage->longest_slot);
     if (request->step && coverage->longest_slot && request->step % coverage->longest_slot)
-        return error_new("part of the window is kept only in slots of %" PRId64 " minutes; make --step a multiple of that", coverage->longest_slot / MINUTE);
-    *out = request->step ? grid_with_step(coverage->window, request->step) : grid_fitted(coverage->window, period, room);
+        return error_new("part of the window is kept only in slots of %" PRId64
+                         " minutes; make --step a multiple of that",
+                         coverage->longest_slot / MINUTE);
+    *out =
+        request->step ? grid_with_step(coverage->window, request->step) : grid_fitted(coverage->window, period, room);
     unsigned most = request->format->is_for_people ? CHART_STEPS_MAX : DATA_STEPS_MAX;
     if (request->step && out->count > most)
         return error_new("the window has more than %u such steps; raise --step, or narrow --since and --until", most);
@@ -37,7 +40,7 @@ static struct error *run_timeline(struct request *request, int *status __attribu
     if (is_chart && !request->has_trim && screen_is_terminal())
         request->trim.limit = TERMINAL_GROUPS;
     request->query.keeps_samples = true;
- request->query.steps = request->step ? UINT_MAX : 2 * DATA_STEPS;
+    request->query.steps = request->step ? UINT_MAX : 2 * DATA_STEPS;
     scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &(struct view){.may_be_coarse = true}};
     TRY(pipeline_load(&pipeline));
     const struct profile *profile = &pipeline.profile;

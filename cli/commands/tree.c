@@ -4,7 +4,9 @@
 static struct error *run_tree(struct request *request, int *status __attribute__((unused)))
 {
     trim_for_terminal(request);
-    return pipeline_run(request, &(struct view){.make_rows = view_tree, .describe = report_tree, .may_be_coarse = true, .trims_depth = true});
+    return pipeline_run(
+        request,
+        &(struct view){.make_rows = view_tree, .describe = report_tree, .may_be_coarse = true, .trims_depth = true});
 }
 
 const struct command tree_command = {

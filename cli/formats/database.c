@@ -97,7 +97,11 @@ static struct error *find_group(struct reading *reading, uint32_t thread, uint32
     return NULL;
 }
 
-enum marker { NO_MARKER, NO_ROOT, SMALL_CALLS };
+enum marker {
+    NO_MARKER,
+    NO_ROOT,
+    SMALL_CALLS
+};
 
 static struct error *find_marker(struct reading *reading, const struct block *block, uint32_t node, enum marker *out)
 {
@@ -118,7 +122,8 @@ static struct error *find_marker(struct reading *reading, const struct block *bl
 static struct error *find_chain(struct reading *reading, const struct block *block, uint32_t node, uint32_t *chain)
 {
     uint32_t id = block->nodes.at[node].location;
-    return block->places.count ? frame_cache_place(&reading->frames, block->places.at[id], chain) : frame_cache_chain(&reading->frames, id, chain);
+    return block->places.count ? frame_cache_place(&reading->frames, block->places.at[id], chain)
+                               : frame_cache_chain(&reading->frames, id, chain);
 }
 
 /* Climbs from the leaf to the first node already placed under this group, then places the rest on the way back. */
@@ -165,7 +170,7 @@ static struct error *sort_samples(struct reading *reading, const struct block *b
         sampled = (struct window){MIN(sampled.since, sample->time), MAX(sampled.until, sample->time + 1)};
     }
     if (!block->places.count)
- profile_cover(reading->profile, sampled);
+        profile_cover(reading->profile, sampled);
     radix_sort(&reading->sorted);
     return NULL;
 }
@@ -212,7 +217,8 @@ static struct error *add_summary(void *context, const struct summary *summary, i
             TRY(frame_cache_place(&reading->frames, row->place, &chain));
             while (reading->frames.chains.at[chain + 1].frame)
                 chain++;
-            profile_add_sum(profile, (struct profile_sum){group, reading->frames.chains.at[chain].frame, row->self, row->total});
+            profile_add_sum(profile,
+                            (struct profile_sum){group, reading->frames.chains.at[chain].frame, row->self, row->total});
         }
     }
     return NULL;
@@ -226,12 +232,13 @@ static struct error *fold_block(void *context, const struct block *block)
     vector_reserve(&reading->placements, block->nodes.count);
     struct placement *placements = reading->placements.at;
     for (size_t i = 0; i < block->nodes.count; i++)
-        placements[i] = (struct placement){.chain = block->places.count ? 0 : frame_cache_peek(&reading->frames, block->nodes.at[i].location)};
+        placements[i] = (struct placement){
+            .chain = block->places.count ? 0 : frame_cache_peek(&reading->frames, block->nodes.at[i].location)};
     vector_reserve(&reading->path, block->nodes.count);
     size_t first_kept = profile->samples.count;
     if (reading->query->keeps_samples)
         TRY(keep_samples(reading, block));
-    
+
     vector_each (item, &reading->sorted) {
         uint32_t leaf = (uint32_t)item->key;
         TRY(place_stack(reading, block, leaf, (uint32_t)(item->key >> 32)));
@@ -249,7 +256,8 @@ static struct error *fold_block(void *context, const struct block *block)
     return NULL;
 }
 
-static struct error *read_samples(struct store_reader *store, const struct query *query, struct profile *profile, struct scan_result *result)
+static struct error *read_samples(struct store_reader *store, const struct query *query, struct profile *profile,
+                                  struct scan_result *result)
 {
     const struct selection *selection = &query->selection;
     scoped(reading) struct reading reading = {

@@ -6,7 +6,7 @@ void frame_cache_cleanup(struct frame_cache *cache)
     id_table_cleanup(&cache->functions[0]);
     id_table_cleanup(&cache->functions[1]);
     id_map_free(&cache->places);
- vector_free(&cache->chains);
+    vector_free(&cache->chains);
     vector_free(&cache->scratch);
 }
 
@@ -32,8 +32,8 @@ static struct error *read_chain(struct frame_cache *cache, struct place place, u
 {
     struct location stored;
     TRY(store_location(cache->store, place.location, &stored));
- if (place.frames && place.frames < stored.frame_count)
- stored.frame_count = place.frames;
+    if (place.frames && place.frames < stored.frame_count)
+        stored.frame_count = place.frames;
     vector_pad(&cache->chains, 1);
     uint32_t start = (uint32_t)cache->chains.count;
     for (const struct frame *frame = stored.frames; frame < stored.frames + stored.frame_count; frame++) {
@@ -43,7 +43,8 @@ static struct error *read_chain(struct frame_cache *cache, struct place place, u
                            ? &uncached
                            : id_table_slot(&cache->functions[is_inlined], frame->function);
         if (!*id)
-            TRY(group_frame(cache, (struct frame){frame->function, frame->file, place.frames ? 0 : frame->line}, is_inlined, id));
+            TRY(group_frame(cache, (struct frame){frame->function, frame->file, place.frames ? 0 : frame->line},
+                            is_inlined, id));
         vector_push(&cache->chains, {*id, frame->function});
     }
     vector_push(&cache->chains, {0});

@@ -96,7 +96,9 @@ static void mention(const struct holder *holder)
 static struct error *scan(struct search *search, uint32_t pid)
 {
     const struct selection *selection = search->selection;
-    struct store_query query = {selection->kind->stored, selection->window, pid, note_thread, note_samples, search, .may_be_coarse = true, .visit_summary = note_summary};
+    struct store_query query = {
+        selection->kind->stored,      selection->window, pid, note_thread, note_samples, search, .may_be_coarse = true,
+        .visit_summary = note_summary};
     TRY(store_scan(search->store, &query, &(struct scan_result){0}));
     return take(&search->error);
 }

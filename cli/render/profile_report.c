@@ -73,8 +73,8 @@ void start_report(struct report *report, const struct profile_view *view, const 
         report_add_number(report, "until", CELL_TIME, coverage->window.until);
     }
     report_add_number(report, "folded", CELL_COUNT, (int64_t)coverage->folded);
- report_add_number(report, "longest_slot_ns", CELL_DURATION, coverage->longest_slot);
- report_add_number(report, "lost", CELL_COUNT, (int64_t)coverage->lost);
+    report_add_number(report, "longest_slot_ns", CELL_DURATION, coverage->longest_slot);
+    report_add_number(report, "lost", CELL_COUNT, (int64_t)coverage->lost);
     report_add_number(report, "incomplete", CELL_COUNT, (int64_t)coverage->incomplete);
 }
 

@@ -6,9 +6,9 @@
 #include "schema/store_writer.h"
 
 struct young_process {
-        uint32_t pid;
-        int64_t started;
-    };
+    uint32_t pid;
+    int64_t started;
+};
 
 struct lifetimes {
     VECTOR(struct young_process) young;
