@@ -50,7 +50,7 @@ static struct error *run_timeline(struct request *request, int *status __attribu
                                                        .timeline = &timeline};
     scoped(report) struct report report = {0};
     timeline_rank_groups(&timeline, profile, &request->trim);
-    struct time_grid grid;
+    struct time_grid grid = {0};
     TRY(choose_grid(request, profile, is_chart ? report_chart_labels(&report, &view) : DATA_STEPS, &grid));
     timeline_fill(&timeline, profile, grid);
     (is_chart ? report_chart_bars : report_timeline_points)(&report, &view);

@@ -27,7 +27,7 @@ def names_in(stack):
 
 
 def steady_history(path, **retention):
-    """Two servers and a stream of brief compilers, alike in every hour. Returns the samples as (second, pid, stack, count)."""
+    """Two servers and brief compilers, alike in every hour. Returns the samples as (second, pid, stack, count)."""
     chance, script, samples = random.Random(1), Script(until=END), []
     threads = {(10, tid): script.thread(10, "web", tid=tid) for tid in (10, 11)} | {(20, 20): script.thread(20, "web")}
     for second in range(0, END, 30):
