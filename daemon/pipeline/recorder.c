@@ -34,7 +34,7 @@ struct recorder {
     uint64_t uncommitted_samples;
     uint64_t lost_here[LOSS_COUNT];
     struct counters committed; /* the kernel's counts and ours, as far as they are stored */
-    int64_t committed_time, opened_time;
+    int64_t committed_time;
     bool is_failing;
     struct retention retention;
     int64_t boot_time, next_upkeep;
@@ -169,7 +169,6 @@ struct error *recorder_open(struct sampler *sampler, struct storage *storage, in
     recorder->sampler = sampler;
     recorder->storage = storage;
     recorder->committed_time = started;
-    recorder->opened_time = clock_now(CLOCK_MONOTONIC);
     TRY(this_boot_read(&recorder->boot));
     recorder->retention = *retention;
     recorder->boot_time = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
@@ -262,7 +261,7 @@ static void answer(const struct recorder *recorder, const struct checkpoint *che
 {
     struct daemon_report report = {!recorder->is_failing, unrecorded_losses(recorder, &checkpoint->counters),
                                    footprint_memory(),    budget_share(SHARE_ALL),
-                                   footprint_cpu_time(),  clock_now(CLOCK_MONOTONIC) - recorder->opened_time};
+                                   footprint_cpu_time(),  footprint_run_time()};
     vector_each (asker, &checkpoint->askers)
         control_reply(*asker, &report);
 }

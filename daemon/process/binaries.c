@@ -191,14 +191,24 @@ static bool is_memory_file(const char *path)
            !strcmp(path, "/anon_hugepage");
 }
 
+/* A table that is too much for the worker should not cost the file its names as well. */
+static struct error *inspect(struct binaries *binaries, const struct binary *binary, struct inspection *out)
+{
+    scoped(error) struct error *error = worker_inspect(&binaries->worker, binary->file.fd, out);
+    if (!error || error->code == ETIMEDOUT)
+        return take(&error);
+    out->skips_table = true;
+    return worker_inspect(&binaries->worker, binary->file.fd, out);
+}
+
 static struct error *load_table(struct binaries *binaries, struct binary *binary)
 {
     struct inspection inspection = {.reply = EMPTY_MESSAGE};
-    struct error *error = worker_inspect(&binaries->worker, binary->file.fd, &inspection);
+    struct error *error = inspect(binaries, binary, &inspection);
     scoped(message) struct message reply = inspection.reply;
     TRY(error);
     u32 id = binary->facts.table.id, chunk_count = (u32)(reader_left(&inspection.chunks) / sizeof(struct chunk));
-    if (chunk_count > chunks_max()) {
+    if (inspection.skips_table || chunk_count > chunks_max()) {
         error = error_new("its unwind table is too large; raise max-memory");
     } else {
         make_room(binaries, chunk_count);

@@ -15,6 +15,18 @@ enum {
 /* Each thread starts and stops its own. */
 static _Atomic pid_t helpers[HELPERS_MAX];
 
+static int64_t start_time;
+
+__attribute__((constructor)) static void note_start(void)
+{
+    start_time = clock_now(CLOCK_MONOTONIC);
+}
+
+int64_t footprint_run_time(void)
+{
+    return clock_now(CLOCK_MONOTONIC) - start_time;
+}
+
 static void replace_helper(pid_t from, pid_t to)
 {
     for (size_t i = 0; i < HELPERS_MAX; i++)

@@ -17,3 +17,4 @@ size_t footprint_room(void);
 bool footprint_is_near_cap(void);
 /* Since the start, with helpers that have gone. */
 int64_t footprint_cpu_time(void);
+int64_t footprint_run_time(void);

@@ -39,6 +39,7 @@ struct error *worker_inspect(struct helper *worker, int fd, struct inspection *o
 {
     scoped(vector) struct buffer request = {0};
     buffer_uleb(&request, ASK_INSPECT);
+    buffer_uleb(&request, out->skips_table);
     TRY(ask(worker, &request, fd, INSPECT_DEADLINE, NULL, &out->reply, &out->chunks));
     get_struct(&out->chunks, &out->facts);
     out->facts.build_id[BUILD_ID_TEXT_SIZE - 1] = out->facts.layout[LAYOUT_TEXT_SIZE - 1] = 0;

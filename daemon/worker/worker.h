@@ -9,7 +9,7 @@
 
 /* The first byte of each message. */
 enum worker_message {
-    ASK_INSPECT,      /* with a descriptor */
+    ASK_INSPECT,      /* whether to skip the table; with a descriptor */
     ASK_NAMES,        /* handle, whether it is the last for now, kind, path, offsets; with a descriptor */
     ASK_FORGET,       /* handle */
     REPLY_DONE,       /* what was asked for */
@@ -30,6 +30,7 @@ struct file_facts {
 };
 
 struct inspection {
+    bool skips_table; /* set by the caller */
     struct file_facts facts;
     struct reader chunks;
     struct message reply;

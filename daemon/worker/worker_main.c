@@ -30,7 +30,7 @@ static void describe_layout(const struct elf_file *file, char *layout)
     }
 }
 
-static struct error *inspect(int fd, struct buffer *reply)
+static struct error *inspect(int fd, bool skips_table, struct buffer *reply)
 {
     struct file_facts facts;
     memset(&facts, 0, sizeof(facts));
@@ -38,7 +38,8 @@ static struct error *inspect(int fd, struct buffer *reply)
     scoped(error) struct error *not_elf = elf_file_open(fd, &file);
     scoped(built_table) struct built_table built = {0};
     if (!not_elf) {
-        table_build(file, &built);
+        if (!skips_table)
+            table_build(file, &built);
         facts.table = built.table;
         describe_layout(file, facts.layout);
         GElf_Shdr header;
@@ -113,7 +114,7 @@ static void serve(struct open_files *files, const struct message *request, struc
     struct reader in = message_reader(request);
     uint8_t type = read_u8(&in);
     buffer_uleb(reply, REPLY_DONE);
-    scoped(error) struct error *error = type == ASK_INSPECT ? inspect(request->fd, reply)
+    scoped(error) struct error *error = type == ASK_INSPECT ? inspect(request->fd, read_uleb(&in), reply)
                                         : type == ASK_NAMES ? name(files, &in, request->fd, reply)
                                                             : forget(files, &in);
     if (error) {

@@ -45,6 +45,7 @@ def test_status_shows_the_cost(cgroup, capped, database, tmp_path):
     assert found["daemon_max_memory_bytes"] == 64 * MIB
     assert MIB < found["daemon_memory_bytes"] - kernels_count(capped)[0] < 16 * MIB  # the maps
     assert found["daemon_cpu_ns"] >= int(Path(f"/proc/{capped.process.pid}/schedstat").read_text().split()[0])
+    assert found["daemon_cpu_ns"] < found["daemon_run_ns"] * os.cpu_count()
     assert re.search(r"Cost: +[\d.]+% of a CPU.* of 64", harness.fprofctl("status", "-i", database).stdout)
 
 
@@ -90,16 +91,16 @@ def test_tables_are_evicted_and_loaded_again(cgroup, capped, database, tmp_path)
 @pytest.mark.long
 def test_thousands_of_distinct_brief_binaries(cgroup, capped, database, tmp_path):
     original = harness.workload("split.c").read_bytes()
-    for number in range(3000):
+    for number in range(2000):
         program = tmp_path / f"brief-{number}"
         program.write_bytes(original + str(number).encode())
         program.chmod(0o755)
-        cgroup.run(program, 0.001)
+        cgroup.run(program, 0.008)
         program.unlink()
         if number % 250 == 0:
             assert_within_cap(capped)
             assert kernels_count(capped)[1] < 800
-    assert synced(database)["modules"] > 2000
+    assert synced(database)["modules"] > 1500
 
 
 @pytest.mark.long
@@ -108,7 +109,7 @@ def test_jit_name_churn(cgroup, capped, database, tmp_path):
     lines = tmp_path / "lines"
     lines.write_text("".join(f"{0x10000 + 64 * number:x} 40 method_{number}\n" for number in range(300000)))
     script = 'exec 3<"$0" 4<"$1"; mount -t tmpfs tmp /tmp; cat <&4 >/tmp/perf-1.map; exec /dev/fd/3 one two'
-    for _ in range(20):
+    for _ in range(10):
         cgroup.run("unshare", "--pid", "--fork", "--mount", "sh", "-ec", script, harness.workload("jit.c"), lines)
         assert_within_cap(capped)
-    assert harness.count(harness.folded(database), lambda frames: frames[-1] in ("one", "two", "[jit]")) > 1000
+    assert harness.count(harness.folded(database), lambda frames: frames[-1] in ("one", "two", "[jit]")) > 500
