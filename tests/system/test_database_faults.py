@@ -81,6 +81,7 @@ def test_unwritable_at_the_start(cgroup, start, database, tmp_path, fault, exist
         with fault(database):
             daemon = running.enter_context(start())
             cgroup.run(harness.workload("split.c"), 6)  # longer than between two commits
+        harness.wait_until(database.with_suffix(".db.sock").exists, "fprofd to try again")
         synced(database)
         after = spin_anew(cgroup, tmp_path)
     assert_named(database, after)
