@@ -68,6 +68,7 @@ struct run {
     int64_t period;       /* between one CPU's samples */
     uint32_t cpus;
     uint64_t taken; /* stored or lost */
+    uint32_t id;    /* a later run has a higher one, whatever the clock said */
 };
 
 struct runs {

@@ -10,7 +10,7 @@ struct error *store_runs(struct store_reader *store, struct window window, struc
 {
     scoped(rows) sqlite3_stmt *rows =
         sql_start(&store->db,
-                  "SELECT host, since, until, period, cpus, taken FROM runs JOIN boots ON boots.id = boot"
+                  "SELECT host, since, until, period, cpus, taken, runs.id FROM runs JOIN boots ON boots.id = boot"
                   " WHERE until >= ? AND since < ? ORDER BY since",
                   VALUES(INT(window.since), INT(window.until)));
     while (sql_next(&store->db, rows))
@@ -18,7 +18,8 @@ struct error *store_runs(struct store_reader *store, struct window window, struc
                           {column_number(rows, 1), column_number(rows, 2)},
                           column_number(rows, 3),
                           column_id(rows, 4),
-                          (uint64_t)column_number(rows, 5)});
+                          (uint64_t)column_number(rows, 5),
+                          column_id(rows, 6)});
     return database_failure(&store->db);
 }
 

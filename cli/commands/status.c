@@ -33,7 +33,8 @@ static struct error *status_read(struct status *status)
     TRY(store_losses(store, ALL_TIME, &status->losses));
     vector_each (run, &runs) {
         status->taken += run->taken;
-        status->last_run = *run;
+        if (run->id > status->last_run.id)
+            status->last_run = *run;
         status->last_run.host = "";
     }
     vector_each (loss, &status->losses) {

@@ -12,14 +12,19 @@ from guest import Guest
 BUILD = harness.ROOT / "build-arm64"
 SCRIPT = """
 grep -q paca /proc/cpuinfo
+# Under emulation the first naming can take longer than a query waits for it.
+stacks_of() {
+    while fprofctl status -i live.db | grep -q 'not answering'; do :; done
+    fprofctl export -i live.db --pid $1 --format folded
+}
 fprofd --db live.db -F 199 --ready-fd 3 3>ready &
 until [ -s ready ]; do kill -0 $!; sleep 0.1; done
 ./frames 1 & wait $!
-fprofctl export -i live.db --pid $! --format folded >frames.folded
+stacks_of $! >frames.folded
 ./deep_recursion 1000 & sleep 2; kill $!
-fprofctl export -i live.db --pid $! --format folded >recursion.folded
+stacks_of $! >recursion.folded
 ./goroutines & sleep 2; kill $!
-fprofctl export -i live.db --pid $! --format folded >go.folded
+stacks_of $! >go.folded
 fprofctl record -F 199 -o debian.db -- dash -ec '
     for i in $(seq 40); do /bin/true; done
     sqlite3 :memory: "with recursive n(i) as (select 1 union all select i + 1 from n limit 200000) select sum(i) from n"
