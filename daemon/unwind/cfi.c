@@ -122,16 +122,31 @@ static void add_plt_rows(struct machine *m, u64 until)
         row_set_add(m->set, address, address % PLT_ENTRY_SIZE >= m->state.plt_push_end ? &pushed : &m->state.rule);
 }
 
+/* glibc's lazy binding on arm64 leaves the PLT's two words out of its frame, and so puts the link register above it. */
+static struct rule with_plt_words(struct rule rule)
+{
+#ifdef ARCH_ARM64
+    struct rule entry = rule_at_entry();
+    if (rule.kind == RULE_DIRECT && rule.ra == SAVED(SAVED_AT_CFA, 8) && rule.fp == entry.fp &&
+        rule.extra == entry.extra) {
+        rule.offset = (s32)((u32)rule.offset + 16);
+        rule.ra = SAVED(SAVED_AT_CFA, -8);
+    }
+#endif
+    return rule;
+}
+
 /* Closes the row that holds up to the new address. */
 static void advance(struct machine *m, uint64_t distance)
 {
     u64 until = distance < m->fde->end - m->address ? m->address + distance : m->fde->end;
+    struct rule rule = with_plt_words(m->state.rule);
     if (m->state.ra_is_undefined)
         row_set_add(m->set, m->address, &(struct rule){.kind = RULE_ROOT});
     else if (m->state.plt_push_end && m->state.rule.kind == RULE_DIRECT)
         add_plt_rows(m, until);
     else
-        row_set_add(m->set, m->address, &m->state.rule);
+        row_set_add(m->set, m->address, &rule);
     m->address = until;
 }
 
