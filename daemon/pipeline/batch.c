@@ -1,6 +1,7 @@
 #include "daemon/pipeline/batch.h"
 
 #include "common/budget.h"
+#include "daemon/worker/footprint.h"
 
 enum {
     QUEUES = 2,
@@ -23,10 +24,18 @@ static size_t descriptors_of(const struct batch *batch)
     return batch->binaries.count + batch->checkpoint.askers.count;
 }
 
+/* Raw stacks pile up while tables load, so a queue borrows up to an eighth of the cap while half of it is free. */
+static bool is_full(const struct batch_queue *queue)
+{
+    size_t cap = budget_share(SHARE_ALL);
+    return queue->descriptors > QUEUE_DESCRIPTORS_MAX || (queue->bytes > budget_share(SHARE_QUEUES) / QUEUES &&
+                                                          (queue->bytes > cap / 8 || footprint_memory() > cap / 2));
+}
+
 void batch_queue_push(struct batch_queue *queue, struct batch *batch)
 {
     pthread_mutex_lock(&queue->lock);
-    while (queue->bytes > budget_share(SHARE_QUEUES) / QUEUES || queue->descriptors > QUEUE_DESCRIPTORS_MAX)
+    while (is_full(queue))
         pthread_cond_wait(&queue->changed, &queue->lock);
     queue->bytes += batch->records.count;
     queue->descriptors += descriptors_of(batch);
