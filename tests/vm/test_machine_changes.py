@@ -2,10 +2,13 @@
 
 import pytest
 
+import image
 import machine
 from endless import named
 from guest import Guest
 from harness import view
+
+pytestmark = pytest.mark.long
 
 FIRST_BOOT = """
 cpu=/sys/devices/system/cpu/cpu1/online
@@ -40,7 +43,7 @@ finish
 STEPS = "first_cpu cpu_came_late cpu_came_back first_cpu_awake second_cpu_awake clock_ahead clock_behind clock_right"
 
 
-@pytest.fixture(scope="module", params=["6.1", pytest.param("6.12", marks=pytest.mark.long)])
+@pytest.fixture(scope="module", params=image.KERNELS)
 def guest(request, root):
     with Guest(request.param) as running:
         yield running
@@ -80,7 +83,6 @@ def test_the_machine_slept_and_no_sample_was_lost(first_boot):
     assert (status["samples"], status["lost"]) == (status["taken"], 0)
 
 
-@pytest.mark.long
 def test_a_reboot_overwrites_and_expires_nothing(first_boot, second_boot):
     (before, burns), (after, _) = first_boot, second_boot
     for pid, *times in burns.values():
@@ -89,7 +91,6 @@ def test_a_reboot_overwrites_and_expires_nothing(first_boot, second_boot):
     assert view("flat", after, "--comm", "omega")["rows"][0]["name"] == "step"
 
 
-@pytest.mark.long
 def test_a_rate_above_the_limit_is_lowered_and_weighs_each_sample(second_boot):
     database, log = second_boot
     assert "50 Hz" in log and "perf_event_max_sample_rate" in log
