@@ -3,11 +3,13 @@
 import os
 import random
 import re
+import shlex
 import signal
 import time
 
 import pytest
 
+import endless
 import harness
 
 UNWIND_STOPPED = harness.BIN.parent / "tests/unit/unwind_stopped"
@@ -18,14 +20,15 @@ ENDLESS_PROGRAMS = {
     "python3": lambda: ["python3", harness.WORKLOADS / "json_and_regex.py"],
     "sqlite3": lambda: ["sqlite3", ":memory:", ENDLESS_QUERY],
     "openssl": lambda: ["openssl", "speed", "-seconds", "100", "rsa2048"],
-    "clang": lambda: ["clang++", "-O2", "-fsyntax-only", *[harness.WORKLOADS / "slow_to_compile.cc"] * 200],
+    "clang": lambda: in_one_process("clang++", "-O2", "-fsyntax-only", harness.WORKLOADS / "slow_to_compile.cc"),
     "recursion": lambda: [harness.workload("deep_recursion.c", "-fomit-frame-pointer"), 300],
 }
 
 
-def busiest(cgroup, first):
-    """A compiler's driver leaves the work to a child."""
-    return max(map(int, (cgroup.path / "cgroup.procs").read_text().split()), default=first)
+def in_one_process(*command):
+    """What the driver would run in a child, with its last argument many times over."""
+    *job, source = shlex.split(harness.run(*command, "-###").stderr.splitlines()[-1])
+    return job + [source] * 200
 
 
 def state(pid):
@@ -37,19 +40,18 @@ def state(pid):
 def test_frames_equal_eu_stacks(root, name):
     delays = random.Random(1)
     with harness.Cgroup() as cgroup:
-        process = cgroup.start(*ENDLESS_PROGRAMS[name]())
-        stacks = set()
+        # Past the start-up stubs, which have no CFI: eu-stack gives up in them.
+        process = endless.burn(cgroup.start(*ENDLESS_PROGRAMS[name]()), 0.2)
+        pid, stacks = process.pid, set()
         while len(stacks) < (STOPS if name != "recursion" else 2):
-            assert process.poll() is None
             time.sleep(delays.uniform(0.001, 0.03))
-            pid = busiest(cgroup, process.pid)
+            assert process.poll() is None
             os.kill(pid, signal.SIGSTOP)
-            harness.wait_until(lambda: state(pid) in "TZ", "the stop")
-            if state(pid) == "T":
-                theirs = harness.run("eu-stack", "-1", "-q", "-n", 0, "-p", pid, check=False).stdout
-                theirs = tuple(int(word, 16) for word in re.findall(r"^#\d+ +(0x\w+)", theirs, re.M))
-                harness.wait_until(lambda: state(pid) == "T", "the stop to resume")
-                end, *ours = harness.run(UNWIND_STOPPED, pid).stdout.split()
-                assert (end, tuple(int(word, 16) for word in ours)) == ("whole", theirs)
-                stacks.add(theirs)
+            harness.wait_until(lambda: state(pid) == "T", "the stop")
+            theirs = harness.run("eu-stack", "-1", "-q", "-n", 0, "-p", pid, check=False).stdout
+            theirs = tuple(int(word, 16) for word in re.findall(r"^#\d+ +(0x\w+)", theirs, re.M))
+            harness.wait_until(lambda: state(pid) == "T", "the stop to resume")
+            end, *ours = harness.run(UNWIND_STOPPED, pid).stdout.split()
+            assert (end, tuple(int(word, 16) for word in ours)) == ("whole", theirs)
+            stacks.add(theirs)
             os.kill(pid, signal.SIGCONT)
