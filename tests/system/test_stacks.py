@@ -140,7 +140,8 @@ def test_go_stack_growth_systemstack_and_cgo(profile, tmp_path):
     environment = {**os.environ, "GOROOT": "", "CGO_ENABLED": "1"}
     harness.run(GO, "build", "-o", tmp_path / "switches", harness.WORKLOADS / "stacks/switches.go", env=environment)
     profile(tmp_path / "switches", "briefly")  # a sample that waits for a table takes only one stack along
-    stacks = profile(tmp_path / "switches")
+    # With more threads, waking them takes the time that should be spent on the system stack.
+    stacks = profile(tmp_path / "switches", env={"GOMAXPROCS": "1"})
     main = "runtime.goexit;runtime.main;main.main"
     into_c = r"main._Cfunc_\w+;runtime.cgocall;runtime.asmcgocall(;_cgo_\w+)?"
     assert_chain(stacks, "runtime.morestack;runtime.newstack", "runtime.copystack")
