@@ -35,3 +35,10 @@ static inline void id_table_cleanup(struct id_table *table)
         free(*page);
     vector_free(table);
 }
+
+/* The ids whose number is not zero, in order. `break` does not leave it. */
+#define id_table_each(id, number, table)                                                                               \
+    for (size_t page_ = 0; page_ < (table)->count; page_++)                                                            \
+        for (uint32_t i_ = 0, id = (uint32_t)page_ * ID_TABLE_PAGE, number; (table)->at[page_] && i_ < ID_TABLE_PAGE;  \
+             i_++, (id)++)                                                                                             \
+            if (((number) = (table)->at[page_][i_]))

@@ -1,206 +1,113 @@
+/* Keeps each owner's heaviest nodes. The rest become `[small calls]`, or, if they only give a line, their function. */
 #include "schema/coarse_tree.h"
 
+#include <math.h>
+#include <sys/param.h>
+
 #include "common/radix_sort.h"
+
+enum {
+    NODES_LEAST = 256,
+    NODES_MOST = 8192
+};
+
+void coarse_tree_clear(struct coarse_tree *tree)
+{
+    tree->nodes.count = 0;
+    vector_pad(&tree->nodes, 1);
+    id_map_free(&tree->children);
+}
 
 void coarse_tree_cleanup(struct coarse_tree *tree)
 {
     vector_free(&tree->nodes);
-    vector_free(&tree->sums);
-    vector_free(&tree->placed);
-    vector_free(&tree->path);
     id_map_free(&tree->children);
-    id_map_free(&tree->sum_of_name);
 }
 
-/* Node 0 is above the roots. */
-static uint32_t child_of(struct coarse_tree *tree, uint32_t parent, uint32_t place)
+void coarse_block_cleanup(struct coarse_block *block)
 {
-    vector_pad(&tree->nodes, 1);
-    uint32_t fresh = (uint32_t)tree->nodes.count, id = parent + 1;
-    if (id != fresh && (tree->nodes.at[id].parent != parent || tree->nodes.at[id].place != place))
-        id = id_map_intern(&tree->children, pair_key(parent, place), fresh);
-    if (id == fresh)
-        vector_push(&tree->nodes, {parent, place, .root = parent ? tree->nodes.at[parent].root : fresh});
-    return id;
+    block_builder_cleanup(&block->builder);
+    id_map_free(&block->numbers);
 }
 
-static struct coarse_sum *sum_of(struct coarse_tree *tree, uint32_t root, uint32_t name)
+/* The weight that a node must exceed to stay. An owner with more samples can tell smaller shares apart. */
+static int64_t find_threshold(const struct tally *totals, size_t count)
 {
-    uint32_t place = id_map_intern(&tree->sum_of_name, pair_key(root, name), (uint32_t)tree->sums.count + 1);
-    if (place > tree->sums.count)
-        vector_push(&tree->sums, {.root = root, .name = name});
-    return &tree->sums.at[place - 1];
+    size_t budget = (size_t)fmin(NODES_LEAST + 8 * sqrt((double)totals->count), NODES_MOST);
+    if (count <= budget)
+        return 0;
+    /* Most nodes have one sample, and need no sorting. */
+    int64_t light = totals->count ? totals->weight / (int64_t)totals->count : 0;
+    scoped(vector) struct keyed_list weights = {0};
+    for (size_t id = 0; id < count; id++)
+        if (totals[id].weight > light)
+            vector_push(&weights, {~(uint64_t)totals[id].weight, 0});
+    int64_t threshold = weights.count > budget ? (int64_t)~radix_select(&weights, budget).key : light;
+    return MIN(threshold, totals->weight - 1);
 }
 
-static struct place place_at(const struct block *block, uint32_t node)
+static uint32_t number_of(struct coarse_block *block, uint32_t chain, uint32_t line)
 {
-    uint32_t location = block->nodes.at[node].location;
-    return block->places.count ? block->places.at[location] : (struct place){location, 0};
+    struct place place = chain ? block->index->chains.at[chain].place : (struct place){line, 0};
+    uint32_t fresh = (uint32_t)block->builder.places.count + 1;
+    uint32_t number = id_map_intern(&block->numbers, pair_key(place.location, place.frames), fresh);
+    if (number == fresh)
+        vector_push(&block->builder.places, place);
+    return number - 1;
 }
 
-static struct error *place_stack(struct coarse_tree *tree, const struct block *block, uint32_t leaf, uint32_t root,
-                                 uint32_t *out)
-{
-    uint32_t *placed = tree->placed.at, top = leaf;
-    tree->path.count = 0;
-    for (; top != NO_NODE && tree->nodes.at[placed[top]].root != root; top = block->nodes.at[top].parent)
-        vector_push(&tree->path, top);
-    *out = top == NO_NODE ? root : placed[top];
-    while (tree->path.count) {
-        uint32_t node = tree->path.at[--tree->path.count], id = 0;
-        struct place place = place_at(block, node);
-        TRY(place_index_find(tree->index, (struct place){place.location, place.frames ? place.frames : ALL_FRAMES},
-                             &id));
-        *out = placed[node] = child_of(tree, *out, id);
-    }
-    return NULL;
-}
-
-static struct error *add_stack(struct coarse_tree *tree, const struct block *block, uint64_t key, struct tally tally)
-{
-    uint32_t leaf = (uint32_t)key, node = 0, with_lines = 0;
-    TRY(place_stack(tree, block, leaf, (uint32_t)(key >> 32), &node));
-    if (!block->places.count)
-        tally_add(&tree->nodes.at[node].unsummed, tally);
-    TRY(place_index_find(tree->index, place_at(block, leaf), &with_lines));
-    if (with_lines != tree->nodes.at[node].place)
-        node = child_of(tree, node, with_lines);
-    tally_add(&tree->nodes.at[node].self, tally);
-    return NULL;
-}
-
-static struct error *add_summary(struct coarse_tree *tree, const struct summary *summary, const struct id_map *owners)
-{
-    const struct place_index *index = tree->index;
-    size_t next = 0;
-    vector_each (owner, &summary->owners) {
-        uint32_t root = child_of(tree, 0, id_map_get(owners, owner->thread));
-        for (size_t end = next + owner->row_count; next < end; next++) {
-            const struct summary_row *row = &summary->rows.at[next];
-            uint32_t id = 0;
-            TRY(place_index_find(tree->index,
-                                 (struct place){row->place.location, row->place.frames ? row->place.frames : 1}, &id));
-            const struct known_place *known = &index->places.at[id - 1];
-            struct coarse_sum *sum = sum_of(tree, root, index->names.at[known->first_name + known->name_count - 1]);
-            tally_add(&sum->self, row->self);
-            tally_add(&sum->total, row->total);
-        }
-    }
-    return NULL;
-}
-
-struct error *coarse_tree_add(struct coarse_tree *tree, const struct block *block, const struct summary *summary,
-                              const struct id_map *owners)
-{
-    scoped(vector) struct keyed_list sorted = {0};
-    for (uint32_t i = 0, root = 0; i < block->samples.count; i++) {
-        const struct sample *sample = &block->samples.at[i];
-        if (!i || sample->thread != sample[-1].thread)
-            root = child_of(tree, 0, id_map_get(owners, sample->thread));
-        vector_push(&sorted, {pair_key(root, sample->stack), i});
-    }
-    radix_sort(&sorted);
-    tree->placed.count = 0;
-    vector_pad(&tree->placed, block->nodes.count);
-    struct tally tally = {0};
-    vector_each (item, &sorted) {
-        tally_add(&tally, (struct tally){block->samples.at[item->value].count, block->samples.at[item->value].weight});
-        if (item < vector_last(&sorted) && item[1].key == item->key)
-            continue;
-        TRY(add_stack(tree, block, item->key, tally));
-        tally = (struct tally){0};
-    }
-    return summary ? add_summary(tree, summary, owners) : NULL;
-}
-
-/* Depth first. A name's total is what is passed while it is on the path, so recursion counts once. */
-struct walk {
-    struct coarse_tree *tree;
-    uint32_t *first_child, *next_sibling;
-    uint32_t *on_path, *sum_of; /* by name; the second is 1 + a place in the sums, perhaps of another root */
-    struct tally passed;
+struct kept_node {
+    uint32_t parent, number;
+    bool is_line;
+    struct tally own, folded;
 };
 
-static struct coarse_sum *current_sum(struct walk *walk, uint32_t root, uint32_t name)
+static void write_stack(struct coarse_block *block, const struct kept_node *kept, uint32_t leaf, bool is_folded,
+                        uint32_t owner)
 {
-    struct coarse_tree *tree = walk->tree;
-    if (!walk->sum_of[name] || tree->sums.at[walk->sum_of[name] - 1].root != root) {
-        const struct coarse_sum *sum = sum_of(tree, root, name);
-        walk->sum_of[name] = (uint32_t)(sum - tree->sums.at) + 1;
-    }
-    return &tree->sums.at[walk->sum_of[name] - 1];
+    struct tally tally = is_folded ? kept[leaf].folded : kept[leaf].own;
+    if (!tally.count)
+        return;
+    uint32_t stack[STACK_DEPTH_MAX], first = STACK_DEPTH_MAX;
+    if (is_folded)
+        stack[--first] = number_of(block, block->small_calls, 0);
+    /* A node with a line takes the place of its parent, which is the same function without. */
+    for (uint32_t id = leaf; id && first; id = kept[kept[id].is_line ? kept[id].parent : id].parent)
+        stack[--first] = kept[id].number;
+    vector_push(&block->builder.samples,
+                {block->slot_start, tally.weight, owner,
+                 block_add_stack(&block->builder, stack + first, STACK_DEPTH_MAX - first), tally.count});
 }
 
-static void visit(struct walk *walk, uint32_t id, bool is_entering)
+void coarse_block_add(struct coarse_block *block, struct coarse_tree *tree, uint32_t owner)
 {
-    const struct coarse_node *node = &walk->tree->nodes.at[id];
-    const struct known_place *known = &walk->tree->index->places.at[node->place - 1];
-    for (uint32_t i = 0; i < known->name_count; i++) {
-        uint32_t name = walk->tree->index->names.at[known->first_name + i];
-        struct coarse_sum *sum = current_sum(walk, node->root, name);
-        if (is_entering && !walk->on_path[name]++)
-            tally_subtract(&sum->total, walk->passed);
-        if (!is_entering && !--walk->on_path[name])
-            tally_add(&sum->total, walk->passed);
-        if (is_entering && i + 1 == known->name_count)
-            tally_add(&sum->self, node->unsummed);
+    const struct place_index *index = block->index;
+    size_t count = tree->nodes.count;
+    scoped(memory) struct tally *totals = xcalloc(count, sizeof(*totals));
+    for (size_t id = count - 1; id; id--) {
+        tally_add(&totals[id], tree->nodes.at[id].self);
+        tally_add(&totals[tree->nodes.at[id].parent], totals[id]);
     }
-    if (is_entering)
-        tally_add(&walk->passed, node->unsummed);
-}
-
-static void sum_fine_samples(struct coarse_tree *tree)
-{
-    size_t names = tree->index->name_places.count + 1;
-    scoped(memory) uint32_t *first_child = xcalloc(tree->nodes.count, 4), *next_sibling = xcalloc(tree->nodes.count, 4);
-    scoped(memory) uint32_t *on_path = xcalloc(names, 4), *sums = xcalloc(names, 4);
-    struct walk walk = {tree, first_child, next_sibling, on_path, sums, {0}};
-    bool has_any = false;
-    for (uint32_t id = (uint32_t)tree->nodes.count - 1; id; id--) {
-        next_sibling[id] = first_child[tree->nodes.at[id].parent];
-        first_child[tree->nodes.at[id].parent] = id;
-        has_any |= tree->nodes.at[id].unsummed.count;
-    }
-    for (uint32_t root = has_any ? first_child[0] : 0; root; root = next_sibling[root]) {
-        for (uint32_t id = first_child[root], next; id; id = next) {
-            visit(&walk, id, true);
-            for (next = first_child[id]; !next && id != root; id = tree->nodes.at[id].parent) {
-                visit(&walk, id, false);
-                next = next_sibling[id];
-            }
-        }
-    }
-}
-
-static void sum_owners(const struct coarse_tree *tree, struct summary *out, uint32_t *owner_of)
-{
-    scoped(memory) bool *is_incomplete = xcalloc(tree->nodes.count, sizeof(*is_incomplete));
-    for (uint32_t id = 1; id < tree->nodes.count; id++) {
+    int64_t threshold = find_threshold(totals, count);
+    block->most_lost += threshold;
+    scoped(memory) uint32_t *kept_as = xcalloc(count, sizeof(*kept_as));
+    scoped(vector) VECTOR(struct kept_node) kept = {0};
+    vector_pad(&kept, 1);
+    for (uint32_t id = 1; id < count; id++) {
         const struct coarse_node *node = &tree->nodes.at[id];
-        if (!node->parent) {
-            owner_of[id] = (uint32_t)out->owners.count;
-            vector_push(&out->owners, {.thread = node->place});
+        uint32_t parent = kept_as[node->parent];
+        if (node->parent && !parent)
             continue;
+        /* Markers stay, so that the count of incomplete stacks does. */
+        if (totals[id].weight > threshold || index->names.at[index->chains.at[node->chain].name].hides_root) {
+            kept_as[id] = (uint32_t)kept.count;
+            vector_push(&kept, {parent, number_of(block, node->chain, node->line), !node->chain, node->self, {0}});
+        } else {
+            tally_add(node->chain ? &kept.at[parent].folded : &kept.at[parent].own, totals[id]);
         }
-        is_incomplete[id] = is_incomplete[node->parent] || tree->index->places.at[node->place - 1].is_marker;
-        tally_add(&out->owners.at[owner_of[node->root]].total, node->self);
-        out->owners.at[owner_of[node->root]].incomplete += is_incomplete[id] ? node->self.count : 0;
     }
-}
-
-void coarse_tree_summarise(struct coarse_tree *tree, struct summary *out)
-{
-    sum_fine_samples(tree);
-    scoped(memory) uint32_t *owner_of = xcalloc(tree->nodes.count, sizeof(*owner_of));
-    sum_owners(tree, out, owner_of);
-    scoped(vector) struct keyed_list sorted = {0};
-    vector_each (sum, &tree->sums)
-        vector_push(&sorted, {pair_key(sum->root, tree->index->name_places.at[sum->name - 1].location),
-                              (uint64_t)(sum - tree->sums.at)});
-    radix_sort(&sorted);
-    vector_each (item, &sorted) {
-        const struct coarse_sum *sum = &tree->sums.at[item->value];
-        vector_push(&out->rows, {tree->index->name_places.at[sum->name - 1], sum->self, sum->total});
-        out->owners.at[owner_of[sum->root]].row_count++;
+    for (uint32_t id = 0; id < kept.count; id++) {
+        write_stack(block, kept.at, id, false, owner);
+        write_stack(block, kept.at, id, true, owner);
     }
 }

@@ -1,63 +1,43 @@
-/* Gathers blocks into one tree of function instances for each owner, and folds it into a coarse block. */
+/* One owner's tree of function instances, and how it is folded into a coarse block. */
 #pragma once
 
-#include "common/id_map.h"
-#include "common/id_table.h"
-#include "schema/store_reader.h"
-#include "schema/summary.h"
-
-struct known_place {
-    struct place place;
-    uint32_t first_name, name_count; /* in `names` */
-    bool is_marker;
-};
-
-/* What is known of the places met so far. It serves all the trees of one rollup. */
-struct place_index {
-    struct store_reader *store;
-    VECTOR(struct known_place) places;
-    VECTOR(uint32_t) names;           /* of each place's frames: one number for each module and function name */
-    VECTOR(struct place) name_places; /* by name: a place that ends in such a function */
-    struct id_table with_lines, without_lines; /* by location */
-    struct id_table name_of_function;
-    struct id_map of_place, of_functions, name_of_text;
-    uint32_t small_calls; /* the place of that marker */
-};
-
-enum {
-    ALL_FRAMES = UINT16_MAX
-};
-
-void place_index_cleanup(struct place_index *index);
-/* Places count from 1. All those whose frames are the same functions give one, unless they keep their lines. */
-struct error *place_index_find(struct place_index *index, struct place place, uint32_t *out);
+#include "schema/place_index.h"
 
 struct coarse_node {
-    uint32_t parent, place; /* at a root, `place` is its owner's thread */
-    uint32_t root;
-    struct tally self;     /* of its function; those that know their line are in a child whose place has lines */
-    struct tally unsummed; /* the part of that which no summary has counted yet */
+    uint32_t parent;
+    uint32_t chain, line; /* a leaf that only gives its parent's samples their line has no chain, but that location */
+    struct tally self;
 };
 
-struct coarse_sum {
-    uint32_t root, name;
-    struct tally self, total;
-};
-
+/* Node 0 is the root. A parent's id is less than its child's. */
 struct coarse_tree {
-    struct place_index *index;
     VECTOR(struct coarse_node) nodes;
-    struct id_map children;
-    VECTOR(struct coarse_sum) sums;
-    struct id_map sum_of_name;
-    VECTOR(uint32_t) placed, path;
+    struct id_map children; /* all but those that directly follow their parent */
 };
 
+void coarse_tree_clear(struct coarse_tree *tree);
 void coarse_tree_cleanup(struct coarse_tree *tree);
-/* `owners` maps the source's threads to their owners. A coarse block comes with its summary, a fine one with NULL. */
-struct error *coarse_tree_add(struct coarse_tree *tree, const struct block *block, const struct summary *summary,
-                              const struct id_map *owners);
 
-void coarse_tree_summarise(struct coarse_tree *tree, struct summary *out);
-/* Returns the most that any one branch can have lost to `[small calls]`. */
-int64_t coarse_tree_fold(const struct coarse_tree *tree, int64_t slot_start, struct block_builder *out);
+/* Finds or adds. Either `chain` or `line` is 0. */
+static inline uint32_t coarse_tree_child(struct coarse_tree *tree, uint32_t parent, uint32_t chain, uint32_t line)
+{
+    uint32_t fresh = (uint32_t)tree->nodes.count, id = parent + 1;
+    const struct coarse_node *next = &tree->nodes.at[id];
+    if (id != fresh && (next->parent != parent || next->chain != chain || next->line != line))
+        id = id_map_intern(&tree->children, pair_key(parent * 2 + !chain, chain | line), fresh);
+    if (id == fresh)
+        vector_push(&tree->nodes, {.parent = parent, .chain = chain, .line = line});
+    return id;
+}
+
+struct coarse_block {
+    const struct place_index *index;
+    int64_t slot_start;
+    uint32_t small_calls; /* the chain of that marker */
+    struct block_builder builder;
+    struct id_map numbers; /* by place: 1 + its number in the block */
+    int64_t most_lost;     /* the most that any one branch can have lost to `[small calls]` */
+};
+
+void coarse_block_add(struct coarse_block *block, struct coarse_tree *tree, uint32_t owner);
+void coarse_block_cleanup(struct coarse_block *block);

@@ -62,6 +62,7 @@ static struct module_names *module_names(struct name_writer *names, uint32_t mod
         fresh->module = fresh->page.module = module;
         load_locations(names->db, fresh);
         vector_push(&names->modules, fresh);
+        names->location_count += fresh->location_of_offset.count;
     }
     names->modules.at[place - 1]->was_used = true;
     return names->modules.at[place - 1];
@@ -155,8 +156,14 @@ uint32_t name_writer_set_location(struct name_writer *names, const struct locati
 {
     struct module_names *known = module_names(names, location->module);
     uint32_t id = id_map_get(&known->location_of_offset, location->offset);
-    if (!id)
+    if (id) {
+        names->has_renamed = true;
+        sql_run(names->db, "UPDATE modules SET renamed = (SELECT coalesce(max(id), 0) + 1 FROM blocks) WHERE id = ?",
+                VALUES(INT(known->module)));
+    } else {
         id = next_location(names->db, known);
+        names->location_count++;
+    }
     turn_to_page(names->db, known, id / PAGE_LOCATIONS);
     if (names->db->failure)
         return 0;
@@ -164,6 +171,13 @@ uint32_t name_writer_set_location(struct name_writer *names, const struct locati
     known->page_changed = true;
     index_location(known, location->offset, id, location->is_provisional);
     return id;
+}
+
+void name_writer_save(struct name_writer *names, uint32_t module)
+{
+    uint32_t place = id_map_get(&names->place_of_module, module);
+    if (place)
+        save_page(names->db, names->modules.at[place - 1]);
 }
 
 void name_writer_flush(struct name_writer *names)
@@ -178,6 +192,7 @@ void name_writer_flush(struct name_writer *names)
             known->last_used = now;
         known->was_used = false;
         if (now - known->last_used > MODULE_IDLE_MAX) {
+            names->location_count -= known->location_of_offset.count;
             module_names_free(known);
             continue;
         }
@@ -193,4 +208,5 @@ void name_writer_reset(struct name_writer *names)
         module_names_free(*known);
     vector_free(&names->modules);
     id_map_free(&names->place_of_module);
+    names->location_count = 0;
 }

@@ -1,77 +1,103 @@
-#include "schema/coarse_tree.h"
+#include "schema/place_index.h"
 
 #include "common/hash.h"
+#include "schema/location_page.h"
 
 void place_index_cleanup(struct place_index *index)
 {
-    vector_free(&index->places);
+    vector_free(&index->chains);
     vector_free(&index->names);
-    vector_free(&index->name_places);
-    id_map_free(&index->of_place);
-    id_map_free(&index->of_functions);
-    id_table_cleanup(&index->with_lines);
-    id_table_cleanup(&index->without_lines);
+    id_table_cleanup(&index->of_location);
+    id_table_cleanup(&index->of_function);
     id_table_cleanup(&index->name_of_function);
+    id_map_free(&index->inlined);
     id_map_free(&index->name_of_text);
+    id_map_free(&index->next_location);
+    index->location_count = 0;
 }
 
-/* `flat` counts a name once a sample, whichever overloads the sample has, so sums go by name. */
-static struct error *add_name(struct place_index *index, uint32_t function_id, struct place ending_there,
-                              bool *is_marker)
+struct module_reading {
+    struct place_index *index;
+    uint64_t hash; /* of the module's origin and name */
+    bool has_markers;
+};
+
+static uint32_t name_of(const struct module_reading *module, uint32_t function, struct place place)
 {
-    struct function function;
-    struct module module;
-    TRY(store_function_name(index->store, function_id, &function));
-    TRY(store_module(index->store, function.module, &module));
-    *is_marker = module.origin == ORIGIN_MARKER && strcmp(function.name, MARKER_SMALL_CALLS) != 0;
-    uint32_t name = id_table_get(&index->name_of_function, function_id);
-    if (!name) {
-        uint64_t text = hash_string(function.name, hash_string(module.name, module.origin));
-        name = id_map_intern(&index->name_of_text, text, (uint32_t)index->name_places.count + 1);
-        if (name > index->name_places.count)
-            vector_push(&index->name_places, ending_there);
-        *id_table_slot(&index->name_of_function, function_id) = name;
+    struct place_index *index = module->index;
+    struct database *db = index->source->db;
+    uint32_t *name = id_table_slot(&index->name_of_function, function);
+    if (*name)
+        return *name;
+    scoped(rows) sqlite3_stmt *row = sql_start(db, "SELECT name FROM functions WHERE id = ?", VALUES(INT(function)));
+    if (!sql_next(db, row)) {
+        database_fail_damaged(db, "function", function);
+        return 0;
     }
-    vector_push(&index->names, name);
-    return NULL;
+    const char *text = column_text(row, 0);
+    *name = id_map_intern(&index->name_of_text, hash_string(text, module->hash), (uint32_t)index->names.count);
+    if (*name == index->names.count)
+        vector_push(&index->names, {place, module->has_markers && strcmp(text, MARKER_SMALL_CALLS) != 0});
+    return *name;
 }
 
-static struct error *add_place(struct place_index *index, struct place place, uint32_t *out)
+static void add_location(const struct module_reading *module, uint32_t id, struct location location)
 {
-    struct location location;
-    TRY(store_location(index->store, place.location, &location));
-    uint32_t count = place.frames && place.frames < location.frame_count ? place.frames : location.frame_count;
-    uint64_t functions = 0;
-    for (uint32_t i = 0; i < count; i++)
-        functions = hash_bytes(&location.frames[i].function, sizeof(uint32_t), functions);
-    /* A leaf with no line is no more than its functions. */
-    bool has_lines = !place.frames && location.frames[count - 1].line;
-    uint32_t fresh = (uint32_t)index->places.count + 1;
-    *out = has_lines ? fresh : id_map_intern(&index->of_functions, functions, fresh);
-
-    if (*out != fresh)
-        return NULL;
-    struct known_place known = {
-        {place.location, has_lines ? 0 : count}, (uint32_t)index->names.count, has_lines ? 0 : count, false};
-    for (uint32_t i = 0; i < known.name_count; i++)
-        TRY(add_name(index, location.frames[i].function, (struct place){place.location, i + 1}, &known.is_marker));
-    vector_push(&index->places, known);
-    return NULL;
-}
-
-struct error *place_index_find(struct place_index *index, struct place place, uint32_t *out)
-{
-    /* These two are all that fine blocks ask for, and a table keeps neighbouring locations in one cache line. */
-    if (!place.frames || place.frames == ALL_FRAMES) {
-        uint32_t *known = id_table_slot(place.frames ? &index->without_lines : &index->with_lines, place.location);
-        TRY(*known ? NULL : add_place(index, place, known));
-        *out = *known;
-        return NULL;
+    struct place_index *index = module->index;
+    uint32_t outer = 0;
+    for (uint32_t i = 0; i < location.frame_count; i++) {
+        uint32_t function = location.frames[i].function, fresh = (uint32_t)index->chains.count, chain = 0;
+        if (outer) {
+            chain = id_map_intern(&index->inlined, pair_key(outer, function), fresh);
+        } else {
+            uint32_t *known = id_table_slot(&index->of_function, function);
+            chain = *known = *known ? *known : fresh;
+        }
+        if (chain == fresh)
+            vector_push(&index->chains, {outer, name_of(module, function, (struct place){id, i + 1}), {id, i + 1}});
+        outer = chain;
     }
-    uint64_t key = pair_key(place.location, place.frames);
-    if ((*out = id_map_get(&index->of_place, key)))
-        return NULL;
-    TRY(add_place(index, place, out));
-    id_map_set(&index->of_place, key, *out);
-    return NULL;
+    *id_table_slot(&index->of_location, id) = outer * 2 + (location.frames[location.frame_count - 1].line != 0);
+    index->location_count++;
+}
+
+/* Those of its locations that have not been read yet. */
+static void read_module(const struct module_reading *module, uint32_t id)
+{
+    struct place_index *index = module->index;
+    struct database *db = index->source->db;
+    uint32_t next = id_map_get(&index->next_location, id);
+    name_writer_save(index->source, id);
+    scoped(location_page) struct location_page page = {0};
+    scoped(rows) sqlite3_stmt *rows =
+        sql_start(db, "SELECT id, data FROM location_pages WHERE module = ? AND id >= ? ORDER BY id",
+                  VALUES(INT(id), INT(next / PAGE_LOCATIONS)));
+    while (sql_next(db, rows)) {
+        uint32_t first = column_id(rows, 0) * PAGE_LOCATIONS;
+        if (!location_page_decode(&page, column_blob(rows, 1)))
+            database_fail_damaged(db, "location page", column_number(rows, 0));
+        for (next = next > first ? next : first; next - first < page.entries.count; next++)
+            add_location(module, next, location_page_get(&page, next - first));
+    }
+    if (next)
+        id_map_set(&index->next_location, id, next);
+}
+
+uint32_t place_index_read(struct place_index *index, uint32_t location)
+{
+    struct database *db = index->source->db;
+    vector_pad(&index->chains, 1);
+    vector_pad(&index->names, 1);
+    scoped(rows) sqlite3_stmt *row = sql_start(db,
+                                               "SELECT module, origin, name FROM location_pages JOIN modules ON "
+                                               "modules.id = module WHERE location_pages.id = ?",
+                                               VALUES(INT(location / PAGE_LOCATIONS)));
+    if (sql_next(db, row))
+        read_module(&(struct module_reading){index, hash_string(column_text(row, 2), column_id(row, 1)),
+                                             column_id(row, 1) == ORIGIN_MARKER},
+                    column_id(row, 0));
+    uint32_t entry = id_table_get(&index->of_location, location);
+    if (!entry)
+        database_fail_damaged(db, "location", location);
+    return entry;
 }

@@ -1,41 +1,30 @@
 /* Rolls one program's blocks of one slot at a time up into the next tier, so that it can stop whenever it must. */
 #include <sys/param.h>
 
-#include "schema/coarse_tree.h"
+#include "schema/gathering.h"
 #include "schema/reader_state.h"
 #include "schema/tiers.h"
 #include "schema/writer_state.h"
 
-/* Past these, a slot gets a second block and the names read so far are let go. They bound a rollup's memory. */
-enum {
-    TREE_NODES_MAX = 200000,
-    PLACES_MAX = 60000
-};
-
 struct rollup {
     struct store_writer *writer;
-    struct place_index index;
+    struct store_reader *reader;
     struct id_map owners; /* by thread */
     struct block block;
-    struct summary summary;
+    struct gathering gathering;
+    struct coarse_block out;
+    struct block_parts parts;
+    VECTOR(int64_t) sources;
 };
 
 static void rollup_cleanup(struct rollup *rollup)
 {
-    store_reader_cleanup(&rollup->index.store);
-    place_index_cleanup(&rollup->index);
+    store_reader_cleanup(&rollup->reader);
     id_map_free(&rollup->owners);
     block_cleanup(&rollup->block);
-    summary_cleanup(&rollup->summary);
-    *rollup = (struct rollup){.writer = rollup->writer};
-}
-
-static struct error *rollup_start(struct rollup *rollup)
-{
-    uint32_t marker = store_add_placeholder(rollup->writer, ORIGIN_MARKER, "", MARKER_SMALL_CALLS);
-    name_writer_flush(&rollup->writer->names);
-    rollup->index.store = store_reader_borrow(&rollup->writer->db);
-    return place_index_find(&rollup->index, (struct place){marker, 1}, &rollup->index.small_calls);
+    gathering_cleanup(&rollup->gathering);
+    coarse_block_cleanup(&rollup->out);
+    vector_free(&rollup->sources);
 }
 
 /* A process's threads become one owner, and so do all the brief processes with the same labels. */
@@ -43,8 +32,8 @@ static struct error *find_owner(struct rollup *rollup, uint32_t id)
 {
     struct thread thread;
     struct process process;
-    TRY(store_thread(rollup->index.store, id, &thread));
-    TRY(store_process(rollup->index.store, thread.process, &process));
+    TRY(store_thread(rollup->reader, id, &thread));
+    TRY(store_process(rollup->reader, thread.process, &process));
     if (process.is_brief)
         thread.process = store_add_process(rollup->writer,
                                            &(struct process){process.host, process.boot_id, .exec = BRIEF_PROCESSES});
@@ -56,50 +45,58 @@ static struct error *find_owner(struct rollup *rollup, uint32_t id)
     return NULL;
 }
 
-static struct error *add_block(struct rollup *rollup, struct coarse_tree *tree, sqlite3_stmt *row)
+static struct error *add_block(struct rollup *rollup, sqlite3_stmt *row)
 {
-    struct reader summary = column_blob(row, 5);
     TRY(block_unpack(column_blob(row, 6), column_number(row, 1), &rollup->block));
-    if (reader_left(&summary))
-        TRY(summary_unpack(summary, true, &rollup->summary));
     vector_each (sample, &rollup->block.samples)
         if ((sample == rollup->block.samples.at || sample->thread != sample[-1].thread) &&
             !id_map_get(&rollup->owners, sample->thread))
             TRY(find_owner(rollup, sample->thread));
-    return coarse_tree_add(tree, &rollup->block, reader_left(&summary) ? &rollup->summary : NULL, &rollup->owners);
+    struct block_parts *parts = &rollup->parts;
+    vector_push(&rollup->sources, column_number(row, 0));
+    parts->sampled = (struct window){MIN(parts->sampled.since, column_number(row, 2)),
+                                     MAX(parts->sampled.until, column_number(row, 3))};
+    parts->most_lost += column_number(row, 4);
+    return gathering_add(&rollup->gathering, &rollup->block,
+                         rollup->block.places.count ? column_blob(row, 5) : reader_of(NULL, 0), &rollup->owners);
 }
 
-static struct error *roll_slot(struct rollup *rollup, const struct block_key *key, enum tier tier)
+static struct error *gather(struct rollup *rollup, const struct block_key *key, enum tier tier)
 {
     struct database *db = &rollup->writer->db;
-    scoped(coarse_tree) struct coarse_tree tree = {.index = &rollup->index};
-    scoped(vector) VECTOR(int64_t) sources = {0};
-    scoped(summary) struct summary summary = {0};
-    struct coarse_parts parts = {tier, &summary, {INT64_MAX, INT64_MIN}, 0};
-    {
-        scoped(rows) sqlite3_stmt *rows = sql_start(
-            db,
-            "SELECT id, slot_start, since, until, most_lost, summary, data FROM blocks INDEXED BY blocks_to_roll"
-            " WHERE NOT rolled AND tier = ? AND slot_start >= ? AND slot_start < ? AND kind = ? AND program = ?",
-            VALUES(INT(tier - 1), INT(key->slot_start), INT(key->slot_start + tier_slot(tier)), INT(key->kind),
-                   TEXT(key->program)));
-        while (tree.nodes.count < TREE_NODES_MAX && sql_next(db, rows)) {
-            TRY(error_wrap(add_block(rollup, &tree, rows), "%s is damaged: block %lld", db->path,
-                           (long long)column_number(rows, 0)));
-            vector_push(&sources, column_number(rows, 0));
-            parts.sampled = (struct window){MIN(parts.sampled.since, column_number(rows, 2)),
-                                            MAX(parts.sampled.until, column_number(rows, 3))};
-            parts.most_lost += column_number(rows, 4);
-        }
+    scoped(rows) sqlite3_stmt *rows =
+        sql_start(db,
+                  "SELECT id, slot_start, since, until, most_lost, summary, data FROM blocks INDEXED BY blocks_to_roll"
+                  " WHERE NOT rolled AND tier = ? AND slot_start >= ? AND slot_start < ? AND kind = ? AND program = ?",
+                  VALUES(INT(tier - 1), INT(key->slot_start), INT(key->slot_start + tier_slot(tier)), INT(key->kind),
+                         TEXT(key->program)));
+    while (!gathering_is_full(&rollup->gathering) && sql_next(db, rows))
+        TRY(error_wrap(add_block(rollup, rows), "%s is damaged: block %lld", db->path,
+                       (long long)column_number(rows, 0)));
+    return NULL;
+}
+
+static struct error *roll_slot(struct store_writer *store, const struct block_key *key, enum tier tier)
+{
+    struct database *db = store_transaction(store);
+    store_trim_index(store);
+    uint32_t marker = store_add_placeholder(store, ORIGIN_MARKER, "", MARKER_SMALL_CALLS);
+    scoped(rollup) struct rollup rollup = {
+        .writer = store,
+        .reader = store_reader_borrow(db),
+        .gathering = {.index = &store->places},
+        .out = {&store->places, key->slot_start,
+                .small_calls = place_index_chain(&store->places, (struct place){marker, 1})},
+        .parts = {tier, {INT64_MAX, INT64_MIN}, 0},
+    };
+    TRY(gather(&rollup, key, tier));
+    if (rollup.gathering.stacks.count && !db->failure) {
+        TRY(error_wrap(gathering_merge(&rollup.gathering, &rollup.out, &store->packer, &store->own_sums, &store->sums),
+                       "%s is damaged", db->path));
+        rollup.parts.most_lost = MAX(rollup.parts.most_lost, rollup.out.most_lost);
+        store_write_block(store, key, &rollup.out.builder, &rollup.parts, 0);
     }
-    if (tree.nodes.count && !db->failure) {
-        scoped(block_builder) struct block_builder builder = {0};
-        coarse_tree_summarise(&tree, &summary);
-        int64_t most_lost = coarse_tree_fold(&tree, key->slot_start, &builder);
-        parts.most_lost = MAX(parts.most_lost, most_lost);
-        store_write_block(rollup->writer, key, &builder, &parts, 0);
-    }
-    vector_each (id, &sources)
+    vector_each (id, &rollup.sources)
         sql_run(db, "UPDATE blocks SET rolled = 1 WHERE id = ?", VALUES(INT(*id)));
     return NULL;
 }
@@ -120,16 +117,12 @@ static bool find_due(struct database *db, enum tier tier, int64_t now, struct bl
 
 bool roll_up(struct store_writer *store, int64_t now, enum tier top, int64_t deadline)
 {
-    scoped(rollup) struct rollup rollup = {.writer = store};
     struct block_key key;
     for (enum tier tier = TIER_FINE + 1; tier <= top; tier++) {
         while (find_due(&store->db, tier, now, &key)) {
             scoped(memory) char *program = (char *)key.program;
-            store_transaction(store);
-            if (rollup.index.places.count > PLACES_MAX)
-                rollup_cleanup(&rollup);
-            struct error *error = rollup.index.store ? NULL : rollup_start(&rollup);
-            if (error || (error = roll_slot(&rollup, &key, tier)))
+            struct error *error = roll_slot(store, &key, tier);
+            if (error)
                 database_fail(&store->db, error);
             if (clock_now(CLOCK_MONOTONIC) > deadline)
                 return false;

@@ -59,6 +59,12 @@ static enum tier choose_tier(const struct planning *planning, int64_t time, stru
     return chosen;
 }
 
+/* To cut a busy slot, a query must name all its locations. That can take longer than the summaries of a whole day. */
+static bool gains_by_whole_slots(const struct store_query *query, struct window slots)
+{
+    return query->joins_owners && !query->pid && !query->wants_thread && slots.until - slots.since >= 5 * MINUTE;
+}
+
 struct window plan_scan(struct store_reader *store, const struct store_query *query, struct plan *out)
 {
     struct database *db = &store->db;
@@ -77,6 +83,10 @@ struct window plan_scan(struct store_reader *store, const struct store_query *qu
         has_many_samples(db, query, choose_tier(&planning, slots.since, window), slots))
         while (planning.coarsest + 1 < TIER_COUNT && tier_slot(planning.coarsest + 1) <= longest)
             planning.coarsest++;
+    if (planning.coarsest != TIER_FINE && gains_by_whole_slots(query, slots))
+        covered = window = (struct window){
+            window.since < slots.since ? window.since : slots.since,
+            window.until > slots.until ? window.until : slot_floor(slots.until + FINE_SLOT - 1, TIER_FINE)};
     for (int64_t time = slots.since, end; time < slots.until; time = end) {
         enum tier tier = choose_tier(&planning, time, window);
         int64_t start = slot_floor(time, tier);

@@ -200,3 +200,15 @@ struct error *store_list_locations(struct store_reader *store, uint32_t module, 
             vector_push(out, column_id(rows, 0) * PAGE_LOCATIONS + place);
     return database_failure(&store->db);
 }
+
+struct error *store_list_ambiguous_pages(struct store_reader *store, struct id_map *out)
+{
+    scoped(rows) sqlite3_stmt *rows =
+        sql_start(&store->db,
+                  "SELECT id FROM location_pages WHERE module IN (SELECT id FROM modules WHERE renamed OR name IN"
+                  " (SELECT name FROM modules GROUP BY name HAVING count(*) > 1))",
+                  NULL);
+    while (sql_next(&store->db, rows))
+        id_map_set(out, column_id(rows, 0), 1);
+    return database_failure(&store->db);
+}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/id_map.h"
 #include "common/vector.h"
 #include "schema/block.h"
 #include "schema/summary.h"
@@ -32,18 +33,25 @@ struct store_query {
     bool needs_samples; /* with their times and threads: what is only coarse is left out */
     bool may_be_coarse; /* where the fine data is a lot */
     unsigned steps;     /* but then with at least so many slots in the window */
-    /* If set, gets the wanted part of each coarse block's summary, and `visit` only the fine blocks. */
-    struct error *(*visit_summary)(void *context, const struct summary *summary, int64_t slot_start);
-    bool wants_summary_rows;
+    /* If set, gets a summary's wanted parts in place of the block: always if that is coarse. */
+    struct error *(*visit_summary)(void *context, const struct summary_part *part, int64_t slot_start);
+    bool joins_owners; /* it need not know whose samples they are, or when they were taken */
 };
 
 struct scan_result {
     struct window window; /* what the answer is really about */
+    struct window summed; /* the times of the fine samples that came in summaries */
     int64_t longest_slot; /* of the coarse blocks read, or 0 */
     double most_lost;     /* about the most weight that one branch has lost to `[small calls]` */
 };
 
 struct error *store_scan(struct store_reader *store, const struct store_query *query, struct scan_result *result);
+
+/*
+ * In summaries, a function's name has one place in all blocks, unless its module was renamed or shares its name with
+ * another. This gives the pages of such modules.
+ */
+struct error *store_list_ambiguous_pages(struct store_reader *store, struct id_map *out);
 
 struct error *store_location(struct store_reader *store, uint32_t id, struct location *out);
 struct error *store_function(struct store_reader *store, uint32_t id, struct function *out);

@@ -11,6 +11,7 @@ struct scan {
     struct thread_ids wanted; /* of the block at hand, in its order */
     struct block block;
     struct summary summary;
+    int64_t renamed; /* fine blocks before this one have better names than their summaries */
     struct scan_result *result;
 };
 
@@ -61,34 +62,39 @@ enum {
     TIER,
     SLOT_START,
     MOST_LOST,
+    SINCE,
+    UNTIL,
     SUMMARY
 };
 
-/* Sets the summary to what is wanted of it. Its rows are unpacked only if some owner is. */
-static struct error *read_summary(struct scan *scan, struct reader packed)
+static bool summary_will_do(const struct scan *scan, sqlite3_stmt *row)
 {
+    const struct store_query *query = scan->query;
+    if (!query->visit_summary || column_id(row, TIER) != TIER_FINE)
+        return query->visit_summary;
+    return query->joins_owners && !query->pid && !query->wants_thread && column_number(row, ID) >= scan->renamed &&
+           column_number(row, SINCE) >= query->window.since && column_number(row, UNTIL) <= query->window.until;
+}
+
+static struct error *visit_summary(struct scan *scan, sqlite3_stmt *row, bool *is_wanted)
+{
+    const struct store_query *query = scan->query;
     struct summary *summary = &scan->summary;
-    TRY(summary_unpack(packed, false, summary));
+    TRY(summary_parse(column_blob(row, SUMMARY), summary));
     scan->wanted.count = 0;
     vector_each (owner, &summary->owners)
         vector_push(&scan->wanted, owner->thread);
     keep_wanted_threads(scan);
-    if (scan->wanted.count && scan->query->wants_summary_rows)
-        TRY(summary_unpack(packed, true, summary));
-    size_t kept = 0, kept_rows = 0, row = 0;
+    *is_wanted = scan->wanted.count || !summary->owners.count;
+    if (query->joins_owners && scan->wanted.count == summary->owners.count)
+        return query->visit_summary(query->context, &summary->whole, column_number(row, SLOT_START));
+    size_t next = 0;
     vector_each (owner, &summary->owners) {
-        struct summary_owner found = *owner;
-        if (kept < scan->wanted.count && scan->wanted.at[kept] == found.thread) {
-            if (kept_rows != row)
-                memmove(summary->rows.at + kept_rows, summary->rows.at + row,
-                        found.row_count * sizeof(*summary->rows.at));
-            summary->owners.at[kept++] = found;
-            kept_rows += found.row_count;
+        if (next < scan->wanted.count && scan->wanted.at[next] == owner->thread) {
+            TRY(query->visit_summary(query->context, owner, column_number(row, SLOT_START)));
+            next++;
         }
-        row += found.row_count;
     }
-    summary->owners.count = kept;
-    summary->rows.count = kept_rows;
     return NULL;
 }
 
@@ -112,17 +118,19 @@ static struct error *visit_row(struct scan *scan, sqlite3_stmt *row)
 {
     const struct store_query *query = scan->query;
     enum tier tier = column_id(row, TIER);
-    scan->block.samples.count = scan->summary.owners.count = 0;
-    TRY(error_wrap(tier != TIER_FINE && query->visit_summary ? read_summary(scan, column_blob(row, SUMMARY))
-                                                             : read_block(scan, row),
+    struct scan_result *result = scan->result;
+    bool is_wanted = false, takes_summary = summary_will_do(scan, row);
+    scan->block.samples.count = 0;
+    TRY(error_wrap(takes_summary ? visit_summary(scan, row, &is_wanted) : read_block(scan, row),
                    "%s is damaged: block %lld", scan->store->db.path, (long long)column_number(row, ID)));
     progress_count(scan->block.samples.count);
-    if (!scan->block.samples.count && !scan->summary.owners.count)
+    if (tier != TIER_FINE && (is_wanted || scan->block.samples.count))
+        result->longest_slot = MAX(result->longest_slot, tier_slot(tier));
+    if (tier == TIER_FINE && takes_summary)
+        result->summed = (struct window){MIN(result->summed.since, column_number(row, SINCE)),
+                                         MAX(result->summed.until, column_number(row, UNTIL) - BLOCK_TIME_UNIT + 1)};
+    if (!scan->block.samples.count)
         return NULL;
-    struct scan_result *result = scan->result;
-    result->longest_slot = MAX(result->longest_slot, tier == TIER_FINE ? 0 : tier_slot(tier));
-    if (scan->summary.owners.count)
-        return query->visit_summary(query->context, &scan->summary, column_number(row, SLOT_START));
     result->most_lost += (double)column_number(row, MOST_LOST);
     return query->visit(query->context, &scan->block);
 }
@@ -130,7 +138,7 @@ static struct error *visit_row(struct scan *scan, sqlite3_stmt *row)
 static struct error *scan_part(struct scan *scan, const struct plan_part *part, enum tier tier)
 {
 #define SELECT_BLOCKS(index)                                                                                           \
-    "SELECT id, tier, slot_start, most_lost, summary FROM blocks INDEXED BY " index                                    \
+    "SELECT id, tier, slot_start, most_lost, since, until, summary FROM blocks INDEXED BY " index                      \
     " WHERE tier = ?2 AND slot_start >= ?3 AND slot_start < ?4 AND " BLOCK_IS_WANTED
     struct database *db = &scan->store->db;
     scoped(rows) sqlite3_stmt *rows = sql_start(
@@ -145,10 +153,12 @@ static struct error *scan_part(struct scan *scan, const struct plan_part *part, 
 struct error *store_scan(struct store_reader *store, const struct store_query *asked, struct scan_result *result)
 {
     scoped(vector) struct plan plan = {0};
-    *result = (struct scan_result){.window = plan_scan(store, asked, &plan)};
+    *result = (struct scan_result){.window = plan_scan(store, asked, &plan), .summed = {INT64_MAX, INT64_MIN}};
     struct store_query query = *asked;
     query.window = result->window;
     scoped(scan) struct scan scan = {.store = store, .query = &query, .result = result};
+    if (query.joins_owners)
+        scan.renamed = sql_run(&store->db, "SELECT max(renamed) FROM modules", NULL);
     if (query.pid)
         find_threads_of_pid(&scan);
     vector_each (part, &plan)

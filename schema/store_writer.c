@@ -8,7 +8,8 @@
 #include "schema/access.h"
 
 enum {
-    REMEMBERED_MAX = 16384
+    REMEMBERED_MAX = 16384,
+    IDLE_PLACES_MAX = 20000
 };
 
 extern const char schema_sql[];
@@ -43,6 +44,7 @@ struct error *store_writer_open(const char *path, struct store_writer **out)
 {
     scoped(store_writer) struct store_writer *store = xcalloc(1, sizeof(*store));
     struct database *db = store->names.db = &store->db;
+    store->places.source = &store->names;
     bool is_new = false;
     TRY(lock_file(store, path, &is_new));
     TRY(database_open(db, path, SQLITE_OPEN_READWRITE));
@@ -60,12 +62,28 @@ struct error *store_writer_open(const char *path, struct store_writer **out)
     return NULL;
 }
 
+static void forget_places(struct store_writer *store)
+{
+    place_index_cleanup(&store->places);
+    name_sums_cleanup(&store->sums);
+    name_sums_cleanup(&store->own_sums);
+    summary_packer_cleanup(&store->packer);
+    store->names.has_renamed = false;
+}
+
+void store_trim_index(struct store_writer *store)
+{
+    if (store->names.has_renamed || store->places.location_count > 2 * store->names.location_count + IDLE_PLACES_MAX)
+        forget_places(store);
+}
+
 void store_forget_ids(struct store_writer *store)
 {
     name_writer_reset(&store->names);
+    forget_places(store);
     id_map_free(&store->remembered);
     id_map_free(&store->used_threads);
-    id_map_free(&store->used_pages);
+    id_table_cleanup(&store->used_pages);
 }
 
 static void roll_back(struct store_writer *store)
@@ -141,7 +159,7 @@ uint32_t store_add_module(struct store_writer *store, const struct module *modul
     return add_remembered(store,
                           "SELECT id FROM modules WHERE origin = ? AND name = ? AND path = ? AND build_id = ? AND "
                           "content_hash = ? AND layout = ?",
-                          "INSERT INTO modules VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                          "INSERT INTO modules VALUES (NULL, ?, ?, ?, ?, ?, ?, 0)",
                           VALUES(INT(module->origin), TEXT(module->name), TEXT(module->path), TEXT(module->build_id),
                                  INT(module->content_hash), TEXT(module->layout)));
 }

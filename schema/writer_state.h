@@ -1,9 +1,8 @@
 /* What the files of the store's writer share. */
 #pragma once
 
-#include "schema/name_writer.h"
+#include "schema/name_sums.h"
 #include "schema/store_writer.h"
-#include "schema/summary.h"
 
 /* Threads and location pages note when blocks last used them, to this precision, and expire by that. */
 #define USE_PERIOD (5 * MINUTE)
@@ -13,24 +12,31 @@ struct store_writer {
     bool is_ours;
     struct database db;
     struct name_writer names;
+    struct place_index places;
+    struct name_sums sums, own_sums; /* of the block in the making, and of one of its owners */
+    struct summary_packer packer;
     struct id_map remembered; /* rows that are asked for again and again, by a hash of table and content */
     int64_t now;
-    struct id_map used_threads, used_pages; /* in the period of `now` */
+    struct id_map used_threads; /* in the period of `now` */
+    struct id_table used_pages; /* likewise */
     int64_t names_swept;
 };
 
 struct database *store_transaction(struct store_writer *store);
+/* Between blocks: empties `places` if it is out of date, or mostly about modules that are not in use. */
+void store_trim_index(struct store_writer *store);
 
-/* What a coarse block has beside its tree. */
-struct coarse_parts {
+/* What a block has beside its samples and its summary. */
+struct block_parts {
     enum tier tier;
-    const struct summary *summary;
+
     struct window sampled;
     int64_t most_lost;
 };
 
+/* Its summary is what `sums` and `packer` hold. */
 int64_t store_write_block(struct store_writer *store, const struct block_key *key, struct block_builder *builder,
-                          const struct coarse_parts *coarse, int64_t replaces);
+                          const struct block_parts *coarse, int64_t replaces);
 
 /* Rolls up slots that closed before `now`, to the tier `top`. False if it stopped at the deadline. */
 bool roll_up(struct store_writer *store, int64_t now, enum tier top, int64_t deadline);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/analysis/filters.h"
+#include "cli/analysis/rows.h"
 #include "cli/analysis/selection.h"
 #include "cli/analysis/split.h"
 
@@ -11,9 +12,10 @@ struct query {
     const struct grouping *grouping; /* NULL if the view needs no code, so that none is read */
     struct filters filters;
     bool keeps_samples;
-    unsigned steps;     /* if set, kept samples may be coarse, with at least so many slots in the window */
-    bool may_be_coarse; /* where the fine data is a lot */
-    bool takes_sums;    /* it needs only what a summary has */
+    unsigned steps;              /* if set, kept samples may be coarse, with at least so many slots in the window */
+    bool may_be_coarse;          /* where the fine data is a lot */
+    bool takes_sums;             /* it needs only what a summary has */
+    const struct trim *sum_trim; /* if set, the sums that this is sure to leave out need no names */
     bool wants_details, wants_lines;
     bool is_bare;        /* some input knows neither times nor modules, so none may use them */
     bool spans_versions; /* frames must match those of another version of a library */

@@ -129,7 +129,7 @@ static struct error *run_diff(struct request *request, int *status __attribute__
         log_line(NO_ROW_LEFT);
     profile_merge_spellings(&later.profile, &base.profile);
     profile_use_spellings(&later.profile);
-    struct diff_view shown = {{&later.profile, &later.query, diff.rows},
+    struct diff_view shown = {{&later.profile, &later.query, diff.rows, false},
                               &base.profile.coverage,
                               &base.query.selection,
                               &diff,

@@ -6,6 +6,9 @@ const struct view flat_view = {
 
 static struct error *run_flat(struct request *request, int *status __attribute__((unused)))
 {
+    /* Naming the hundreds of thousands that follow would take most of the time. */
+    if (is_untrimmed_on_terminal(request))
+        request->trim.limit = 1000;
     return pipeline_run(request, &flat_view);
 }
 

@@ -139,6 +139,8 @@ static void choose_detail(struct pipeline *pipeline)
                            !query->wants_lines && !asks_for_threads(query);
     query->takes_sums = !query->grouping || (view && view->is_flat && is_whole && query->grouping == groupings &&
                                              !pipeline->request->trim.max_depth && !query->is_bare);
+    if (view == &flat_view && pipeline->inputs.count == 1 && !query->splits.count)
+        query->sum_trim = &pipeline->request->trim;
 }
 
 static bool is_coarser_than_asked(const struct query *query, const struct coverage *coverage)
@@ -189,9 +191,14 @@ struct error *pipeline_load(struct pipeline *pipeline)
     return pipeline->profile.coverage.total.count ? NULL : error_new(NOTHING_LEFT);
 }
 
+bool is_untrimmed_on_terminal(const struct request *request)
+{
+    return !request->has_trim && request->format->is_for_people && screen_is_terminal();
+}
+
 void trim_for_terminal(struct request *request)
 {
-    if (request->has_trim || !request->format->is_for_people || !screen_is_terminal())
+    if (!is_untrimmed_on_terminal(request))
         return;
     request->trim.min_percent = 0.5;
     request->trim.folds_long_chains = true;
@@ -211,7 +218,8 @@ struct error *pipeline_show(struct pipeline *pipeline)
     pipeline->view->make_rows(&pipeline->profile, &request->trim, &pipeline->rows);
     if (!pipeline->rows.count)
         log_line(NO_ROW_LEFT);
-    struct profile_view shown = {&pipeline->profile, &pipeline->query, pipeline->rows};
+    struct profile_view shown = {&pipeline->profile, &pipeline->query, pipeline->rows,
+                                 !request->has_trim && pipeline->rows.count == request->trim.limit};
     scoped(report) struct report report = {0};
     pipeline->view->describe(&report, &shown);
     return pipeline_render(request, &report);

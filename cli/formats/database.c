@@ -5,6 +5,7 @@
 
 #include "cli/formats/database_frames.h"
 #include "cli/formats/database_owners.h"
+#include "cli/formats/database_sums.h"
 #include "common/radix_sort.h"
 #include "common/time_text.h"
 
@@ -48,6 +49,7 @@ struct reading {
     struct id_table verdicts, groups; /* by thread; a group is 1 + its node */
     struct id_table thread_frames;
     struct frame_cache frames;
+    struct place_sums sums;
     VECTOR(struct placement) placements;
     VECTOR(uint32_t) path;
     struct keyed_list sorted;
@@ -61,6 +63,7 @@ static void reading_cleanup(struct reading *reading)
     id_table_cleanup(&reading->groups);
     id_table_cleanup(&reading->thread_frames);
     frame_cache_cleanup(&reading->frames);
+    place_sums_cleanup(&reading->sums);
     vector_free(&reading->placements);
     vector_free(&reading->path);
     vector_free(&reading->sorted);
@@ -196,32 +199,22 @@ static struct tally count_in(struct reading *reading, struct tally tally)
     return reading->query->is_bare ? (struct tally){tally.count, (int64_t)(tally.count * UNTIMED_WEIGHT)} : tally;
 }
 
-static struct error *add_summary(void *context, const struct summary *summary, int64_t slot_start)
+static struct error *add_summary(void *context, const struct summary_part *part, int64_t slot_start)
 {
     struct reading *reading = context;
     struct profile *profile = reading->profile;
-    size_t next = 0;
-    vector_each (owner, &summary->owners) {
-        uint32_t group = ROOT_NODE, chain = 0;
-        TRY(find_group(reading, owner->thread, &group));
-        struct tally total = count_in(reading, owner->total);
-        profile->coverage.incomplete += owner->incomplete;
-        if (reading->query->grouping)
-            tally_add(&profile->coverage.total, total);
-        else
-            profile_add(profile, group, total);
-        if (reading->query->keeps_samples)
-            vector_push(&profile->samples, {slot_start, total.weight, group, 0, total.count});
-        for (size_t end = next + owner->row_count; next < end; next++) {
-            const struct summary_row *row = &summary->rows.at[next];
-            TRY(frame_cache_place(&reading->frames, row->place, &chain));
-            while (reading->frames.chains.at[chain + 1].frame)
-                chain++;
-            profile_add_sum(profile,
-                            (struct profile_sum){group, reading->frames.chains.at[chain].frame, row->self, row->total});
-        }
+    uint32_t group = ROOT_NODE;
+    TRY(find_group(reading, part->thread, &group));
+    struct tally total = count_in(reading, part->total);
+    profile->coverage.incomplete += part->incomplete;
+    if (reading->query->keeps_samples)
+        vector_push(&profile->samples, {slot_start, total.weight, group, 0, total.count});
+    if (!reading->query->grouping) {
+        profile_add(profile, group, total);
+        return NULL;
     }
-    return NULL;
+    tally_add(&profile->coverage.total, total);
+    return place_sums_add(&reading->sums, group, part);
 }
 
 static struct error *fold_block(void *context, const struct block *block)
@@ -277,11 +270,13 @@ static struct error *read_samples(struct store_reader *store, const struct query
         .may_be_coarse = query->may_be_coarse,
         .steps = query->steps,
         .visit_summary = query->takes_sums ? add_summary : NULL,
-        .wants_summary_rows = query->grouping,
+        .joins_owners = query->takes_sums && !query->splits.count && !query->keeps_samples,
     };
     selection_pids(selection, &scan.pid);
     TRY(store_scan(store, &scan, result));
-    return take(&reading.error);
+    TRY(take(&reading.error));
+    profile_cover(profile, result->summed);
+    return place_sums_name(&reading.sums, &reading.frames);
 }
 
 /* From the first run to the last. */

@@ -70,3 +70,12 @@ struct error *frame_cache_place(struct frame_cache *cache, struct place place, u
     id_map_set(&cache->places, key, *chain);
     return NULL;
 }
+
+struct error *frame_cache_last_frame(struct frame_cache *cache, struct place place, uint32_t *frame)
+{
+    uint32_t chain = 0;
+    TRY(read_chain(cache, place, &chain));
+    *frame = cache->chains.at[cache->chains.count - 2].frame;
+    cache->chains.count = chain;
+    return NULL;
+}

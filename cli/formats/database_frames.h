@@ -27,6 +27,8 @@ struct error *frame_cache_chain(struct frame_cache *cache, uint32_t location, ui
 
 struct error *frame_cache_place(struct frame_cache *cache, struct place place, uint32_t *chain);
 
+struct error *frame_cache_last_frame(struct frame_cache *cache, struct place place, uint32_t *frame);
+
 /* 0 if the location has not been read. Asked for many in a row, their cache misses overlap. */
 static inline uint32_t frame_cache_peek(const struct frame_cache *cache, uint32_t location)
 {

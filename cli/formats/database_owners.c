@@ -64,10 +64,9 @@ static struct error *note_samples(void *search, const struct block *block)
     return NULL;
 }
 
-static struct error *note_summary(void *search, const struct summary *summary, int64_t slot_start)
+static struct error *note_summary(void *search, const struct summary_part *owner, int64_t slot_start)
 {
-    vector_each (owner, &summary->owners)
-        note_time(search, owner->thread, slot_start);
+    note_time(search, owner->thread, slot_start);
     return NULL;
 }
 

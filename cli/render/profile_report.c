@@ -262,6 +262,8 @@ void finish_code_report(struct report *report, const struct profile_view *view)
 void report_flat(struct report *report, const struct profile_view *view)
 {
     start_code_report(report, view, false);
+    if (view->is_cut_short)
+        buffer_printf(&report->heading, "These are the first %zu rows; --limit shows more.\n", view->rows.count);
     ADD_COLUMNS(report, {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share},
                 {"", NULL, CELL_BAR, SORT_SELF, read_share}, amount_column(report, SORT_SELF),
                 {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share});

@@ -9,6 +9,7 @@ struct profile_view {
     const struct profile *profile;
     const struct query *query;
     struct rows rows;
+    bool is_cut_short; /* by a limit that the user did not set */
 };
 
 /* One line: the window, the samples, and what is missing. */

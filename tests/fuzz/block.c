@@ -23,7 +23,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     scoped(location_page) struct location_page page = {0};
     location_page_decode(&page, reader_of(bytes, size));
     scoped(summary) struct summary summary = {0};
-    error_free(summary_unpack(reader_of(bytes, size), true, &summary));
+    scoped(summary_cursor) struct summary_cursor cursor = {0};
+    scoped(error) struct error *error = summary_parse(reader_of(bytes, size), &summary);
+    if (!error && !(error = summary_cursor_start(&cursor, summary.whole.rows)))
+        for (struct summary_row row; summary_next(&cursor, &row);)
+            REQUIRE(cursor.in.at <= cursor.in.end);
 
     enum {
         HEADER = 3 + SECTION_COUNT

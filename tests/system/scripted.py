@@ -15,7 +15,7 @@ class Script:
     def __init__(self, until=100, source="/src/app.c"):
         self._source = source
         self._lines = [("run", self._time(0), self._time(until), PERIOD, 0)]
-        self._threads = 0
+        self._threads = self._version = 0
         self._locations = {}
 
     @staticmethod
@@ -30,16 +30,24 @@ class Script:
         self._threads += 1
         return self._threads - 1
 
+    def _chain(self, frame):
+        steps = (step.partition("#") for step in frame.split(">>"))
+        return [field for name, _, line in steps for field in (name, self._source if line else "", line or 0)]
+
     def _location(self, frame):
-        if frame not in self._locations:
-            self._locations[frame] = len(self._locations)
+        if (self._version, frame) not in self._locations:
+            self._locations[self._version, frame] = len(self._locations)
             module = "" if frame in ("[incomplete]", "[truncated]") else "[kernel]" if frame[:2] == "k_" else "app"
-            chain = []
-            for step in frame.split(">>"):
-                name, _, line = step.partition("#")
-                chain += [name, self._source if line else "", line or 0]
-            self._lines.append(("location", module, *chain))
-        return self._locations[frame]
+            self._lines.append(("location", module, *self._chain(frame)))
+        return self._locations[self._version, frame]
+
+    def upgrade(self):
+        """Later samples are in another file of the same name."""
+        self._version += 1
+        self._lines.append(("version", self._version))
+
+    def rename(self, frame, better):
+        self._lines.append(("rename", self._location(frame), *self._chain(better)))
 
     def samples(self, thread, stack, count=1, at=1, weight=PERIOD):
         """In STACK, `main#12` has a line, `f>>g` has g inlined in f, and `k_` starts a function of the kernel."""

@@ -88,6 +88,32 @@ def read_block(data, locations):
     return zip((stacks[sample] for sample in samples), counts or itertools.repeat(1))
 
 
+def read_summary(data, locations):
+    """The whole block's rows, as (name, self, total)."""
+    stream = io.BytesIO(data)
+    *_, owner_count, size = (number(stream) for _ in range(5))
+    sizes = list(numbers(stream.read(size)))[4::5]
+    stream.read(0 if owner_count == 1 else sum(sizes))
+    values, location = numbers(zstandard.ZstdDecompressor().decompress(stream.read())), 0
+    next(values)
+    for step in values:
+        location, own, more = location + step // 4, next(values), next(values)
+        yield locations[location][next(values) - 1 if step & 1 else 0], own, own + more
+        if step & 2:
+            next(values), next(values)
+
+
+def test_the_manual_is_enough_to_read_summaries(kept):
+    totals = collections.Counter()
+    with contextlib.closing(sqlite3.connect(kept)) as db:
+        locations = read_locations(db)
+        for (data,) in db.execute("SELECT summary FROM blocks WHERE NOT rolled"):
+            for name, _, total in read_summary(data, locations):
+                totals[name] += total
+    assert totals == {row["name"]: row["total"] for row in harness.view("flat", kept)["rows"]}
+    assert totals["parse"] == 34
+
+
 def test_the_manual_is_enough_to_read_it(kept):
     found = collections.Counter()
     with contextlib.closing(sqlite3.connect(kept)) as db:

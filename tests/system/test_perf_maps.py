@@ -1,6 +1,7 @@
 """Generated code is named from its process's perf map, as that stood at the time of each sample."""
 
 import collections
+import time
 
 import pytest
 
@@ -30,6 +31,8 @@ def test_a_map_that_grows_and_reuses_addresses_in_a_containers_tmp(cgroup, daemo
 
 
 def test_code_that_runs_before_its_line_is_written(cgroup, daemon):
+    # fprofd names samples at every fifth second of the clock, and a line that comes after that is too late.
+    harness.wait_until(lambda: 0.1 < time.time() % 5 < 2.5, "a gap between two ticks")
     assert set(profile(cgroup, daemon, "-", "buffered")["phase_1"]) == {"buffered"}
 
 

@@ -6,6 +6,8 @@
  *   loss     SINCE UNTIL COUNT REASON
  *   thread   HOST BOOT PID STARTED EXEC BRIEF TID NAME PROGRAM UID USER CGROUP UNIT CONTAINER
  *   location MODULE (FUNCTION FILE LINE)...     outermost first; module `[kernel]` is the kernel, and "" the markers
+ *   version  N                                  later locations are in that version of their module
+ *   rename   LOCATION (FUNCTION FILE LINE)...   stores the samples so far, then gives a location other frames
  *   sample   TIME WEIGHT THREAD LOCATION...     from the root on; threads and locations count from 0
  *   keep     NOW AGE SIZE                       stores the samples so far, then rolls up and expires
  */
@@ -27,7 +29,8 @@ struct pending_block {
 static struct store_writer *store;
 static char *fields;
 static VECTOR(struct script_thread) threads;
-static VECTOR(uint32_t) locations;
+static VECTOR(uint32_t) locations, location_modules;
+static uint64_t version;
 static VECTOR(struct pending_block) blocks;
 static struct id_map block_places;
 static struct string_pool programs;
@@ -74,11 +77,8 @@ static void add_thread(void)
     vector_push(&threads, {store_add_thread(store, &thread), string_pool_intern(&programs, thread.program)});
 }
 
-static void add_location(void)
+static uint32_t set_location(uint32_t module, uint64_t offset)
 {
-    const char *name = text();
-    enum origin origin = !*name ? ORIGIN_MARKER : !strcmp(name, "[kernel]") ? ORIGIN_KERNEL : ORIGIN_NATIVE;
-    uint32_t module = store_add_module(store, &(struct module){origin, name, name, "", hash_string(name, 0), ""});
     scoped(vector) VECTOR(struct frame) frames = {0};
     while (fields) {
         struct frame frame = {store_add_function(store, &(struct function){text(), "", "", "", module, 0, 0, false}), 0,
@@ -88,8 +88,21 @@ static void add_location(void)
         frame.line = number();
         vector_push(&frames, frame);
     }
-    vector_push(&locations,
-                store_set_location(store, &(struct location){module, frames.count, frames.at, locations.count, false}));
+    return store_set_location(store, &(struct location){module, frames.count, frames.at, offset, false});
+}
+
+static void set_version(void)
+{
+    version = number();
+}
+
+static void add_location(void)
+{
+    const char *name = text();
+    enum origin origin = !*name ? ORIGIN_MARKER : !strcmp(name, "[kernel]") ? ORIGIN_KERNEL : ORIGIN_NATIVE;
+    uint32_t module = store_add_module(store, &(struct module){origin, name, name, "", hash_string(name, version), ""});
+    vector_push(&locations, set_location(module, locations.count));
+    vector_push(&location_modules, module);
 }
 
 static void add_sample(void)
@@ -116,6 +129,13 @@ static void put_blocks(void)
     id_map_clear(&block_places);
 }
 
+static void rename_location(void)
+{
+    put_blocks();
+    int64_t location = number();
+    set_location(location_modules.at[location], location);
+}
+
 static void keep_up(void)
 {
     put_blocks();
@@ -132,8 +152,8 @@ static struct error *follow_script(void)
         const char *verb;
         void (*add)(void);
     } verbs[] = {
-        {"run", add_run},           {"loss", add_loss},     {"thread", add_thread},
-        {"location", add_location}, {"sample", add_sample}, {"keep", keep_up},
+        {"run", add_run},       {"loss", add_loss}, {"thread", add_thread},   {"location", add_location},
+        {"sample", add_sample}, {"keep", keep_up},  {"version", set_version}, {"rename", rename_location},
     };
     scoped(memory) char *line = NULL;
     for (size_t size = 0; getline(&line, &size, stdin) > 0;) {

@@ -1,0 +1,89 @@
+"""`flat` ranks sums before it names them. Whatever it skips, its first rows must be those of the samples."""
+
+import random
+
+import pytest
+
+import harness
+from scripted import PERIOD, START, Script
+from test_cli_views import on_terminal
+from test_history import flat, random_stack, window
+
+
+def rows(database, *options):
+    return harness.view("flat", database, *options)["rows"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_first_rows_equal_those_of_the_samples(tmp_path, seed):
+    chance, script = random.Random(seed), Script(until=200)
+    threads = [script.thread(pid, f"program{pid % 2}") for pid in range(1, 5)]
+    for second in range(0, 200, 2):
+        for _ in range(20):
+            weight = PERIOD * chance.choice([1, 1, 1, 3])
+            script.samples(chance.choice(threads), random_stack(chance), chance.randint(1, 3), second, weight)
+        if second == 98 and seed % 2:
+            script.upgrade()
+    database = script.write(tmp_path / "db")
+    for times in [(), window(1, 199), window(15, 42)]:
+        for order in ("self", "total"):
+            # A filter makes it read the samples.
+            whole = rows(database, *times, "--sort", order, "--no-kernel")
+            assert rows(database, *times, "--sort", order) == whole
+            for limit in (1, 5, 20):
+                assert rows(database, *times, "--sort", order, "--limit", limit) == whole[:limit]
+        trim = ("--min-percent", 2, "--min-count", 40, "--limit", 10)
+        assert rows(database, *times, *trim) == rows(database, *times, *trim, "--no-kernel")
+
+
+def test_a_function_that_is_light_in_each_version_can_lead(tmp_path):
+    script = Script()
+    thread = script.thread(1, "app")
+    for version in range(3):
+        script.samples(thread, "main spread", 2, at=10 * version)
+        script.upgrade()
+    script.samples(thread, "k_heavy", 5, at=50)
+    assert flat(script.write(tmp_path / "db"), "--limit", 1) == {"spread": [6, 6]}
+
+
+def test_better_names_reach_the_past(tmp_path):
+    script = Script()
+    thread = script.thread(1, "app")
+    script.samples(thread, "main one", 2)
+    script.samples(thread, "main two", 2)
+    script.samples(thread, "k_heavy", 3)
+    script.rename("one", "outer>>both")
+    script.rename("two", "outer>>both")
+    script.samples(thread, "main two", 1, at=20)
+    database = script.write(tmp_path / "db")
+    assert flat(database, "--limit", 1) == {"both": [5, 5]}
+    assert flat(database)["outer"] == [0, 5]
+
+
+def test_a_long_busy_window_grows_to_whole_slots_unless_fine(tmp_path):
+    script = Script(until=600)
+    thread = script.thread(1, "app")
+    for second in range(0, 600, 5):
+        script.samples(thread, "main", 2500, at=second)
+    script.keep_up(600)
+    database = script.write(tmp_path / "db")
+
+    def covered(*options):
+        view = harness.view("flat", database, *options)
+        return view["since"] - START, view["until"] - START, view["total"] / 2500
+
+    assert covered(*window(3, 593)) == (0, 600, 120)
+    assert covered(*window(3, 593), "--fine") == (3, 593, 118)
+    assert covered(*window(3, 93)) == (3, 93, 18)
+
+
+def test_a_terminal_gets_the_first_thousand_rows_and_is_told(tmp_path):
+    script = Script()
+    thread = script.thread(1, "app")
+    for number in range(1100):
+        script.samples(thread, f"function{number}")
+    database = script.write(tmp_path / "db")
+    shown = on_terminal(100, "flat", "-i", database, "--no-pager")
+    assert shown.count("function") == 1000 and "first 1000 rows" in shown
+    assert on_terminal(100, "flat", "-i", database, "--no-pager", "--limit", "2000").count("function") == 1100
+    assert harness.fprofctl("flat", "-i", database).stdout.count("function") == 1100
