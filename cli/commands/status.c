@@ -1,3 +1,5 @@
+#include <sys/param.h>
+
 #include "cli/commands/command.h"
 #include "cli/commands/pipeline.h"
 #include "cli/formats/database.h"
@@ -70,7 +72,9 @@ static void describe_daemon(struct buffer *out, const struct status *status)
     if (status->last_run.period) {
         bool is_current = status->sync == SYNC_DONE;
         buffer_put(out, is_current ? " since " : "; last wrote ");
-        time_append(out, is_current ? status->last_run.window.since : status->last_run.window.until);
+        /* Expiry moves the start of the stored run. */
+        int64_t started = MIN(status->last_run.window.since, clock_now(CLOCK_REALTIME) - status->daemon.run_time);
+        time_append(out, is_current ? started : status->last_run.window.until);
         append_count(out, ", at ", (uint64_t)frequency(status), " Hz");
         append_count(out, " on ", status->last_run.cpus, status->last_run.cpus == 1 ? " CPU" : " CPUs");
     }
