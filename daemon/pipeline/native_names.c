@@ -13,7 +13,8 @@ struct held_file {
     uint32_t handle;
     uint64_t identity;
     int64_t until;
-    bool is_broken; /* it has brought down a worker that had nothing else to do */
+    bool skips_dwarf; /* it has brought down a worker that had nothing else to do */
+    bool is_broken;   /* and another without its DWARF, or it has hung one */
 };
 
 struct native_names {
@@ -108,21 +109,32 @@ static struct held_file *hold(struct native_names *names, const struct binary_lo
     return found;
 }
 
+static void ask_less_of(struct held_file *file, const char *path, const struct error *failure)
+{
+    file->is_broken = file->skips_dwarf || failure->code == ETIMEDOUT;
+    file->skips_dwarf = true;
+    if (file->is_broken)
+        log_line("cannot name the code of %s: %s", path, failure->message);
+    else
+        log_line("naming %s without its debug information, which is damaged or needs a higher max-memory: %s", path,
+                 failure->message);
+}
+
 static void ask_worker(struct naming *naming, size_t count)
 {
     struct native_names *names = naming->names;
     const struct binary_loan *binary = naming->binary;
     struct held_file *file = hold(names, binary);
     struct name_request request = {file->handle, binary->file.fd,           binary->path, naming->offsets,
-                                   count,        {open_debug_file, naming}, BY_OFFSET};
+                                   count,        {open_debug_file, naming}, BY_OFFSET,    false};
     /* A worker that holds other files may have run out of memory through no fault of this one. */
     for (bool is_alone = names->worker.channel < 0; !file->is_broken; is_alone = true) {
+        request.skips_dwarf = file->skips_dwarf;
         scoped(error) struct error *error = worker_name(&names->worker, &request, store_named, naming);
         if (!error)
             return;
-        file->is_broken = is_alone || error->code == ETIMEDOUT;
-        if (file->is_broken)
-            log_line("cannot name the code of %s: %s", binary->path, error->message);
+        if (is_alone || error->code == ETIMEDOUT)
+            ask_less_of(file, binary->path, error);
     }
 }
 

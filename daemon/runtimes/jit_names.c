@@ -1,5 +1,6 @@
 #include "daemon/runtimes/jit_names.h"
 
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "common/budget.h"
@@ -23,6 +24,7 @@ struct jit_process {
     struct perf_map map;
     uint32_t size_before_open, size_at_open; /* between which it was for a sample that does not know */
     bool is_watched;                         /* the BPF program has an entry for it */
+    bool has_samples;                        /* that wait for their names */
     int64_t last_seen, last_tried;
 };
 
@@ -94,6 +96,7 @@ void jit_names_notice(struct jit_names *names, const struct sample_record *sampl
         vector_push(&names->processes, {.key = key, .file.fd = -1});
     struct jit_process *process = &names->processes.at[place - 1];
     int64_t now = process->last_seen = clock_now(CLOCK_MONOTONIC);
+    process->has_samples = true;
     if (process->file.fd >= 0 || (process->is_watched && now - process->last_tried < RETRY_INTERVAL))
         return;
     process->last_tried = now;
@@ -105,18 +108,38 @@ void jit_names_notice(struct jit_names *names, const struct sample_record *sampl
     process->size_at_open = (uint32_t)lseek(process->file.fd, 0, SEEK_END);
 }
 
+static size_t room_for(const struct jit_names *names, const struct jit_process *wanting)
+{
+    size_t room = budget_share(SHARE_PERF_MAPS) / ENTRY_MEMORY;
+    vector_each (process, &names->processes)
+        room -= process == wanting ? 0 : MIN(process->map.entries.count, room);
+    return room;
+}
+
+/* An idle process's index goes first, because it can be read again when the process next runs. */
+static void make_room(struct jit_names *names, struct jit_process *wanting)
+{
+    struct jit_process *idlest = NULL, *largest = wanting;
+    vector_each (process, &names->processes) {
+        if (!process->has_samples && process->map.entries.count && (!idlest || process->last_seen < idlest->last_seen))
+            idlest = process;
+        if (process->map.entries.count > largest->map.entries.count)
+            largest = process;
+    }
+    if (idlest)
+        perf_map_cleanup(&idlest->map);
+    else
+        perf_map_forget_older_half(&largest->map);
+}
+
 void jit_names_refresh(struct jit_names *names)
 {
-    size_t entries = 0, most = budget_share(SHARE_PERF_MAPS) / ENTRY_MEMORY;
     vector_each (process, &names->processes)
-        entries += process->map.entries.count;
-    vector_each (process, &names->processes) {
-        if (process->file.fd < 0)
-            continue;
-        entries -= process->map.entries.count;
-        perf_map_refresh(&process->map, process->file.fd, entries < most ? most - entries : 0);
-        entries += process->map.entries.count;
-    }
+        while (process->has_samples && process->file.fd >= 0 &&
+               !perf_map_refresh(&process->map, process->file.fd, room_for(names, process)))
+            make_room(names, process);
+    vector_each (process, &names->processes)
+        process->has_samples = false;
 }
 
 void jit_names_apply(struct jit_names *names, const struct sample_record *sample, u64 *frames,

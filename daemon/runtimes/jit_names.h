@@ -11,7 +11,7 @@ void jit_names_free(struct jit_names *names);
 
 /* For a sample with generated code: opens the map now, while the process and its /tmp still exist. */
 void jit_names_notice(struct jit_names *names, const struct sample_record *sample);
-/* Reads what the open maps have gained. */
+/* Reads what the maps of the samples noticed since the last call have gained. */
 void jit_names_refresh(struct jit_names *names);
 /* In each frame of generated code, replaces the address with the id of its name in `texts`, or 0. */
 void jit_names_apply(struct jit_names *names, const struct sample_record *sample, u64 *frames,

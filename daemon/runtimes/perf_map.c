@@ -11,7 +11,8 @@ enum {
     NAME_LENGTH_MAX = 1024,
     LINE_MAX_SIZE = 64 << 10,
     TAIL_SIZE = 64,
-    HISTORY_MAX = 16384, /* entries of one page that a look-up goes through */
+    HISTORY_MAX = 16384,        /* entries of one page that a look-up goes through */
+    ENTRIES_READ_MAX = 4 << 20, /* forgotten ones too: a short line can make thousands */
 };
 
 void perf_map_cleanup(struct perf_map *map)
@@ -76,13 +77,39 @@ static uint64_t hash_tail(const struct perf_map *map, int fd)
                                                                                           : 0;
 }
 
-void perf_map_refresh(struct perf_map *map, int fd, size_t entries_max)
+static bool may_read_on(const struct perf_map *map)
+{
+    return map->read_size < PERF_MAP_SIZE_MAX && map->forgotten + map->entries.count < ENTRIES_READ_MAX;
+}
+
+bool perf_map_refresh(struct perf_map *map, int fd, size_t entries_max)
 {
     if (hash_tail(map, fd) != map->tail_hash)
         perf_map_cleanup(map);
-    while (map->read_size < PERF_MAP_SIZE_MAX && read_lines(map, fd, entries_max))
+    while (may_read_on(map) && read_lines(map, fd, entries_max))
         ;
     map->tail_hash = hash_tail(map, fd);
+    return map->entries.count < entries_max || !may_read_on(map);
+}
+
+void perf_map_forget_older_half(struct perf_map *map)
+{
+    size_t kept = map->entries.count / 2;
+    uint32_t gone = (uint32_t)(map->entries.count - kept);
+    memmove(map->entries.at, map->entries.at + gone, kept * sizeof(*map->entries.at));
+    map->entries.count = kept;
+    map->forgotten += gone;
+    vector_shrink(&map->entries);
+    vector_each (entry, &map->entries)
+        entry->earlier -= MIN(entry->earlier, gone);
+    /* Filling a table that grows, in the order of another's slots, would take quadratic time. */
+    struct id_map latest = {0};
+    id_map_reserve(&latest, MIN(kept, map->latest_in_page.count));
+    id_map_each (page, &map->latest_in_page)
+        if (page->id > gone)
+            id_map_set(&latest, page->key, page->id - gone);
+    id_map_free(&map->latest_in_page);
+    map->latest_in_page = latest;
 }
 
 static bool read_name(const struct perf_map_entry *entry, int fd, struct buffer *name)
@@ -119,6 +146,9 @@ bool perf_map_name(const struct perf_map *map, int fd, uint64_t address, uint32_
         if (entry->name_at < least_size)
             break;
     }
+    /* Unless a line is known to have been in force, a forgotten one may have been. */
+    if (!place && map->forgotten)
+        return false;
     /* A JIT that buffers its lines runs code before the file tells of it. */
     candidate = candidate ? candidate : first_after;
     return candidate && read_name(candidate, fd, name);

@@ -26,11 +26,14 @@ struct perf_map {
     struct id_map latest_in_page;
     struct perf_map_entry unfinished; /* the last line, if it has no end yet */
     uint32_t read_size;               /* whole lines only */
+    uint32_t forgotten;               /* how many of the oldest entries are gone */
     uint64_t tail_hash;               /* of the last bytes read, to notice a file that was written anew */
 };
 
-/* Reads what has been added, until the map has `entries_max` entries. */
-void perf_map_refresh(struct perf_map *map, int fd, size_t entries_max);
+/* Reads what has been added. False if it stopped because the map has `entries_max` entries. */
+bool perf_map_refresh(struct perf_map *map, int fd, size_t entries_max);
+/* The code that only those lines name has no name from then on. */
+void perf_map_forget_older_half(struct perf_map *map);
 
 /* The name of the code at an address, at a moment when the file's size was between these. False if it is not certain.
  */

@@ -67,6 +67,11 @@ void symbolizer_close(struct symbolizer *symbolizer)
     free(symbolizer);
 }
 
+void symbolizer_skip_dwarf(struct symbolizer *symbolizer)
+{
+    symbolizer->sought_dwarf = true;
+}
+
 static void leave_unnamed(struct symbolizer *symbolizer, uint64_t offset, struct source_frame *frame)
 {
     symbolizer->unnamed.count = 0;

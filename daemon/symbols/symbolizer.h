@@ -39,6 +39,9 @@ struct error *symbolizer_open(int fd, const char *path, const struct debug_files
 void symbolizer_close(struct symbolizer *symbolizer);
 DEFINE_CLEANUP(symbolizer, struct symbolizer *, symbolizer_close)
 
+/* Leaves the file's DWARF unread: frames get the names of symbols, with no lines or inlined calls. */
+void symbolizer_skip_dwarf(struct symbolizer *symbolizer);
+
 enum position_kind {
     BY_OFFSET,  /* in the file */
     BY_ADDRESS, /* as linked; all that a debug file knows */

@@ -106,6 +106,7 @@ struct error *worker_name(struct helper *worker, const struct name_request *requ
         buffer_uleb(&bytes, ASK_NAMES);
         buffer_uleb(&bytes, request->handle);
         buffer_uleb(&bytes, end == request->count);
+        buffer_uleb(&bytes, request->skips_dwarf);
         buffer_uleb(&bytes, request->kind);
         buffer_string(&bytes, request->path);
         buffer_append(&bytes, request->offsets + first, (end - first) * sizeof(*request->offsets));

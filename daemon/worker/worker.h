@@ -10,7 +10,7 @@
 /* The first byte of each message. */
 enum worker_message {
     ASK_INSPECT,      /* whether to skip the table; with a descriptor */
-    ASK_NAMES,        /* handle, whether it is the last for now, kind, path, offsets; with a descriptor */
+    ASK_NAMES,        /* handle, whether it is the last for now, skips_dwarf, kind, path, offsets; with a descriptor */
     ASK_FORGET,       /* handle */
     REPLY_DONE,       /* what was asked for */
     REPLY_FAILED,     /* a text */
@@ -46,6 +46,7 @@ struct name_request {
     size_t count;
     struct debug_files debug_files;
     enum position_kind kind; /* of the offsets */
+    bool skips_dwarf;
 };
 
 /* Gets the frames, innermost first, of each offset in turn. */

@@ -80,6 +80,7 @@ static struct error *name(struct open_files *files, struct reader *in, int fd, s
 {
     uint32_t handle = (uint32_t)read_uleb(in);
     bool is_last = read_uleb(in);
+    bool skips_dwarf = read_uleb(in);
     enum position_kind kind = read_uleb(in);
     const char *path = read_string(in);
     if (!find_open(files, handle)) {
@@ -88,6 +89,8 @@ static struct error *name(struct open_files *files, struct reader *in, int fd, s
         vector_push(files, {handle, fresh});
     }
     struct symbolizer *symbolizer = find_open(files, handle)->symbolizer;
+    if (skips_dwarf)
+        symbolizer_skip_dwarf(symbolizer);
     while (reader_left(in)) {
         const struct source_frame *frames = NULL;
         size_t count = symbolizer_lookup(symbolizer, read_u64(in), kind, &frames);

@@ -10,6 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     REQUIRE(write(fd, bytes + size / 2, size - size / 2) >= 0);
     perf_map_refresh(&map, fd, 10000);
     REQUIRE(map.read_size <= size);
+    if (size % 2 && map.entries.count)
+        perf_map_forget_older_half(&map);
     for (size_t i = 0; i < map.entries.count && i < 64; i++)
         if (perf_map_name(&map, fd, map.entries.at[i].start, (uint32_t)size / 2, (uint32_t)size, &name))
             REQUIRE(name.count && !strchr(buffer_text(&name), '\n'));

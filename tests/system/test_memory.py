@@ -70,6 +70,18 @@ def test_2_gb_of_debug_information(cgroup, capped, database, tmp_path):
     assert harness.count(harness.folded(database, "--pid", pid), lambda frames: "omega" in frames) >= 10
 
 
+def test_debug_information_too_large_to_index_leaves_the_symbols(cgroup, capped, database, tmp_path):
+    """Each empty unit is 12 bytes in the file, and hundreds in the worker."""
+    program, units = endless.install(endless.named("alpha"), tmp_path / "large"), tmp_path / "units"
+    harness.run("objcopy", "--dump-section", f".debug_info={units}", program)
+    units.write_bytes(units.read_bytes() + struct.pack("<IHIBB", 8, 4, 0, 8, 0) * 200000)
+    harness.run("objcopy", "--update-section", f".debug_info={units}", program)
+    pid = spin(cgroup, program)
+    assert_within_cap(capped)
+    assert harness.count(harness.folded(database, "--pid", pid), lambda frames: frames[-2:] == ("main", "alpha")) >= 10
+    assert capped.log().count("without its debug information") == 1
+
+
 @pytest.mark.long
 def test_tables_are_evicted_and_loaded_again(cgroup, capped, database, tmp_path):
     """Each copy of the compiler has a table of its own, and together they are several times their share."""
@@ -112,4 +124,4 @@ def test_jit_name_churn(cgroup, capped, database, tmp_path):
     for _ in range(10):
         cgroup.run("unshare", "--pid", "--fork", "--mount", "sh", "-ec", script, harness.workload("jit.c"), lines)
         assert_within_cap(capped)
-    assert harness.count(harness.folded(database), lambda frames: frames[-1] in ("one", "two", "[jit]")) > 500
+    assert harness.count(harness.folded(database), lambda frames: frames[-1] in ("one", "two")) > 500

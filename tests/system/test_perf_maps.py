@@ -8,6 +8,14 @@ import pytest
 import harness
 
 IN_CONTAINER = ["unshare", "--pid", "--fork", "--mount", "sh", "-ec"]
+# Follows a name with a line for 16 MB of other code. 32 of them fill the perf maps' share of the smallest cap.
+FILLER = "\n10000000 1000000 " + "filler" * 10
+
+
+@pytest.fixture
+def capped(cgroup, database):
+    with harness.Daemon(cgroup, database, "-F", 999, "--max-memory", "64M") as daemon:
+        yield daemon
 
 
 def profile(cgroup, daemon, *names, before=""):
@@ -34,6 +42,18 @@ def test_code_that_runs_before_its_line_is_written(cgroup, daemon):
     # fprofd names samples at every fifth second of the clock, and a line that comes after that is too late.
     harness.wait_until(lambda: 0.1 < time.time() % 5 < 2.5, "a gap between two ticks")
     assert set(profile(cgroup, daemon, "-", "buffered")["phase_1"]) == {"buffered"}
+
+
+def test_an_idle_process_gives_up_its_room(cgroup, capped):
+    profile(cgroup, capped, "gone" + FILLER * 30)
+    assert set(profile(cgroup, capped, "-", "kept" + FILLER * 30)["phase_2"]) == {"kept"}
+
+
+def test_a_map_beyond_its_share_keeps_its_latest_names(cgroup, capped):
+    found = profile(cgroup, capped, "first", "second" + FILLER * 80, "third")
+    assert set(found["phase_1"]) <= {"first", "[jit]"}
+    assert set(found["phase_2"]) == {"[jit]"}
+    assert set(found["phase_3"]) == {"third"}
 
 
 @pytest.mark.parametrize(
