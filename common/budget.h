@@ -13,6 +13,7 @@ enum share {
     SHARE_TABLES = 5,
     SHARE_RING = 2,
     SHARE_PERF_MAPS = 2,
+    SHARE_JIT_MODULE = 2, /* of fprofd's own heap */
     SHARE_QUEUES = 1,
     SHARE_ALL = 32,
 };

@@ -236,6 +236,15 @@ static void follow_clock(struct recorder *recorder, int64_t boot_time)
     recorder->boot_time = boot_time;
 }
 
+/* Only straight after a commit, because the store also forgets what it has not written. */
+static void keep_within_cap(struct recorder *recorder)
+{
+    if (!footprint_is_near_cap())
+        return;
+    store_forget_ids(recorder->store);
+    malloc_trim(0);
+}
+
 /* In slices, so that a reader's request to commit is not kept waiting. */
 static void keep_up(struct recorder *recorder, int64_t now)
 {
@@ -255,6 +264,8 @@ static void keep_up(struct recorder *recorder, int64_t now)
     recorder->upkeep_is_failing = error;
     if (done.ids_went)
         stacks_forget_kernel(recorder->stacks);
+    if (done.has_changed)
+        keep_within_cap(recorder);
 }
 
 static void answer(const struct recorder *recorder, const struct checkpoint *checkpoint)
@@ -280,11 +291,11 @@ static void reach_checkpoint(struct recorder *recorder, const struct checkpoint 
         unlink(renamings);
         stacks_seek_debug_files_again(recorder->stacks);
     }
+    if (must_commit && recorder->store)
+        keep_within_cap(recorder);
     if (checkpoint->askers.count) {
         answer(recorder, checkpoint);
     } else if (recorder->store) {
-        if (must_commit && footprint_is_near_cap())
-            store_forget_ids(recorder->store);
         stacks_sweep(recorder->stacks);
         if (!checkpoint->is_last)
             keep_up(recorder, checkpoint->time);

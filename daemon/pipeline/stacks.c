@@ -1,8 +1,14 @@
 #include "daemon/pipeline/stacks.h"
 
+#include "common/budget.h"
+#include "common/hash.h"
 #include "daemon/capture/records.h"
 #include "daemon/pipeline/kernel_names.h"
 #include "daemon/pipeline/native_names.h"
+
+enum {
+    JIT_NAME_MEMORY = 128 /* in the store's indexes */
+};
 
 struct epoch_stacks {
     u32 epoch;
@@ -26,6 +32,10 @@ struct stacks {
     struct id_map module_of_table;       /* in the batch at hand */
     const struct string_pool *jit_names; /* likewise */
     VECTOR(struct blank) blanks;
+    struct {
+        uint64_t began; /* tells it from the others */
+        size_t room;    /* for more names */
+    } jit_module;
 };
 
 struct stacks *stacks_new(struct sampler *sampler, struct store_writer *store)
@@ -84,10 +94,26 @@ static void add_native_frame(struct stacks *stacks, struct epoch_stacks *table, 
     vector_push(&table->locations, id);
 }
 
+/* The store indexes a module whole, and JITs never run out of names, so those fill one module after another. */
+static uint32_t jit_module(struct stacks *stacks)
+{
+    if (!stacks->jit_module.room) {
+        stacks->jit_module.began = (uint64_t)clock_now(CLOCK_REALTIME);
+        stacks->jit_module.room = budget_share(SHARE_JIT_MODULE) / JIT_NAME_MEMORY;
+    }
+    return store_add_module(stacks->store, &(struct module){ORIGIN_JIT, "[jit]", "", "", stacks->jit_module.began, ""});
+}
+
 static uint32_t jit_location(struct stacks *stacks, u64 frame)
 {
     const char *name = string_pool_text(stacks->jit_names, (uint32_t)jit_frame_value(frame));
-    return store_add_placeholder(stacks->store, ORIGIN_JIT, "[jit]", *name ? name : UNNAMED_JIT);
+    name = *name ? name : UNNAMED_JIT;
+    uint64_t key = hash_string(name, 0);
+    uint32_t module = jit_module(stacks), id = store_find_location(stacks->store, module, key);
+    if (id)
+        return id;
+    stacks->jit_module.room--;
+    return store_add_plain_location(stacks->store, module, key, name);
 }
 
 static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const struct sample_record *sample)

@@ -125,3 +125,16 @@ def test_jit_name_churn(cgroup, capped, database, tmp_path):
         cgroup.run("unshare", "--pid", "--fork", "--mount", "sh", "-ec", script, harness.workload("jit.c"), lines)
         assert_within_cap(capped)
     assert harness.count(harness.folded(database), lambda frames: frames[-1] in ("one", "two")) > 500
+
+
+@pytest.mark.long
+def test_more_names_than_fprofds_own_indexes_have_room_for(cgroup, capped, database):
+    """Half a million names, and then the first of them again, which must still be one function each."""
+    script = 'exec 3<"$0"; mount -t tmpfs tmp /tmp; exec /dev/fd/3 "$1"'
+    program = harness.workload("jit_churn.c")
+    for number in [*range(12), 0]:
+        cgroup.run("unshare", "--pid", "--fork", "--mount", "sh", "-ec", script, program, f"run{number}")
+        assert synced(database)["daemon_memory_bytes"] < 64 * MIB
+    assert faults.assert_adds_up(database)["functions"] > 300000
+    rows = harness.view("flat", database, "--focus", "^run0_", "--limit", 100000)["rows"]
+    assert 25000 < len(rows) == len({(row["name"], row["module"]) for row in rows})
