@@ -100,7 +100,10 @@ static bool succeeded(struct database *db, int result)
 {
     if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
         return true;
-    database_fail(db, with_code(error_new("%s: %s", db->path, sqlite3_errmsg(db->sqlite)), errno_of(db, result)));
+    bool needs_rescue = result == SQLITE_CORRUPT && sqlite3_db_readonly(db->sqlite, "main") == 1;
+    database_fail(db, with_code(error_new("%s: %s%s", db->path, sqlite3_errmsg(db->sqlite),
+                                          needs_rescue ? "; `sqlite3 FILE .recover` may save some of it" : ""),
+                                errno_of(db, result)));
     return false;
 }
 

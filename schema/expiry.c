@@ -1,5 +1,6 @@
 /* Keeps a database within its age and its size. Detail is given up before history, and the last hour's detail last. */
 #include <sys/param.h>
+#include <sys/statvfs.h>
 
 #include "schema/location_page.h"
 #include "schema/tiers.h"
@@ -186,33 +187,52 @@ static uint64_t used_bytes(struct database *db)
     return bytes_of(db, "PRAGMA page_count") - bytes_of(db, "PRAGMA freelist_count");
 }
 
-/* The WAL's share of the size, and as much again for what one commit adds. */
-static uint64_t wal_room(const struct retention *retention)
+struct room {
+    uint64_t wal;  /* its share, and as much again for what one commit adds */
+    uint64_t most; /* for the pages in use */
+    uint64_t most_on_disk, most_for_last_hour;
+};
+
+/* On a disk that is nearly full the file stops growing. It does not shrink: whatever fills the disk would take it all.
+ */
+static struct room measure_room(struct store_writer *store, const struct retention *retention)
 {
-    return MIN(retention->size / 4, WAL_ROOM_MAX);
+    struct statvfs disk;
+    if (fstatvfs(store->lock, &disk) || !disk.f_blocks)
+        disk = (struct statvfs){.f_frsize = 1, .f_blocks = UINT64_MAX, .f_bavail = UINT64_MAX};
+    uint64_t disk_size = disk.f_blocks * disk.f_frsize, file = bytes_of(&store->db, "PRAGMA page_count");
+    uint64_t wal = MIN(MIN(retention->size / 4, disk_size / 8), WAL_ROOM_MAX), most = retention->size - wal * 3 / 2;
+    struct room room = {wal, most, most + wal / 2, most};
+    if (disk.f_bavail * disk.f_frsize < 2 * wal)
+        room.most = MIN(most, file - MIN(wal / 2, file / 8));
+    if (file > disk_size / 2)
+        room.most_for_last_hour = room.most;
+    return room;
 }
 
-static bool keep_size(struct store_writer *store, const struct retention *retention, int64_t now, int64_t deadline)
+static void keep_size(struct store_writer *store, const struct room *room, int64_t now, int64_t deadline,
+                      struct upkeep *result)
 {
     struct database *db = &store->db;
-    uint64_t most = retention->size - wal_room(retention) * 3 / 2;
-    bool ids_went = false;
-    for (unsigned step = 1; used_bytes(db) > most && clock_now(CLOCK_MONOTONIC) < deadline && !db->failure; step++) {
+    for (unsigned step = 1; used_bytes(db) > room->most && clock_now(CLOCK_MONOTONIC) < deadline && !db->failure;
+         step++) {
         store_transaction(store);
-        if (!give_up_something(db, time_at_age(db, now, EXACT_PAST)) && !give_up_something(db, now))
-            break;
+        if (!give_up_something(db, time_at_age(db, now, EXACT_PAST))) {
+            if (used_bytes(db) <= room->most_for_last_hour || !give_up_something(db, now))
+                break;
+            result->is_cramped = true;
+        }
         /* Names may be what fills it. */
-        ids_went |= expire_names(store, now, step % 16 ? USE_PERIOD : 0);
+        result->ids_went |= expire_names(store, now, step % 16 ? USE_PERIOD : 0);
     }
-    if (bytes_of(db, "PRAGMA page_count") > most + wal_room(retention) / 2)
+    if (bytes_of(db, "PRAGMA page_count") > room->most_on_disk)
         sql_script(store_transaction(store), "PRAGMA incremental_vacuum(1024)");
-    return ids_went;
 }
 
-static void fit_wal(struct database *db, const struct retention *retention)
+static void fit_wal(struct database *db, const struct room *room)
 {
     scoped(memory) char *script = xasprintf("PRAGMA wal_autocheckpoint = %lu; PRAGMA journal_size_limit = %lu",
-                                            wal_room(retention) / 4 / 4096, wal_room(retention) / 2);
+                                            room->wal / 4 / 4096, room->wal / 2);
     sql_script(db, script);
 }
 
@@ -221,7 +241,8 @@ struct upkeep store_keep_up(struct store_writer *store, const struct retention *
 {
     struct database *db = &store->db;
     store_set_time(store, now);
-    fit_wal(db, retention);
+    struct room room = measure_room(store, retention);
+    fit_wal(db, &room);
     /* The coarsest tier expires a slot at a time, so it must be short beside the age. */
     enum tier top = TIER_COUNT - 1;
     while (top > TIER_FINE && tier_slot(top) > retention->age / 8)
@@ -238,7 +259,7 @@ struct upkeep store_keep_up(struct store_writer *store, const struct retention *
         result.ids_went = expire_names(store, now, 0);
     }
     /* The size comes before everything, so it gets time even when the rollups have used it up. */
-    result.ids_went |= keep_size(store, retention, now, MAX(deadline, clock_now(CLOCK_MONOTONIC) + 200 * MILLISECOND));
+    keep_size(store, &room, now, MAX(deadline, clock_now(CLOCK_MONOTONIC) + 200 * MILLISECOND), &result);
     if (result.ids_went)
         store_forget_ids(store);
     result.has_changed = !sqlite3_get_autocommit(db->sqlite) || db->failure;

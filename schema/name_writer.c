@@ -158,8 +158,8 @@ uint32_t name_writer_set_location(struct name_writer *names, const struct locati
     uint32_t id = id_map_get(&known->location_of_offset, location->offset);
     if (id) {
         names->has_renamed = true;
-        sql_run(names->db, "UPDATE modules SET renamed = (SELECT coalesce(max(id), 0) + 1 FROM blocks) WHERE id = ?",
-                VALUES(INT(known->module)));
+        sql_run(names->db, "UPDATE modules SET renamed = (SELECT coalesce(max(until), 0) + ? FROM runs) WHERE id = ?",
+                VALUES(INT(FINE_SLOT), INT(known->module)));
     } else {
         id = next_location(names->db, known);
         names->location_count++;

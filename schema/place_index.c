@@ -29,13 +29,16 @@ static uint32_t name_of(const struct module_reading *module, uint32_t function, 
     uint32_t *name = id_table_slot(&index->name_of_function, function);
     if (*name)
         return *name;
-    scoped(rows) sqlite3_stmt *row = sql_start(db, "SELECT name FROM functions WHERE id = ?", VALUES(INT(function)));
+    scoped(rows) sqlite3_stmt *row =
+        sql_start(db, "SELECT name, unnamed * module FROM functions WHERE id = ?", VALUES(INT(function)));
     if (!sql_next(db, row)) {
         database_fail_damaged(db, "function", function);
         return 0;
     }
     const char *text = column_text(row, 0);
-    *name = id_map_intern(&index->name_of_text, hash_string(text, module->hash), (uint32_t)index->names.count);
+    /* `app+0x1200` may turn out to be another function in each version of `app`. */
+    *name = id_map_intern(&index->name_of_text, hash_string(text, module->hash + column_id(row, 1)),
+                          (uint32_t)index->names.count);
     if (*name == index->names.count)
         vector_push(&index->names, {place, module->has_markers && strcmp(text, MARKER_SMALL_CALLS) != 0});
     return *name;

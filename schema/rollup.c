@@ -122,8 +122,10 @@ bool roll_up(struct store_writer *store, int64_t now, enum tier top, int64_t dea
         while (find_due(&store->db, tier, now, &key)) {
             scoped(memory) char *program = (char *)key.program;
             struct error *error = roll_slot(store, &key, tier);
-            if (error)
+            if (error) {
+                error->code = error->code ? error->code : STORE_DAMAGED;
                 database_fail(&store->db, error);
+            }
             if (clock_now(CLOCK_MONOTONIC) > deadline)
                 return false;
         }

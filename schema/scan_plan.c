@@ -4,9 +4,10 @@
 
 #include "schema/tiers.h"
 
-/* As many as a query reads in about 50 ms. */
+/* As many as a query reads in about 50 ms; and in a second, which newly found names are worth. */
 enum {
-    FINE_SAMPLES_MAX = 250000
+    FINE_SAMPLES_MAX = 250000,
+    RENAMED_SAMPLES_MAX = 5000000
 };
 
 static bool is_brief(struct database *db, uint32_t pid)
@@ -19,10 +20,10 @@ static bool has_many_samples(struct database *db, const struct store_query *quer
     scoped(rows) sqlite3_stmt *rows = sql_start(
         db, "SELECT samples FROM blocks WHERE tier = ?2 AND slot_start >= ?3 AND slot_start < ?4 AND " BLOCK_IS_WANTED,
         VALUES(INT(query->kind), INT(tier), INT(slots.since), INT(slots.until), INT(query->pid)));
-    int64_t samples = 0;
-    while (samples <= FINE_SAMPLES_MAX && sql_next(db, rows))
+    int64_t samples = 0, most = slots.since < last_renaming(db) ? RENAMED_SAMPLES_MAX : FINE_SAMPLES_MAX;
+    while (samples <= most && sql_next(db, rows))
         samples += column_number(rows, 0);
-    return samples > FINE_SAMPLES_MAX;
+    return samples > most;
 }
 
 struct planning {

@@ -65,7 +65,7 @@ CREATE TABLE modules (
     build_id TEXT NOT NULL,
     content_hash INTEGER NOT NULL,
     layout TEXT NOT NULL,
-    renamed INTEGER NOT NULL -- if its locations were given other functions: the id of the first block after that
+    renamed INTEGER NOT NULL -- if its locations were given other functions: a time just after that
 );
 CREATE INDEX modules_by_content ON modules (content_hash, name);
 

@@ -41,6 +41,7 @@ struct store_query {
 struct scan_result {
     struct window window; /* what the answer is really about */
     struct window summed; /* the times of the fine samples that came in summaries */
+    bool has_old_names;   /* some summary was made before its code got better names */
     int64_t longest_slot; /* of the coarse blocks read, or 0 */
     double most_lost;     /* about the most weight that one branch has lost to `[small calls]` */
 };

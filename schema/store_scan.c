@@ -3,6 +3,7 @@
 
 #include "common/progress.h"
 #include "schema/scan_plan.h"
+#include "schema/tiers.h"
 
 struct scan {
     struct store_reader *store;
@@ -11,7 +12,7 @@ struct scan {
     struct thread_ids wanted; /* of the block at hand, in its order */
     struct block block;
     struct summary summary;
-    int64_t renamed; /* fine blocks before this one have better names than their summaries */
+    int64_t renamed;
     struct scan_result *result;
 };
 
@@ -72,7 +73,7 @@ static bool summary_will_do(const struct scan *scan, sqlite3_stmt *row)
     const struct store_query *query = scan->query;
     if (!query->visit_summary || column_id(row, TIER) != TIER_FINE)
         return query->visit_summary;
-    return query->joins_owners && !query->pid && !query->wants_thread && column_number(row, ID) >= scan->renamed &&
+    return query->joins_owners && !query->pid && !query->wants_thread && column_number(row, SINCE) >= scan->renamed &&
            column_number(row, SINCE) >= query->window.since && column_number(row, UNTIL) <= query->window.until;
 }
 
@@ -126,6 +127,7 @@ static struct error *visit_row(struct scan *scan, sqlite3_stmt *row)
     progress_count(scan->block.samples.count);
     if (tier != TIER_FINE && (is_wanted || scan->block.samples.count))
         result->longest_slot = MAX(result->longest_slot, tier_slot(tier));
+    result->has_old_names |= is_wanted && column_number(row, SINCE) < scan->renamed;
     if (tier == TIER_FINE && takes_summary)
         result->summed = (struct window){MIN(result->summed.since, column_number(row, SINCE)),
                                          MAX(result->summed.until, column_number(row, UNTIL) - BLOCK_TIME_UNIT + 1)};
@@ -157,8 +159,8 @@ struct error *store_scan(struct store_reader *store, const struct store_query *a
     struct store_query query = *asked;
     query.window = result->window;
     scoped(scan) struct scan scan = {.store = store, .query = &query, .result = result};
-    if (query.joins_owners)
-        scan.renamed = sql_run(&store->db, "SELECT max(renamed) FROM modules", NULL);
+    if (query.visit_summary)
+        scan.renamed = last_renaming(&store->db);
     if (query.pid)
         find_threads_of_pid(&scan);
     vector_each (part, &plan)

@@ -81,6 +81,7 @@ struct upkeep {
     bool has_changed; /* so commit */
     bool ids_went;    /* ids that no block has used of late may now be void */
     bool is_behind;
+    bool is_cramped; /* some of the last hour had to go */
 };
 
 /* Rolls up and expires, until about a deadline on CLOCK_MONOTONIC. Call it just after a commit. */

@@ -19,6 +19,12 @@ static inline int64_t tier_kept_from(struct database *db, enum tier tier)
     return sql_run(db, "SELECT kept_from FROM tiers WHERE tier = ?", VALUES(INT(tier)));
 }
 
+/* Summaries of samples from before this time may lack functions that locations have been given since. */
+static inline int64_t last_renaming(struct database *db)
+{
+    return sql_run(db, "SELECT max(renamed) FROM modules", NULL);
+}
+
 /* The start of the oldest slot in a tier, or INT64_MAX. */
 static inline int64_t tier_oldest(struct database *db, enum tier tier)
 {

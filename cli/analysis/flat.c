@@ -102,6 +102,9 @@ void view_flat_finish(const struct profile *profile, struct rows *rows)
             vector_push(rows, {.frame = sum->frame, .node = sum->group});
         tally_add(&rows->at[place - 1].self, sum->self);
         tally_add(&rows->at[place - 1].total, sum->total);
+        /* Two frames of one stack can have turned out to be one function after they were summed. */
+        if (rows->at[place - 1].total.count > profile->coverage.total.count)
+            rows->at[place - 1].total = profile->coverage.total;
     }
 }
 

@@ -170,7 +170,7 @@ struct error *pipeline_read(struct pipeline *pipeline)
     vector_each (input, &pipeline->inputs)
         TRY(input->format->read(input, query, profile));
     inputs_cleanup(&pipeline->inputs);
-    profile->coverage.is_coarser_than_asked = is_coarser_than_asked(query, &profile->coverage);
+    profile->coverage.is_coarser_than_asked |= is_coarser_than_asked(query, &profile->coverage);
     if (profile->coverage.selected)
         return NULL;
     struct error *error = explain_no_samples(request, &profile->coverage);

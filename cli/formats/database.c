@@ -331,6 +331,7 @@ struct error *database_input_read(const struct input *input, const struct query 
     struct scan_result result;
     TRY(read_samples(store, query, profile, &result));
     profile->coverage.longest_slot = MAX(profile->coverage.longest_slot, result.longest_slot);
+    profile->coverage.is_coarser_than_asked |= result.has_old_names && query->grouping;
     profile->coverage.most_lost += result.most_lost;
     return read_coverage(store, result.window, profile);
 }

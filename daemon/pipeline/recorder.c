@@ -38,7 +38,7 @@ struct recorder {
     bool is_failing;
     struct retention retention;
     int64_t boot_time, next_upkeep;
-    bool upkeep_is_failing;
+    bool upkeep_is_failing, was_cramped;
     struct {
         bool stands;
         int code;
@@ -262,6 +262,9 @@ static void keep_up(struct recorder *recorder, int64_t now)
     if (error && !recorder->upkeep_is_failing)
         log_line("cannot roll up or expire: %s", error->message);
     recorder->upkeep_is_failing = error;
+    if (done.is_cramped && !recorder->was_cramped)
+        log_line("there is no room for the whole of the last hour; raise max-size, free some disk or lower the rate");
+    recorder->was_cramped |= done.is_cramped;
     if (done.ids_went)
         stacks_forget_kernel(recorder->stacks);
     if (done.has_changed)

@@ -24,7 +24,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     location_page_decode(&page, reader_of(bytes, size));
     scoped(summary) struct summary summary = {0};
     scoped(summary_cursor) struct summary_cursor cursor = {0};
-    scoped(error) struct error *error = summary_parse(reader_of(bytes, size), &summary);
+    scoped(vector) struct buffer sealed = {0};
+    memcpy(vector_extend(&sealed, size), bytes, size);
+    summary_seal(&sealed);
+    scoped(error) struct error *error = summary_parse(reader_of(sealed.at, sealed.count), &summary);
     if (!error && !(error = summary_cursor_start(&cursor, summary.whole.rows)))
         for (struct summary_row row; summary_next(&cursor, &row);)
             REQUIRE(cursor.in.at <= cursor.in.end);

@@ -46,8 +46,8 @@ class Script:
         self._version += 1
         self._lines.append(("version", self._version))
 
-    def rename(self, frame, better):
-        self._lines.append(("rename", self._location(frame), *self._chain(better)))
+    def rename(self, frame, better, version=0):
+        self._lines.append(("rename", self._locations[version, frame], *self._chain(better)))
 
     def samples(self, thread, stack, count=1, at=1, weight=PERIOD):
         """In STACK, `main#12` has a line, `f>>g` has g inlined in f, and `k_` starts a function of the kernel."""

@@ -1,6 +1,7 @@
 """A database that is full, read-only, locked, deleted or damaged: fprofd says so once, counts, and carries on."""
 
 import contextlib
+import random
 import sqlite3
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import faults
 import harness
 from faults import assert_adds_up, assert_named, spin_anew, status, synced
 from harness import Daemon
+from scripted import START, Script
 
 NOT_WRITTEN = "the database could not be written"
 
@@ -150,3 +152,25 @@ def test_damaged_while_running(cgroup, start, database, tmp_path, first_page):
     assert daemon.log().count("it is kept as") == 1
     assert Path(f"{database}.damaged-1").read_bytes() == spoilt
     assert Path(f"{database}.damaged-1-wal").exists()
+
+
+def test_a_damaged_block_that_waits_for_its_rollup(start, database):
+    script = Script()
+    script.samples(script.thread(1, "app"), "main")
+    harness.run("sqlite3", script.write(database), "UPDATE blocks SET data = substr(data, 1, length(data) - 1)")
+    with start() as daemon:
+        harness.wait_until(lambda: "it is kept as" in daemon.log(), "the first rollup")
+    assert Path(f"{database}.damaged-1").exists()
+
+
+def test_history_stops_growing_before_it_fills_a_small_disk(database):
+    chance, script, end = random.Random(1), Script(until=12 * 3600), 12 * 3600
+    thread = script.thread(1, "app")
+    for second in range(0, end, 20):
+        for _ in range(20):
+            script.samples(thread, [f"f{chance.randrange(200)}" for _ in range(20)], at=second)
+        if second % 60 == 40:
+            script.keep_up(second + 20)
+    found = status(script.write(database))
+    assert found["samples"] == end
+    assert START < found["fine_since"] <= START + end - 3600

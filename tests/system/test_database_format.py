@@ -94,7 +94,7 @@ def read_summary(data, locations):
     *_, owner_count, size = (number(stream) for _ in range(5))
     sizes = list(numbers(stream.read(size)))[4::5]
     stream.read(0 if owner_count == 1 else sum(sizes))
-    values, location = numbers(zstandard.ZstdDecompressor().decompress(stream.read())), 0
+    values, location = numbers(zstandard.ZstdDecompressor().decompress(stream.read()[:-4])), 0
     next(values)
     for step in values:
         location, own, more = location + step // 4, next(values), next(values)

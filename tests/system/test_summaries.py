@@ -1,6 +1,8 @@
 """`flat` ranks sums before it names them. Whatever it skips, its first rows must be those of the samples."""
 
+import contextlib
 import random
+import sqlite3
 
 import pytest
 
@@ -58,6 +60,39 @@ def test_better_names_reach_the_past(tmp_path):
     database = script.write(tmp_path / "db")
     assert flat(database, "--limit", 1) == {"both": [5, 5]}
     assert flat(database)["outer"] == [0, 5]
+
+
+def test_coarse_sums_of_renamed_code_keep_versions_apart_and_say_coarse(tmp_path):
+    script = Script()
+    thread = script.thread(1, "app")
+    script.samples(thread, "app+0x10 app+0x20", 1)
+    script.upgrade()
+    script.samples(thread, "app+0x10 app+0x20", 9, at=20)
+    script.keep_up(60)
+    for version, name in enumerate(["old", "new"]):
+        script.rename("app+0x10", name, version)
+        script.rename("app+0x20", name, version)
+    database = script.write(tmp_path / "db")
+    assert flat(database) == {"old": [1, 1], "new": [9, 9]}
+    assert "coarse" not in harness.fprofctl("flat", "-i", database).stdout
+    change(database, "DELETE FROM blocks WHERE tier = 0", f"INSERT INTO tiers VALUES (0, {START + 60}000000000)")
+    assert flat(database)["new"] == [9, 10] and flat(database)["old"][0] == 1
+    assert "coarse" in harness.fprofctl("flat", "-i", database).stdout
+
+
+def change(database, *statements):
+    harness.run("sqlite3", database, *statements)
+
+
+def test_a_damaged_summary_is_an_error(tmp_path):
+    script = Script()
+    script.samples(script.thread(1, "app"), "main work", 5)
+    database = script.write(tmp_path / "db")
+    with contextlib.closing(sqlite3.connect(database, isolation_level=None)) as db:
+        (good,) = db.execute("SELECT summary FROM blocks").fetchone()
+        for place in range(len(good)):
+            db.execute("UPDATE blocks SET summary = ?", [good[:place] + bytes([good[place] ^ 1]) + good[place + 1 :]])
+            assert "is damaged" in harness.fprofctl("flat", "-i", database, check=False).stderr
 
 
 def test_a_long_busy_window_grows_to_whole_slots_unless_fine(tmp_path):

@@ -81,8 +81,9 @@ static uint32_t set_location(uint32_t module, uint64_t offset)
 {
     scoped(vector) VECTOR(struct frame) frames = {0};
     while (fields) {
-        struct frame frame = {store_add_function(store, &(struct function){text(), "", "", "", module, 0, 0, false}), 0,
-                              0};
+        const char *name = text();
+        struct function function = {name, "", "", "", module, 0, 0, strstr(name, "+0x")};
+        struct frame frame = {store_add_function(store, &function), 0, 0};
         const char *file = text();
         frame.file = *file ? store_add_file(store, file) : 0;
         frame.line = number();
