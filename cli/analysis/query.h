@@ -8,6 +8,7 @@
 
 struct query {
     struct selection selection;
+    const char *event; /* which of a foreign file's events or sample types; NULL for its usual one */
     struct split_list splits;
     const struct grouping *grouping; /* NULL if the view needs no code, so that none is read */
     struct filters filters;

@@ -253,6 +253,12 @@ PARSER(set_export_format)
     return NULL;
 }
 
+PARSER(set_event)
+{
+    request->query.event = value;
+    return NULL;
+}
+
 PARSER(set_output)
 {
     request->output = value;
@@ -331,7 +337,7 @@ const struct command_option command_options[] = {
     {OPTIONS_DEBUG_FILES, 0, "debug-dir", "DIR", "look for debug files there too; repeatable", add_debug_folder, {0}},
     {OPTIONS_SOURCE, 0, "source-dir", "DIR", "look for source files there first; repeatable", add_source_folder, {0}},
     {OPTIONS_TIMELINE, 0, "step", "DURATION", "the time for each column, instead of one that fits", set_step, {0}},
-    {OPTIONS_INPUT, 'i', "input", "FILE", "read this database ($FPROF_DB, or the service's)", add_input, {0}},
+    {OPTIONS_INPUT, 'i', "input", "FILE", "read this profile ($FPROF_DB, or the service's)", add_input, {0}},
     {OPTIONS_SELECT, 0, "since", "TIME", "10m, '2 hours ago', 14:05, yesterday, ISO 8601, @EPOCH", set_since, {0}},
     {OPTIONS_SELECT, 0, "until", "TIME", "the end of the window", set_until, {0}},
     {OPTIONS_SELECT, 0, "fine", NULL, "read the finest data that is left, however much it is", set_fine, {0}},
@@ -344,6 +350,7 @@ const struct command_option command_options[] = {
     {OPTIONS_SELECT, 0, "user", "USER", "a user, by name or number", add_condition, {0}},
     {OPTIONS_SELECT, 0, "host", "NAME", "one machine", add_condition, {0}},
     {OPTIONS_SELECT | OPTIONS_RECORD, 0, "kind", "KIND", "what is measured: ", set_kind, CHOICES(kinds)},
+    {OPTIONS_SELECT, 0, "event", "NAME", "which event of perf's, or sample type of pprof's", set_event, {0}},
     {OPTIONS_CODE, 0, "by", "GROUP", "group frames by ", set_grouping, CHOICES(groupings)},
     {OPTIONS_SPLIT, 0, "split", "LIST", "none, or some of ", set_splits, CHOICES(splits)},
     {OPTIONS_FILTER, 0, "focus", "P", "keep the stacks through P", add_filter, {0}},

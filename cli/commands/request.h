@@ -3,7 +3,8 @@
 
 #include "cli/analysis/query.h"
 #include "cli/analysis/rows.h"
-#include "cli/formats/formats.h"
+#include "cli/formats/exports.h"
+#include "cli/formats/inputs.h"
 #include "cli/render/report.h"
 
 struct record_options {

@@ -1,7 +1,7 @@
 /* fprof's own databases as an input. */
 #pragma once
 
-#include "cli/formats/formats.h"
+#include "cli/formats/inputs.h"
 #include "schema/control.h"
 #include "schema/store_reader.h"
 

@@ -1,4 +1,4 @@
-#include "cli/formats/folded.h"
+#include "cli/formats/folded_read.h"
 
 #include <ctype.h>
 #include <math.h>

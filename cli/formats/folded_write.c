@@ -1,4 +1,4 @@
-#include "cli/formats/folded.h"
+#include "cli/formats/folded_write.h"
 
 #include "cli/render/numbers.h"
 #include "common/text.h"

@@ -1,11 +1,11 @@
-#include "cli/formats/formats.h"
+#include "cli/formats/inputs.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "cli/formats/database.h"
-#include "cli/formats/folded.h"
+#include "cli/formats/folded_read.h"
 
 #define INPUT_SIZE_MAX (INT64_C(4) << 30)
 
@@ -13,11 +13,6 @@
 static const struct input_format input_formats[] = {
     {store_has_signature, database_input_read, false},
     {NULL, folded_read, true},
-};
-
-const struct export_format export_formats[] = {
-    {"folded", folded_write},
-    {0},
 };
 
 /* A pipe can be read only once, and not mapped. */

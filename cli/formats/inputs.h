@@ -1,8 +1,7 @@
-/* The formats that -i reads and `export` writes. */
+/* The formats that -i reads. */
 #pragma once
 
 #include "cli/analysis/query.h"
-#include "cli/analysis/rows.h"
 #include "common/error.h"
 #include "common/reader.h"
 
@@ -28,11 +27,3 @@ struct inputs {
 /* `-` is standard input. The format is recognised by content. */
 struct error *inputs_add(struct inputs *inputs, const char *path);
 void inputs_cleanup(struct inputs *inputs);
-
-struct export_format {
-    const char *name;
-    void (*write)(const struct profile *profile, const struct trim *trim, FILE *out);
-};
-
-/* The first is the default; a row without a name ends the table. */
-extern const struct export_format export_formats[];

@@ -1,0 +1,6 @@
+/* Folded stacks: `main;parse;scan 12`. */
+#pragma once
+
+#include "cli/formats/exports.h"
+
+void folded_write(const struct profile *profile, const struct trim *trim, FILE *out);
