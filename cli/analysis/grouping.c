@@ -1,5 +1,7 @@
 #include "cli/analysis/grouping.h"
 
+#include "common/hash.h"
+
 #define NO_SOURCE "(no source)"
 
 static struct profile_frame by_function(const struct code *code, struct buffer *scratch __attribute__((unused)))
@@ -90,6 +92,36 @@ static struct profile_frame as_in_backtrace(const struct code *code, struct buff
     }
     return frame;
 }
+
+static struct profile_frame by_address(const struct code *code, struct buffer *scratch)
+{
+    const struct function *function = code->function;
+    const struct module *module = code->module;
+    struct profile_frame frame = by_function(code, scratch);
+    frame.file = code->file;
+    frame.line = code->line;
+    frame.details = (void *)vector_extend(scratch, sizeof(*frame.details));
+    *frame.details = (struct frame_details){
+        .path = module->path,
+        .build_id = module->build_id,
+        .layout = module->layout,
+        .system_name = *function->linkage_name ? function->linkage_name : function->instance,
+        .definition_file = code->definition_file,
+        .offset = code->offset,
+        .definition_line = function->line,
+        .is_inlined = code->is_inlined,
+    };
+    const uint64_t numbers[] = {code->offset, module->content_hash, code->line, function->line, code->is_inlined};
+    const char *const texts[] = {module->path, module->build_id, frame.details->system_name};
+    frame.identity = hash_bytes(numbers, sizeof(numbers), 0);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        frame.identity = hash_string(texts[i], frame.identity);
+    return frame;
+}
+
+const struct grouping address_grouping = {
+    "address", "FUNCTION", .uses_lines = true, by_address, NEIGHBOURS_STAY, .uses_details = true, .uses_offsets = true,
+};
 
 const struct grouping backtrace_grouping = {"backtrace", "STACK", .uses_lines = true, as_in_backtrace, NEIGHBOURS_STAY};
 

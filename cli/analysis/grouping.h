@@ -13,6 +13,7 @@ struct code {
     const char *definition_file;
     bool is_inlined;
     bool spans_builds; /* its frame is to have only what another build would share */
+    uint64_t offset;   /* of the instruction in its module's file; 0 if unknown */
 };
 
 /* What becomes of a caller and its callee that fall in one frame. */
@@ -32,9 +33,12 @@ struct grouping {
     bool uses_details; /* of a function: more than its name and module */
     bool has_place;    /* its frames have a function, a file and a line */
     bool spans_modules;
+    bool uses_offsets;
 };
 
 /* The first is the default; a row without a name ends the table. */
 extern const struct grouping groupings[];
 /* By line, with inlined frames marked as such. */
 extern const struct grouping backtrace_grouping;
+/* Named as by function, but keeps all that pprof can hold: mapping, address, line and inlining. */
+extern const struct grouping address_grouping;

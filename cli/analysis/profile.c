@@ -13,6 +13,8 @@ void profile_init(struct profile *profile, unsigned group_levels)
 
 void profile_cleanup(struct profile *profile)
 {
+    vector_each (frame, &profile->frames)
+        free(frame->details);
     vector_free(&profile->frames);
     vector_free(&profile->nodes);
     vector_free(&profile->stacks);
@@ -28,6 +30,15 @@ void profile_cleanup(struct profile *profile)
 static const char *shared_text(struct profile *profile, const char *text)
 {
     return string_pool_text(&profile->strings, text ? string_pool_intern(&profile->strings, text) : 0);
+}
+
+static struct frame_details *copy_details(struct profile *profile, struct frame_details details)
+{
+    const char **texts[] = {&details.path, &details.build_id, &details.layout, &details.system_name,
+                            &details.definition_file};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = shared_text(profile, *texts[i]);
+    return xmemdup(&details, sizeof(details));
 }
 
 /* Module and file are shared text, so their addresses identify them. The name holds the line, PID and TID. */
@@ -59,6 +70,7 @@ uint32_t profile_frame_id(struct profile *profile, struct profile_frame frame)
     frame.bare_name = frame.bare_name ? shared_text(profile, frame.bare_name) : frame.name;
     frame.namespace_name = shared_text(profile, frame.namespace_name);
     frame.sole_spelling = NULL;
+    frame.details = frame.details ? copy_details(profile, *frame.details) : NULL;
     frame.unmarked = frame.marks ? unmarked_id : fresh;
     vector_push(&profile->frames, frame);
     return fresh;

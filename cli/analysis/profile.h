@@ -13,16 +13,26 @@
 /* The weight of a sample where an input has no times. It leaves room for fractions. */
 #define UNTIMED_WEIGHT 1000
 
+/* What address_grouping keeps of a frame besides, for the formats that can hold it. */
+struct frame_details {
+    const char *path, *build_id, *layout; /* of its module */
+    const char *system_name, *definition_file;
+    uint64_t offset; /* as in struct code */
+    uint32_t definition_line;
+    bool is_inlined;
+};
+
 /* What a node stands for: code, as --by groups it, or a group of --split. Text that does not apply is "". */
 struct profile_frame {
     const char *name;      /* `main at app.c:12`, `nginx (812)` */
     const char *bare_name; /* `main`, `nginx` */
     const char *module, *file;
-    const char *namespace_name; /* if the query wants details */
-    const char *sole_spelling;  /* how a foreign file wrote it, while all that fall in it were written alike */
-    uint64_t marks;             /* what the filters found in it */
-    uint32_t unmarked;          /* the same frame without them */
-    uint64_t identity;          /* tells apart what looks alike, such as two processes that had one PID */
+    const char *namespace_name;    /* if the query wants details */
+    const char *sole_spelling;     /* how a foreign file wrote it, while all that fall in it were written alike */
+    struct frame_details *details; /* or NULL */
+    uint64_t marks;                /* what the filters found in it */
+    uint32_t unmarked;             /* the same frame without them */
+    uint64_t identity;             /* tells apart what looks alike, such as two processes that had one PID */
     uint32_t line, pid, tid;
     enum origin origin;
 };
@@ -103,6 +113,12 @@ void profile_cover(struct profile *profile, struct window window);
 int64_t profile_duration(struct profile *profile);
 /* Exchanges the nodes and the stacks; the frames stay. */
 void profile_swap_trees(struct profile *a, struct profile *b);
+
+/* The mean weight of a sample. */
+static inline uint64_t tally_period(struct tally tally)
+{
+    return tally.count ? ((uint64_t)tally.weight + tally.count / 2) / tally.count : 0;
+}
 
 static inline struct tally profile_self(const struct profile *profile, uint32_t node)
 {

@@ -4,7 +4,7 @@
 
 static struct profile_frame named(const char *name)
 {
-    return (struct profile_frame){.name = *name ? name : "(none)"};
+    return (struct profile_frame){.name = *name ? name : NO_GROUP};
 }
 
 static struct profile_frame task(const struct owner *owner, const char *name, uint32_t id, struct buffer *scratch)

@@ -5,6 +5,9 @@
 #include "cli/analysis/selection.h"
 #include "common/buffer.h"
 
+/* The name of the group of those that have no unit, say. */
+#define NO_GROUP "(none)"
+
 struct split {
     const char *name;
     const char *title; /* of its column */

@@ -10,14 +10,17 @@ void frame_cache_cleanup(struct frame_cache *cache)
     vector_free(&cache->scratch);
 }
 
-static struct error *group_frame(struct frame_cache *cache, struct frame frame, bool is_inlined, uint32_t *out)
+static struct error *group_frame(struct frame_cache *cache, struct frame frame, bool is_inlined, uint64_t offset,
+                                 uint32_t *out)
 {
     const struct query *query = cache->query;
     struct function function;
     struct module module;
-    struct code code = {&function, &module, "", 0, "", is_inlined, false};
+    struct code code = {&function, &module, "", 0, "", is_inlined, false, 0};
     TRY((query->wants_details ? store_function : store_function_name)(cache->store, frame.function, &function));
     TRY(store_module(cache->store, function.module, &module));
+    /* Other kinds of code have a key there, and no offset. */
+    code.offset = module.origin == ORIGIN_NATIVE ? offset : 0;
     if (function.file)
         TRY(store_file(cache->store, function.file, &code.definition_file));
     if (query->wants_lines && frame.file) {
@@ -34,17 +37,18 @@ static struct error *read_chain(struct frame_cache *cache, struct place place, u
     TRY(store_location(cache->store, place.location, &stored));
     if (place.frames && place.frames < stored.frame_count)
         stored.frame_count = place.frames;
+    uint64_t offset = cache->query->grouping->uses_offsets && !place.frames ? stored.offset : 0;
     vector_pad(&cache->chains, 1);
     uint32_t start = (uint32_t)cache->chains.count;
     for (const struct frame *frame = stored.frames; frame < stored.frames + stored.frame_count; frame++) {
         bool is_inlined = frame > stored.frames;
         uint32_t uncached = 0;
-        uint32_t *id = cache->query->wants_lines && frame->file
+        uint32_t *id = offset || (cache->query->wants_lines && frame->file)
                            ? &uncached
                            : id_table_slot(&cache->functions[is_inlined], frame->function);
         if (!*id)
             TRY(group_frame(cache, (struct frame){frame->function, frame->file, place.frames ? 0 : frame->line},
-                            is_inlined, id));
+                            is_inlined, offset, id));
         vector_push(&cache->chains, {*id, frame->function});
     }
     vector_push(&cache->chains, {0});

@@ -63,7 +63,7 @@ static uint32_t new_frame(struct folding *folding, const char *spelling)
         module = (struct module){ORIGIN_KERNEL, "[kernel]", "", "", 0, ""};
     if (!strcmp(text, MARKER_INCOMPLETE) || !strcmp(text, MARKER_TRUNCATED))
         module.origin = ORIGIN_MARKER;
-    struct code code = {&function, &module, "", 0, "", annotation == 'i', false};
+    struct code code = {&function, &module, "", 0, "", annotation == 'i', false, 0};
     uint32_t id = query_frame(folding->query, folding->profile, &code, &folding->scratch);
     profile_note_spelling(folding->profile, id, function.name, text);
     return id;

@@ -5,6 +5,7 @@
 
 #include "daemon/process/source_frames.h"
 #include "schema/control.h"
+#include "schema/layout.h"
 #include "schema/store_reader.h"
 
 #define DELIVERY_DEADLINE (2 * MINUTE)
@@ -61,13 +62,8 @@ void stored_modules_cleanup(struct stored_modules *modules)
 /* UINT64_MAX, which is no code, if the layout does not hold the offset. */
 static uint64_t address_of(const char *layout, uint64_t offset)
 {
-    for (char *rest = (char *)layout; strchr(rest, '@');) {
-        uint64_t start = strtoul(rest, &rest, 16), size = strtoul(rest + 1, &rest, 16);
-        uint64_t address = *rest ? strtoul(rest + 1, &rest, 16) : 0;
-        if (offset - start < size)
-            return offset - start + address;
-    }
-    return UINT64_MAX;
+    struct code_segment segment;
+    return layout_find(layout, offset, &segment) ? offset - segment.offset + segment.address : UINT64_MAX;
 }
 
 struct comparison {

@@ -1,0 +1,118 @@
+#include "cli/formats/pprof_write.h"
+
+#include "cli/formats/code_tables.h"
+#include "cli/formats/group_labels.h"
+#include "cli/formats/pprof_fields.h"
+#include "cli/formats/protobuf_write.h"
+
+static void put_labels(struct code_tables *tables, struct group_labels labels, struct buffer *out)
+{
+    for (enum label label = 0; label < LABEL_COUNT; label++) {
+        const char *text = labels.at[label].text;
+        if (!(text && *text) && !labels.at[label].number)
+            continue;
+        size_t message = protobuf_begin(out, PPROF_SAMPLE_LABEL);
+        protobuf_put_number(out, PPROF_LABEL_KEY, code_tables_string(tables, label_names[label].plain));
+        protobuf_put_number(out, PPROF_LABEL_TEXT, text ? code_tables_string(tables, text) : 0);
+        protobuf_put_number(out, PPROF_LABEL_NUMBER, labels.at[label].number);
+        protobuf_end(out, message);
+    }
+}
+
+static void put_samples(struct code_tables *tables, const struct query *query, const struct rows *stacks,
+                        struct buffer *out)
+{
+    const struct profile *profile = tables->profile;
+    scoped(vector) struct buffer labels = {0};
+    uint32_t labelled = ROOT_NODE;
+    vector_each (row, stacks) {
+        uint32_t group = group_of_node(profile, row->node);
+        if (group != labelled) {
+            labels.count = 0;
+            put_labels(tables, group_labels(profile, query, labelled = group), &labels);
+        }
+        size_t sample = protobuf_begin(out, PPROF_SAMPLE), list = protobuf_begin(out, PPROF_SAMPLE_LOCATIONS);
+        code_tables_put_stack(tables, row->node, group, out);
+        protobuf_end(out, list);
+        list = protobuf_begin(out, PPROF_SAMPLE_VALUES);
+        buffer_uleb(out, row->self.count);
+        if (!profile->coverage.is_untimed)
+            buffer_uleb(out, (uint64_t)row->self.weight);
+        protobuf_end(out, list);
+        buffer_append(out, labels.at, labels.count);
+        protobuf_end(out, sample);
+    }
+}
+
+static void put_header(struct code_tables *tables, const struct kind *kind, const struct rows *stacks,
+                       struct buffer *out)
+{
+    const struct coverage *coverage = &tables->profile->coverage;
+    code_tables_put_type(tables, PPROF_SAMPLE_TYPE, "samples", "count", out);
+    if (coverage->window.since < coverage->window.until) {
+        protobuf_put_number(out, PPROF_TIME, (uint64_t)coverage->window.since);
+        protobuf_put_number(out, PPROF_DURATION, (uint64_t)coverage->window.until - (uint64_t)coverage->window.since);
+    }
+    if (coverage->is_untimed)
+        return;
+    struct tally total = {0};
+    vector_each (row, stacks)
+        tally_add(&total, row->self);
+    code_tables_put_type(tables, PPROF_SAMPLE_TYPE, kind->name, kind->weight_unit, out);
+    code_tables_put_type(tables, PPROF_PERIOD_TYPE, kind->name, kind->weight_unit, out);
+    protobuf_put_number(out, PPROF_PERIOD, tally_period(total));
+}
+
+static void put_mappings(const struct code_tables *tables, struct buffer *out)
+{
+    vector_each (mapping, &tables->mappings) {
+        size_t message = protobuf_begin(out, PPROF_MAPPING);
+        protobuf_put_number(out, PPROF_MAPPING_ID, (uint64_t)(mapping - tables->mappings.at) + 1);
+        protobuf_put_number(out, PPROF_MAPPING_START, mapping->start);
+        protobuf_put_number(out, PPROF_MAPPING_LIMIT, mapping->limit);
+        protobuf_put_number(out, PPROF_MAPPING_OFFSET, mapping->offset);
+        protobuf_put_number(out, PPROF_MAPPING_FILE, mapping->file);
+        protobuf_put_number(out, PPROF_MAPPING_BUILD_ID, mapping->build_id);
+        /* Without these, readers name the code again, from whatever file they find at that path. */
+        for (unsigned field = PPROF_MAPPING_HAS_FUNCTIONS; field <= PPROF_MAPPING_HAS_INLINES; field++)
+            protobuf_put_number(out, field, true);
+        protobuf_end(out, message);
+    }
+}
+
+static void put_locations(const struct code_tables *tables, struct buffer *out)
+{
+    vector_each (location, &tables->locations) {
+        size_t message = protobuf_begin(out, PPROF_LOCATION);
+        protobuf_put_number(out, PPROF_LOCATION_ID, (uint64_t)(location - tables->locations.at) + 1);
+        protobuf_put_number(out, PPROF_LOCATION_MAPPING, location->mapping);
+        protobuf_put_number(out, PPROF_LOCATION_ADDRESS, location->address);
+        code_tables_put_lines(tables, location, PPROF_LOCATION_LINE, out);
+        protobuf_end(out, message);
+    }
+}
+
+static void put_functions(const struct code_tables *tables, struct buffer *out)
+{
+    vector_each (function, &tables->functions) {
+        size_t message = protobuf_begin(out, PPROF_FUNCTION);
+        protobuf_put_number(out, PPROF_FUNCTION_ID, (uint64_t)(function - tables->functions.at) + 1);
+        protobuf_put_number(out, PPROF_FUNCTION_NAME, function->name);
+        protobuf_put_number(out, PPROF_FUNCTION_SYSTEM_NAME, function->system_name);
+        protobuf_put_number(out, PPROF_FUNCTION_FILE, function->file);
+        protobuf_put_number(out, PPROF_FUNCTION_START_LINE, function->start_line);
+        protobuf_end(out, message);
+    }
+}
+
+void pprof_encode(const struct profile *profile, const struct query *query, const struct rows *stacks,
+                  struct buffer *out)
+{
+    scoped(code_tables) struct code_tables tables = {.profile = profile};
+    put_header(&tables, query->selection.kind, stacks, out);
+    put_samples(&tables, query, stacks, out);
+    put_mappings(&tables, out);
+    put_locations(&tables, out);
+    put_functions(&tables, out);
+    code_tables_put_strings(&tables, PPROF_STRING, out);
+}

@@ -1,0 +1,11 @@
+/* pprof's profile.proto. IDs run from 1 in order, as Parca requires. */
+#pragma once
+
+#include "cli/analysis/query.h"
+
+/*
+ * Appends a profile, not compressed. `stacks` is any subset of view_stacks' rows, and the time is the coverage's
+ * window. The groups of --split become labels. Frames of any grouping will do; address_grouping's have the most.
+ */
+void pprof_encode(const struct profile *profile, const struct query *query, const struct rows *stacks,
+                  struct buffer *out);
