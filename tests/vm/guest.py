@@ -76,6 +76,10 @@ class Guest(contextlib.AbstractContextManager):
         """The text of a file on the guest's disk; empty if there is none."""
         return run("debugfs", "-R", f"cat {path}", self._disk, errors="replace").stdout
 
+    def copy_out(self, path, target):
+        """Does nothing if the guest's disk has no such file."""
+        run("debugfs", "-R", f"dump {path} {target}", self._disk)
+
     def _boot(self, kernel_arguments, cpus, timeout):
         console = self._disk.with_name("console")
         arguments = f"root=/dev/nvme0n1 rootwait rw console={self._console} quiet panic=-1 {kernel_arguments}"
