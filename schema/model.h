@@ -39,6 +39,12 @@ static inline int64_t tier_slot(enum tier tier)
     return lengths[tier];
 }
 
+/* The blocks of one slot whose ids are from `first` to `last`. */
+struct block_range {
+    enum tier tier;
+    int64_t slot_start, first, last;
+};
+
 enum origin {
     ORIGIN_NATIVE = 0,
     ORIGIN_KERNEL = 1,

@@ -36,6 +36,8 @@ struct store_query {
     /* If set, gets a summary's wanted parts in place of the block: always if that is coarse. */
     struct error *(*visit_summary)(void *context, const struct summary_part *part, int64_t slot_start);
     bool joins_owners; /* it need not know whose samples they are, or when they were taken */
+    /* If set, these are read, whatever the tier. */
+    const struct block_range *blocks;
 };
 
 struct scan_result {

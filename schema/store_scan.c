@@ -137,11 +137,24 @@ static struct error *visit_row(struct scan *scan, sqlite3_stmt *row)
     return query->visit(query->context, &scan->block);
 }
 
-static struct error *scan_part(struct scan *scan, const struct plan_part *part, enum tier tier)
-{
 #define SELECT_BLOCKS(index)                                                                                           \
     "SELECT id, tier, slot_start, most_lost, since, until, summary FROM blocks INDEXED BY " index                      \
     " WHERE tier = ?2 AND slot_start >= ?3 AND slot_start < ?4 AND " BLOCK_IS_WANTED
+
+static struct error *scan_range(struct scan *scan, const struct block_range *range)
+{
+    struct database *db = &scan->store->db;
+    scoped(rows) sqlite3_stmt *rows =
+        sql_start(db, SELECT_BLOCKS("blocks_by_time") " AND id BETWEEN ?6 AND ?7",
+                  VALUES(INT(scan->query->kind), INT(range->tier), INT(range->slot_start), INT(range->slot_start + 1),
+                         INT(scan->query->pid), INT(range->first), INT(range->last)));
+    while (sql_next(db, rows))
+        TRY(visit_row(scan, rows));
+    return NULL;
+}
+
+static struct error *scan_part(struct scan *scan, const struct plan_part *part, enum tier tier)
+{
     struct database *db = &scan->store->db;
     scoped(rows) sqlite3_stmt *rows = sql_start(
         db, tier == part->tier ? SELECT_BLOCKS("blocks_by_time") : SELECT_BLOCKS("blocks_to_roll") " AND NOT rolled",
@@ -155,7 +168,8 @@ static struct error *scan_part(struct scan *scan, const struct plan_part *part, 
 struct error *store_scan(struct store_reader *store, const struct store_query *asked, struct scan_result *result)
 {
     scoped(vector) struct plan plan = {0};
-    *result = (struct scan_result){.window = plan_scan(store, asked, &plan), .summed = {INT64_MAX, INT64_MIN}};
+    *result = (struct scan_result){.window = asked->blocks ? asked->window : plan_scan(store, asked, &plan),
+                                   .summed = {INT64_MAX, INT64_MIN}};
     struct store_query query = *asked;
     query.window = result->window;
     scoped(scan) struct scan scan = {.store = store, .query = &query, .result = result};
@@ -163,6 +177,8 @@ struct error *store_scan(struct store_reader *store, const struct store_query *a
         scan.renamed = last_renaming(&store->db);
     if (query.pid)
         find_threads_of_pid(&scan);
+    if (query.blocks)
+        TRY(scan_range(&scan, query.blocks));
     vector_each (part, &plan)
         for (int tier = (int)part->tier; tier >= TIER_FINE; tier--)
             TRY(scan_part(&scan, part, (enum tier)tier));

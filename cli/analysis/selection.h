@@ -36,6 +36,7 @@ struct selection {
     const struct kind *kind;
     struct window window;
     VECTOR(struct condition) conditions; /* of each selector used, one must hold */
+    const struct block_range *blocks;    /* if set, only these of a database, which fprofd is not asked to add to */
 };
 
 bool selection_wants(const struct selection *selection, const struct owner *owner);

@@ -259,7 +259,8 @@ static struct error *read_samples(struct store_reader *store, const struct query
         .profile = profile,
         .frames = {.store = store, .query = query, .profile = profile},
     };
-    TRY(find_earlier_pid_holders(store, selection, &reading.earlier_holders));
+    if (!selection->blocks)
+        TRY(find_earlier_pid_holders(store, selection, &reading.earlier_holders));
     struct store_query scan = {
         .kind = selection->kind->stored,
         .window = selection->window,
@@ -271,6 +272,7 @@ static struct error *read_samples(struct store_reader *store, const struct query
         .steps = query->steps,
         .visit_summary = query->takes_sums ? add_summary : NULL,
         .joins_owners = query->takes_sums && !query->splits.count && !query->keeps_samples,
+        .blocks = selection->blocks,
     };
     selection_pids(selection, &scan.pid);
     TRY(store_scan(store, &scan, result));
@@ -323,9 +325,9 @@ static struct error *state_age(struct store_reader *store, const char *path)
 struct error *database_input_read(const struct input *input, const struct query *query, struct profile *profile)
 {
     const char *path = input->path;
-    enum sync_result sync;
+    enum sync_result sync = SYNC_DONE;
     scoped(store_reader) struct store_reader *store = NULL;
-    TRY(database_input_open(path, &sync, &store));
+    TRY(query->selection.blocks ? store_reader_open(path, &store) : database_input_open(path, &sync, &store));
     if (sync == SYNC_NO_REPLY)
         TRY(state_age(store, path));
     struct scan_result result;
