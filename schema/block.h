@@ -46,6 +46,17 @@ struct block {
     struct block_scratch *scratch;
 };
 
+static inline struct place block_place(const struct block *block, uint32_t node)
+{
+    uint32_t location = block->nodes.at[node].location;
+    return block->places.count ? block->places.at[location] : (struct place){location, 0};
+}
+
+static inline struct frame frame_at_place(struct frame frame, struct place place)
+{
+    return (struct frame){frame.function, frame.file, place.frames ? 0 : frame.line};
+}
+
 struct thread_ids {
     VECTOR_FIELDS(uint32_t);
 };

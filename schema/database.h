@@ -4,7 +4,13 @@
  */
 #pragma once
 
+/* An extension must call the SQLite that loaded it, which need not be the one that fprof links. */
+#ifdef FPROF_EXTENSION
+#include <sqlite3ext.h>
+SQLITE_EXTENSION_INIT3
+#else
 #include <sqlite3.h>
+#endif
 
 #include "common/error.h"
 #include "common/id_map.h"

@@ -46,7 +46,7 @@ struct error *gathering_add(struct gathering *gathering, const struct block *blo
     uint32_t first = (uint32_t)gathering->nodes.count, owner = 0;
     struct gathered_node *out = vector_extend(&gathering->nodes, block->nodes.count);
     vector_each (node, &block->nodes) {
-        struct place place = block->places.count ? block->places.at[node->location] : (struct place){node->location, 0};
+        struct place place = block_place(block, (uint32_t)(node - block->nodes.at));
         *out++ = (struct gathered_node){node->parent == NO_NODE ? NO_NODE : first + node->parent,
                                         place_index_chain(gathering->index, place),
                                         place_index_has_line(gathering->index, place) ? place.location : 0, 0};

@@ -61,6 +61,11 @@ enum origin {
 /* The function of generated code that has no name. */
 #define UNNAMED_JIT "[jit]"
 
+static inline bool hides_root(enum origin origin, const char *function)
+{
+    return origin == ORIGIN_MARKER && strcmp(function, MARKER_SMALL_CALLS) != 0;
+}
+
 struct module {
     enum origin origin;
     const char *name; /* `libc.so.6`, `[kernel]`; "" for the markers */

@@ -19,7 +19,7 @@ void place_index_cleanup(struct place_index *index)
 struct module_reading {
     struct place_index *index;
     uint64_t hash; /* of the module's origin and name */
-    bool has_markers;
+    enum origin origin;
 };
 
 static uint32_t name_of(const struct module_reading *module, uint32_t function, struct place place)
@@ -40,7 +40,7 @@ static uint32_t name_of(const struct module_reading *module, uint32_t function, 
     *name = id_map_intern(&index->name_of_text, hash_string(text, module->hash + column_id(row, 1)),
                           (uint32_t)index->names.count);
     if (*name == index->names.count)
-        vector_push(&index->names, {place, module->has_markers && strcmp(text, MARKER_SMALL_CALLS) != 0});
+        vector_push(&index->names, {place, hides_root(module->origin, text)});
     return *name;
 }
 
@@ -96,9 +96,9 @@ uint32_t place_index_read(struct place_index *index, uint32_t location)
                                                "modules.id = module WHERE location_pages.id = ?",
                                                VALUES(INT(location / PAGE_LOCATIONS)));
     if (sql_next(db, row))
-        read_module(&(struct module_reading){index, hash_string(column_text(row, 2), column_id(row, 1)),
-                                             column_id(row, 1) == ORIGIN_MARKER},
-                    column_id(row, 0));
+        read_module(
+            &(struct module_reading){index, hash_string(column_text(row, 2), column_id(row, 1)), column_id(row, 1)},
+            column_id(row, 0));
     uint32_t entry = id_table_get(&index->of_location, location);
     if (!entry)
         database_fail_damaged(db, "location", location);

@@ -65,6 +65,14 @@ struct error *store_location(struct store_reader *store, uint32_t id, struct loc
     return database_failure(&store->db);
 }
 
+struct error *store_place(struct store_reader *store, struct place place, struct location *out)
+{
+    TRY(store_location(store, place.location, out));
+    if (place.frames && place.frames < out->frame_count)
+        out->frame_count = place.frames;
+    return NULL;
+}
+
 /* Only names: the other texts are several times as long, and few views show them. */
 static void load_function_names(struct store_reader *store, uint32_t first, uint32_t count)
 {

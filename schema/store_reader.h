@@ -43,12 +43,21 @@ struct store_query {
 struct scan_result {
     struct window window; /* what the answer is really about */
     struct window summed; /* the times of the fine samples that came in summaries */
+    int64_t block;        /* the id of the one that was visited last */
+    enum tier tier;       /* likewise */
     bool has_old_names;   /* some summary was made before its code got better names */
     int64_t longest_slot; /* of the coarse blocks read, or 0 */
     double most_lost;     /* about the most weight that one branch has lost to `[small calls]` */
 };
 
 struct error *store_scan(struct store_reader *store, const struct store_query *query, struct scan_result *result);
+
+/* The same, a block at a time. What a step visits stays valid until the next. Several scans can share a reader. */
+struct store_scan *store_scan_start(struct store_reader *store, const struct store_query *query,
+                                    struct scan_result *result);
+struct error *store_scan_step(struct store_scan *scan, bool *is_over);
+void store_scan_end(struct store_scan *scan);
+DEFINE_CLEANUP(store_scan, struct store_scan *, store_scan_end)
 
 /*
  * In summaries, a function's name has one place in all blocks, unless its module was renamed or shares its name with
@@ -57,6 +66,8 @@ struct error *store_scan(struct store_reader *store, const struct store_query *q
 struct error *store_list_ambiguous_pages(struct store_reader *store, struct id_map *out);
 
 struct error *store_location(struct store_reader *store, uint32_t id, struct location *out);
+/* With only the place's frames. See frame_at_place for their lines. */
+struct error *store_place(struct store_reader *store, struct place place, struct location *out);
 struct error *store_function(struct store_reader *store, uint32_t id, struct function *out);
 /* Faster, and fills in only the name, the module and `is_unnamed`. */
 struct error *store_function_name(struct store_reader *store, uint32_t id, struct function *out);

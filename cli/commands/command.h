@@ -42,7 +42,7 @@ struct command {
     struct error *(*run)(struct request *request, int *status);
 };
 
-extern const struct command diff_command, stacks_command;
+extern const struct command diff_command, stacks_command, sql_command;
 extern const struct command tree_command, flat_command, ps_command, export_command, record_command, status_command,
     lookup_command, symbolize_command, doctor_command, spans_command, timeline_command, annotate_command;
 

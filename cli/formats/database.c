@@ -26,12 +26,6 @@ struct error *database_input_open(const char *path, enum sync_result *sync, stru
     return take(&error);
 }
 
-enum verdict {
-    UNDECIDED,
-    WANTED,
-    UNWANTED,
-};
-
 /* Where a block's node went in the profile. */
 struct placement {
     uint32_t under; /* 1 + the group's node for which this holds, or 0 */
@@ -45,21 +39,19 @@ struct reading {
     struct store_reader *store;
     const struct query *query;
     struct profile *profile;
-    struct id_map earlier_holders;
-    struct id_table verdicts, groups; /* by thread; a group is 1 + its node */
+    struct thread_choice choice;
+    struct id_table groups; /* by thread; a group is 1 + its node */
     struct id_table thread_frames;
     struct frame_cache frames;
     struct place_sums sums;
     VECTOR(struct placement) placements;
     VECTOR(uint32_t) path;
     struct keyed_list sorted;
-    struct error *error; /* from wants_thread, which cannot return one */
 };
 
 static void reading_cleanup(struct reading *reading)
 {
-    id_map_free(&reading->earlier_holders);
-    id_table_cleanup(&reading->verdicts);
+    thread_choice_cleanup(&reading->choice);
     id_table_cleanup(&reading->groups);
     id_table_cleanup(&reading->thread_frames);
     frame_cache_cleanup(&reading->frames);
@@ -67,22 +59,11 @@ static void reading_cleanup(struct reading *reading)
     vector_free(&reading->placements);
     vector_free(&reading->path);
     vector_free(&reading->sorted);
-    error_free(reading->error);
 }
 
 static bool wants_thread(void *context, uint32_t thread)
 {
-    struct reading *reading = context;
-    uint32_t *verdict = id_table_slot(&reading->verdicts, thread);
-    if (*verdict == UNDECIDED) {
-        struct owner owner;
-        if (reading->error || (reading->error = owner_read(reading->store, thread, &owner)))
-            return false;
-        bool wanted = selection_wants(&reading->query->selection, &owner) &&
-                      !id_map_get(&reading->earlier_holders, owner_lifetime(&owner));
-        *verdict = wanted ? WANTED : UNWANTED;
-    }
-    return *verdict == WANTED;
+    return thread_choice_wants(&((struct reading *)context)->choice, thread);
 }
 
 static struct error *find_group(struct reading *reading, uint32_t thread, uint32_t *out)
@@ -108,11 +89,10 @@ enum marker {
 
 static struct error *find_marker(struct reading *reading, const struct block *block, uint32_t node, enum marker *out)
 {
-    uint32_t id = block->nodes.at[node].location;
     struct location stored;
     struct module module;
     struct function function;
-    TRY(store_location(reading->store, block->places.count ? block->places.at[id].location : id, &stored));
+    TRY(store_location(reading->store, block_place(block, node).location, &stored));
     TRY(store_module(reading->store, stored.module, &module));
     *out = NO_MARKER;
     if (module.origin != ORIGIN_MARKER)
@@ -259,8 +239,7 @@ static struct error *read_samples(struct store_reader *store, const struct query
         .profile = profile,
         .frames = {.store = store, .query = query, .profile = profile},
     };
-    if (!selection->blocks)
-        TRY(find_earlier_pid_holders(store, selection, &reading.earlier_holders));
+    TRY(thread_choice_start(&reading.choice, store, selection));
     struct store_query scan = {
         .kind = selection->kind->stored,
         .window = selection->window,
@@ -276,7 +255,7 @@ static struct error *read_samples(struct store_reader *store, const struct query
     };
     selection_pids(selection, &scan.pid);
     TRY(store_scan(store, &scan, result));
-    TRY(take(&reading.error));
+    TRY(take(&reading.choice.error));
     profile_cover(profile, result->summed);
     return place_sums_name(&reading.sums, &reading.frames);
 }
@@ -310,7 +289,7 @@ static struct error *read_coverage(struct store_reader *store, struct window win
     return NULL;
 }
 
-static struct error *state_age(struct store_reader *store, const char *path)
+struct error *database_input_state_age(struct store_reader *store, const char *path)
 {
     struct window extent;
     TRY(read_extent(store, &extent));
@@ -329,7 +308,7 @@ struct error *database_input_read(const struct input *input, const struct query 
     scoped(store_reader) struct store_reader *store = NULL;
     TRY(query->selection.blocks ? store_reader_open(path, &store) : database_input_open(path, &sync, &store));
     if (sync == SYNC_NO_REPLY)
-        TRY(state_age(store, path));
+        TRY(database_input_state_age(store, path));
     struct scan_result result;
     TRY(read_samples(store, query, profile, &result));
     profile->coverage.longest_slot = MAX(profile->coverage.longest_slot, result.longest_slot);

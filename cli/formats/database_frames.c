@@ -34,9 +34,7 @@ static struct error *group_frame(struct frame_cache *cache, struct frame frame, 
 static struct error *read_chain(struct frame_cache *cache, struct place place, uint32_t *chain)
 {
     struct location stored;
-    TRY(store_location(cache->store, place.location, &stored));
-    if (place.frames && place.frames < stored.frame_count)
-        stored.frame_count = place.frames;
+    TRY(store_place(cache->store, place, &stored));
     uint64_t offset = cache->query->grouping->uses_offsets && !place.frames ? stored.offset : 0;
     vector_pad(&cache->chains, 1);
     uint32_t start = (uint32_t)cache->chains.count;
@@ -47,8 +45,7 @@ static struct error *read_chain(struct frame_cache *cache, struct place place, u
                            ? &uncached
                            : id_table_slot(&cache->functions[is_inlined], frame->function);
         if (!*id)
-            TRY(group_frame(cache, (struct frame){frame->function, frame->file, place.frames ? 0 : frame->line},
-                            is_inlined, offset, id));
+            TRY(group_frame(cache, frame_at_place(*frame, place), is_inlined, offset, id));
         vector_push(&cache->chains, {*id, frame->function});
     }
     vector_push(&cache->chains, {0});

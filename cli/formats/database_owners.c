@@ -102,8 +102,8 @@ static struct error *scan(struct search *search, uint32_t pid)
     return take(&search->error);
 }
 
-struct error *find_earlier_pid_holders(struct store_reader *store, const struct selection *selection,
-                                       struct id_map *out)
+static struct error *find_earlier_pid_holders(struct store_reader *store, const struct selection *selection,
+                                              struct id_map *out)
 {
     uint32_t pid;
     if (!selection_pids(selection, &pid))
@@ -127,4 +127,38 @@ struct error *find_earlier_pid_holders(struct store_reader *store, const struct 
     if (out->count > MENTIONS_MAX)
         log_line("%zu more earlier processes are left out", out->count - MENTIONS_MAX);
     return NULL;
+}
+
+struct error *thread_choice_start(struct thread_choice *choice, struct store_reader *store,
+                                  const struct selection *selection)
+{
+    *choice = (struct thread_choice){.store = store, .selection = selection};
+    return selection->blocks ? NULL : find_earlier_pid_holders(store, selection, &choice->earlier_holders);
+}
+
+bool thread_choice_wants(void *context, uint32_t thread)
+{
+    enum {
+        UNDECIDED,
+        WANTED,
+        UNWANTED
+    };
+    struct thread_choice *choice = context;
+    uint32_t *verdict = id_table_slot(&choice->verdicts, thread);
+    if (*verdict == UNDECIDED) {
+        struct owner owner;
+        if (choice->error || (choice->error = owner_read(choice->store, thread, &owner)))
+            return false;
+        bool wanted =
+            selection_wants(choice->selection, &owner) && !id_map_get(&choice->earlier_holders, owner_lifetime(&owner));
+        *verdict = wanted ? WANTED : UNWANTED;
+    }
+    return *verdict == WANTED;
+}
+
+void thread_choice_cleanup(struct thread_choice *choice)
+{
+    id_map_free(&choice->earlier_holders);
+    id_table_cleanup(&choice->verdicts);
+    error_free(choice->error);
 }

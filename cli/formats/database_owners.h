@@ -2,14 +2,22 @@
 #pragma once
 
 #include "cli/analysis/selection.h"
-#include "common/id_map.h"
+#include "common/id_table.h"
 #include "schema/store_reader.h"
 
 struct error *owner_read(struct store_reader *store, uint32_t thread, struct owner *out);
 
-/*
- * A reused PID means its latest process. Gives the owner_lifetime() of the others that the selection would match, as
- * the keys of a map, and mentions them on standard error.
- */
-struct error *find_earlier_pid_holders(struct store_reader *store, const struct selection *selection,
-                                       struct id_map *out);
+struct thread_choice {
+    struct store_reader *store;
+    const struct selection *selection;
+    struct id_map earlier_holders; /* by owner_lifetime() */
+    struct id_table verdicts;
+    struct error *error; /* from thread_choice_wants, which cannot return one */
+};
+
+/* A reused PID means its latest process. The others that the selection would match are mentioned on standard error. */
+struct error *thread_choice_start(struct thread_choice *choice, struct store_reader *store,
+                                  const struct selection *selection);
+/* Serves as a store_query's `wants_thread`. */
+bool thread_choice_wants(void *context, uint32_t thread);
+void thread_choice_cleanup(struct thread_choice *choice);

@@ -1,7 +1,7 @@
 #include "cli/formats/folded_write.h"
 
 #include "cli/render/numbers.h"
-#include "common/text.h"
+#include "schema/folded_frame.h"
 
 /* Each frame as it is written, with the semicolon that follows it: frame i is text[starts[i]..starts[i + 1]]. */
 static size_t *spell_frames(const struct profile *profile, struct buffer *text)
@@ -9,11 +9,7 @@ static size_t *spell_frames(const struct profile *profile, struct buffer *text)
     size_t *starts = xcalloc(profile->frames.count + 1, sizeof(*starts));
     for (size_t i = 0; i < profile->frames.count; i++) {
         const struct profile_frame *frame = &profile->frames.at[i];
-        text_append_plain(text, frame->name);
-        /* The format has no escapes. */
-        for (char *at = buffer_text(text) + starts[i]; (at = strchr(at, ';'));)
-            *at = ':';
-        buffer_put(text, frame->origin == ORIGIN_KERNEL ? "_[k];" : ";");
+        folded_append_frame(text, frame->name, frame->origin);
         starts[i + 1] = text->count;
     }
     return starts;

@@ -1,1 +1,1 @@
-fprof_library(render USES analysis)
+fprof_library(render USES analysis sql)

@@ -37,7 +37,9 @@ static void append_list(struct buffer *out, const char *items, struct buffer *pl
 /* Each field brings a comma, and the end of the line takes the last one back. */
 static void write_field(struct screen *screen, enum cell_type type, struct cell cell, struct buffer *scratch)
 {
-    if (!cell.is_absent && type == CELL_TEXT)
+    if (!cell.is_absent && type == CELL_VALUE && cell.number)
+        buffer_put(&screen->text, cell.text);
+    else if (!cell.is_absent && (type == CELL_TEXT || type == CELL_VALUE))
         append_text(&screen->text, cell.text, scratch);
     else if (!cell.is_absent && type == CELL_LIST)
         append_list(&screen->text, cell.text, scratch);
@@ -68,7 +70,7 @@ static void write_rows(const struct report *report, struct screen *screen, struc
         buffer_put(&screen->text, "depth,");
     vector_each (column, &report->columns)
         if (column->key)
-            buffer_printf(&screen->text, "%s,", column->key);
+            write_field(screen, CELL_TEXT, (struct cell){.text = column->key}, scratch);
     end_line(screen);
     for (size_t row = 0; row < report->row_count; row++) {
         if (report->nesting) {

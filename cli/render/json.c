@@ -47,8 +47,25 @@ static void write_key(struct json *json, const char *key)
     buffer_put(out, "\": ");
 }
 
+/* Its key, unlike the others, is the user's. */
+static void write_value(struct json *json, const char *key, struct cell cell)
+{
+    struct buffer *out = &json->screen->text;
+    buffer_put(out, *vector_last(out) == '{' ? "" : ", ");
+    write_string(json, key);
+    buffer_put(out, ": ");
+    if (cell.is_absent || cell.number)
+        buffer_put(out, cell.is_absent ? "null" : cell.text);
+    else
+        write_string(json, cell.text);
+}
+
 static void write_member(struct json *json, const char *key, enum cell_type type, struct cell cell)
 {
+    if (type == CELL_VALUE) {
+        write_value(json, key, cell);
+        return;
+    }
     if (cell.is_absent)
         return;
     write_key(json, key);

@@ -21,6 +21,7 @@ enum cell_type {
     CELL_LIST,        /* plain texts, each ended by a newline; in a table, the last column */
     CELL_FIGURE,      /* text that is set like a number, for people only */
     CELL_WIDE_FIGURE, /* the same, and left out on a narrow terminal */
+    CELL_VALUE,       /* for JSON and CSV only: text, which spells a number if `number` is set; null if absent */
     CELL_BAR,         /* only on a terminal */
 };
 

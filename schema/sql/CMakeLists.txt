@@ -1,0 +1,13 @@
+fprof_library(sql USES schema)
+
+# The extension has the store's reader compiled again, against the interface that SQLite hands to it.
+set(reader_files block_unpack database location_page scan_plan store_names store_reader store_scan summary)
+list(TRANSFORM reader_files REPLACE "(.+)" "../\\1.c")
+add_library(extension MODULE main.c tables.c samples.c stacks.c stack_index.c ${reader_files})
+target_compile_definitions(extension PRIVATE FPROF_EXTENSION)
+target_compile_options(extension PRIVATE -ffunction-sections)
+target_link_options(extension PRIVATE -Wl,--gc-sections)
+target_link_libraries(extension PRIVATE common PkgConfig::libzstd)
+set_target_properties(extension PROPERTIES PREFIX "" OUTPUT_NAME fprof LIBRARY_OUTPUT_DIRECTORY
+                                           ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+install(TARGETS extension DESTINATION lib/fprof)

@@ -1,0 +1,263 @@
+/* `samples(since, until)`. Conditions on times and owners narrow the scan; SQLite still checks each row. */
+#include <math.h>
+#include <sys/param.h>
+
+#include "common/hash.h"
+#include "common/time_text.h"
+#include "schema/sql/tables.h"
+
+enum column {
+    TIME,
+    COUNT,
+    WEIGHT,
+    SLOT,
+    STACK,
+    PID,
+    TID,
+    UID,
+    COMM,
+    PROGRAM,
+    USER,
+    UNIT,
+    CONTAINER,
+    CGROUP,
+    HOST,
+    LEAF,
+    SINCE = LEAF + FRAME_COLUMN_COUNT,
+    UNTIL
+};
+
+#define DECLARATION                                                                                                    \
+    "CREATE TABLE x (time REAL, count INTEGER, weight INTEGER, slot INTEGER, stack INTEGER, pid INTEGER, tid INTEGER," \
+    " uid INTEGER, comm TEXT, program TEXT, user TEXT, unit TEXT, container TEXT, cgroup TEXT, host "                  \
+    "TEXT, " FRAME_COLUMNS ", since HIDDEN, until HIDDEN)"
+
+struct owner_condition {
+    enum column column;
+    int64_t number;
+    char *text;
+};
+
+struct samples {
+    struct cursor base;
+    VECTOR(struct owner_condition) conditions;
+    struct store_scan *scan;
+    struct scan_result result;
+    const struct block *block;
+    size_t next;
+    VECTOR(uint32_t) known_stacks;
+    struct error *error; /* from wants_thread, which cannot return one */
+};
+
+/* A plan has two characters for each value: its column, and how that compares with the value. */
+static char relation(sqlite3_index_info *info, int place)
+{
+    const struct sqlite3_index_constraint *constraint = &info->aConstraint[place];
+    int column = constraint->iColumn, op = constraint->op;
+    if (column == TIME && (op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE))
+        return '>';
+    if (column == TIME && (op == SQLITE_INDEX_CONSTRAINT_LT || op == SQLITE_INDEX_CONSTRAINT_LE))
+        return '<';
+    bool can_equal = column == TIME || column == SINCE || column == UNTIL ||
+                     (column >= PID && column <= HOST && !strcmp(sqlite3_vtab_collation(info, place), "BINARY"));
+    return op == SQLITE_INDEX_CONSTRAINT_EQ && can_equal ? '=' : 0;
+}
+
+static int plan_samples(sqlite3_index_info *info)
+{
+    scoped(vector) struct buffer plan = {0};
+    /* Even a narrow scan costs much, so a join should not repeat it. */
+    info->estimatedCost = 1e9;
+    for (int i = 0; i < info->nConstraint; i++) {
+        int column = info->aConstraint[i].iColumn;
+        char how = relation(info, i);
+        if (how && column >= SINCE && !info->aConstraint[i].usable)
+            return SQLITE_CONSTRAINT;
+        if (!how || !info->aConstraint[i].usable)
+            continue;
+        buffer_printf(&plan, "%c%c", 'A' + column, how);
+        info->aConstraintUsage[i].argvIndex = (int)plan.count / 2;
+        info->aConstraintUsage[i].omit = column >= SINCE;
+        info->estimatedCost /= 2;
+    }
+    info->estimatedRows = 1000000;
+    info->idxStr = sqlite3_mprintf("%s", buffer_text(&plan));
+    info->needToFreeIdxStr = true;
+    return SQLITE_OK;
+}
+
+/* `*text` is NULL for a number. */
+static struct error *read_owner(struct session *session, uint32_t id, enum column column, int64_t *number,
+                                const char **text)
+{
+    struct thread thread;
+    struct process process;
+    TRY(store_thread(session->store, id, &thread));
+    TRY(store_process(session->store, thread.process, &process));
+    const char *texts[] = {thread.name,      thread.program, thread.user, thread.unit,
+                           thread.container, thread.cgroup,  process.host};
+    *number = column == PID ? process.pid : column == TID ? thread.tid : thread.uid;
+    *text = column >= COMM ? texts[column - COMM] : NULL;
+    return NULL;
+}
+
+static bool wants_thread(void *context, uint32_t thread)
+{
+    struct samples *samples = context;
+    struct session *session = samples->base.session;
+    vector_each (condition, &samples->conditions) {
+        int64_t number = 0;
+        const char *text = NULL;
+        if (samples->error || (samples->error = read_owner(session, thread, condition->column, &number, &text)) ||
+            (text ? strcmp(session_text(session, text), condition->text) != 0 : number != condition->number))
+            return false;
+    }
+    return !session->scope.wants_thread || session->scope.wants_thread(session->scope.context, thread);
+}
+
+static struct error *take_block(void *context, const struct block *block)
+{
+    struct samples *samples = context;
+    samples->block = block;
+    samples->next = samples->known_stacks.count = 0;
+    return NULL;
+}
+
+static void clean_samples(struct cursor *cursor)
+{
+    struct samples *samples = (struct samples *)cursor;
+    vector_each (condition, &samples->conditions)
+        free(condition->text);
+    vector_free(&samples->conditions);
+    vector_free(&samples->known_stacks);
+    store_scan_cleanup(&samples->scan);
+    error_free(samples->error);
+    *samples = (struct samples){.base = *cursor};
+}
+
+static int64_t from_seconds(double seconds)
+{
+    return (int64_t)fmax(fmin(seconds * SECOND, 9e18), 0);
+}
+
+static void narrow(struct window *window, struct window other)
+{
+    *window = (struct window){MAX(window->since, other.since), MIN(window->until, other.until)};
+}
+
+/* A value of another type is left to SQLite's rules of comparison. */
+static void add_condition(struct samples *samples, struct store_query *query, const char *step, sqlite3_value *value)
+{
+    enum column column = (enum column)(step[0] - 'A');
+    int type = sqlite3_value_type(value);
+    if (column == TIME && (type == SQLITE_INTEGER || type == SQLITE_FLOAT)) {
+        int64_t time = from_seconds(sqlite3_value_double(value));
+        narrow(&query->window, (struct window){step[1] == '<' ? INT64_MIN : time - BLOCK_TIME_UNIT,
+                                               step[1] == '>' ? INT64_MAX : time + BLOCK_TIME_UNIT});
+    } else if (column >= COMM && type == SQLITE_TEXT) {
+        vector_push(&samples->conditions, {column, 0, xstrdup((const char *)sqlite3_value_text(value))});
+    } else if (column != TIME && column < COMM && type == SQLITE_INTEGER) {
+        vector_push(&samples->conditions, {column, sqlite3_value_int64(value), NULL});
+        query->pid = column == PID && !query->pid ? (uint32_t)sqlite3_value_int64(value) : query->pid;
+    }
+}
+
+/* As --since and --until take it; NULL for no bound. */
+static char *time_argument(sqlite3_value *value)
+{
+    int type = sqlite3_value_type(value);
+    if (type == SQLITE_INTEGER || type == SQLITE_FLOAT)
+        return xasprintf("@%.6f", sqlite3_value_double(value));
+    return type == SQLITE_NULL ? NULL : xasprintf("%s", (const char *)sqlite3_value_text(value));
+}
+
+static struct error *start_samples(struct cursor *cursor, const char *plan, sqlite3_value **values)
+{
+    struct samples *samples = (struct samples *)cursor;
+    clean_samples(cursor);
+    struct store_query query = cursor->session->scope;
+    scoped(memory) char *since = NULL, *until = NULL;
+    for (; *plan; plan += 2, values++) {
+        char **argument = *plan == 'A' + SINCE ? &since : &until;
+        if (*plan < 'A' + SINCE) {
+            add_condition(samples, &query, plan, *values);
+            continue;
+        }
+        free(*argument);
+        *argument = time_argument(*values);
+    }
+    struct window asked = ALL_TIME;
+    TRY(error_wrap(time_parse_window(since, until, cursor->session->now, &asked.since, &asked.until), "samples()"));
+    narrow(&query.window, asked);
+    query.wants_thread = wants_thread;
+    query.visit = take_block;
+    query.context = samples;
+    samples->scan = store_scan_start(cursor->session->store, &query, &samples->result);
+    return NULL;
+}
+
+static struct error *next_sample(struct cursor *cursor)
+{
+    struct samples *samples = (struct samples *)cursor;
+    if (samples->block && samples->next == samples->block->samples.count)
+        samples->block = NULL;
+    while (!samples->block && !cursor->is_over) {
+        TRY(store_scan_step(samples->scan, &cursor->is_over));
+        TRY(take(&samples->error));
+    }
+    if (cursor->is_over)
+        return NULL;
+    /* A scan keeps or drops all that one thread has at one time. */
+    const struct sample *sample = &samples->block->samples.at[samples->next];
+    if (samples->next++ && sample->thread == sample[-1].thread && sample->time == sample[-1].time)
+        cursor->row++;
+    else
+        cursor->row =
+            hash_bytes((int64_t[]){samples->result.block, sample->thread, sample->time}, 3 * sizeof(int64_t), 0);
+    return NULL;
+}
+
+static int64_t number_in(struct samples *samples, const struct sample *sample, enum column column)
+{
+    if (column == STACK) {
+        struct session *session = samples->base.session;
+        vector_pad(&samples->known_stacks, samples->block->nodes.count);
+        uint32_t node = session_add_stack(session, samples->block, sample->stack, samples->known_stacks.at);
+        return stack_index_node(&session->stacks, node)->id;
+    }
+    if (column == SLOT)
+        return samples->result.tier == TIER_FINE ? 0 : tier_slot(samples->result.tier) / SECOND;
+
+    return column == COUNT ? (int64_t)sample->count : sample->weight;
+}
+
+static struct error *sample_column(struct cursor *cursor, sqlite3_context *result, int column)
+{
+    struct samples *samples = (struct samples *)cursor;
+    const struct sample *sample = &samples->block->samples.at[samples->next - 1];
+    if (column >= LEAF && column < SINCE) {
+        struct place place = block_place(samples->block, sample->stack);
+        struct location leaf;
+        TRY(store_place(cursor->session->store, place, &leaf));
+        return frame_column(cursor->session, frame_at_place(leaf.frames[leaf.frame_count - 1], place), result,
+                            column - LEAF);
+    }
+    int64_t number = 0;
+    const char *text = NULL;
+    if (column >= PID && column <= HOST)
+        TRY(read_owner(cursor->session, sample->thread, column, &number, &text));
+    else
+        number = number_in(samples, sample, column);
+    if (text)
+        session_result_text(cursor->session, result, text);
+    else if (column == TIME)
+        sqlite3_result_double(result, (double)(sample->time / MICROSECOND) / 1e6); // NOLINT(bugprone-integer-division)
+    else if (column < SINCE)
+        sqlite3_result_int64(result, number);
+    return NULL;
+}
+
+const struct table_kind samples_table = {
+    "samples",     DECLARATION, sizeof(struct samples), plan_samples,
+    start_samples, next_sample, sample_column,          clean_samples,
+};
