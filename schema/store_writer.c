@@ -53,6 +53,9 @@ struct error *store_writer_open(const char *path, struct store_writer **out)
         create_tables(db);
     TRY(database_check_format(db));
     store->is_ours = true;
+    /* Going into WAL mode or out changes only the header. A journal, if a crash left it, would keep readers out. */
+    if (!sql_run(db, "SELECT journal_mode = 'wal' FROM pragma_journal_mode", NULL))
+        sql_script(db, "PRAGMA journal_mode = MEMORY");
     sql_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
                    "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608");
     /* Reading makes the WAL's files, which a reader that may not write to the folder needs. */
@@ -100,7 +103,7 @@ void store_writer_close(struct store_writer *store)
     if (store->is_ours && !store->db.is_damaged) {
         /* A reader in mid-query prevents the switch. The WAL then stays, which serves readers as well. */
         sqlite3_busy_timeout(store->db.sqlite, 200);
-        sqlite3_exec(store->db.sqlite, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+        sqlite3_exec(store->db.sqlite, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
     }
     database_close(&store->db);
     fd_cleanup(&store->lock);

@@ -72,9 +72,10 @@ def assert_named(database, pid, name="alpha"):
     assert harness.count(harness.folded(database, "--pid", pid), lambda frames: frames[-3:-1] == ("main", name)) >= 10
 
 
-def assert_adds_up(database):
+def assert_adds_up(database, kills=0):
+    """A commit counts as taken the few samples that are on their way, and a kill keeps those from following."""
     found = status(database)
-    assert found["samples"] + found["lost"] == found["taken"]
+    assert abs(found["taken"] - found["samples"] - found["lost"]) <= (20 + kills if kills else 0)
     return found
 
 

@@ -41,7 +41,7 @@ def test_kills_at_random_moments(cgroup, database, tmp_path, kills):
         assert_sound(database)
     Daemon(cgroup, database).stop()
     assert earlier.items() <= samples_by_pid(database).items()
-    assert_adds_up(database)
+    assert_adds_up(database, kills)
 
 
 def run_with_failing_write(cgroup, database, number, code):
@@ -77,10 +77,9 @@ def test_each_write_fails_in_turn(cgroup, tmp_path, code, step):
         database = shutil.copy(original, folder)
         has_failed = run_with_failing_write(cgroup, database, number, code)
         assert_sound(database)
-        if harness.fprofctl("status", "-i", database, check=False).returncode:
-            Daemon(cgroup, database).stop()  # only a writer can roll a journal back
+
         assert harness.folded(database, "--pid", pid) == earlier
-        assert_adds_up(database)
+        assert_adds_up(database, kills=int(not code))
         shutil.rmtree(folder)
         if not has_failed:
             break

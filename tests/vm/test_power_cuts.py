@@ -10,7 +10,7 @@ import faults
 import machine
 from endless import named
 from guest import Guest
-from harness import run, view
+from harness import view
 
 CUTS = 20
 
@@ -80,8 +80,8 @@ def test_power_cuts(root, tmp_path):
             totals[program] = json.loads(guest.read(f"/root/{program}.json"))["total"]
 
             database = left_on_disk(guest, tmp_path / program)
-            assert run("sqlite3", database, "PRAGMA integrity_check").stdout == "ok\n"
-            cuts_that_lost_commits += faults.assert_adds_up(database)["taken"] < int(committed[1])
+            faults.assert_sound(database)
+            cuts_that_lost_commits += faults.assert_adds_up(database, cut + 1)["taken"] < int(committed[1])
             for name, total in totals.items():
                 assert view("flat", database, "--comm", name)["total"] == total > 0
     assert cuts_that_lost_commits, "no cut dropped a write, so none was a test"
