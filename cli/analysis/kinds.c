@@ -1,6 +1,6 @@
 #include "cli/analysis/kinds.h"
 
 const struct kind kinds[] = {
-    {"cpu", KIND_CPU, "samples", "CPU time", "nanoseconds"},
+    {"cpu", KIND_CPU, SAMPLES_UNIT, "CPU time", "nanoseconds"},
     {0},
 };

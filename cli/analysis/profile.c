@@ -6,7 +6,7 @@
 
 void profile_init(struct profile *profile, unsigned group_levels)
 {
-    *profile = (struct profile){.group_levels = group_levels, .coverage.window = {INT64_MAX, INT64_MIN}};
+    *profile = (struct profile){.group_levels = group_levels, .coverage = {.window = NO_TIME, .imported = NO_TIME}};
     vector_push(&profile->frames, {.name = "", .bare_name = "", .module = "", .file = "", .namespace_name = ""});
     vector_push(&profile->nodes, {0});
 }
@@ -145,9 +145,7 @@ void profile_offer_part(struct profile *profile)
 
 void profile_cover(struct profile *profile, struct window window)
 {
-    struct window *covered = &profile->coverage.window;
-    covered->since = MIN(covered->since, window.since);
-    covered->until = MAX(covered->until, window.until);
+    profile->coverage.window = window_join(profile->coverage.window, window);
 }
 
 static int compare_windows(const void *left, const void *right)

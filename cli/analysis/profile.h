@@ -10,8 +10,18 @@
 
 #define ROOT_NODE 0
 #define DROPPED_NODE UINT32_MAX
-/* The weight of a sample where an input has no times. It leaves room for fractions. */
+/* The weight of a sample where an input has no CPU time. It leaves room for fractions. */
 #define UNTIMED_WEIGHT 1000
+
+/* A foreign file's times before September 2001 count from a boot, or from the start of the profile. */
+#define EARLIEST_DATE (1000000000 * SECOND)
+#define NO_TIME ((struct window){INT64_MAX, INT64_MIN})
+
+/* The least that holds both. */
+static inline struct window window_join(struct window a, struct window b)
+{
+    return (struct window){a.since < b.since ? a.since : b.since, a.until > b.until ? a.until : b.until};
+}
 
 /* What address_grouping keeps of a frame besides, for the formats that can hold it. */
 struct frame_details {
@@ -64,7 +74,9 @@ struct profile_sum {
 struct coverage {
     struct window window;          /* the part of the window asked for that was sampled; empty at first */
     VECTOR(struct window) sampled; /* the stretches of it in which fprofd ran */
-    bool is_untimed;
+    struct window imported;        /* all that the foreign files span, asked for or not */
+    bool has_own_clock;            /* its times count from a boot or a start, and are no dates */
+    bool is_untimed;               /* its weights are thousandths of the kind's unit */
     struct tally total;
     uint64_t selected;    /* samples, before the filters */
     uint64_t incomplete;  /* samples whose stack has no true root */

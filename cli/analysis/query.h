@@ -18,7 +18,8 @@ struct query {
     bool takes_sums;             /* it needs only what a summary has */
     const struct trim *sum_trim; /* if set, the sums that this is sure to leave out need no names */
     bool wants_details, wants_lines;
-    bool is_bare;        /* some input knows neither times nor modules, so none may use them */
+    bool is_bare;        /* some input knows no modules, so none may use them */
+    bool is_untimed;     /* some input weighs no time, so all are counted */
     bool spans_versions; /* frames must match those of another version of a library */
     bool spans_builds;   /* and those of a build made in another folder, from other lines */
 };

@@ -14,6 +14,14 @@ uint64_t owner_lifetime(const struct owner *owner)
     return hash_string(process->host, hash_string(process->boot_id, hash));
 }
 
+const char *knowledge_name(enum knowledge knowledge)
+{
+    static const char *const names[] = {
+        "times", "duration",   "events",  "modules", "processes", "threads", "names of processes",
+        "units", "containers", "cgroups", "users",   "hosts"};
+    return names[__builtin_ctz(knowledge)];
+}
+
 static bool matches_pid(const struct owner *owner, const struct condition *condition)
 {
     return owner->process.pid == condition->number;
@@ -76,14 +84,14 @@ static bool matches_host(const struct owner *owner, const struct condition *cond
 }
 
 const struct selector selectors[] = {
-    {"pid", true, matches_pid},
-    {"tid", true, matches_tid},
-    {"comm", false, matches_comm},
-    {"unit", false, matches_unit},
-    {"container", false, matches_container},
-    {"cgroup", false, matches_cgroup},
-    {"user", false, matches_user},
-    {"host", false, matches_host},
+    {"pid", true, matches_pid, KNOWS_PROCESSES},
+    {"tid", true, matches_tid, KNOWS_THREADS},
+    {"comm", false, matches_comm, KNOWS_PROGRAMS},
+    {"unit", false, matches_unit, KNOWS_UNITS},
+    {"container", false, matches_container, KNOWS_CONTAINERS},
+    {"cgroup", false, matches_cgroup, KNOWS_CGROUPS},
+    {"user", false, matches_user, KNOWS_USERS},
+    {"host", false, matches_host, KNOWS_HOSTS},
     {0},
 };
 

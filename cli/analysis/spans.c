@@ -64,10 +64,22 @@ static void order_samples(const struct profile *profile, struct keyed_list *orde
     sort_by_thread(profile, order);
 }
 
-/* Timers jitter, so a gap starts halfway between a sample that is on time and one that was skipped. */
-static int64_t end_of(const struct timed_sample *sample, const struct timed_sample *next)
+/* Where weights are not times, the median time from a thread's sample to its next stands for the period. */
+static uint64_t usual_period(const struct profile *profile, const struct keyed_list *order)
 {
-    uint64_t period = (uint64_t)MAX(sample->weight, 1);
+    scoped(vector) struct keyed_list gaps = {0};
+    for (size_t i = 1; i < order->count; i++) {
+        const struct timed_sample *sample = &profile->samples.at[order->at[i].value],
+                                  *previous = &profile->samples.at[order->at[i - 1].value];
+        if (sample->thread == previous->thread)
+            vector_push(&gaps, {(uint64_t)sample->time - (uint64_t)previous->time, 0});
+    }
+    return gaps.count ? MAX(radix_select(&gaps, (gaps.count - 1) / 2).key, 1) : MICROSECOND;
+}
+
+/* Timers jitter, so a gap starts halfway between a sample that is on time and one that was skipped. */
+static int64_t end_of(const struct timed_sample *sample, const struct timed_sample *next, uint64_t period)
+{
     if (next && next->thread == sample->thread && (uint64_t)next->time - sample->time <= period + period / 2)
         return next->time;
     return (int64_t)(sample->time + period);
@@ -78,12 +90,14 @@ static void make_moments(struct spans *spans, const struct profile *profile)
     scoped(vector) struct keyed_list order = {0};
     order_samples(profile, &order);
     struct moment *moment = vector_extend(&spans->moments, order.count + 1);
-    uint64_t weight = 0;
+    uint64_t weight = 0, usual = profile->coverage.is_untimed ? usual_period(profile, &order) : 0;
     vector_each (item, &order) {
         const struct timed_sample *sample = &profile->samples.at[item->value];
         const struct timed_sample *next = item == vector_last(&order) ? NULL : &profile->samples.at[item[1].value];
         uint32_t node = sample->node == DROPPED_NODE ? ROOT_NODE : sample->node;
-        *moment++ = (struct moment){{sample->time, end_of(sample, next)}, (int64_t)weight, node, sample->thread};
+        uint64_t period = usual ? usual : (uint64_t)MAX(sample->weight, 1);
+        *moment++ =
+            (struct moment){{sample->time, end_of(sample, next, period)}, (int64_t)weight, node, sample->thread};
         weight += (uint64_t)sample->weight;
     }
     *moment = (struct moment){.weight_before = (int64_t)weight};

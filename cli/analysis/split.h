@@ -14,6 +14,7 @@ struct split {
     bool has_pid, has_tid;
     /* The frame's text may be in `scratch`, which starts empty. */
     struct profile_frame (*group_of)(const struct owner *owner, struct buffer *scratch);
+    unsigned needs; /* of enum knowledge; a file is its own host */
 };
 
 /* A row without a name ends the table. */

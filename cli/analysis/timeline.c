@@ -27,7 +27,8 @@ int64_t round_step(int64_t least, int64_t unit)
 int64_t time_past_step(int64_t time, int64_t step)
 {
     struct tm local = {0};
-    localtime_r(&(time_t){time / SECOND}, &local);
+    if (time >= EARLIEST_DATE)
+        localtime_r(&(time_t){time / SECOND}, &local);
     return (int64_t)(((uint64_t)time + (uint64_t)(local.tm_gmtoff * SECOND)) % (uint64_t)step);
 }
 

@@ -79,7 +79,7 @@ static struct error *load_both(struct pipeline *base, struct pipeline *later)
 {
     TRY(error_wrap(pipeline_open(base), "the base"));
     TRY(pipeline_open(later));
-    base->query.is_bare = later->query.is_bare = base->query.is_bare || later->query.is_bare;
+    TRY(error_wrap(pipeline_match(base, later), "%s", later->inputs.at->path));
     scoped(error) struct error *no_base = error_wrap(pipeline_read(base), "the base");
     scoped(error) struct error *no_later = pipeline_read(later);
     if (no_later && (no_base || !was_idle(no_later, later)))
@@ -118,8 +118,8 @@ static struct error *run_diff(struct request *request, int *status __attribute__
                                      later = {.request = request, .view = &view};
     TRY(load_both(&base, &later));
 
-    bool has_durations =
-        !later.query.is_bare && profile_duration(&base.profile) > 0 && profile_duration(&later.profile) > 0;
+    bool has_durations = !later.query.is_untimed && later.all_know & KNOWS_DURATION &&
+                         profile_duration(&base.profile) > 0 && profile_duration(&later.profile) > 0;
     scoped(diff) struct diff diff = {.measure = options->normalizes                      ? MEASURE_SHARE
                                                 : has_durations && !options->is_absolute ? MEASURE_RATE
                                                                                          : MEASURE_AMOUNT};

@@ -1,44 +1,47 @@
 #include "cli/commands/pipeline.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "cli/analysis/reshape.h"
 #include "cli/formats/database.h"
 #include "cli/render/screen.h"
-#include "common/time_text.h"
 
-static struct error *append_stored_window(const struct request *request, struct buffer *out)
+static struct error *append_stored_window(const struct pipeline *pipeline, struct buffer *out)
 {
-    struct window stored = {INT64_MAX, INT64_MIN};
-    vector_each (path, &request->inputs) {
-        struct window extent;
-        TRY(database_input_extent(*path, &extent));
-        stored = (struct window){MIN(stored.since, extent.since), MAX(stored.until, extent.until)};
+    struct window stored = pipeline->profile.coverage.imported;
+    vector_each (input, &pipeline->inputs) {
+        struct window extent = NO_TIME;
+        if (input_is_database(input))
+            TRY(database_input_extent(input->path, &extent));
+        stored = window_join(stored, extent);
     }
     if (stored.since < stored.until)
-        time_append_window(out, stored.since, stored.until);
+        describe_window(out, &pipeline->profile.coverage, stored);
     return NULL;
 }
 
-static struct error *explain_no_samples(const struct request *request, const struct coverage *coverage)
+static struct error *explain_no_samples(const struct pipeline *pipeline)
 {
+    const struct request *request = pipeline->request;
+    const struct coverage *coverage = &pipeline->profile.coverage;
     const struct selection *selection = &request->query.selection;
+    bool has_window = coverage->window.since < coverage->window.until;
     scoped(vector) struct buffer text = {0};
-    if (selection->conditions.count && coverage->window.since < coverage->window.until) {
+    if (selection->conditions.count && (has_window || !(pipeline->all_know & KNOWS_TIMES))) {
         vector_each (condition, &selection->conditions)
             buffer_printf(&text, " --%s %s", condition->selector->name, condition->text);
-        buffer_put(&text, " from ");
-        time_append_window(&text, coverage->window.since, coverage->window.until);
+        if (has_window) {
+            buffer_put(&text, " from ");
+            describe_window(&text, coverage, coverage->window);
+        }
         return error_new("no samples match%s; `fprofctl ps` lists what used the CPU", buffer_text(&text));
     }
-    if (request->query.keeps_samples && !request->query.steps && coverage->window.since >= coverage->window.until)
+    if (request->query.keeps_samples && !request->query.steps && !has_window && input_is_database(pipeline->inputs.at))
         return error_new(
             "no samples with their times are left in that window; `fprofctl status` shows how far back they go");
     if (coverage->lost)
         return error_new("every sample in the window was lost; `fprofctl status` says why");
-    if (!coverage->is_untimed)
-        TRY(append_stored_window(request, &text));
+    TRY(append_stored_window(pipeline, &text));
     if (text.count && (request->since || request->until))
         return error_new("no samples in that window; the data runs from %s, so widen --since and --until",
                          buffer_text(&text));
@@ -52,24 +55,87 @@ void pipeline_cleanup(struct pipeline *pipeline)
     vector_free(&pipeline->rows);
 }
 
+/* Selecting from only some of the inputs would pass for selecting from all. */
+static struct error *check_selection(const struct request *request, const struct input *input)
+{
+    if (!(input->knows & KNOWS_TIMES) && request->query.keeps_samples)
+        return error_new("%s has no times; use a database, or a view of all its stacks such as `flat`", input->path);
+    if (!(input->knows & KNOWS_TIMES) && (request->since || request->until))
+        return error_new("%s has no times for its samples; leave out --since and --until", input->path);
+    vector_each (condition, &request->query.selection.conditions)
+        if (!(input->knows & condition->selector->needs))
+            return error_new("%s has no %s; leave out --%s", input->path, knowledge_name(condition->selector->needs),
+                             condition->selector->name);
+    return NULL;
+}
+
+/* What only some inputs have is `(none)` in the others. */
+static struct error *check_groups(const struct pipeline *pipeline)
+{
+    const struct request *request = pipeline->request;
+    const struct query *query = &request->query;
+    const char *path = pipeline->inputs.at->path;
+    /* A view with neither code nor times is nothing but its groups. */
+    if (request->has_split || (!query->grouping && !query->keeps_samples))
+        vector_each (split, &query->splits)
+            if ((*split)->needs & ~pipeline->any_knows)
+                return error_new("%s has no %s to split by; %s", path, knowledge_name((*split)->needs),
+                                 request->has_split ? "change --split" : "use a view of its code such as `flat`");
+    if (query->grouping && !strcmp(query->grouping->name, "module") && !(pipeline->any_knows & KNOWS_MODULES))
+        log_line("%s has no modules", path);
+    if (query->event && !(pipeline->any_knows & KNOWS_EVENTS))
+        return error_new("%s has no events to pick from, as perf's and pprof's files do; leave out --event", path);
+    return NULL;
+}
+
 struct error *pipeline_open(struct pipeline *pipeline)
 {
     const struct request *request = pipeline->request;
-    struct query *query = &pipeline->query;
-    *query = request->query;
-    query_prepare(query);
+    pipeline->query = request->query;
+    query_prepare(&pipeline->query);
+    pipeline->all_know = ~0U;
     vector_each (path, &request->inputs) {
-        TRY(inputs_add(&pipeline->inputs, *path));
-        if (!vector_last(&pipeline->inputs)->format->is_bare)
-            continue;
-        query->is_bare = true;
-        if (query->keeps_samples || request->since || request->until)
-            return error_new("%s has no times; use a database, or a view of all its stacks such as `flat`", *path);
-        if (query->selection.conditions.count)
-            return error_new("%s has no processes; leave out --%s", *path,
-                             query->selection.conditions.at->selector->name);
+        TRY(inputs_add(&pipeline->inputs, *path, request->query.event));
+        const struct input *input = vector_last(&pipeline->inputs);
+        TRY(check_selection(request, input));
+        pipeline->all_know &= input->knows;
+        pipeline->any_knows |= input->knows;
+        if (input == pipeline->inputs.at)
+            pipeline->measure = input->measure;
+        TRY(error_wrap(measure_join(&pipeline->measure, &input->measure), "%s", *path));
     }
+    return check_groups(pipeline);
+}
+
+struct error *pipeline_match(struct pipeline *a, struct pipeline *b)
+{
+    TRY(measure_join(&a->measure, &b->measure));
+    b->measure = a->measure;
+    a->all_know = b->all_know = a->all_know & b->all_know;
     return NULL;
+}
+
+static void fit_query(struct pipeline *pipeline)
+{
+    const struct request *request = pipeline->request;
+    const struct sample_measure *measure = &pipeline->measure;
+    struct query *query = &pipeline->query;
+    query->is_bare = !(pipeline->all_know & KNOWS_MODULES);
+    query->is_untimed = *measure->unit;
+    if (!request->has_split && (request->query.grouping || query->keeps_samples))
+        vector_each (split, &request->query.splits)
+            if ((*split)->needs & ~pipeline->all_know)
+                query->splits.count = 0;
+    if (measure_is_cpu(measure))
+        return;
+    struct kind *kind = &pipeline->kind;
+    *kind = *query->selection.kind;
+    kind->name = kind->weighs = *measure->event ? measure->event : measure->unit;
+    if (query->is_untimed) {
+        kind->unit = measure->unit;
+        kind->weight_unit = strcmp(kind->unit, kind->name) ? kind->unit : "count";
+    }
+    query->selection.kind = kind;
 }
 
 void pipeline_filter(struct pipeline *pipeline)
@@ -137,8 +203,9 @@ static void choose_detail(struct pipeline *pipeline)
     bool is_whole = !filters_look_at_code(filters) && !filters->around_row && !filters->invert;
     query->may_be_coarse = !pipeline->request->wants_fine && view && view->may_be_coarse && is_whole &&
                            !query->wants_lines && !asks_for_threads(query);
-    query->takes_sums = !query->grouping || (view && view->is_flat && is_whole && query->grouping == groupings &&
-                                             !pipeline->request->trim.max_depth && !query->is_bare);
+    query->takes_sums =
+        !query->grouping || (view && view->is_flat && is_whole && query->grouping == groupings &&
+                             !pipeline->request->trim.max_depth && !query->is_bare && !query->is_untimed);
     if (view == &flat_view && pipeline->inputs.count == 1 && !query->splits.count)
         query->sum_trim = &pipeline->request->trim;
 }
@@ -153,13 +220,11 @@ static bool is_coarser_than_asked(const struct query *query, const struct covera
 
 struct error *pipeline_read(struct pipeline *pipeline)
 {
-    const struct request *request = pipeline->request;
     struct query *query = &pipeline->query;
     struct profile *profile = &pipeline->profile;
-    if (query->is_bare && !request->has_split && request->query.grouping)
-        query->splits.count = 0;
+    fit_query(pipeline);
     profile_init(profile, (unsigned)query->splits.count);
-    profile->coverage.is_untimed = query->is_bare;
+    profile->coverage.is_untimed = query->is_untimed;
     choose_detail(pipeline);
     /* What a pattern means is known only at the end. */
     if (pipeline->view && pipeline->view->add_part && !profile->group_levels && !query->filters.all.count &&
@@ -169,12 +234,11 @@ struct error *pipeline_read(struct pipeline *pipeline)
     }
     vector_each (input, &pipeline->inputs)
         TRY(input->format->read(input, query, profile));
-    inputs_cleanup(&pipeline->inputs);
     profile->coverage.is_coarser_than_asked |= is_coarser_than_asked(query, &profile->coverage);
-    if (profile->coverage.selected)
-        return NULL;
-    struct error *error = explain_no_samples(request, &profile->coverage);
-    error->code = ENODATA;
+    struct error *error = profile->coverage.selected ? NULL : explain_no_samples(pipeline);
+    if (error)
+        error->code = ENODATA;
+    inputs_cleanup(&pipeline->inputs);
     return error;
 }
 

@@ -21,6 +21,9 @@ struct pipeline {
     const struct view *view; /* NULL if only the profile is wanted */
     struct query query;      /* the request's, fitted to the inputs */
     struct inputs inputs;
+    unsigned all_know, any_knows;  /* of enum knowledge */
+    struct sample_measure measure; /* what the inputs have in common */
+    struct kind kind;              /* the query's, if that is not the request's */
     struct profile profile;
     struct rows rows;
 };
@@ -36,6 +39,8 @@ struct error *pipeline_run(const struct request *request, const struct view *vie
 
 /* pipeline_load step by step, for two pipelines that must agree on what their inputs and patterns are. */
 struct error *pipeline_open(struct pipeline *pipeline);
+/* Makes both count alike, or says why they cannot. */
+struct error *pipeline_match(struct pipeline *a, struct pipeline *b);
 struct error *pipeline_read(struct pipeline *pipeline);
 void pipeline_filter(struct pipeline *pipeline);
 /* The frame of `--around '#N'`, or 0. */

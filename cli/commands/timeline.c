@@ -20,7 +20,7 @@ static struct error *choose_grid(const struct request *request, const struct pro
 {
     const struct coverage *coverage = &profile->coverage;
     /* Steps shorter than the sampling period would show the timer, not the load. */
-    int64_t period = MIN(coverage->total.weight / (int64_t)coverage->total.count, SECOND);
+    int64_t period = coverage->is_untimed ? 0 : MIN(coverage->total.weight / (int64_t)coverage->total.count, SECOND);
     period = MAX(period, coverage->longest_slot);
     if (request->step && coverage->longest_slot && request->step % coverage->longest_slot)
         return error_new("part of the window is kept only in slots of %" PRId64

@@ -1,1 +1,1 @@
-fprof_library(formats USES analysis render)
+fprof_library(formats USES analysis render PACKAGES libdeflate)

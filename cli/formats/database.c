@@ -176,7 +176,7 @@ static struct error *keep_samples(struct reading *reading, const struct block *b
 static struct tally count_in(struct reading *reading, struct tally tally)
 {
     reading->profile->coverage.selected += tally.count;
-    return reading->query->is_bare ? (struct tally){tally.count, (int64_t)(tally.count * UNTIMED_WEIGHT)} : tally;
+    return reading->query->is_untimed ? (struct tally){tally.count, (int64_t)(tally.count * UNTIMED_WEIGHT)} : tally;
 }
 
 static struct error *add_summary(void *context, const struct summary_part *part, int64_t slot_start)

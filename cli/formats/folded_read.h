@@ -3,4 +3,4 @@
 
 #include "cli/formats/inputs.h"
 
-struct error *folded_read(const struct input *input, const struct query *query, struct profile *profile);
+extern const struct input_format folded_input;

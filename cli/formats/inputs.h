@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/analysis/query.h"
+#include "cli/formats/sample_measure.h"
 #include "common/error.h"
 #include "common/reader.h"
 
@@ -9,15 +10,20 @@ struct input;
 
 struct input_format {
     bool (*recognises)(const void *start, size_t size);
+    /* Sets what the input knows and measures. `event` is that of --event, or NULL. */
+    struct error *(*survey)(struct input *input, const char *event);
     /* Adds the selected samples to the profile. */
     struct error *(*read)(const struct input *input, const struct query *query, struct profile *profile);
-    bool is_bare; /* it has stacks and counts, and no times, processes or modules */
+    bool is_text;
 };
 
 struct input {
     const char *path;
     const struct input_format *format;
-    struct reader bytes; /* of a file that is not a database */
+    struct reader bytes; /* of a file that is not a database, unpacked */
+    size_t mapped_size;
+    unsigned knows; /* of enum knowledge */
+    struct sample_measure measure;
 };
 
 struct inputs {
@@ -25,5 +31,7 @@ struct inputs {
 };
 
 /* `-` is standard input. The format is recognised by content. */
-struct error *inputs_add(struct inputs *inputs, const char *path);
+struct error *inputs_add(struct inputs *inputs, const char *path, const char *event);
 void inputs_cleanup(struct inputs *inputs);
+
+bool input_is_database(const struct input *input);

@@ -63,6 +63,13 @@ static void append_percent(struct buffer *out, uint64_t share)
     buffer_put(out, "%");
 }
 
+static void append_seconds(struct buffer *out, uint64_t time)
+{
+    buffer_decimal(out, time / SECOND, 1);
+    buffer_put(out, ".");
+    buffer_decimal(out, time % SECOND / MILLISECOND, 3);
+}
+
 void number_append(struct buffer *out, enum cell_type type, int64_t number)
 {
     if (type == CELL_DURATION)
@@ -71,6 +78,8 @@ void number_append(struct buffer *out, enum cell_type type, int64_t number)
         time_append(out, number);
     else if (type == CELL_CLOCK)
         time_append_clock(out, number);
+    else if (type == CELL_SECONDS)
+        append_seconds(out, append_sign(out, number));
     else if (type == CELL_FLAG)
         buffer_put(out, number ? "yes" : "");
     else if (type == CELL_PERCENT)

@@ -21,16 +21,34 @@ static void append_part(struct buffer *out, uint64_t part, uint64_t whole, const
     buffer_printf(out, " %s", what);
 }
 
+void describe_window(struct buffer *out, const struct coverage *coverage, struct window window)
+{
+    if (!coverage->has_own_clock) {
+        time_append_window(out, window.since, window.until);
+        return;
+    }
+    buffer_put(out, "@");
+    number_append(out, CELL_SECONDS, window.since);
+    buffer_put(out, " to @");
+    number_append(out, CELL_SECONDS, window.until);
+}
+
+static bool has_window(const struct coverage *coverage)
+{
+    return coverage->window.since < coverage->window.until;
+}
+
 void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection)
 {
     uint64_t samples = coverage->selected;
-    if (coverage->is_untimed) {
-        number_append(out, CELL_THOUSANDTHS, coverage->total.weight);
-    } else {
-        time_append_window(out, coverage->window.since, coverage->window.until);
+    if (has_window(coverage)) {
+        describe_window(out, coverage, coverage->window);
         buffer_put(out, ": ");
-        number_append(out, CELL_COUNT, (int64_t)coverage->total.count);
     }
+    if (coverage->is_untimed && kind_counts_samples(selection->kind))
+        number_append(out, CELL_THOUSANDTHS, coverage->total.weight);
+    else
+        number_append(out, CELL_COUNT, (int64_t)coverage->total.count);
     if (coverage->total.count != samples) {
         buffer_put(out, coverage->total.count < samples ? " of " : " pieces of ");
         number_append(out, CELL_COUNT, (int64_t)samples);
@@ -40,6 +58,10 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
         buffer_put(out, ", ");
         duration_append(out, coverage->total.weight);
         buffer_printf(out, " %s", selection->kind->weighs);
+    } else if (!kind_counts_samples(selection->kind)) {
+        buffer_put(out, ", ");
+        number_append(out, CELL_COUNT, coverage->total.weight / UNTIMED_WEIGHT);
+        buffer_printf(out, " %s", selection->kind->unit);
     }
     append_part(out, coverage->incomplete, coverage->total.count, "incomplete");
     if (coverage->is_coarser_than_asked) {
@@ -69,6 +91,8 @@ void start_report(struct report *report, const struct profile_view *view, const 
     } else {
         report_add_number(report, "total", CELL_COUNT, (int64_t)coverage->total.count);
         report_add_number(report, "total_ns", CELL_DURATION, coverage->total.weight);
+    }
+    if (has_window(coverage)) {
         report_add_number(report, "since", CELL_TIME, coverage->window.since);
         report_add_number(report, "until", CELL_TIME, coverage->window.until);
     }

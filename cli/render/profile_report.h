@@ -14,6 +14,8 @@ struct profile_view {
 
 /* One line: the window, the samples, and what is missing. */
 void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection);
+/* As --since and --until would take it. */
+void describe_window(struct buffer *out, const struct coverage *coverage, struct window window);
 /* Sets that heading, the same as facts, and the view as the context. */
 void start_report(struct report *report, const struct profile_view *view, const char *rows_key);
 /* A row's self and total, for JSON and CSV. */

@@ -16,6 +16,7 @@ enum cell_type {
     CELL_DURATION,    /* nanoseconds */
     CELL_TIME,        /* nanoseconds since 1970; seconds in JSON and CSV */
     CELL_CLOCK,       /* a time, shown as the time of day with milliseconds; for people only */
+    CELL_SECONDS,     /* a time that is no date, with milliseconds; for people only */
     CELL_PERCENT,     /* this and a bar hold millionths, and are for people only */
     CELL_FLAG,
     CELL_LIST,        /* plain texts, each ended by a newline; in a table, the last column */

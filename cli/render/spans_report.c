@@ -69,16 +69,20 @@ static struct nesting read_nesting(const void *context, size_t row)
     return (struct nesting){((const struct spans_view *)context)->spans->at[row].level, false};
 }
 
-static void add_keys(struct report *report)
+static void add_keys(struct report *report, const struct coverage *coverage)
 {
-    ADD_COLUMNS(
-        report, {NULL, "name", CELL_TEXT, SPAN_NAME, read_code},
-        {NULL, "namespace", CELL_TEXT, SPAN_NAMESPACE, read_code}, {NULL, "module", CELL_TEXT, SPAN_MODULE, read_code},
-        {NULL, "level", CELL_ID, SPAN_LEVEL, read_call}, {NULL, "start", CELL_TIME, SPAN_START, read_time},
-        {NULL, "end", CELL_TIME, SPAN_END, read_time}, {NULL, "length", CELL_TIME, SPAN_LENGTH, read_time},
-        {NULL, "leaf", CELL_FLAG, SPAN_LEAF, read_call}, {NULL, "total", CELL_COUNT, SPAN_COUNT, read_call},
-        {NULL, "total_ns", CELL_DURATION, SPAN_WEIGHT, read_call}, {NULL, "pid", CELL_ID, SPAN_PID, read_thread},
-        {NULL, "tid", CELL_ID, SPAN_TID, read_thread}, {NULL, "thread", CELL_TEXT, SPAN_THREAD, read_thread});
+    ADD_COLUMNS(report, {NULL, "name", CELL_TEXT, SPAN_NAME, read_code},
+                {NULL, "namespace", CELL_TEXT, SPAN_NAMESPACE, read_code},
+                {NULL, "module", CELL_TEXT, SPAN_MODULE, read_code}, {NULL, "level", CELL_ID, SPAN_LEVEL, read_call},
+                {NULL, "start", CELL_TIME, SPAN_START, read_time}, {NULL, "end", CELL_TIME, SPAN_END, read_time},
+                {NULL, "length", CELL_TIME, SPAN_LENGTH, read_time}, {NULL, "leaf", CELL_FLAG, SPAN_LEAF, read_call});
+    if (coverage->is_untimed)
+        ADD_COLUMNS(report, {NULL, "total", CELL_THOUSANDTHS, SPAN_WEIGHT, read_call});
+    else
+        ADD_COLUMNS(report, {NULL, "total", CELL_COUNT, SPAN_COUNT, read_call},
+                    {NULL, "total_ns", CELL_DURATION, SPAN_WEIGHT, read_call});
+    ADD_COLUMNS(report, {NULL, "pid", CELL_ID, SPAN_PID, read_thread}, {NULL, "tid", CELL_ID, SPAN_TID, read_thread},
+                {NULL, "thread", CELL_TEXT, SPAN_THREAD, read_thread});
 }
 
 /* A narrow terminal leaves out what the other columns imply, to make room for names. */
@@ -86,13 +90,14 @@ static void add_titles(struct report *report, const struct profile_view *base)
 {
     struct window window = base->profile->coverage.window;
     enum cell_type time = (uint64_t)window.until - (uint64_t)window.since > DAY ? CELL_TIME : CELL_CLOCK;
+    time = base->profile->coverage.has_own_clock ? CELL_SECONDS : time;
     bool is_wide = !screen_width() || screen_width() >= WIDE_SCREEN;
     ADD_COLUMNS(report, {"TID", NULL, CELL_ID, SPAN_TID, read_thread},
                 {is_wide ? "THREAD" : NULL, NULL, CELL_TEXT, SPAN_THREAD, read_thread},
                 {"START", NULL, time, SPAN_START, read_time}, {is_wide ? "END" : NULL, NULL, time, SPAN_END, read_time},
                 {"LENGTH", NULL, CELL_DURATION, SPAN_LENGTH, read_time},
                 {"LEVEL", NULL, CELL_ID, SPAN_LEVEL, read_call}, {"LEAF", NULL, CELL_FLAG, SPAN_LEAF, read_call},
-                {is_wide ? "MODULE" : NULL, NULL, CELL_TEXT, SPAN_MODULE, read_code},
+                {is_wide && !base->query->is_bare ? "MODULE" : NULL, NULL, CELL_TEXT, SPAN_MODULE, read_code},
                 {base->query->grouping->title, NULL, CELL_TEXT, SPAN_NAME, read_code});
 }
 
@@ -101,6 +106,6 @@ void report_spans(struct report *report, const struct spans_view *view, bool is_
     start_report(report, &view->base, "rows");
     report->row_count = view->spans->count;
     report->nesting = is_for_people ? read_nesting : NULL;
-    add_keys(report);
+    add_keys(report, &view->base.profile->coverage);
     add_titles(report, &view->base);
 }

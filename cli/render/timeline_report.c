@@ -95,7 +95,7 @@ size_t report_chart_labels(struct report *report, struct timeline_view *view)
     start_report(report, &view->base, "rows");
     report->row_count = view->lines.count;
     ADD_COLUMNS(report, {"SHARE", NULL, CELL_PERCENT, CHART_SHARE, read_line},
-                {"PEAK%", NULL, CELL_ID, CHART_PEAK, read_line},
+                {view->base.profile->coverage.is_untimed ? NULL : "PEAK%", NULL, CELL_ID, CHART_PEAK, read_line},
                 {list->count ? (*vector_last(list))->title : "", NULL, CELL_TEXT, CHART_LABEL, read_line},
                 {"", NULL, CELL_TEXT, CHART_BARS, read_line});
     return screen_width() ? MAX(table_last_width(report, screen_width()), STEPS_MIN) : PIPED_STEPS;
@@ -146,9 +146,15 @@ static void draw_groups(struct timeline_view *view, struct chart_line *line)
         draw(view, line, 1, rest);
 }
 
-/* `2024-03-01 14:05:09`, with milliseconds if the step has them. */
-static void append_edge(struct buffer *out, int64_t time, int64_t step)
+/* `2024-03-01 14:05:09`, with milliseconds if the step has them; or `@12.500`. */
+static void append_edge(struct buffer *out, const struct timeline_view *view, int64_t time)
 {
+    int64_t step = view->timeline->grid.step;
+    if (view->base.profile->coverage.has_own_clock) {
+        buffer_put(out, "@");
+        number_append(out, CELL_SECONDS, time);
+        return;
+    }
     time_append(out, time);
     if (step % SECOND)
         buffer_printf(out, ".%03u", (unsigned)((uint64_t)time % SECOND / MILLISECOND));
@@ -173,33 +179,47 @@ static int64_t choose_ticks(int64_t step, size_t *from, size_t *length)
     }
 }
 
+/* The same where times are no dates, and the last is the longest. */
+static int64_t choose_plain_ticks(const struct timeline_view *view, size_t *from, size_t *length)
+{
+    const struct time_grid *grid = &view->timeline->grid;
+    scoped(vector) struct buffer last = {0};
+    append_edge(&last, view, grid_time(grid, grid->count));
+    *from = strlen("@");
+    *length = last.count - *from;
+    return round_step(MIN(grid->step, INT64_MAX / 32) * (int64_t)(*length + 2), grid->step);
+}
+
 static const char *draw_axis(struct timeline_view *view, size_t room)
 {
     const struct time_grid *grid = &view->timeline->grid;
     size_t from, length;
-    int64_t tick = choose_ticks(grid->step, &from, &length);
+    int64_t tick = view->base.profile->coverage.has_own_clock ? choose_plain_ticks(view, &from, &length)
+                                                              : choose_ticks(grid->step, &from, &length);
     uint64_t first = (uint64_t)((tick - time_past_step(grid->start, tick)) % tick / grid->step);
     scoped(vector) struct buffer axis = {0};
     scoped(vector) struct buffer edge = {0};
     for (uint64_t step = first < grid->count ? first : 0; step < grid->count && step + length < room;
          step += (uint64_t)MAX(tick / grid->step, (int64_t)length + 2)) {
         edge.count = 0;
-        append_edge(&edge, grid_time(grid, step), grid->step);
+        append_edge(&edge, view, grid_time(grid, step));
         buffer_printf(&axis, "%*s|%.*s", (int)(step - axis.count), "", (int)length, buffer_text(&edge) + from);
     }
     return keep_text(view, &axis);
 }
 
-static void append_legend(struct buffer *out, const struct timeline *timeline)
+static void append_legend(struct buffer *out, const struct timeline_view *view)
 {
+    const struct timeline *timeline = view->timeline;
     struct window busiest = timeline_busiest(timeline);
     buffer_put(out, "Busiest: --since '");
-    append_edge(out, busiest.since, timeline->grid.step);
+    append_edge(out, view, busiest.since);
     buffer_put(out, "' --until '");
-    append_edge(out, busiest.until, timeline->grid.step);
+    append_edge(out, view, busiest.until);
     buffer_put(out, "'\nA column is ");
     duration_append(out, timeline->grid.step);
-    buffer_put(out, ". Each row is scaled to its peak, where 100% is one CPU.\n");
+    buffer_put(out, ". Each row is scaled to its peak");
+    buffer_put(out, view->base.profile->coverage.is_untimed ? ".\n" : ", where 100% is one CPU.\n");
 }
 
 void report_chart_bars(struct report *report, struct timeline_view *view)
@@ -212,5 +232,5 @@ void report_chart_bars(struct report *report, struct timeline_view *view)
     /* Cutting out the middle of a chart would move its bars away from their times. */
     report->keeps_long_lines = timeline->grid.count > room;
     vector_last(&report->columns)->title = draw_axis(view, MAX(room, timeline->grid.count));
-    append_legend(&report->heading, timeline);
+    append_legend(&report->heading, view);
 }

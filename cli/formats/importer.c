@@ -1,0 +1,223 @@
+#include "cli/formats/importer.h"
+
+#include <sys/param.h>
+
+#include "common/progress.h"
+#include "common/text.h"
+
+/* Each is far enough below 2^63 that sums over inputs, and differences of those, fit. */
+#define WEIGHT_MAX INT64_C(9000000000000000000)
+#define COUNT_MAX (WEIGHT_MAX / UNTIMED_WEIGHT)
+
+enum {
+    LAST_ROOTLESS_FUNCTION = 2, /* the two markers are interned first */
+    PART_NODES = 1 << 14,
+};
+
+struct importer importer_start(const struct input *input, const struct query *query, struct profile *profile)
+{
+    struct importer importer = {input, query, profile, .extent = NO_TIME};
+    string_pool_intern(&importer.functions, MARKER_INCOMPLETE "\n");
+    string_pool_intern(&importer.functions, MARKER_TRUNCATED "\n");
+    return importer;
+}
+
+void importer_cleanup(struct importer *importer)
+{
+    vector_free(&importer->stack);
+    vector_free(&importer->parties);
+    string_pool_free(&importer->party_keys);
+    string_pool_free(&importer->spellings);
+    string_pool_free(&importer->functions);
+    string_pool_free(&importer->texts);
+    vector_free(&importer->links);
+    name_parts_cleanup(&importer->parts);
+    vector_free(&importer->text);
+    vector_free(&importer->scratch);
+}
+
+const char *importer_text(struct importer *importer, struct slice text)
+{
+    return string_pool_text(&importer->texts, string_pool_intern_bytes(&importer->texts, text.at, slice_length(text)));
+}
+
+static const char *or_blank(const char *text)
+{
+    return text ? text : "";
+}
+
+static bool is_marker(const char *name)
+{
+    return !strcmp(name, MARKER_INCOMPLETE) || !strcmp(name, MARKER_TRUNCATED) || !strcmp(name, MARKER_SMALL_CALLS);
+}
+
+static bool is_kernel(const char *name)
+{
+    return text_starts_with(name, "[kernel") || text_starts_with(name, "vmlinux") || text_ends_with(name, ".ko") ||
+           strstr(name, ".ko.");
+}
+
+static struct module module_of(const struct foreign_frame *frame)
+{
+    const char *path = or_blank(frame->module_path), *name = basename(path);
+    if (is_marker(frame->name))
+        return (struct module){ORIGIN_MARKER, "", "", "", 0, ""};
+    struct module module = {frame->origin, name, path, or_blank(frame->build_id), 0, or_blank(frame->layout)};
+    if (text_starts_with(name, "perf-") && text_ends_with(name, ".map"))
+        module.origin = ORIGIN_JIT;
+    if (is_kernel(name))
+        module.origin = ORIGIN_KERNEL;
+    /* The name that a database has for it, so that the two compare. */
+    if (module.origin == ORIGIN_KERNEL && (!*name || (is_kernel(name) && !strstr(name, ".ko"))))
+        module.name = "[kernel]";
+    return module;
+}
+
+static uint32_t group_frame(struct importer *importer, const struct foreign_frame *frame, const struct module *module)
+{
+    struct function function = {frame->name, frame->name, or_blank(frame->linkage_name), frame->namespace_name,
+                                .line = frame->definition_line};
+    if (!frame->namespace_name) {
+        name_split_foreign(frame->name, &importer->parts);
+        function.name = buffer_text(&importer->parts.name);
+        importer->text.count = 0;
+        buffer_append(&importer->text, function.name, importer->parts.namespace_length);
+        function.namespace_name = buffer_text(&importer->text);
+    }
+    struct code code = {.function = &function,
+                        .module = module,
+                        .file = or_blank(frame->file),
+                        .line = frame->line,
+                        .definition_file = or_blank(frame->file),
+                        .is_inlined = frame->is_inlined,
+                        .offset = frame->offset};
+    uint32_t id = query_frame(importer->query, importer->profile, &code, &importer->scratch);
+    profile_note_spelling(importer->profile, id, function.name, frame->name);
+    return id;
+}
+
+struct link importer_link(struct importer *importer, const struct foreign_frame *frame)
+{
+    struct module module = module_of(frame);
+    importer->has_lines |= frame->file && *frame->file;
+    importer->text.count = 0;
+    buffer_put(&importer->text, frame->name);
+    buffer_put(&importer->text, "\n");
+    buffer_put(&importer->text, module.name);
+    uint32_t function = string_pool_intern(&importer->functions, buffer_text(&importer->text));
+    return (struct link){importer->query->grouping ? group_frame(importer, frame, &module) : 0, function};
+}
+
+struct link *importer_known_link(struct importer *importer, struct slice spelling)
+{
+    uint32_t id = string_pool_intern_bytes(&importer->spellings, spelling.at, slice_length(spelling));
+    vector_pad(&importer->links, (size_t)id + 1);
+    return &importer->links.at[id];
+}
+
+struct owner importer_nobody(const struct importer *importer)
+{
+    return (struct owner){
+        {.name = "", .program = "", .uid = UINT32_MAX, .user = "(none)", .cgroup = "", .unit = "", .container = ""},
+        {.host = importer->input->path, .boot_id = ""}};
+}
+
+struct party *importer_known_party(struct importer *importer, struct slice key, bool *is_new)
+{
+    uint32_t id = string_pool_intern_bytes(&importer->party_keys, key.at, slice_length(key));
+    *is_new = id >= importer->parties.count;
+    vector_pad(&importer->parties, (size_t)id + 1);
+    return &importer->parties.at[id];
+}
+
+struct party importer_party(const struct importer *importer, const struct owner *owner)
+{
+    return (struct party){*owner, .is_wanted = selection_wants(&importer->query->selection, owner)};
+}
+
+static struct error *weigh(const struct importer *importer, struct foreign_sample sample, struct tally *out)
+{
+    const struct coverage *coverage = &importer->profile->coverage;
+    bool is_time = !*importer->input->measure.unit;
+    int64_t amount = is_time && coverage->is_untimed ? (int64_t)sample.count : sample.amount;
+    int64_t most = coverage->is_untimed ? COUNT_MAX : WEIGHT_MAX;
+    if (sample.count <= COUNT_MAX && amount <= most) {
+        *out =
+            (struct tally){sample.count, coverage->is_untimed ? amount * UNTIMED_WEIGHT + sample.thousandths : amount};
+        if (coverage->total.weight <= WEIGHT_MAX - out->weight && coverage->selected <= COUNT_MAX - sample.count)
+            return NULL;
+    }
+    return error_new("the counts add up to more than %g; scale them down", (double)COUNT_MAX);
+}
+
+static uint32_t place_stack(struct importer *importer, uint32_t group)
+{
+    if (!importer->query->grouping)
+        return group;
+    const struct link *link = vector_last(&importer->stack);
+    uint32_t node = profile_child(importer->profile, group, link->frame);
+    for (; link > importer->stack.at; link--)
+        node =
+            query_enter(importer->query, importer->profile, node, link[-1].frame, link[-1].function == link->function);
+    return node;
+}
+
+static struct error *add_selected(struct importer *importer, struct party *party, struct foreign_sample sample)
+{
+    struct profile *profile = importer->profile;
+    struct tally tally = {0};
+    TRY(weigh(importer, sample, &tally));
+    if (!importer->stack.count)
+        importer_push(importer, importer_link(importer, &(struct foreign_frame){.name = UNKNOWN_FUNCTION}));
+    if (!party->group)
+        party->group = 1 + split_node(&importer->query->splits, &party->owner, profile);
+    uint32_t node = place_stack(importer, party->group - 1);
+    profile_add(profile, node, tally);
+    profile->coverage.selected += tally.count;
+    profile->coverage.incomplete += vector_last(&importer->stack)->function <= LAST_ROOTLESS_FUNCTION ? tally.count : 0;
+    if (importer->query->keeps_samples) {
+        if (!party->thread)
+            party->thread = thread_frame(&party->owner, profile);
+        vector_push(&profile->samples, {sample.time, tally.weight, node, party->thread, tally.count});
+    }
+    if (profile->nodes.count > PART_NODES)
+        profile_offer_part(profile);
+    progress_count(tally.count);
+    return NULL;
+}
+
+struct error *importer_add(struct importer *importer, struct party *party, struct foreign_sample sample)
+{
+    if (importer->stack.count > IMPORT_DEPTH_MAX)
+        return error_new("a stack has more than %d frames; shorten it", IMPORT_DEPTH_MAX);
+    struct window *extent = &importer->extent, window = importer->query->selection.window;
+    bool is_selected = party->is_wanted;
+    if (importer->input->knows & KNOWS_TIMES) {
+        int64_t length = *importer->input->measure.unit ? 0 : MIN(sample.amount, INT64_MAX - 1 - sample.time);
+        *extent = (struct window){MIN(extent->since, sample.time), MAX(extent->until, sample.time + MAX(length, 1))};
+        is_selected &= sample.time >= window.since && sample.time < window.until;
+    }
+    struct error *error = is_selected ? add_selected(importer, party, sample) : NULL;
+    importer->stack.count = 0;
+    return error;
+}
+
+void importer_finish(struct importer *importer)
+{
+    const struct query *query = importer->query;
+    struct coverage *coverage = &importer->profile->coverage;
+    struct window extent = importer->extent, asked = query->selection.window;
+    struct window covered = {MAX(extent.since, asked.since), MIN(extent.until, asked.until)};
+    if (extent.since < extent.until) {
+        coverage->has_own_clock |= extent.since < EARLIEST_DATE;
+        coverage->imported = window_join(coverage->imported, extent);
+    }
+    if (covered.since < covered.until) {
+        profile_cover(importer->profile, covered);
+        if (importer->input->knows & KNOWS_DURATION)
+            vector_push(&coverage->sampled, covered);
+    }
+    const struct grouping *by = query->grouping;
+    if (by && (by->has_place || (by->uses_lines && by->spans_modules)) && !importer->has_lines && coverage->selected)
+        log_line("%s has no source files or lines", importer->input->path);
+}

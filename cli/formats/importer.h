@@ -1,0 +1,88 @@
+/* What the readers of other profilers' files share: their frames, owners and samples on the way into a profile. */
+#pragma once
+
+#include "cli/formats/inputs.h"
+#include "cli/formats/text_lines.h"
+#include "common/name_parts.h"
+
+#define UNKNOWN_FUNCTION "[unknown]"
+
+enum {
+    IMPORT_DEPTH_MAX = 1 << 16
+};
+
+/* A frame as a file has it. NULL text is "". */
+struct foreign_frame {
+    const char *name;
+    const char *linkage_name;
+    const char *namespace_name; /* if set, the name is taken as it is; if not, its spelling tells */
+    const char *module_path, *build_id, *layout;
+    uint64_t offset; /* in the module's file; 0 if unknown */
+    const char *file;
+    uint32_t line, definition_line;
+    enum origin origin; /* where the module's path does not tell */
+    bool is_inlined;
+};
+
+/* A frame of the profile, which is 0 if the query wants no code. Equal functions mean recursion, and none is 0. */
+struct link {
+    uint32_t frame, function;
+};
+
+/* Whose samples they are, with what the query makes of that. */
+struct party {
+    struct owner owner;
+    bool is_wanted;
+    uint32_t group;  /* 1 + its node; 0 until it has a sample */
+    uint32_t thread; /* its frame; 0 until it has a kept sample */
+};
+
+struct importer {
+    const struct input *input;
+    const struct query *query;
+    struct profile *profile;
+    VECTOR(struct link) stack; /* of the next sample, leaf first */
+    VECTOR(struct party) parties;
+    struct string_pool party_keys, spellings, functions, texts;
+    VECTOR(struct link) links; /* by spelling */
+    struct name_parts parts;
+    struct buffer text, scratch;
+    struct window extent; /* of all its samples */
+    bool has_lines;
+};
+
+struct importer importer_start(const struct input *input, const struct query *query, struct profile *profile);
+void importer_cleanup(struct importer *importer);
+
+/* A copy that ends in a NUL, and lasts as long as the importer. */
+const char *importer_text(struct importer *importer, struct slice text);
+
+struct link importer_link(struct importer *importer, const struct foreign_frame *frame);
+/* Where to keep the link for this spelling of a frame, zeroed at first. Valid until the next call. */
+struct link *importer_known_link(struct importer *importer, struct slice spelling);
+
+/* An owner of whom nothing is known but the file, which is its host, so that --split host tells files apart. */
+struct owner importer_nobody(const struct importer *importer);
+/* Where to keep the party that the key, which is not empty, stands for. Set it with importer_party if `*is_new`. */
+struct party *importer_known_party(struct importer *importer, struct slice key, bool *is_new);
+struct party importer_party(const struct importer *importer, const struct owner *owner);
+
+/* Adds a caller to the next sample's stack. */
+static inline void importer_push(struct importer *importer, struct link link)
+{
+    if (importer->stack.count <= IMPORT_DEPTH_MAX)
+        vector_push(&importer->stack, link);
+}
+
+/* `amount` is in the input's unit. */
+struct foreign_sample {
+    int64_t time;
+    uint64_t count;
+    int64_t amount;
+    unsigned thousandths; /* more of the amount */
+};
+
+/* Adds the sample with the stack if the query selects it, and empties the stack. */
+struct error *importer_add(struct importer *importer, struct party *party, struct foreign_sample sample);
+/* Gives the profile the file's window, and says what the file lacked. */
+void importer_finish(struct importer *importer);

@@ -1,0 +1,333 @@
+#include "cli/formats/perf_script_read.h"
+
+#include <ctype.h>
+
+#include "cli/formats/importer.h"
+#include "cli/formats/perf_script_samples.h"
+
+#define KERNEL_ADDRESSES UINT64_C(0xffff000000000000)
+
+enum {
+    LINES_TO_RECOGNISE = 16,
+    EVENTS_NAMED = 8,
+};
+
+/* The events of a file, with the samples of each. */
+struct events {
+    struct string_pool names;
+    VECTOR(uint64_t) counts;
+};
+
+struct reading {
+    struct importer importer;
+    struct perf_samples samples;
+    struct slice event;
+    struct events left_out, counted;
+    struct id_map programs; /* by PID: an id of the importer's texts */
+    struct buffer key, name;
+};
+
+static void events_cleanup(struct events *events)
+{
+    string_pool_free(&events->names);
+    vector_free(&events->counts);
+}
+
+static void reading_cleanup(struct reading *reading)
+{
+    importer_cleanup(&reading->importer);
+    perf_samples_cleanup(&reading->samples);
+    events_cleanup(&reading->left_out);
+    events_cleanup(&reading->counted);
+    id_map_free(&reading->programs);
+    vector_free(&reading->key);
+    vector_free(&reading->name);
+}
+
+static void events_count(struct events *events, struct slice event)
+{
+    uint32_t id = string_pool_intern_bytes(&events->names, event.at, slice_length(event));
+    vector_pad(&events->counts, (size_t)id + 1);
+    events->counts.at[id]++;
+}
+
+static const char *events_list(const struct events *events, struct buffer *out)
+{
+    out->count = 0;
+    for (uint32_t id = 0, named = 0; id < events->counts.count && named <= EVENTS_NAMED; id++) {
+        if (!events->counts.at[id])
+            continue;
+        buffer_put(out, named++ ? ", " : "");
+        if (named > EVENTS_NAMED)
+            buffer_put(out, "and more");
+        else
+            buffer_printf(out, "%s (%llu)", id ? string_pool_text(&events->names, id) : "an unnamed event",
+                          (unsigned long long)events->counts.at[id]);
+    }
+    return buffer_text(out);
+}
+
+/* --show-task-events and its like print these among the samples. */
+static bool is_side_record(const struct perf_header *header)
+{
+    struct slice event = header->event;
+    return slice_take_prefix(&event, "PERF_RECORD_");
+}
+
+static bool is_event(const struct perf_header *header, struct slice wanted)
+{
+    return slices_equal(header->event, wanted) || slices_equal(perf_event_base(header->event), wanted);
+}
+
+/* The first sample of the event, or of any if that is NULL. Those before it are counted in `others`. */
+static bool find_first(struct perf_samples *samples, const char *event, struct events *others)
+{
+    while (perf_samples_next(samples)) {
+        if (is_side_record(&samples->header))
+            continue;
+        if (!event || is_event(&samples->header, slice_of(event)))
+            return true;
+        events_count(others, samples->header.event);
+    }
+    return false;
+}
+
+static void set_measure(struct input *input, const struct perf_header *header)
+{
+    struct slice base = perf_event_base(header->event);
+    scoped(vector) struct buffer name = {0};
+    buffer_append(&name, base.at, slice_length(base));
+    const char *event = buffer_text(&name);
+    bool is_clock = !strcmp(event, "cpu-clock") || !strcmp(event, "task-clock");
+    const char *unit = header->period == PERF_ABSENT ? SAMPLES_UNIT : is_clock ? "" : *event ? event : "events";
+    measure_set(&input->measure, is_clock ? CPU_EVENT : event, unit);
+}
+
+static struct error *survey_perf_script(struct input *input, const char *event)
+{
+    scoped(perf_samples) struct perf_samples samples = perf_samples_of(input->bytes, 0);
+    scoped(events) struct events others = {0};
+    scoped(vector) struct buffer list = {0};
+    if (!find_first(&samples, event, &others))
+        return others.counts.count
+                   ? error_new("it has no event %s; give --event one of %s", event, events_list(&others, &list))
+                   : error_new("it holds no samples; record again, while something uses the CPU");
+    const struct perf_header *header = &samples.header;
+    input->knows = KNOWS_EVENTS | KNOWS_MODULES | (header->time == PERF_ABSENT ? 0 : KNOWS_TIMES | KNOWS_DURATION) |
+                   (header->tid == PERF_ABSENT ? 0 : KNOWS_PROCESSES | KNOWS_THREADS) |
+                   (slice_length(header->command) ? KNOWS_PROGRAMS : 0) | (samples.host.at ? KNOWS_HOSTS : 0);
+    set_measure(input, header);
+    return NULL;
+}
+
+/* A process has the name of its main thread, whose first sample may come after those of the others. */
+static void name_programs(struct reading *reading)
+{
+    scoped(perf_samples) struct perf_samples samples = perf_samples_of(reading->importer.input->bytes, 0);
+    scoped(id_map) struct id_map has_main = {0};
+    while (perf_samples_next(&samples)) {
+        const struct perf_header *header = &samples.header;
+        uint64_t pid = (uint64_t)header->pid;
+        if (header->pid == PERF_ABSENT || is_side_record(header) ||
+            id_map_get(header->pid == header->tid ? &has_main : &reading->programs, pid))
+            continue;
+        uint32_t name =
+            string_pool_intern_bytes(&reading->importer.texts, header->command.at, slice_length(header->command));
+        if (name)
+            id_map_set(&reading->programs, pid, name);
+        if (header->pid == header->tid)
+            id_map_set(&has_main, pid, 1);
+    }
+}
+
+static struct party *find_party(struct reading *reading, const struct perf_header *header)
+{
+    struct importer *importer = &reading->importer;
+    bool is_new;
+    struct party *party =
+        importer_known_party(importer, slice_length(header->task) ? header->task : slice_of(" "), &is_new);
+    if (!is_new)
+        return party;
+    struct owner owner = importer_nobody(importer);
+    uint32_t name = string_pool_intern_bytes(&importer->texts, header->command.at, slice_length(header->command));
+    if (header->pid == header->tid && name) /* it may have called exec */
+        id_map_set(&reading->programs, (uint64_t)header->pid, name);
+    uint32_t program = header->pid == PERF_ABSENT ? name : id_map_get(&reading->programs, (uint64_t)header->pid);
+    owner.thread.name = string_pool_text(&importer->texts, name);
+    owner.thread.program = string_pool_text(&importer->texts, program);
+    if (slice_length(reading->samples.host))
+        owner.process.host = importer_text(importer, reading->samples.host);
+    if (header->tid != PERF_ABSENT) {
+        owner.process.boot_id = importer->input->path;
+        owner.process.pid = (uint32_t)(header->pid == PERF_ABSENT ? header->tid : header->pid);
+        owner.thread.tid = (uint32_t)header->tid;
+    }
+    *party = importer_party(importer, &owner);
+    return party;
+}
+
+static struct link new_link(struct reading *reading, const struct perf_frame *frame, struct slice source_line)
+{
+    struct importer *importer = &reading->importer;
+    struct perf_source source = {0};
+    if (slice_length(source_line))
+        perf_parse_source(source_line, &source);
+    reading->name.count = 0;
+    buffer_append(&reading->name, frame->symbol.at, slice_length(frame->symbol));
+    struct foreign_frame foreign = {
+        .name = reading->name.count ? buffer_text(&reading->name) : UNKNOWN_FUNCTION,
+        .module_path = importer_text(importer, frame->module),
+        .file = importer_text(importer, source.file),
+        .line = source.line,
+        .is_inlined = frame->is_inlined || source.is_inlined,
+    };
+    /* Where there is neither a symbol nor a module, the address may be rubbish. */
+    if (frame->address >= KERNEL_ADDRESSES && (*foreign.module_path || strcmp(foreign.name, UNKNOWN_FUNCTION) != 0))
+        foreign.origin = ORIGIN_KERNEL;
+    return importer_link(importer, &foreign);
+}
+
+static bool is_inlined(const struct perf_frame_lines *lines)
+{
+    struct slice last = slice_length(lines->source) ? lines->source : lines->frame;
+    return slice_take_suffix(&last, " (inlined)");
+}
+
+/* An inlined frame has no module, but it has the address of the frame that does. */
+static struct slice module_of_inlined(const struct perf_frame_lines *lines, const struct perf_frame_lines *host)
+{
+    struct perf_frame own, outer;
+    bool is_inside = host && perf_parse_frame(slice_trim(lines->frame), &own) &&
+                     perf_parse_frame(slice_trim(host->frame), &outer) && own.address == outer.address;
+    return is_inside ? outer.module : slice_of("");
+}
+
+/* `host` is the nearest frame from this one outwards that is not inlined, if there is one. */
+static struct link find_link(struct reading *reading, const struct perf_frame_lines *lines,
+                             const struct perf_frame_lines *host)
+{
+    struct slice key = lines->frame, module = lines == host ? slice_of("") : module_of_inlined(lines, host);
+    if (slice_length(lines->source) || slice_length(module)) {
+        reading->key.count = 0;
+        buffer_append(&reading->key, key.at, slice_length(key));
+        buffer_put(&reading->key, "\n");
+        buffer_append(&reading->key, lines->source.at, slice_length(lines->source));
+        buffer_put(&reading->key, "\n");
+        buffer_append(&reading->key, module.at, slice_length(module));
+        key = slice_of(buffer_text(&reading->key));
+    }
+    struct link *link = importer_known_link(&reading->importer, key);
+    if (link->function)
+        return *link;
+    struct perf_frame frame;
+    if (!perf_parse_frame(slice_trim(lines->frame), &frame)) {
+        lines_reject(&reading->samples.lines, lines->number, "read as " UNKNOWN_FUNCTION ", as it is not a frame");
+        return importer_link(&reading->importer, &(struct foreign_frame){.name = UNKNOWN_FUNCTION});
+    }
+    frame.module = slice_length(module) ? module : frame.module;
+    return *link = new_link(reading, &frame, lines->source);
+}
+
+static void push_frames(struct reading *reading)
+{
+    size_t count = reading->samples.frames.count;
+    struct link *links = vector_extend(&reading->importer.stack, count);
+    const struct perf_frame_lines *host = NULL;
+    while (count--) {
+        const struct perf_frame_lines *lines = &reading->samples.frames.at[count];
+        host = is_inlined(lines) ? host : lines;
+        links[count] = find_link(reading, lines, host);
+    }
+}
+
+static void note_side_record(struct reading *reading, const struct perf_header *header)
+{
+    int64_t lost;
+    struct slice rest = header->rest;
+    if (slices_equal(header->event, slice_of("PERF_RECORD_LOST")) && slice_take_prefix(&rest, "lost ") &&
+        slice_take_decimal(&rest, &lost) && lost <= UINT32_MAX)
+        reading->importer.profile->coverage.lost += (uint64_t)lost;
+}
+
+static struct error *add_sample(struct reading *reading, const struct perf_header *header)
+{
+    const struct input *input = reading->importer.input;
+    if (!is_event(header, reading->event)) {
+        events_count(&reading->left_out, header->event);
+        return NULL;
+    }
+    bool has_periods = strcmp(input->measure.unit, SAMPLES_UNIT) != 0;
+    if ((input->knows & KNOWS_TIMES && header->time == PERF_ABSENT) || (has_periods && header->period == PERF_ABSENT)) {
+        lines_reject(&reading->samples.lines, reading->samples.number,
+                     "left out, as it lacks the time or period that the first sample has");
+        return NULL;
+    }
+    events_count(&reading->counted, header->event);
+    struct party *party = find_party(reading, header);
+    if (party->is_wanted)
+        push_frames(reading);
+    return importer_add(&reading->importer, party,
+                        (struct foreign_sample){header->time, .count = 1, .amount = has_periods ? header->period : 1});
+}
+
+static void mention_events(struct reading *reading)
+{
+    const char *path = reading->importer.input->path;
+    if (reading->left_out.counts.count)
+        log_line("%s: reading %.*s; the samples of %s are left out, and --event picks those", path,
+                 (int)(slice_length(reading->event) & INT32_MAX), reading->event.at,
+                 events_list(&reading->left_out, &reading->name));
+    if (reading->counted.names.texts.count > 1)
+        log_line("%s: %s count as one event; --event with a modifier picks one", path,
+                 events_list(&reading->counted, &reading->name));
+}
+
+static struct error *read_perf_script(const struct input *input, const struct query *query, struct profile *profile)
+{
+    scoped(reading) struct reading reading = {importer_start(input, query, profile),
+                                              .samples = perf_samples_of(input->bytes, IMPORT_DEPTH_MAX)};
+    const struct perf_header *header = &reading.samples.header;
+    bool needs_programs = query->splits.count || query->selection.conditions.count;
+    while (perf_samples_next(&reading.samples)) {
+        if (is_side_record(header)) {
+            note_side_record(&reading, header);
+            continue;
+        }
+        if (!reading.event.at) {
+            reading.event = query->event ? slice_of(query->event) : perf_event_base(header->event);
+            if (needs_programs && header->pid != PERF_ABSENT)
+                name_programs(&reading);
+        }
+        struct error *error = add_sample(&reading, header);
+        if (error)
+            return error_wrap(error, "%s, line %zu", input->path, reading.samples.number);
+    }
+    lines_report(&reading.samples.lines, input->path);
+    mention_events(&reading);
+    importer_finish(&reading.importer);
+    return NULL;
+}
+
+/* Folded stacks end in a number, as only some headers do. */
+static bool is_perf_script(const void *start, size_t size)
+{
+    struct lines lines = lines_of(reader_of(start, size));
+    unsigned for_perf = 0, for_folded = 0, seen = 0;
+    for (struct slice raw; seen < LINES_TO_RECOGNISE && lines_next(&lines, &raw);) {
+        struct slice line = slice_trim(raw), last = slice_last_word(line);
+        if (line.at == line.end || is_comment(line))
+            continue;
+        seen++;
+        struct perf_header header;
+        struct perf_frame frame;
+        bool is_header = perf_parse_header(line, &header) && (header.time != PERF_ABSENT || header.tid != PERF_ABSENT);
+        if (isdigit((unsigned char)*last.at) && isdigit((unsigned char)last.end[-1]) &&
+            (!is_header || header.time == PERF_ABSENT || memchr(line.at, ';', slice_length(line))))
+            for_folded++;
+        else
+            for_perf += is_header || (perf_parse_frame(line, &frame) && (*raw.at == '\t' || line.end[-1] == ')'));
+    }
+    return for_perf && for_perf >= for_folded;
+}
+
+const struct input_format perf_script_input = {is_perf_script, survey_perf_script, read_perf_script, .is_text = true};

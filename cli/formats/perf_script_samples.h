@@ -1,0 +1,28 @@
+/* Cuts `perf script` text into samples: a header, and the lines up to the next one. */
+#pragma once
+
+#include "cli/formats/perf_script_lines.h"
+#include "common/vector.h"
+
+/* Not parsed yet: most have been seen before, and looking one up is faster. */
+struct perf_frame_lines {
+    struct slice frame, source;
+    size_t number;
+};
+
+struct perf_samples {
+    struct lines lines;
+    struct slice host; /* from the latest `# hostname` comment */
+    /* The sample last given. */
+    struct perf_header header;
+    size_t number;
+    VECTOR(struct perf_frame_lines) frames; /* leaf first; at most one past `depth_max` */
+    size_t depth_max;
+    /* The header that ended it. */
+    struct perf_header next;
+    size_t next_number;
+};
+
+struct perf_samples perf_samples_of(struct reader bytes, size_t depth_max);
+bool perf_samples_next(struct perf_samples *samples);
+void perf_samples_cleanup(struct perf_samples *samples);

@@ -1,0 +1,6 @@
+/* pprof's profile.proto. */
+#pragma once
+
+#include "cli/formats/inputs.h"
+
+extern const struct input_format pprof_input;
