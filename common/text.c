@@ -59,3 +59,22 @@ void text_append_plain(struct buffer *out, const char *text)
         text += length ? length : 1;
     }
 }
+
+/* Plain text has no control characters, which leaves two to escape. */
+void text_append_json(struct buffer *out, const char *text)
+{
+    buffer_put(out, "\"");
+    size_t start = out->count;
+    text_append_plain(out, text);
+    start += strcspn(buffer_text(out) + start, "\"\\");
+    if (start < out->count) {
+        scoped(memory) char *rest = xstrdup(buffer_text(out) + start);
+        out->count = start;
+        for (const char *at = rest; *at; at++) {
+            if (*at == '"' || *at == '\\')
+                buffer_put(out, "\\");
+            buffer_append(out, at, 1);
+        }
+    }
+    buffer_put(out, "\"");
+}

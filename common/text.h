@@ -7,6 +7,8 @@
 
 /* Appends valid UTF-8 on one line: each byte of a control character or of bad UTF-8 becomes \xNN. */
 void text_append_plain(struct buffer *out, const char *text);
+/* The same as a JSON string, with its quotes. */
+void text_append_json(struct buffer *out, const char *text);
 
 static inline bool text_starts_with(const char *text, const char *prefix)
 {

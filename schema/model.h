@@ -91,6 +91,9 @@ struct frame {
     uint32_t file, line; /* 0 if unknown */
 };
 
+/* Set in the offset of a native location that is known only by its frames. */
+#define NO_OFFSET (UINT64_C(1) << 63)
+
 struct location {
     uint32_t module;
     uint32_t frame_count;       /* at least 1 */

@@ -42,14 +42,26 @@ void name_sums_add_stack(struct name_sums *sums, const struct place_index *index
     add_totals(sums, &(struct summary_part){.total = tally, .incomplete = is_incomplete ? tally.count : 0});
 }
 
+static inline void add_summary_row(struct name_sums *sums, struct place_index *index, const struct summary_row *row)
+{
+    uint32_t chain = place_index_chain(index, row->place);
+    add_row(sums, index->chains.at[chain].name, row->self, row->total);
+}
+
+void name_sums_add_rows(struct name_sums *sums, struct place_index *index, const struct summary_part *part,
+                        const struct summary_rows *rows)
+{
+    vector_each (row, rows)
+        add_summary_row(sums, index, row);
+    add_totals(sums, part);
+}
+
 struct error *name_sums_add_part(struct name_sums *sums, struct place_index *index, const struct summary_part *part,
                                  struct summary_cursor *cursor)
 {
     TRY(summary_cursor_start(cursor, part->rows));
-    for (struct summary_row row; summary_next(cursor, &row);) {
-        uint32_t chain = place_index_chain(index, row.place);
-        add_row(sums, index->chains.at[chain].name, row.self, row.total);
-    }
+    for (struct summary_row row; summary_next(cursor, &row);)
+        add_summary_row(sums, index, &row);
     add_totals(sums, part);
     return NULL;
 }

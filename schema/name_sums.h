@@ -25,6 +25,9 @@ void name_sums_add_stack(struct name_sums *sums, const struct place_index *index
                          struct tally tally);
 struct error *name_sums_add_part(struct name_sums *sums, struct place_index *index, const struct summary_part *part,
                                  struct summary_cursor *cursor);
+/* The same, with the part's rows unpacked. */
+void name_sums_add_rows(struct name_sums *sums, struct place_index *index, const struct summary_part *part,
+                        const struct summary_rows *rows);
 void name_sums_add_sums(struct name_sums *sums, const struct name_sums *more);
 /* Fills `rows`, returns what they are a summary of, and starts afresh. */
 struct summary_part name_sums_finish(struct name_sums *sums, const struct place_index *index, uint32_t thread);

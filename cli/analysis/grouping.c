@@ -101,18 +101,9 @@ static struct profile_frame by_address(const struct code *code, struct buffer *s
     frame.file = code->file;
     frame.line = code->line;
     frame.details = (void *)vector_extend(scratch, sizeof(*frame.details));
-    *frame.details = (struct frame_details){
-        .path = module->path,
-        .build_id = module->build_id,
-        .layout = module->layout,
-        .system_name = *function->linkage_name ? function->linkage_name : function->instance,
-        .definition_file = code->definition_file,
-        .offset = code->offset,
-        .definition_line = function->line,
-        .is_inlined = code->is_inlined,
-    };
+    *frame.details = (struct frame_details){*module, *function, code->definition_file, code->offset, code->is_inlined};
     const uint64_t numbers[] = {code->offset, module->content_hash, code->line, function->line, code->is_inlined};
-    const char *const texts[] = {module->path, module->build_id, frame.details->system_name};
+    const char *const texts[] = {module->path, module->build_id, function->instance, function->linkage_name};
     frame.identity = hash_bytes(numbers, sizeof(numbers), 0);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         frame.identity = hash_string(texts[i], frame.identity);

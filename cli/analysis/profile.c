@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "cli/analysis/selection.h"
 #include "common/hash.h"
 
 void profile_init(struct profile *profile, unsigned group_levels)
@@ -13,8 +14,10 @@ void profile_init(struct profile *profile, unsigned group_levels)
 
 void profile_cleanup(struct profile *profile)
 {
-    vector_each (frame, &profile->frames)
+    vector_each (frame, &profile->frames) {
         free(frame->details);
+        free(frame->owner);
+    }
     vector_free(&profile->frames);
     vector_free(&profile->nodes);
     vector_free(&profile->stacks);
@@ -32,13 +35,29 @@ static const char *shared_text(struct profile *profile, const char *text)
     return string_pool_text(&profile->strings, text ? string_pool_intern(&profile->strings, text) : 0);
 }
 
+static void share_texts(struct profile *profile, const char **const *texts)
+{
+    for (; *texts; texts++)
+        **texts = shared_text(profile, **texts);
+}
+
 static struct frame_details *copy_details(struct profile *profile, struct frame_details details)
 {
-    const char **texts[] = {&details.path, &details.build_id, &details.layout, &details.system_name,
-                            &details.definition_file};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = shared_text(profile, *texts[i]);
+    struct module *module = &details.module;
+    struct function *function = &details.function;
+    share_texts(profile, (const char **[]){&module->name, &module->path, &module->build_id, &module->layout,
+                                           &function->name, &function->instance, &function->linkage_name,
+                                           &function->namespace_name, &details.definition_file, NULL});
     return xmemdup(&details, sizeof(details));
+}
+
+static struct owner *copy_owner(struct profile *profile, struct owner owner)
+{
+    struct thread *thread = &owner.thread;
+    share_texts(profile,
+                (const char **[]){&thread->name, &thread->program, &thread->user, &thread->cgroup, &thread->unit,
+                                  &thread->container, &owner.process.host, &owner.process.boot_id, NULL});
+    return xmemdup(&owner, sizeof(owner));
 }
 
 /* Module and file are shared text, so their addresses identify them. The name holds the line, PID and TID. */
@@ -71,6 +90,7 @@ uint32_t profile_frame_id(struct profile *profile, struct profile_frame frame)
     frame.namespace_name = shared_text(profile, frame.namespace_name);
     frame.sole_spelling = NULL;
     frame.details = frame.details ? copy_details(profile, *frame.details) : NULL;
+    frame.owner = frame.owner ? copy_owner(profile, *frame.owner) : NULL;
     frame.unmarked = frame.marks ? unmarked_id : fresh;
     vector_push(&profile->frames, frame);
     return fresh;
@@ -92,10 +112,23 @@ void profile_merge_spellings(struct profile *profile, const struct profile *othe
             profile_note_spelling(profile, profile_frame_id(profile, *frame), frame->name, frame->sole_spelling);
 }
 
+static uint64_t function_key(const struct profile_frame *frame)
+{
+    return hash_string(frame->name, (uintptr_t)frame->module);
+}
+
 void profile_use_spellings(struct profile *profile)
 {
+    /* By address, a function has many frames. All must be written alike. */
+    scoped(id_map) struct id_map firsts = {0}, mixed = {0};
+    for (uint32_t id = 1; id < profile->frames.count; id++) {
+        const struct profile_frame *frame = &profile->frames.at[id];
+        if (frame->details && frame->sole_spelling &&
+            profile->frames.at[id_map_intern(&firsts, function_key(frame), id)].sole_spelling != frame->sole_spelling)
+            id_map_set(&mixed, function_key(frame), 1);
+    }
     vector_each (frame, &profile->frames)
-        if (frame->sole_spelling)
+        if (frame->sole_spelling && !(mixed.count && id_map_get(&mixed, function_key(frame))))
             frame->name = frame->bare_name = frame->sole_spelling;
 }
 
@@ -175,6 +208,27 @@ void profile_swap_trees(struct profile *a, struct profile *b)
     b->nodes = old.nodes;
     b->stacks = old.stacks;
     b->children = old.children;
+}
+
+/* A filter may have dropped the function that it was inlined into. */
+static bool is_inlined_into(const struct profile_frame *frame, const struct profile_frame *caller)
+{
+    return frame->details && frame->details->is_inlined && caller->details && caller->module == frame->module &&
+           caller->details->offset == frame->details->offset;
+}
+
+struct profile_location profile_location(const struct profile *profile, uint32_t node)
+{
+    const struct profile_node *nodes = profile->nodes.at;
+    struct profile_location location = {nodes[node].frame, 1, nodes[node].parent};
+    for (; location.frame_count < UINT16_MAX &&
+           is_inlined_into(profile_frame_of(profile, node), profile_frame_of(profile, location.caller));
+         location.frame_count++) {
+        node = location.caller;
+        location.key = hash_bytes(&nodes[node].frame, sizeof(nodes[node].frame), location.key);
+        location.caller = nodes[node].parent;
+    }
+    return location;
 }
 
 struct node_links *profile_links(const struct profile *profile)

@@ -25,10 +25,10 @@ static inline struct window window_join(struct window a, struct window b)
 
 /* What address_grouping keeps of a frame besides, for the formats that can hold it. */
 struct frame_details {
-    const char *path, *build_id, *layout; /* of its module */
-    const char *system_name, *definition_file;
+    struct module module;
+    struct function function; /* its ids mean nothing here */
+    const char *definition_file;
     uint64_t offset; /* as in struct code */
-    uint32_t definition_line;
     bool is_inlined;
 };
 
@@ -40,6 +40,7 @@ struct profile_frame {
     const char *namespace_name;    /* if the query wants details */
     const char *sole_spelling;     /* how a foreign file wrote it, while all that fall in it were written alike */
     struct frame_details *details; /* or NULL */
+    struct owner *owner;           /* of a sample's thread; otherwise NULL */
     uint64_t marks;                /* what the filters found in it */
     uint32_t unmarked;             /* the same frame without them */
     uint64_t identity;             /* tells apart what looks alike, such as two processes that had one PID */
@@ -132,6 +133,12 @@ static inline uint64_t tally_period(struct tally tally)
     return tally.count ? ((uint64_t)tally.weight + tally.count / 2) / tally.count : 0;
 }
 
+/* A weight in its kind's weight_unit. */
+static inline uint64_t profile_amount(const struct profile *profile, int64_t weight)
+{
+    return profile->coverage.is_untimed ? ((uint64_t)weight + UNTIMED_WEIGHT / 2) / UNTIMED_WEIGHT : (uint64_t)weight;
+}
+
 static inline struct tally profile_self(const struct profile *profile, uint32_t node)
 {
     uint32_t stack = profile->nodes.at[node].stack;
@@ -142,6 +149,15 @@ static inline const struct profile_frame *profile_frame_of(const struct profile 
 {
     return &profile->frames.at[profile->nodes.at[node].frame];
 }
+
+/* The frames at one address: a node, and the callers that it is inlined into. */
+struct profile_location {
+    uint64_t key;         /* equal for equal frames */
+    uint32_t frame_count; /* no more than a database can store */
+    uint32_t caller;      /* the node above them */
+};
+
+struct profile_location profile_location(const struct profile *profile, uint32_t node);
 
 /* The way down the tree, for each node; 0 where there is none. */
 struct node_links {

@@ -32,6 +32,11 @@ struct trim {
     const double *order;    /* if set, ranks a tree's nodes, highest first */
 };
 
+static inline bool trim_has_bounds(const struct trim *trim)
+{
+    return trim->limit || trim->min_count || trim->min_percent > 0;
+}
+
 bool trim_keeps(const struct trim *trim, const struct profile *profile, struct tally value);
 
 /* Heaviest first; equals by the other tally, then by name. */
@@ -51,5 +56,6 @@ void view_flat_add(const struct profile *profile, struct rows *rows);
 void view_flat_finish(const struct profile *profile, struct rows *rows);
 /* A row for each node at which samples end. */
 void view_stacks(const struct profile *profile, const struct trim *trim, struct rows *out);
+void view_stacks_unranked(const struct profile *profile, struct rows *out);
 /* The nodes depth first. Trims go by total, and the limit keeps the heaviest nodes. */
 void view_tree(const struct profile *profile, const struct trim *trim, struct rows *out);

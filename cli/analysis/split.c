@@ -80,7 +80,9 @@ const struct split splits[] = {
 uint32_t thread_frame(const struct owner *owner, struct profile *profile)
 {
     scoped(vector) struct buffer scratch = {0};
-    return profile_frame_id(profile, by_thread(owner, &scratch));
+    struct profile_frame frame = by_thread(owner, &scratch);
+    frame.owner = (struct owner *)owner;
+    return profile_frame_id(profile, frame);
 }
 
 uint32_t split_node(const struct split_list *list, const struct owner *owner, struct profile *profile)

@@ -1,46 +1,196 @@
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "cli/commands/command.h"
 #include "cli/commands/pipeline.h"
 #include "cli/commands/staged_file.h"
+#include "cli/formats/database.h"
+#include "cli/formats/database_write.h"
+#include "cli/render/screen.h"
+#include "common/time_text.h"
 
-static struct error *check_export(const struct request *request)
+/* NULL for standard output. */
+static const char *target_of(const struct request *request)
 {
-    struct stat output, input;
-    if (!request->output || stat(request->output, &output) < 0)
+    return request->output && strcmp(request->output, "-") != 0 ? request->output : NULL;
+}
+
+/* A database's latest samples are in the log beside it. */
+static bool is_part_of_input(const struct stat *output, const char *input)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        scoped(memory) char *path = xasprintf("%s%s", strcmp(input, "-") ? input : "/dev/stdin", suffixes[i]);
+        struct stat file;
+        if (!stat(path, &file) && file.st_dev == output->st_dev && file.st_ino == output->st_ino)
+            return true;
+    }
+    return false;
+}
+
+static struct error *check_output(const struct request *request)
+{
+    const char *target = target_of(request);
+    if (!target && request->export_format->is_binary && screen_is_terminal())
+        return error_new("--format %s is binary, and not for a terminal; add -o FILE, or a pipe",
+                         request->export_format->name);
+    struct stat output;
+    if ((target ? stat(target, &output) : fstat(STDOUT_FILENO, &output)) < 0 || !S_ISREG(output.st_mode))
         return NULL;
     vector_each (path, &request->inputs)
-        if (!stat(*path, &input) && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-            return error_new("%s is an input; give -o another name", request->output);
+        if (is_part_of_input(&output, *path))
+            return error_new("%s is an input; give -o another name", target ? target : "the output");
     return NULL;
 }
 
-static struct error *write_to(const struct request *request, const struct profile *profile, FILE *file,
-                              const char *name)
+static const char *option_in_the_way(const struct request *request)
 {
-    if (file)
-        request->export_format->write(profile, &request->trim, file);
+    const struct export_format *format = request->export_format;
+    const struct filters *filters = &request->query.filters;
+    const struct {
+        bool is_in_the_way;
+        const char *name;
+    } options[] = {
+        {request->has_split, "--split"},
+        {filters->invert, "--invert"},
+        {filters->around_row || filters_mask(filters, FILTER_AROUND), "--around"},
+        {!format->write && request->has_grouping, "--by"},
+        {!format->write && request->trim.limit, "--limit"},
+        {!format->write && request->trim.min_count, "--min-count"},
+        {!format->write && request->trim.min_percent > 0, "--min-percent"},
+    };
+    for (size_t i = 0; format->needs_samples && i < COUNT_OF(options); i++)
+        if (options[i].is_in_the_way)
+            return options[i].name;
+    return NULL;
+}
+
+static struct error *check_export(const struct request *request)
+{
+    const char *option = option_in_the_way(request);
+    if (option)
+        return error_new("--format %s keeps each sample as it was taken, so it cannot honour %s; leave that out",
+                         request->export_format->name, option);
+    return check_output(request);
+}
+
+/* The format's defaults, as far as the inputs allow. */
+static struct error *open_inputs(struct request *request, struct pipeline *pipeline)
+{
+    const struct export_format *format = request->export_format;
+    struct query *query = &request->query;
+    /* Bounds and `#3` are about the stacks and rows that views show, which finer frames or groups would break up. */
+    bool adds_detail = !trim_has_bounds(&request->trim) && !query->filters.around_row;
+    query->keeps_samples = format->needs_samples;
+    if (adds_detail && format->grouping && !request->has_grouping)
+        query->grouping = format->grouping;
+    TRY(pipeline_open(pipeline));
+    const char *wanted = adds_detail && format->splits && !request->has_split ? format->splits : "";
+    /* A file that names no host would be its own, and its path is no label. */
+    for (const struct split *split = splits; split->name; split++)
+        if (strstr(wanted, split->name) && pipeline->all_know & (split->needs ? split->needs : KNOWS_HOSTS))
+            vector_push(&query->splits, split);
+    if (!format->write)
+        vector_push(&query->splits, &owner_split);
+    pipeline->query.splits = query->splits;
+    return NULL;
+}
+
+static struct error *load(struct pipeline *pipeline)
+{
+    struct window stored = NO_TIME;
+    vector_each (input, &pipeline->inputs)
+        if (pipeline->query.keeps_samples && input_is_database(input) && stored.since == INT64_MAX)
+            TRY(database_input_extent(input->path, &stored));
+    TRY(pipeline_load_opened(pipeline));
+    /* An export has no heading to show that its window is narrower than was asked. */
+    int64_t start = pipeline->profile.coverage.window.since;
+    if (MAX(stored.since, pipeline->query.selection.window.since) < start) {
+        scoped(vector) struct buffer time = {0};
+        time_append(&time, start);
+        log_line("the window has no samples with their times before %s, so the export starts there",
+                 buffer_text(&time));
+    }
+    return NULL;
+}
+
+static struct error *check_written(FILE *file, const char *name)
+{
     return !file || fflush(file) || ferror(file) ? error_errno("cannot write %s", name) : NULL;
+}
+
+static struct error *export_stream(struct pipeline *pipeline)
+{
+    const struct request *request = pipeline->request;
+    const struct export_format *format = request->export_format;
+    static const struct view of_spans = {.trims_depth = true};
+    pipeline->view = format->needs_samples ? &of_spans : NULL;
+    TRY(load(pipeline));
+    struct exported exported = {&pipeline->profile, &pipeline->query, &request->trim};
+    if (!target_of(request)) {
+        format->write(&exported, stdout);
+        return check_written(stdout, "the output");
+    }
+    scoped(staged_file) struct staged_file staged = {0};
+    TRY(staged_file_open(&staged, request->output));
+    staged_file_drop_at_signals(&staged);
+    scoped(file) FILE *file = fopen(staged.path, "wxe");
+    if (file)
+        format->write(&exported, file);
+    TRY(check_written(file, request->output));
+    return staged_file_commit(&staged);
+}
+
+/* Blocks are copied if they can be: that is faster, and keeps coarse history. */
+static struct error *write_database(struct pipeline *pipeline, const char *path)
+{
+    const struct query *query = &pipeline->request->query;
+    bool copies = !filters_look_at_code(&query->filters) && !pipeline->request->trim.max_depth;
+    vector_each (input, &pipeline->inputs)
+        copies &= input_is_database(input);
+    if (!copies) {
+        TRY(load(pipeline));
+        if (pipeline->query.is_untimed || pipeline->query.selection.kind != query->selection.kind)
+            return error_new("a database cannot hold %s, which the input measures; use --format pprof",
+                             pipeline->query.selection.kind->weighs);
+        return database_write_profile(&pipeline->profile, query->selection.kind, path);
+    }
+    scoped(error) struct error *error = database_write_copy(&pipeline->inputs, &query->selection, path);
+    /* A query knows better why nothing was selected. */
+    pipeline->query.keeps_samples = false;
+    if (error && error->code == ENODATA)
+        TRY(load(pipeline));
+    return take(&error);
+}
+
+static struct error *export_database(struct pipeline *pipeline)
+{
+    scoped(staged_file) struct staged_file staged = {0};
+    TRY(staged_file_open(&staged, target_of(pipeline->request)));
+    staged_file_drop_at_signals(&staged);
+    TRY(write_database(pipeline, staged.path));
+    if (staged.target)
+        return staged_file_commit(&staged);
+    scoped(file) FILE *file = fopen(staged.path, "re");
+    char piece[1 << 16];
+    for (size_t size = sizeof(piece); file && size == sizeof(piece);)
+        fwrite(piece, 1, size = fread(piece, 1, sizeof(piece), file), stdout);
+    return !file || ferror(file) ? error_errno("cannot read %s", staged.path) : check_written(stdout, "the output");
 }
 
 static struct error *run_export(struct request *request, int *status __attribute__((unused)))
 {
     scoped(pipeline) struct pipeline pipeline = {.request = request};
-    TRY(pipeline_load(&pipeline));
-    if (!request->output || !strcmp(request->output, "-"))
-        return write_to(request, &pipeline.profile, stdout, "the output");
-
-    scoped(staged_file) struct staged_file staged = {0};
-    TRY(staged_file_open(&staged, request->output));
-    scoped(file) FILE *file = fopen(staged.path, "wxe");
-    TRY(write_to(request, &pipeline.profile, file, request->output));
-    return staged_file_commit(&staged);
+    TRY(open_inputs(request, &pipeline));
+    return request->export_format->write ? export_stream(&pipeline) : export_database(&pipeline);
 }
 
 const struct command export_command = {
     .name = "export",
     .summary = "Write the selected samples for another tool",
-    .examples = "  fprofctl export --format folded --since 1h -o hour.folded\n"
+    .examples = "  fprofctl export --format pprof --since 1h -o hour.pb.gz\n"
+                "  fprofctl export --format chrome --pid 812 --since 1m -o trace.json\n"
+                "  fprofctl export --format db --unit nginx --since 10m -o report.db\n"
                 "  fprofctl export --format folded --split program | flamegraph.pl >cpu.svg\n",
     .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REARRANGE | OPTIONS_EXPORT,
     .check = check_export,

@@ -245,6 +245,11 @@ struct error *pipeline_read(struct pipeline *pipeline)
 struct error *pipeline_load(struct pipeline *pipeline)
 {
     TRY(pipeline_open(pipeline));
+    return pipeline_load_opened(pipeline);
+}
+
+struct error *pipeline_load_opened(struct pipeline *pipeline)
+{
     TRY(pipeline_read(pipeline));
     TRY(filters_check_matches(&pipeline->query.filters));
     pipeline_filter(pipeline);

@@ -41,6 +41,7 @@ struct error *pipeline_run(const struct request *request, const struct view *vie
 struct error *pipeline_open(struct pipeline *pipeline);
 /* Makes both count alike, or says why they cannot. */
 struct error *pipeline_match(struct pipeline *a, struct pipeline *b);
+struct error *pipeline_load_opened(struct pipeline *pipeline); /* all the others */
 struct error *pipeline_read(struct pipeline *pipeline);
 void pipeline_filter(struct pipeline *pipeline);
 /* The frame of `--around '#N'`, or 0. */

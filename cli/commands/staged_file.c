@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -60,16 +61,43 @@ struct error *staged_file_commit(struct staged_file *file)
     return rename(file->path, file->target) < 0 ? error_errno("cannot write %s", file->target) : NULL;
 }
 
+/* Safe in a signal handler, which readdir is not. */
+static void remove_folder(const char *folder)
+{
+    scoped(fd) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    _Alignas(struct dirent64) char entries[4096];
+    for (ssize_t size; fd >= 0 && (size = getdents64(fd, entries, sizeof(entries))) > 0;)
+        for (char *at = entries; at < entries + size; at += ((struct dirent64 *)at)->d_reclen)
+            unlinkat(fd, at + offsetof(struct dirent64, d_name), 0);
+    rmdir(folder);
+}
+
+static const char *volatile folder_to_drop;
+
+static void drop_and_end(int number)
+{
+    if (folder_to_drop)
+        remove_folder(folder_to_drop);
+    raise(number);
+}
+
+void staged_file_drop_at_signals(const struct staged_file *file)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM, SIGPIPE, SIGXFSZ};
+    folder_to_drop = file->folder;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction old;
+        if (!sigaction(numbers[i], NULL, &old) && old.sa_handler == SIG_DFL)
+            sigaction(numbers[i], &(struct sigaction){.sa_handler = drop_and_end, .sa_flags = SA_RESETHAND}, NULL);
+    }
+}
+
 void staged_file_cleanup(struct staged_file *file)
 {
-    int fd = file->folder ? open(file->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (folder) {
-        for (struct dirent *entry; (entry = readdir(folder));)
-            unlinkat(fd, entry->d_name, 0);
-        closedir(folder);
-        rmdir(file->folder);
-    }
+    if (file->folder)
+        remove_folder(file->folder);
+    if (file->folder == folder_to_drop)
+        folder_to_drop = NULL;
     free(take(&file->folder));
     free(take(&file->path));
 }

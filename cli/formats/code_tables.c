@@ -8,6 +8,8 @@
 #include "common/text.h"
 #include "schema/layout.h"
 
+#define DEPENDS_ON_CALLERS UINT32_MAX
+
 void code_tables_cleanup(struct code_tables *tables)
 {
     string_pool_free(&tables->strings);
@@ -18,6 +20,7 @@ void code_tables_cleanup(struct code_tables *tables)
     id_map_free(&tables->mapping_ids);
     id_map_free(&tables->function_ids);
     id_map_free(&tables->location_ids);
+    id_table_cleanup(&tables->frame_locations);
     id_table_cleanup(&tables->node_locations);
     vector_free(&tables->scratch);
 }
@@ -34,7 +37,7 @@ uint32_t code_tables_string(struct code_tables *tables, const char *text)
 static const struct frame_details *details_of(const struct profile_frame *frame)
 {
     static const struct frame_details none = {
-        .path = "", .build_id = "", .layout = "", .system_name = "", .definition_file = ""};
+        {.path = "", .build_id = "", .layout = ""}, {.instance = "", .linkage_name = ""}, .definition_file = ""};
     return frame->details ? frame->details : &none;
 }
 
@@ -45,9 +48,10 @@ static uint32_t function_id(struct code_tables *tables, const struct profile_fra
     const char *file = *frame->file ? frame->file : details->definition_file;
     struct table_function function = {
         .name = code_tables_string(tables, frame->bare_name),
-        .system_name = code_tables_string(tables, details->system_name),
+        .system_name = code_tables_string(tables, *details->function.linkage_name ? details->function.linkage_name
+                                                                                  : details->function.instance),
         .file = code_tables_string(tables, file),
-        .start_line = strcmp(file, details->definition_file) ? 0 : details->definition_line,
+        .start_line = strcmp(file, details->definition_file) ? 0 : details->function.line,
     };
     /* pprof would shorten a name that equals its system name, taking it for C++. */
     if (function.system_name == function.name)
@@ -60,17 +64,19 @@ static uint32_t function_id(struct code_tables *tables, const struct profile_fra
 }
 
 /* Where the layout is unknown, the file is mapped from its start at 0, as far as it is used. */
-static struct table_location locate(struct code_tables *tables, const struct profile_frame *frame)
+struct table_location code_tables_locate(struct code_tables *tables, const struct profile_frame *frame)
 {
     const struct frame_details *details = details_of(frame);
-    if (!*frame->module && !*details->path)
+    if (!*frame->module && !*details->module.path)
         return (struct table_location){0};
     struct code_segment segment = {0};
     /* Code with no address belongs to the first segment, rather than to a mapping of its own. */
-    layout_find(details->layout, details->offset ? details->offset : strtoul(details->layout, NULL, 16), &segment);
-    struct table_mapping mapping = {segment.address, segment.address + segment.size, segment.offset,
-                                    code_tables_string(tables, *details->path ? details->path : frame->module),
-                                    code_tables_string(tables, details->build_id)};
+    layout_find(details->module.layout, details->offset ? details->offset : strtoul(details->module.layout, NULL, 16),
+                &segment);
+    struct table_mapping mapping = {
+        segment.address, segment.address + segment.size, segment.offset,
+        code_tables_string(tables, *details->module.path ? details->module.path : frame->module),
+        code_tables_string(tables, details->module.build_id)};
     uint32_t id = id_map_intern(&tables->mapping_ids, hash_bytes(&mapping, sizeof(mapping), 0),
                                 (uint32_t)tables->mappings.count + 1);
     if (id > tables->mappings.count)
@@ -80,29 +86,17 @@ static struct table_location locate(struct code_tables *tables, const struct pro
     return (struct table_location){.address = address, .mapping = id};
 }
 
-/* A filter may have dropped the function that it was inlined into. */
-static bool is_inlined_into(const struct profile_frame *frame, const struct profile_frame *caller)
-{
-    return frame->details && frame->details->is_inlined && caller->details && caller->module == frame->module &&
-           caller->details->offset == frame->details->offset;
-}
-
-static uint32_t location_id(struct code_tables *tables, uint32_t leaf)
+static uint32_t location_id(struct code_tables *tables, uint32_t node)
 {
     const struct profile *profile = tables->profile;
-    uint32_t count = 1, node = leaf;
-    uint64_t key = profile->nodes.at[node].frame;
-    for (; is_inlined_into(profile_frame_of(profile, node), profile_frame_of(profile, profile->nodes.at[node].parent));
-         count++) {
-        node = profile->nodes.at[node].parent;
-        key = hash_bytes(&profile->nodes.at[node].frame, sizeof(uint32_t), key);
-    }
-    uint32_t id = id_map_intern(&tables->location_ids, key, (uint32_t)tables->locations.count + 1);
+    struct profile_location found = profile_location(profile, node);
+    uint32_t id = id_map_intern(&tables->location_ids, found.key, (uint32_t)tables->locations.count + 1);
     if (id <= tables->locations.count)
         return id;
-    struct table_location location = locate(tables, profile_frame_of(profile, leaf));
+    struct table_location location = code_tables_locate(tables, profile_frame_of(profile, node));
     location.first_line = (uint32_t)tables->lines.count;
-    for (node = leaf; location.line_count < count; location.line_count++, node = profile->nodes.at[node].parent) {
+    location.line_count = found.frame_count;
+    for (; node != found.caller; node = profile->nodes.at[node].parent) {
         const struct profile_frame *frame = profile_frame_of(profile, node);
         vector_push(&tables->lines, {function_id(tables, frame), frame->line});
     }
@@ -112,13 +106,19 @@ static uint32_t location_id(struct code_tables *tables, uint32_t leaf)
 
 void code_tables_put_stack(struct code_tables *tables, uint32_t node, uint32_t group, struct buffer *out)
 {
+    const struct profile_node *nodes = tables->profile->nodes.at;
     while (node != group) {
-        uint32_t *id = id_table_slot(&tables->node_locations, node);
+        /* Frames are far fewer than nodes, so their table stays in the CPU's cache. */
+        uint32_t *of_frame = id_table_slot(&tables->frame_locations, nodes[node].frame);
+        if (!*of_frame)
+            *of_frame = details_of(profile_frame_of(tables->profile, node))->is_inlined ? DEPENDS_ON_CALLERS
+                                                                                        : location_id(tables, node);
+        uint32_t *id = *of_frame == DEPENDS_ON_CALLERS ? id_table_slot(&tables->node_locations, node) : of_frame;
         if (!*id)
             *id = location_id(tables, node);
         buffer_uleb(out, *id);
-        for (uint32_t lines = tables->locations.at[*id - 1].line_count; lines; lines--)
-            node = tables->profile->nodes.at[node].parent;
+        for (uint32_t lines = id == of_frame ? 1 : tables->locations.at[*id - 1].line_count; lines; lines--)
+            node = nodes[node].parent;
     }
 }
 

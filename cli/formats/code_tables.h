@@ -36,7 +36,7 @@ struct code_tables {
     VECTOR(struct table_location) locations;
     VECTOR(struct table_line) lines;
     struct id_map mapping_ids, function_ids, location_ids;
-    struct id_table node_locations;
+    struct id_table frame_locations, node_locations;
     struct buffer scratch;
 };
 
@@ -44,6 +44,8 @@ void code_tables_cleanup(struct code_tables *tables);
 
 /* Any bytes, as plain text. "" is 0. */
 uint32_t code_tables_string(struct code_tables *tables, const char *text);
+/* Only the frame's address and its mapping, which is added if it is new. */
+struct table_location code_tables_locate(struct code_tables *tables, const struct profile_frame *frame);
 /* Appends the ids of the locations of the stack that ends at a node, leaf first, as a packed list. */
 void code_tables_put_stack(struct code_tables *tables, uint32_t node, uint32_t group, struct buffer *out);
 /* Writes every string, from "" on, as a repeated field. */

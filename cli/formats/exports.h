@@ -3,12 +3,28 @@
 
 #include <stdio.h>
 
-#include "cli/analysis/rows.h"
+#include "cli/analysis/query.h"
+
+struct exported {
+    const struct profile *profile;
+    const struct query *query;
+    const struct trim *trim;
+};
 
 struct export_format {
     const char *name;
-    void (*write)(const struct profile *profile, const struct trim *trim, FILE *out);
+    /* NULL for a database, which is no stream. */
+    void (*write)(const struct exported *exported, FILE *out);
+    const struct grouping *grouping; /* without --by; NULL for the usual one */
+    const char *splits;              /* without --split */
+    bool is_binary;
+    bool needs_samples; /* with their times and threads, which leaves no room for groups or rearranged stacks */
 };
 
 /* The first is the default; a row without a name ends the table. */
 extern const struct export_format export_formats[];
+
+/* The rows of view_stacks, for a format to which their order does not matter. */
+void exported_stacks(const struct exported *exported, struct rows *out);
+/* Writes and empties the text once there is enough, so that a long output is never whole in memory. */
+void exported_flush(struct buffer *text, FILE *out);

@@ -15,15 +15,16 @@ static size_t *spell_frames(const struct profile *profile, struct buffer *text)
     return starts;
 }
 
-void folded_write(const struct profile *profile, const struct trim *trim, FILE *out)
+void folded_write(const struct exported *exported, FILE *out)
 {
+    const struct profile *profile = exported->profile;
     scoped(vector) struct rows rows = {0};
     scoped(vector) struct buffer names = {0};
     scoped(vector) struct buffer line = {0};
     scoped(vector) VECTOR(uint32_t) frames = {0};
     scoped(memory) size_t *starts = spell_frames(profile, &names);
     const char *spelled = buffer_text(&names);
-    view_stacks(profile, trim, &rows);
+    view_stacks(profile, exported->trim, &rows);
     vector_each (row, &rows) {
         for (uint32_t node = row->node; node != ROOT_NODE; node = profile->nodes.at[node].parent)
             vector_push(&frames, profile->nodes.at[node].frame);

@@ -3,4 +3,4 @@
 
 #include "cli/formats/exports.h"
 
-void folded_write(const struct profile *profile, const struct trim *trim, FILE *out);
+void folded_write(const struct exported *exported, FILE *out);

@@ -74,21 +74,25 @@ static void put_resource(struct otlp *otlp, uint32_t group)
 
 static uint64_t period_of(const struct otlp *otlp, const struct row *row)
 {
-    return otlp->tables.profile->coverage.is_untimed ? 1 : tally_period(row->self);
+    return otlp->tables.profile->coverage.is_untimed || !kind_counts_samples(otlp->query->selection.kind)
+               ? 1
+               : tally_period(row->self);
 }
 
 static void put_profile_header(struct otlp *otlp, uint64_t period)
 {
     const struct coverage *coverage = &otlp->tables.profile->coverage;
     const struct kind *kind = otlp->query->selection.kind;
-    code_tables_put_type(&otlp->tables, PROFILE_SAMPLE_TYPE, "samples", "count", otlp->out);
+    bool is_counted = kind_counts_samples(kind), has_period = !(is_counted && coverage->is_untimed);
+    code_tables_put_type(&otlp->tables, PROFILE_SAMPLE_TYPE, is_counted ? "samples" : kind->name,
+                         is_counted ? "count" : kind->weight_unit, otlp->out);
     if (coverage->window.since < coverage->window.until) {
-        protobuf_put_fixed64(otlp->out, PROFILE_TIME, (uint64_t)coverage->window.since);
+        protobuf_put_fixed64(otlp->out, PROFILE_TIME, coverage->has_own_clock ? 0 : (uint64_t)coverage->window.since);
         protobuf_put_number(otlp->out, PROFILE_DURATION,
                             (uint64_t)coverage->window.until - (uint64_t)coverage->window.since);
     }
-    code_tables_put_type(&otlp->tables, PROFILE_PERIOD_TYPE, coverage->is_untimed ? "samples" : kind->name,
-                         coverage->is_untimed ? "count" : kind->weight_unit, otlp->out);
+    code_tables_put_type(&otlp->tables, PROFILE_PERIOD_TYPE, has_period ? kind->name : "samples",
+                         has_period ? kind->weight_unit : "count", otlp->out);
     protobuf_put_number(otlp->out, PROFILE_PERIOD, period);
 }
 
@@ -100,7 +104,9 @@ static void put_sample(struct otlp *otlp, const struct row *row, uint32_t group)
     protobuf_put_number(otlp->out, SAMPLE_STACK,
                         string_pool_intern_bytes(&otlp->stacks, buffer_text(&otlp->scratch), otlp->scratch.count));
     size_t values = protobuf_begin(otlp->out, SAMPLE_VALUES);
-    buffer_uleb(otlp->out, row->self.count);
+    buffer_uleb(otlp->out, kind_counts_samples(otlp->query->selection.kind)
+                               ? row->self.count
+                               : profile_amount(otlp->tables.profile, row->self.weight));
     protobuf_end(otlp->out, values);
     protobuf_end(otlp->out, sample);
 }
@@ -214,4 +220,13 @@ void otlp_encode(const struct profile *profile, const struct query *query, const
     for (const struct keyed *item = order.at; order.count && item < order.at + order.count;)
         item = put_group(&otlp, item, order.at + order.count);
     put_dictionary(&otlp);
+}
+
+void otlp_write(const struct exported *exported, FILE *out)
+{
+    scoped(vector) struct rows stacks = {0};
+    scoped(vector) struct buffer message = {0};
+    exported_stacks(exported, &stacks);
+    otlp_encode(exported->profile, exported->query, &stacks, &message);
+    fwrite(message.at, 1, message.count, out);
 }

@@ -1,7 +1,7 @@
 /* OpenTelemetry's profiles signal, which is not stable yet: this is `v1development` as of OTLP_VERSION. */
 #pragma once
 
-#include "cli/analysis/query.h"
+#include "cli/formats/exports.h"
 
 /* Of opentelemetry-proto. */
 #define OTLP_VERSION "1.10.0"
@@ -12,3 +12,4 @@
  */
 void otlp_encode(const struct profile *profile, const struct query *query, const struct rows *stacks,
                  struct buffer *out);
+void otlp_write(const struct exported *exported, FILE *out);

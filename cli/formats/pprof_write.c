@@ -2,6 +2,7 @@
 
 #include "cli/formats/code_tables.h"
 #include "cli/formats/group_labels.h"
+#include "cli/formats/gzip_write.h"
 #include "cli/formats/pprof_fields.h"
 #include "cli/formats/protobuf_write.h"
 
@@ -17,6 +18,11 @@ static void put_labels(struct code_tables *tables, struct group_labels labels, s
         protobuf_put_number(out, PPROF_LABEL_NUMBER, labels.at[label].number);
         protobuf_end(out, message);
     }
+}
+
+static bool has_only_counts(const struct profile *profile, const struct kind *kind)
+{
+    return profile->coverage.is_untimed && kind_counts_samples(kind);
 }
 
 static void put_samples(struct code_tables *tables, const struct query *query, const struct rows *stacks,
@@ -36,8 +42,8 @@ static void put_samples(struct code_tables *tables, const struct query *query, c
         protobuf_end(out, list);
         list = protobuf_begin(out, PPROF_SAMPLE_VALUES);
         buffer_uleb(out, row->self.count);
-        if (!profile->coverage.is_untimed)
-            buffer_uleb(out, (uint64_t)row->self.weight);
+        if (!has_only_counts(profile, query->selection.kind))
+            buffer_uleb(out, profile_amount(profile, row->self.weight));
         protobuf_end(out, list);
         buffer_append(out, labels.at, labels.count);
         protobuf_end(out, sample);
@@ -50,17 +56,38 @@ static void put_header(struct code_tables *tables, const struct kind *kind, cons
     const struct coverage *coverage = &tables->profile->coverage;
     code_tables_put_type(tables, PPROF_SAMPLE_TYPE, "samples", "count", out);
     if (coverage->window.since < coverage->window.until) {
-        protobuf_put_number(out, PPROF_TIME, (uint64_t)coverage->window.since);
+        protobuf_put_number(out, PPROF_TIME, coverage->has_own_clock ? 0 : (uint64_t)coverage->window.since);
         protobuf_put_number(out, PPROF_DURATION, (uint64_t)coverage->window.until - (uint64_t)coverage->window.since);
     }
-    if (coverage->is_untimed)
+    if (has_only_counts(tables->profile, kind))
         return;
     struct tally total = {0};
     vector_each (row, stacks)
         tally_add(&total, row->self);
     code_tables_put_type(tables, PPROF_SAMPLE_TYPE, kind->name, kind->weight_unit, out);
     code_tables_put_type(tables, PPROF_PERIOD_TYPE, kind->name, kind->weight_unit, out);
-    protobuf_put_number(out, PPROF_PERIOD, tally_period(total));
+    protobuf_put_number(out, PPROF_PERIOD, profile_amount(tables->profile, (int64_t)tally_period(total)));
+}
+
+/* pprof takes the first mapping for the program's. */
+static void add_main_mapping(struct code_tables *tables, const struct rows *stacks)
+{
+    const struct profile *profile = tables->profile;
+    const struct profile_frame *program = NULL;
+    int64_t heaviest = 0;
+    vector_each (row, stacks) {
+        for (uint32_t node = row->node; node != ROOT_NODE && row->self.weight > heaviest;
+             node = profile->nodes.at[node].parent) {
+            const struct profile_frame *frame = profile_frame_of(profile, node);
+            if (frame->origin == ORIGIN_NATIVE && *frame->module && *frame->module != '[' &&
+                !strstr(frame->module, ".so")) {
+                program = frame;
+                heaviest = row->self.weight;
+            }
+        }
+    }
+    if (program)
+        code_tables_locate(tables, program);
 }
 
 static void put_mappings(const struct code_tables *tables, struct buffer *out)
@@ -110,9 +137,20 @@ void pprof_encode(const struct profile *profile, const struct query *query, cons
 {
     scoped(code_tables) struct code_tables tables = {.profile = profile};
     put_header(&tables, query->selection.kind, stacks, out);
+    add_main_mapping(&tables, stacks);
     put_samples(&tables, query, stacks, out);
     put_mappings(&tables, out);
     put_locations(&tables, out);
     put_functions(&tables, out);
     code_tables_put_strings(&tables, PPROF_STRING, out);
+}
+
+void pprof_write(const struct exported *exported, FILE *out)
+{
+    scoped(vector) struct rows stacks = {0};
+    scoped(vector) struct buffer message = {0}, packed = {0};
+    exported_stacks(exported, &stacks);
+    pprof_encode(exported->profile, exported->query, &stacks, &message);
+    gzip_append(&packed, message.at, message.count);
+    fwrite(packed.at, 1, packed.count, out);
 }

@@ -1,7 +1,7 @@
 /* pprof's profile.proto. IDs run from 1 in order, as Parca requires. */
 #pragma once
 
-#include "cli/analysis/query.h"
+#include "cli/formats/exports.h"
 
 /*
  * Appends a profile, not compressed. `stacks` is any subset of view_stacks' rows, and the time is the coverage's
@@ -9,3 +9,5 @@
  */
 void pprof_encode(const struct profile *profile, const struct query *query, const struct rows *stacks,
                   struct buffer *out);
+/* Gzipped. */
+void pprof_write(const struct exported *exported, FILE *out);

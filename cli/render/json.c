@@ -6,27 +6,7 @@
 struct json {
     const struct report *report;
     struct screen *screen;
-    struct buffer plain;
 };
-
-/* Plain text has no control characters, which leaves two to escape. */
-static void write_string(struct json *json, const char *text)
-{
-    struct buffer *out = &json->screen->text;
-    json->plain.count = 0;
-    text_append_plain(&json->plain, text);
-    buffer_put(out, "\"");
-    for (const char *at = buffer_text(&json->plain); *at;) {
-        size_t length = strcspn(at, "\"\\");
-        buffer_append(out, at, length);
-        at += length;
-        if (*at) {
-            buffer_put(out, "\\");
-            buffer_append(out, at++, 1);
-        }
-    }
-    buffer_put(out, "\"");
-}
 
 static void write_list(struct json *json, const char *items)
 {
@@ -34,7 +14,7 @@ static void write_list(struct json *json, const char *items)
     buffer_put(&json->screen->text, "[");
     for (char *rest = copy; *rest;) {
         buffer_put(&json->screen->text, rest == copy ? "" : ", ");
-        write_string(json, strsep(&rest, "\n"));
+        text_append_json(&json->screen->text, strsep(&rest, "\n"));
     }
     buffer_put(&json->screen->text, "]");
 }
@@ -52,12 +32,12 @@ static void write_value(struct json *json, const char *key, struct cell cell)
 {
     struct buffer *out = &json->screen->text;
     buffer_put(out, *vector_last(out) == '{' ? "" : ", ");
-    write_string(json, key);
+    text_append_json(&json->screen->text, key);
     buffer_put(out, ": ");
     if (cell.is_absent || cell.number)
         buffer_put(out, cell.is_absent ? "null" : cell.text);
     else
-        write_string(json, cell.text);
+        text_append_json(&json->screen->text, cell.text);
 }
 
 static void write_member(struct json *json, const char *key, enum cell_type type, struct cell cell)
@@ -70,7 +50,7 @@ static void write_member(struct json *json, const char *key, enum cell_type type
         return;
     write_key(json, key);
     if (type == CELL_TEXT)
-        write_string(json, cell.text);
+        text_append_json(&json->screen->text, cell.text);
     else if (type == CELL_LIST)
         write_list(json, cell.text);
     else
@@ -129,5 +109,4 @@ void json_write(const struct report *report, struct screen *screen)
     }
     buffer_put(&screen->text, "]}");
     screen_end_line(screen);
-    vector_free(&json.plain);
 }

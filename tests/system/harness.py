@@ -16,6 +16,8 @@ BIN = Path(os.environ.get("FPROF_BIN", ROOT / "build/bin")).resolve()
 FPROFD = BIN / "fprofd"
 FPROFCTL = BIN / "fprofctl"
 WORKLOADS = ROOT / "tests/workloads"
+# Other projects' test files, which are not in the repository.
+CORPUS = Path(os.environ.get("FPROF_CORPUS", ROOT.parent / "shared/corpus"))
 # Debian's own programs, whatever else the caller has installed.
 os.environ["PATH"] = "/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -1,0 +1,195 @@
+#include "cli/formats/database_write.h"
+
+#include <sys/param.h>
+
+#include "cli/formats/database.h"
+#include "cli/formats/database_owners.h"
+#include "cli/formats/group_labels.h"
+#include "common/hash.h"
+#include "common/radix_sort.h"
+#include "schema/store_copy.h"
+
+enum {
+    BLOCK_SAMPLES_MAX = 1 << 16
+};
+
+static struct error *copy_input(const char *path, const struct selection *selection, struct store_writer *to,
+                                uint64_t *copied)
+{
+    scoped(store_reader) struct store_reader *store = NULL;
+    enum sync_result sync;
+    TRY(database_input_open(path, &sync, &store));
+    if (sync == SYNC_NO_REPLY)
+        TRY(database_input_state_age(store, path));
+    scoped(thread_choice) struct thread_choice choice = {0};
+    TRY(thread_choice_start(&choice, store, selection));
+    struct store_query query = {selection->kind->stored, selection->window, .wants_thread = thread_choice_wants,
+                                .context = &choice};
+    selection_pids(selection, &query.pid);
+    TRY(store_copy(store, &query, to, copied));
+    return take(&choice.error);
+}
+
+struct error *database_write_copy(const struct inputs *inputs, const struct selection *selection, const char *path)
+{
+    scoped(store_writer) struct store_writer *store = NULL;
+    TRY(store_writer_open(path, &store));
+    uint64_t copied = 0;
+    vector_each (input, inputs)
+        TRY(copy_input(input->path, selection, store, &copied));
+    if (copied)
+        return store_commit(store);
+    struct error *error = error_new("no samples match; `fprofctl ps` lists what used the CPU");
+    error->code = ENODATA;
+    return error;
+}
+
+static struct profile_frame by_owner(const struct owner *owner, struct buffer *scratch __attribute__((unused)))
+{
+    const struct thread *thread = &owner->thread;
+    const uint32_t numbers[] = {owner->process.exec, thread->tid, thread->uid};
+    const char *const texts[] = {thread->name, thread->user, thread->cgroup, thread->unit, thread->container};
+    uint64_t identity = hash_bytes(numbers, sizeof(numbers), owner_lifetime(owner));
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        identity = hash_string(texts[i], identity);
+    return (struct profile_frame){.name = thread->program, .identity = identity, .owner = (struct owner *)owner};
+}
+
+const struct split owner_split = {"owner", "OWNER", .group_of = by_owner};
+
+struct storing {
+    const struct profile *profile;
+    struct store_writer *store;
+    struct id_map locations; /* by profile_location's key */
+    struct id_table threads; /* by group */
+    struct id_map stacks;    /* of the block in the making, by node */
+    struct block_key key;
+    struct block_builder builder;
+};
+
+static void storing_cleanup(struct storing *storing)
+{
+    store_writer_cleanup(&storing->store);
+    id_map_free(&storing->locations);
+    id_table_cleanup(&storing->threads);
+    id_map_free(&storing->stacks);
+    block_builder_cleanup(&storing->builder);
+}
+
+static struct frame add_frame(struct store_writer *store, const struct profile_frame *frame, uint32_t module)
+{
+    struct function function = frame->details->function;
+    function.module = module;
+    function.file = store_add_file(store, frame->details->definition_file);
+    /* A foreign name that was shortened only to group its overloads. */
+    function.name = frame->bare_name;
+    return (struct frame){store_add_function(store, &function), store_add_file(store, frame->file), frame->line};
+}
+
+static uint32_t add_location(struct storing *storing, uint32_t node, struct profile_location found)
+{
+    const struct profile *profile = storing->profile;
+    const struct frame_details *details = profile_frame_of(profile, node)->details;
+    scoped(memory) struct frame *frames = xcalloc(found.frame_count, sizeof(*frames));
+    struct location location = {store_add_module(storing->store, &details->module), found.frame_count, frames,
+                                details->offset, false};
+    for (uint32_t i = found.frame_count; i--; node = profile->nodes.at[node].parent)
+        frames[i] = add_frame(storing->store, profile_frame_of(profile, node), location.module);
+    /* Filters can leave two chains of frames at one offset. */
+    if (!location.offset || store_find_location(storing->store, location.module, location.offset))
+        location.offset = NO_OFFSET | (storing->locations.count + 1);
+    return store_set_location(storing->store, &location);
+}
+
+static uint32_t add_stack(struct storing *storing, uint32_t node, uint32_t group)
+{
+    const struct profile *profile = storing->profile;
+    uint32_t path[STACK_DEPTH_MAX], first = STACK_DEPTH_MAX;
+    while (node != group && first) {
+        struct profile_location found = profile_location(profile, node);
+        uint32_t id = id_map_get(&storing->locations, found.key);
+        if (!id && (id = add_location(storing, node, found)))
+            id_map_set(&storing->locations, found.key, id);
+        path[--first] = id;
+        node = found.caller;
+    }
+    if (node != group)
+        path[0] = store_add_placeholder(storing->store, ORIGIN_MARKER, "", MARKER_TRUNCATED);
+    if (first == STACK_DEPTH_MAX)
+        path[--first] = store_add_placeholder(storing->store, ORIGIN_MARKER, "", MARKER_INCOMPLETE);
+    return block_add_stack(&storing->builder, path + first, STACK_DEPTH_MAX - first);
+}
+
+static void end_block(struct storing *storing)
+{
+    if (storing->builder.samples.count)
+        store_put_block(storing->store, &storing->key, &storing->builder, 0);
+    block_builder_cleanup(&storing->builder);
+    id_map_clear(&storing->stacks);
+}
+
+static void add_sample(struct storing *storing, const struct timed_sample *sample)
+{
+    uint32_t group = group_of_node(storing->profile, sample->node);
+    struct owner owner = *profile_frame_of(storing->profile, group)->owner;
+    int64_t slot_start = sample->time - sample->time % FINE_SLOT;
+    if (slot_start != storing->key.slot_start || owner.thread.program != storing->key.program ||
+        storing->builder.samples.count == BLOCK_SAMPLES_MAX)
+        end_block(storing);
+    storing->key = (struct block_key){storing->key.kind, slot_start, owner.thread.program};
+    uint32_t *thread = id_table_slot(&storing->threads, group);
+    if (!*thread) {
+        owner.thread.process = store_add_process(storing->store, &owner.process);
+        *thread = store_add_thread(storing->store, &owner.thread);
+    }
+    uint32_t stack = id_map_get(&storing->stacks, sample->node);
+    if (!stack)
+        id_map_set(&storing->stacks, sample->node, stack = 1 + add_stack(storing, sample->node, group));
+    vector_push(&storing->builder.samples, {sample->time, sample->weight, *thread, stack - 1, 1});
+}
+
+/* By slot and program. */
+static struct error *order_samples(const struct profile *profile, struct keyed_list *order)
+{
+    scoped(id_map) struct id_map programs = {0};
+    vector_each (sample, &profile->samples) {
+        if (sample->node == DROPPED_NODE)
+            continue;
+        if (sample->time < 0 || (uint64_t)sample->weight > SAMPLE_WEIGHT_MAX)
+            return error_new("a sample's time or weight is out of a database's range; export as pprof");
+        const struct owner *owner = profile_frame_of(profile, group_of_node(profile, sample->node))->owner;
+        uint32_t program = id_map_intern(&programs, (uintptr_t)owner->thread.program, (uint32_t)programs.count + 1);
+        vector_push(
+            order, {pair_key((uint32_t)(sample->time / FINE_SLOT), program), (uint64_t)(sample - profile->samples.at)});
+    }
+    radix_sort(order);
+    return NULL;
+}
+
+static void add_coverage(struct storing *storing, const struct process *process)
+{
+    const struct coverage *coverage = &storing->profile->coverage;
+    uint64_t taken = coverage->total.count + coverage->lost;
+    for (size_t i = 0; i < MAX(coverage->sampled.count, 1); i++, taken = 0) {
+        struct window window = coverage->sampled.count ? coverage->sampled.at[i] : coverage->window;
+        struct run_start start = {process->host, process->boot_id, window.since, (int64_t)tally_period(coverage->total),
+                                  1};
+        store_extend_run(storing->store, store_add_run(storing->store, &start), window.until, taken);
+    }
+    if (coverage->lost)
+        store_add_loss(storing->store, coverage->window, "lost before the export", coverage->lost);
+}
+
+struct error *database_write_profile(const struct profile *profile, const struct kind *kind, const char *path)
+{
+    scoped(vector) struct keyed_list order = {0};
+    TRY(order_samples(profile, &order));
+    scoped(storing) struct storing storing = {.profile = profile, .key.kind = kind->stored};
+    TRY(store_writer_open(path, &storing.store));
+    vector_each (item, &order)
+        add_sample(&storing, &profile->samples.at[item->value]);
+    end_block(&storing);
+    add_coverage(&storing,
+                 &profile_frame_of(profile, group_of_node(profile, profile->stacks.at->node))->owner->process);
+    return store_commit(storing.store);
+}
