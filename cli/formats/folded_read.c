@@ -32,7 +32,7 @@ static struct error *add_stack(struct importer *importer, struct party *party, s
         stack.end = semicolon ? semicolon : stack.at;
         if (spelling.at == spelling.end)
             continue;
-        struct link *link = importer_known_link(importer, spelling);
+        struct link *link = importer_known_link(importer, slice_hash(spelling, 0));
         if (!link->function)
             *link = new_link(importer, spelling);
         importer_push(importer, *link);

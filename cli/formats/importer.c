@@ -26,8 +26,8 @@ void importer_cleanup(struct importer *importer)
 {
     vector_free(&importer->stack);
     vector_free(&importer->parties);
-    string_pool_free(&importer->party_keys);
-    string_pool_free(&importer->spellings);
+    id_map_free(&importer->party_places);
+    id_map_free(&importer->link_places);
     string_pool_free(&importer->functions);
     string_pool_free(&importer->texts);
     vector_free(&importer->links);
@@ -108,13 +108,6 @@ struct link importer_link(struct importer *importer, const struct foreign_frame 
     return (struct link){importer->query->grouping ? group_frame(importer, frame, &module) : 0, function};
 }
 
-struct link *importer_known_link(struct importer *importer, struct slice spelling)
-{
-    uint32_t id = string_pool_intern_bytes(&importer->spellings, spelling.at, slice_length(spelling));
-    vector_pad(&importer->links, (size_t)id + 1);
-    return &importer->links.at[id];
-}
-
 struct owner importer_nobody(const struct importer *importer)
 {
     return (struct owner){
@@ -122,12 +115,12 @@ struct owner importer_nobody(const struct importer *importer)
         {.host = importer->input->path, .boot_id = ""}};
 }
 
-struct party *importer_known_party(struct importer *importer, struct slice key, bool *is_new)
+struct party *importer_known_party(struct importer *importer, uint64_t key, bool *is_new)
 {
-    uint32_t id = string_pool_intern_bytes(&importer->party_keys, key.at, slice_length(key));
-    *is_new = id >= importer->parties.count;
-    vector_pad(&importer->parties, (size_t)id + 1);
-    return &importer->parties.at[id];
+    uint32_t place = id_map_intern(&importer->party_places, key, (uint32_t)importer->parties.count + 1);
+    *is_new = place > importer->parties.count;
+    vector_pad(&importer->parties, place);
+    return &importer->parties.at[place - 1];
 }
 
 struct party importer_party(const struct importer *importer, const struct owner *owner)

@@ -43,8 +43,9 @@ struct importer {
     struct profile *profile;
     VECTOR(struct link) stack; /* of the next sample, leaf first */
     VECTOR(struct party) parties;
-    struct string_pool party_keys, spellings, functions, texts;
-    VECTOR(struct link) links; /* by spelling */
+    VECTOR(struct link) links;
+    struct id_map party_places, link_places; /* 1 + a place in those */
+    struct string_pool functions, texts;
     struct name_parts parts;
     struct buffer text, scratch;
     struct window extent; /* of all its samples */
@@ -58,13 +59,22 @@ void importer_cleanup(struct importer *importer);
 const char *importer_text(struct importer *importer, struct slice text);
 
 struct link importer_link(struct importer *importer, const struct foreign_frame *frame);
-/* Where to keep the link for this spelling of a frame, zeroed at first. Valid until the next call. */
-struct link *importer_known_link(struct importer *importer, struct slice spelling);
+
+/*
+ * Where to keep the link for a frame, zeroed at first and valid until the next call. The key is a hash of how the file
+ * wrote it. That alone decides: comparing the text as well would take most of the time that reading does.
+ */
+static inline struct link *importer_known_link(struct importer *importer, uint64_t key)
+{
+    uint32_t place = id_map_intern(&importer->link_places, key, (uint32_t)importer->links.count + 1);
+    vector_pad(&importer->links, place);
+    return &importer->links.at[place - 1];
+}
 
 /* An owner of whom nothing is known but the file, which is its host, so that --split host tells files apart. */
 struct owner importer_nobody(const struct importer *importer);
-/* Where to keep the party that the key, which is not empty, stands for. Set it with importer_party if `*is_new`. */
-struct party *importer_known_party(struct importer *importer, struct slice key, bool *is_new);
+/* Likewise for a party. Set it with importer_party if `*is_new`. */
+struct party *importer_known_party(struct importer *importer, uint64_t key, bool *is_new);
 struct party importer_party(const struct importer *importer, const struct owner *owner);
 
 /* Adds a caller to the next sample's stack. */

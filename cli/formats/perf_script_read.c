@@ -24,7 +24,7 @@ struct reading {
     struct slice event;
     struct events left_out, counted;
     struct id_map programs; /* by PID: an id of the importer's texts */
-    struct buffer key, name;
+    struct buffer name;
 };
 
 static void events_cleanup(struct events *events)
@@ -40,7 +40,6 @@ static void reading_cleanup(struct reading *reading)
     events_cleanup(&reading->left_out);
     events_cleanup(&reading->counted);
     id_map_free(&reading->programs);
-    vector_free(&reading->key);
     vector_free(&reading->name);
 }
 
@@ -145,7 +144,7 @@ static struct party *find_party(struct reading *reading, const struct perf_heade
     struct importer *importer = &reading->importer;
     bool is_new;
     struct party *party =
-        importer_known_party(importer, slice_length(header->task) ? header->task : slice_of(" "), &is_new);
+        importer_known_party(importer, slice_hash(header->task, 0), &is_new);
     if (!is_new)
         return party;
     struct owner owner = importer_nobody(importer);
@@ -206,16 +205,10 @@ static struct slice module_of_inlined(const struct perf_frame_lines *lines, cons
 static struct link find_link(struct reading *reading, const struct perf_frame_lines *lines,
                              const struct perf_frame_lines *host)
 {
-    struct slice key = lines->frame, module = lines == host ? slice_of("") : module_of_inlined(lines, host);
-    if (slice_length(lines->source) || slice_length(module)) {
-        reading->key.count = 0;
-        buffer_append(&reading->key, key.at, slice_length(key));
-        buffer_put(&reading->key, "\n");
-        buffer_append(&reading->key, lines->source.at, slice_length(lines->source));
-        buffer_put(&reading->key, "\n");
-        buffer_append(&reading->key, module.at, slice_length(module));
-        key = slice_of(buffer_text(&reading->key));
-    }
+    struct slice module = lines == host ? slice_of("") : module_of_inlined(lines, host);
+    uint64_t key = slice_hash(lines->frame, 0);
+    if (slice_length(lines->source) || slice_length(module))
+        key = slice_hash(module, slice_hash(lines->source, key));
     struct link *link = importer_known_link(&reading->importer, key);
     if (link->function)
         return *link;

@@ -1,6 +1,5 @@
 #include "cli/formats/pprof_read.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 #include "cli/formats/group_labels.h"
@@ -32,7 +31,7 @@ struct reading {
     VECTOR(uint8_t) label_keys; /* by string: 0 until known, then 1 + its enum label, or 1 + LABEL_COUNT */
     struct importer importer;
     struct pprof_frames frames;
-    struct buffer key;
+    struct buffer list;
 };
 
 static void reading_cleanup(struct reading *reading)
@@ -41,7 +40,7 @@ static void reading_cleanup(struct reading *reading)
     vector_free(&reading->label_keys);
     importer_cleanup(&reading->importer);
     pprof_frames_cleanup(&reading->frames);
-    vector_free(&reading->key);
+    vector_free(&reading->list);
 }
 
 static const char *type_name(struct pprof_index *index, size_t column)
@@ -94,7 +93,7 @@ static struct error *choose_columns(struct reading *reading, const char *event)
         amount++;
     if (amount == count && event)
         return error_new("it has no sample type %s; give --event one of %s", event,
-                         list_types(index, (struct columns){NO_COLUMN, NO_COLUMN, 0}, &reading->key));
+                         list_types(index, (struct columns){NO_COLUMN, NO_COLUMN, 0}, &reading->list));
     amount = MIN(amount, count - 1);
     reading->columns = (struct columns){amount, NO_COLUMN, nanoseconds_in(type_unit(index, amount))};
     if (!strcmp(type_unit(index, amount), "count"))
@@ -212,14 +211,8 @@ static struct owner owner_of(struct reading *reading, const struct labels *label
 
 static struct party *find_party(struct reading *reading, const struct labels *labels)
 {
-    /* A key has no NUL, and so no number in it is 0. */
-    reading->key.count = 0;
-    for (enum label label = 0; label < LABEL_COUNT; label++) {
-        buffer_uleb(&reading->key, (uint64_t)(uint32_t)labels->texts[label] + 1);
-        buffer_uleb(&reading->key, (uint64_t)(uint32_t)labels->numbers[label] + 1);
-    }
     bool is_new;
-    struct party *party = importer_known_party(&reading->importer, slice_of(buffer_text(&reading->key)), &is_new);
+    struct party *party = importer_known_party(&reading->importer, hash_bytes(labels, sizeof(*labels), 0), &is_new);
     if (is_new) {
         struct owner owner = owner_of(reading, labels);
         *party = importer_party(&reading->importer, &owner);
@@ -296,7 +289,7 @@ static struct error *read_pprof(const struct input *input, const struct query *q
     scoped(reading) struct reading reading = {.importer = importer_start(input, query, profile),
                                               .frames = {&reading.index, &reading.importer}};
     TRY(error_wrap(add_samples(&reading, input, query->event), "%s", input->path));
-    const char *others = list_types(&reading.index, reading.columns, &reading.key);
+    const char *others = list_types(&reading.index, reading.columns, &reading.list);
     if (*others)
         log_line("%s: reading %s, and leaving out %s; --event picks another", input->path,
                  type_name(&reading.index, reading.columns.amount), others);
@@ -316,9 +309,9 @@ static bool is_pprof(const void *start, size_t size)
         if (field.id > PPROF_DEFAULT_SAMPLE_TYPE + 1 || (field.id != PPROF_COMMENT && field.has_bytes != is_message))
             return false;
     }
-    for (const uint8_t *at = start; at < file.at && !is_binary; at++)
+    for (const uint8_t *at = start; at < file.at && !file.overrun && !is_binary; at++)
         is_binary = *at < '\t';
-    return is_binary && !file.overrun;
+    return is_binary;
 }
 
 const struct input_format pprof_input = {is_pprof, survey_pprof, read_pprof, .is_text = false};

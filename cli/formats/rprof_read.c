@@ -31,7 +31,7 @@ struct reading {
     int64_t time, interval;
     struct id_map file_ids; /* 1 + a place in `files` */
     VECTOR(const char *) files;
-    struct buffer name, key;
+    struct buffer name;
 };
 
 static void reading_cleanup(struct reading *reading)
@@ -40,7 +40,6 @@ static void reading_cleanup(struct reading *reading)
     id_map_free(&reading->file_ids);
     vector_free(&reading->files);
     vector_free(&reading->name);
-    vector_free(&reading->key);
 }
 
 static bool is_header(struct slice line, int64_t *microseconds)
@@ -130,13 +129,8 @@ static bool take_name(struct reading *reading, struct slice *line)
 static void push_call(struct reading *reading, const char *name, struct place_in_file place)
 {
     uint32_t file = id_map_get(&reading->file_ids, (uint64_t)place.file);
-    reading->key.count = 0;
-    buffer_decimal(&reading->key, file, 1);
-    buffer_put(&reading->key, "#");
-    buffer_decimal(&reading->key, (uint64_t)place.line, 1);
-    buffer_put(&reading->key, " ");
-    buffer_put(&reading->key, name);
-    struct link *link = importer_known_link(&reading->importer, slice_of(buffer_text(&reading->key)));
+    uint64_t where = pair_key(file, (uint32_t)place.line);
+    struct link *link = importer_known_link(&reading->importer, hash_string(name, hash_bytes(&where, sizeof(where), 0)));
     if (!link->function) {
         const char *colons = strstr(name, "::");
         struct foreign_frame frame = {

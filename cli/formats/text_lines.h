@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "common/error.h"
+#include "common/hash.h"
 #include "common/reader.h"
 
 /* A piece of the file. No NUL ends it. */
@@ -34,6 +35,11 @@ static inline struct slice slice_trim(struct slice text)
 static inline bool slices_equal(struct slice a, struct slice b)
 {
     return slice_length(a) == slice_length(b) && (a.at == a.end || !memcmp(a.at, b.at, slice_length(a)));
+}
+
+static inline uint64_t slice_hash(struct slice text, uint64_t seed)
+{
+    return hash_bytes(text.at, slice_length(text), seed);
 }
 
 static inline struct slice slice_of(const char *text)
