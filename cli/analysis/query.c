@@ -35,5 +35,8 @@ uint32_t query_frame(const struct query *query, struct profile *profile, const s
     frame.marks = filters_mark(&query->filters, found, frame.name);
     if (query->is_bare)
         frame.module = NULL;
+    /* Nor can a name alone tell what kind of code it is. */
+    if (query->is_bare && (frame.origin == ORIGIN_JIT || frame.origin == ORIGIN_INTERPRETED))
+        frame.origin = ORIGIN_NATIVE;
     return profile_frame_id(profile, frame);
 }

@@ -61,9 +61,20 @@ static struct slice before(struct slice text, struct slice word)
     return slice_trim((struct slice){text.at, word.at});
 }
 
+/* `-F +misc` prints letters, such as K for the kernel, after the numbers. */
+static struct slice without_misc(struct slice text)
+{
+    struct slice word = slice_last_word(text), rest = before(text, word), previous = slice_last_word(rest);
+    for (const char *at = word.at; at < word.end; at++)
+        if (!strchr("KUHGgMESp", *at))
+            return text;
+    return is_cpu(previous) || is_task_ids(previous, &(int64_t){0}, &(int64_t){0}) ? rest : text;
+}
+
 /* From the right, as a command may hold anything. */
 static void parse_task(struct slice text, struct perf_header *out)
 {
+    text = without_misc(text);
     if (is_cpu(slice_last_word(text)))
         text = before(text, slice_last_word(text));
     out->task = text;

@@ -110,7 +110,7 @@ static struct error *survey_perf_script(struct input *input, const char *event)
     if (!find_first(&samples, event, &others))
         return others.counts.count
                    ? error_new("it has no event %s; give --event one of %s", event, events_list(&others, &list))
-                   : error_new("it holds no samples; record again, while something uses the CPU");
+                   : error_new("no line in it starts a sample; run `perf script` with its usual fields");
     const struct perf_header *header = &samples.header;
     input->knows = KNOWS_EVENTS | KNOWS_MODULES | (header->time == PERF_ABSENT ? 0 : KNOWS_TIMES | KNOWS_DURATION) |
                    (header->tid == PERF_ABSENT ? 0 : KNOWS_PROCESSES | KNOWS_THREADS) |
