@@ -146,10 +146,10 @@ static size_t package_length(const char *name)
 {
     if (strpbrk(name, " +") || *name == '[')
         return 0;
-    for (const char *at = name; (at = strpbrk(at, "./")); at++)
-        if (isupper((unsigned char)at[1]) && !strchr(at + 1, '/'))
-            return (size_t)(at - name);
     const char *slash = strrchr(name, '/'), *dot = strchr(slash ? slash : name, '.');
+    for (const char *at = slash ? slash : name; (at = strpbrk(at, "./")); at++)
+        if (isupper((unsigned char)at[1]))
+            return (size_t)(at - name);
     bool is_copy =
         dot && (isdigit((unsigned char)name[strlen(name) - 1]) ? isdigit((unsigned char)strrchr(name, '.')[1])
                                                                : text_ends_with(name, ".cold"));

@@ -88,6 +88,11 @@ struct coverage {
     uint64_t lost; /* in the window, whoever they belonged to */
 };
 
+static inline bool coverage_has_window(const struct coverage *coverage)
+{
+    return coverage->window.since < coverage->window.until;
+}
+
 struct profile {
     VECTOR(struct profile_frame) frames; /* frame 0 is the root's, and blank */
     VECTOR(struct profile_node) nodes;

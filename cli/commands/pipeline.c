@@ -25,7 +25,7 @@ static struct error *explain_no_samples(const struct pipeline *pipeline)
     const struct request *request = pipeline->request;
     const struct coverage *coverage = &pipeline->profile.coverage;
     const struct selection *selection = &request->query.selection;
-    bool has_window = coverage->window.since < coverage->window.until;
+    bool has_window = coverage_has_window(coverage);
     scoped(vector) struct buffer text = {0};
     if (selection->conditions.count && (has_window || !(pipeline->all_know & KNOWS_TIMES))) {
         vector_each (condition, &selection->conditions)

@@ -107,7 +107,7 @@ static struct cell read_noise(const void *view, size_t row, unsigned key)
 static const char *unit_of_change(const struct diff_view *view)
 {
     if (view->diff->measure == MEASURE_AMOUNT)
-        return view->base->is_untimed ? "samples" : "microseconds";
+        return view->base->is_untimed ? view->later.query->selection.kind->unit : "microseconds";
     return view->diff->measure == MEASURE_RATE ? "percent of a CPU" : "percent of the total";
 }
 
@@ -145,12 +145,14 @@ static void add_keys(struct report *report, const struct diff_view *view)
     } else {
         report_add_number(report, "base_total", CELL_COUNT, (int64_t)base->total.count);
         report_add_number(report, "base_total_ns", CELL_DURATION, base->total.weight);
-        report_add_number(report, "base_since", CELL_TIME, base->window.since);
-        report_add_number(report, "base_until", CELL_TIME, base->window.until);
         ADD_COLUMNS(report, {NULL, "base_self", CELL_COUNT, SORT_SELF, read_base_count},
                     {NULL, "base_total", CELL_COUNT, SORT_TOTAL, read_base_count},
                     {NULL, "base_self_ns", CELL_DURATION, SORT_SELF, read_base_weight},
                     {NULL, "base_total_ns", CELL_DURATION, SORT_TOTAL, read_base_weight});
+    }
+    if (coverage_has_window(base)) {
+        report_add_number(report, "base_since", CELL_TIME, base->window.since);
+        report_add_number(report, "base_until", CELL_TIME, base->window.until);
     }
     ADD_COLUMNS(report, {NULL, "self_change", CELL_THOUSANDTHS, SORT_SELF, read_change},
                 {NULL, "total_change", CELL_THOUSANDTHS, SORT_TOTAL, read_change},

@@ -33,15 +33,10 @@ void describe_window(struct buffer *out, const struct coverage *coverage, struct
     number_append(out, CELL_SECONDS, window.until);
 }
 
-static bool has_window(const struct coverage *coverage)
-{
-    return coverage->window.since < coverage->window.until;
-}
-
 void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection)
 {
     uint64_t samples = coverage->selected;
-    if (has_window(coverage)) {
+    if (coverage_has_window(coverage)) {
         describe_window(out, coverage, coverage->window);
         buffer_put(out, ": ");
     }
@@ -92,7 +87,7 @@ void start_report(struct report *report, const struct profile_view *view, const 
         report_add_number(report, "total", CELL_COUNT, (int64_t)coverage->total.count);
         report_add_number(report, "total_ns", CELL_DURATION, coverage->total.weight);
     }
-    if (has_window(coverage)) {
+    if (coverage_has_window(coverage)) {
         report_add_number(report, "since", CELL_TIME, coverage->window.since);
         report_add_number(report, "until", CELL_TIME, coverage->window.until);
     }
