@@ -143,8 +143,7 @@ static struct party *find_party(struct reading *reading, const struct perf_heade
 {
     struct importer *importer = &reading->importer;
     bool is_new;
-    struct party *party =
-        importer_known_party(importer, slice_hash(header->task, 0), &is_new);
+    struct party *party = importer_known_party(importer, slice_hash(header->task, 0), &is_new);
     if (!is_new)
         return party;
     struct owner owner = importer_nobody(importer);

@@ -287,7 +287,7 @@ static struct error *add_samples(struct reading *reading, const struct input *in
 static struct error *read_pprof(const struct input *input, const struct query *query, struct profile *profile)
 {
     scoped(reading) struct reading reading = {.importer = importer_start(input, query, profile),
-                                              .frames = {&reading.index, &reading.importer}};
+                                              .frames = {.index = &reading.index, .importer = &reading.importer}};
     TRY(error_wrap(add_samples(&reading, input, query->event), "%s", input->path));
     const char *others = list_types(&reading.index, reading.columns, &reading.list);
     if (*others)

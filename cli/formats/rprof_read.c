@@ -130,7 +130,8 @@ static void push_call(struct reading *reading, const char *name, struct place_in
 {
     uint32_t file = id_map_get(&reading->file_ids, (uint64_t)place.file);
     uint64_t where = pair_key(file, (uint32_t)place.line);
-    struct link *link = importer_known_link(&reading->importer, hash_string(name, hash_bytes(&where, sizeof(where), 0)));
+    struct link *link =
+        importer_known_link(&reading->importer, hash_string(name, hash_bytes(&where, sizeof(where), 0)));
     if (!link->function) {
         const char *colons = strstr(name, "::");
         struct foreign_frame frame = {
