@@ -69,14 +69,17 @@ struct table_location code_tables_locate(struct code_tables *tables, const struc
     const struct frame_details *details = details_of(frame);
     if (!*frame->module && !*details->module.path)
         return (struct table_location){0};
+    /* What a database has for the kernel's path is its release. */
+    const char *file = *details->module.path && (frame->origin != ORIGIN_KERNEL || !*frame->module)
+                           ? details->module.path
+                           : frame->module;
     struct code_segment segment = {0};
     /* Code with no address belongs to the first segment, rather than to a mapping of its own. */
     layout_find(details->module.layout, details->offset ? details->offset : strtoul(details->module.layout, NULL, 16),
                 &segment);
-    struct table_mapping mapping = {
-        segment.address, segment.address + segment.size, segment.offset,
-        code_tables_string(tables, *details->module.path ? details->module.path : frame->module),
-        code_tables_string(tables, details->module.build_id)};
+    struct table_mapping mapping = {segment.address, segment.address + segment.size, segment.offset,
+                                    code_tables_string(tables, file),
+                                    code_tables_string(tables, details->module.build_id)};
     uint32_t id = id_map_intern(&tables->mapping_ids, hash_bytes(&mapping, sizeof(mapping), 0),
                                 (uint32_t)tables->mappings.count + 1);
     if (id > tables->mappings.count)

@@ -51,25 +51,31 @@ static bool is_marker(const char *name)
     return !strcmp(name, MARKER_INCOMPLETE) || !strcmp(name, MARKER_TRUNCATED) || !strcmp(name, MARKER_SMALL_CALLS);
 }
 
-static bool is_kernel(const char *name)
+/* `[ext4]` is one, as is any name in brackets that is not known to be in user space. */
+static bool is_kernel_module(const char *name)
 {
-    return text_starts_with(name, "[kernel") || text_starts_with(name, "vmlinux") || text_ends_with(name, ".ko") ||
-           strstr(name, ".ko.");
+    static const char *const in_user_space[] = {"[vdso",  "[vsyscall", "[vectors", "[anon", "[heap",
+                                                "[stack", "[uprobes",  "[jit",     "[JIT",  "[unknown"};
+    for (size_t i = 0; i < COUNT_OF(in_user_space); i++)
+        if (text_starts_with(name, in_user_space[i]))
+            return false;
+    return *name == '[' || text_ends_with(name, ".ko") || strstr(name, ".ko.");
 }
 
 static struct module module_of(const struct foreign_frame *frame)
 {
-    const char *path = or_blank(frame->module_path), *name = basename(path);
     if (is_marker(frame->name))
         return (struct module){ORIGIN_MARKER, "", "", "", 0, ""};
+    const char *path = or_blank(frame->module_path), *name = basename(path);
     struct module module = {frame->origin, name, path, or_blank(frame->build_id), 0, or_blank(frame->layout)};
-    if (text_starts_with(name, "perf-") && text_ends_with(name, ".map"))
-        module.origin = ORIGIN_JIT;
-    if (is_kernel(name))
-        module.origin = ORIGIN_KERNEL;
-    /* The name that a database has for it, so that the two compare. */
-    if (module.origin == ORIGIN_KERNEL && (!*name || (is_kernel(name) && !strstr(name, ".ko"))))
+    /* The kernel has the name that it has in a database, so that the two compare. */
+    if (text_starts_with(name, "[kernel") || text_starts_with(name, "vmlinux") ||
+        (!*name && frame->origin == ORIGIN_KERNEL))
         module.name = "[kernel]";
+    if (is_kernel_module(module.name))
+        module.origin = ORIGIN_KERNEL;
+    else if (!strcmp(name, "[jit]") || (text_starts_with(name, "perf-") && text_ends_with(name, ".map")))
+        module.origin = ORIGIN_JIT;
     return module;
 }
 

@@ -125,7 +125,7 @@ static struct perf_header empty_header(struct slice line)
 bool perf_parse_header(struct slice line, struct perf_header *out)
 {
     *out = empty_header(line);
-    struct slice event = {0}, previous = {line.at, line.at};
+    struct slice previous = {line.at, line.at}, event = previous;
     for (struct slice rest = line; rest.at < rest.end;) {
         struct slice word = slice_next_word(&rest);
         if (is_time(word, &out->time)) {
@@ -133,13 +133,13 @@ bool perf_parse_header(struct slice line, struct perf_header *out)
             parse_after_time(rest, out);
             return true;
         }
-        if (!event.at && slice_length(word) > 1 && word.end[-1] == ':' &&
+        if (!slice_length(event) && slice_length(word) > 1 && word.end[-1] == ':' &&
             (is_cpu(previous) || is_task_ids(previous, &(int64_t){0}, &(int64_t){0}) ||
              is_number(previous, &(int64_t){0}) || (word.end == line.end && word.at > line.at)))
             event = word;
         previous = word;
     }
-    if (!event.at)
+    if (!slice_length(event))
         return false;
     parse_task_and_period(before(line, event), out);
     out->event = (struct slice){event.at, event.end - 1};

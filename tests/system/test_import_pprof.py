@@ -86,6 +86,13 @@ def test_labels(tmp_path):
     assert "no samples match --pid 1" in refusal("flat", path, "--pid", 1)
 
 
+def test_kernel_modules(tmp_path):
+    profile = Profile("samples/count")
+    for name, module in ("sync", "[ext4]"), ("log", "/lib/modules/xfs.ko.xz"), ("time", "[vdso]"):
+        profile.sample([profile.location((profile.function(name), 0), mapping=profile.mapping(module))], [1])
+    assert stacks(save(tmp_path, profile.encode())) == {"sync_[k]": 1, "log_[k]": 1, "time": 1}
+
+
 def test_bad_files(tmp_path):
     def one_sample(locations, values):
         profile = Profile("samples/count")
