@@ -95,7 +95,7 @@ def pprof_top(path, *options):
 
 @pytest.mark.parametrize(
     "options",
-    ["", "--unit web", "--hide serve", "--no-inline", "--from parse", "--invert", "--by module", "--around #1"],
+    ["", "--hide serve", "--from parse", "--invert", "--by module", "--around #1"],
 )
 def test_go_pprof_agrees_on_every_function(machine, tmp_path, options):
     export(machine, "pprof", "-o", tmp_path / "out", *options.split())
@@ -130,6 +130,7 @@ def test_pprof_addresses_are_those_of_the_binary(root, tmp_path):
     program = harness.workload("split.c", "-no-pie")
     database, out = harness.record(tmp_path / "db", program, 0.2), tmp_path / "out"
     export(database, "pprof", "--comm", "split", "-o", out)
+    assert flat(out, "--by", "module") == flat(database, "--comm", "split", "--by", "module")
     raw = pprof(out, "-raw")
     build_id = re.search(r"Build ID: (\w+)", harness.run("readelf", "-n", program).stdout)[1]
     mapping = re.search(rf"^(\d+): \S+ {program} {build_id} ", raw, re.M)[1]

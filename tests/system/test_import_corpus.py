@@ -4,16 +4,14 @@ They are not in the repository. FPROF_CORPUS names a folder with `folded`, `perf
 """
 
 import collections
-import os
 import re
-from pathlib import Path
 
 import pytest
 
 import harness
 from foreign import flat, needs_r, summary_by_r
+from harness import CORPUS
 
-CORPUS = Path(os.environ.get("FPROF_CORPUS", harness.ROOT.parent / "shared/corpus"))
 GO = "/usr/lib/go-1.19/bin/go"
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="no sample profiles; set FPROF_CORPUS to their folder")
 
