@@ -38,6 +38,7 @@ void importer_cleanup(struct importer *importer)
 
 const char *importer_text(struct importer *importer, struct slice text)
 {
+    text = slice_cut(text, SYMBOL_LENGTH_MAX);
     return string_pool_text(&importer->texts, string_pool_intern_bytes(&importer->texts, text.at, slice_length(text)));
 }
 

@@ -55,7 +55,7 @@ struct importer {
 struct importer importer_start(const struct input *input, const struct query *query, struct profile *profile);
 void importer_cleanup(struct importer *importer);
 
-/* A copy that ends in a NUL, and lasts as long as the importer. */
+/* A copy that ends in a NUL, and lasts as long as the importer. It is cut short, as many frames may share it. */
 const char *importer_text(struct importer *importer, struct slice text);
 
 struct link importer_link(struct importer *importer, const struct foreign_frame *frame);

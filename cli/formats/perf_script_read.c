@@ -191,20 +191,27 @@ static bool is_inlined(const struct perf_frame_lines *lines)
     return slice_take_suffix(&last, " (inlined)");
 }
 
+/* The nearest frame outwards that is not inlined. It is parsed once, when a frame inside it needs that. */
+struct outer_frame {
+    struct slice line;
+    bool is_parsed;
+    struct perf_frame frame;
+};
+
 /* An inlined frame has no module, but it has the address of the frame that does. */
-static struct slice module_of_inlined(const struct perf_frame_lines *lines, const struct perf_frame_lines *host)
+static struct slice module_of_inlined(struct slice line, struct outer_frame *outer)
 {
-    struct perf_frame own, outer;
-    bool is_inside = host && perf_parse_frame(slice_trim(lines->frame), &own) &&
-                     perf_parse_frame(slice_trim(host->frame), &outer) && own.address == outer.address;
-    return is_inside ? outer.module : slice_of("");
+    if (!outer->is_parsed && !perf_parse_frame(slice_trim(outer->line), &outer->frame))
+        outer->frame.module = slice_of("");
+    outer->is_parsed = true;
+    struct perf_frame own;
+    bool is_inside = perf_parse_frame(slice_trim(line), &own) && own.address == outer->frame.address;
+    return is_inside ? slice_cut(outer->frame.module, SYMBOL_LENGTH_MAX) : slice_of("");
 }
 
-/* `host` is the nearest frame from this one outwards that is not inlined, if there is one. */
-static struct link find_link(struct reading *reading, const struct perf_frame_lines *lines,
-                             const struct perf_frame_lines *host)
+/* `module` is empty but for an inlined frame. */
+static struct link find_link(struct reading *reading, const struct perf_frame_lines *lines, struct slice module)
 {
-    struct slice module = lines == host ? slice_of("") : module_of_inlined(lines, host);
     uint64_t key = slice_hash(lines->frame, 0);
     if (slice_length(lines->source) || slice_length(module))
         key = slice_hash(module, slice_hash(lines->source, key));
@@ -224,11 +231,17 @@ static void push_frames(struct reading *reading)
 {
     size_t count = reading->samples.frames.count;
     struct link *links = vector_extend(&reading->importer.stack, count);
-    const struct perf_frame_lines *host = NULL;
+    struct outer_frame outer = {.line = slice_of("")};
     while (count--) {
         const struct perf_frame_lines *lines = &reading->samples.frames.at[count];
-        host = is_inlined(lines) ? host : lines;
-        links[count] = find_link(reading, lines, host);
+        struct slice module = slice_of("");
+        if (is_inlined(lines)) {
+            module = module_of_inlined(lines->frame, &outer);
+        } else {
+            outer.line = lines->frame;
+            outer.is_parsed = false;
+        }
+        links[count] = find_link(reading, lines, module);
     }
 }
 

@@ -32,6 +32,11 @@ static inline struct slice slice_trim(struct slice text)
     return text;
 }
 
+static inline struct slice slice_cut(struct slice text, size_t most)
+{
+    return slice_length(text) > most ? (struct slice){text.at, text.at + most} : text;
+}
+
 static inline bool slices_equal(struct slice a, struct slice b)
 {
     return slice_length(a) == slice_length(b) && (a.at == a.end || !memcmp(a.at, b.at, slice_length(a)));

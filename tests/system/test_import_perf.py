@@ -140,6 +140,12 @@ def test_bad_lines_are_reported(tmp_path):
     assert "line 1: a stack has more than 65536 frames" in refusal("flat", deep)
 
 
+def test_many_inlined_frames_share_a_long_path(tmp_path):
+    inlined = "".join(f"\t1 f{number} (inlined)\n" for number in range(3))
+    path = save(tmp_path, f"app 1 1.0: cycles:\n{inlined}\t1 g (/{'m' * 100_000})\n")
+    assert {row["module"] for row in harness.view("flat", path)["rows"]} == {"m" * 8191}
+
+
 def test_agrees_with_perf_report(root, tmp_path):
     data, program = tmp_path / "perf.data", harness.workload("split.c", "-O0", "-fno-omit-frame-pointer")
     harness.run(
