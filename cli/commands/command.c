@@ -6,15 +6,10 @@
 #include "cli/render/screen.h"
 #include "common/progress.h"
 
-enum {
-    EXIT_USAGE = 2
-};
-
 const struct command *const commands[] = {
-    &tree_command,      &flat_command,     &diff_command,   &stacks_command,
-    &ps_command,        &timeline_command, &spans_command,  &annotate_command,
-    &record_command,    &export_command,   &sql_command,    &lookup_command,
-    &symbolize_command, &status_command,   &doctor_command, NULL,
+    &tree_command,   &flat_command,      &diff_command,   &stacks_command, &ps_command,   &timeline_command,
+    &spans_command,  &annotate_command,  &record_command, &export_command, &push_command, &sql_command,
+    &lookup_command, &symbolize_command, &status_command, &doctor_command, NULL,
 };
 
 static int wrong_usage(struct error *error)

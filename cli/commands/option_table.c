@@ -167,6 +167,7 @@ SWITCH(set_collapse, trim.collapses)
 SWITCH(set_normalize, diff.normalizes)
 SWITCH(set_absolute, diff.is_absolute)
 SWITCH(set_diff_tree, diff.is_tree)
+SWITCH(set_follow, push.follows)
 
 #define TEXT_OPTION(name, field)                                                                                       \
     PARSER(name)                                                                                                       \
@@ -176,6 +177,24 @@ SWITCH(set_diff_tree, diff.is_tree)
     }
 TEXT_OPTION(set_base_since, diff.since)
 TEXT_OPTION(set_base_until, diff.until)
+TEXT_OPTION(set_cursor, push.cursor)
+TEXT_OPTION(set_credentials, push.credentials)
+TEXT_OPTION(set_tenant, push.tenant)
+TEXT_OPTION(set_ca_file, push.ca_file)
+TEXT_OPTION(set_config, push.config)
+
+PARSER(set_store)
+{
+    size_t index = 0;
+    TRY(choose(option->choices, value, &index));
+    request->push.store = &stores[index];
+    return NULL;
+}
+
+PARSER(set_retry_for)
+{
+    return duration_parse(value, &request->push.retry_for);
+}
 
 PARSER(add_base)
 {
@@ -332,6 +351,14 @@ const struct command_option command_options[] = {
     {OPTIONS_RECORD, 0, "for", "DURATION", "with --pid: stop after this long", set_duration, {0}},
     {OPTIONS_EXPORT, 0, "format", "F", "", set_export_format, CHOICES(export_formats)},
     {OPTIONS_EXPORT, 'o', "output", "FILE", "write there instead of to standard output", set_output, {0}},
+    {OPTIONS_PUSH, 0, "store", "STORE", "if the URL's port does not tell: ", set_store, CHOICES(stores)},
+    {OPTIONS_PUSH, 'f', "follow", NULL, "keep sending new data, until stopped", set_follow, {0}},
+    {OPTIONS_PUSH, 0, "cursor", "FILE", "note there what is sent, and go on from there", set_cursor, {0}},
+    {OPTIONS_PUSH, 0, "credentials", "FILE", "has USER:PASSWORD, or Bearer TOKEN", set_credentials, {0}},
+    {OPTIONS_PUSH, 0, "tenant", "ID", "for the header X-Scope-OrgID", set_tenant, {0}},
+    {OPTIONS_PUSH, 0, "ca-file", "FILE", "trust these certificates, not the system's", set_ca_file, {0}},
+    {OPTIONS_PUSH, 0, "retry-for", "DURATION", "without --follow: give up after this long (30s)", set_retry_for, {0}},
+    {OPTIONS_PUSH, 0, "config", "FILE", "read the URL and options from there", set_config, {0}},
     {OPTIONS_LOOKUP, 0, "pid", "PID", "take addresses in this process, and no FILE", set_lookup_pid, {0}},
     {OPTIONS_LOOKUP, 0, "addresses", NULL, "take addresses as linked, like addr2line, not offsets", set_addresses, {0}},
     {OPTIONS_DEBUG_FILES, 0, "debug-dir", "DIR", "look for debug files there too; repeatable", add_debug_folder, {0}},
@@ -396,6 +423,7 @@ struct error *options_set_defaults(const struct command *command, struct request
         .format = report_formats,
         .export_format = export_formats,
         .record.frequency = RECORD_FREQUENCY,
+        .push.retry_for = 30 * SECOND,
     };
     return command->default_split ? set_splits(request, NULL, command->default_split) : NULL;
 }

@@ -101,5 +101,6 @@ struct error *options_parse(const struct command *command, int argc, char **argv
         TRY(error_wrap(option->parse(request, option, optarg), "--%s", option->name));
     }
     request->arguments = argv + optind;
+    request->command_line = argv;
     return request->wants_help ? NULL : finish(command, request);
 }

@@ -5,6 +5,7 @@
 #include "cli/analysis/rows.h"
 #include "cli/formats/exports.h"
 #include "cli/formats/inputs.h"
+#include "cli/push/stores.h"
 #include "cli/render/report.h"
 
 struct record_options {
@@ -39,10 +40,12 @@ struct request {
     const char *output;
     struct record_options record;
     struct lookup_options lookup;
+    struct push_options push;
     VECTOR(const char *) debug_folders;
     VECTOR(const char *) source_folders;
-    int64_t step;     /* of a timeline; 0 to choose one */
-    char **arguments; /* what follows the options; ends with NULL */
+    int64_t step;        /* of a timeline; 0 to choose one */
+    char **arguments;    /* what follows the options; ends with NULL */
+    char **command_line; /* from the command's name on */
     bool wants_help;
 };
 

@@ -35,7 +35,8 @@ struct group_labels group_labels(const struct profile *profile, const struct que
 {
     struct group_labels labels = {0};
     for (unsigned level = profile->group_levels; level--; group = profile->nodes.at[group].parent)
-        add_level(&labels, query->splits.at[level], profile_frame_of(profile, group));
+        if (level < query->splits.count)
+            add_level(&labels, query->splits.at[level], profile_frame_of(profile, group));
     return labels;
 }
 

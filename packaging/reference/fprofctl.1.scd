@@ -33,6 +33,21 @@ pattern _P_ is a function's name or a regex, or module:P, file:P or namespace:P.
 *DEBUGINFOD_URLS*
 	The servers that *symbolize* asks for debug files.
 
+*https_proxy*, *http_proxy*, *no_proxy*
+	The proxy that *push* goes through.
+
+# FILES
+
+_/etc/fprof/push.conf_
+	The settings of _fprof-push.service_, which runs *push --follow* and is off
+	until it is enabled. Its comments list them.
+
+_/var/lib/fprof-push/cursor_
+	How far that service has come.
+
+_~/.local/state/fprof/_
+	The cursors of *push --follow* without *--cursor*. *XDG_STATE_HOME* moves them.
+
 # EXIT STATUS
 
 0 for success, 1 for a failure or a selection with no samples, and 2 for wrong

@@ -26,13 +26,16 @@ def check_records(prefix):
 def test_installed_programs_find_each_other(root, prefix):
     check_records(prefix)
     assert f"ExecStart={prefix}/bin/fprofd\n" in (prefix / "lib/systemd/system/fprofd.service").read_text()
+    assert f"ExecStart={prefix}/bin/fprofctl push " in (prefix / "lib/systemd/system/fprof-push.service").read_text()
+    assert "no URL of a store" in harness.run(prefix / "bin/fprofctl", "push", "nowhere", check=False).stderr
 
 
-def test_settings_are_installed_once(tmp_path):
+@pytest.mark.parametrize("name, setting", [("fprofd.conf", "#frequency"), ("push.conf", "#url")])
+def test_settings_are_installed_once(tmp_path, name, setting):
     install = ("env", f"DESTDIR={tmp_path}", "cmake", "--install", harness.BIN.parent, "--prefix", "/usr/local")
-    config = tmp_path / "etc/fprof/fprofd.conf"
+    config = tmp_path / "etc/fprof" / name
     harness.run(*install)
-    assert "#frequency" in config.read_text()
+    assert setting in config.read_text()
     config.write_text("frequency = 5\n")
     harness.run(*install)
     assert config.read_text() == "frequency = 5\n"
@@ -86,6 +89,7 @@ def test_completions(prefix, complete):
     assert complete(prefix, "fprofctl flat --no-ker") == "--no-kernel"
     assert complete(prefix, "fprofctl flat --format js") == "json"
     assert complete(prefix, "fprofctl export --format fol") == "folded"
+    assert complete(prefix, "fprofctl push --store par") == "parca"
 
 
 @pytest.mark.long

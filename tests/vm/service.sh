@@ -1,7 +1,7 @@
 #!/bin/sh
-# test_service.py's job in the guest: service.sh first | second, for each of two boots.
+# test_service.py's job in the guest: service.sh first | second, for each of two boots; or push, in a guest of its own.
 set -eu
-trap 'journalctl -b -u fprofd --no-pager' EXIT
+trap 'journalctl -b -u fprofd -u fprof-push --no-pager' EXIT
 
 as_user() {
     user=$1
@@ -93,6 +93,7 @@ first() {
     useradd --create-home stranger
     chmod 700 /home/stranger
     systemd-analyze security fprofd >exposure
+    systemctl show fprof-push -p UnitFileState -p ActiveState >push.default
     check_queries
     check_places
     check_reload 101
@@ -142,6 +143,24 @@ second() {
     dpkg --purge fprof
     find /etc /lib/systemd /usr/bin /usr/libexec /var/lib -name '*fprof*' >purged
     check_database_of_root
+}
+
+push() {
+    dpkg -i ../fprof.deb
+    ../demo 1
+    systemd-run --unit store systemd-socket-activate --inetd --accept --listen 127.0.0.1:4040 \
+        sh -c "printf 'HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n'; cat >>/run/pushed"
+    echo 'Bearer s3cret' | install -m 640 -g fprof-push /dev/stdin /etc/fprof/push.credentials
+    printf 'url = http://127.0.0.1:4040\ncredentials = /etc/fprof/push.credentials\nsince = 1h\ncomm = demo\n' \
+        >>/etc/fprof/push.conf
+    systemctl start fprof-push
+    timeout 120 sh -c 'until grep -qs demo /run/pushed; do sleep 0.5; done'
+    cat "/proc/$(systemctl show fprof-push --value -p MainPID)/status" >status
+    systemctl stop fprof-push store
+    systemctl show fprof-push -p Result -p NRestarts >result
+    grep -a Authorization /run/pushed >header
+    stat -c '%a %U' /var/lib/fprof-push/cursor >cursor
+    systemd-analyze security fprof-push >exposure
 }
 
 mkdir "$1"

@@ -152,6 +152,27 @@ def test_the_unit_is_confined(first):
     assert re.findall(r"(\w+):", first["interfaces"]) == ["lo"]
 
 
+def test_the_push_service_is_off(first):
+    assert sorted(first["push.default"].split()) == ["ActiveState=inactive", "UnitFileState=disabled"]
+
+
+@pytest.mark.long
+def test_the_push_service_sends_and_is_confined(root, package):
+    files = {
+        "/root/service.sh": Path(__file__).with_name("service.sh"),
+        "/root/fprof.deb": package,
+        "/root/demo": harness.workload("../../packaging/demo.c"),
+    }
+    with Guest(image.KERNELS[0]) as guest:
+        guest.run("./service.sh push", files, timeout=600)
+        left = Outputs(guest, "push")
+        assert "Authorization: Bearer s3cret" in left["header"]
+        assert sorted(left["result"].split()) == ["NRestarts=0", "Result=success"]
+        assert left["cursor"] == "600 fprof-push\n"
+        assert "CapBnd:\t0000000000000000" in left["status"] and "Uid:\t0\t" not in left["status"]
+        assert float(re.search(r"exposure level for fprof-push.service: ([\d.]+)", left["exposure"])[1]) <= 2.0
+
+
 def test_the_watchdog_is_fed(outputs):
     shown = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", outputs["watchdog"])}
     assert shown["WatchdogTimestampMonotonic"] > shown["ActiveEnterTimestampMonotonic"] and shown["NRestarts"] == 0

@@ -1,0 +1,37 @@
+#include "cli/commands/command.h"
+#include "common/programs.h"
+
+static struct error *check_push(const struct request *request)
+{
+    const struct push_options *push = &request->push;
+    if (!*request->arguments && !push->config)
+        return error_new("push needs the URL of a store, such as http://localhost:4040");
+    if (*request->arguments && request->arguments[1])
+        return error_new("push takes one URL; run it once for each store");
+    if ((push->follows || push->cursor) && request->until)
+        return error_new("--follow and --cursor have no end; leave out --until");
+    if ((push->follows || push->cursor) && request->inputs.count > 1)
+        return error_new("a cursor follows one database; run push once for each");
+    return NULL;
+}
+
+static struct error *run_push(struct request *request, int *status __attribute__((unused)))
+{
+    scoped(memory) char *path = NULL;
+    TRY(program_find("fprof-push", &path));
+    request->command_line[0] = path;
+    execv(path, request->command_line);
+    return error_errno("cannot run %s", path);
+}
+
+const struct command push_command = {
+    .name = "push",
+    .summary = "Send samples to Pyroscope, Parca or an OTLP collector",
+    .arguments = "URL",
+    .examples = "  fprofctl push http://localhost:4040 --since 30m\n"
+                "  fprofctl push https://parca.example.com --store parca --follow\n",
+    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_PUSH,
+    .default_split = "host,unit,container,program",
+    .check = check_push,
+    .run = run_push,
+};

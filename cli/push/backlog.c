@@ -1,0 +1,100 @@
+#include "cli/push/backlog.h"
+
+#include "cli/formats/database.h"
+
+/* After a slot ends, fprofd has had time to close it unasked. */
+#define CLOSING_TIME (2 * SECOND)
+
+struct error *backlog_open(struct backlog *backlog, const char *cursor)
+{
+    if (!backlog->database) {
+        vector_push(&backlog->cursor.parts, {.to = TO_THE_END});
+        return NULL;
+    }
+    bool is_new = true;
+    if (cursor)
+        TRY(cursor_open(&backlog->cursor, cursor, &is_new));
+    enum sync_result sync;
+    scoped(store_reader) struct store_reader *store = NULL;
+    TRY(database_input_open(backlog->database, &sync, &store));
+    if (is_new)
+        TRY(feed_seek(store, &backlog->feed, &backlog->cursor.position));
+    if (cursor)
+        backlog->feed = (struct feed){backlog->feed.kind, ALL_TIME, INT64_MAX};
+    return backlog_save(backlog);
+}
+
+void backlog_cleanup(struct backlog *backlog)
+{
+    cursor_cleanup(&backlog->cursor);
+}
+
+static struct error *read_step(const struct backlog *backlog, struct feed_step *step)
+{
+    scoped(store_reader) struct store_reader *store = NULL;
+    TRY(store_reader_open(backlog->database, &store));
+    return feed_next(store, &backlog->feed, backlog->cursor.position, step);
+}
+
+/* For the slot of fprofd's last commit. Any commit from outside it closes it, and so does fprofd's end. */
+static bool has_closed(const char *database, int64_t slot_start)
+{
+    scoped(memory) char *log = path_beside_database(database, "-wal");
+    if (access(log, F_OK) && errno == ENOENT)
+        return true;
+    int64_t now = clock_now(CLOCK_REALTIME);
+    return (now < slot_start - CLOSING_TIME || now >= slot_start + FINE_SLOT + CLOSING_TIME) &&
+           control_sync(database) != SYNC_NO_REPLY;
+}
+
+static struct error *add_batch(struct backlog *backlog)
+{
+    struct cursor *cursor = &backlog->cursor;
+    struct feed_step step;
+    TRY(read_step(backlog, &step));
+    if (step.skipped.since < step.skipped.until) {
+        tell_expired(backlog->tidings, step.skipped);
+        cursor->position.time = step.skipped.until;
+        TRY(backlog_save(backlog));
+    }
+    if (!step.blocks.last)
+        cursor->position = step.next;
+    if (!step.blocks.last || (cursor->path && step.may_grow && !has_closed(backlog->database, step.blocks.slot_start)))
+        return NULL;
+    backlog->can_rewind = true;
+    backlog->before = cursor->position;
+    backlog->parts_before = cursor->parts.count;
+    cursor->position = step.next;
+    vector_push(&cursor->parts, {step.blocks, .to = TO_THE_END});
+    return NULL;
+}
+
+struct error *backlog_choose(struct backlog *backlog, bool has_failed)
+{
+    const struct cursor *cursor = &backlog->cursor;
+    bool wants_new = !cursor->parts.count || (vector_last(&cursor->parts)->doubts && has_failed);
+    return wants_new && backlog->database ? add_batch(backlog) : NULL;
+}
+
+void backlog_set_aside(struct backlog *backlog, struct part part)
+{
+    struct cursor *cursor = &backlog->cursor;
+    vector_extend(&cursor->parts, 1);
+    memmove(cursor->parts.at + 1, cursor->parts.at, (cursor->parts.count - 1) * sizeof(part));
+    cursor->parts.at[0] = part;
+}
+
+void backlog_rewind(struct backlog *backlog)
+{
+    if (!backlog->can_rewind)
+        return;
+    backlog->cursor.position = backlog->before;
+    backlog->cursor.parts.count = backlog->parts_before;
+    backlog->can_rewind = false;
+}
+
+struct error *backlog_save(struct backlog *backlog)
+{
+    backlog->can_rewind = false;
+    return cursor_save(&backlog->cursor);
+}

@@ -1,0 +1,82 @@
+#include "cli/push/batch.h"
+
+#include "cli/formats/group_labels.h"
+#include "common/radix_sort.h"
+
+/* Not by name, which `symbolize` can change between two parts of a batch. */
+static void list_stacks(struct pipeline *pipeline)
+{
+    const struct profile *profile = &pipeline->profile;
+    scoped(vector) struct keyed_list order = {0};
+    vector_each (stack, &profile->stacks)
+        vector_push(&order, {group_of_node(profile, stack->node), (uint64_t)(stack - profile->stacks.at)});
+    radix_sort(&order);
+    vector_each (item, &order) {
+        const struct profile_stack *stack = &profile->stacks.at[item->value];
+        vector_push(&pipeline->rows,
+                    {stack->self, stack->self, profile->nodes.at[stack->node].frame, .node = stack->node});
+    }
+}
+
+/* With those of the labels that it has. */
+static struct error *read_file(struct batch *batch)
+{
+    struct pipeline *pipeline = &batch->pipeline;
+    if (batch->request.push.cursor)
+        return error_new("%s is not a database, so it gets no new data; leave out --follow and --cursor", batch->path);
+    vector_each (split, &batch->request.query.splits)
+        if (!((*split)->needs & ~pipeline->all_know))
+            vector_push(&batch->known_splits, *split);
+    pipeline->query.splits = batch->known_splits;
+    batch->request.has_split = true;
+    TRY(pipeline_read(pipeline));
+    const struct coverage *coverage = &pipeline->profile.coverage;
+    if (coverage->window.since < EARLIEST_DATE || coverage->window.since >= coverage->window.until)
+        return error_new("%s has no date, which a store needs; give -i a database or a pprof file", batch->path);
+    if (coverage->is_untimed)
+        return error_new("%s does not measure time; choose another --event", batch->path);
+    list_stacks(pipeline);
+    return NULL;
+}
+
+struct error *batch_open(struct batch *batch, const struct request *request, const char *path)
+{
+    *batch = (struct batch){path, *request, .pipeline.request = &batch->request};
+    batch->request.inputs.at = &batch->path;
+    batch->request.inputs.count = 1;
+    batch->request.query.grouping = &address_grouping;
+    TRY(pipeline_open(&batch->pipeline));
+    batch->is_database = input_is_database(batch->pipeline.inputs.at);
+    return batch->is_database ? NULL : read_file(batch);
+}
+
+static bool is_same(struct block_range a, struct block_range b)
+{
+    return a.tier == b.tier && a.slot_start == b.slot_start && a.first == b.first && a.last == b.last;
+}
+
+struct error *batch_load(struct batch *batch, struct block_range blocks)
+{
+    if (!batch->is_database || (batch->is_loaded && is_same(batch->blocks, blocks)))
+        return NULL;
+    batch_cleanup(batch);
+    batch->blocks = blocks;
+    batch->request.query.selection.blocks = &batch->blocks;
+    TRY(pipeline_open(&batch->pipeline));
+    scoped(error) struct error *error = pipeline_read(&batch->pipeline);
+    if (error && error->code != ENODATA)
+        return take(&error);
+    batch->pipeline.profile.coverage.window =
+        (struct window){blocks.slot_start, blocks.slot_start + tier_slot(blocks.tier)};
+    list_stacks(&batch->pipeline);
+    batch->is_loaded = true;
+    return NULL;
+}
+
+void batch_cleanup(struct batch *batch)
+{
+    pipeline_cleanup(&batch->pipeline);
+    vector_free(&batch->known_splits);
+    batch->pipeline = (struct pipeline){.request = &batch->request};
+    batch->is_loaded = false;
+}

@@ -1,0 +1,12 @@
+/* --config: lines of `name = value`, named like the long options, with `url` for the argument. */
+#pragma once
+
+#include "cli/commands/request.h"
+
+struct config {
+    VECTOR(char *) words; /* the options, as they would be typed */
+    char *url;
+};
+
+struct error *config_read(const char *path, struct config *out);
+void config_cleanup(struct config *config);

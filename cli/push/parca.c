@@ -1,0 +1,116 @@
+/* Parca: ProfileStoreService.WriteRaw, in gRPC-Web, which needs no HTTP/2. It takes a request whole or not at all. */
+#include "cli/formats/group_labels.h"
+#include "cli/formats/protobuf_write.h"
+#include "cli/push/series.h"
+#include "common/reader.h"
+
+enum {
+    REQUEST_SERIES = 2,
+    REQUEST_NORMALIZED = 3,
+    SERIES_LABELS = 1,
+    FRAME_HEADER_SIZE = 5, /* flags, and the size in big-endian order */
+    FRAME_HAS_TRAILERS = 0x80,
+};
+
+enum grpc_status {
+    GRPC_OK = 0,
+    GRPC_CANCELLED = 1,
+    GRPC_INVALID_ARGUMENT = 3,
+    GRPC_DEADLINE_EXCEEDED = 4,
+    GRPC_PERMISSION_DENIED = 7,
+    GRPC_RESOURCE_EXHAUSTED = 8,
+    GRPC_UNIMPLEMENTED = 12,
+    GRPC_UNAVAILABLE = 14,
+    GRPC_UNAUTHENTICATED = 16,
+};
+
+/* Parca drops the labels of samples, so each group is a series. */
+static void put_series(struct payload own, uint32_t group, struct message *out)
+{
+    struct group_labels labels = group_labels(own.profile, own.query, group);
+    size_t series = protobuf_begin(&out->body, REQUEST_SERIES), set = protobuf_begin(&out->body, SERIES_LABELS);
+    series_put_label(&out->body, "__name__", "fprof", 0);
+    for (enum label label = 0; label < LABEL_COUNT; label++)
+        series_put_label(&out->body, label_names[label].plain, labels.at[label].text, labels.at[label].number);
+    protobuf_end(&out->body, set);
+    struct query unlabelled = *own.query;
+    unlabelled.splits.count = 0;
+    own.query = &unlabelled;
+    series_put_profile(out, &own);
+    protobuf_end(&out->body, series);
+}
+
+static void encode(const struct payload *payload, struct message *out)
+{
+    vector_pad(&out->body, FRAME_HEADER_SIZE);
+    const struct rows *rows = &payload->stacks;
+    for (size_t from = 0, to = 0; from < rows->count; from = to) {
+        uint32_t group = group_of_node(payload->profile, rows->at[from].node);
+        while (to < rows->count && group_of_node(payload->profile, rows->at[to].node) == group)
+            to++;
+        struct payload own = *payload;
+        own.stacks = (struct rows){rows->at + from, to - from, 0};
+        put_series(own, group, out);
+    }
+    protobuf_put_number(&out->body, REQUEST_NORMALIZED, true);
+    uint32_t size = htobe32((uint32_t)(out->body.count - FRAME_HEADER_SIZE));
+    memcpy(out->body.at + 1, &size, sizeof(size));
+}
+
+/* The status comes among the headers, or in the body's last frame. */
+static void add_trailers(struct reply *reply)
+{
+    for (struct reader in = reader_of(reply->body.at, reply->body.count); reader_left(&in);) {
+        uint8_t flags = read_u8(&in);
+        struct reader frame = read_part(&in, __builtin_bswap32(read_u32(&in)));
+        if (flags & FRAME_HAS_TRAILERS)
+            buffer_append(&reply->headers, frame.at, reader_left(&frame));
+    }
+}
+
+static enum verdict verdict_of_grpc(long status, const char *reason)
+{
+    switch (status) {
+    case GRPC_OK:
+        return TAKEN;
+    case GRPC_INVALID_ARGUMENT:
+        return REFUSED;
+    case GRPC_RESOURCE_EXHAUSTED:
+        return strstr(reason, "larger than max") ? TOO_LARGE : THROTTLED;
+    case GRPC_CANCELLED:
+    case GRPC_DEADLINE_EXCEEDED:
+    case GRPC_UNAVAILABLE:
+        return UNAVAILABLE;
+    case GRPC_PERMISSION_DENIED:
+    case GRPC_UNIMPLEMENTED:
+    case GRPC_UNAUTHENTICATED:
+        return MISDIRECTED;
+    default:
+        return DOUBTFUL;
+    }
+}
+
+static enum verdict judge(struct reply *reply)
+{
+    enum verdict verdict = verdict_of_status(reply);
+    if (verdict != TAKEN)
+        return verdict;
+    add_trailers(reply);
+    const char *status = header_value(buffer_text(&reply->headers), "grpc-status");
+    const char *reason = header_value(buffer_text(&reply->headers), "grpc-message");
+    if (!status) {
+        buffer_put(&reply->reason, "no gRPC status");
+        return MISDIRECTED;
+    }
+    long code = strtol(status, NULL, 10);
+    buffer_printf(&reply->reason, "gRPC status %ld, %.*s", code, reason ? (int)strcspn(reason, "\r\n") : 0,
+                  reason ? reason : "");
+    return verdict_of_grpc(code, buffer_text(&reply->reason));
+}
+
+const struct protocol parca_protocol = {
+    .path = "/parca.profilestore.v1alpha1.ProfileStoreService/WriteRaw",
+    .headers = (const char *const[]){"Content-Type: application/grpc-web+proto", "X-Grpc-Web: 1", NULL},
+    .encode = encode,
+    .judge = judge,
+};

@@ -1,0 +1,38 @@
+/*
+ * Grafana Pyroscope: push.v1.PusherService, in the Connect protocol. It takes or refuses each series by itself, and its
+ * error does not say which. So a request has one series, which it splits by the labels of the samples.
+ */
+#include "cli/formats/protobuf_write.h"
+#include "cli/push/series.h"
+
+enum {
+    REQUEST_SERIES = 1
+};
+
+static void encode(const struct payload *payload, struct message *out)
+{
+    const struct kind *kind = payload->query->selection.kind;
+    size_t series = protobuf_begin(&out->body, REQUEST_SERIES);
+    series_put_label(&out->body, "__name__", kind->stored == KIND_CPU ? "process_cpu" : kind->name, 0);
+    series_put_label(&out->body, "service_name", "fprof", 0);
+    series_put_profile(out, payload);
+    protobuf_end(&out->body, series);
+}
+
+static enum verdict judge(struct reply *reply)
+{
+    enum verdict verdict = verdict_of_status(reply);
+    const char *text = buffer_text(&reply->body);
+    if (verdict == DOUBTFUL && strstr(text, "code = Unavailable")) /* while it starts or stops */
+        return UNAVAILABLE;
+    bool is_too_large = strstr(text, "payload size exceeds") || strstr(text, "exceeds the size limit") ||
+                        strstr(text, "exceeds the samples count limit");
+    return verdict == REFUSED && is_too_large ? TOO_LARGE : verdict;
+}
+
+const struct protocol pyroscope_protocol = {
+    .path = "/push.v1.PusherService/Push",
+    .headers = (const char *const[]){"Content-Type: application/proto", "Connect-Protocol-Version: 1", NULL},
+    .encode = encode,
+    .judge = judge,
+};

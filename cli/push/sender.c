@@ -1,0 +1,252 @@
+#include "cli/push/sender.h"
+
+#include <sys/param.h>
+
+#include "cli/push/backlog.h"
+#include "cli/push/batch.h"
+#include "cli/push/stop.h"
+
+#define FIRST_PAUSE (100 * MILLISECOND)
+#define LONGEST_PAUSE (30 * SECOND)
+#define LONGEST_RETRY_AFTER (10 * MINUTE)
+
+enum {
+    /* Pyroscope takes 16,000 stacks and 4 MiB in a profile, but its rate limit never lets more than 2 MiB pass. */
+    STACKS_MAX = 16000,
+    MESSAGE_MAX = 1 << 20,
+    /* A request above this size that is throttled so often in a row may be more than the store ever lets pass. */
+    THROTTLED_SIZE = 64 << 10,
+    THROTTLED_TRIES = 4,
+    DOUBTS_MAX = 10,
+    REASON_MAX = 400,
+};
+
+struct sender {
+    const struct push_options *options;
+    struct http *http;
+    struct tidings *tidings;
+    struct backlog backlog;
+    struct batch batch;
+    unsigned failures; /* in a row */
+    int64_t failing_since;
+};
+
+/* One request, and what came of it. */
+struct attempt {
+    struct part part;
+    struct message message;
+    struct reply reply;
+    enum verdict verdict;
+    char *reason;
+};
+
+static void sender_cleanup(struct sender *sender)
+{
+    backlog_cleanup(&sender->backlog);
+    batch_cleanup(&sender->batch);
+}
+
+static void attempt_cleanup(struct attempt *attempt)
+{
+    vector_free(&attempt->message.body);
+    reply_cleanup(&attempt->reply);
+    free(attempt->reason);
+}
+
+static uint64_t count_samples(const struct sender *sender, struct part part)
+{
+    const struct rows *rows = &sender->batch.pipeline.rows;
+    uint64_t count = 0;
+    for (size_t i = part.from; i < MIN(part.to, rows->count); i++)
+        count += rows->at[i].self.count;
+    return count;
+}
+
+static struct window slot_of(const struct sender *sender, struct block_range blocks)
+{
+    return sender->batch.is_database ? (struct window){blocks.slot_start, blocks.slot_start + tier_slot(blocks.tier)}
+                                     : sender->batch.pipeline.profile.coverage.window;
+}
+
+static void put_back(struct sender *sender, struct part part)
+{
+    vector_push(&sender->backlog.cursor.parts, part);
+}
+
+static void put_back_halves(struct sender *sender, struct part part)
+{
+    uint32_t middle = part.from + (part.to - part.from) / 2;
+    put_back(sender, (struct part){part.blocks, .from = middle, .to = part.to});
+    put_back(sender, (struct part){part.blocks, .from = part.from, .to = middle});
+}
+
+/* A random share, so that a fleet does not come back all at once. */
+static int64_t between_half_and_all(int64_t duration)
+{
+    return duration / 2 + arc4random_uniform((uint32_t)(duration / 2 / MICROSECOND)) * MICROSECOND;
+}
+
+static struct error *back_off(struct sender *sender, const struct attempt *attempt)
+{
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    if (!sender->failures)
+        sender->failing_since = now;
+    int64_t pause = MAX(between_half_and_all(MIN(FIRST_PAUSE << MIN(sender->failures, 16), LONGEST_PAUSE)),
+                        MIN(attempt->reply.retry_after, LONGEST_RETRY_AFTER));
+    sender->failures++;
+    if (!sender->options->follows &&
+        (attempt->verdict == MISDIRECTED || now + pause - sender->failing_since > sender->options->retry_for))
+        return error_new("cannot send to %s: %s", sender->tidings->url, attempt->reason);
+    tell_trouble(sender->tidings, (int)attempt->verdict, attempt->reason);
+    sleep_unless_stopped(pause);
+    return NULL;
+}
+
+static char *describe_reply(const struct sender *sender, struct attempt *attempt)
+{
+    long status = attempt->reply.status;
+    const char *words = buffer_text(&attempt->reply.reason);
+    if (status == 401 || status == 403 || status == 407)
+        return xasprintf("HTTP %ld; check --credentials and --tenant", status);
+    if (status / 100 == 3)
+        return xasprintf("HTTP %ld, a redirect, which is never followed; give the store's own URL", status);
+    int length = http_is_secret(sender->http, words) ? 0 : (int)MIN(strcspn(words, "\r\n"), REASON_MAX);
+    return xasprintf("HTTP %ld%s%.*s%s", status, length ? ": " : "", length, words,
+                     attempt->verdict == MISDIRECTED ? "; check the URL and --store" : "");
+}
+
+static void post(struct sender *sender, struct attempt *attempt)
+{
+    scoped(error) struct error *error = http_post(sender->http, &attempt->message.body, &attempt->reply);
+    if (error) {
+        attempt->verdict = error->code == EPERM ? MISDIRECTED : UNAVAILABLE;
+        attempt->reason = xstrdup(error->message);
+        return;
+    }
+    attempt->verdict = sender->options->store->protocol->judge(&attempt->reply);
+    attempt->reason = describe_reply(sender, attempt);
+}
+
+/* False if it is more than a request should hold. */
+static bool encode(const struct sender *sender, struct attempt *attempt)
+{
+    const struct pipeline *pipeline = &sender->batch.pipeline;
+    uint32_t count = attempt->part.to - attempt->part.from;
+    if (count > STACKS_MAX)
+        return false;
+    struct payload payload = {&pipeline->profile,
+                              &pipeline->query,
+                              {pipeline->rows.at + attempt->part.from, count, 0},
+                              (uint64_t)attempt->part.blocks.last};
+    sender->options->store->protocol->encode(&payload, &attempt->message);
+    return attempt->message.size <= MESSAGE_MAX || count == 1;
+}
+
+static struct error *give_up(struct sender *sender, const struct attempt *attempt)
+{
+    const struct part *part = &attempt->part;
+    tell_refused(sender->tidings, count_samples(sender, *part), slot_of(sender, part->blocks), attempt->reason);
+    return backlog_save(&sender->backlog);
+}
+
+/* The fault is the data's only if it goes on while the store takes other data. */
+static struct error *doubt(struct sender *sender, const struct attempt *attempt)
+{
+    struct part part = attempt->part;
+    part.doubts += !part.doubts || part.taken_count != sender->tidings->requests;
+    part.taken_count = sender->tidings->requests;
+    if (part.doubts >= DOUBTS_MAX)
+        return give_up(sender, attempt);
+    backlog_set_aside(&sender->backlog, part);
+    TRY(backlog_save(&sender->backlog));
+    return back_off(sender, attempt);
+}
+
+static struct error *act_on_verdict(struct sender *sender, const struct attempt *attempt)
+{
+    struct part part = attempt->part;
+    if (attempt->verdict == TAKEN) {
+        sender->failures = 0;
+        tell_taken(sender->tidings, count_samples(sender, part));
+        return backlog_save(&sender->backlog);
+    }
+    bool may_never_pass =
+        attempt->verdict == THROTTLED && sender->failures >= THROTTLED_TRIES && attempt->message.size > THROTTLED_SIZE;
+    if ((attempt->verdict == TOO_LARGE || may_never_pass) && part.to - part.from > 1) {
+        put_back_halves(sender, part);
+        TRY(backlog_save(&sender->backlog));
+        return may_never_pass ? back_off(sender, attempt) : NULL;
+    }
+    if (attempt->verdict == REFUSED || attempt->verdict == TOO_LARGE)
+        return give_up(sender, attempt);
+    if (attempt->verdict == DOUBTFUL)
+        return doubt(sender, attempt);
+    put_back(sender, part);
+    backlog_rewind(&sender->backlog);
+    return back_off(sender, attempt);
+}
+
+static struct error *send_last_part(struct sender *sender)
+{
+    struct backlog *backlog = &sender->backlog;
+    scoped(attempt) struct attempt attempt = {backlog->cursor.parts.at[--backlog->cursor.parts.count],
+                                              .verdict = DOUBTFUL};
+    struct part *part = &attempt.part;
+    scoped(error) struct error *error = batch_load(&sender->batch, part->blocks);
+    if (error && !sender->options->follows)
+        return take(&error);
+    if (error) {
+        attempt.reason = xstrdup(error->message);
+        return doubt(sender, &attempt);
+    }
+    part->to = (uint32_t)MIN(part->to, sender->batch.pipeline.rows.count);
+    if (part->from >= part->to) {
+        /* Only a new batch can have nothing that is selected. */
+        if (!backlog->can_rewind)
+            tell_expired(sender->tidings, slot_of(sender, part->blocks));
+        return backlog_save(backlog);
+    }
+    if (!encode(sender, &attempt)) {
+        put_back_halves(sender, *part);
+        return NULL;
+    }
+    post(sender, &attempt);
+    return act_on_verdict(sender, &attempt);
+}
+
+static void wait_for_next_slot(struct sender *sender)
+{
+    batch_cleanup(&sender->batch);
+    sleep_unless_stopped(FINE_SLOT - clock_now(CLOCK_REALTIME) % FINE_SLOT + between_half_and_all(4 * SECOND));
+}
+
+static struct error *send_all(struct sender *sender)
+{
+    while (!stop_is_asked()) {
+        scoped(error) struct error *error = backlog_choose(&sender->backlog, sender->failures);
+        if (error && !sender->options->follows)
+            return take(&error);
+        if (error)
+            TRY(back_off(sender, &(struct attempt){.verdict = UNAVAILABLE, .reason = error->message}));
+        else if (sender->backlog.cursor.parts.count)
+            TRY(send_last_part(sender));
+        else if (sender->options->follows)
+            wait_for_next_slot(sender);
+        else
+            break;
+    }
+    return NULL;
+}
+
+struct error *send_input(const struct request *request, const char *path, struct http *http, struct tidings *tidings)
+{
+    const struct selection *selection = &request->query.selection;
+    scoped(sender) struct sender sender = {
+        &request->push, http, tidings,
+        .backlog = {.feed = {selection->kind->stored, selection->window, 0}, .tidings = tidings}};
+    TRY(batch_open(&sender.batch, request, path));
+    sender.backlog.database = sender.batch.is_database ? path : NULL;
+    TRY(backlog_open(&sender.backlog, request->push.cursor));
+    sender.batch.request.query.selection.window = sender.backlog.feed.window;
+    return send_all(&sender);
+}

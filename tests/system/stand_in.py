@@ -1,0 +1,158 @@
+"""A local stand-in for Pyroscope, Parca and an OTLP collector, which decodes what it gets and answers as it is told."""
+
+import gzip
+import socket
+import ssl
+import struct
+import threading
+from collections import Counter, defaultdict, namedtuple
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+PYROSCOPE = "/push.v1.PusherService/Push"
+PARCA = "/parca.profilestore.v1alpha1.ProfileStoreService/WriteRaw"
+OTLP = "/v1development/profiles"
+OTLP_LABELS = {
+    "service.name": "service_name",
+    "host.name": "host",
+    "systemd.unit": "unit",
+    "container.id": "container",
+    "process.executable.name": "program",
+}
+
+# `leaves` counts the samples by their innermost function.
+Series = namedtuple("Series", "labels time leaves size")
+Request = namedtuple("Request", "path headers series")
+# `takes` lists the series that are kept: by default all or none, as the status says. With no status it hangs up.
+Answer = namedtuple("Answer", "status body headers takes", defaults=(b"", {}, None))
+
+
+def varints(data, at=0):
+    value = shift = 0
+    for at in range(at, len(data)):
+        value |= (data[at] & 0x7F) << shift
+        shift += 7
+        if data[at] < 0x80:
+            yield value, at + 1
+            value = shift = 0
+
+
+def fields(data):
+    """A protobuf message as lists of values, by field number."""
+    found, at = defaultdict(list), 0
+    while at < len(data):
+        tag, at = next(varints(data, at))
+        if tag & 7 == 1:
+            value, at = struct.unpack_from("<Q", data, at)[0], at + 8
+        else:
+            value, at = next(varints(data, at))
+        if tag & 7 == 2:
+            value, at = data[at : at + value], at + value
+        found[tag >> 3].append(value)
+    return found
+
+
+def first(packed):
+    return next(varints(packed))[0]
+
+
+def pprof_series(labels, sample):
+    plain = gzip.decompress(fields(sample)[1][0])
+    profile = fields(plain)
+    names = [profile[6][fields(function)[2][0]].decode() for function in profile[5]]
+    leaf_of = [names[fields(fields(location)[4][0])[1][0] - 1] for location in profile[4]]
+    shared = {label[1][0].decode(): label[2][0].decode() for label in map(fields, labels)}
+    groups = defaultdict(Counter)
+    for sample in map(fields, profile[2]):
+        own = tuple(tuple(profile[6][label[part][0]].decode() for part in (1, 2)) for label in map(fields, sample[3]))
+        groups[own][leaf_of[first(sample[1][0]) - 1]] += first(sample[2][0])
+    return [Series(dict(own) | shared, profile[9][0], leaves, len(plain)) for own, leaves in groups.items()]
+
+
+def decode_pyroscope(body):
+    (series,) = map(fields, fields(body)[1])
+    return pprof_series(series[1], series[2][0])
+
+
+def decode_parca(body):
+    assert struct.unpack_from(">BI", body) == (0, len(body) - 5)
+    found = [pprof_series(fields(series[1][0])[1], series[2][0]) for series in map(fields, fields(body[5:])[2])]
+    return [series for (series,) in found]
+
+
+def decode_otlp(body):
+    plain = gzip.decompress(body)
+    request = fields(plain)
+    tables = fields(request[2][0])
+
+    def leaf_of(stack):
+        location = fields(tables[2][first(fields(tables[7][stack])[1][0])])
+        return tables[5][fields(tables[3][fields(location[3][0])[1][0]])[1][0]].decode()
+
+    found = []
+    for resource in map(fields, request[1]):
+        attributes = map(fields, fields(resource[1][0])[1])
+        labels = {OTLP_LABELS[pair[1][0].decode()]: fields(pair[2][0])[1][0].decode() for pair in attributes}
+        for profile in map(fields, fields(resource[2][0])[2]):
+            leaves = Counter()
+            for sample in map(fields, profile[2]):
+                leaves[leaf_of(sample[1][0])] += first(sample[4][0])
+            found.append(Series(labels, profile[3][0], leaves, len(plain)))
+    return found
+
+
+def grpc_frame(flags, data):
+    return struct.pack(">BI", flags, len(data)) + data
+
+
+DECODERS = {PYROSCOPE: decode_pyroscope, PARCA: decode_parca, OTLP: decode_otlp}
+WELCOMES = {PARCA: Answer(200, grpc_frame(0, b"") + grpc_frame(0x80, b"grpc-status: 0\r\n"))}
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        path = next(path for path in DECODERS if self.path.endswith(path))
+        request = Request(self.path, self.headers, DECODERS[path](self.rfile.read(int(self.headers["Content-Length"]))))
+        self.server.requests.append(request)
+        answer = self.server.answer(request) or WELCOMES.get(path, Answer(200))
+        takes = answer.takes if answer.takes is not None else request.series if answer.status == 200 else []
+        self.server.taken += takes
+        if not answer.status:
+            self.connection.shutdown(socket.SHUT_RDWR)
+            return
+        self.send_response(answer.status)
+        for name, value in (answer.headers | {"Content-Length": len(answer.body)}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(answer.body)
+
+    def log_message(self, *_):
+        pass
+
+
+class StandIn(ThreadingHTTPServer):
+    """Set `answer` to a function from a Request to an Answer, or to None to take it."""
+
+    def __init__(self, certificate=None):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.requests, self.taken = [], []
+        self.answer = lambda request: None
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def answer_in_turn(self, *answers):
+        rest = iter(answers)
+        self.answer = lambda request: next(rest, None)
+
+    def leaves(self):
+        return sum((series.leaves for series in self.taken), Counter())

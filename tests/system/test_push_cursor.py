@@ -1,0 +1,216 @@
+"""A stored cursor: each sample is sent once, whatever happens to the sender, the store or the database."""
+
+import contextlib
+import itertools
+import os
+import socketserver
+import sqlite3
+import subprocess
+import threading
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import FPROFCTL, fprofctl, wait_until
+from scripted import SECOND, START, Script
+from stand_in import Answer, StandIn
+
+VERSIONS = itertools.count()
+
+
+@pytest.fixture
+def server():
+    with StandIn() as running:
+        yield running
+
+
+@pytest.fixture
+def arguments(server, database, tmp_path):
+    return ("push", server.url, "-i", database, "--cursor", tmp_path / "cursor")
+
+
+def add(database, leaf, *times, until=100):
+    script = Script(until)
+    thread = script.thread(10, "web")
+    for _ in range(next(VERSIONS)):  # locations are numbered within a version of the program
+        script.upgrade()
+    for at in times:
+        script.samples(thread, f"main {leaf}", at=at)
+    script.write(database)
+
+
+def thin_out(database, now):
+    """Leaves fine data for the last hour alone."""
+    with contextlib.closing(sqlite3.connect(database)) as db:
+        db.executescript(
+            f"DELETE FROM blocks WHERE tier <= 1 AND rolled AND slot_start < {(START + now - 3600) * SECOND};"
+            f"REPLACE INTO tiers VALUES (0, {(START + now - 3600) * SECOND}), (1, {(START + now - 3600) * SECOND})"
+        )
+
+
+def roll_up(database, now):
+    script = Script(now)
+    script.keep_up(now)
+    script.write(database)
+
+
+@contextlib.contextmanager
+def following(*arguments, **options):
+    with harness.start(FPROFCTL, *arguments, "--follow", stderr=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_new_and_late_samples_are_sent_once(server, database, arguments):
+    add(database, "a", 1, 11, 21)
+    fprofctl(*arguments)
+    assert "sent 0 samples" in fprofctl(*arguments).stdout
+    add(database, "late", 2, 22, -3000)
+    add(database, "new", 31)
+    fprofctl(*arguments)
+    assert server.leaves() == Counter(a=3, late=3, new=1)
+    assert len({series.time for series in server.taken}) == 7
+
+
+def test_a_slot_waits_until_fprofd_has_left_it(server, database, arguments):
+    add(database, "a", 1, 11, until=12)
+    Path(f"{database}-wal").touch()
+    # Like an fprofd that cannot commit.
+    with socketserver.UnixStreamServer(f"{database}.sock", socketserver.BaseRequestHandler) as stuck:
+        threading.Thread(target=stuck.serve_forever, args=(0.01,), daemon=True).start()
+        fprofctl(*arguments)
+        assert server.leaves() == Counter(a=1)
+        add(database, "b", 21, until=22)
+        Path(f"{database}-wal").touch()
+        fprofctl(*arguments)
+        assert server.leaves() == Counter(a=2)
+        stuck.shutdown()
+    fprofctl(*arguments)
+    assert server.leaves() == Counter(a=2, b=1)
+
+
+def test_a_block_that_fprofd_rewrites_is_sent_once_and_whole(server, cgroup, daemon, arguments):
+    for _ in range(2):
+        cgroup.run(harness.workload("split.c"), 0.1)
+        fprofctl(*arguments)
+    daemon.stop()
+    fprofctl(*arguments)
+    assert server.leaves().total() == harness.view("flat", daemon.database)["total"] > 0
+
+
+def test_a_kill_repeats_only_the_request_under_way(server, database, arguments):
+    add(database, "a", *range(0, 50, 10))
+    is_killed = threading.Event()
+
+    def hold_third(request):
+        if len(server.requests) == 3 and is_killed.wait():
+            return Answer(None, takes=request.series)
+
+    server.answer = hold_third
+    with following(*arguments, "--since", f"@{START}"):
+        wait_until(lambda: len(server.requests) == 3, "the third request")
+    is_killed.set()
+    wait_until(lambda: len(server.taken) == 3, "its end")
+    fprofctl(*arguments)
+    assert [series.time // SECOND - START for series in server.taken] == [0, 10, 20, 20, 30, 40]
+
+
+def test_a_stop_waits_for_the_reply_and_repeats_nothing(server, database, arguments):
+    add(database, "a", 0, 10, 20)
+    has_started = threading.Event()
+    server.answer = lambda request: has_started.wait() and process.terminate()
+    with following(*arguments, "--since", f"@{START}") as process:
+        has_started.set()
+        assert process.wait(30) == 0 and len(server.requests) == 1
+    fprofctl(*arguments)
+    assert server.leaves() == Counter(a=3)
+
+
+def test_a_restart_goes_on_within_a_batch(server, database, arguments):
+    script = Script()
+    thread = script.thread(10, "web")
+    for number in range(8):
+        script.samples(thread, f"main f{number}")
+    script.write(database)
+    server.answer_in_turn(Answer(413), Answer(413), None, Answer(500), Answer(401))
+    assert fprofctl(*arguments, check=False).returncode == 1 and server.leaves().total() == 2
+    fprofctl(*arguments)
+    assert server.leaves() == Counter(f"f{number}" for number in range(8))
+
+
+def test_following_outlasts_any_failure_and_holds_its_cursor(server, database, arguments):
+    add(database, "a", 0, 10)
+    server.answer_in_turn(Answer(401), Answer(None))
+    with following(*arguments, "--since", f"@{START}") as process:
+        wait_until(lambda: server.leaves() == Counter(a=2), "both slots")
+        assert "another push" in fprofctl(*arguments, check=False).stderr
+        process.terminate()
+        assert "HTTP 401" in process.stderr.read() and process.wait() == 0
+
+
+def test_following_starts_now_and_remembers_that(server, database, tmp_path):
+    add(database, "old", 0)
+    environment = os.environ | {"XDG_STATE_HOME": str(tmp_path / "state")}
+    with following("push", server.url, "-i", database, env=environment):
+        wait_until(lambda: list(tmp_path.glob("state/fprof/cursor-" + "?" * 16)), "the cursor")
+    add(database, "newer", 10)
+    with following("push", server.url, "-i", database, env=environment):
+        wait_until(server.leaves, "the new sample")
+    assert server.leaves() == Counter(newer=1)
+
+
+@pytest.mark.parametrize("sent_until, unsent, status", [(600, 18, 0), (700, 16, 1)])
+def test_coarse_data_stands_in_for_what_expired_in_an_outage(server, database, arguments, sent_until, unsent, status):
+    add(database, "sent", 90, sent_until - 1)
+    fprofctl(*arguments)
+    server.taken.clear()
+    add(database, "unsent", *range(sent_until, 6000, 300), until=6000)
+    server.answer_in_turn(Answer(503))
+    assert fprofctl(*arguments, "--retry-for", "1ms", check=False).returncode == 1
+    roll_up(database, 6000)
+    thin_out(database, 6000)
+    done = fprofctl(*arguments, check=False)
+    assert server.leaves() == Counter(unsent=unsent)
+    assert done.returncode == status and len(done.stderr.splitlines()) == status
+
+
+def test_a_selection_takes_coarse_data_where_only_that_is_left(server, database):
+    add(database, "a", *range(0, 6000, 300), until=6000)
+    roll_up(database, 6000)
+    thin_out(database, 6000)
+    for window in (), ("--since", f"@{START + 700}", "--until", f"@{START + 3000}"):
+        server.taken.clear()
+        fprofctl("push", server.url, "-i", database, *window)
+        assert server.leaves().total() == harness.view("flat", database, *window)["total"]
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_new_database_is_followed_from_its_start(server, database, arguments, count):
+    add(database, "old", 0, 10, 20)
+    fprofctl(*arguments)
+    database.unlink()
+    add(database, "new", *range(30, 30 + 10 * count, 10))
+    fprofctl(*arguments)
+    assert server.leaves() == Counter(old=3, new=count)
+
+
+def test_another_file_is_not_taken_for_a_cursor(server, database, arguments):
+    add(database, "a", 0)
+    arguments[-1].write_text("notes\n")
+    done = fprofctl(*arguments, check=False)
+    assert done.returncode == 1 and "not a cursor" in done.stderr
+    assert arguments[-1].read_text() == "notes\n" and not server.requests
+
+
+@pytest.mark.long
+def test_following_a_live_database(server, cgroup, daemon, arguments):
+    with following(*arguments):
+        wait_until(arguments[-1].exists, "the cursor")
+        cgroup.run(harness.workload("split.c"), 12)
+        total = harness.view("flat", daemon.database)["total"]
+        wait_until(lambda: server.leaves().total() >= total, "the last slot", 60)
+    assert server.leaves().total() == total
