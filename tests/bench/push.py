@@ -63,6 +63,7 @@ class Server:
 
 class Pyroscope(Server):
     url, ready_path = "http://127.0.0.1:4040", "/ready"
+    newest = 'service_name="fprof",'  # without it, a query sees only what has been compacted
 
     def options(self):
         """Its limits are the defaults. It cannot find its own address where there is only loopback."""
@@ -86,6 +87,7 @@ class Pyroscope(Server):
 
 class Parca(Server):
     url, ready_path = "http://127.0.0.1:7070", "/api/profiles/types"
+    newest = ""
 
     def options(self):
         (self.folder / "parca.yaml").write_text("object_storage: {bucket: {type: FILESYSTEM, config: {directory: b}}}")
@@ -146,7 +148,7 @@ def follow_across_outage(server, seconds):
     sender.terminate()
     assert sender.wait() == 0
     harness.run(*command)
-    host = f'host="{os.uname().nodename}"'
+    host = f'{server.newest}host="{os.uname().nodename}"'
     program = harness.view("ps", database, "--split", "program")["rows"][0]["name"]
     return [
         ("followed", stored(database), f"{{{host}}}"),
