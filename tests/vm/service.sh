@@ -154,7 +154,7 @@ push() {
     printf 'url = http://127.0.0.1:4040\ncredentials = /etc/fprof/push.credentials\nsince = 1h\ncomm = demo\n' \
         >>/etc/fprof/push.conf
     systemctl start fprof-push
-    timeout 120 sh -c 'until grep -qs demo /run/pushed; do sleep 0.5; done'
+    timeout 120 sh -c 'until grep -qs process_cpu /run/pushed; do sleep 0.5; done'
     cat "/proc/$(systemctl show fprof-push --value -p MainPID)/status" >status
     systemctl stop fprof-push store
     systemctl show fprof-push -p Result -p NRestarts >result
