@@ -20,6 +20,7 @@ struct query {
     bool wants_details, wants_lines;
     bool is_bare;        /* some input knows no modules, so none may use them */
     bool is_untimed;     /* some input weighs no time, so all are counted */
+    bool hides_paths;    /* the result leaves the machine, so a file that has no host is not named by its path */
     bool spans_versions; /* frames must match those of another version of a library */
     bool spans_builds;   /* and those of a build made in another folder, from other lines */
 };

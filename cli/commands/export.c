@@ -82,6 +82,7 @@ static struct error *open_inputs(struct request *request, struct pipeline *pipel
     /* Bounds and `#3` are about the stacks and rows that views show, which finer frames or groups would break up. */
     bool adds_detail = !trim_has_bounds(&request->trim) && !query->filters.around_row;
     query->keeps_samples = format->needs_samples;
+    query->hides_paths = !request->has_split;
     if (adds_detail && format->grouping && !request->has_grouping)
         query->grouping = format->grouping;
     TRY(pipeline_open(pipeline));

@@ -64,7 +64,7 @@ static struct error *read_folded(const struct input *input, const struct query *
     struct owner owner = importer_nobody(&importer);
     struct party party = importer_party(&importer, &owner);
     struct lines lines = lines_of(input->bytes);
-    size_t good_count = 0;
+    size_t good_count = 0, with_two_counts = 0;
     for (struct slice line; lines_next(&lines, &line);) {
         double count = 0;
         line = slice_trim(line);
@@ -76,6 +76,7 @@ static struct error *read_folded(const struct input *input, const struct query *
             continue;
         }
         good_count++;
+        with_two_counts += take_count(&(struct slice){line.at, line.end}, &importer.scratch, &(double){0});
         struct error *error = count > 0 ? add_stack(&importer, &party, line, count) : NULL;
         if (error)
             return error_wrap(error, "%s, line %zu", input->path, lines.number);
@@ -85,6 +86,10 @@ static struct error *read_folded(const struct input *input, const struct query *
                          "such as `main;parse 12`; give -i one of those",
                          input->path);
     lines_report(&lines, input->path);
+    if (with_two_counts == good_count)
+        log_line("%s: every line ends in two numbers, and only the last is read as its count; if it is a difference, "
+                 "give the two profiles to `diff`",
+                 input->path);
     importer_finish(&importer);
     return NULL;
 }

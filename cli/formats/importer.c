@@ -19,6 +19,8 @@ struct importer importer_start(const struct input *input, const struct query *qu
     struct importer importer = {input, query, profile, .extent = NO_TIME};
     string_pool_intern(&importer.functions, MARKER_INCOMPLETE "\n");
     string_pool_intern(&importer.functions, MARKER_TRUNCATED "\n");
+    scoped(memory) char *boot_id = xasprintf("%016lx", hash_string(input->path, 0));
+    importer.boot_id = importer_text(&importer, slice_of(boot_id));
     return importer;
 }
 
@@ -95,7 +97,7 @@ static uint32_t group_frame(struct importer *importer, const struct foreign_fram
                         .module = module,
                         .file = or_blank(frame->file),
                         .line = frame->line,
-                        .definition_file = or_blank(frame->file),
+                        .definition_file = or_blank(frame->definition_file),
                         .is_inlined = frame->is_inlined,
                         .offset = frame->offset};
     uint32_t id = query_frame(importer->query, importer->profile, &code, &importer->scratch);
@@ -119,7 +121,7 @@ struct owner importer_nobody(const struct importer *importer)
 {
     return (struct owner){
         {.name = "", .program = "", .uid = UINT32_MAX, .user = "(none)", .cgroup = "", .unit = "", .container = ""},
-        {.host = importer->input->path, .boot_id = ""}};
+        {.host = importer->query->hides_paths ? "" : importer->input->path, .boot_id = ""}};
 }
 
 struct party *importer_known_party(struct importer *importer, uint64_t key, bool *is_new)
@@ -190,6 +192,10 @@ struct error *importer_add(struct importer *importer, struct party *party, struc
 {
     if (importer->stack.count > IMPORT_DEPTH_MAX)
         return error_new("a stack has more than %d frames; shorten it", IMPORT_DEPTH_MAX);
+    importer->frames_read += importer->stack.count;
+    if (importer->frames_read > IMPORT_FRAMES_FREE + IMPORT_FRAMES_PER_BYTE * reader_left(&importer->input->bytes))
+        return error_new("its stacks have more than %d frames for each of its bytes; leave out the inlined ones",
+                         IMPORT_FRAMES_PER_BYTE);
     struct window *extent = &importer->extent, window = importer->query->selection.window;
     bool is_selected = party->is_wanted;
     if (importer->input->knows & KNOWS_TIMES) {

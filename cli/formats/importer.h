@@ -8,7 +8,10 @@
 #define UNKNOWN_FUNCTION "[unknown]"
 
 enum {
-    IMPORT_DEPTH_MAX = 1 << 16
+    IMPORT_DEPTH_MAX = 1 << 16,
+    /* Inlined frames let a few bytes stand for a deep stack. */
+    IMPORT_FRAMES_PER_BYTE = 16,
+    IMPORT_FRAMES_FREE = 1 << 20
 };
 
 /* A frame as a file has it. NULL text is "". */
@@ -19,6 +22,7 @@ struct foreign_frame {
     const char *module_path, *build_id, *layout;
     uint64_t offset; /* in the module's file; 0 if unknown */
     const char *file;
+    const char *definition_file;
     uint32_t line, definition_line;
     enum origin origin; /* where the module's path does not tell */
     bool is_inlined;
@@ -49,6 +53,8 @@ struct importer {
     struct name_parts parts;
     struct buffer text, scratch;
     struct window extent; /* of all its samples */
+    const char *boot_id;  /* for its processes, which no other file has */
+    uint64_t frames_read;
     bool has_lines;
 };
 

@@ -97,7 +97,9 @@ static void set_measure(struct input *input, const struct perf_header *header)
     scoped(vector) struct buffer name = {0};
     buffer_append(&name, base.at, slice_length(base));
     const char *event = buffer_text(&name);
-    bool is_clock = !strcmp(event, "cpu-clock") || !strcmp(event, "task-clock");
+    /* Terms may follow: `cpu-clock/period=1000000/`. */
+    bool is_clock = (slice_take_prefix(&base, "cpu-clock") || slice_take_prefix(&base, "task-clock")) &&
+                    (base.at == base.end || *base.at == '/');
     const char *unit = header->period == PERF_ABSENT ? SAMPLES_UNIT : is_clock ? "" : *event ? event : "events";
     measure_set(&input->measure, is_clock ? CPU_EVENT : event, unit);
 }
@@ -156,7 +158,7 @@ static struct party *find_party(struct reading *reading, const struct perf_heade
     if (slice_length(reading->samples.host))
         owner.process.host = importer_text(importer, reading->samples.host);
     if (header->tid != PERF_ABSENT) {
-        owner.process.boot_id = importer->input->path;
+        owner.process.boot_id = importer->boot_id;
         owner.process.pid = (uint32_t)(header->pid == PERF_ABSENT ? header->tid : header->pid);
         owner.thread.tid = (uint32_t)header->tid;
     }
@@ -227,10 +229,26 @@ static struct link find_link(struct reading *reading, const struct perf_frame_li
     return *link = new_link(reading, &frame, lines->source);
 }
 
+/* The file ends in a frame's line, before the module that the others have. */
+static bool is_cut_off(const struct reading *reading)
+{
+    const struct perf_frame_lines *frames = reading->samples.frames.at;
+    size_t count = reading->samples.frames.count;
+    struct slice last = count ? frames[count - 1].frame : slice_of("");
+    if (last.end != (const char *)reading->importer.input->bytes.end || slice_take_suffix(&last, ")"))
+        return false;
+    return count > 1 ? frames[count - 2].frame.end[-1] == ')' : memmem(last.at, slice_length(last), " (", 2) != NULL;
+}
+
 static void push_frames(struct reading *reading)
 {
     size_t count = reading->samples.frames.count;
     struct link *links = vector_extend(&reading->importer.stack, count);
+    if (is_cut_off(reading)) {
+        lines_reject(&reading->samples.lines, reading->samples.frames.at[--count].number,
+                     "cut off, so its stack is " MARKER_INCOMPLETE);
+        links[count] = importer_link(&reading->importer, &(struct foreign_frame){.name = MARKER_INCOMPLETE});
+    }
     struct outer_frame outer = {.line = slice_of("")};
     while (count--) {
         const struct perf_frame_lines *lines = &reading->samples.frames.at[count];

@@ -58,10 +58,17 @@ static bool is_surely_header(const struct perf_header *header, const struct cutt
            header->rest.at == header->rest.end;
 }
 
+static bool is_of_thread_named_like_comment(struct slice line)
+{
+    struct perf_header header;
+    return perf_parse_header(line, &header) && header.time != PERF_ABSENT && header.tid != PERF_ABSENT &&
+           slice_length(header.event);
+}
+
 /* True if it is a header, which is then in `next`. */
 static bool take_untabbed_line(struct perf_samples *samples, struct cutting *cutting, struct slice line)
 {
-    if (is_comment(line)) {
+    if (is_comment(line) && !is_of_thread_named_like_comment(line)) {
         note_comment(samples, line);
         return false;
     }

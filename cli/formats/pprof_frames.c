@@ -42,6 +42,7 @@ static struct link new_link(struct pprof_frames *frames, const struct site *site
         .offset = site->address ? site->address - start + mapping[PPROF_MAPPING_OFFSET] : 0,
         .file = pprof_text(index, function[PPROF_FUNCTION_FILE]),
         .line = (uint32_t)line.number,
+        .definition_file = pprof_text(index, function[PPROF_FUNCTION_FILE]),
         .definition_line = (uint32_t)function[PPROF_FUNCTION_START_LINE],
         .is_inlined = is_inlined,
     };

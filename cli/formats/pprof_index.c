@@ -7,6 +7,7 @@
 #include "common/name_parts.h"
 
 enum {
+    ENTRIES_MAX = 8000000,
     ENTRY_ID = 1 /* in a mapping, a location and a function alike */
 };
 
@@ -85,9 +86,15 @@ static bool add_field(struct pprof_index *index, const struct protobuf_field *fi
 
 struct error *pprof_index_build(struct pprof_index *index, struct reader file)
 {
-    for (struct protobuf_field field; protobuf_next(&file, &field);)
+    for (struct protobuf_field field; protobuf_next(&file, &field);) {
         if (!add_field(index, &field))
             return error_new(PPROF_DAMAGED);
+        if (index->strings.count + index->sample_types.count + index->mappings.count + index->locations.count +
+                index->functions.count >
+            ENTRIES_MAX)
+            return error_new("it has more than %d strings, functions and locations; export a shorter window",
+                             ENTRIES_MAX);
+    }
     if (file.overrun || !index->strings.count || reader_left(index->strings.at))
         return error_new(PPROF_DAMAGED);
     vector_pad(&index->texts, index->strings.count);

@@ -32,7 +32,7 @@ struct pprof_index {
     bool is_damaged; /* something was asked for that is not there */
 };
 
-#define PPROF_DAMAGED "it looks like pprof, but is damaged or cut off; copy it again"
+#define PPROF_DAMAGED "it looks like pprof, but is damaged or cut off, or is other protobuf such as OTLP; copy it again"
 
 struct error *pprof_index_build(struct pprof_index *index, struct reader file);
 void pprof_index_cleanup(struct pprof_index *index);

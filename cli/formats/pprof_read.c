@@ -73,7 +73,8 @@ static const char *list_types(struct pprof_index *index, struct columns read, st
 {
     out->count = 0;
     for (size_t column = 0, named = 0; column < index->sample_types.count && named <= TYPES_NAMED; column++) {
-        if (column == read.amount || (column == read.count && read.scale))
+        if (column == read.amount ||
+            (column == read.count && (read.scale || !strcmp(type_name(index, column), SAMPLES_UNIT))))
             continue;
         buffer_put(out, named++ ? ", " : "");
         buffer_put(out, named > TYPES_NAMED ? "and more" : type_name(index, column));
@@ -96,7 +97,8 @@ static struct error *choose_columns(struct reading *reading, const char *event)
                          list_types(index, (struct columns){NO_COLUMN, NO_COLUMN, 0}, &reading->list));
     amount = MIN(amount, count - 1);
     reading->columns = (struct columns){amount, NO_COLUMN, nanoseconds_in(type_unit(index, amount))};
-    if (!strcmp(type_unit(index, amount), "count"))
+    if (!strcmp(type_unit(index, amount), "count") &&
+        (!amount || strcmp(type_name(index, amount - 1), SAMPLES_UNIT) != 0))
         reading->columns.count = amount;
     else if (amount && !strcmp(type_unit(index, amount - 1), "count"))
         reading->columns.count = amount - 1;
@@ -205,7 +207,7 @@ static struct owner owner_of(struct reading *reading, const struct labels *label
     if (!*owner.thread.program && (!owner.process.pid || !owner.thread.tid))
         owner.thread.program = owner.thread.name;
     if (owner.process.pid || owner.thread.tid || *owner.thread.program)
-        owner.process.boot_id = reading->importer.input->path;
+        owner.process.boot_id = reading->importer.boot_id;
     return owner;
 }
 

@@ -40,10 +40,21 @@ struct slice slice_last_word(struct slice text)
     return word;
 }
 
+const char *line_end_of_any_kind(struct slice text)
+{
+    for (const char *at = text.at; at < text.end; at++)
+        if (*at == '\n' || (*at == '\r' && (at + 1 == text.end || at[1] != '\n')))
+            return at;
+    return NULL;
+}
+
 struct lines lines_of(struct reader bytes)
 {
-    return (struct lines){.rest = {(const char *)bytes.at, (const char *)bytes.end},
-                          .separator = memchr(bytes.at, '\n', reader_left(&bytes)) ? '\n' : '\r'};
+    struct slice all = {(const char *)bytes.at, (const char *)bytes.end};
+    const char *at = line_end_of_any_kind(all);
+    while (at && at < all.end && *at == '\r')
+        at++;
+    return (struct lines){.rest = all, .ends_at_returns = at && (at == all.end || *at != '\n')};
 }
 
 void lines_reject(struct lines *lines, size_t number, const char *complaint)

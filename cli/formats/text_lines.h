@@ -83,8 +83,8 @@ enum {
 
 struct lines {
     struct slice rest;
-    char separator;
-    size_t number; /* of the line last given, from 1 */
+    bool ends_at_returns; /* as its first line does. Otherwise a lone CR is part of a name */
+    size_t number;        /* of the line last given, from 1 */
     size_t bad_count;
     struct bad_line {
         size_t number;
@@ -92,6 +92,7 @@ struct lines {
     } bad[BAD_LINES_SHOWN];
 };
 
+const char *line_end_of_any_kind(struct slice text);
 struct lines lines_of(struct reader bytes);
 void lines_reject(struct lines *lines, size_t number, const char *complaint);
 void lines_report(const struct lines *lines, const char *path);
@@ -101,7 +102,8 @@ static inline bool lines_next(struct lines *lines, struct slice *line)
 {
     if (lines->rest.at == lines->rest.end)
         return false;
-    const char *end = memchr(lines->rest.at, lines->separator, slice_length(lines->rest));
+    const char *end = lines->ends_at_returns ? line_end_of_any_kind(lines->rest)
+                                             : memchr(lines->rest.at, '\n', slice_length(lines->rest));
     *line = (struct slice){lines->rest.at, end ? end : lines->rest.end};
     lines->rest.at = end ? end + 1 : lines->rest.end;
     lines->number++;

@@ -29,6 +29,7 @@ static struct error *read_file(struct batch *batch)
             vector_push(&batch->known_splits, *split);
     pipeline->query.splits = batch->known_splits;
     batch->request.has_split = true;
+    pipeline->query.hides_paths = true;
     TRY(pipeline_read(pipeline));
     const struct coverage *coverage = &pipeline->profile.coverage;
     if (coverage->window.since < EARLIEST_DATE || coverage->window.since >= coverage->window.until)

@@ -120,9 +120,23 @@ static struct error *read_credentials(struct http *http)
     return NULL;
 }
 
+/* Whether some word has the shape of the credentials as Basic authentication sends them. */
+static bool may_hold_encoded(const char *text, size_t length)
+{
+    static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (; *text; text += *text != 0) {
+        size_t run = strspn(text, base64);
+        text += run;
+        if (run == (length * 4 + 2) / 3 && (*text == '=') == (length % 3 != 0))
+            return true;
+    }
+    return false;
+}
+
 bool http_is_secret(const struct http *http, const char *text)
 {
-    return http->secret && (strstr(text, http->secret) || strcasestr(text, "Basic ") || strcasestr(text, BEARER));
+    return http->secret && (strstr(text, http->secret) || may_hold_encoded(text, strlen(http->credentials)) ||
+                            strcasestr(text, "Basic ") || strcasestr(text, BEARER));
 }
 
 static struct error *set_headers(struct http *http)

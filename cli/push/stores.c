@@ -36,10 +36,15 @@ enum verdict verdict_of_status(struct reply *reply)
 {
     const char *type = header_value(buffer_text(&reply->headers), "content-type");
     bool is_page = type && text_starts_with(type, "text/html");
-    /* A user interface or a login page answers 200 to anything. */
-    if (reply->status / 100 == 2 && !is_page)
+    /* A user interface, a login page or a proxy's default route answers 200 to anything. */
+    bool is_from_store =
+        type && (text_starts_with(type, "application/proto") || text_starts_with(type, "application/x-protobuf") ||
+                 text_starts_with(type, "application/grpc"));
+    if (reply->status / 100 == 2 && is_from_store)
         return TAKEN;
-    buffer_put(&reply->reason, is_page ? "a web page" : buffer_text(&reply->body));
+    buffer_put(&reply->reason, is_page                    ? "a web page"
+                               : reply->status / 100 == 2 ? "a reply that is not protobuf"
+                                                          : buffer_text(&reply->body));
     switch (reply->status) {
     case 400: /* also the answer of a TLS port to plain HTTP */
         return strstr(buffer_text(&reply->body), "HTTPS") ? MISDIRECTED : is_page ? DOUBTFUL : REFUSED;

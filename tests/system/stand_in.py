@@ -123,7 +123,8 @@ class Handler(BaseHTTPRequestHandler):
             self.connection.shutdown(socket.SHUT_RDWR)
             return
         self.send_response(answer.status)
-        for name, value in (answer.headers | {"Content-Length": len(answer.body)}).items():
+        like_request = {"Content-Type": self.headers["Content-Type"]} if answer.status == 200 else {}
+        for name, value in (like_request | answer.headers | {"Content-Length": len(answer.body)}).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(answer.body)

@@ -89,6 +89,7 @@ def test_a_foreign_file_is_sent_if_it_has_a_date(server, three_slots, tmp_path):
     fprofctl("export", "-i", three_slots, "--format", "pprof", "--split", "program", "-o", file)
     push(server, file)
     assert server.leaves() == ALL and "web" in [series.labels["program"] for series in server.taken]
+    assert str(tmp_path) not in str(server.taken)
     for text in "main;work 3\n", "web 10 86.5: 1000 cpu-clock:\n\t1f work (/web)\n\n":
         file.write_text(text)
         assert "no date" in failure(server, file)
@@ -169,6 +170,7 @@ def test_a_batch_over_the_servers_limit_goes_in_parts(server, database, store, a
     [
         Answer(404),
         Answer(200, b"<html>", {"Content-Type": "text/html"}),
+        Answer(200, b"OK", {"Content-Type": "text/plain"}),
         Answer(400, b"HTTP request to an HTTPS server"),
     ],
 )
@@ -271,3 +273,10 @@ def test_the_command_line_overrides_the_settings(server, three_slots, tmp_path):
 def test_fprofctl_itself_does_not_load_libcurl():
     assert "libcurl" in harness.run("ldd", harness.BIN / "fprof-push").stdout
     assert "libcurl" not in harness.run("ldd", FPROFCTL).stdout
+
+
+def test_a_refusal_that_repeats_the_encoded_password_is_not_logged(server, three_slots, tmp_path):
+    (tmp_path / "credentials").write_text("bob:hunter2\n")
+    token = base64.b64encode(b"bob:hunter2")
+    server.answer_in_turn(Answer(400, b"bad token " + token))
+    assert token.decode() not in failure(server, three_slots, "--credentials", tmp_path / "credentials")

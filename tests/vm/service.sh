@@ -149,7 +149,7 @@ push() {
     dpkg -i ../fprof.deb
     ../demo 1
     systemd-run --unit store systemd-socket-activate --inetd --accept --listen 127.0.0.1:4040 \
-        sh -c "printf 'HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n'; cat >>/run/pushed"
+        sh -c "printf 'HTTP/1.1 200 OK\r\nContent-Type: application/proto\r\nContent-Length: 0\r\nConnection: close\r\n\r\n'; cat >>/run/pushed"
     echo 'Bearer s3cret' | install -m 640 -g fprof-push /dev/stdin /etc/fprof/push.credentials
     printf 'url = http://127.0.0.1:4040\ncredentials = /etc/fprof/push.credentials\nsince = 1h\ncomm = demo\n' \
         >>/etc/fprof/push.conf
