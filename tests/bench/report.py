@@ -17,7 +17,9 @@ def row(label, ours, peer=None, ratio=None, at_least=None, at_most=None):
     judged = ours if ratio is None else ratio
     target = verdict = ""
     if at_least is not None or at_most is not None:
-        target, met = (f"<= {at_most}", judged <= at_most) if at_most else (f">= {at_least}", judged >= at_least)
+        target, met = (
+            (f"<= {at_most}", judged <= at_most) if at_most is not None else (f">= {at_least}", judged >= at_least)
+        )
         verdict = "met" if met else "MISSED"
         _verdicts.append(met)
     print(COLUMNS.format(label, _text(ours), _text(peer), _text(ratio), target, verdict).rstrip(), flush=True)

@@ -24,7 +24,9 @@ def reading(home, database):
     pids = (home.path / "cgroup.procs").read_text().split()
     descriptors = sum(1 for _ in usage.proc_texts(home, "fdinfo/*")) if pids else 0
     disk = sum(path.stat().st_size for path in database.parent.glob(f"{database.name}*") if path.suffix != ".log")
-    return (usage.resident_bytes(home) + usage.map_bytes(home)) / MB, descriptors, disk / MB
+    memory = usage.resident_bytes(home) + usage.map_bytes(home)
+    status = harness.view("status", database)
+    return memory / MB, descriptors, disk / MB, status["name_bytes"] / MB, status["samples"] / 1000
 
 
 def measure(folder, options):
@@ -40,12 +42,13 @@ def measure(folder, options):
             load.kill()
     quarter = len(readings) // 4
     report.heading(f"Soak of {seconds / 60:g} minutes: means of the last quarter, beside the second", "second")
-    for place, label in enumerate(("resident + BPF maps, MB", "descriptors", "disk with the WAL, MB")):
+    limits = {"resident + BPF maps, MB": 1.15, "descriptors": 1.15, "disk with the WAL, MB": 1.15}
+    for place, label in enumerate((*limits, "    of that, names", "    thousands of samples kept")):
         early, late = (
             statistics.mean(row[place] for row in part)
             for part in (readings[quarter : 2 * quarter], readings[-quarter:])
         )
-        report.row(label, late, early, late / early, at_most=1.15)
+        report.row(label, late, early, late / early, at_most=limits.get(label))
     status = harness.view("status", database)
     report.row("taken - stored - lost", abs(status["taken"] - status["samples"] - status["lost"]), at_most=0)
     report.row("lost", status["lost"])
