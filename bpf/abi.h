@@ -200,7 +200,7 @@ enum record_type {
 
 struct record {
     u16 type;
-    u16 cpu;
+    u16 host; /* whose pieces belong together */
     u32 size; /* in all; a multiple of 8 */
 };
 
@@ -210,6 +210,44 @@ enum stack_end {
     STACK_INCOMPLETE,
     STACK_TRUNCATED,
     STACK_NEEDS_TABLE,
+    STACK_AS_BEFORE, /* that of the earlier sample with the same `key` */
+};
+
+/* The kinds of sample. */
+enum takes {
+    TAKES_CPU,
+    TAKES_OFFCPU,
+    TAKES_FAULTS,
+    TAKES_ALLOC,
+    TAKES_FREE,
+    TAKES_COUNT
+};
+
+/* What there is to say of a stack's leaf end. */
+enum leaf {
+    LEAF_PLAIN,
+    LEAF_IN_LIBRARY, /* it starts with frames of the preloaded library */
+    LEAF_AFTER_CALL,
+    /* Why the thread was off the CPU. */
+    LEAF_SLEEPING,
+    LEAF_DISK_WAIT,
+    LEAF_STOPPED,
+    LEAF_RUNNABLE,
+};
+
+/* By where their arguments have the size. */
+enum allocator_call {
+    CALL_MALLOC,
+    CALL_CALLOC,
+    CALL_REALLOC,
+    CALL_MEMALIGN,
+    CALL_POSIX_MEMALIGN,
+    CALL_FREE
+};
+
+enum {
+    HEAP_PERIOD = 512 << 10,
+    SNAPSHOT_COST = 64
 };
 
 /* Together they decide a sample's thread and labels. */
@@ -229,9 +267,12 @@ static inline u64 process_key(const struct task_identity *task)
 
 struct sample_record {
     struct record record;
-    u64 time; /* CLOCK_BOOTTIME */
+    u64 time; /* CLOCK_BOOTTIME; of a wait, its start */
     u64 weight;
     u64 stack_id;
+    u64 key;   /* a heap block's address, or what tells a wait that goes on from others */
+    u32 count; /* of the allocations that it stands for; else 1 */
+    u8 kind, leaf;
     struct task_identity task;
     /* Only if the stack has generated code, or may have: the size of its perf map, and its PID in its own namespace. */
     u32 map_size, own_pid;
@@ -276,6 +317,7 @@ enum {
 struct late_state_record {
     struct record record;
     struct frame_state state;
+    u64 keeps_ranges; /* those of this host's sample before */
 };
 
 struct late_ranges_record {
@@ -290,7 +332,7 @@ struct late_stack_record {
 };
 
 _Static_assert(sizeof(struct rule) == 20 && CHUNK_WORDS % RULE_WORDS == 0, "rules fill chunks exactly");
-_Static_assert(sizeof(struct sample_record) == 112, "frames follow, aligned");
+_Static_assert(sizeof(struct sample_record) == 128, "frames follow, aligned");
 _Static_assert(sizeof(struct file_record) == 88, "names follow, aligned");
 
 /* ---- Counters and settings ---- */
@@ -308,7 +350,7 @@ enum loss_reason {
 
 struct counters {
     u64 taken;
-    u64 lost[LOSS_COUNT];
+    u64 lost[TAKES_COUNT][LOSS_COUNT];
 };
 
 enum family {
@@ -324,6 +366,10 @@ struct settings {
     u64 address_mask; /* removes arm64's pointer signatures */
     u32 cgroup_count;
     u32 family, family_pid, daemon_pid;
+    u32 first_shared_host, shared_hosts; /* before those is the daemon's own */
+    u32 is_exact, only_looks;
+    u64 fault_period; /* in bytes */
+    u64 cgroups[CGROUPS_MAX];
 };
 
 /* What the probe learns in the daemon's own process. */

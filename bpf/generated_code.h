@@ -4,9 +4,10 @@
 #include "bpf/tasks.h"
 
 /* Returns true if the daemon should look for the process's map at once. */
-INLINE int note_perf_map(struct sample_record *sample)
+INLINE int note_perf_map(struct unwind_host *host)
 {
-    const struct task_struct *task = (const void *)bpf_get_current_task();
+    struct sample_record *sample = &host->sample;
+    const struct task_struct *task = (const void *)host->task;
     const struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
     const struct upid *innermost = pid_at_level(pid, BPF_CORE_READ(pid, level));
     sample->own_pid = BPF_CORE_READ(innermost, nr);

@@ -30,10 +30,15 @@ static long add_fingerprint(u64 place, struct loop_context *loop)
     return 0;
 }
 
+/* For so many bytes of them, which a helper has just written. */
+INLINE void keep_kernel_frames(struct unwind_host *host, long size)
+{
+    host->unwinder.depth = size > 0 ? (u32)size / 8 : 0;
+    bpf_loop(host->unwinder.depth, add_fingerprint, &(struct loop_context){host, 0}, 0);
+}
+
 /* Starts the host's frames. */
 INLINE void take_kernel_stack(struct unwind_host *host, void *context, int is_in_kernel)
 {
-    long size = is_in_kernel ? bpf_get_stack(context, host->frames, KERNEL_FRAMES_MAX * 8, 0) : 0;
-    host->unwinder.depth = size > 0 ? (u32)size / 8 : 0;
-    bpf_loop(host->unwinder.depth, add_fingerprint, &(struct loop_context){host, 0}, 0);
+    keep_kernel_frames(host, is_in_kernel ? bpf_get_stack(context, host->frames, KERNEL_FRAMES_MAX * 8, 0) : 0);
 }

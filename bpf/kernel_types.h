@@ -11,6 +11,7 @@
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
 #define PF_KTHREAD 0x00200000
+#define TASK_STOPPED_OR_TRACED 0xc
 #define VM_EXEC 0x4
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
 
@@ -123,7 +124,31 @@ typedef struct {
     void *vdso;
 } mm_context_t;
 
+struct percpu_counter {
+    s64 count;
+};
+
+struct mm_rss_stat {
+    struct {
+        s64 counter;
+    } count[4];
+};
+
+struct mm_struct___until_6_1 {
+    struct mm_rss_stat rss_stat;
+};
+
+typedef struct {
+    s64 counter;
+} atomic64_t;
+
+struct rw_semaphore {
+    atomic64_t count;
+};
+
 struct mm_struct {
+    struct rw_semaphore mmap_lock;
+    struct percpu_counter rss_stat[4];
     struct maple_tree mm_mt;
     unsigned long start_stack;
     mm_context_t context;
@@ -173,7 +198,16 @@ struct cred {
     kuid_t euid;
 };
 
+struct sched_info {
+    unsigned long long run_delay;
+};
+
 struct task_struct {
+    unsigned int __state; // NOLINT(bugprone-reserved-identifier): the kernel's name
+    int on_cpu, exit_state;
+    struct sched_info sched_info;
+    unsigned in_iowait : 1;
+    unsigned long nvcsw, nivcsw;
     void *stack;
     unsigned int flags;
     struct mm_struct *mm;
@@ -188,6 +222,18 @@ struct task_struct {
     struct files_struct *files;
     u64 self_exec_id;
     struct css_set *cgroups;
+};
+
+struct seq_file;
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+    u64 session_id;
+};
+
+struct bpf_iter__task { // NOLINT(bugprone-reserved-identifier): the kernel's name
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
 };
 
 #pragma clang attribute pop

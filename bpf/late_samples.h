@@ -17,7 +17,7 @@ SUBPROGRAM int flush_ranges(struct unwind_host *host)
 {
     if (!host)
         return 0;
-    host->late_ranges.record = record_header(RECORD_LATE_RANGES, sizeof(host->late_ranges));
+    host->late_ranges.record = record_header(host, RECORD_LATE_RANGES, sizeof(host->late_ranges));
     send_piece(host, &host->late_ranges, sizeof(host->late_ranges));
     __builtin_memset(&host->late_ranges, 0, sizeof(host->late_ranges));
     host->late_range_count = 0;
@@ -49,24 +49,43 @@ static long list_next_mapping(u32 step __attribute__((unused)), struct loop_cont
     return !host->late_address || host->is_short_of_room;
 }
 
-static long send_stack_piece(u32 step, struct loop_context *loop)
+struct stack_copy {
+    struct unwind_host *host;
+    u64 from;
+    struct task_struct *task;
+};
+
+INLINE long send_stack_piece(u32 step, const struct stack_copy *copy, int is_own)
 {
     struct late_stack_record *piece = bpf_ringbuf_reserve(&ring, sizeof(*piece), 0);
     if (!piece) {
-        loop->host->is_short_of_room = 1;
+        copy->host->is_short_of_room = 1;
         return 1;
     }
-    piece->record = record_header(RECORD_LATE_STACK, sizeof(*piece));
-    piece->address = loop->value + (u64)step * LATE_STACK_PIECE;
+    piece->record = record_header(copy->host, RECORD_LATE_STACK, sizeof(*piece));
+    piece->address = copy->from + (u64)step * LATE_STACK_PIECE;
+    const void *address = (const void *)piece->address;
     /* A page that a large frame never touched is not there, and holds no return address. */
-    if (bpf_probe_read_user(piece->bytes, sizeof(piece->bytes), (const void *)piece->address))
+    if (is_own ? bpf_probe_read_user(piece->bytes, sizeof(piece->bytes), address)
+               : bpf_copy_from_user_task(piece->bytes, sizeof(piece->bytes), address, copy->task, 0))
         bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
     else
         bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
     return 0;
 }
 
-INLINE void send_used_stack(struct unwind_host *host)
+static long send_own_stack_piece(u32 step, struct stack_copy *copy)
+{
+    return send_stack_piece(step, copy, 1);
+}
+
+static long send_foreign_stack_piece(u32 step, struct stack_copy *copy)
+{
+    return send_stack_piece(step, copy, 0);
+}
+
+/* Of the current task, or in a program that may sleep, of another. */
+INLINE void send_used_stack(struct unwind_host *host, struct task_struct *other, int is_own)
 {
     const struct frame_state *state = &host->unwinder.state;
     u64 sp = state->regs[REG_SP], from = (sp - RED_ZONE) & -(u64)LATE_STACK_PIECE, to = from + LATE_STACK_MAX;
@@ -76,23 +95,30 @@ INLINE void send_used_stack(struct unwind_host *host)
     else if (find_vma(host, sp) && host->range.end < to)
         to = host->range.end;
     u32 pieces = (u32)((to - from + LATE_STACK_PIECE - 1) / LATE_STACK_PIECE);
-    bpf_loop(pieces, send_stack_piece, &(struct loop_context){host, from}, 0);
+    bpf_loop(pieces, is_own ? send_own_stack_piece : send_foreign_stack_piece, &(struct stack_copy){host, from, other},
+             0);
 }
 
-SUBPROGRAM int send_late_pieces(struct unwind_host *host)
+/* All but the stack's bytes. */
+SUBPROGRAM int send_late_start(struct unwind_host *host, u32 keeps_ranges)
 {
     struct late_state_record *first = host ? bpf_ringbuf_reserve(&ring, sizeof(*first), 0) : 0;
-    if (!first)
+    if (!first) {
+        if (host)
+            host->is_short_of_room = 1;
         return 0;
-    first->record = record_header(RECORD_LATE_STATE, sizeof(*first));
+    }
+    first->record = record_header(host, RECORD_LATE_STATE, sizeof(*first));
     first->state = host->unwinder.state;
+    first->keeps_ranges = keeps_ranges;
     bpf_ringbuf_submit(first, BPF_RB_NO_WAKEUP);
+    if (keeps_ranges)
+        return 1;
 
     add_range(host, &host->unwinder.mapping.range);
     host->late_address = 0;
     if (probed.can_walk_mappings)
         bpf_loop(LATE_MAPPINGS_MAX, list_next_mapping, &(struct loop_context){host, 0}, 0);
     flush_ranges(host);
-    send_used_stack(host);
     return !host->is_short_of_room;
 }

@@ -24,7 +24,7 @@ INLINE int send_path(struct unwind_host *host, enum record_type type, u64 wakeup
     struct path_record *path = &host->path;
     append_name(path, ""); /* ends the names, since stale bytes pad the record */
     u64 size = (path->size + 7) & ~7UL;
-    path->file.record = record_header(type, size);
+    path->file.record = record_header(host, type, size);
     OPAQUE(size);
     return size <= sizeof(path->bytes) && !bpf_ringbuf_output(&ring, path->bytes, size, wakeup);
 }
@@ -45,7 +45,8 @@ SUBPROGRAM int announce_cgroup(struct unwind_host *host)
         return 1;
     host->path.cgroup.id = host->sample.task.cgroup;
     host->path.size = sizeof(struct cgroup_record);
-    host->path.node = (u64)bpf_get_current_task_btf()->cgroups->dfl_cgrp;
+    const struct task_struct *task = (const void *)host->task;
+    host->path.node = (u64)BPF_CORE_READ(task, cgroups, dfl_cgrp);
     bpf_loop(PATH_STEPS_MAX, climb_cgroup, &(struct loop_context){host, 0}, 0);
     if (!send_path(host, RECORD_CGROUP, BPF_RB_NO_WAKEUP))
         return 0;
@@ -93,7 +94,7 @@ SUBPROGRAM int announce_file(struct unwind_host *host, u32 is_in_use)
     u64 mark = 0, *slot = host ? sent_slot(host, host->range.key + is_in_use, &mark) : 0;
     if (!slot || *slot == mark)
         return 1;
-    const struct task_struct *task = (const void *)bpf_get_current_task();
+    const struct task_struct *task = (const void *)host->task;
     const struct vm_area_struct *vma = (const void *)host->vma;
     const struct path *opened = path_as_opened(BPF_CORE_READ(vma, vm_file));
     struct file_record *record = &host->path.file;

@@ -1,54 +1,10 @@
-/* The BPF programs. on_timer takes the samples; the others follow forks and answer the daemon's questions. */
-#include "bpf/generated_code.h"
-#include "bpf/kernel_stack.h"
-#include "bpf/late_samples.h"
-#include "bpf/user_stack.h"
+/* The BPF programs. on_timer samples CPU time, and the headers the other kinds. The rest here serve the daemon. */
+#include "bpf/faults.h"
+#include "bpf/heap.h"
+#include "bpf/waits.h"
 
 /* The kernel keeps the helpers that read memory for programs that say this. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-static long mix_in_frame(u64 place, struct loop_context *loop)
-{
-    if (place >= FRAMES_MAX)
-        return 1;
-    struct sample_record *sample = &loop->host->sample;
-    sample->stack_id = mix(sample->stack_id, loop->host->frames[place]);
-    sample->own_pid |= frame_origin(loop->host->frames[place]) == FRAME_JIT;
-    return 0;
-}
-
-/* False if the ring is full. */
-SUBPROGRAM int send_sample(struct unwind_host *host)
-{
-    if (!host || host->is_short_of_room)
-        return 0;
-    struct sample_record *sample = &host->sample;
-    int is_late = sample->end == STACK_NEEDS_TABLE;
-    if (is_late && !send_late_pieces(host))
-        return 0;
-    sample->stack_id = mix(settings.seed, sample->end);
-    sample->own_pid = 0;
-    bpf_loop(host->unwinder.depth, mix_in_frame, &(struct loop_context){host, 0}, 0);
-    int is_urgent = ((sample->own_pid || is_late) && note_perf_map(sample)) || is_late;
-    u64 mark = 0, *slot = sent_slot(host, sample->stack_id, &mark);
-    if (!slot)
-        return 0;
-    sample->has_stack = is_late || *slot != mark;
-    u64 depth = sample->has_stack ? host->unwinder.depth : 0;
-    OPAQUE(depth);
-    if (depth > FRAMES_MAX)
-        return 0;
-    u64 size = sizeof(*sample) + 8 * depth;
-    sample->depth = (u16)depth;
-    sample->record = record_header(RECORD_SAMPLE, size);
-    /* Waking the daemon costs more than the sample did. */
-    is_urgent |= bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= settings.wake_at;
-    if (bpf_ringbuf_output(&ring, sample, size, is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-        return 0;
-    if (!is_late)
-        *slot = mark;
-    return 1;
-}
 
 /* The idle task counts only while it serves an interrupt, which runs on a stack of its own. */
 INLINE int is_idle(struct task_struct *task, const struct saved_registers *regs)
@@ -60,24 +16,13 @@ SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    if (is_idle(task, &context->regs) || !is_in_chosen_cgroup() || !is_in_chosen_family(task))
+    if (is_idle(task, &context->regs) || !is_in_chosen_cgroup(bpf_get_current_task()) || !is_in_chosen_family(task))
         return 0;
-    u32 cpu = bpf_get_smp_processor_id(), zero = 0;
-    struct unwind_host *host = bpf_map_lookup_elem(&hosts, &cpu);
-    struct counters *count = bpf_map_lookup_elem(&counters, &zero);
-    if (!host || !count || !identify_task(task, &host->sample.task))
+    struct unwind_host *host = host_numbered(bpf_get_smp_processor_id());
+    if (!host || !start_sample(host, task, TAKES_CPU, settings.period))
         return 0;
-    count->taken++;
-    host->sample.time = bpf_ktime_get_boot_ns();
-    host->sample.weight = settings.period;
-    host->sample.epoch = epoch;
-    host->sample.end = STACK_WHOLE;
-    host->is_short_of_room = !announce_cgroup(host);
-
     take_kernel_stack(host, context, !is_user_mode(&context->regs));
-    unwind_user_stack(host);
-    if (!send_sample(host))
-        count->lost[LOST_RING_FULL]++;
+    finish_sample(host);
     return 0;
 }
 

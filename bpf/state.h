@@ -15,6 +15,8 @@ const volatile struct settings settings;
 const volatile u32 page_shift;
 struct probe_result probed;
 u32 epoch;
+/* Putting probes in and taking them out takes a while, in which they would see half of what happens. */
+u32 probes_are_on;
 
 struct stack_window {
     u64 address;
@@ -35,7 +37,9 @@ struct path_record {
 struct unwind_host {
     struct sample_record sample;
     u64 frames[FRAMES_MAX]; /* straight after the sample, as in its record */
-    u64 mm;
+    u64 task, mm;
+    u64 is_claimed;
+    u32 number;
     u64 vma, vma_last; /* what find_vma found: an area or a gap, and its last address */
     struct code_range range;
     struct file_version version;
@@ -58,10 +62,10 @@ struct unwind_host {
         __uint(map_flags, flags);                                                                                      \
     } name SEC(".maps")
 
-/* One for each CPU, and one for the probe: too large for a per-CPU map. */
+/* One for each CPU's timer, one for the daemon's own calls, and some to share: too large for a per-CPU map. */
 MAP(hosts, BPF_MAP_TYPE_ARRAY, u32, struct unwind_host, 1, 0);
 MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct counters, 1, 0);
-MAP(cgroups, BPF_MAP_TYPE_CGROUP_ARRAY, u32, u32, CGROUPS_MAX, 0);
+
 MAP(files, BPF_MAP_TYPE_HASH, u64, struct file_entry, FILES_MAX, BPF_F_NO_PREALLOC);
 MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk, CHUNKS_MAX, BPF_F_NO_PREALLOC);
 /* For each process with generated code, the inode of its perf map, which the daemon holds open; or 0. */
@@ -103,7 +107,15 @@ INLINE const struct file_entry *find_file(u64 key)
     return bpf_map_lookup_elem(&files, &key);
 }
 
-INLINE struct record record_header(enum record_type type, u64 size)
+INLINE struct unwind_host *host_numbered(u32 number)
 {
-    return (struct record){type, (u16)bpf_get_smp_processor_id(), (u32)size};
+    struct unwind_host *host = bpf_map_lookup_elem(&hosts, &number);
+    if (host)
+        host->number = number;
+    return host;
+}
+
+INLINE struct record record_header(const struct unwind_host *host, enum record_type type, u64 size)
+{
+    return (struct record){type, (u16)host->number, (u32)size};
 }

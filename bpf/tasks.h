@@ -56,13 +56,39 @@ INLINE int is_in_chosen_family(struct task_struct *task)
     return ancestry.is_family;
 }
 
-INLINE int is_in_chosen_cgroup(void)
+struct cgroup_climb {
+    const struct cgroup *cgroup;
+    int is_chosen;
+};
+
+static long climb_to_chosen(u32 step __attribute__((unused)), struct cgroup_climb *climb)
 {
+    const struct cgroup *cgroup = climb->cgroup;
+    u64 id = BPF_CORE_READ(cgroup, kn, id);
     UNROLLED
     for (u32 i = 0; i < CGROUPS_MAX; i++)
-        if (i < settings.cgroup_count && bpf_current_task_under_cgroup(&cgroups, i) == 1)
-            return 1;
-    return !settings.cgroup_count;
+        if (i < settings.cgroup_count && id == settings.cgroups[i])
+            return climb->is_chosen = 1;
+    climb->cgroup = (const void *)BPF_CORE_READ(cgroup, self.parent);
+    return !climb->cgroup;
+}
+
+SUBPROGRAM int is_in_chosen_cgroup(u64 task_address)
+{
+    if (!settings.cgroup_count)
+        return 1;
+    const struct task_struct *task = (const void *)task_address;
+    struct cgroup_climb climb = {BPF_CORE_READ(task, cgroups, dfl_cgrp), 0};
+    bpf_loop(ANCESTORS_MAX, climb_to_chosen, &climb, 0);
+    return climb.is_chosen;
+}
+
+/* As a plain number, which the verifier lets into a global function. */
+INLINE u64 address_of(const struct task_struct *task)
+{
+    u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof(address), &task);
+    return address;
 }
 
 /* False if the task is outside the daemon's PID namespace. */
@@ -73,7 +99,7 @@ INLINE int identify_task(const struct task_struct *task, struct task_identity *i
     identity->pid = probed.pid_level ? visible_pid(task) : (u32)task->tgid;
     if (!identity->pid && probed.pid_level)
         return 0;
-    identity->tid = task->pid == task->tgid ? identity->pid : visible_id(bpf_get_current_task());
+    identity->tid = task->pid == task->tgid ? identity->pid : visible_id(address_of(task));
     identity->started = leader->start_boottime;
     identity->exec = (u32)task->self_exec_id;
     identity->uid = task->cred->euid.val;

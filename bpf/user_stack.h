@@ -74,20 +74,19 @@ static long step_until_end(u32 step __attribute__((unused)), struct loop_context
     return loop->host->sample.end != STACK_GOES_ON;
 }
 
-/* Adds to the host's frames and sets its sample's `end`, which stays as it is for a task with no user side. */
-SUBPROGRAM int unwind_user_stack(struct unwind_host *host)
+/* Readies the unwinder. False for a task with no user side. */
+INLINE int load_user_state(struct unwind_host *host, struct task_struct *task)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    if (!host || !task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) ||
+    if (!task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) ||
         BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
         return 0;
     struct unwinder *u = &host->unwinder;
     struct saved_registers *regs = (void *)host->windows[0].words;
     if (bpf_probe_read_kernel(regs, sizeof(*regs), (const void *)bpf_task_pt_regs(task)) || !regs->pc)
         return 0;
-    int is_64_bit = load_registers(&u->state, regs);
+    u->state.known = load_registers(&u->state, regs) ? ~0U : 0;
+    u->state.is_after_call |= host->sample.leaf == LEAF_AFTER_CALL;
     u->state.pc = regs->pc;
-    u->state.known = is_64_bit ? ~0U : 0;
     u->state.first_sp = task->mm->start_stack;
     u->address_mask = settings.address_mask;
     u->depth_max = u->depth + USER_FRAMES_MAX;
@@ -95,8 +94,17 @@ SUBPROGRAM int unwind_user_stack(struct unwind_host *host)
     host->mm = (u64)task->mm;
     host->recent_count = 0;
     host->windows[0].address = host->windows[1].address = 1;
+    return 1;
+}
+
+/* Adds to the host's frames and sets its sample's `end`, which stays as it is for a task with no user side. */
+SUBPROGRAM int unwind_user_stack(struct unwind_host *host)
+{
+    if (!host || !load_user_state(host, bpf_get_current_task_btf()))
+        return 0;
+    const struct frame_state *state = &host->unwinder.state;
     /* The daemon has tables only for the 64-bit vDSO. */
-    if (!is_64_bit && find_vma(host, u->state.pc) && describe_code(host) && host->range.key == KEY_VDSO)
+    if (!state->known && find_vma(host, state->pc) && describe_code(host) && host->range.key == KEY_VDSO)
         host->sample.end = STACK_INCOMPLETE;
     else
         bpf_loop(USER_FRAMES_MAX + 1, step_until_end, &(struct loop_context){host, 0}, 0);

@@ -14,7 +14,7 @@ struct error *program_find(const char *name, char **path)
     static const char *const places[] = {".", HELPERS_FROM_BIN};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         scoped(memory) char *candidate = xasprintf("%s/%s/%s", folder, places[i], name);
-        if (!access(candidate, X_OK)) {
+        if (!access(candidate, R_OK)) {
             *path = take(&candidate);
             return NULL;
         }

@@ -5,6 +5,7 @@ add_subdirectory(worker)
 add_subdirectory(capture)
 add_subdirectory(process)
 add_subdirectory(runtimes)
+add_subdirectory(heap)
 add_subdirectory(pipeline)
 add_subdirectory(tools)
 

@@ -116,10 +116,12 @@ static struct error *sample(struct service *service, struct storage *storage)
     int64_t period = sampling_period(options->frequency);
     scoped(sampler) struct sampler *sampler = NULL;
     TRY(sampler_open(&options->scope, period, &sampler));
-    int64_t started = clock_now(CLOCK_REALTIME);
+    int64_t started = 0;
+    TRY(sampler_start(sampler, &options->scope, &service->timer_source, &started));
     struct timers *timers = NULL;
     TRY(timers_start(&service->timer_source, sampler_timer_program(sampler), period, &timers));
-    unsigned cpus = timers_count(timers);
+    unsigned cpus =
+        scope_takes(&options->scope, TAKES_CPU) ? timers_count(timers) : (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
     scoped(drain) struct drain *drain = NULL;
     TRY(drain_open(sampler, timers, storage->control.events, &service->signals, &drain));
     TRY(drop_spare_capabilities());

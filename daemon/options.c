@@ -6,6 +6,7 @@
 
 #include "common/size_text.h"
 #include "common/time_text.h"
+#include "schema/heap_files.h"
 #include "schema/model.h"
 
 #define DEFAULT_CONFIG "/etc/fprof/fprofd.conf"
@@ -64,9 +65,40 @@ static struct error *add_cgroup(struct options *options, const char *value)
     return NULL;
 }
 
-static struct error *check_kind(struct options *options __attribute__((unused)), const char *value)
+static struct error *add_kinds(struct options *options, const char *value)
 {
-    return strcmp(value, "cpu") != 0 ? error_new("'%s' is not a kind of sample; use cpu", value) : NULL;
+    static const struct {
+        const char *name;
+        unsigned kinds;
+    } names[] = {{"cpu", 1 << TAKES_CPU},
+                 {"offcpu", 1 << TAKES_OFFCPU},
+                 {"wall", 1 << TAKES_CPU | 1 << TAKES_OFFCPU},
+                 {"faults", 1 << TAKES_FAULTS},
+                 {"alloc", 1 << TAKES_ALLOC}};
+    scoped(memory) char *list = xstrdup(value);
+    for (char *rest = list; rest;) {
+        const char *word = strsep(&rest, ", \t");
+        size_t i = 0;
+        while (i < COUNT_OF(names) && strcmp(names[i].name, word) != 0)
+            i++;
+        if (i < COUNT_OF(names))
+            options->scope.kinds |= names[i].kinds;
+        else if (*word || !*value)
+            return error_new("'%s' is not a kind of sample; use cpu, offcpu or faults", word);
+    }
+    return NULL;
+}
+
+static struct error *set_exact(struct options *options, const char *value __attribute__((unused)))
+{
+    options->scope.is_exact = true;
+    return NULL;
+}
+
+static struct error *set_look(struct options *options, const char *value __attribute__((unused)))
+{
+    options->scope.only_looks = true;
+    return NULL;
 }
 
 static struct error *set_family(struct options *options, const char *value, enum family family)
@@ -127,7 +159,9 @@ static const struct setting {
     {"max-size", "SIZE", "the most disk space to use (2G)", set_max_size, 0, true},
     {"max-memory", "SIZE", "the most memory to use, with helpers and BPF maps (256M)", set_max_memory, 0, true},
     {"cgroup", "PATH", "sample only this cgroup v2 subtree; repeatable", add_cgroup, 0, true},
-    {"kind", "KIND", "what to sample: cpu", check_kind, 0, true},
+    {"kind", "KIND", "what to sample: cpu (the default), offcpu, faults; repeatable", add_kinds, 0, true},
+    {"exact", NULL, "for `fprofctl record --kind alloc`: take every allocation", set_exact, 0, false},
+    {"look", NULL, "for `fprofctl threads`: take each waiting thread once, at the end", set_look, 0, false},
     {"pid", "PID", "sample only this process and its descendants", set_pid, 0, false},
     {"children-of", "PID", "sample only the descendants of this process", set_children_of, 0, false},
     {"ready-fd", "N", "write a byte to descriptor N once sampling", set_ready_fd, 0, false},
@@ -234,9 +268,13 @@ static struct error *apply_arguments(const struct arguments *arguments, struct o
     /* A scope on the command line replaces the file's. */
     if (value_of(arguments, "cgroup") || value_of(arguments, "pid") || value_of(arguments, "children-of"))
         drop_cgroups(options);
+    if (value_of(arguments, "kind"))
+        options->scope.kinds = 0;
     vector_each (argument, arguments)
         if (argument->setting->set)
             TRY(error_wrap(argument->setting->set(options, argument->value), "--%s", argument->setting->name));
+    options->scope.kinds = options->scope.kinds ? options->scope.kinds : 1 << TAKES_CPU;
+    options->scope.flow_path = xasprintf("%s" HEAP_FLOW_SUFFIX, options->database);
     return NULL;
 }
 
@@ -286,5 +324,6 @@ void options_cleanup(struct options *options)
 {
     vector_free(&options->from_file);
     free(options->database);
+    free(options->scope.flow_path);
     drop_cgroups(options);
 }

@@ -74,6 +74,9 @@ static void write_tree(const struct block_builder *builder, struct buffer *secti
 static void write_samples(const struct block_builder *builder, int64_t slot_start, const uint32_t *number_of,
                           struct buffer *sections, struct thread_ids *threads)
 {
+    bool has_counts = builder->places.count;
+    vector_each (each, &builder->samples)
+        has_counts |= each->count != 1;
     const struct sample *sample = builder->samples.at;
     for (size_t left = builder->samples.count; left;) {
         size_t count = 1;
@@ -87,7 +90,7 @@ static void write_samples(const struct block_builder *builder, int64_t slot_star
             buffer_uleb(&sections[SECTION_TIMES], (uint64_t)(ticks - previous));
             buffer_uleb(&sections[SECTION_STACKS], number_of[sample->stack]);
             buffer_uleb(&sections[SECTION_WEIGHTS], (uint64_t)sample->weight);
-            if (builder->places.count)
+            if (has_counts)
                 buffer_uleb(&sections[SECTION_COUNTS], sample->count);
             previous = ticks;
         }

@@ -82,6 +82,7 @@ static bool read_samples(struct reader *sections, int64_t slot_start, struct blo
     struct reader times = sections[SECTION_TIMES], stacks = sections[SECTION_STACKS];
     struct reader weights = sections[SECTION_WEIGHTS];
     const struct block_scratch *scratch = block->scratch;
+    bool has_counts = reader_left(&sections[SECTION_COUNTS]);
     vector_each (thread, &scratch->threads) {
         uint64_t count = read_uleb(&times), time = (uint64_t)slot_start;
         if (count > reader_left(&stacks))
@@ -92,7 +93,7 @@ static bool read_samples(struct reader *sections, int64_t slot_start, struct blo
                 return false;
             time += read_uleb(&times) * BLOCK_TIME_UNIT;
             *sample = (struct sample){(int64_t)time, (int64_t)weight, *thread, scratch->leaves.at[stack],
-                                      block->places.count ? read_uleb(&sections[SECTION_COUNTS]) : 1};
+                                      has_counts ? read_uleb(&sections[SECTION_COUNTS]) : 1};
         }
     }
     return !times.overrun && !stacks.overrun && !weights.overrun && !sections[SECTION_COUNTS].overrun;

@@ -96,8 +96,9 @@ int64_t store_put_block(struct store_writer *store, const struct block_key *key,
     struct block_parts parts = {TIER_FINE, {INT64_MAX, INT64_MIN}, 0};
     vector_each (sample, &builder->samples) {
         int64_t time = sample->time - (sample->time - key->slot_start) % BLOCK_TIME_UNIT;
-        parts.sampled =
-            (struct window){MIN(parts.sampled.since, time), MAX(parts.sampled.until, time + BLOCK_TIME_UNIT)};
+        parts.sampled = (struct window){
+            MIN(parts.sampled.since, time),
+            MAX(parts.sampled.until, time + MAX(key->kind == KIND_OFFCPU ? sample->weight : 0, BLOCK_TIME_UNIT))};
     }
     return store_write_block(store, key, builder, &parts, replaces);
 }

@@ -17,8 +17,18 @@ struct window {
 
 /* The numbers of these enums are stored. */
 enum sample_kind {
-    KIND_CPU = 0, /* weighs nanoseconds */
+    KIND_CPU = 0,    /* weighs nanoseconds */
+    KIND_OFFCPU = 1, /* likewise; it lasts that long from its time, and ends within its slot */
+    KIND_FAULTS = 2, /* weighs bytes, as do the next */
+    KIND_ALLOC = 3,
+    KIND_FREE = 4, /* at the time of the free, with all else as the allocation had it */
 };
+#define KIND_BIT(kind) (1U << (kind))
+#define ALL_KINDS (~0U)
+#define KIND_NAMES                                                                                                     \
+    {                                                                                                                  \
+        "cpu", "offcpu", "faults", "alloc", "free"                                                                     \
+    }
 
 enum tier {
     TIER_FINE = 0,
@@ -58,6 +68,12 @@ enum origin {
 #define MARKER_TRUNCATED "[truncated]"
 /* This one is a leaf, for the light callees that a coarse tier has folded. */
 #define MARKER_SMALL_CALLS "[small calls]"
+/* The leaf of a wait's stack says why the thread was off the CPU. */
+#define WAIT_MODULE "[scheduler]"
+#define WAIT_SLEEPING "[sleeping]"
+#define WAIT_DISK "[disk wait]"
+#define WAIT_STOPPED "[stopped]"
+#define WAIT_RUNNABLE "[waiting for a CPU]"
 /* The function of generated code that has no name. */
 #define UNNAMED_JIT "[jit]"
 
@@ -155,5 +171,5 @@ struct sample {
     int64_t weight;
     uint32_t thread;
     uint32_t stack; /* within its block */
-    uint64_t count; /* 1, unless the block is coarse */
+    uint64_t count; /* 1, unless the block is coarse or it stands for several allocations */
 };

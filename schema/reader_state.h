@@ -36,9 +36,9 @@ struct store_reader {
 /* A reader on the writer's connection, which sees what is not committed yet. */
 struct store_reader *store_reader_borrow(const struct database *db);
 
-/* With the kind as ?1 and the PID, or 0, as ?5. */
+/* With the kinds as ?1 and the PID, or 0, as ?5. */
 #define BLOCK_IS_WANTED                                                                                                \
-    "kind = ?1 AND (?5 = 0 OR program IN (SELECT program FROM processes JOIN threads ON process = processes.id"        \
+    "?1 >> kind & 1 AND (?5 = 0 OR program IN (SELECT program FROM processes JOIN threads ON process = processes.id"   \
     " JOIN labels ON labels.id = labels WHERE pid = ?5))"
 
 /* The column's text, for as long as the reader lives. */

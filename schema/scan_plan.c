@@ -19,7 +19,7 @@ static bool has_many_samples(struct database *db, const struct store_query *quer
 {
     scoped(rows) sqlite3_stmt *rows = sql_start(
         db, "SELECT samples FROM blocks WHERE tier = ?2 AND slot_start >= ?3 AND slot_start < ?4 AND " BLOCK_IS_WANTED,
-        VALUES(INT(query->kind), INT(tier), INT(slots.since), INT(slots.until), INT(query->pid)));
+        VALUES(INT(query->kinds), INT(tier), INT(slots.since), INT(slots.until), INT(query->pid)));
     int64_t samples = 0, most = slots.since < last_renaming(db) ? RENAMED_SAMPLES_MAX : FINE_SAMPLES_MAX;
     while (samples <= most && sql_next(db, rows))
         samples += column_number(rows, 0);

@@ -21,7 +21,8 @@ CREATE TABLE losses (
     since INTEGER NOT NULL,
     until INTEGER NOT NULL,
     reason TEXT NOT NULL,
-    count INTEGER NOT NULL
+    count INTEGER NOT NULL,
+    kind INTEGER NOT NULL
 );
 
 CREATE TABLE processes (

@@ -218,7 +218,7 @@ static struct error *copy_block(void *context, const struct block *block)
                   VALUES(INT(copy->result.block)));
     if (!sql_next(db, row))
         return database_failure(db);
-    struct block_key key = {copy->query->kind, column_number(row, 0), column_text(row, 1)};
+    struct block_key key = {copy->result.kind, column_number(row, 0), column_text(row, 1)};
     scoped(block_builder) struct block_builder builder = {0};
     store_set_time(copy->to, MAX(key.slot_start, copy->to->now));
     TRY(copy_samples(copy, block, &builder));
@@ -242,12 +242,12 @@ static uint64_t copy_losses(struct copy *copy, struct window window)
 {
     uint64_t lost = 0;
     struct database *db = &copy->from->db;
-    scoped(rows) sqlite3_stmt *rows =
-        sql_start(db, "SELECT since, until, reason, count FROM losses WHERE until > ? AND since < ?",
-                  VALUES(INT(window.since), INT(window.until)));
+    scoped(rows) sqlite3_stmt *rows = sql_start(
+        db, "SELECT since, until, reason, count, kind FROM losses WHERE until > ? AND since < ? AND ? >> kind & 1",
+        VALUES(INT(window.since), INT(window.until), INT(copy->query->kinds)));
     for (; sql_next(db, rows); lost += (uint64_t)column_number(rows, 3))
-        store_add_loss(copy->to, (struct window){column_number(rows, 0), column_number(rows, 1)}, column_text(rows, 2),
-                       (uint64_t)column_number(rows, 3));
+        store_add_loss(copy->to, column_id(rows, 4), (struct window){column_number(rows, 0), column_number(rows, 1)},
+                       column_text(rows, 2), (uint64_t)column_number(rows, 3));
     return lost;
 }
 
@@ -280,7 +280,7 @@ struct error *store_copy(struct store_reader *from, const struct store_query *qu
 {
     scoped(copy) struct copy copy = {.from = from, .to = to, .query = query};
     TRY(store_list_ambiguous_pages(from, &copy.ambiguous_pages));
-    struct store_query scan = {query->kind, query->window, query->pid, wants_thread, copy_block, .context = &copy};
+    struct store_query scan = {query->kinds, query->window, query->pid, wants_thread, copy_block, .context = &copy};
     TRY(store_scan(from, &scan, &copy.result));
     copy_runs(&copy, copy.result.window, copy.samples + copy_losses(&copy, copy.result.window));
     *copied += copy.samples;

@@ -70,9 +70,9 @@ static void find_coarse(struct database *db, const struct feed *feed, struct fee
     for (enum tier tier = TIER_COUNT - 1; tier > TIER_FINE; tier--) {
         scoped(rows) sqlite3_stmt *row = sql_start(
             db,
-            "SELECT slot_start, min(id), max(id) FROM blocks INDEXED BY blocks_by_time WHERE tier = ? AND kind = ?"
+            "SELECT slot_start, min(id), max(id) FROM blocks INDEXED BY blocks_by_time WHERE tier = ? AND ? >> kind & 1"
             " AND slot_start >= ? AND slot_start < ? GROUP BY slot_start ORDER BY slot_start LIMIT 1",
-            VALUES(INT(tier), INT(feed->kind), INT(time), INT(MIN(start, tier_kept_from(db, tier - 1)))));
+            VALUES(INT(tier), INT(feed->kinds), INT(time), INT(MIN(start, tier_kept_from(db, tier - 1)))));
         if (!sql_next(db, row))
             continue;
         start = column_number(row, 0);
@@ -88,12 +88,12 @@ static void find_coarse(struct database *db, const struct feed *feed, struct fee
 
 static void find_fine(struct database *db, const struct feed *feed, struct feed_step *step)
 {
-    scoped(rows) sqlite3_stmt *rows =
-        sql_start(db,
-                  "SELECT id, slot_start FROM blocks NOT INDEXED WHERE id > ? AND id <= ? AND tier = 0 AND kind = ?"
-                  " AND slot_start >= ? AND slot_start < ? ORDER BY id",
-                  VALUES(INT(step->next.block), INT(feed->last_block), INT(feed->kind),
-                         INT(slot_of(feed->window.since, TIER_FINE)), INT(feed->window.until)));
+    scoped(rows) sqlite3_stmt *rows = sql_start(
+        db,
+        "SELECT id, slot_start FROM blocks NOT INDEXED WHERE id > ? AND id <= ? AND tier = 0 AND ? >> kind & 1"
+        " AND slot_start >= ? AND slot_start < ? ORDER BY id",
+        VALUES(INT(step->next.block), INT(feed->last_block), INT(feed->kinds),
+               INT(slot_of(feed->window.since, TIER_FINE)), INT(feed->window.until)));
     if (!sql_next(db, rows))
         return;
     struct block_range *blocks = &step->blocks;

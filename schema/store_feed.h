@@ -14,7 +14,7 @@ struct feed_position {
 };
 
 struct feed {
-    enum sample_kind kind;
+    unsigned kinds;
     struct window window;
     int64_t last_block;
 };

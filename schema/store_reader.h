@@ -21,7 +21,7 @@ void store_reader_close(struct store_reader *store);
 DEFINE_CLEANUP(store_reader, struct store_reader *, store_reader_close)
 
 struct store_query {
-    enum sample_kind kind;
+    unsigned kinds; /* a KIND_BIT for each */
     struct window window;
     uint32_t pid; /* if set, only the threads of processes that had this PID */
     /* If set, asked for each thread of each block in the window. A block with no wanted thread is not unpacked. */
@@ -45,6 +45,7 @@ struct scan_result {
     struct window summed; /* the times of the fine samples that came in summaries */
     int64_t block;        /* the id of the one that was visited last */
     enum tier tier;       /* likewise */
+    enum sample_kind kind;
     bool has_old_names;   /* some summary was made before its code got better names */
     int64_t longest_slot; /* of the coarse blocks read, or 0 */
     double most_lost;     /* about the most weight that one branch has lost to `[small calls]` */
@@ -110,7 +111,10 @@ struct losses {
 };
 
 /* The samples lost in the slots that overlap the window, by reason, most first. */
-struct error *store_losses(struct store_reader *store, struct window window, struct losses *out);
+struct error *store_losses(struct store_reader *store, unsigned kinds, struct window window, struct losses *out);
+
+/* A KIND_BIT for each kind of which it has samples. */
+unsigned store_kinds(struct store_reader *store);
 
 struct tier_usage {
     struct window window; /* zero if it is empty */

@@ -9,6 +9,7 @@ struct listed_block {
     int64_t id, slot_start, most_lost;
     struct window sampled;
     enum tier tier;
+    enum sample_kind kind;
 };
 
 struct store_scan {
@@ -55,13 +56,26 @@ static void keep_wanted_threads(struct store_scan *scan)
     scan->wanted.count = kept;
 }
 
-static void keep_wanted_samples(struct store_scan *scan)
+/* A wait counts for its part inside the window. */
+static void clip_wait(struct sample *wait, struct window window)
+{
+    int64_t start = MAX(wait->time, window.since),
+            end = MIN((int64_t)((uint64_t)wait->time + (uint64_t)wait->weight), window.until);
+    if (start < end) {
+        wait->time = start;
+        wait->weight = (int64_t)((uint64_t)end - (uint64_t)start);
+    }
+}
+
+static void keep_wanted_samples(struct store_scan *scan, enum sample_kind kind)
 {
     struct window window = scan->block.places.count ? ALL_TIME : scan->query.window;
     size_t kept = 0, next = 0;
     vector_each (sample, &scan->block.samples) {
         while (next + 1 < scan->wanted.count && scan->wanted.at[next] < sample->thread)
             next++;
+        if (kind == KIND_OFFCPU)
+            clip_wait(sample, window);
         if (scan->wanted.at[next] == sample->thread && sample->time >= window.since && sample->time < window.until)
             scan->block.samples.at[kept++] = *sample;
     }
@@ -114,7 +128,7 @@ static struct error *read_block(struct store_scan *scan, const struct listed_blo
     if (!scan->wanted.count)
         return NULL;
     TRY(block_unpack(column_blob(data, 0), row->slot_start, &scan->block));
-    keep_wanted_samples(scan);
+    keep_wanted_samples(scan, row->kind);
     return NULL;
 }
 
@@ -138,12 +152,13 @@ static struct error *visit_row(struct store_scan *scan, const struct listed_bloc
         return NULL;
     result->block = row->id;
     result->tier = tier;
+    result->kind = row->kind;
     result->most_lost += (double)row->most_lost;
     return query->visit(query->context, &scan->block);
 }
 
 #define SELECT_BLOCKS(index)                                                                                           \
-    "SELECT id, slot_start, most_lost, since, until FROM blocks INDEXED BY " index                                     \
+    "SELECT id, slot_start, most_lost, since, until, kind FROM blocks INDEXED BY " index                               \
     " WHERE tier = ?2 AND slot_start >= ?3 AND slot_start < ?4 AND " BLOCK_IS_WANTED " AND id BETWEEN ?6 AND ?7"
 
 static void list_blocks(struct store_scan *scan, const char *sql, enum tier tier, struct window slots)
@@ -152,14 +167,15 @@ static void list_blocks(struct store_scan *scan, const char *sql, enum tier tier
     const struct block_range *range = scan->query.blocks;
     scoped(rows) sqlite3_stmt *rows =
         sql_start(db, sql,
-                  VALUES(INT(scan->query.kind), INT(tier), INT(slots.since), INT(slots.until), INT(scan->query.pid),
+                  VALUES(INT(scan->query.kinds), INT(tier), INT(slots.since), INT(slots.until), INT(scan->query.pid),
                          INT(range ? range->first : 0), INT(range ? range->last : INT64_MAX)));
     while (sql_next(db, rows))
         vector_push(&scan->listed, {column_number(rows, 0),
                                     column_number(rows, 1),
                                     column_number(rows, 2),
                                     {column_number(rows, 3), column_number(rows, 4)},
-                                    tier});
+                                    tier,
+                                    column_id(rows, 5)});
 }
 
 struct store_scan *store_scan_start(struct store_reader *store, const struct store_query *query,

@@ -23,14 +23,20 @@ struct error *store_runs(struct store_reader *store, struct window window, struc
     return database_failure(&store->db);
 }
 
-struct error *store_losses(struct store_reader *store, struct window window, struct losses *out)
+struct error *store_losses(struct store_reader *store, unsigned kinds, struct window window, struct losses *out)
 {
-    scoped(rows) sqlite3_stmt *rows = sql_start(
-        &store->db, "SELECT reason, sum(count) FROM losses WHERE until > ? AND since < ? GROUP BY 1 ORDER BY 2 DESC",
-        VALUES(INT(window.since), INT(window.until)));
+    scoped(rows) sqlite3_stmt *rows = sql_start(&store->db,
+                                                "SELECT reason, sum(count) FROM losses WHERE until > ? AND since < ? "
+                                                "AND ? >> kind & 1 GROUP BY 1 ORDER BY 2 DESC",
+                                                VALUES(INT(window.since), INT(window.until), INT(kinds)));
     while (sql_next(&store->db, rows))
         vector_push(out, {kept_text(store, rows, 0), (uint64_t)column_number(rows, 1)});
     return database_failure(&store->db);
+}
+
+unsigned store_kinds(struct store_reader *store)
+{
+    return (unsigned)sql_run(&store->db, "SELECT sum(DISTINCT 1 << kind) FROM blocks WHERE NOT rolled", NULL);
 }
 
 static uint64_t file_size(const char *path, const char *suffix)

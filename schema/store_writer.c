@@ -256,8 +256,9 @@ void store_extend_run(struct store_writer *store, uint32_t run, int64_t until, u
             VALUES(INT(until), INT(more_taken), INT(run)));
 }
 
-void store_add_loss(struct store_writer *store, struct window window, const char *reason, uint64_t count)
+void store_add_loss(struct store_writer *store, enum sample_kind kind, struct window window, const char *reason,
+                    uint64_t count)
 {
-    sql_run(store_transaction(store), "INSERT INTO losses VALUES (?, ?, ?, ?)",
-            VALUES(INT(window.since), INT(window.until), TEXT(reason), INT(count)));
+    sql_run(store_transaction(store), "INSERT INTO losses VALUES (?, ?, ?, ?, ?)",
+            VALUES(INT(window.since), INT(window.until), TEXT(reason), INT(count), INT(kind)));
 }

@@ -36,7 +36,8 @@ struct change diff_change(const struct diff *diff, const struct row *base, const
             variance += after * (double)now.weight / (double)now.count * diff->base_scale;
         if (then.count && !now.count)
             variance += before * (double)then.weight / (double)then.count * diff->scale;
-        change.is_noise[key] = fabs(after - before) <= NOISE_LIMIT * sqrt(variance) + diff->folding_slack;
+        change.is_noise[key] =
+            diff->counts_samples && fabs(after - before) <= NOISE_LIMIT * sqrt(variance) + diff->folding_slack;
     }
     return change;
 }

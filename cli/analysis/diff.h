@@ -19,6 +19,7 @@ struct change {
 struct diff {
     enum measure measure;
     double base_scale, scale; /* from a weight to the measure */
+    bool counts_samples;      /* if not, counts say nothing about noise */
     bool merges_neighbours;   /* its grouping does */
     double folding_slack;     /* how much of a change coarse data may have made */
     struct rows rows;         /* with the tallies of the later side */

@@ -4,20 +4,55 @@
 #include "schema/model.h"
 
 #define SAMPLES_UNIT "samples"
+#define BYTES_UNIT "bytes"
+#define WAIT_UNIT "microseconds"
 
 struct kind {
     const char *name;
-    enum sample_kind stored;
+    unsigned stored;         /* a KIND_BIT for each kind of sample that it reads */
     const char *unit;        /* of `self` and `total` in JSON and CSV */
     const char *weighs;      /* for people */
     const char *weight_unit; /* as pprof, OTLP and speedscope spell it */
+    const char *recorded_as; /* by fprofd */
 };
 
 /* The first is the default; a row without a name ends the table. */
 extern const struct kind kinds[];
 
-/* If not, it is one that a foreign file brought, which counts bytes or cycles, say. */
+/* If not, it counts bytes or time, or whatever a foreign file brought. */
 static inline bool kind_counts_samples(const struct kind *kind)
 {
     return !strcmp(kind->unit, SAMPLES_UNIT);
+}
+
+static inline bool kind_counts_bytes(const struct kind *kind)
+{
+    return !strcmp(kind->unit, BYTES_UNIT);
+}
+
+static inline bool kind_is_timed(const struct kind *kind)
+{
+    return kind->stored & (KIND_BIT(KIND_CPU) | KIND_BIT(KIND_OFFCPU));
+}
+
+static inline bool kind_is_heap(const struct kind *kind)
+{
+    return kind->stored & KIND_BIT(KIND_ALLOC);
+}
+
+/* It takes frees away from allocations. */
+static inline bool kind_is_snapshot(const struct kind *kind)
+{
+    return kind->stored & KIND_BIT(KIND_FREE);
+}
+
+static inline bool kind_has_waits(const struct kind *kind)
+{
+    return kind->stored & KIND_BIT(KIND_OFFCPU);
+}
+
+/* The `self` or `total` of timed samples. */
+static inline int64_t kind_value(const struct kind *kind, struct tally tally)
+{
+    return kind_has_waits(kind) ? (tally.weight + MICROSECOND / 2) / MICROSECOND : (int64_t)tally.count;
 }

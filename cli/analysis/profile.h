@@ -85,7 +85,8 @@ struct coverage {
     double most_lost;     /* about the most weight that one branch has lost to that */
     int64_t longest_slot; /* of coarse data, or 0 */
     bool is_coarser_than_asked;
-    uint64_t lost; /* in the window, whoever they belonged to */
+    unsigned stored_kinds; /* in the databases, if nothing was selected */
+    uint64_t lost;         /* in the window, whoever they belonged to */
 };
 
 static inline bool coverage_has_window(const struct coverage *coverage)

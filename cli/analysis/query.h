@@ -32,6 +32,13 @@ void query_prepare(struct query *query);
 uint32_t query_frame(const struct query *query, struct profile *profile, const struct code *code,
                      struct buffer *scratch);
 
+/* A database's tally, as the profile holds it. */
+static inline struct tally query_weigh(const struct query *query, struct tally tally)
+{
+    uint64_t amount = kind_is_timed(query->selection.kind) ? tally.count : (uint64_t)tally.weight;
+    return query->is_untimed ? (struct tally){tally.count, (int64_t)(amount * UNTIMED_WEIGHT)} : tally;
+}
+
 /* The node of a frame that `node`'s code calls: `node` itself if the two merge. */
 static inline uint32_t query_enter(const struct query *query, struct profile *profile, uint32_t node, uint32_t frame,
                                    bool is_recursion)

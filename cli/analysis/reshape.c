@@ -154,6 +154,18 @@ void reshape_cut_depth(struct profile *profile, uint64_t max_depth)
     move_stacks(&rebuild, ends, frames, false);
 }
 
+void reshape_drop_empty(struct profile *profile)
+{
+    scoped(rebuild) struct rebuild rebuild = rebuild_start(profile);
+    scoped(memory) uint32_t *frames = xcalloc(profile->nodes.count, sizeof(*frames));
+    scoped(memory) uint32_t *ends = xcalloc(profile->stacks.count, sizeof(*ends));
+    for (size_t id = 0; id < profile->nodes.count; id++)
+        frames[id] = profile->nodes.at[id].frame;
+    for (size_t i = 0; i < profile->stacks.count; i++)
+        ends[i] = (int64_t)profile->stacks.at[i].self.count > 0 ? profile->stacks.at[i].node : DROPPED_NODE;
+    move_stacks(&rebuild, ends, frames, false);
+}
+
 static uint32_t move_group(struct rebuild *rebuild, uint32_t group)
 {
     const struct profile_node *node = &rebuild->profile->nodes.at[group];

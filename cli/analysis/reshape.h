@@ -15,3 +15,5 @@ void reshape_around(struct profile *profile, const struct query *query, uint64_t
 void reshape_invert(struct profile *profile, const struct trim *trim);
 /* Keeps the outermost frames of each stack. The last one kept gets the time of the rest; with 0, the group does. */
 void reshape_cut_depth(struct profile *profile, uint64_t max_depth);
+/* For stacks from which every sample has been taken away again. */
+void reshape_drop_empty(struct profile *profile);

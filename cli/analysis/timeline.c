@@ -96,6 +96,18 @@ static void sum_points(struct timeline *timeline, const struct timed_sample *sam
     }
 }
 
+void timeline_spread(struct profile *profile, struct time_grid grid)
+{
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        struct timed_sample rest = profile->samples.at[i];
+        int64_t left = grid.step - (int64_t)(((uint64_t)rest.time - (uint64_t)grid.start) % (uint64_t)grid.step);
+        if (rest.count > 1 || rest.weight <= left || rest.weight > FINE_SLOT)
+            continue;
+        profile->samples.at[i].weight = left;
+        vector_push(&profile->samples, {rest.time + left, rest.weight - left, rest.node, rest.thread, 0});
+    }
+}
+
 void timeline_fill(struct timeline *timeline, const struct profile *profile, struct time_grid grid)
 {
     timeline->grid = grid;

@@ -7,9 +7,9 @@
 #include "common/progress.h"
 
 const struct command *const commands[] = {
-    &tree_command,   &flat_command,      &diff_command,   &stacks_command, &ps_command,   &timeline_command,
-    &spans_command,  &annotate_command,  &record_command, &export_command, &push_command, &sql_command,
-    &lookup_command, &symbolize_command, &status_command, &doctor_command, NULL,
+    &tree_command,  &flat_command,     &diff_command,      &stacks_command, &ps_command,     &timeline_command,
+    &spans_command, &annotate_command, &threads_command,   &record_command, &export_command, &push_command,
+    &sql_command,   &lookup_command,   &symbolize_command, &status_command, &doctor_command, NULL,
 };
 
 static int wrong_usage(struct error *error)

@@ -21,6 +21,7 @@ enum option_set {
     OPTIONS_DEBUG_FILES = 1 << 9,
     OPTIONS_ALWAYS = 1 << 10,
     OPTIONS_PUSH = 1 << 11,
+    OPTIONS_THREADS = 1 << 19,
     OPTIONS_FILTER = 1 << 20,
     OPTIONS_AROUND = 1 << 21,
     OPTIONS_INVERT = 1 << 22,
@@ -47,7 +48,7 @@ struct command {
     struct error *(*run)(struct request *request, int *status);
 };
 
-extern const struct command diff_command, push_command, stacks_command, sql_command;
+extern const struct command diff_command, push_command, stacks_command, sql_command, threads_command;
 extern const struct command tree_command, flat_command, ps_command, export_command, record_command, status_command,
     lookup_command, symbolize_command, doctor_command, spans_command, timeline_command, annotate_command;
 

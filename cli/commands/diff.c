@@ -105,7 +105,7 @@ static struct error *run_diff(struct request *request, int *status __attribute__
     TRY(base_window(request, &window));
     /* In one database, the later window starts by default where the base ends. */
     if (options->until && !request->since && !options->inputs.count && !options->pid &&
-        window.until < request->query.selection.window.until)
+        !kind_is_snapshot(request->query.selection.kind) && window.until < request->query.selection.window.until)
         request->query.selection.window.since = window.until;
     if (options->is_tree && !request->has_sort)
         request->trim.sort = SORT_TOTAL;
@@ -123,6 +123,7 @@ static struct error *run_diff(struct request *request, int *status __attribute__
     scoped(diff) struct diff diff = {.measure = options->normalizes                      ? MEASURE_SHARE
                                                 : has_durations && !options->is_absolute ? MEASURE_RATE
                                                                                          : MEASURE_AMOUNT};
+    diff.counts_samples = !kind_is_heap(later.query.selection.kind);
     diff.merges_neighbours = later.query.grouping->neighbours == NEIGHBOURS_MERGE;
     diff_profiles(&diff, &base.profile, &later.profile, &request->trim, options->is_tree);
     if (!diff.rows.count)

@@ -149,7 +149,13 @@ static struct error *write_database(struct pipeline *pipeline, const char *path)
     bool copies = !filters_look_at_code(&query->filters) && !pipeline->request->trim.max_depth;
     vector_each (input, &pipeline->inputs)
         copies &= input_is_database(input);
+    if (kind_is_heap(query->selection.kind) && pipeline->request->since)
+        return error_new("a heap's copy starts where the recording does, as its frees refer back; leave out --since");
     if (!copies) {
+        if (kind_counts_bytes(query->selection.kind) || __builtin_popcount(query->selection.kind->stored) > 1)
+            return error_new(
+                "a database of --kind %s can be copied, but not filtered; give the filter to the view that reads it",
+                query->selection.kind->name);
         TRY(load(pipeline));
         if (pipeline->query.is_untimed || pipeline->query.selection.kind != query->selection.kind)
             return error_new("a database cannot hold %s, which the input measures; use --format pprof",

@@ -272,6 +272,24 @@ PARSER(set_export_format)
     return NULL;
 }
 
+/* The first is the one to show. */
+PARSER(add_recorded_kind)
+{
+    const struct kind *shown = request->query.selection.kind;
+    TRY(set_kind(request, option, value));
+    request->record.takes_heap |= kind_is_heap(request->query.selection.kind);
+    bool is_first = !request->record.kinds.count;
+    buffer_printf(&request->record.kinds, "%s,", request->query.selection.kind->recorded_as);
+    request->query.selection.kind = is_first ? request->query.selection.kind : shown;
+    return NULL;
+}
+
+PARSER(set_exact)
+{
+    request->record.is_exact = true;
+    return NULL;
+}
+
 PARSER(set_event)
 {
     request->query.event = value;
@@ -346,6 +364,9 @@ PARSER(set_help)
 const struct command_option command_options[] = {
     {OPTIONS_RECORD, 'o', "output", "FILE", "keep the recording, and print no view", set_output, {0}},
     {OPTIONS_RECORD, 'F', "frequency", "HZ", "samples a second on each CPU (999)", set_frequency, {0}},
+    {OPTIONS_RECORD, 0, "kind", "KIND", "what to record, repeatable: ", add_recorded_kind, CHOICES(kinds)},
+    {OPTIONS_RECORD, 0, "exact", NULL, "with --kind alloc: take every allocation", set_exact, {0}},
+    {OPTIONS_THREADS, 0, "pid", "PID", "the process", set_record_pid, {0}},
     {OPTIONS_RECORD, 0, "repeat", "N", "run the command N times", set_repeat, {0}},
     {OPTIONS_RECORD, 0, "pid", "PID", "record a running process instead", set_record_pid, {0}},
     {OPTIONS_RECORD, 0, "for", "DURATION", "with --pid: stop after this long", set_duration, {0}},
@@ -376,7 +397,7 @@ const struct command_option command_options[] = {
     {OPTIONS_SELECT, 0, "cgroup", "PATH", "a cgroup and all below it", add_condition, {0}},
     {OPTIONS_SELECT, 0, "user", "USER", "a user, by name or number", add_condition, {0}},
     {OPTIONS_SELECT, 0, "host", "NAME", "one machine", add_condition, {0}},
-    {OPTIONS_SELECT | OPTIONS_RECORD, 0, "kind", "KIND", "what is measured: ", set_kind, CHOICES(kinds)},
+    {OPTIONS_SELECT, 0, "kind", "KIND", "what is measured: ", set_kind, CHOICES(kinds)},
     {OPTIONS_SELECT, 0, "event", "NAME", "which event of perf's, or sample type of pprof's", set_event, {0}},
     {OPTIONS_CODE, 0, "by", "GROUP", "group frames by ", set_grouping, CHOICES(groupings)},
     {OPTIONS_SPLIT, 0, "split", "LIST", "none, or some of ", set_splits, CHOICES(splits)},

@@ -20,6 +20,16 @@ static struct error *append_stored_window(const struct pipeline *pipeline, struc
     return NULL;
 }
 
+static struct error *explain_missing_kind(const struct request *request, unsigned stored)
+{
+    const struct kind *asked = request->query.selection.kind, *other = kinds;
+    while (other[1].name && !(other->stored & stored))
+        other++;
+    return error_new("%s has no samples of --kind %s, but has %s; to get them, use `fprofctl record --kind %s`%s",
+                     request->inputs.at[0], asked->name, other->name, asked->recorded_as,
+                     kind_is_heap(asked) ? "" : ", or set `kind` in fprofd.conf");
+}
+
 static struct error *explain_no_samples(const struct pipeline *pipeline)
 {
     const struct request *request = pipeline->request;
@@ -27,6 +37,10 @@ static struct error *explain_no_samples(const struct pipeline *pipeline)
     const struct selection *selection = &request->query.selection;
     bool has_window = coverage_has_window(coverage);
     scoped(vector) struct buffer text = {0};
+    if (coverage->stored_kinds && !(coverage->stored_kinds & selection->kind->stored))
+        return explain_missing_kind(request, coverage->stored_kinds);
+    if (coverage->stored_kinds && kind_is_snapshot(selection->kind) && !selection->conditions.count)
+        return error_new("no sampled allocation was live then; see --kind alloc, or give another --until");
     if (selection->conditions.count && (has_window || !(pipeline->all_know & KNOWS_TIMES))) {
         vector_each (condition, &selection->conditions)
             buffer_printf(&text, " --%s %s", condition->selector->name, condition->text);
@@ -58,6 +72,11 @@ void pipeline_cleanup(struct pipeline *pipeline)
 /* Selecting from only some of the inputs would pass for selecting from all. */
 static struct error *check_selection(const struct request *request, const struct input *input)
 {
+    const struct kind *kind = request->query.selection.kind;
+    if (kind != kinds && !input_is_database(input))
+        return error_new("--kind is for databases; for %s, --event picks what is measured", input->path);
+    if (kind_is_snapshot(kind) && (request->query.keeps_samples || request->since))
+        return error_new("--kind live is a snapshot, and has no times but that of --until; use --kind alloc");
     if (!(input->knows & KNOWS_TIMES) && request->query.keeps_samples)
         return error_new("%s has no times; use a database, or a view of all its stacks such as `flat`", input->path);
     if (!(input->knows & KNOWS_TIMES) && (request->since || request->until))
@@ -121,7 +140,7 @@ static void fit_query(struct pipeline *pipeline)
     const struct sample_measure *measure = &pipeline->measure;
     struct query *query = &pipeline->query;
     query->is_bare = !(pipeline->all_know & KNOWS_MODULES);
-    query->is_untimed = *measure->unit;
+    query->is_untimed = *measure->unit || !kind_is_timed(query->selection.kind);
     if (!request->has_split && (request->query.grouping || query->keeps_samples))
         vector_each (split, &request->query.splits)
             if ((*split)->needs & ~pipeline->all_know)
@@ -201,12 +220,14 @@ static void choose_detail(struct pipeline *pipeline)
     const struct view *view = pipeline->view;
     const struct filters *filters = &query->filters;
     bool is_whole = !filters_look_at_code(filters) && !filters->around_row && !filters->invert;
+    if (kind_is_snapshot(query->selection.kind))
+        return;
     query->may_be_coarse = !pipeline->request->wants_fine && view && view->may_be_coarse && is_whole &&
                            !query->wants_lines && !asks_for_threads(query);
     query->takes_sums =
         !query->grouping || (view && view->is_flat && is_whole && query->grouping == groupings &&
-                             !pipeline->request->trim.max_depth && !query->is_bare && !query->is_untimed);
-    if (view == &flat_view && pipeline->inputs.count == 1 && !query->splits.count)
+                             !pipeline->request->trim.max_depth && !query->is_bare && !*pipeline->measure.unit);
+    if (view == &flat_view && pipeline->inputs.count == 1 && !query->splits.count && !query->is_untimed)
         query->sum_trim = &pipeline->request->trim;
 }
 
@@ -228,12 +249,14 @@ struct error *pipeline_read(struct pipeline *pipeline)
     choose_detail(pipeline);
     /* What a pattern means is known only at the end. */
     if (pipeline->view && pipeline->view->add_part && !profile->group_levels && !query->filters.all.count &&
-        !query->filters.around_row) {
+        !query->filters.around_row && !kind_is_snapshot(query->selection.kind)) {
         profile->take_part = take_part;
         profile->context = pipeline;
     }
     vector_each (input, &pipeline->inputs)
         TRY(input->format->read(input, query, profile));
+    if (kind_is_snapshot(query->selection.kind))
+        reshape_drop_empty(profile);
     profile->coverage.is_coarser_than_asked |= is_coarser_than_asked(query, &profile->coverage);
     struct error *error = profile->coverage.selected ? NULL : explain_no_samples(pipeline);
     if (error)

@@ -8,6 +8,8 @@ static struct error *check_push(const struct request *request)
         return error_new("push needs the URL of a store, such as http://localhost:4040");
     if (*request->arguments && request->arguments[1])
         return error_new("push takes one URL; run it once for each store");
+    if (kind_is_snapshot(request->query.selection.kind))
+        return error_new("--kind live is a snapshot, and a store takes what happened in each slot; push --kind alloc");
     if ((push->follows || push->cursor) && request->until)
         return error_new("--follow and --cursor have no end; leave out --until");
     if ((push->follows || push->cursor) && request->inputs.count > 1)

@@ -2,6 +2,7 @@
 #include "cli/commands/pipeline.h"
 #include "cli/commands/recorder.h"
 #include "cli/commands/staged_file.h"
+#include "schema/store_reader.h"
 
 static struct error *check_record(const struct request *request)
 {
@@ -10,6 +11,8 @@ static struct error *check_record(const struct request *request)
         return error_new("record needs either a command or a process; end with `-- COMMAND`, or give --pid PID");
     if (options->duration && !options->pid)
         return error_new("--for goes with --pid; to end a command early, run it under `timeout`");
+    if (options->is_exact && !options->takes_heap)
+        return error_new("--exact goes with --kind alloc; add that");
     if (options->repeat && options->pid)
         return error_new("--repeat goes with a command; use --for with --pid");
     return NULL;
@@ -24,10 +27,23 @@ static struct error *show_recording(struct request *request, struct staged_file 
     request->inputs.count = 0;
     staged_file_cleanup(database);
     if (error && error->code == ENODATA && !pipeline.profile.coverage.lost) {
-        log_line("no samples, as too little CPU time was used; raise -F, or use --repeat or a longer --for");
+        if (request->query.selection.kind == kinds)
+            log_line("no samples, as too little CPU time was used; raise -F, or use --repeat or a longer --for");
+        else if (!request->record.takes_heap || pipeline.profile.coverage.stored_kinds & KIND_BIT(KIND_ALLOC))
+            log_line("no samples of --kind %s", request->query.selection.kind->name);
         return NULL;
     }
     return error ? take(&error) : pipeline_show(&pipeline);
+}
+
+static struct error *mention_empty_heap(const char *path)
+{
+    scoped(store_reader) struct store_reader *store = NULL;
+    TRY(store_reader_open(path, &store));
+    if (!(store_kinds(store) & KIND_BIT(KIND_ALLOC)))
+        log_line("no allocation was seen; if there were few, add --exact, and if the program has an allocator of its "
+                 "own, use --kind faults");
+    return NULL;
 }
 
 static struct error *run_record(struct request *request, int *status)
@@ -39,6 +55,8 @@ static struct error *run_record(struct request *request, int *status)
     *status = recording.status;
     if (!recording.is_whole)
         return NULL;
+    if (request->record.takes_heap)
+        TRY(mention_empty_heap(database.path));
     return request->output ? staged_file_commit(&database) : show_recording(request, &database);
 }
 
@@ -47,7 +65,8 @@ const struct command record_command = {
     .summary = "Profile one command or process and its descendants, with no service",
     .arguments = "[-- COMMAND [ARGUMENT]...]",
     .examples = "  sudo fprofctl record -- make -j8\n"
-                "  sudo fprofctl record -o app.db --pid 812 --for 30s\n",
+                "  sudo fprofctl record -o app.db --pid 812 --for 30s\n"
+                "  sudo fprofctl record --kind alloc -o heap.db -- ./app\n",
     .options =
         OPTIONS_RECORD | OPTIONS_CODE | OPTIONS_FILTER | OPTIONS_AROUND | OPTIONS_SPLIT | OPTIONS_TRIM | OPTIONS_REPORT,
     .check = check_record,

@@ -11,6 +11,7 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "cli/commands/heap_target.h"
 #include "common/programs.h"
 
 /* A shell's exit statuses. */
@@ -125,9 +126,29 @@ static struct error *start_daemon(struct recorder *recorder, const struct record
     scoped(memory) char *ready_text = xasprintf("%d", daemon_end);
     scoped(memory) char *pid = xasprintf("%" PRIu64, options->pid ? options->pid : (uint64_t)self);
     char *scope = options->pid ? "--pid" : "--children-of";
-    char *arguments[] = {program, "--config", "/dev/null", "--db",       (char *)database,
-                         "-F",    frequency,  "--quiet",   "--ready-fd", ready_text,
-                         scope,   pid,        NULL};
+    scoped(memory) char *kinds_text =
+        xasprintf("%.*s", (int)options->kinds.count, options->kinds.count ? (const char *)options->kinds.at : "");
+    /* A recording's table of live blocks and its longer ring need more room than a service should take. */
+    char *arguments[] = {program,
+                         "--config",
+                         "/dev/null",
+                         "--db",
+                         (char *)database,
+                         "-F",
+                         frequency,
+                         "--quiet",
+                         "--ready-fd",
+                         ready_text,
+                         scope,
+                         pid,
+                         "--kind",
+                         *kinds_text ? kinds_text : "cpu",
+                         "--max-memory",
+                         options->takes_heap ? "4G" : "256M",
+                         options->only_looks ? "--look"
+                         : options->is_exact ? "--exact"
+                                             : NULL,
+                         NULL};
     pid_t daemon = fork();
     if (daemon < 0)
         return error_errno("cannot start fprofd");
@@ -201,6 +222,12 @@ struct error *recorder_run(const struct record_options *options, char **command,
         return errno == ESRCH || errno == EINVAL || errno == ENOENT
                    ? error_new("no process has PID %" PRIu64 "; find it with `pgrep NAME`", options->pid)
                    : error_errno("cannot follow PID %" PRIu64, options->pid);
+    if (options->takes_heap)
+        TRY(heap_target_check(options, command));
+    if (options->takes_heap && options->pid)
+        log_line("probes add 1 to 3 microseconds to each malloc and free of PID %" PRIu64
+                 "; starting it under `record` costs far less",
+                 options->pid);
     /* Orphans then stay among the descendants of fprofctl, which is how fprofd knows them. */
     if (!options->pid && prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return error_errno("cannot follow the command's children");
@@ -208,12 +235,15 @@ struct error *recorder_run(const struct record_options *options, char **command,
     scoped(recorder) struct recorder recorder = {0};
     TRY(catch_signals(&recorder));
     bool is_ready = false;
+    scoped(error) struct error *error = NULL;
     TRY(start_daemon(&recorder, options, database, &is_ready));
     if (is_ready && options->pid) {
-        wait_for(&recorder, process, options->duration);
+        if (!wait_for(&recorder, process, options->duration) && options->takes_heap)
+            error_report(error_wrap(heap_target_check(options, command), "the recording ends early"));
         *out = (struct recording){.is_whole = true};
-    } else if (is_ready) {
+    } else if (is_ready && !(error = options->takes_heap ? heap_target_preload(options, database) : NULL)) {
         *out = run_command(&recorder, command, MAX(options->repeat, 1));
     }
-    return stop_daemon(&recorder, out);
+    TRY(stop_daemon(&recorder, out));
+    return take(&error);
 }

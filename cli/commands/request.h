@@ -10,7 +10,9 @@
 
 struct record_options {
     uint64_t frequency, repeat, pid;
-    int64_t duration; /* 0 for no end */
+    int64_t duration;    /* 0 for no end */
+    struct buffer kinds; /* as fprofd takes them */
+    bool takes_heap, is_exact, only_looks;
 };
 
 struct lookup_options {
@@ -52,6 +54,7 @@ struct request {
 static inline void request_cleanup(struct request *request)
 {
     vector_free(&request->inputs);
+    vector_free(&request->record.kinds);
     vector_free(&request->debug_folders);
     vector_free(&request->source_folders);
     vector_free(&request->query.selection.conditions);

@@ -32,7 +32,7 @@ static struct error *status_read(struct status *status)
     control_ask(status->path, &status->daemon);
     TRY(store_usage(store, &status->usage));
     TRY(store_runs(store, ALL_TIME, &runs));
-    TRY(store_losses(store, ALL_TIME, &status->losses));
+    TRY(store_losses(store, ALL_KINDS, ALL_TIME, &status->losses));
     vector_each (run, &runs) {
         status->taken += run->taken;
         if (run->id > status->last_run.id)

@@ -52,6 +52,8 @@ static struct error *run_timeline(struct request *request, int *status __attribu
     timeline_rank_groups(&timeline, profile, &request->trim);
     struct time_grid grid = {0};
     TRY(choose_grid(request, profile, is_chart ? report_chart_labels(&report, &view) : DATA_STEPS, &grid));
+    if (kind_has_waits(pipeline.query.selection.kind))
+        timeline_spread(&pipeline.profile, grid);
     timeline_fill(&timeline, profile, grid);
     (is_chart ? report_chart_bars : report_timeline_points)(&report, &view);
     return pipeline_render(request, &report);

@@ -40,6 +40,7 @@ struct reading {
     const struct query *query;
     struct profile *profile;
     struct thread_choice choice;
+    const struct scan_result *result;
     struct id_table groups; /* by thread; a group is 1 + its node */
     struct id_table thread_frames;
     struct frame_cache frames;
@@ -167,7 +168,9 @@ static struct error *keep_samples(struct reading *reading, const struct block *b
             TRY(owner_read(reading->store, sample->thread, &owner));
             *thread = thread_frame(&owner, reading->profile);
         }
-        vector_push(&reading->profile->samples, {sample->time, sample->weight, DROPPED_NODE, *thread, sample->count});
+        vector_push(&reading->profile->samples,
+                    {sample->time, query_weigh(reading->query, (struct tally){sample->count, sample->weight}).weight,
+                     DROPPED_NODE, *thread, sample->count});
     }
     return NULL;
 }
@@ -175,8 +178,11 @@ static struct error *keep_samples(struct reading *reading, const struct block *b
 /* Counts samples as selected, and returns their tally as the query weighs it. */
 static struct tally count_in(struct reading *reading, struct tally tally)
 {
+    tally = query_weigh(reading->query, tally);
+    if (reading->result->kind == KIND_FREE)
+        tally = (struct tally){-tally.count, (int64_t) - (uint64_t)tally.weight};
     reading->profile->coverage.selected += tally.count;
-    return reading->query->is_untimed ? (struct tally){tally.count, (int64_t)(tally.count * UNTIMED_WEIGHT)} : tally;
+    return tally;
 }
 
 static struct error *add_summary(void *context, const struct summary_part *part, int64_t slot_start)
@@ -216,10 +222,11 @@ static struct error *fold_block(void *context, const struct block *block)
         uint32_t leaf = (uint32_t)item->key;
         TRY(place_stack(reading, block, leaf, (uint32_t)(item->key >> 32)));
         const struct sample *sample = &block->samples.at[item->value];
-        profile_add(profile, placements[leaf].node, count_in(reading, (struct tally){sample->count, sample->weight}));
+        struct tally tally = count_in(reading, (struct tally){sample->count, sample->weight});
+        profile_add(profile, placements[leaf].node, tally);
         if (reading->query->keeps_samples)
             profile->samples.at[first_kept + item->value].node = placements[leaf].node;
-        profile->coverage.incomplete += placements[leaf].incomplete ? sample->count : 0;
+        profile->coverage.incomplete += placements[leaf].incomplete ? tally.count : 0;
         enum marker at_leaf = NO_MARKER;
         if (block->places.count)
             TRY(find_marker(reading, block, leaf, &at_leaf));
@@ -237,11 +244,12 @@ static struct error *read_samples(struct store_reader *store, const struct query
         .store = store,
         .query = query,
         .profile = profile,
+        .result = result,
         .frames = {.store = store, .query = query, .profile = profile},
     };
     TRY(thread_choice_start(&reading.choice, store, selection));
     struct store_query scan = {
-        .kind = selection->kind->stored,
+        .kinds = selection->kind->stored,
         .window = selection->window,
         .wants_thread = selection->conditions.count ? wants_thread : NULL,
         .visit = fold_block,
@@ -273,7 +281,8 @@ static struct error *read_extent(struct store_reader *store, struct window *out)
     return NULL;
 }
 
-static struct error *read_coverage(struct store_reader *store, struct window window, struct profile *profile)
+static struct error *read_coverage(struct store_reader *store, unsigned kinds_read, struct window window,
+                                   struct profile *profile)
 {
     scoped(vector) struct runs runs = {0};
     TRY(store_runs(store, window, &runs));
@@ -283,7 +292,7 @@ static struct error *read_coverage(struct store_reader *store, struct window win
         vector_push(&profile->coverage.sampled, part);
     }
     scoped(vector) struct losses losses = {0};
-    TRY(store_losses(store, window, &losses));
+    TRY(store_losses(store, kinds_read, window, &losses));
     vector_each (loss, &losses)
         profile->coverage.lost += loss->count;
     return NULL;
@@ -314,7 +323,12 @@ struct error *database_input_read(const struct input *input, const struct query 
     profile->coverage.longest_slot = MAX(profile->coverage.longest_slot, result.longest_slot);
     profile->coverage.is_coarser_than_asked |= result.has_old_names && query->grouping;
     profile->coverage.most_lost += result.most_lost;
-    return read_coverage(store, result.window, profile);
+    if (result.longest_slot && kind_is_snapshot(query->selection.kind))
+        return error_new("%s no longer has the start of the recording in full, which --kind live needs; record less",
+                         path);
+    if (!profile->coverage.selected)
+        profile->coverage.stored_kinds |= store_kinds(store);
+    return read_coverage(store, query->selection.kind->stored, result.window, profile);
 }
 
 struct error *database_input_extent(const char *path, struct window *out)

@@ -88,7 +88,8 @@ static struct error *name_sum(struct frame_cache *frames, uint32_t group, uint32
 {
     uint32_t frame = 0;
     TRY(frame_cache_last_frame(frames, (struct place){location, sum->frames}, &frame));
-    profile_add_sum(frames->profile, (struct profile_sum){group, frame, sum->self, sum->total});
+    profile_add_sum(frames->profile, (struct profile_sum){group, frame, query_weigh(frames->query, sum->self),
+                                                          query_weigh(frames->query, sum->total)});
     return NULL;
 }
 

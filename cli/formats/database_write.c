@@ -23,8 +23,9 @@ static struct error *copy_input(const char *path, const struct selection *select
         TRY(database_input_state_age(store, path));
     scoped(thread_choice) struct thread_choice choice = {0};
     TRY(thread_choice_start(&choice, store, selection));
-    struct store_query query = {selection->kind->stored, selection->window, .wants_thread = thread_choice_wants,
-                                .context = &choice};
+    /* Allocations come with their frees, so that the copy serves both kinds. */
+    struct store_query query = {selection->kind->stored | (kind_is_heap(selection->kind) ? KIND_BIT(KIND_FREE) : 0),
+                                selection->window, .wants_thread = thread_choice_wants, .context = &choice};
     selection_pids(selection, &query.pid);
     TRY(store_copy(store, &query, to, copied));
     return take(&choice.error);
@@ -177,14 +178,15 @@ static void add_coverage(struct storing *storing, const struct process *process)
         store_extend_run(storing->store, store_add_run(storing->store, &start), window.until, taken);
     }
     if (coverage->lost)
-        store_add_loss(storing->store, coverage->window, "lost before the export", coverage->lost);
+        store_add_loss(storing->store, storing->key.kind, coverage->window, "lost before the export", coverage->lost);
 }
 
 struct error *database_write_profile(const struct profile *profile, const struct kind *kind, const char *path)
 {
     scoped(vector) struct keyed_list order = {0};
     TRY(order_samples(profile, &order));
-    scoped(storing) struct storing storing = {.profile = profile, .key.kind = kind->stored};
+    scoped(storing) struct storing storing = {.profile = profile,
+                                              .key.kind = (enum sample_kind)__builtin_ctz(kind->stored)};
     TRY(store_writer_open(path, &storing.store));
     vector_each (item, &order)
         add_sample(&storing, &profile->samples.at[item->value]);

@@ -38,7 +38,7 @@ void folded_write(const struct exported *exported, FILE *out)
         if (profile->coverage.is_untimed)
             number_append_exact(&line, CELL_THOUSANDTHS, row->self.weight);
         else
-            buffer_decimal(&line, row->self.count, 1);
+            buffer_decimal(&line, (uint64_t)kind_value(exported->query->selection.kind, row->self), 1);
         buffer_put(&line, "\n");
         fwrite(line.at, 1, line.count, out);
     }

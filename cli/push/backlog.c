@@ -20,7 +20,7 @@ struct error *backlog_open(struct backlog *backlog, const char *cursor)
     if (is_new)
         TRY(feed_seek(store, &backlog->feed, &backlog->cursor.position));
     if (cursor)
-        backlog->feed = (struct feed){backlog->feed.kind, ALL_TIME, INT64_MAX};
+        backlog->feed = (struct feed){backlog->feed.kinds, ALL_TIME, INT64_MAX};
     return backlog_save(backlog);
 }
 

@@ -30,7 +30,7 @@ static void append_value(struct buffer *out, const struct diff_view *view, doubl
     if (view->diff->measure != MEASURE_AMOUNT)
         number_append(out, CELL_PERCENT, (int64_t)ceil(value * WHOLE_SHARE));
     else
-        number_append(out, view->base->is_untimed ? CELL_THOUSANDTHS : CELL_DURATION, llround(value));
+        number_append(out, amount_type(view->base, view->base_selection->kind), llround(value));
 }
 
 static void append_change(struct buffer *out, const struct diff_view *view, const struct change *change, unsigned key)
@@ -86,6 +86,30 @@ static struct cell read_base_count(const void *view, size_t row, unsigned key)
     return (struct cell){.number = (int64_t)change_of(view, row)->base[key].count};
 }
 
+static struct cell read_base_value(const void *context, size_t row, unsigned key)
+{
+    const struct diff_view *view = context;
+    return (struct cell){.number = kind_value(view->base_selection->kind, change_of(view, row)->base[key])};
+}
+
+static struct cell read_count_change(const void *context, size_t row, unsigned key)
+{
+    const struct diff_view *view = context;
+    const struct row *later = &view->later.rows.at[row];
+    return (struct cell){.number = (int64_t)((key == SORT_SELF ? later->self : later->total).count -
+                                             change_of(view, row)->base[key].count)};
+}
+
+static struct cell read_allocations(const void *context, size_t row, unsigned key)
+{
+    struct diff_view *view = (struct diff_view *)context;
+    int64_t change = read_count_change(context, row, key).number;
+    view->scratch.count = 0;
+    buffer_put(&view->scratch, change > 0 ? "+" : "");
+    number_append(&view->scratch, CELL_COUNT, change);
+    return styled(view, row, key);
+}
+
 static struct cell read_base_weight(const void *view, size_t row, unsigned key)
 {
     return (struct cell){.number = change_of(view, row)->base[key].weight};
@@ -131,7 +155,7 @@ static void write_heading(struct buffer *out, const struct diff_view *view)
         buffer_put(out, view->diff->measure == MEASURE_RATE ? " of a CPU, " : ", ");
         append_factor(out, &whole, SORT_TOTAL);
     }
-    buffer_put(out, "; ~ is within sampling noise\n");
+    buffer_put(out, view->diff->counts_samples ? "; ~ is within sampling noise\n" : "\n");
 }
 
 static void add_keys(struct report *report, const struct diff_view *view)
@@ -143,13 +167,16 @@ static void add_keys(struct report *report, const struct diff_view *view)
         ADD_COLUMNS(report, {NULL, "base_self", CELL_THOUSANDTHS, SORT_SELF, read_base_weight},
                     {NULL, "base_total", CELL_THOUSANDTHS, SORT_TOTAL, read_base_weight});
     } else {
-        report_add_number(report, "base_total", CELL_COUNT, (int64_t)base->total.count);
+        report_add_number(report, "base_total", CELL_COUNT, kind_value(view->base_selection->kind, base->total));
         report_add_number(report, "base_total_ns", CELL_DURATION, base->total.weight);
-        ADD_COLUMNS(report, {NULL, "base_self", CELL_COUNT, SORT_SELF, read_base_count},
-                    {NULL, "base_total", CELL_COUNT, SORT_TOTAL, read_base_count},
+        ADD_COLUMNS(report, {NULL, "base_self", CELL_COUNT, SORT_SELF, read_base_value},
+                    {NULL, "base_total", CELL_COUNT, SORT_TOTAL, read_base_value},
                     {NULL, "base_self_ns", CELL_DURATION, SORT_SELF, read_base_weight},
                     {NULL, "base_total_ns", CELL_DURATION, SORT_TOTAL, read_base_weight});
     }
+    if (kind_is_heap(view->base_selection->kind))
+        ADD_COLUMNS(report, {NULL, "base_count", CELL_COUNT, SORT_SELF, read_base_count},
+                    {NULL, "count_change", CELL_COUNT, SORT_SELF, read_count_change});
     if (coverage_has_window(base)) {
         report_add_number(report, "base_since", CELL_TIME, base->window.since);
         report_add_number(report, "base_until", CELL_TIME, base->window.until);
@@ -168,6 +195,7 @@ void report_diff(struct report *report, struct diff_view *view)
     unsigned key = view->key, other = key ^ 1;
     static const char *const titles[] = {[SORT_SELF] = "SELF", [SORT_TOTAL] = "TOTAL"};
     ADD_COLUMNS(report, {titles[key], NULL, CELL_FIGURE, CHANGE + key, read_words},
+                {kind_is_heap(view->base_selection->kind) ? "ALLOCS" : NULL, NULL, CELL_FIGURE, key, read_allocations},
                 {"", NULL, CELL_FIGURE, key, read_factor}, {"BEFORE", NULL, CELL_FIGURE, BEFORE + key, read_words},
                 {"AFTER", NULL, CELL_FIGURE, AFTER + key, read_words},
                 {titles[other], NULL, CELL_FIGURE, CHANGE + other, read_words},

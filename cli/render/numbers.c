@@ -80,6 +80,8 @@ void number_append(struct buffer *out, enum cell_type type, int64_t number)
         time_append_clock(out, number);
     else if (type == CELL_SECONDS)
         append_seconds(out, append_sign(out, number));
+    else if (type == CELL_SIZE)
+        size_append(out, append_sign(out, number) / 1000);
     else if (type == CELL_FLAG)
         buffer_put(out, number ? "yes" : "");
     else if (type == CELL_PERCENT)

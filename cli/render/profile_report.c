@@ -21,6 +21,11 @@ static void append_part(struct buffer *out, uint64_t part, uint64_t whole, const
     buffer_printf(out, " %s", what);
 }
 
+enum cell_type amount_type(const struct coverage *coverage, const struct kind *kind)
+{
+    return !coverage->is_untimed ? CELL_DURATION : kind_counts_bytes(kind) ? CELL_SIZE : CELL_THOUSANDTHS;
+}
+
 void describe_window(struct buffer *out, const struct coverage *coverage, struct window window)
 {
     if (!coverage->has_own_clock) {
@@ -33,14 +38,14 @@ void describe_window(struct buffer *out, const struct coverage *coverage, struct
     number_append(out, CELL_SECONDS, window.until);
 }
 
-void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection)
+static void describe_amount(struct buffer *out, const struct coverage *coverage, const struct kind *kind)
 {
     uint64_t samples = coverage->selected;
-    if (coverage_has_window(coverage)) {
-        describe_window(out, coverage, coverage->window);
-        buffer_put(out, ": ");
+    if (kind_is_heap(kind)) {
+        number_append(out, CELL_SIZE, coverage->total.weight);
+        buffer_printf(out, " %s, in ", kind->weighs);
     }
-    if (coverage->is_untimed && kind_counts_samples(selection->kind))
+    if (coverage->is_untimed && kind_counts_samples(kind))
         number_append(out, CELL_THOUSANDTHS, coverage->total.weight);
     else
         number_append(out, CELL_COUNT, (int64_t)coverage->total.count);
@@ -48,16 +53,25 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
         buffer_put(out, coverage->total.count < samples ? " of " : " pieces of ");
         number_append(out, CELL_COUNT, (int64_t)samples);
     }
-    buffer_put(out, samples == 1 ? " sample" : " samples");
-    if (!coverage->is_untimed) {
-        buffer_put(out, ", ");
-        duration_append(out, coverage->total.weight);
-        buffer_printf(out, " %s", selection->kind->weighs);
-    } else if (!kind_counts_samples(selection->kind)) {
-        buffer_put(out, ", ");
+    buffer_printf(out, " %s%s", kind_is_heap(kind) ? "allocation" : "sample", samples == 1 ? "" : "s");
+    if (kind_is_heap(kind) || (coverage->is_untimed && kind_counts_samples(kind)))
+        return;
+    buffer_put(out, ", ");
+    if (coverage->is_untimed && !kind_counts_bytes(kind))
         number_append(out, CELL_COUNT, coverage->total.weight / UNTIMED_WEIGHT);
-        buffer_printf(out, " %s", selection->kind->unit);
+    else
+        number_append(out, amount_type(coverage, kind), coverage->total.weight);
+    buffer_printf(out, " %s", coverage->is_untimed && !kind_counts_bytes(kind) ? kind->unit : kind->weighs);
+}
+
+void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection)
+{
+    uint64_t samples = coverage->selected;
+    if (coverage_has_window(coverage)) {
+        describe_window(out, coverage, coverage->window);
+        buffer_put(out, ": ");
     }
+    describe_amount(out, coverage, selection->kind);
     append_part(out, coverage->incomplete, coverage->total.count, "incomplete");
     if (coverage->is_coarser_than_asked) {
         buffer_put(out, ", coarse in slots of up to ");
@@ -84,9 +98,11 @@ void start_report(struct report *report, const struct profile_view *view, const 
     if (coverage->is_untimed) {
         report_add_number(report, "total", CELL_THOUSANDTHS, coverage->total.weight);
     } else {
-        report_add_number(report, "total", CELL_COUNT, (int64_t)coverage->total.count);
+        report_add_number(report, "total", CELL_COUNT, kind_value(view->query->selection.kind, coverage->total));
         report_add_number(report, "total_ns", CELL_DURATION, coverage->total.weight);
     }
+    if (kind_is_heap(view->query->selection.kind))
+        report_add_number(report, "count", CELL_COUNT, (int64_t)coverage->total.count);
     if (coverage_has_window(coverage)) {
         report_add_number(report, "since", CELL_TIME, coverage->window.since);
         report_add_number(report, "until", CELL_TIME, coverage->window.until);
@@ -105,6 +121,12 @@ static struct tally tally_of(const struct profile_view *view, size_t row, enum s
 static struct cell read_count(const void *view, size_t row, unsigned which)
 {
     return (struct cell){.number = (int64_t)tally_of(view, row, which).count};
+}
+
+static struct cell read_value(const void *context, size_t row, unsigned which)
+{
+    const struct profile_view *view = context;
+    return (struct cell){.number = kind_value(view->query->selection.kind, tally_of(view, row, which))};
 }
 
 static struct cell read_weight(const void *view, size_t row, unsigned which)
@@ -221,23 +243,46 @@ static bool is_untimed(const struct report *report)
     return ((const struct profile_view *)report->context)->profile->coverage.is_untimed;
 }
 
+static const struct kind *kind_of(const struct report *report)
+{
+    return ((const struct profile_view *)report->context)->query->selection.kind;
+}
+
 static struct column amount_column(const struct report *report, enum sort_key which)
 {
-    return is_untimed(report) ? (struct column){"COUNT", NULL, CELL_THOUSANDTHS, which, read_time}
-                              : (struct column){"TIME", NULL, CELL_DURATION, which, read_time};
+    enum cell_type type =
+        amount_type(&((const struct profile_view *)report->context)->profile->coverage, kind_of(report));
+    return (struct column){type == CELL_DURATION ? "TIME"
+                           : type == CELL_SIZE   ? "SIZE"
+                                                 : "COUNT",
+                           NULL, type, which, read_time};
+}
+
+static struct cell read_allocations(const void *view, size_t row, unsigned which)
+{
+    struct cell cell = read_count(view, row, which);
+    cell.is_absent = !cell.number;
+    return cell;
+}
+
+static struct column allocations_column(const struct report *report, enum sort_key which)
+{
+    return (struct column){kind_is_heap(kind_of(report)) ? "ALLOCS" : NULL, NULL, CELL_COUNT, which, read_allocations};
 }
 
 void add_value_keys(struct report *report)
 {
-    if (is_untimed(report)) {
+    if (is_untimed(report))
         ADD_COLUMNS(report, {NULL, "self", CELL_THOUSANDTHS, SORT_SELF, read_weight},
                     {NULL, "total", CELL_THOUSANDTHS, SORT_TOTAL, read_weight});
-        return;
-    }
-    ADD_COLUMNS(report, {NULL, "self", CELL_COUNT, SORT_SELF, read_count},
-                {NULL, "total", CELL_COUNT, SORT_TOTAL, read_count},
-                {NULL, "self_ns", CELL_DURATION, SORT_SELF, read_weight},
-                {NULL, "total_ns", CELL_DURATION, SORT_TOTAL, read_weight});
+    else
+        ADD_COLUMNS(report, {NULL, "self", CELL_COUNT, SORT_SELF, read_value},
+                    {NULL, "total", CELL_COUNT, SORT_TOTAL, read_value},
+                    {NULL, "self_ns", CELL_DURATION, SORT_SELF, read_weight},
+                    {NULL, "total_ns", CELL_DURATION, SORT_TOTAL, read_weight});
+    if (kind_is_heap(kind_of(report)))
+        ADD_COLUMNS(report, {NULL, "count", CELL_COUNT, SORT_SELF, read_count},
+                    {NULL, "total_count", CELL_COUNT, SORT_TOTAL, read_count});
 }
 
 static void add_group_columns(struct report *report, const struct split_list *list)
@@ -285,7 +330,7 @@ void report_flat(struct report *report, const struct profile_view *view)
         buffer_printf(&report->heading, "These are the first %zu rows; --limit shows more.\n", view->rows.count);
     ADD_COLUMNS(report, {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share},
                 {"", NULL, CELL_BAR, SORT_SELF, read_share}, amount_column(report, SORT_SELF),
-                {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share});
+                allocations_column(report, SORT_SELF), {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share});
     finish_code_report(report, view);
 }
 
@@ -307,7 +352,11 @@ void report_tree(struct report *report, const struct profile_view *view)
     if (has_many_processes(view))
         buffer_put(&report->heading, "Many processes share this time; --split program joins those of one program.\n");
     ADD_COLUMNS(report, {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share},
-                {"", NULL, CELL_BAR, SORT_TOTAL, read_share}, {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share});
+                {"", NULL, CELL_BAR, SORT_TOTAL, read_share});
+    /* A share of the CPU's time speaks for itself; one of memory or of waiting does not. */
+    if (kind_of(report)->stored != KIND_BIT(KIND_CPU))
+        ADD_COLUMNS(report, amount_column(report, SORT_TOTAL), allocations_column(report, SORT_TOTAL));
+    ADD_COLUMNS(report, {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share});
     finish_code_report(report, view);
 }
 
@@ -330,11 +379,14 @@ void report_stacks(struct report *report, const struct profile_view *view)
 {
     start_report(report, view, "rows");
     ADD_COLUMNS(report, {"SHARE", NULL, CELL_PERCENT, SORT_SELF, read_share});
-    if (is_untimed(report))
+    if (!kind_is_timed(kind_of(report)))
+        ADD_COLUMNS(report, amount_column(report, SORT_SELF), {NULL, "bytes", CELL_THOUSANDTHS, SORT_SELF, read_weight},
+                    {"COUNT", "count", CELL_COUNT, SORT_SELF, read_count});
+    else if (is_untimed(report))
         ADD_COLUMNS(report, {"COUNT", "count", CELL_THOUSANDTHS, SORT_SELF, read_weight});
     else
         ADD_COLUMNS(report, {"COUNT", "count", CELL_COUNT, SORT_SELF, read_count},
-                    {NULL, "ns", CELL_DURATION, SORT_SELF, read_weight});
+                    {kind_has_waits(kind_of(report)) ? "TIME" : NULL, "ns", CELL_DURATION, SORT_SELF, read_weight});
     ADD_COLUMNS(report, {"STACK", "frames", CELL_LIST, 0, read_stack});
 }
 
@@ -345,6 +397,6 @@ void report_groups(struct report *report, const struct profile_view *view)
     add_value_keys(report);
     ADD_COLUMNS(report, {"SHARE", NULL, CELL_PERCENT, SORT_TOTAL, read_share},
                 {"", NULL, CELL_BAR, SORT_TOTAL, read_share}, amount_column(report, SORT_TOTAL),
-                {"SAMPLES", NULL, CELL_COUNT, SORT_TOTAL, read_count});
+                {kind_is_heap(kind_of(report)) ? "ALLOCS" : "SAMPLES", NULL, CELL_COUNT, SORT_TOTAL, read_count});
     add_group_columns(report, &view->query->splits);
 }

@@ -12,6 +12,8 @@ struct profile_view {
     bool is_cut_short; /* by a limit that the user did not set */
 };
 
+/* How people are shown a weight. */
+enum cell_type amount_type(const struct coverage *coverage, const struct kind *kind);
 /* One line: the window, the samples, and what is missing. */
 void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection);
 /* As --since and --until would take it. */

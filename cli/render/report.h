@@ -12,6 +12,7 @@ enum cell_type {
     CELL_TEXT,
     CELL_COUNT,
     CELL_THOUSANDTHS, /* a count that may have a fraction */
+    CELL_SIZE,        /* thousandths of a byte; for people only */
     CELL_ID,          /* a number that is not an amount */
     CELL_DURATION,    /* nanoseconds */
     CELL_TIME,        /* nanoseconds since 1970; seconds in JSON and CSV */

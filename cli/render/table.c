@@ -62,7 +62,7 @@ static size_t widest_cell(struct table *table, const struct column *column)
     struct cell widest = {0};
     for (size_t row = 0; row < table->report->row_count; row++) {
         struct cell cell = report_cell(table->report, column, row);
-        if (is_figure || column->type == CELL_THOUSANDTHS ||
+        if (is_figure || column->type == CELL_THOUSANDTHS || column->type == CELL_SIZE ||
             (cell.text ? cell.text != widest.text : cell.number > widest.number)) {
             size_t cell_width = text_width(spell(table, column->type, cell));
             width = MAX(width, cell_width);

@@ -4,11 +4,14 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 
 #include "common/budget.h"
 #include "common/clock.h"
+#include "daemon/capture/probes.h"
 #include "daemon/capture/requirements.h"
 #include "daemon/unwind/native.h"
 #include "sampler.skel.h"
@@ -16,14 +19,20 @@
 enum {
     RING_MIN = 1 << 20,
     RING_MAX = 64 << 20,
-    RING_BYTES_PER_HZ = 2560, /* seconds of ordinary samples, or a moment of those that carry their stack's bytes */
+    RING_BYTES_PER_HZ = 2560,  /* seconds of ordinary samples, or a moment of those that carry their stack's bytes */
+    BURSTY_RING_MIN = 8 << 20, /* the other kinds have no steady rate */
     HASH_BUCKET_SIZE = 16,
+    SPARE_HOSTS = 4,
+    SPARE_HEAP_HOSTS = 32,
+    FAULT_BYTES_A_SECOND = 256 << 20, /* at which faults give as many samples as a timer */
+    SNAPSHOTS_A_STEP = 16,
 };
 
 struct sampler {
     struct programs *bpf;
     struct ring_buffer *ring;
     struct buffer *drained;
+    struct probes probes;
     int cpus;
 };
 
@@ -32,11 +41,13 @@ static int print_if_debugging(enum libbpf_print_level level, const char *format,
     return level == LIBBPF_WARN && getenv("FPROF_DEBUG_BPF") ? vfprintf(stderr, format, arguments) : 0;
 }
 
-static u32 ring_size(int64_t period)
+static u32 ring_size(const struct sampler_scope *scope, int64_t period)
 {
+    int64_t wanted = sysconf(_SC_NPROCESSORS_ONLN) * (SECOND / period) * RING_BYTES_PER_HZ;
+    if (scope->kinds != 1 << TAKES_CPU)
+        wanted = scope->is_exact ? RING_MAX : MAX(wanted, BURSTY_RING_MIN);
     u32 size = RING_MIN;
-    while (size < RING_MAX && size <= budget_share(SHARE_RING) / 2 &&
-           size < sysconf(_SC_NPROCESSORS_ONLN) * (SECOND / period) * RING_BYTES_PER_HZ)
+    while (size < RING_MAX && size <= budget_share(SHARE_RING) / 2 && size < wanted)
         size *= 2;
     return size;
 }
@@ -51,14 +62,33 @@ static struct error *load(struct sampler *sampler, const struct sampler_scope *s
     u64 seed = 0;
     if (!bpf || sampler->cpus < 1 || getrandom(&seed, sizeof(seed), GRND_INSECURE) < 0)
         return error_errno("cannot prepare the BPF program");
-    u32 size = ring_size(period);
-    bpf->rodata->settings = (struct settings){
-        seed,          (u64)period,       size / 4,     code_address_mask(), (u32)scope->cgroups.count,
-        scope->family, scope->family_pid, (u32)getpid()};
+    u32 size = ring_size(scope, period), cpus = (u32)sampler->cpus;
+    u32 shared =
+        scope->kinds == 1 << TAKES_CPU ? 0 : cpus + (scope_takes(scope, TAKES_ALLOC) ? SPARE_HEAP_HOSTS : SPARE_HOSTS);
+    struct settings *settings = &bpf->rodata->settings;
+    *settings = (struct settings){seed,
+                                  (u64)period,
+                                  size / 4,
+                                  code_address_mask(),
+                                  (u32)scope->cgroups.count,
+                                  scope->family,
+                                  scope->family_pid,
+                                  (u32)getpid(),
+                                  cpus + 1,
+                                  shared,
+                                  scope->is_exact,
+                                  scope->only_looks,
+                                  .fault_period = (u64)(FAULT_BYTES_A_SECOND * period / SECOND)};
+    for (size_t i = 0; i < scope->cgroups.count; i++) {
+        struct stat folder;
+        if (stat(scope->cgroups.at[i], &folder))
+            return error_errno("cannot follow the cgroup %s", scope->cgroups.at[i]);
+        settings->cgroups[i] = folder.st_ino;
+    }
     bpf->rodata->page_shift = (u32)__builtin_ctz((unsigned)getpagesize());
     bpf_map__set_max_entries(bpf->maps.ring, size);
-    bpf_map__set_max_entries(bpf->maps.hosts, (u32)sampler->cpus + 1);
-    bpf_program__set_autoload(bpf->progs.on_fork, scope->family == FAMILY_OF);
+    bpf_map__set_max_entries(bpf->maps.hosts, cpus + 1 + shared);
+    probes_choose(bpf, scope);
     if (!programs__load(bpf))
         return NULL;
     return error_new("the kernel refuses the BPF program (%s); %s", strerror(errno),
@@ -72,16 +102,10 @@ struct error *sampler_check_scope(const struct sampler_scope *scope)
     vector_each (path, &scope->cgroups)
         if (statfs(*path, &filesystem) || filesystem.f_type != CGROUP2_SUPER_MAGIC)
             return error_new("%s is not a cgroup v2 directory; `findmnt -t cgroup2` shows where they are", *path);
+    if (scope_takes(scope, TAKES_ALLOC) && scope->family == FAMILY_ANY)
+        return error_new("allocations are followed in one program at a time; use `fprofctl record --kind alloc`");
     if (scope->family != FAMILY_ANY && kill((pid_t)scope->family_pid, 0) && errno == ESRCH)
         return error_new("no process has PID %u; `ps -e` lists those that run", scope->family_pid);
-    return NULL;
-}
-
-static struct error *choose_cgroup(struct sampler *sampler, u32 place, const char *path)
-{
-    scoped(fd) int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0 || bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.cgroups), &place, &folder, BPF_ANY))
-        return error_errno("cannot follow the cgroup %s", path);
     return NULL;
 }
 
@@ -124,12 +148,10 @@ static size_t fixed_memory(const struct sampler *sampler)
 struct error *sampler_open(const struct sampler_scope *scope, int64_t period, struct sampler **out)
 {
     scoped(sampler) struct sampler *sampler = xcalloc(1, sizeof(*sampler));
+    sampler->probes.switch_event = -1;
     TRY(load(sampler, scope, period));
-    for (u32 i = 0; i < scope->cgroups.count; i++)
-        TRY(choose_cgroup(sampler, i, scope->cgroups.at[i]));
     TRY(run_probe(sampler));
-    if (programs__attach(sampler->bpf))
-        return error_errno("cannot follow forks");
+
     sampler->ring = ring_buffer__new(sampler_ring(sampler), keep_record, sampler, NULL);
     if (!sampler->ring)
         return error_errno("cannot map the BPF ring");
@@ -140,14 +162,50 @@ struct error *sampler_open(const struct sampler_scope *scope, int64_t period, st
 
 void sampler_close(struct sampler *sampler)
 {
+    probes_cleanup(&sampler->probes);
     ring_buffer__free(sampler->ring);
     programs__destroy(sampler->bpf);
     free(sampler);
 }
 
+struct error *sampler_start(struct sampler *sampler, const struct sampler_scope *scope, struct helper *event_source,
+                            int64_t *started)
+{
+    TRY(probes_attach(&sampler->probes, sampler->bpf, scope, event_source));
+    *started = clock_now(CLOCK_REALTIME);
+    sampler->bpf->bss->probes_are_on = true;
+    /* The first round only notes who is waiting already. */
+    scoped(fd) int round = scope->only_looks ? -1 : sampler_start_visits(sampler);
+    while (sampler_step_visits(round))
+        ;
+    return NULL;
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    sampler->bpf->bss->probes_are_on = false;
+}
+
+bool sampler_paces_programs(const struct sampler *sampler)
+{
+    return sampler->probes.flow;
+}
+
+int sampler_start_visits(struct sampler *sampler)
+{
+    return sampler->probes.visits ? bpf_iter_create(bpf_link__fd(sampler->probes.visits)) : -1;
+}
+
+bool sampler_step_visits(int round)
+{
+    char costs[SNAPSHOT_COST * SNAPSHOTS_A_STEP];
+    ssize_t size = round < 0 ? 0 : read(round, costs, sizeof(costs));
+    return size > 0 || (size < 0 && errno == EAGAIN);
+}
+
 int sampler_timer_program(const struct sampler *sampler)
 {
-    return bpf_program__fd(sampler->bpf->progs.on_timer);
+    return MAX(bpf_program__fd(sampler->bpf->progs.on_timer), -1);
 }
 
 bool sampler_can_walk_mappings(const struct sampler *sampler)
@@ -162,8 +220,11 @@ int sampler_ring(const struct sampler *sampler)
 
 void sampler_drain(struct sampler *sampler, struct buffer *records)
 {
+    struct heap_flow *flow = sampler->probes.flow;
+    uint64_t sent = flow ? flow->sent : 0;
     sampler->drained = records;
-    ring_buffer__consume(sampler->ring);
+    if (ring_buffer__consume(sampler->ring) >= 0 && flow)
+        flow->drained = sent;
 }
 
 void sampler_read_counters(const struct sampler *sampler, struct counters *totals)
@@ -174,8 +235,8 @@ void sampler_read_counters(const struct sampler *sampler, struct counters *total
     *totals = (struct counters){0};
     for (int cpu = 0; cpu < sampler->cpus; cpu++) {
         totals->taken += each[cpu].taken;
-        for (int reason = 0; reason < LOSS_COUNT; reason++)
-            totals->lost[reason] += each[cpu].lost[reason];
+        for (int kind = 0; kind < TAKES_COUNT; kind++)
+            totals->lost[kind][LOST_RING_FULL] += each[cpu].lost[kind][LOST_RING_FULL];
     }
 }
 

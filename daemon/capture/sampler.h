@@ -5,12 +5,22 @@
 #include "common/buffer.h"
 #include "common/error.h"
 #include "common/reader.h"
+#include "daemon/worker/timer_source.h"
 
 struct sampler_scope {
     VECTOR(char *) cgroups;
     enum family family;
     u32 family_pid;
+    unsigned kinds;  /* a bit for each enum takes */
+    bool is_exact;   /* every allocation */
+    bool only_looks; /* at each waiting thread once, at the end */
+    char *flow_path;
 };
+
+static inline bool scope_takes(const struct sampler_scope *scope, enum takes kind)
+{
+    return scope->kinds >> kind & 1;
+}
 
 struct sampler;
 
@@ -19,6 +29,11 @@ struct error *sampler_open(const struct sampler_scope *scope, int64_t period, st
 void sampler_close(struct sampler *sampler);
 DEFINE_CLEANUP(sampler, struct sampler *, sampler_close)
 
+/* Starts all but the timers. */
+struct error *sampler_start(struct sampler *sampler, const struct sampler_scope *scope, struct helper *event_source,
+                            int64_t *started);
+void sampler_stop(struct sampler *sampler);
+/* -1 if CPU time is not sampled. */
 int sampler_timer_program(const struct sampler *sampler);
 /* False on a kernel whose tree of mappings the program cannot read; stacks then end where they leave the leaf's file.
  */
@@ -29,6 +44,11 @@ bool sampler_can_walk_mappings(const struct sampler *sampler);
 /* Edge-triggered: it becomes ready when the ring holds something urgent. */
 int sampler_ring(const struct sampler *sampler);
 void sampler_drain(struct sampler *sampler, struct buffer *records);
+/* Whether programs wait for it to drain, and so it must look often. */
+bool sampler_paces_programs(const struct sampler *sampler);
+/* A round of visits to waiting threads: -1 if there is none to make. Step until that is false, and drain in between. */
+int sampler_start_visits(struct sampler *sampler);
+bool sampler_step_visits(int round);
 void sampler_read_counters(const struct sampler *sampler, struct counters *totals);
 /* In a new epoch, every stack, cgroup and file crosses again. */
 void sampler_set_epoch(struct sampler *sampler, u32 epoch);

@@ -43,7 +43,7 @@ struct error *timers_start(struct helper *source, int program, int64_t period, s
     struct sockaddr_nl from_kernel = {.nl_family = AF_NETLINK, .nl_groups = 1};
     if (timers->hotplug < 0 || bind(timers->hotplug, (struct sockaddr *)&from_kernel, sizeof(from_kernel)))
         return error_errno("cannot listen for CPUs that come online");
-    for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
+    for (int cpu = 0; program >= 0 && cpu < libbpf_num_possible_cpus(); cpu++)
         vector_push(&timers->events, -1);
     TRY(timers_renew(timers));
     *out = take(&timers);

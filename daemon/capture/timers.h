@@ -7,6 +7,7 @@
 
 struct timers;
 
+/* With no program there are none. */
 struct error *timers_start(struct helper *source, int program, int64_t period, struct timers **out);
 void timers_stop(struct timers *timers);
 DEFINE_CLEANUP(timers, struct timers *, timers_stop)

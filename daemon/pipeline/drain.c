@@ -13,7 +13,8 @@
 #define TICK_DELAY (5 * MILLISECOND)
 
 enum {
-    ASKERS_MAX = 64
+    ASKERS_MAX = 64,
+    PACING_MS = 1
 };
 
 enum source {
@@ -110,8 +111,9 @@ static void fill(struct drain *drain, struct batch *batch)
 static unsigned wait_for_work(struct drain *drain)
 {
     struct epoll_event events[SOURCE_COUNT];
-    unsigned ready = 0;
-    for (int count = epoll_wait(drain->events, events, SOURCE_COUNT, -1); count > 0; count--)
+    bool paces = sampler_paces_programs(drain->sampler);
+    unsigned ready = (unsigned)paces << FROM_RING;
+    for (int count = epoll_wait(drain->events, events, SOURCE_COUNT, paces ? PACING_MS : -1); count > 0; count--)
         ready |= 1U << events[count - 1].data.u32;
     return ready;
 }
@@ -122,6 +124,21 @@ static int next_signal(struct drain *drain)
     return read(drain->signals, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : SIGTERM;
 }
 
+static struct batch *new_batch(const struct drain *drain)
+{
+    return xmemdup(&(struct batch){.epoch = drain->epoch, .boot_time = drain->boot_time}, sizeof(struct batch));
+}
+
+/* So that a commit has the waits that have not ended. */
+static void visit_waiting_threads(struct drain *drain, struct batch_queue *out)
+{
+    for (scoped(fd) int round = sampler_start_visits(drain->sampler); sampler_step_visits(round);) {
+        struct batch *batch = new_batch(drain);
+        fill(drain, batch);
+        batch_queue_push(out, batch);
+    }
+}
+
 void drain_run(struct drain *drain, struct batch_queue *out, bool (*ends_run)(void *context, int signal), void *context)
 {
     while (drain->timers) {
@@ -130,16 +147,19 @@ void drain_run(struct drain *drain, struct batch_queue *out, bool (*ends_run)(vo
             timers_follow_hotplug(drain->timers);
         if (!(ready & ~(1U << FROM_HOTPLUG)))
             continue;
-        struct batch *batch = xcalloc(1, sizeof(*batch));
-        *batch = (struct batch){.epoch = drain->epoch, .boot_time = drain->boot_time};
+        if (ready & (1U << FROM_CLOCK | 1U << FROM_READER | 1U << FROM_SIGNAL))
+            visit_waiting_threads(drain, out);
+        struct batch *batch = new_batch(drain);
         batch->checkpoint.is_due = ready & (1U << FROM_CLOCK | 1U << FROM_READER | 1U << FROM_SIGNAL);
         batch->checkpoint.is_last = ready & 1U << FROM_SIGNAL && ends_run(context, next_signal(drain));
         if (ready & 1U << FROM_CLOCK)
             follow_clock(drain);
         if (ready & 1U << FROM_READER)
             accept_readers(drain, &batch->checkpoint);
-        if (batch->checkpoint.is_last)
+        if (batch->checkpoint.is_last) {
             timers_stop(take(&drain->timers));
+            sampler_stop(drain->sampler);
+        }
         fill(drain, batch);
         batch_queue_push(out, batch);
     }

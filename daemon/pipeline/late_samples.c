@@ -4,7 +4,7 @@
 #include "daemon/capture/records.h"
 #include "daemon/unwind/native.h"
 
-/* A CPU sends one sample's pieces at a time, between those of other CPUs. */
+/* A host sends one sample's pieces at a time, between those of other hosts. */
 struct pieces {
     struct frame_state state;
     VECTOR(struct code_range) ranges;
@@ -15,7 +15,7 @@ struct late_samples {
     struct sampler *sampler;
     struct binaries *binaries;
     struct unwind_host *host;
-    VECTOR(struct pieces) of_cpu;
+    VECTOR(struct pieces) of_host;
     struct chunk chunk;
     struct {
         struct sample_record sample;
@@ -40,25 +40,28 @@ static void drop(struct pieces *pieces)
 
 void late_samples_free(struct late_samples *late)
 {
-    vector_each (pieces, &late->of_cpu)
+    vector_each (pieces, &late->of_host)
         drop(pieces);
-    vector_free(&late->of_cpu);
+    vector_free(&late->of_host);
     free(late->host);
     free(late);
 }
 
 static struct pieces *pieces_of(struct late_samples *late, const struct record *record)
 {
-    vector_pad(&late->of_cpu, (size_t)record->cpu + 1);
-    return &late->of_cpu.at[record->cpu];
+    vector_pad(&late->of_host, (size_t)record->host + 1);
+    return &late->of_host.at[record->host];
 }
 
 void late_samples_add_piece(struct late_samples *late, const struct record *piece)
 {
     struct pieces *pieces = pieces_of(late, piece);
     if (piece->type == RECORD_LATE_STATE) {
-        drop(pieces); /* of a sample that found the ring full half-way */
-        pieces->state = ((const struct late_state_record *)piece)->state;
+        const struct late_state_record *first = (const struct late_state_record *)piece;
+        vector_free(&pieces->stack); /* of a sample that found the ring full half-way */
+        if (!first->keeps_ranges)
+            vector_free(&pieces->ranges);
+        pieces->state = first->state;
     } else if (piece->type == RECORD_LATE_RANGES) {
         const struct late_ranges_record *record = (const struct late_ranges_record *)piece;
         memcpy(vector_extend(&pieces->ranges, LATE_RANGES_PER_RECORD), record->ranges, sizeof(record->ranges));
@@ -118,6 +121,6 @@ const struct sample_record *late_samples_finish(struct late_samples *late, const
     for (u32 i = 0; i < depth; i++)
         has_generated_code |= frame_origin(late->finished.frames[i]) == FRAME_JIT;
     whole->own_pid = has_generated_code ? sample->own_pid : 0;
-    drop(pieces);
+    vector_free(&pieces->stack);
     return whole;
 }

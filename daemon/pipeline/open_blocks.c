@@ -9,28 +9,31 @@ enum {
 struct open_block {
     uint64_t key;
     uint32_t serial;
+    enum sample_kind kind;
     int64_t slot_start, row;
     char program[NAME_SIZE];
     struct block_builder builder;
     size_t written_samples;
 };
 
-static struct open_block *block_for(struct open_blocks *blocks, const char *program, int64_t time)
+static struct open_block *block_for(struct open_blocks *blocks, enum sample_kind kind, const char *program,
+                                    int64_t time)
 {
     int64_t slot_start = time - time % FINE_SLOT;
-    uint64_t key = hash_string(program, (uint64_t)slot_start);
+    uint64_t key = hash_string(program, (uint64_t)slot_start + kind);
     uint32_t place = id_map_intern(&blocks->place_of_key, key, (uint32_t)blocks->all.count + 1);
     if (place > blocks->all.count) {
-        vector_push(&blocks->all, {.key = key, .serial = ++blocks->last_serial, .slot_start = slot_start});
+        vector_push(&blocks->all,
+                    {.key = key, .serial = ++blocks->last_serial, .kind = kind, .slot_start = slot_start});
         snprintf(vector_last(&blocks->all)->program, NAME_SIZE, "%s", program);
     }
     return &blocks->all.at[place - 1];
 }
 
-void open_blocks_add(struct open_blocks *blocks, const char *program, struct sample sample, struct known_stack *stack,
-                     const uint32_t *locations)
+void open_blocks_add(struct open_blocks *blocks, enum sample_kind kind, const char *program, struct sample sample,
+                     struct known_stack *stack, const uint32_t *locations)
 {
-    struct open_block *block = block_for(blocks, program, sample.time);
+    struct open_block *block = block_for(blocks, kind, program, sample.time);
     if (stack->block_serial != block->serial) {
         stack->block_serial = block->serial;
         stack->place_in_block = block_add_stack(&block->builder, locations, stack->depth);
@@ -60,7 +63,7 @@ void open_blocks_write(struct open_blocks *blocks, struct store_writer *store, i
     id_map_clear(&blocks->place_of_key);
     vector_each (block, &blocks->all) {
         if (block->written_samples < block->builder.samples.count) {
-            struct block_key key = {KIND_CPU, block->slot_start, block->program};
+            struct block_key key = {block->kind, block->slot_start, block->program};
             block->row = store_put_block(store, &key, &block->builder, block->row);
             block->written_samples = block->builder.samples.count;
         }

@@ -6,7 +6,7 @@
 
 #include "common/budget.h"
 #include "daemon/capture/records.h"
-#include "daemon/pipeline/open_blocks.h"
+#include "daemon/pipeline/filing.h"
 #include "daemon/process/source_frames.h"
 #include "daemon/process/threads.h"
 #include "daemon/worker/footprint.h"
@@ -30,12 +30,11 @@ struct recorder {
     struct stacks *stacks;
     struct threads_of_epoch threads[2];
     u32 epoch;
-    struct open_blocks blocks;
-    uint64_t uncommitted_samples;
-    uint64_t lost_here[LOSS_COUNT];
+    struct filing filing;
+    uint64_t lost_here[TAKES_COUNT][LOSS_COUNT];
     struct counters committed; /* the kernel's counts and ours, as far as they are stored */
     int64_t committed_time;
-    bool is_failing;
+    bool is_failing, has_new_samples;
     struct retention retention;
     int64_t boot_time, next_upkeep;
     bool upkeep_is_failing, was_cramped;
@@ -63,9 +62,9 @@ static void recover(struct recorder *recorder, struct error *failure)
 {
     scoped(error) struct error *error = failure;
     recorder->is_failing = true;
-    recorder->lost_here[LOST_NOT_WRITTEN] += recorder->uncommitted_samples;
-    recorder->uncommitted_samples = 0;
-    open_blocks_free(&recorder->blocks);
+    for (int kind = 0; kind < TAKES_COUNT; kind++)
+        recorder->lost_here[kind][LOST_NOT_WRITTEN] += recorder->filing.uncommitted[kind];
+    filing_forget(&recorder->filing);
     threads_forget_ids(&recorder->threads[0]);
     threads_forget_ids(&recorder->threads[1]);
     if (recorder->store && storage_is_lost(error)) {
@@ -102,30 +101,43 @@ static void check_storage(struct recorder *recorder)
     restore_storage(recorder);
 }
 
-static uint64_t losses_since_commit(const struct recorder *recorder, const struct counters *kernel, int reason)
+/* The kernel's counts and ours, since the start. */
+static struct counters count_all(const struct recorder *recorder, const struct checkpoint *checkpoint)
 {
-    return kernel->lost[reason] + recorder->lost_here[reason] - recorder->committed.lost[reason];
+    struct counters all = checkpoint->counters;
+    all.taken += recorder->filing.taken;
+    for (int kind = 0; kind < TAKES_COUNT; kind++)
+        for (int reason = 0; reason < LOSS_COUNT; reason++)
+            all.lost[kind][reason] += recorder->lost_here[kind][reason];
+    return all;
 }
 
-static uint64_t unrecorded_losses(const struct recorder *recorder, const struct counters *kernel)
+/* Also stores them, if given a window. */
+static uint64_t unrecorded_losses(const struct recorder *recorder, const struct checkpoint *checkpoint,
+                                  const struct window *window)
 {
-    uint64_t count = 0;
-    for (int reason = 0; reason < LOSS_COUNT; reason++)
-        count += losses_since_commit(recorder, kernel, reason);
-    return count;
+    struct counters all = count_all(recorder, checkpoint);
+    uint64_t sum = 0;
+    for (int kind = 0; kind < TAKES_COUNT; kind++) {
+        for (int reason = 0; reason < LOSS_COUNT; reason++) {
+            uint64_t count = all.lost[kind][reason] - recorder->committed.lost[kind][reason];
+            if (count && window)
+                store_add_loss(recorder->store, (enum sample_kind)kind, *window, loss_texts[reason], count);
+            sum += count;
+        }
+    }
+    return sum;
 }
 
 static void note_commit(struct recorder *recorder, const struct checkpoint *checkpoint)
 {
     if (recorder->complaint.stands)
         log_line("the database can be written again; %lu samples were dropped",
-                 unrecorded_losses(recorder, &checkpoint->counters));
-    recorder->complaint.stands = recorder->is_failing = false;
-    recorder->committed = checkpoint->counters;
-    for (int reason = 0; reason < LOSS_COUNT; reason++)
-        recorder->committed.lost[reason] += recorder->lost_here[reason];
+                 unrecorded_losses(recorder, checkpoint, NULL));
+    recorder->complaint.stands = recorder->is_failing = recorder->has_new_samples = false;
+    recorder->committed = count_all(recorder, checkpoint);
     recorder->committed_time = checkpoint->time;
-    recorder->uncommitted_samples = 0;
+    memset(recorder->filing.uncommitted, 0, sizeof(recorder->filing.uncommitted));
 }
 
 static void commit(struct recorder *recorder, const struct checkpoint *checkpoint)
@@ -133,13 +145,10 @@ static void commit(struct recorder *recorder, const struct checkpoint *checkpoin
     struct window since_last = {MIN(recorder->committed_time, checkpoint->time), checkpoint->time + 1};
     recorder->start.time = since_last.since;
     uint32_t run = recorder->run ? recorder->run : store_add_run(recorder->store, &recorder->start);
-    for (int reason = 0; reason < LOSS_COUNT; reason++) {
-        uint64_t count = losses_since_commit(recorder, &checkpoint->counters, reason);
-        if (count)
-            store_add_loss(recorder->store, since_last, loss_texts[reason], count);
-    }
-    open_blocks_write(&recorder->blocks, recorder->store, checkpoint->time);
-    store_extend_run(recorder->store, run, checkpoint->time, checkpoint->counters.taken - recorder->committed.taken);
+    unrecorded_losses(recorder, checkpoint, &since_last);
+    open_blocks_write(&recorder->filing.blocks, recorder->store, checkpoint->time);
+    store_extend_run(recorder->store, run, checkpoint->time,
+                     count_all(recorder, checkpoint).taken - recorder->committed.taken);
     struct error *error = store_commit(recorder->store);
     if (error) {
         recover(recorder, error);
@@ -185,24 +194,24 @@ void recorder_close(struct recorder *recorder)
         stacks_free(recorder->stacks);
     threads_free(&recorder->threads[0]);
     threads_free(&recorder->threads[1]);
-    open_blocks_free(&recorder->blocks);
+    filing_forget(&recorder->filing);
     this_boot_cleanup(&recorder->boot);
     free(recorder);
 }
 
 static void add_sample(struct recorder *recorder, const struct sample_record *record, int64_t boot_time)
 {
-    const uint32_t *locations = NULL;
-    struct known_stack *stack = recorder->store ? stacks_find(recorder->stacks, record, &locations) : NULL;
-    if (!stack) {
-        recorder->lost_here[recorder->is_failing ? LOST_NOT_WRITTEN : LOST_STACK_MISSING]++;
-        return;
-    }
-    struct known_thread thread =
-        threads_find(&recorder->threads[record->epoch % 2], recorder->store, &recorder->boot, &record->task);
-    struct sample sample = {MAX(boot_time + (int64_t)record->time, 0), (int64_t)record->weight, thread.id, 0, 1};
-    open_blocks_add(&recorder->blocks, thread.program, sample, stack, locations);
-    recorder->uncommitted_samples++;
+    int64_t time = MAX(boot_time + (int64_t)record->time, 0);
+    recorder->has_new_samples = true;
+    if (record->kind == TAKES_FREE)
+        filing_free(&recorder->filing, record, time);
+    else if (recorder->store && filing_has_stack(&recorder->filing, recorder->stacks, record))
+        filing_add(&recorder->filing, recorder->stacks, record,
+                   threads_find(&recorder->threads[record->epoch % 2], recorder->store, &recorder->boot, &record->task),
+                   time);
+    else
+        recorder->lost_here[record->kind][recorder->is_failing ? LOST_NOT_WRITTEN : LOST_STACK_MISSING] +=
+            record->count;
 }
 
 static void add_batch(struct recorder *recorder, const struct batch *batch)
@@ -222,8 +231,8 @@ static void add_batch(struct recorder *recorder, const struct batch *batch)
         threads_add_cgroup(&recorder->threads[0], (const struct cgroup_record *)record);
         threads_add_cgroup(&recorder->threads[1], (const struct cgroup_record *)record);
     }
-    if (open_blocks_are_large(&recorder->blocks))
-        open_blocks_write(&recorder->blocks, recorder->store, batch->boot_time + clock_now(CLOCK_BOOTTIME));
+    if (open_blocks_are_large(&recorder->filing.blocks))
+        open_blocks_write(&recorder->filing.blocks, recorder->store, batch->boot_time + clock_now(CLOCK_BOOTTIME));
 }
 
 /* A run must not span a step of the clock, or it would count as time in which fprofd sampled. */
@@ -273,7 +282,7 @@ static void keep_up(struct recorder *recorder, int64_t now)
 
 static void answer(const struct recorder *recorder, const struct checkpoint *checkpoint)
 {
-    struct daemon_report report = {!recorder->is_failing, unrecorded_losses(recorder, &checkpoint->counters),
+    struct daemon_report report = {!recorder->is_failing, unrecorded_losses(recorder, checkpoint, NULL),
                                    footprint_memory(),    budget_share(SHARE_ALL),
                                    footprint_cpu_time(),  footprint_run_time()};
     vector_each (asker, &checkpoint->askers)
@@ -285,8 +294,9 @@ static void reach_checkpoint(struct recorder *recorder, const struct checkpoint 
     scoped(memory) char *renamings =
         checkpoint->askers.count && recorder->store ? renamings_path(recorder->storage->path) : NULL;
     bool has_renamed = renamings && store_waiting_renamings(recorder->store, renamings);
-    bool must_commit = recorder->uncommitted_samples || checkpoint->counters.taken != recorder->committed.taken ||
-                       checkpoint->askers.count || checkpoint->is_last || recorder->is_failing ||
+    bool must_commit = count_all(recorder, checkpoint).taken != recorder->committed.taken ||
+                       recorder->has_new_samples || checkpoint->askers.count || checkpoint->is_last ||
+                       recorder->is_failing ||
                        llabs(checkpoint->time - recorder->committed_time) >= QUIET_COMMIT_INTERVAL;
     if (must_commit)
         commit_somewhere(recorder, checkpoint);
@@ -300,6 +310,7 @@ static void reach_checkpoint(struct recorder *recorder, const struct checkpoint 
         answer(recorder, checkpoint);
     } else if (recorder->store) {
         stacks_sweep(recorder->stacks);
+        kept_stacks_sweep(&recorder->filing.of_waits);
         if (!checkpoint->is_last)
             keep_up(recorder, checkpoint->time);
         malloc_trim(0);

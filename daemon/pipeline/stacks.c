@@ -7,6 +7,7 @@
 #include "daemon/pipeline/native_names.h"
 
 enum {
+    OWN_FRAMES_MAX = 16,
     JIT_NAME_MEMORY = 128 /* in the store's indexes */
 };
 
@@ -116,17 +117,45 @@ static uint32_t jit_location(struct stacks *stacks, u64 frame)
     return store_add_plain_location(stacks->store, module, key, name);
 }
 
-static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const struct sample_record *sample)
+/* How many frames at the leaf end are fprof's own way of taking the sample, or lie between such frames. */
+static u32 count_own_frames(struct stacks *stacks, const struct sample_record *sample)
 {
     const u64 *frames = sample_frames(sample);
-    for (u32 i = sample->depth; i--;) {
+    u32 count = 0;
+    if (sample->leaf == LEAF_IN_LIBRARY)
+        for (u32 i = 0; i + 1 < sample->depth && i < OWN_FRAMES_MAX; i++)
+            count = frame_owner(frames[i]) == frame_owner(frames[0]) ? i + 1 : count;
+    else if (sample->kind == TAKES_OFFCPU && !sample->key)
+        for (u32 i = 0; i < sample->depth && i < OWN_FRAMES_MAX && frame_origin(frames[i]) == FRAME_KERNEL; i++)
+            count = kernel_frame_is_probe(&stacks->kernel, frames[i]) ? i + 1 : count;
+    return count;
+}
+
+static const char *reason_to_wait(enum leaf leaf)
+{
+    return leaf == LEAF_RUNNABLE    ? WAIT_RUNNABLE
+           : leaf == LEAF_DISK_WAIT ? WAIT_DISK
+           : leaf == LEAF_STOPPED   ? WAIT_STOPPED
+                                    : WAIT_SLEEPING;
+}
+
+static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const struct sample_record *sample)
+{
+
+    const u64 *frames = sample_frames(sample);
+    u32 first = count_own_frames(stacks, sample);
+    for (u32 i = sample->depth; i-- > first;) {
         if (frame_origin(frames[i]) == FRAME_NATIVE)
             add_native_frame(stacks, table, frames[i]);
         else if (frame_origin(frames[i]) == FRAME_JIT)
             vector_push(&table->locations, jit_location(stacks, frames[i]));
-        else if (!stacks->kernel.are_hidden || !i)
-            vector_push(&table->locations, kernel_location(&stacks->kernel, frames[i], i > 0));
+        else if (!stacks->kernel.are_hidden || i == first)
+            vector_push(&table->locations,
+                        kernel_location(&stacks->kernel, frames[i], i > 0 || sample->kind != TAKES_CPU));
     }
+    if (sample->kind == TAKES_OFFCPU)
+        vector_push(&table->locations,
+                    store_add_placeholder(stacks->store, ORIGIN_KERNEL, WAIT_MODULE, reason_to_wait(sample->leaf)));
 }
 
 static void add_stack(struct stacks *stacks, const struct sample_record *sample)

@@ -1,8 +1,10 @@
 #include "daemon/worker/timer_source.h"
 
-struct error *timer_source_open(struct helper *source, size_t cpu, int64_t period, int *event)
+#include <sched.h>
+
+/* Sets errno. */
+static struct error *ask(struct helper *source, struct timer_request request, int *event)
 {
-    struct timer_request request = {(int64_t)cpu, period};
     scoped(vector) struct buffer bytes = {0};
     put_struct(&bytes, &request);
     scoped(message) struct message reply = EMPTY_MESSAGE;
@@ -14,5 +16,17 @@ struct error *timer_source_open(struct helper *source, size_t cpu, int64_t perio
     if (code == EACCES || code == EPERM)
         return error_new("the kernel refuses perf events; with perf_event_paranoid=3, start fprofd with CAP_SYS_ADMIN");
     errno = code;
-    return code && code != ENODEV ? error_errno("cannot open the timer of CPU %zu", cpu) : NULL;
+    return NULL;
+}
+
+struct error *timer_source_open(struct helper *source, size_t cpu, int64_t period, int *event)
+{
+    TRY(ask(source, (struct timer_request){(int64_t)cpu, period, 0}, event));
+    return *event < 0 && errno != ENODEV ? error_errno("cannot open the timer of CPU %zu", cpu) : NULL;
+}
+
+struct error *timer_source_probe_switches(struct helper *source, int64_t kprobe_type, int *event)
+{
+    TRY(ask(source, (struct timer_request){sched_getcpu(), 1, kprobe_type}, event));
+    return *event < 0 ? error_errno("cannot put a probe on finish_task_switch") : NULL;
 }

@@ -11,7 +11,9 @@
 /* The reply is an errno value as an int, and a disabled cpu-clock event if that is 0. */
 struct timer_request {
     int64_t cpu, period;
+    int64_t kprobe_type; /* if set, it is instead for the probe at the end of each switch of tasks */
 };
 
 /* Leaves `*event` at -1 if the CPU is offline. */
 struct error *timer_source_open(struct helper *source, size_t cpu, int64_t period, int *event);
+struct error *timer_source_probe_switches(struct helper *source, int64_t kprobe_type, int *event);

@@ -1,4 +1,4 @@
-/* fprof-timers: opens cpu-clock events for fprofd. */
+/* fprof-timers: opens cpu-clock events, and one probe in the scheduler, for fprofd. */
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 
@@ -17,7 +17,16 @@ static struct error *serve(const struct message *message)
         .sample_period = (uint64_t)request.period,
         .disabled = 1,
     };
-    scoped(fd) int event = (int)syscall(SYS_perf_event_open, &attributes, -1, (int)request.cpu, -1, 0);
+    /* Compilers rename it. */
+    static const char *const functions[] = {"finish_task_switch.isra.0", "finish_task_switch"};
+    scoped(fd) int event = -1;
+    for (size_t i = 0; event < 0 && i < (request.kprobe_type ? COUNT_OF(functions) : 1); i++) {
+        if (request.kprobe_type >= PERF_TYPE_MAX) {
+            attributes.type = (uint32_t)request.kprobe_type;
+            attributes.kprobe_func = (uintptr_t)functions[i];
+        }
+        event = (int)syscall(SYS_perf_event_open, &attributes, -1, (int)request.cpu, -1, 0);
+    }
     int code = event < 0 ? errno : 0;
     scoped(vector) struct buffer reply = {0};
     put_struct(&reply, &code);

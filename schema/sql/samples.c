@@ -11,6 +11,7 @@ enum column {
     COUNT,
     WEIGHT,
     SLOT,
+    KIND,
     STACK,
     PID,
     TID,
@@ -24,13 +25,17 @@ enum column {
     HOST,
     LEAF,
     SINCE = LEAF + FRAME_COLUMN_COUNT,
-    UNTIL
+    UNTIL,
+    OF_KIND
 };
 
 #define DECLARATION                                                                                                    \
-    "CREATE TABLE x (time REAL, count INTEGER, weight INTEGER, slot INTEGER, stack INTEGER, pid INTEGER, tid INTEGER," \
+    "CREATE TABLE x (time REAL, count INTEGER, weight INTEGER, slot INTEGER, kind TEXT, stack INTEGER, pid INTEGER, "  \
+    "tid INTEGER,"                                                                                                     \
     " uid INTEGER, comm TEXT, program TEXT, user TEXT, unit TEXT, container TEXT, cgroup TEXT, host "                  \
-    "TEXT, " FRAME_COLUMNS ", since HIDDEN, until HIDDEN)"
+    "TEXT, " FRAME_COLUMNS ", since HIDDEN, until HIDDEN, of_kind HIDDEN)"
+
+static const char *const kind_names[] = KIND_NAMES;
 
 struct owner_condition {
     enum column column;
@@ -58,7 +63,7 @@ static char relation(sqlite3_index_info *info, int place)
         return '>';
     if (column == TIME && (op == SQLITE_INDEX_CONSTRAINT_LT || op == SQLITE_INDEX_CONSTRAINT_LE))
         return '<';
-    bool can_equal = column == TIME || column == SINCE || column == UNTIL ||
+    bool can_equal = column == TIME || column >= SINCE ||
                      (column >= PID && column <= HOST && !strcmp(sqlite3_vtab_collation(info, place), "BINARY"));
     return op == SQLITE_INDEX_CONSTRAINT_EQ && can_equal ? '=' : 0;
 }
@@ -151,9 +156,11 @@ static void add_condition(struct samples *samples, struct store_query *query, co
     enum column column = (enum column)(step[0] - 'A');
     int type = sqlite3_value_type(value);
     if (column == TIME && (type == SQLITE_INTEGER || type == SQLITE_FLOAT)) {
-        int64_t time = from_seconds(sqlite3_value_double(value));
-        narrow(&query->window, (struct window){step[1] == '<' ? INT64_MIN : time - BLOCK_TIME_UNIT,
-                                               step[1] == '>' ? INT64_MAX : time + BLOCK_TIME_UNIT});
+        /* The edge of a window would clip a wait. */
+        int64_t time = from_seconds(sqlite3_value_double(value)),
+                margin = query->kinds & KIND_BIT(KIND_OFFCPU) ? FINE_SLOT : BLOCK_TIME_UNIT;
+        narrow(&query->window,
+               (struct window){step[1] == '<' ? INT64_MIN : time - margin, step[1] == '>' ? INT64_MAX : time + margin});
     } else if (column >= COMM && type == SQLITE_TEXT) {
         vector_push(&samples->conditions, {column, 0, xstrdup((const char *)sqlite3_value_text(value))});
     } else if (column != TIME && column < COMM && type == SQLITE_INTEGER) {
@@ -171,18 +178,35 @@ static char *time_argument(sqlite3_value *value)
     return type == SQLITE_NULL ? NULL : xasprintf("%s", (const char *)sqlite3_value_text(value));
 }
 
+static struct error *choose_kind(struct store_query *query, sqlite3_value *value)
+{
+    const char *name = (const char *)sqlite3_value_text(value);
+    for (unsigned kind = 0; name && kind < COUNT_OF(kind_names); kind++) {
+        if (!strcmp(name, kind_names[kind])) {
+            query->kinds = KIND_BIT(kind);
+            return NULL;
+        }
+    }
+    return error_new("samples(): the kind is one of cpu, offcpu, faults, alloc and free");
+}
+
 static struct error *start_samples(struct cursor *cursor, const char *plan, sqlite3_value **values)
 {
     struct samples *samples = (struct samples *)cursor;
     clean_samples(cursor);
     struct store_query query = cursor->session->scope;
     scoped(memory) char *since = NULL, *until = NULL;
+    const char *of_kind = strchr(plan, 'A' + OF_KIND);
+    if (of_kind)
+        TRY(choose_kind(&query, values[(of_kind - plan) / 2]));
     for (; *plan; plan += 2, values++) {
         char **argument = *plan == 'A' + SINCE ? &since : &until;
         if (*plan < 'A' + SINCE) {
             add_condition(samples, &query, plan, *values);
             continue;
         }
+        if (*plan == 'A' + OF_KIND)
+            continue;
         free(*argument);
         *argument = time_argument(*values);
     }
@@ -228,7 +252,9 @@ static int64_t number_in(struct samples *samples, const struct sample *sample, e
     if (column == SLOT)
         return samples->result.tier == TIER_FINE ? 0 : tier_slot(samples->result.tier) / SECOND;
 
-    return column == COUNT ? (int64_t)sample->count : sample->weight;
+    /* So that sums give what is live. */
+    uint64_t value = column == COUNT ? sample->count : (uint64_t)sample->weight;
+    return (int64_t)(samples->result.kind == KIND_FREE ? -value : value);
 }
 
 static struct error *sample_column(struct cursor *cursor, sqlite3_context *result, int column)
@@ -246,6 +272,8 @@ static struct error *sample_column(struct cursor *cursor, sqlite3_context *resul
     const char *text = NULL;
     if (column >= PID && column <= HOST)
         TRY(read_owner(cursor->session, sample->thread, column, &number, &text));
+    else if (column == KIND)
+        text = kind_names[samples->result.kind % COUNT_OF(kind_names)];
     else
         number = number_in(samples, sample, column);
     if (text)

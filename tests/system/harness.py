@@ -129,9 +129,13 @@ def record(database, *command, hz=999, options=(), **run_options):
     return database
 
 
-def view(verb, database, *options):
+def view_of(verb, *options):
     """A view's JSON, parsed."""
-    return json.loads(fprofctl(verb, "-i", database, "--format", "json", *options).stdout)
+    return json.loads(fprofctl(verb, "--format", "json", *options).stdout)
+
+
+def view(verb, database, *options):
+    return view_of(verb, "-i", database, *options)
 
 
 def parse_folded(text):

@@ -65,7 +65,7 @@ def test_sample_types(tmp_path):
     assert "one of alloc_objects, alloc_space" in refusal("flat", path, "--event", "cpu")
     assert "measures cpu" in refusal("flat", path, "-i", save(tmp_path, cpu_profile(), "cpu"))
     profile.add(14, profile.text("alloc_space"))
-    assert harness.fprofctl("flat", "-i", save(tmp_path, profile.encode())).stdout.startswith("12 samples, 4,696 bytes")
+    assert harness.fprofctl("flat", "-i", save(tmp_path, profile.encode())).stdout.startswith("12 samples, 4.6 KiB")
 
 
 def test_other_times_are_not_called_cpu_time(tmp_path):

@@ -54,7 +54,10 @@ def test_the_columns(known):
     stack = row["stack"]
     owner = dict(pid=10, tid=10, uid=0, comm="t10", program="web", user="root", unit="web.service", container="")
     assert (
-        row == dict(time=START + 1, count=1, weight=PERIOD, slot=0, stack=stack, cgroup="/", host="box") | owner | leaf
+        row
+        == dict(time=START + 1, count=1, weight=PERIOD, slot=0, kind="cpu", stack=stack, cgroup="/", host="box")
+        | owner
+        | leaf
     )
     assert sql(known, f"SELECT level, function, line, inlined, leaf FROM frames({stack})") == [
         (1, "main", 1, 0, 0),

@@ -55,7 +55,7 @@ static void add_run(void)
 static void add_loss(void)
 {
     int64_t since = number(), until = number(), count = number();
-    store_add_loss(store, (struct window){since, until}, text(), count);
+    store_add_loss(store, KIND_CPU, (struct window){since, until}, text(), count);
 }
 
 static void add_thread(void)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# test_service.py's job in the guest: service.sh first | second, for each of two boots; or push, in a guest of its own.
+# test_service.py's job in the guest: service.sh first | second, for each of two boots; or push or kinds, on their own.
 set -eu
 trap 'journalctl -b -u fprofd -u fprof-push --no-pager' EXIT
 
@@ -161,6 +161,26 @@ push() {
     grep -a Authorization /run/pushed >header
     stat -c '%a %U' /var/lib/fprof-push/cursor >cursor
     systemd-analyze security fprof-push >exposure
+}
+
+kinds() {
+    dpkg -i ../fprof.deb
+    systemctl start fprofd
+    ../waits deadlock 3 &
+    stuck=$!
+    echo 'kind = cpu, offcpu, faults' >>/etc/fprof/fprofd.conf
+    systemctl reload fprofd
+    until [ "$(journalctl -u fprofd | grep -c 'ready:')" = 2 ]; do sleep 0.5; done
+    ../waits touch
+    ../waits known >took
+    settle
+    for kind in offcpu faults; do
+        fprofctl flat --comm waits --kind $kind --format json >$kind.json
+    done
+    systemctl stop fprofd
+    fprofctl threads --pid $stuck --format json >threads.json
+    kill $stuck
+    fprofctl record --kind alloc --exact --format json -- ../heap known >alloc.json || [ $? = 7 ]
 }
 
 mkdir "$1"

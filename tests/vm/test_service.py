@@ -173,6 +173,29 @@ def test_the_push_service_sends_and_is_confined(root, package):
         assert float(re.search(r"exposure level for fprof-push.service: ([\d.]+)", left["exposure"])[1]) <= 2.0
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("kernel", image.KERNELS)
+def test_the_other_kinds_after_a_reload(root, package, kernel):
+    """These kernels have other hooks and counters than the newest."""
+    files = {"/root/service.sh": Path(__file__).with_name("service.sh"), "/root/fprof.deb": package}
+    files |= {"/root/waits": harness.workload("waits.c"), "/root/heap": harness.workload("heap.cc")}
+    with Guest(kernel) as guest:
+        guest.run("./service.sh kinds", files, timeout=600)
+        left = Outputs(guest, "kinds")
+        offcpu, faults, alloc = (
+            {row["name"]: row["total"] for row in json.loads(left[f"{kind}.json"])["rows"]}
+            for kind in ("offcpu", "faults", "alloc")
+        )
+        took = dict(map(str.split, left["took"].splitlines()))
+        assert (
+            offcpu["sleeps"] == pytest.approx(float(took["sleeps"]) * 1e6, rel=0.2)
+            and offcpu["locks_in_the_other"] > 1e6
+        )
+        assert (faults["small_pages"], faults["huge_pages"]) == pytest.approx((60 << 20, 100 << 20), rel=0.2)
+        assert (alloc["small"], alloc["growing"]) == (100_000, 55_000)
+        assert "locks_in_one_order" in left["threads.json"]
+
+
 def test_the_watchdog_is_fed(outputs):
     shown = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", outputs["watchdog"])}
     assert shown["WatchdogTimestampMonotonic"] > shown["ActiveEnterTimestampMonotonic"] and shown["NRestarts"] == 0

@@ -1,0 +1,122 @@
+/* What every kind of sample goes through: a host to work in, its labels, its stack, and the ring. */
+#pragma once
+
+#include "bpf/generated_code.h"
+#include "bpf/kernel_stack.h"
+#include "bpf/late_samples.h"
+#include "bpf/user_stack.h"
+
+static long mix_in_frame(u64 place, struct loop_context *loop)
+{
+    if (place >= FRAMES_MAX)
+        return 1;
+    struct sample_record *sample = &loop->host->sample;
+    sample->stack_id = mix(sample->stack_id, loop->host->frames[place]);
+    sample->own_pid |= frame_origin(loop->host->frames[place]) == FRAME_JIT;
+    return 0;
+}
+
+/* False if the ring is full. */
+SUBPROGRAM int send_sample(struct unwind_host *host)
+{
+    if (!host || host->is_short_of_room)
+        return 0;
+    struct sample_record *sample = &host->sample;
+    int is_late = sample->end == STACK_NEEDS_TABLE;
+    sample->stack_id = mix(settings.seed, (u64)sample->leaf << 8 | sample->end);
+    sample->own_pid = 0;
+    bpf_loop(host->unwinder.depth, mix_in_frame, &(struct loop_context){host, 0}, 0);
+    int is_urgent = ((sample->own_pid || is_late) && note_perf_map(host)) || is_late;
+    u64 mark = 0, *slot = sent_slot(host, sample->stack_id, &mark);
+    if (!slot)
+        return 0;
+    sample->has_stack = is_late || (*slot != mark && sample->end != STACK_AS_BEFORE);
+    u64 depth = sample->has_stack ? host->unwinder.depth : 0;
+    OPAQUE(depth);
+    if (depth > FRAMES_MAX)
+        return 0;
+    u64 size = sizeof(*sample) + 8 * depth;
+    sample->depth = (u16)depth;
+    sample->record = record_header(host, RECORD_SAMPLE, size);
+    /* Waking the daemon costs more than the sample did. */
+    is_urgent |= bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= settings.wake_at;
+    if (bpf_ringbuf_output(&ring, sample, size, is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+        return 0;
+    if (!is_late)
+        *slot = mark;
+    return 1;
+}
+
+INLINE void count_sample(u32 kind, u64 count, int was_sent)
+{
+    struct counters *counted = bpf_map_lookup_elem(&counters, &(u32){0});
+    /* A free counts once the daemon knows how many allocations it ends. */
+    if (!counted || (kind == TAKES_FREE && was_sent))
+        return;
+    /* A timer may interrupt the other programs. */
+    __sync_fetch_and_add(&counted->taken, count);
+    OPAQUE(kind);
+    if (!was_sent && kind < TAKES_COUNT)
+        __sync_fetch_and_add(&counted->lost[kind][LOST_RING_FULL], count);
+}
+
+/* One sample of this moment, with no frames yet. False if the task is outside the daemon's PID namespace. */
+INLINE int start_sample(struct unwind_host *host, const struct task_struct *task, enum takes kind, u64 weight)
+{
+    struct sample_record *sample = &host->sample;
+    host->task = address_of(task);
+    if (!identify_task(task, &sample->task))
+        return 0;
+    sample->time = bpf_ktime_get_boot_ns();
+    sample->weight = weight;
+    sample->key = 0;
+    sample->count = 1;
+    sample->kind = kind;
+    sample->leaf = LEAF_PLAIN;
+    sample->epoch = epoch;
+    sample->end = STACK_WHOLE;
+    host->unwinder.depth = 0;
+    host->is_short_of_room = !announce_cgroup(host);
+    return 1;
+}
+
+/* Adds the current task's user stack. The unwinder leaves no room for another level of calls. */
+INLINE void finish_sample(struct unwind_host *host)
+{
+    unwind_user_stack(host);
+    if (host->sample.end == STACK_NEEDS_TABLE && !host->is_short_of_room && send_late_start(host, 0))
+        send_used_stack(host, 0, 1);
+    count_sample(host->sample.kind, host->sample.count, send_sample(host));
+}
+
+struct host_search {
+    u32 start, found;
+};
+
+static long try_host(u32 step, struct host_search *search)
+{
+    u32 number = settings.first_shared_host + (search->start + step) % settings.shared_hosts;
+    struct unwind_host *host = bpf_map_lookup_elem(&hosts, &number);
+    if (!host || __sync_lock_test_and_set(&host->is_claimed, 1))
+        return 0;
+    search->found = number;
+    return 1;
+}
+
+/* For programs that can be interrupted, and so cannot use their CPU's own. Counts a loss if none is free. */
+INLINE struct unwind_host *claim_host(enum takes kind)
+{
+    if (!probes_are_on)
+        return 0;
+    struct host_search search = {bpf_get_smp_processor_id(), ~0U};
+    bpf_loop(settings.shared_hosts, try_host, &search, 0);
+    struct unwind_host *host = host_numbered(search.found);
+    if (!host)
+        count_sample(kind, 1, 0);
+    return host;
+}
+
+INLINE void release_host(struct unwind_host *host)
+{
+    __sync_lock_test_and_set(&host->is_claimed, 0);
+}

@@ -1,0 +1,9 @@
+/* Readies a program for `record --kind alloc`. */
+#pragma once
+
+#include "cli/commands/request.h"
+
+/* Fails for a program whose malloc cannot be followed. With an empty command, it is that of options->pid. */
+struct error *heap_target_check(const struct record_options *options, char **command);
+/* Sets the environment that the command will get. */
+struct error *heap_target_preload(const struct record_options *options, const char *database);

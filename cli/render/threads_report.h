@@ -1,0 +1,30 @@
+/* `threads`: a row for each stack, with the threads that are in it. */
+#pragma once
+
+#include "cli/analysis/profile.h"
+#include "cli/render/report.h"
+
+struct listed_thread {
+    uint32_t tid, node; /* ROOT_NODE if it has no stack */
+    char letter;        /* its state in /proc */
+    char name[16];
+};
+
+struct thread_list {
+    VECTOR_FIELDS(struct listed_thread);
+};
+
+struct thread_group {
+    size_t first, count;
+};
+
+struct threads_view {
+    const struct profile *profile; /* with its samples */
+    struct thread_list threads;
+    VECTOR(struct thread_group) groups;
+    struct buffer text;
+};
+
+/* Fills an empty report, which then points at the view. */
+void report_threads(struct report *report, struct threads_view *view, uint32_t pid);
+void threads_view_cleanup(struct threads_view *view);

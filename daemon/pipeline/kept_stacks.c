@@ -1,0 +1,42 @@
+#include "daemon/pipeline/kept_stacks.h"
+
+struct kept_stack *kept_stacks_find(struct kept_stacks *stacks, uint64_t key)
+{
+    uint32_t place = id_map_get(&stacks->place_of_key, key);
+    if (!place)
+        return NULL;
+    stacks->all.at[place - 1].was_used = true;
+    return &stacks->all.at[place - 1];
+}
+
+void kept_stacks_add(struct kept_stacks *stacks, uint64_t key, const uint32_t *locations, uint32_t depth)
+{
+    if (kept_stacks_find(stacks, key))
+        return;
+    vector_push(&stacks->all, {key, {.depth = depth}, xmemdup(locations, depth * sizeof(*locations)), true});
+    id_map_set(&stacks->place_of_key, key, (uint32_t)stacks->all.count);
+}
+
+void kept_stacks_sweep(struct kept_stacks *stacks)
+{
+    uint32_t kept = 0;
+    id_map_clear(&stacks->place_of_key);
+    vector_each (stack, &stacks->all) {
+        if (!stack->was_used) {
+            free(stack->locations);
+            continue;
+        }
+        stack->was_used = false;
+        stacks->all.at[kept++] = *stack;
+        id_map_set(&stacks->place_of_key, stack->key, kept);
+    }
+    stacks->all.count = kept;
+}
+
+void kept_stacks_cleanup(struct kept_stacks *stacks)
+{
+    vector_each (stack, &stacks->all)
+        free(stack->locations);
+    vector_free(&stacks->all);
+    id_map_free(&stacks->place_of_key);
+}

@@ -1,0 +1,127 @@
+"""What the kinds other than CPU time cost, each beside its peer. Runs take turns, so that noise reaches them alike."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+import cost
+import harness
+import loads
+import report
+import usage
+
+OBJECTS = "for _ in range(30): d = {str(i): [i, str(i), (i, 1.5)] for i in range(100000)}"
+HEAP_LOADS = {
+    "Python, PYTHONMALLOC=malloc": f"PYTHONMALLOC=malloc python3 -c '{OBJECTS}'",
+    "sqlite3": f"sqlite3 :memory: <{loads.HERE}/index_and_join.sql",
+    "clang": f"clang++ -O2 -c {loads.HERE}/slow_to_compile.cc -o clang.o",
+}
+
+
+def cpu_seconds(script, folder, *wrapper):
+    """Of the script alone, which includes the probes, as the kernel runs them in its threads."""
+    timed = ["/usr/bin/time", "-o", folder / "time", "-f", "%U %S", "sh", "-c", script]
+    harness.run(*wrapper, *timed, cwd=folder, timeout=600)
+    return sum(map(float, (folder / "time").read_text().split()))
+
+
+def measure_heap(folder, rounds):
+    report.heading("CPU seconds under `record --kind alloc`, the least of several runs", "alone")
+    record = (harness.FPROFCTL, "record", "--kind", "alloc", "-o", folder / "heap.db", "--")
+    for name, script in HEAP_LOADS.items():
+        runs = [(cpu_seconds(script, folder), cpu_seconds(script, folder, *record)) for _ in range(rounds)]
+        alone, ours = map(min, zip(*runs))
+        report.row(name, ours, alone, ours / alone, at_most=1.05)
+        if shutil.which("heaptrack"):
+            theirs = cpu_seconds(re.sub(r"^(\w+=\w+ )?", r"\1heaptrack ", script), folder)
+            report.row("    heaptrack", theirs, alone, theirs / alone)
+
+
+@contextlib.contextmanager
+def offcputime(pid):
+    peer = harness.start("offcputime", "-p", pid, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    time.sleep(1.5)
+    assert peer.poll() is None, "offcputime did not start"
+    try:
+        yield
+    finally:
+        peer.send_signal(signal.SIGINT)
+        peer.wait()
+
+
+def start_redis(cgroup, folder):
+    """Returns its PID outside this PID namespace, which is the one that offcputime wants."""
+    outer = int(os.environ["FPROF_OUTER_PROC"])
+    server = "redis-server --port 0 --unixsocket redis.sock --save '' >/dev/null"
+    script = f"read -r pid rest </proc/self/fd/{outer}/self/stat; echo $pid; exec taskset 1 {server}"
+    pid = int(cgroup.start("sh", "-c", script, cwd=folder, pass_fds=[outer], stdout=subprocess.PIPE).stdout.readline())
+    harness.wait_until((folder / "redis.sock").exists, "redis")
+    return pid
+
+
+def measure_waits(folder, rounds):
+    """Server and client share one CPU, so that every request switches tasks and all the cost is in the server's way."""
+    client = "taskset 1 redis-benchmark -s redis.sock -q -n 200000 -t set,get".split()
+    with harness.Cgroup() as server, harness.Cgroup() as clients:
+        pid = start_redis(server, folder)
+        watchers = {
+            "alone": contextlib.nullcontext,
+            "fprof": lambda: harness.Daemon(server, folder / "waits.db", "--kind", "offcpu"),
+        } | ({"offcputime": lambda: offcputime(pid)} if shutil.which("offcputime") else {})
+        spent = {name: [] for name in watchers}
+        for _ in range(rounds):
+            for name, watcher in watchers.items():
+                with watcher():
+                    before = server.cpu_seconds() + clients.cpu_seconds()
+                    clients.run(*client, cwd=folder)
+                    spent[name].append(server.cpu_seconds() + clients.cpu_seconds() - before)
+    alone, ours, *theirs = map(min, spent.values())
+    report.heading("CPU seconds of redis-benchmark and its server, the least of several runs", "alone")
+    report.row("--kind offcpu", ours, alone, ours / alone, at_most=1.03)
+    for peer in theirs:
+        report.row("offcputime", peer, alone, peer / alone)
+        report.row("what fprof adds, as a part of what that does", (ours - alone) / (peer - alone), at_most=0.5)
+
+
+def elapsed_ms(*command):
+    start = time.monotonic()
+    harness.run(*command)
+    return 1000 * (time.monotonic() - start)
+
+
+def measure_threads(rounds):
+    with harness.Cgroup() as cgroup:
+        pid = cgroup.start(harness.workload("waits.c"), "deadlock", 200, stdout=subprocess.DEVNULL).pid
+        harness.wait_until(lambda: len(list(Path(f"/proc/{pid}/task").iterdir())) == 200, "the threads")
+        ours = statistics.median(elapsed_ms(harness.FPROFCTL, "threads", "--pid", pid) for _ in range(rounds))
+        gdb = ("gdb", "-nx", "-batch", "-p", pid, "-ex", "thread apply all bt")
+        theirs = statistics.median(elapsed_ms(*gdb) for _ in range(rounds))
+    report.heading("Every stack of 200 deadlocked threads", "gdb")
+    report.row("ms, and times as fast", ours, theirs, theirs / ours, at_least=10)
+
+
+def measure_faults(folder, seconds):
+    loads.prepare(folder)
+    with usage.bpf_statistics(), harness.Cgroup() as load, harness.Cgroup() as plain, harness.Cgroup() as both:
+        with harness.Daemon(load, folder / "cpu.db", home=plain):
+            with harness.Daemon(load, folder / "faults.db", "--kind", "cpu,faults", home=both):
+                loads.start(loads.MIXED, load, folder)
+                time.sleep(seconds)
+                harness.view("status", folder / "cpu.db")
+                (without, ours), _ = cost.watch([plain, both], load, seconds, folder / "faults.db")
+    report.heading("fprofd with `kind = cpu, faults` on the mixed load", "cpu alone")
+    report.row("CPU, us for each timer sample", ours.cpu_us, without.cpu_us, ours.cpu_us / without.cpu_us)
+
+
+def measure(folder, options):
+    rounds = max(round(7 * options.scale), 1)
+    measure_threads(rounds)
+    measure_heap(folder, rounds)
+    measure_waits(folder, rounds)
+    measure_faults(folder, 15 * options.scale)
