@@ -168,6 +168,11 @@ def test_orphans_of_a_recorded_process_stay_in_the_recording(cgroup, database, t
     assert harness.count(harness.folded(database), lambda frames: "half" in frames) > 50
 
 
+def holds(daemon, path):
+    """find fails when a descriptor closes under it."""
+    return harness.run("find", f"/proc/{daemon.process.pid}/fd", "-lname", path, check=False).stdout
+
+
 @pytest.mark.long
 def test_a_file_that_was_out_of_reach_is_named_when_it_is_back(cgroup, database):
     def named_share():
@@ -178,12 +183,10 @@ def test_a_file_that_was_out_of_reach_is_named_when_it_is_back(cgroup, database)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder, Daemon(cgroup, database, "-F", 999) as daemon:
         program = Path(shutil.copy(harness.workload("split.c"), folder))
         first = cgroup.start(program, 10)
-        while not harness.run("find", f"/proc/{daemon.process.pid}/fd", "-lname", program).stdout:
+        while not holds(daemon, program):
             assert first.poll() is None
         first.kill()
-        harness.wait_until(
-            lambda: not harness.run("find", f"/proc/{daemon.process.pid}/fd", "-lname", program).stdout, "a close"
-        )
+        harness.wait_until(lambda: not holds(daemon, program), "a close")
         daemon.process.send_signal(signal.SIGSTOP)
         cgroup.run(program, 0.5)
         hidden = program.rename(program.with_name("hidden"))
