@@ -144,7 +144,8 @@ TEST(a_scan_selects_by_time_and_pid)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         size_t count = 0;
         assert_ok(store_scan(
-            reader, &(struct store_query){KIND_CPU, cases[i].window, cases[i].pid, .visit = count_samples, &count},
+            reader,
+            &(struct store_query){KIND_BIT(KIND_CPU), cases[i].window, cases[i].pid, .visit = count_samples, &count},
             &(struct scan_result){0}));
         assert_int_equal(count, cases[i].expected);
     }
