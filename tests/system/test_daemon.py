@@ -8,6 +8,7 @@ import signal
 import sqlite3
 import stat
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -175,9 +176,8 @@ def holds(daemon, path):
 
 @pytest.mark.long
 def test_a_file_that_was_out_of_reach_is_named_when_it_is_back(cgroup, database):
-    def named_share():
-        stacks = harness.folded(database)
-        return harness.count(stacks, lambda frames: "fifth" in frames) / harness.count(stacks)
+    def count_unnamed():
+        return harness.count(harness.folded(database), lambda frames: any("split+0x" in name for name in frames))
 
     # Off the root filesystem, so that fprofd soon lets go of the file.
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder, Daemon(cgroup, database, "-F", 999) as daemon:
@@ -191,6 +191,14 @@ def test_a_file_that_was_out_of_reach_is_named_when_it_is_back(cgroup, database)
         cgroup.run(program, 0.5)
         hidden = program.rename(program.with_name("hidden"))
         daemon.process.send_signal(signal.SIGCONT)
-        before = named_share()
-        cgroup.run(hidden.rename(program), 0.02)
-        assert named_share() == pytest.approx(0.2, abs=0.08) and named_share() > before
+        assert count_unnamed()
+        hidden.rename(program)
+        # Frames cross once in each slot of 10 s, and it takes a frame to show that the file is back.
+        deadline = time.monotonic() + 12
+        while count_unnamed():
+            assert time.monotonic() < deadline
+            cgroup.run(program, 0.02)
+        stacks = harness.folded(database)
+        assert harness.count(stacks, lambda frames: "fifth" in frames) / harness.count(stacks) == pytest.approx(
+            0.2, abs=0.08
+        )
