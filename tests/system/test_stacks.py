@@ -194,7 +194,8 @@ def test_600_libraries(profile, tmp_path):
     for name, path in libraries.items():
         path.write_bytes(image.replace(b"work_nnn", name.encode()))
     all_at_once = {"LD_PRELOAD": " ".join(map(str, libraries.values()))}
-    turns = [word for path in libraries.values() for word in (path, 0.01)]
+    # A sample that waits for its table lists every mapping, which here can outlast a period of the timer.
+    turns = [word for path in libraries.values() for word in (path, 0.03)]
     stacks = profile(lives(), "plugins", *turns, env=all_at_once)
     for name in libraries:
         assert_chain(stacks, f"{MAIN};plugins;run_plugin;enter_plugin", name, at_least=3)
