@@ -26,6 +26,11 @@ static void infer_gap(struct gap_search *search, u64 start, u64 end, u64 offset_
     const struct elf_file *file = search->set->file;
     if (end - start < FUNCTION_ALIGNMENT && end % FUNCTION_ALIGNMENT == 0 && !is_cheap_to_read(file))
         return;
+    struct reader gap = elf_file_part(file, start, MIN(end - start, search->budget));
+    if (add_v8_rows(search->set, start + offset_to_address, gap)) {
+        search->budget -= reader_left(&gap);
+        return;
+    }
     for (u64 size = 0; start < end && search->budget; start += size, search->budget -= size) {
         size = MIN(end - start, MIN(GAP_PIECE_MAX, search->budget));
         struct reader rest = reader_from(file->bytes, start), code = read_part(&rest, size);
