@@ -58,7 +58,7 @@ int probe(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp")
 int on_perf_map_opened(struct bpf_raw_tracepoint_args *context)
 {
-    return (int)watch_perf_map(context->args[0], (int)context->args[1]);
+    return (int)watch_perf_map(context->args[0], (int)context->args[1], context->args[2]);
 }
 
 char kernel_name[KERNEL_NAME_SIZE];

@@ -18,10 +18,14 @@ static const struct {
                          "install the debug package of %s, or set DEBUGINFOD_URLS; then `fprofctl symbolize`"},
     [AILMENT_UNREADABLE] = {"unreadable",
                             "%s was gone before fprofd could open it; keep it for a moment after it runs"},
-    [AILMENT_GENERATED] = {"generated", "have the runtime write /tmp/perf-PID.map, as `node --perf-basic-prof` does"},
     [AILMENT_INCOMPLETE] = {"incomplete",
                             "build %s for 64 bits with -fasynchronous-unwind-tables, and give its assembly CFI"},
     [AILMENT_TRUNCATED] = {"truncated", "none: the stack is deeper than 1,024 frames, and its leaf end is kept"},
+    [AILMENT_GENERATED] = {"generated", "have its runtime write /tmp/perf-PID.map or a jitdump file"},
+    [AILMENT_NODE] = {"generated", "run node with --perf-basic-prof --interpreted-frames-native-stack"},
+    [AILMENT_DOTNET] = {"generated", "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2"},
+    [AILMENT_HOTSPOT] = {"runtime", "this JVM is one that fprof does not know; use HotSpot 17 to 25 on x86-64"},
+    [AILMENT_PYTHON] = {"runtime", "this Python is a version that fprof does not know; use CPython 3.9 to 3.14"},
 };
 
 struct diagnosis {
@@ -168,6 +172,7 @@ const struct command doctor_command = {
     .examples = "  sudo fprofctl doctor\n"
                 "  fprofctl doctor --since 1h --unit nginx\n",
     .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_REPORT,
+    .default_split = "program",
     .check = check_doctor,
     .run = run_doctor,
 };

@@ -281,9 +281,9 @@ void sampler_remove_file(struct sampler *sampler, u64 key)
     bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.files), &key);
 }
 
-void sampler_watch_perf_map(struct sampler *sampler, u64 process, int fd)
+void sampler_watch_perf_map(struct sampler *sampler, u64 process, int fd, bool has_jitdump)
 {
-    run_program(sampler->bpf->progs.on_perf_map_opened, (u64[]){process, (u64)fd}, 2);
+    run_program(sampler->bpf->progs.on_perf_map_opened, (u64[]){process, (u64)fd, has_jitdump}, 3);
 }
 
 void sampler_unwatch_perf_map(struct sampler *sampler, u64 process)

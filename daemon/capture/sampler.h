@@ -60,7 +60,7 @@ struct error *sampler_set_file(struct sampler *sampler, u64 key, const struct fi
 void sampler_remove_file(struct sampler *sampler, u64 key);
 
 /* Samples of the process then carry the size of that file, which must stay open. With -1 they merely stop waking us. */
-void sampler_watch_perf_map(struct sampler *sampler, u64 process, int fd);
+void sampler_watch_perf_map(struct sampler *sampler, u64 process, int fd, bool has_jitdump);
 void sampler_unwatch_perf_map(struct sampler *sampler, u64 process);
 
 /*

@@ -5,6 +5,7 @@
 #include "daemon/capture/records.h"
 #include "daemon/pipeline/kernel_names.h"
 #include "daemon/pipeline/native_names.h"
+#include "daemon/runtimes/jit_frames.h"
 
 enum {
     OWN_FRAMES_MAX = 16,
@@ -114,7 +115,7 @@ static uint32_t jit_location(struct stacks *stacks, u64 frame)
     if (id)
         return id;
     stacks->jit_module.room--;
-    return store_add_plain_location(stacks->store, module, key, name);
+    return jit_frame_store(stacks->store, module, key, name);
 }
 
 /* How many frames at the leaf end are fprof's own way of taking the sample, or lie between such frames. */

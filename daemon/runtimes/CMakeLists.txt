@@ -1,1 +1,1 @@
-fprof_library(runtimes USES process)
+fprof_library(runtimes USES process schema)

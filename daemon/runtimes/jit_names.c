@@ -6,9 +6,12 @@
 #include "common/budget.h"
 #include "common/clock.h"
 #include "daemon/process/binaries.h"
+#include "daemon/runtimes/jitdump.h"
 #include "daemon/runtimes/perf_map.h"
 
 #define RETRY_INTERVAL SECOND
+/* A search for a jitdump file reads all the mappings, and a JIT makes the file as it starts. */
+#define DUMP_RETRY_INTERVAL_MAX MINUTE
 #define PROCESS_IDLE_MAX (2 * MINUTE)
 /* File times are coarse. */
 #define FILE_TIME_SLACK (20 * MILLISECOND)
@@ -18,14 +21,23 @@ enum {
     OPEN_MAPS_MAX = 256
 };
 
+enum source {
+    PERF_MAP,
+    JITDUMP,
+    SOURCES
+};
+
+static const struct code_format *const formats[SOURCES] = {&perf_map_format, &jitdump_format};
+
 struct jit_process {
     u64 key;
-    struct opened_file file;
-    struct perf_map map;
-    uint32_t size_before_open, size_at_open; /* between which it was for a sample that does not know */
+    struct opened_file files[SOURCES];
+    struct code_map perf_map;
+    struct jitdump dump;
+    uint32_t size_before_open, size_at_open; /* between which the perf map was for a sample that does not know */
     bool is_watched;                         /* the BPF program has an entry for it */
     bool has_samples;                        /* that wait for their names */
-    int64_t last_seen, last_tried;
+    int64_t last_seen, last_tried[SOURCES], dump_pause;
 };
 
 struct jit_names {
@@ -44,20 +56,33 @@ struct jit_names *jit_names_new(struct sampler *sampler)
     return names;
 }
 
+static struct code_map *map_of(struct jit_process *process, enum source source)
+{
+    return source == PERF_MAP ? &process->perf_map : &process->dump.map;
+}
+
 static void unwatch(struct jit_names *names, struct jit_process *process)
 {
     if (process->is_watched)
         sampler_unwatch_perf_map(names->sampler, process->key);
     process->is_watched = false;
-    names->open_count -= process->file.fd >= 0;
-    fd_cleanup(&process->file.fd);
+    for (enum source source = 0; source < SOURCES; source++) {
+        names->open_count -= process->files[source].fd >= 0;
+        fd_cleanup(&process->files[source].fd);
+    }
+}
+
+static void forget(struct jit_process *process)
+{
+    for (enum source source = 0; source < SOURCES; source++)
+        code_map_cleanup(map_of(process, source));
 }
 
 void jit_names_free(struct jit_names *names)
 {
     vector_each (process, &names->processes) {
         unwatch(names, process);
-        perf_map_cleanup(&process->map);
+        forget(process);
     }
     helper_stop(&names->opener);
     vector_free(&names->processes);
@@ -67,25 +92,58 @@ void jit_names_free(struct jit_names *names)
 }
 
 /* /tmp is anyone's, and keeps the maps of earlier holders of a PID. */
-static bool is_its_own(int fd, const struct task_identity *task)
+static bool is_its_own(int fd, enum source source, const struct task_identity *task)
 {
     int64_t started = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME) + (int64_t)task->started;
     struct stat file;
-    return !fstat(fd, &file) && file.st_size <= PERF_MAP_SIZE_MAX &&
+    return !fstat(fd, &file) && file.st_size <= formats[source]->size_max &&
            timespec_to_ns(file.st_mtim) >= started - FILE_TIME_SLACK;
 }
 
-static void open_map(struct jit_names *names, struct jit_process *process, const struct sample_record *sample)
+static struct opened_file open_in_tmp(struct jit_names *names, const struct sample_record *sample, const char *path)
 {
     const struct task_identity *task = &sample->task;
+    struct opened_file file = opener_open_own(&names->opener, task->tid, task->uid, path);
+    if (file.fd < 0 && sample->own_pid == task->pid) /* it may have exited */
+        file = opener_open_own(&names->opener, 0, task->uid, path);
+    return file;
+}
+
+static struct opened_file open_perf_map(struct jit_names *names, const struct sample_record *sample)
+{
     scoped(memory) char *path = xasprintf("/tmp/perf-%u.map", sample->own_pid);
-    process->file = opener_open_own(&names->opener, task->tid, task->uid, path);
-    if (process->file.fd < 0 && sample->own_pid == task->pid) /* it may have exited */
-        process->file = opener_open_own(&names->opener, 0, task->uid, path);
-    if (process->file.fd >= 0 && !is_its_own(process->file.fd, task))
-        fd_cleanup(&process->file.fd);
-    names->open_count += process->file.fd >= 0;
-    process->size_before_open = process->map.read_size;
+    return open_in_tmp(names, sample, path);
+}
+
+/* A JIT maps the file to say where it is. .NET may not, and has it in /tmp. */
+static struct opened_file open_dump(struct jit_names *names, const struct sample_record *sample)
+{
+    scoped(memory) char *path = xasprintf("/tmp/jit-%u.dump", sample->own_pid);
+    struct opened_file file = opener_open_marked(&names->opener, sample->task.tid, sample->task.uid, basename(path));
+    if (file.fd < 0)
+        file = open_in_tmp(names, sample, path);
+    if (file.copied) /* it would not show the records that replace these */
+        fd_cleanup(&file.fd);
+    return file;
+}
+
+/* True if it is open now, and was not before. */
+static bool try_to_open(struct jit_names *names, struct jit_process *process, enum source source,
+                        const struct sample_record *sample)
+{
+    struct opened_file *file = &process->files[source];
+    int64_t pause = source == JITDUMP ? process->dump_pause : RETRY_INTERVAL;
+    if (file->fd >= 0 || names->open_count >= OPEN_MAPS_MAX ||
+        (process->is_watched && process->last_seen - process->last_tried[source] < pause))
+        return false;
+    *file = source == JITDUMP ? open_dump(names, sample) : open_perf_map(names, sample);
+    process->last_tried[source] = clock_now(CLOCK_MONOTONIC);
+    if (source == JITDUMP)
+        process->dump_pause = MIN(MAX(2 * pause, RETRY_INTERVAL), DUMP_RETRY_INTERVAL_MAX);
+    if (file->fd >= 0 && !is_its_own(file->fd, source, &sample->task))
+        fd_cleanup(&file->fd);
+    names->open_count += file->fd >= 0;
+    return file->fd >= 0;
 }
 
 void jit_names_notice(struct jit_names *names, const struct sample_record *sample)
@@ -93,70 +151,105 @@ void jit_names_notice(struct jit_names *names, const struct sample_record *sampl
     u64 key = process_key(&sample->task);
     uint32_t place = id_map_intern(&names->place_of_key, key, (uint32_t)names->processes.count + 1);
     if (place > names->processes.count)
-        vector_push(&names->processes, {.key = key, .file.fd = -1});
+        vector_push(&names->processes, {.key = key, .files = {{.fd = -1}, {.fd = -1}}});
     struct jit_process *process = &names->processes.at[place - 1];
-    int64_t now = process->last_seen = clock_now(CLOCK_MONOTONIC);
+    process->last_seen = clock_now(CLOCK_MONOTONIC);
     process->has_samples = true;
-    if (process->file.fd >= 0 || (process->is_watched && now - process->last_tried < RETRY_INTERVAL))
-        return;
-    process->last_tried = now;
-    if (names->open_count < OPEN_MAPS_MAX)
-        open_map(names, process, sample);
-    if (process->file.fd >= 0 || !process->is_watched)
-        sampler_watch_perf_map(names->sampler, key, process->file.fd);
+    bool has_new_map = try_to_open(names, process, PERF_MAP, sample);
+    if (try_to_open(names, process, JITDUMP, sample) || has_new_map || !process->is_watched)
+        sampler_watch_perf_map(names->sampler, key, process->files[PERF_MAP].fd, process->files[JITDUMP].fd >= 0);
     process->is_watched = true;
-    process->size_at_open = (uint32_t)lseek(process->file.fd, 0, SEEK_END);
+    if (has_new_map) {
+        process->size_before_open = process->perf_map.read_size;
+        process->size_at_open = (uint32_t)lseek(process->files[PERF_MAP].fd, 0, SEEK_END);
+    }
 }
 
-static size_t room_for(const struct jit_names *names, const struct jit_process *wanting)
+static size_t room_for(const struct jit_names *names, const struct code_map *wanting)
 {
     size_t room = budget_share(SHARE_PERF_MAPS) / ENTRY_MEMORY;
     vector_each (process, &names->processes)
-        room -= process == wanting ? 0 : MIN(process->map.entries.count, room);
+        for (enum source source = 0; source < SOURCES; source++)
+            room -= map_of(process, source) == wanting ? 0 : MIN(map_of(process, source)->entries.count, room);
     return room;
 }
 
 /* An idle process's index goes first, because it can be read again when the process next runs. */
-static void make_room(struct jit_names *names, struct jit_process *wanting)
+static void make_room(struct jit_names *names, struct code_map *wanting)
 {
-    struct jit_process *idlest = NULL, *largest = wanting;
+    struct jit_process *idlest = NULL;
+    struct code_map *largest = wanting;
     vector_each (process, &names->processes) {
-        if (!process->has_samples && process->map.entries.count && (!idlest || process->last_seen < idlest->last_seen))
-            idlest = process;
-        if (process->map.entries.count > largest->map.entries.count)
-            largest = process;
+        for (enum source source = 0; source < SOURCES; source++) {
+            struct code_map *map = map_of(process, source);
+            if (!process->has_samples && map->entries.count && (!idlest || process->last_seen < idlest->last_seen))
+                idlest = process;
+            if (map->entries.count > largest->entries.count)
+                largest = map;
+        }
     }
     if (idlest)
-        perf_map_cleanup(&idlest->map);
+        forget(idlest);
     else
-        perf_map_forget_older_half(&largest->map);
+        code_map_forget_older_half(largest);
 }
 
 void jit_names_refresh(struct jit_names *names)
 {
-    vector_each (process, &names->processes)
-        while (process->has_samples && process->file.fd >= 0 &&
-               !perf_map_refresh(&process->map, process->file.fd, room_for(names, process)))
-            make_room(names, process);
+    vector_each (process, &names->processes) {
+        for (enum source source = 0; source < SOURCES && process->has_samples; source++) {
+            struct code_map *map = map_of(process, source);
+            int fd = process->files[source].fd;
+            while (fd >= 0 && !code_map_refresh(map, formats[source], fd, room_for(names, map)))
+                make_room(names, map);
+        }
+    }
     vector_each (process, &names->processes)
         process->has_samples = false;
 }
 
+static bool name_by_perf_map(const struct jit_process *process, const struct sample_record *sample, u64 address,
+                             struct buffer *name)
+{
+    bool knows_size = sample->map_size != MAP_SIZE_UNKNOWN;
+    int fd = process->files[PERF_MAP].fd;
+    return fd >= 0 &&
+           perf_map_name(&process->perf_map, fd, address, knows_size ? sample->map_size : process->size_before_open,
+                         knows_size ? sample->map_size : process->size_at_open, name);
+}
+
+static struct jitdump_moment moment_in_dump(const struct jit_process *process, const struct sample_record *sample)
+{
+    if (!process || process->files[JITDUMP].fd < 0)
+        return (struct jitdump_moment){0, 0};
+    /* Read in this order, the clocks err towards a later sample, by which its code has surely been loaded. */
+    int64_t since_boot = clock_now(CLOCK_BOOTTIME), now = clock_now(CLOCK_MONOTONIC);
+    int64_t suspended = MAX(since_boot - now, 0);
+    struct window life = {(int64_t)sample->task.started - suspended - FILE_TIME_SLACK, now};
+    return jitdump_moment(&process->dump, process->files[JITDUMP].fd, (int64_t)sample->time - suspended, life);
+}
+
+/* The perf map goes first: V8 writes that at once, and its jitdump file 2 MB at a time. */
 void jit_names_apply(struct jit_names *names, const struct sample_record *sample, u64 *frames,
                      struct string_pool *texts)
 {
-    uint32_t place = id_map_get(&names->place_of_key, process_key(&sample->task));
+    uint32_t place = sample->depth ? id_map_get(&names->place_of_key, process_key(&sample->task)) : 0;
     const struct jit_process *process = place ? &names->processes.at[place - 1] : NULL;
-    bool knows_size = sample->map_size != MAP_SIZE_UNKNOWN;
+    struct jitdump_moment moment = moment_in_dump(process, sample);
     for (u32 i = 0; i < sample->depth; i++) {
         if (frame_origin(frames[i]) != FRAME_JIT)
             continue;
-        bool is_named = process && process->file.fd >= 0 &&
-                        perf_map_name(&process->map, process->file.fd, jit_frame_value(frames[i]),
-                                      knows_size ? sample->map_size : process->size_before_open,
-                                      knows_size ? sample->map_size : process->size_at_open, &names->name);
+        u64 address = jit_frame_value(frames[i]);
+        bool is_named =
+            process && (name_by_perf_map(process, sample, address, &names->name) ||
+                        jitdump_name(&process->dump, process->files[JITDUMP].fd, address, moment, &names->name));
         frames[i] = jit_frame(is_named ? string_pool_intern(texts, buffer_text(&names->name)) : 0);
     }
+}
+
+static bool is_held_too_long(const struct opened_file *file, int64_t idle)
+{
+    return file->fd >= 0 && idle > file_hold_time(file->is_permanent);
 }
 
 void jit_names_sweep(struct jit_names *names)
@@ -166,10 +259,11 @@ void jit_names_sweep(struct jit_names *names)
     id_map_clear(&names->place_of_key);
     vector_each (process, &names->processes) {
         int64_t idle = now - process->last_seen;
-        if (idle > PROCESS_IDLE_MAX || (process->file.fd >= 0 && idle > file_hold_time(process->file.is_permanent)))
+        if (idle > PROCESS_IDLE_MAX || is_held_too_long(&process->files[PERF_MAP], idle) ||
+            is_held_too_long(&process->files[JITDUMP], idle))
             unwatch(names, process);
         if (idle > PROCESS_IDLE_MAX) {
-            perf_map_cleanup(&process->map);
+            forget(process);
             continue;
         }
         names->processes.at[kept++] = *process;

@@ -49,6 +49,11 @@ struct opened_file opener_open_own(struct helper *opener, uint32_t pid, uid_t us
     return open_in_root(opener, OPEN_OWN, pid, user, path);
 }
 
+struct opened_file opener_open_marked(struct helper *opener, uint32_t pid, uid_t user, const char *name)
+{
+    return open_in_root(opener, OPEN_MARKED, pid, user, name);
+}
+
 bool opened_file_is_overwritten(const struct opened_file *file)
 {
     struct statx now;

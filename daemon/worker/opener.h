@@ -35,11 +35,14 @@ int opener_open_debug(struct helper *opener, uint32_t pid, uid_t binary_owner, c
 
 /* A file that the user or root wrote there, not a link to one. */
 struct opened_file opener_open_own(struct helper *opener, uint32_t pid, uid_t user, const char *path);
+/* The same, for a file of that name that the process has mapped, in any folder. */
+struct opened_file opener_open_marked(struct helper *opener, uint32_t pid, uid_t user, const char *name);
 
 enum open_purpose {
     OPEN_MAPPED,
     OPEN_DEBUG,
-    OPEN_OWN
+    OPEN_OWN,
+    OPEN_MARKED
 };
 
 /* A request is this and then the path; a reply is a struct opened_file, with the descriptor. */

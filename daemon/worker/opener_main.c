@@ -72,12 +72,40 @@ static int open_debug(const struct open_request *request, const char *path)
     return pread(fd, signature, SELFMAG, 0) == SELFMAG && !memcmp(signature, ELFMAG, SELFMAG) ? take_fd(&fd) : -1;
 }
 
-static int open_own(const struct open_request *request, const char *path)
+/* Takes the O_PATH descriptor. */
+static int open_if_own(const struct open_request *request, int found_fd)
 {
-    scoped(fd) int found = find_in_root(request->sighting.users.pid, path, O_NOFOLLOW);
+    scoped(fd) int found = found_fd;
     struct stat file;
     bool is_own = !fstat(found, &file) && file.st_nlink == 1 && (file.st_uid == request->owner || !file.st_uid);
     return is_own ? open_found(take_fd(&found), NULL, true) : -1;
+}
+
+static int open_own(const struct open_request *request, const char *path)
+{
+    return open_if_own(request, find_in_root(request->sighting.users.pid, path, O_NOFOLLOW));
+}
+
+static int open_marked(const struct open_request *request, const char *name)
+{
+    uint32_t pid = request->sighting.users.pid;
+    scoped(memory) char *maps_path = xasprintf("/proc/%u/maps", pid);
+    FILE *maps = fopen(maps_path, "re");
+    if (!maps)
+        return -1;
+    int fd = -1;
+    for (char line[2 * PATH_SIZE], *rest; fd < 0 && fgets(line, sizeof(line), maps);) {
+        line[strcspn(line, "\n")] = 0;
+        const char *path = strchr(line, '/');
+        if (!path || strcmp(basename(path), name) != 0)
+            continue;
+        struct code_range range = {.start = strtoul(line, &rest, 16)};
+        range.end = strtoul(rest + 1, NULL, 16);
+        int found = find_in_mappings(pid, &range);
+        fd = found < 0 ? open_own(request, path) : open_if_own(request, found);
+    }
+    fclose(maps);
+    return fd;
 }
 
 static bool is_on_mount(int fd, const char *path)
@@ -117,7 +145,8 @@ static struct error *serve(struct message *message)
     const char *path = read_string(&in);
     scoped(fd) int fd = request.purpose == OPEN_MAPPED  ? open_mapped(&request.sighting, path)
                         : request.purpose == OPEN_DEBUG ? open_debug(&request, path)
-                                                        : open_own(&request, path);
+                        : request.purpose == OPEN_OWN   ? open_own(&request, path)
+                                                        : open_marked(&request, path);
     scoped(vector) struct buffer reply = {0};
     struct stat file;
     struct opened_file opened = {.owner = fstat(fd, &file) ? (uid_t)-1 : file.st_uid};

@@ -1,13 +1,10 @@
 """Generated code is named from its process's perf map, as that stood at the time of each sample."""
 
-import collections
-import time
-
 import pytest
 
 import harness
+import phases
 
-IN_CONTAINER = ["unshare", "--pid", "--fork", "--mount", "sh", "-ec"]
 # Follows a name with a line for 16 MB of other code. 32 of them fill the perf maps' share of the smallest cap.
 FILLER = "\n10000000 1000000 " + "filler" * 10
 
@@ -19,15 +16,7 @@ def capped(cgroup, database):
 
 
 def profile(cgroup, daemon, *names, before=""):
-    """What each phase's generated code was called. The program is PID 1 and has a /tmp of its own."""
-    script = f'exec 3<"$0"; mount -t tmpfs tmp /tmp; {before} exec /dev/fd/3 "$@"'
-    cgroup.run(*IN_CONTAINER, script, harness.workload("jit.c"), *names)
-    found = collections.defaultdict(collections.Counter)
-    for frames, samples in harness.folded(daemon.database, "--by", "function"):
-        if len(frames) > 1 and frames[-2].startswith("phase_") and frames[-1] != "cpu_seconds":
-            assert frames[0] == "_start"
-            found[frames[-2]][frames[-1]] += samples
-    return found
+    return phases.names(cgroup, daemon, "jit.c", *names, before=before)
 
 
 def test_a_map_that_grows_and_reuses_addresses_in_a_containers_tmp(cgroup, daemon):
@@ -39,8 +28,7 @@ def test_a_map_that_grows_and_reuses_addresses_in_a_containers_tmp(cgroup, daemo
 
 
 def test_code_that_runs_before_its_line_is_written(cgroup, daemon):
-    # fprofd names samples at every fifth second of the clock, and a line that comes after that is too late.
-    harness.wait_until(lambda: 0.1 < time.time() % 5 < 2.5, "a gap between two ticks")
+    phases.wait_for_gap()
     assert set(profile(cgroup, daemon, "-", "buffered")["phase_1"]) == {"buffered"}
 
 

@@ -8,25 +8,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "spin.h"
-
-/* push %rbp; mov %rsp, %rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret */
-static const unsigned char count_down[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
-static void (*generated)(long);
-
-#define PHASE(name)                                                                                                    \
-    NOINLINE static void name(void)                                                                                    \
-    {                                                                                                                  \
-        for (double end = cpu_seconds() + 0.15; cpu_seconds() < end;)                                                  \
-            generated(1000000 + __LINE__);                                                                             \
-    }
-PHASE(phase_1)
-PHASE(phase_2)
-PHASE(phase_3)
+#include "phases.h"
 
 int main(int argc, char **argv)
 {
-    void (*const phases[])(void) = {phase_1, phase_2, phase_3};
     void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     generated = (void (*)(long))memcpy(code, count_down, sizeof(count_down));
     char path[64];
