@@ -14,6 +14,7 @@ INLINE int note_perf_map(struct unwind_host *host)
     const struct task_struct *task = (const void *)host->task;
     const struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
     const struct upid *innermost = pid_at_level(pid, BPF_CORE_READ(pid, level));
+    u32 has_generated_code = sample->own_pid;
     sample->own_pid = BPF_CORE_READ(innermost, nr);
 
     u64 key = process_key(&sample->task);
@@ -22,7 +23,7 @@ INLINE int note_perf_map(struct unwind_host *host)
     sample->map_size = inode ? (u32)BPF_CORE_READ(inode, i_size) : MAP_SIZE_UNKNOWN;
     sample->stack_id = mix(mix(sample->stack_id, key), sample->map_size);
     /* A jitdump file has times, so the same addresses are named anew for each sample. */
-    if (!known || *known & HAS_JITDUMP)
+    if (known ? *known & HAS_JITDUMP : has_generated_code)
         sample->stack_id = mix(sample->stack_id, sample->time);
     return !known;
 }

@@ -54,9 +54,11 @@ def test_the_tiers_of_a_node_function_are_one_function(cgroup, daemon, flag):
     assert share(stacks, "[jit]") < 0.02
     assert {name for frames, _ in stacks for name in frames if "checksum" in name} == {"checksum"}
     assert share(stacks, "checksum") > 0.05 and share(stacks, "(anonymous orders.js:14)") > 0
-    # JSON.parse has a builtin between it and its caller.
+    # JSON.parse has a builtin between it and its caller. Node's own start-up calls it too.
     parsing = [(frames, samples) for frames, samples in stacks if "v8::internal::Builtin_JsonParse" in frames]
-    assert share(parsing, "report") == share(parsing, "serve") == 1
+    assert share(parsing, "report") == share(parsing, "serve") > 0.8
+    # The comparison loads properties through builtins that make no frame, and must not be skipped.
+    assert not harness.count(stacks, lambda frames: "SortCompareUserFn;Builtins_LoadIC" in ";".join(frames))
     assert share(harness.folded(daemon.database, "--by", "definition"), "checksum at orders.js:2") > 0.05
 
 
