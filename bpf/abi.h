@@ -44,6 +44,8 @@ enum {
 enum frame_origin {
     FRAME_NATIVE = 0, /* the owner is a table's id, the offset is in its file */
     FRAME_JIT = 1,    /* the rest is an address, until the daemon puts a name's id there */
+    FRAME_CODE = 2,   /* the id that a runtime's walker gave a function in its process, and a position there */
+    FRAME_CHAIN = 3,  /* several of those, of which all but the outermost are inlined */
     FRAME_KERNEL = 15,
 };
 
@@ -79,9 +81,46 @@ static inline u64 jit_frame_value(u64 frame)
     return frame ^ jit_frame(0);
 }
 
+enum {
+    POSITION_BITS = 20
+};
+
+/* With a hash of 0, it is unknown. */
+static inline u64 code_frame(u64 hash)
+{
+    return (u64)FRAME_CODE << FRAME_ORIGIN_SHIFT | hash >> (64 - FRAME_ORIGIN_SHIFT + POSITION_BITS) << POSITION_BITS;
+}
+
+/* One that does not fit is past every table of lines. */
+static inline u64 at_position(u64 frame, u64 position)
+{
+    return frame | (position >> POSITION_BITS ? (1UL << POSITION_BITS) - 1 : position);
+}
+
+static inline u32 frame_position(u64 frame)
+{
+    return frame & ((1UL << POSITION_BITS) - 1);
+}
+
+static inline u64 chain_frame(u64 id)
+{
+    return (u64)FRAME_CHAIN << FRAME_ORIGIN_SHIFT | id;
+}
+
+static inline u64 mix(u64 hash, u64 value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    return (hash ^ hash >> 32) * 0xd6e8feb86659fd93 + (hash >> 29);
+}
+
 static inline enum frame_origin frame_origin(u64 frame)
 {
     return frame >> FRAME_ORIGIN_SHIFT;
+}
+
+static inline int is_runtime_frame(u64 frame)
+{
+    return frame_origin(frame) == FRAME_CODE || frame_origin(frame) == FRAME_CHAIN;
 }
 
 static inline u32 frame_owner(u64 frame)
@@ -158,6 +197,7 @@ struct table {
     u32 id; /* never 0, and not soon used again: the caches hold it */
     u32 index_at;
     u32 first_bucket, buckets;
+    u32 is_interpreter; /* there is a struct runtime under its id */
 };
 
 struct file_entry {
@@ -181,9 +221,54 @@ struct code_range {
 struct frame_state {
     u64 regs[REG_COUNT];
     u64 pc;
-    u64 first_sp;      /* what the process started with */
+    u64 first_sp; /* what the process started with */
+    u64 thread_pointer;
     u32 known;         /* a bit for each register */
     u32 is_after_call; /* or after a system call: the instruction at work is the one before pc */
+};
+
+/* ---- Language runtimes ---- */
+
+enum runtime_kind {
+    RUNTIME_NONE,
+    RUNTIME_PYTHON,
+    RUNTIME_HOTSPOT,
+    RUNTIME_COUNT
+};
+
+enum {
+    RUNTIME_LAYOUT_SIZE = 192,
+    PENDING_MAX = USER_FRAMES_MAX,
+    CHAIN_MAX = 64,
+};
+
+/* The function that runs an interpreter's frames, as offsets in its file. */
+struct interpreter_loop {
+    u32 start, size, cold_start, cold_size;
+};
+
+/* What a walker needs to know of a file or a process. */
+struct runtime {
+    u16 kind, is_interpreter;
+    u32 shifted_from; /* code from this offset on is mapped `shift` bytes further than the code before */
+    u64 shift;
+    struct interpreter_loop loop; /* only if its frames have no anchors */
+    u64 layout[RUNTIME_LAYOUT_SIZE / 8];
+};
+
+/* Where the file's offset 0 would be, given that its code from `offset` on is at `start`. */
+static inline u64 runtime_base(const struct runtime *runtime, u64 start, u64 offset)
+{
+    return start - offset - (offset >= runtime->shifted_from ? runtime->shift : 0);
+}
+
+/* An interpreter's frames, innermost first. An anchor goes before those that it is for: an address in their native
+ * frame. */
+struct pending_frames {
+    struct interpreter_loop loop;
+    u32 table; /* 0 until they have been gathered */
+    u16 count, placed;
+    u64 words[PENDING_MAX];
 };
 
 /* ---- Records in the ring ---- */
@@ -192,10 +277,12 @@ enum record_type {
     RECORD_SAMPLE,
     RECORD_CGROUP,
     RECORD_FILE,
+    RECORD_CODE,
     /* A sample whose table is missing comes in pieces. Its RECORD_SAMPLE is last, and ends with STACK_NEEDS_TABLE. */
     RECORD_LATE_STATE,
     RECORD_LATE_RANGES,
     RECORD_LATE_STACK,
+    RECORD_LATE_FRAMES, /* with as much of a struct pending_frames as is used */
 };
 
 struct record {
@@ -210,7 +297,8 @@ enum stack_end {
     STACK_INCOMPLETE,
     STACK_TRUNCATED,
     STACK_NEEDS_TABLE,
-    STACK_AS_BEFORE, /* that of the earlier sample with the same `key` */
+    STACK_NEEDS_RUNTIME, /* only between the unwinder and the walkers */
+    STACK_AS_BEFORE,     /* that of the earlier sample with the same `key` */
 };
 
 /* The kinds of sample. */
@@ -308,6 +396,28 @@ struct file_record {
 };
 
 enum {
+    CODE_PARTS = 5,
+    CODE_TEXT_MAX = 1024,
+    CODE_TABLE_MAX = 16384,
+};
+
+/* Bytes of a runtime's own that name a function; or the frames of a chain, innermost first. Its parts follow. */
+struct code_record {
+    struct record record;
+    u64 frame, process;
+    u32 generation; /* it crosses once in each */
+    u32 number;
+    u16 sizes[CODE_PARTS];
+    u8 widths[CODE_PARTS]; /* of a text's characters; 0 for UTF-8 */
+    u8 runtime, form;
+};
+
+struct code_note {
+    struct code_record head;
+    u8 bytes[(CODE_PARTS - 1) * CODE_TEXT_MAX + CODE_TABLE_MAX + 8];
+};
+
+enum {
     LATE_RANGES_PER_RECORD = 16,
     LATE_MAPPINGS_MAX = 16384,
     LATE_STACK_PIECE = 4096,
@@ -318,6 +428,7 @@ struct late_state_record {
     struct record record;
     struct frame_state state;
     u64 keeps_ranges; /* those of this host's sample before */
+    u64 switches;     /* if the thread was waiting, 1 + how often it had left a CPU */
 };
 
 struct late_ranges_record {

@@ -202,7 +202,15 @@ struct sched_info {
     unsigned long long run_delay;
 };
 
+struct thread_struct {
+    unsigned long fsbase;
+    struct {
+        unsigned long tp_value;
+    } uw;
+};
+
 struct task_struct {
+    struct thread_struct thread;
     unsigned int __state; // NOLINT(bugprone-reserved-identifier): the kernel's name
     int on_cpu, exit_state;
     struct sched_info sched_info;

@@ -43,6 +43,8 @@ static long list_next_mapping(u32 step __attribute__((unused)), struct loop_cont
         host->range.end = BPF_CORE_READ(vma, vm_end);
         add_range(host, &host->range);
         const struct file_entry *entry = find_file(host->range.key);
+        if (entry && entry->table.is_interpreter && !host->interpreter.table.id)
+            host->interpreter = (struct code_mapping){host->range, entry->table};
         if ((!entry || entry->is_closed) && host->range.key > KEY_VDSO && !announce_file(host, 0))
             host->is_short_of_room = 1;
     }
@@ -111,6 +113,7 @@ SUBPROGRAM int send_late_start(struct unwind_host *host, u32 keeps_ranges)
     first->record = record_header(host, RECORD_LATE_STATE, sizeof(*first));
     first->state = host->unwinder.state;
     first->keeps_ranges = keeps_ranges;
+    first->switches = host->switches;
     bpf_ringbuf_submit(first, BPF_RB_NO_WAKEUP);
     if (keeps_ranges)
         return 1;
@@ -121,4 +124,22 @@ SUBPROGRAM int send_late_start(struct unwind_host *host, u32 keeps_ranges)
         bpf_loop(LATE_MAPPINGS_MAX, list_next_mapping, &(struct loop_context){host, 0}, 0);
     flush_ranges(host);
     return !host->is_short_of_room;
+}
+
+/* An interpreter's frames are not on the stack, and will have changed by the time the daemon looks. */
+SUBPROGRAM int send_late_frames(struct unwind_host *host)
+{
+    if (!host)
+        return 0;
+    struct pending_frames *pending = &host->walk.pending;
+    if (!pending->table && host->interpreter.table.id)
+        gather_frames(host, host->interpreter.table.id, host->interpreter.range.start, host->interpreter.range.offset);
+    u64 count = pending->count;
+    OPAQUE(count);
+    if (!count || count > PENDING_MAX)
+        return 0;
+    u64 size = sizeof(host->late_frames) + sizeof(*pending) - sizeof(pending->words) + 8 * count;
+    host->late_frames = record_header(host, RECORD_LATE_FRAMES, size);
+    send_piece(host, &host->late_frames, size);
+    return 0;
 }

@@ -143,7 +143,7 @@ SUBPROGRAM int find_code_mapping(struct unwind_host *host, u64 address)
     if (!find_vma(host, address) || !describe_code(host))
         return 0;
     mapping->range = host->range;
-    mapping->table.id = host->range.key == KEY_JIT ? TABLE_OF_JIT : 0;
+    mapping->table = (struct table){.id = host->range.key == KEY_JIT ? TABLE_OF_JIT : 0};
     if (host->range.key != KEY_JIT) {
         const struct file_entry *entry = find_file(host->range.key);
         if (entry)

@@ -12,6 +12,8 @@ static long mix_in_frame(u64 place, struct loop_context *loop)
         return 1;
     struct sample_record *sample = &loop->host->sample;
     sample->stack_id = mix(sample->stack_id, loop->host->frames[place]);
+    if (is_runtime_frame(loop->host->frames[place]))
+        sample->stack_id += loop->host->walk.process;
     sample->own_pid |= frame_origin(loop->host->frames[place]) == FRAME_JIT;
     return 0;
 }
@@ -84,8 +86,10 @@ INLINE int start_sample(struct unwind_host *host, const struct task_struct *task
 INLINE void finish_sample(struct unwind_host *host)
 {
     unwind_user_stack(host);
-    if (host->sample.end == STACK_NEEDS_TABLE && !host->is_short_of_room && send_late_start(host, 0))
+    if (host->sample.end == STACK_NEEDS_TABLE && !host->is_short_of_room && send_late_start(host, 0)) {
+        send_late_frames(host);
         send_used_stack(host, 0, 1);
+    }
     count_sample(host->sample.kind, host->sample.count, send_sample(host));
 }
 

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "bpf/kernel_types.h"
-#include "bpf/unwinder.h"
+#include "bpf/runtimes.h"
 
 enum {
     SENT_SLOTS = 1 << 14,
+    SENT_CODE_SLOTS = 1 << 16,
     WINDOW_SIZE = 1024,
     RECENT_MAPPINGS = 8,
     NAME_MAX_SIZE = 256,
@@ -14,7 +15,8 @@ enum {
 const volatile struct settings settings;
 const volatile u32 page_shift;
 struct probe_result probed;
-u32 epoch;
+u32 epoch, code_generation;
+u32 sent_code[SENT_CODE_SLOTS]; /* like `sent`, for the notes of this generation */
 /* Putting probes in and taking them out takes a while, in which they would see half of what happens. */
 u32 probes_are_on;
 
@@ -48,7 +50,15 @@ struct unwind_host {
     u32 is_short_of_room;
     struct stack_window windows[2];
     struct unwinder unwinder;
-    struct path_record path;
+    u32 generation; /* of the sample's notes */
+    u64 switches;   /* as in a late_state_record */
+    struct record late_frames;
+    struct runtime_walk walk;
+    union {
+        struct path_record path;
+        struct code_note note;
+    };
+    struct code_mapping interpreter; /* among the mappings of a late sample */
     struct late_ranges_record late_ranges;
     u64 late_range_count, late_address;
 };
@@ -68,6 +78,8 @@ MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct counters, 1, 0);
 
 MAP(files, BPF_MAP_TYPE_HASH, u64, struct file_entry, FILES_MAX, BPF_F_NO_PREALLOC);
 MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk, CHUNKS_MAX, BPF_F_NO_PREALLOC);
+/* By the id of an interpreter's table, and by the key of each process with generated code. */
+MAP(runtimes, BPF_MAP_TYPE_HASH, u64, struct runtime, FILES_MAX, BPF_F_NO_PREALLOC);
 /* For each process with generated code, the inode of its perf map, which the daemon holds open; or 0. */
 MAP(perf_maps, BPF_MAP_TYPE_HASH, u64, u64, FILES_MAX, BPF_F_NO_PREALLOC);
 /* What has crossed in this epoch. Two ids that share a slot merely cross more often. */
@@ -80,18 +92,6 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 1 << 20);
 } ring SEC(".maps");
-
-/* bpf_loop's callbacks take their context from the stack. */
-struct loop_context {
-    struct unwind_host *host;
-    u64 value;
-};
-
-INLINE u64 mix(u64 hash, u64 value)
-{
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-    return (hash ^ hash >> 32) * 0xd6e8feb86659fd93 + (hash >> 29);
-}
 
 /* The slot holds `*mark` once what `id` stands for has crossed in the epoch. Set it only after it has. */
 INLINE u64 *sent_slot(const struct unwind_host *host, u64 id, u64 *mark)

@@ -24,6 +24,23 @@
 #define OPAQUE(variable) (void)(variable)
 #endif
 
+struct unwind_host;
+
+/* bpf_loop's callbacks take their context from the stack. */
+struct loop_context {
+    struct unwind_host *host;
+    u64 value;
+};
+
+#ifndef __bpf__
+static inline void bpf_loop(u32 count, long (*callback)(u32, struct loop_context *), struct loop_context *loop,
+                            u64 flags __attribute__((unused)))
+{
+    for (u32 step = 0; step < count && !callback(step, loop); step++)
+        ;
+}
+#endif
+
 enum {
     RULE_CACHE_BITS = 11,
     JIT_FRAME_MAX = 1 << 20
@@ -45,10 +62,9 @@ struct unwinder {
     u64 word;                    /* what read_stack_word last read */
     u64 address_mask;
     u32 depth, depth_max;
+    u32 knows_generator; /* the process's runtime has had its turn at generated code */
     struct cached_rule cache[1 << RULE_CACHE_BITS];
 };
-
-struct unwind_host;
 
 INLINE struct unwinder *unwinder_of(struct unwind_host *host);
 INLINE u64 *frames_of(struct unwind_host *host);
@@ -321,6 +337,8 @@ SUBPROGRAM int unwind_step(struct unwind_host *host)
         return STACK_TRUNCATED;
     u64 *frame = &frames_of(host)[depth];
     if (u->mapping.table.id == TABLE_OF_JIT) {
+        if (!u->knows_generator)
+            return STACK_NEEDS_RUNTIME;
         *frame = jit_frame(address);
         u->depth++;
         return leave_jit_frame(host);

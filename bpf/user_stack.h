@@ -1,6 +1,7 @@
 /* Runs the unwinder on the current task. */
 #pragma once
 
+#include "bpf/code_notes.h"
 #include "bpf/mappings.h"
 
 INLINE struct unwinder *unwinder_of(struct unwind_host *host)
@@ -36,6 +37,8 @@ SUBPROGRAM int read_stack_word(struct unwind_host *host, u64 address)
 }
 
 #ifdef ARCH_ARM64
+#define thread_pointer_of(task) (task)->thread.uw.tp_value
+
 INLINE int is_user_mode(const struct saved_registers *regs)
 {
     return !(regs->pstate & 0xf);
@@ -48,6 +51,8 @@ INLINE int load_registers(struct frame_state *state, const struct saved_register
     return !(regs->pstate & 0x10);
 }
 #else
+#define thread_pointer_of(task) (task)->thread.fsbase
+
 INLINE int is_user_mode(const struct saved_registers *regs)
 {
     u64 cs = regs->cs;
@@ -70,7 +75,7 @@ INLINE int load_registers(struct frame_state *state, const struct saved_register
 
 static long step_until_end(u32 step __attribute__((unused)), struct loop_context *loop)
 {
-    loop->host->sample.end = (u8)unwind_step(loop->host);
+    loop->host->sample.end = (u8)take_step(loop->host);
     return loop->host->sample.end != STACK_GOES_ON;
 }
 
@@ -88,11 +93,15 @@ INLINE int load_user_state(struct unwind_host *host, struct task_struct *task)
     u->state.is_after_call |= host->sample.leaf == LEAF_AFTER_CALL;
     u->state.pc = regs->pc;
     u->state.first_sp = task->mm->start_stack;
+    u->state.thread_pointer = thread_pointer_of(task);
     u->address_mask = settings.address_mask;
     u->depth_max = u->depth + USER_FRAMES_MAX;
     u->mapping.range.start = u->mapping.range.end = 0;
     host->mm = (u64)task->mm;
     host->recent_count = 0;
+    host->generation = code_generation;
+    host->switches = host->interpreter.table.id = 0;
+    start_runtime_walk(host, process_key(&host->sample.task));
     host->windows[0].address = host->windows[1].address = 1;
     return 1;
 }
@@ -107,6 +116,10 @@ SUBPROGRAM int unwind_user_stack(struct unwind_host *host)
     if (!state->known && find_vma(host, state->pc) && describe_code(host) && host->range.key == KEY_VDSO)
         host->sample.end = STACK_INCOMPLETE;
     else
-        bpf_loop(USER_FRAMES_MAX + 1, step_until_end, &(struct loop_context){host, 0}, 0);
+        bpf_loop(STEPS_MAX, step_until_end, &(struct loop_context){host, 0}, 0);
+    if (host->sample.end == STACK_GOES_ON)
+        host->sample.end = STACK_INCOMPLETE;
+    if (host->sample.end != STACK_NEEDS_TABLE)
+        finish_runtime_walk(host, host->sample.end);
     return 0;
 }

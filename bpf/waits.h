@@ -139,6 +139,7 @@ INLINE void send_foreign_stack(struct unwind_host *host, struct task_struct *tas
         return;
     }
     host->sample.end = STACK_NEEDS_TABLE;
+    host->switches = 1 + task->nvcsw + task->nivcsw;
     /* Each thread adds to its process's mappings, so listing them for each would take quadratic time. */
     u64 listing = mix(process_key(&host->sample.task), round) | 1, is_listed = listing == last_listing;
     last_listing = 0;

@@ -14,6 +14,7 @@ enum share {
     SHARE_RING = 2,
     SHARE_PERF_MAPS = 2,
     SHARE_JIT_MODULE = 2, /* of fprofd's own heap */
+    SHARE_CODE_NOTES = 1, /* likewise */
     SHARE_QUEUES = 1,
     SHARE_ALL = 32,
 };

@@ -24,7 +24,7 @@ static const struct {
     [AILMENT_GENERATED] = {"generated", "have its runtime write /tmp/perf-PID.map or a jitdump file"},
     [AILMENT_NODE] = {"generated", "run node with --perf-basic-prof --interpreted-frames-native-stack"},
     [AILMENT_DOTNET] = {"generated", "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2"},
-    [AILMENT_HOTSPOT] = {"runtime", "this JVM is one that fprof does not know; use HotSpot 17 to 25 on x86-64"},
+    [AILMENT_HOTSPOT] = {"runtime", "this JVM is one that fprof does not know; use HotSpot 17, 21 or 25 on x86-64"},
     [AILMENT_PYTHON] = {"runtime", "this Python is a version that fprof does not know; use CPython 3.9 to 3.14"},
 };
 

@@ -13,6 +13,7 @@
 
 #include "cli/commands/heap_target.h"
 #include "common/programs.h"
+#include "schema/control.h"
 
 /* A shell's exit statuses. */
 enum {
@@ -238,6 +239,9 @@ struct error *recorder_run(const struct record_options *options, char **command,
     scoped(error) struct error *error = NULL;
     TRY(start_daemon(&recorder, options, database, &is_ready));
     if (is_ready && options->pid) {
+        /* A running interpreter's frames are taken only once fprofd has read its file. */
+        if (options->only_looks && options->duration > 1 && !wait_for(&recorder, process, options->duration))
+            control_sync(database);
         if (!wait_for(&recorder, process, options->duration) && options->takes_heap)
             error_report(error_wrap(heap_target_check(options, command), "the recording ends early"));
         *out = (struct recording){.is_whole = true};

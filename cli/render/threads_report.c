@@ -89,6 +89,12 @@ static struct cell read_field(const void *context, size_t row, unsigned field)
     return (struct cell){.text = buffer_text(out)};
 }
 
+/* fprofd itself takes the CPU from a busy thread, and can then not read an interpreter's frames in time. */
+static int64_t sample_rank(const struct profile *profile, const struct timed_sample *sample)
+{
+    return strcmp(profile_frame_of(profile, sample->node)->name, WAIT_RUNNABLE) ? sample->time : 0;
+}
+
 /* Each thread gets its latest sample. */
 static void find_stacks(struct threads_view *view)
 {
@@ -96,7 +102,8 @@ static void find_stacks(struct threads_view *view)
     scoped(id_map) struct id_map latest = {0};
     vector_each (sample, &profile->samples) {
         uint32_t tid = profile->frames.at[sample->thread].tid, known = id_map_get(&latest, tid);
-        if (sample->node != DROPPED_NODE && (!known || profile->samples.at[known - 1].time <= sample->time))
+        if (sample->node != DROPPED_NODE &&
+            (!known || sample_rank(profile, &profile->samples.at[known - 1]) <= sample_rank(profile, sample)))
             id_map_set(&latest, tid, (uint32_t)(sample - profile->samples.at) + 1);
     }
     vector_each (thread, &view->threads) {

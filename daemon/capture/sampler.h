@@ -59,6 +59,12 @@ bool sampler_read_chunk(const struct sampler *sampler, struct chunk_key key, str
 struct error *sampler_set_file(struct sampler *sampler, u64 key, const struct file_entry *entry);
 void sampler_remove_file(struct sampler *sampler, u64 key);
 
+/* The key is an interpreter's table's id, or a process's. Setting fails if there are too many. */
+bool sampler_set_runtime(struct sampler *sampler, u64 key, const struct runtime *runtime);
+bool sampler_read_runtime(const struct sampler *sampler, u64 key, struct runtime *out);
+void sampler_remove_runtime(struct sampler *sampler, u64 key);
+u32 sampler_code_generation(const struct sampler *sampler);
+
 /* Samples of the process then carry the size of that file, which must stay open. With -1 they merely stop waking us. */
 void sampler_watch_perf_map(struct sampler *sampler, u64 process, int fd, bool has_jitdump);
 void sampler_unwatch_perf_map(struct sampler *sampler, u64 process);
@@ -70,3 +76,5 @@ void sampler_unwatch_perf_map(struct sampler *sampler, u64 process);
 const char *sampler_kernel_name(struct sampler *sampler, u64 frame, u64 before, bool *has_changed);
 /* The address is in the kernel's own image, whose frames need no fingerprint. */
 void sampler_note_kernel_image(struct sampler *sampler, u64 address);
+/* In a new generation, the notes on all code cross again. Returns its number. */
+u32 sampler_start_code_generation(struct sampler *sampler);

@@ -60,7 +60,7 @@ static void borrow_binaries(struct finisher *finisher, const struct sample_recor
 static void take_sample(struct finisher *finisher, const struct sample_record *sample)
 {
     if (sample->end == STACK_NEEDS_TABLE)
-        sample = late_samples_finish(finisher->late, sample);
+        sample = late_samples_finish(finisher->late, sample, &finisher->gathered->records);
     if (sample->own_pid)
         jit_names_notice(finisher->jit, sample);
     borrow_binaries(finisher, sample);
@@ -77,7 +77,7 @@ static void take_records(struct finisher *finisher, const struct batch *batch)
     for (const struct record *record = NULL; (record = record_after(&batch->records, record));) {
         if (record->type == RECORD_SAMPLE)
             take_sample(finisher, (const struct sample_record *)record);
-        else if (record->type == RECORD_CGROUP)
+        else if (record->type == RECORD_CGROUP || record->type == RECORD_CODE)
             buffer_append(&finisher->gathered->records, record, record->size);
         else if (record->type != RECORD_FILE)
             late_samples_add_piece(finisher->late, record);
@@ -94,6 +94,7 @@ void finisher_run(struct sampler *sampler, struct batch_queue *in, struct batch_
     for (bool is_last = false; !is_last;) {
         scoped(batch) struct batch *batch = batch_queue_pop(in);
         take_records(&finisher, batch);
+        late_samples_rest(finisher.late);
         if (!batch->checkpoint.is_due)
             continue;
         is_last = batch->checkpoint.is_last;
@@ -103,6 +104,7 @@ void finisher_run(struct sampler *sampler, struct batch_queue *in, struct batch_
         pass_on(&finisher, batch);
         if (is_tick) {
             binaries_sweep(finisher.binaries);
+            late_samples_sweep(finisher.late);
             jit_names_sweep(finisher.jit);
         }
     }

@@ -2,6 +2,8 @@
 
 #include "common/hash.h"
 #include "daemon/capture/records.h"
+#include "daemon/process/switches.h"
+#include "daemon/runtimes/generators.h"
 #include "daemon/unwind/native.h"
 
 /* A host sends one sample's pieces at a time, between those of other hosts. */
@@ -9,6 +11,8 @@ struct pieces {
     struct frame_state state;
     VECTOR(struct code_range) ranges;
     VECTOR(struct late_stack_record) stack; /* by address */
+    struct buffer pending;                  /* an interpreter's frames */
+    u64 switches;
 };
 
 struct late_samples {
@@ -17,6 +21,12 @@ struct late_samples {
     struct unwind_host *host;
     VECTOR(struct pieces) of_host;
     struct chunk chunk;
+    struct generators generators;
+    struct foreign_memory memory;
+    struct runtime runtime;
+    struct pending_frames pending;
+    struct id_map noted; /* the code that has been, since the last rest */
+    struct buffer *notes;
     struct {
         struct sample_record sample;
         u64 frames[FRAMES_MAX];
@@ -28,6 +38,8 @@ struct late_samples *late_samples_new(struct sampler *sampler, struct binaries *
     struct late_samples *late = xcalloc(1, sizeof(*late));
     late->sampler = sampler;
     late->binaries = binaries;
+    late->generators = (struct generators){sampler, .binaries = binaries};
+    late->memory.opener = OPENER;
     late->host = unwind_host_new();
     return late;
 }
@@ -36,6 +48,19 @@ static void drop(struct pieces *pieces)
 {
     vector_free(&pieces->ranges);
     vector_free(&pieces->stack);
+    vector_free(&pieces->pending);
+}
+
+void late_samples_rest(struct late_samples *late)
+{
+    foreign_memory_forget(&late->memory);
+    id_map_free(&late->noted);
+}
+
+void late_samples_sweep(struct late_samples *late)
+{
+    generators_sweep(&late->generators);
+    helper_stop_if_idle(&late->memory.opener);
 }
 
 void late_samples_free(struct late_samples *late)
@@ -43,6 +68,9 @@ void late_samples_free(struct late_samples *late)
     vector_each (pieces, &late->of_host)
         drop(pieces);
     vector_free(&late->of_host);
+    vector_free(&late->generators.listed);
+    foreign_memory_cleanup(&late->memory);
+    id_map_free(&late->noted);
     free(late->host);
     free(late);
 }
@@ -61,7 +89,11 @@ void late_samples_add_piece(struct late_samples *late, const struct record *piec
         vector_free(&pieces->stack); /* of a sample that found the ring full half-way */
         if (!first->keeps_ranges)
             vector_free(&pieces->ranges);
+        vector_free(&pieces->pending);
         pieces->state = first->state;
+        pieces->switches = first->switches;
+    } else if (piece->type == RECORD_LATE_FRAMES) {
+        buffer_append(&pieces->pending, piece + 1, piece->size - sizeof(*piece));
     } else if (piece->type == RECORD_LATE_RANGES) {
         const struct late_ranges_record *record = (const struct late_ranges_record *)piece;
         memcpy(vector_extend(&pieces->ranges, LATE_RANGES_PER_RECORD), record->ranges, sizeof(record->ranges));
@@ -107,15 +139,73 @@ static const struct chunk *find_chunk(void *context, struct chunk_key key)
     return sampler_read_chunk(late->sampler, key, &late->chunk) ? &late->chunk : NULL;
 }
 
-const struct sample_record *late_samples_finish(struct late_samples *late, const struct sample_record *sample)
+static const struct runtime *find_runtime(void *context, u64 key)
+{
+    struct late_samples *late = context;
+    const struct pieces *pieces = pieces_of(late, &late->finished.sample.record);
+    if (sampler_read_runtime(late->sampler, key, &late->runtime))
+        return &late->runtime;
+    if (key != process_key(&late->finished.sample.task))
+        return NULL;
+    generators_meet(&late->generators, &late->memory, pieces->ranges.at, pieces->ranges.count, &late->runtime);
+    return &late->runtime;
+}
+
+static bool read_memory(void *context, void *to, u64 address, u64 size)
+{
+    return foreign_memory_read(&((struct late_samples *)context)->memory, to, address, size);
+}
+
+static bool is_news(void *context, u64 frame)
+{
+    struct late_samples *late = context;
+    return !id_map_get(&late->noted, mix(mix(0, process_key(&late->finished.sample.task)), frame));
+}
+
+static void take_note(void *context, struct code_record *note)
+{
+    struct late_samples *late = context;
+    note->generation = sampler_code_generation(late->sampler);
+    id_map_set(&late->noted, mix(mix(0, note->process), note->frame), 1);
+    buffer_append(late->notes, note, note->record.size);
+}
+
+/* With `may_gather`, an interpreter's frames are read from the process. Else they are those that came along. */
+static void unwind(struct late_samples *late, const struct sample_record *sample, bool may_gather)
 {
     struct sample_record *whole = memcpy(&late->finished, sample, sample->record.size);
     struct pieces *pieces = pieces_of(late, &sample->record);
+    late->pending = (struct pending_frames){.table = TABLE_OF_JIT};
+    if (pieces->pending.count)
+        memcpy(&late->pending, pieces->pending.at, pieces->pending.count);
+    struct unwind_source source = {read_word,
+                                   find_mapping,
+                                   find_chunk,
+                                   late,
+                                   find_runtime,
+                                   read_memory,
+                                   is_news,
+                                   take_note,
+                                   process_key(&sample->task),
+                                   may_gather ? NULL : &late->pending};
     u32 depth = sample->depth;
-    struct unwind_source source = {read_word, find_mapping, find_chunk, late};
     whole->end = (u8)unwind_natively(late->host, &source, &pieces->state, late->finished.frames, &depth);
     whole->depth = (u16)depth;
     whole->record.size = sizeof(*whole) + depth * sizeof(u64);
+}
+
+const struct sample_record *late_samples_finish(struct late_samples *late, const struct sample_record *sample,
+                                                struct buffer *notes)
+{
+    struct sample_record *whole = &late->finished.sample;
+    struct pieces *pieces = pieces_of(late, &sample->record);
+    late->notes = notes;
+    foreign_memory_choose(&late->memory, &sample->task);
+    unwind(late, sample, pieces->switches);
+    if (pieces->switches && unwind_host_has_gathered(late->host) &&
+        !thread_still_waits(&sample->task, pieces->switches - 1))
+        unwind(late, sample, false);
+    u32 depth = whole->depth;
     whole->stack_id = hash_bytes(late->finished.frames, depth * sizeof(u64), sample->stack_id + whole->end);
     bool has_generated_code = false;
     for (u32 i = 0; i < depth; i++)

@@ -10,4 +10,8 @@ void late_samples_free(struct late_samples *late);
 
 void late_samples_add_piece(struct late_samples *late, const struct record *piece);
 /* The whole sample, valid until the next call. The stack's bytes are dropped here. */
-const struct sample_record *late_samples_finish(struct late_samples *late, const struct sample_record *sample);
+const struct sample_record *late_samples_finish(struct late_samples *late, const struct sample_record *sample,
+                                                struct buffer *notes);
+/* After each batch: what has been read of processes goes stale. */
+void late_samples_rest(struct late_samples *late);
+void late_samples_sweep(struct late_samples *late);

@@ -226,10 +226,10 @@ static void add_batch(struct recorder *recorder, const struct batch *batch)
     for (const struct record *record = NULL; (record = record_after(&batch->records, record));) {
         if (record->type == RECORD_SAMPLE) {
             add_sample(recorder, (const struct sample_record *)record, batch->boot_time);
-            continue;
+        } else if (record->type == RECORD_CGROUP) {
+            threads_add_cgroup(&recorder->threads[0], (const struct cgroup_record *)record);
+            threads_add_cgroup(&recorder->threads[1], (const struct cgroup_record *)record);
         }
-        threads_add_cgroup(&recorder->threads[0], (const struct cgroup_record *)record);
-        threads_add_cgroup(&recorder->threads[1], (const struct cgroup_record *)record);
     }
     if (open_blocks_are_large(&recorder->filing.blocks))
         open_blocks_write(&recorder->filing.blocks, recorder->store, batch->boot_time + clock_now(CLOCK_BOOTTIME));
@@ -275,7 +275,7 @@ static void keep_up(struct recorder *recorder, int64_t now)
         log_line("there is no room for the whole of the last hour; raise max-size, free some disk or lower the rate");
     recorder->was_cramped |= done.is_cramped;
     if (done.ids_went)
-        stacks_forget_kernel(recorder->stacks);
+        stacks_forget_locations(recorder->stacks);
     if (done.has_changed)
         keep_within_cap(recorder);
 }

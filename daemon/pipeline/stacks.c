@@ -1,15 +1,14 @@
 #include "daemon/pipeline/stacks.h"
 
-#include "common/budget.h"
 #include "common/hash.h"
 #include "daemon/capture/records.h"
 #include "daemon/pipeline/kernel_names.h"
 #include "daemon/pipeline/native_names.h"
+#include "daemon/pipeline/runtime_names.h"
 #include "daemon/runtimes/jit_frames.h"
 
 enum {
-    OWN_FRAMES_MAX = 16,
-    JIT_NAME_MEMORY = 128 /* in the store's indexes */
+    OWN_FRAMES_MAX = 16
 };
 
 struct epoch_stacks {
@@ -34,10 +33,8 @@ struct stacks {
     struct id_map module_of_table;       /* in the batch at hand */
     const struct string_pool *jit_names; /* likewise */
     VECTOR(struct blank) blanks;
-    struct {
-        uint64_t began; /* tells it from the others */
-        size_t room;    /* for more names */
-    } jit_module;
+    struct generated_modules generated;
+    struct runtime_names *runtime;
 };
 
 struct stacks *stacks_new(struct sampler *sampler, struct store_writer *store)
@@ -45,6 +42,7 @@ struct stacks *stacks_new(struct sampler *sampler, struct store_writer *store)
     struct stacks *stacks = xcalloc(1, sizeof(*stacks));
     stacks->store = store;
     stacks->native = native_names_new(store);
+    stacks->runtime = runtime_names_new(sampler, store, &stacks->generated);
     kernel_names_start(&stacks->kernel, sampler, store);
     return stacks;
 }
@@ -60,18 +58,20 @@ void stacks_forget(struct stacks *stacks)
 {
     empty(&stacks->epochs[0]);
     empty(&stacks->epochs[1]);
-    kernel_names_forget(&stacks->kernel);
+    stacks_forget_locations(stacks);
 }
 
-void stacks_forget_kernel(struct stacks *stacks)
+void stacks_forget_locations(struct stacks *stacks)
 {
     kernel_names_forget(&stacks->kernel);
+    runtime_names_forget_ids(stacks->runtime);
 }
 
 void stacks_free(struct stacks *stacks)
 {
     stacks_forget(stacks);
     native_names_free(stacks->native);
+    runtime_names_free(stacks->runtime);
     id_map_free(&stacks->module_of_table);
     free(stacks);
 }
@@ -96,26 +96,25 @@ static void add_native_frame(struct stacks *stacks, struct epoch_stacks *table, 
     vector_push(&table->locations, id);
 }
 
-/* The store indexes a module whole, and JITs never run out of names, so those fill one module after another. */
-static uint32_t jit_module(struct stacks *stacks)
-{
-    if (!stacks->jit_module.room) {
-        stacks->jit_module.began = (uint64_t)clock_now(CLOCK_REALTIME);
-        stacks->jit_module.room = budget_share(SHARE_JIT_MODULE) / JIT_NAME_MEMORY;
-    }
-    return store_add_module(stacks->store, &(struct module){ORIGIN_JIT, "[jit]", "", "", stacks->jit_module.began, ""});
-}
-
 static uint32_t jit_location(struct stacks *stacks, u64 frame)
 {
     const char *name = string_pool_text(stacks->jit_names, (uint32_t)jit_frame_value(frame));
     name = *name ? name : UNNAMED_JIT;
     uint64_t key = hash_string(name, 0);
-    uint32_t module = jit_module(stacks), id = store_find_location(stacks->store, module, key);
+    uint32_t module = generated_module(&stacks->generated, stacks->store, ORIGIN_JIT, "[jit]"),
+             id = store_find_location(stacks->store, module, key);
     if (id)
         return id;
-    stacks->jit_module.room--;
+    stacks->generated.room--;
     return jit_frame_store(stacks->store, module, key, name);
+}
+
+static void add_runtime_frame(struct stacks *stacks, struct epoch_stacks *table, const struct sample_record *sample,
+                              u64 frame)
+{
+    uint32_t id = runtime_location(stacks->runtime, process_key(&sample->task), frame);
+    if (id)
+        vector_push(&table->locations, id);
 }
 
 /* How many frames at the leaf end are fprof's own way of taking the sample, or lie between such frames. */
@@ -150,6 +149,8 @@ static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const 
             add_native_frame(stacks, table, frames[i]);
         else if (frame_origin(frames[i]) == FRAME_JIT)
             vector_push(&table->locations, jit_location(stacks, frames[i]));
+        else if (is_runtime_frame(frames[i]))
+            add_runtime_frame(stacks, table, sample, frames[i]);
         else if (!stacks->kernel.are_hidden || i == first)
             vector_push(&table->locations,
                         kernel_location(&stacks->kernel, frames[i], i > 0 || sample->kind != TAKES_CPU));
@@ -204,6 +205,7 @@ void stacks_learn(struct stacks *stacks, const struct batch *batch)
     if (current->epoch != batch->epoch)
         empty(current);
     current->epoch = batch->epoch;
+    runtime_names_sweep(stacks->runtime);
     if (!batch->records.count)
         return;
     stacks->jit_names = &batch->jit_names;
@@ -215,7 +217,9 @@ void stacks_learn(struct stacks *stacks, const struct batch *batch)
             id_map_set(&stacks->module_of_table, binary->table, module);
     }
     for (const struct record *record = NULL; (record = record_after(&batch->records, record));)
-        if (record->type == RECORD_SAMPLE && ((const struct sample_record *)record)->has_stack)
+        if (record->type == RECORD_CODE)
+            runtime_names_add(stacks->runtime, (const struct code_record *)record);
+        else if (record->type == RECORD_SAMPLE && ((const struct sample_record *)record)->has_stack)
             add_stack(stacks, (const struct sample_record *)record);
     vector_sort(&stacks->blanks, compare_blanks);
     vector_each (binary, &batch->binaries)

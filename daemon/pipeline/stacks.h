@@ -22,6 +22,6 @@ struct known_stack *stacks_find(struct stacks *stacks, const struct sample_recor
 /* For when the store has dropped its latest rows. */
 void stacks_forget(struct stacks *stacks);
 /* For when the store has expired locations. Those of the stacks here are too recent for that. */
-void stacks_forget_kernel(struct stacks *stacks);
+void stacks_forget_locations(struct stacks *stacks);
 void stacks_sweep(struct stacks *stacks);
 void stacks_seek_debug_files_again(struct stacks *stacks);

@@ -123,6 +123,8 @@ static void unload(struct binaries *binaries, struct binary *binary)
 {
     sampler_remove_file(binaries->sampler, binary->sighting.range.key);
     sampler_unload_table(binaries->sampler, binary->facts.table.id, binary->chunk_count);
+    if (binary->facts.table.is_interpreter)
+        sampler_remove_runtime(binaries->sampler, binary->facts.table.id);
     binaries->chunk_count -= binary->chunk_count;
     budget_charge(-(ptrdiff_t)binary->chunk_count * CHUNK_MEMORY);
     binaries->listed_count--;
@@ -230,6 +232,8 @@ static struct error *load_table(struct binaries *binaries, struct binary *binary
     binary->facts.table.id = is_jit ? TABLE_OF_JIT : id;
     if (binary->facts.table.id != id)
         id_map_remove(&binaries->place_of_table, id);
+    binary->facts.table.is_interpreter =
+        binary->facts.runtime.is_interpreter && sampler_set_runtime(binaries->sampler, id, &binary->facts.runtime);
     binary->chunk_count = error ? 0 : chunk_count;
     binaries->chunk_count += binary->chunk_count;
     budget_charge((ptrdiff_t)binary->chunk_count * CHUNK_MEMORY);
@@ -300,6 +304,21 @@ bool binaries_table(struct binaries *binaries, const struct code_range *range, c
     }
     *out = binary->facts.table;
     return true;
+}
+
+bool binaries_runtime(struct binaries *binaries, const struct code_range *range, const struct task_identity *task,
+                      struct runtime *out)
+{
+    if (range->key == KEY_JIT || !binaries_table(binaries, range, task, &(struct table){0}))
+        return false;
+    *out = find(binaries, &binaries->place_of_key, range->key)->facts.runtime;
+    return true;
+}
+
+const char *binaries_path(const struct binaries *binaries, u64 key)
+{
+    const struct binary *binary = find(binaries, &binaries->place_of_key, key);
+    return binary ? binary->path : "";
 }
 
 bool binaries_lend(struct binaries *binaries, u32 table, const struct task_identity *task, struct binary_loan *out)

@@ -31,6 +31,11 @@ void binaries_hear_of(struct binaries *binaries, const struct file_record *recor
 /* The table for code that a task was running, loaded now if need be. False if the file was never heard of. */
 bool binaries_table(struct binaries *binaries, const struct code_range *range, const struct task_identity *task,
                     struct table *out);
+/* Likewise, what the file says of the runtime that it is. */
+bool binaries_runtime(struct binaries *binaries, const struct code_range *range, const struct task_identity *task,
+                      struct runtime *out);
+/* "" if the file was never heard of. */
+const char *binaries_path(const struct binaries *binaries, u64 key);
 /* Notes that a stack shows the table's file. False if there is no such table. */
 bool binaries_lend(struct binaries *binaries, u32 table, const struct task_identity *task, struct binary_loan *out);
 /* Closes and unloads what has not been used of late. */

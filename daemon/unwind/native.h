@@ -11,6 +11,13 @@ struct unwind_source {
     /* The chunk must stay valid until the next call. */
     const struct chunk *(*find_chunk)(void *context, struct chunk_key key);
     void *context;
+    /* For the runtimes' walkers; with no find_runtime, there are none. A runtime too must stay valid. */
+    const struct runtime *(*find_runtime)(void *context, u64 key);
+    bool (*read_memory)(void *context, void *to, u64 address, u64 size);
+    bool (*is_news)(void *context, u64 frame);
+    void (*take_note)(void *context, struct code_record *note);
+    u64 process;
+    const struct pending_frames *pending; /* NULL to gather them now */
 };
 
 struct unwind_host;
@@ -21,6 +28,9 @@ struct unwind_host *unwind_host_new(void);
 /* Adds to the `*depth` frames, of FRAMES_MAX, that are there. */
 enum stack_end unwind_natively(struct unwind_host *host, const struct unwind_source *source,
                                const struct frame_state *state, u64 *frames, u32 *depth);
+
+/* Whether the last stack has an interpreter's frames. */
+bool unwind_host_has_gathered(const struct unwind_host *host);
 
 /* The bits of a return address that are not a signature. */
 u64 code_address_mask(void);

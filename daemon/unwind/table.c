@@ -113,7 +113,7 @@ static void pack(const struct row_set *set, struct built_table *out)
 {
     u32 first_bucket = set->stretches.at[0].start / BUCKET_SIZE;
     u32 buckets = MIN(vector_last(&set->stretches)->end / BUCKET_SIZE + 1 - first_bucket, TABLE_WORDS_MAX / 4);
-    out->table = (struct table){0, (u32)set->rules.count * RULE_WORDS, first_bucket, buckets};
+    out->table = (struct table){0, (u32)set->rules.count * RULE_WORDS, first_bucket, buckets, 0};
     vector_reserve(&out->words, out->table.index_at + buckets + set->rows.count + set->stretches.count + CHUNK_WORDS);
     vector_pad(&out->words, out->table.index_at + buckets + 1);
     memcpy(out->words.at, set->rules.at, set->rules.count * sizeof(struct rule));

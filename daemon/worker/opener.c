@@ -54,6 +54,18 @@ struct opened_file opener_open_marked(struct helper *opener, uint32_t pid, uid_t
     return open_in_root(opener, OPEN_MARKED, pid, user, name);
 }
 
+struct error *opener_read_page(struct helper *opener, uint32_t tid, uint64_t address, struct buffer *out)
+{
+    scoped(vector) struct buffer bytes = {0};
+    struct open_request request = {{.range.start = address, .users.tid = tid}, .purpose = READ_PAGE};
+    put_struct(&bytes, &request);
+    scoped(message) struct message reply = EMPTY_MESSAGE;
+    TRY(helper_call(opener, &bytes, -1, &reply, clock_now(CLOCK_MONOTONIC) + OPEN_DEADLINE));
+    if (reply.bytes.count == FOREIGN_PAGE)
+        buffer_append(out, reply.bytes.at, FOREIGN_PAGE);
+    return NULL;
+}
+
 bool opened_file_is_overwritten(const struct opened_file *file)
 {
     struct statx now;

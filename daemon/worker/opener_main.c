@@ -1,4 +1,4 @@
-/* fprof-opener: finds and opens files for fprofd. It reads none of their contents beyond the ELF signature. */
+/* fprof-opener: opens files and copies processes' pages for fprofd. It parses nothing beyond the ELF signature. */
 #include <elf.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include "common/clock.h"
 #include "daemon/worker/opener.h"
@@ -137,11 +138,23 @@ static bool replace_if_fuse(int *fd, size_t copy_max)
     return true;
 }
 
+static struct error *send_page(const struct sighting *sighting)
+{
+    scoped(vector) struct buffer page = {0};
+    struct iovec ours = {vector_extend(&page, FOREIGN_PAGE), FOREIGN_PAGE};
+    struct iovec theirs = {(void *)sighting->range.start, FOREIGN_PAGE}; // NOLINT(performance-no-int-to-ptr)
+    if (process_vm_readv((pid_t)sighting->users.tid, &ours, 1, &theirs, 1, 0) != FOREIGN_PAGE)
+        page.count = 0;
+    return channel_send(HELPER_CHANNEL, &page, -1, NO_DEADLINE);
+}
+
 static struct error *serve(struct message *message)
 {
     struct reader in = message_reader(message);
     struct open_request request;
     get_struct(&in, &request);
+    if (request.purpose == READ_PAGE)
+        return send_page(&request.sighting);
     const char *path = read_string(&in);
     scoped(fd) int fd = request.purpose == OPEN_MAPPED  ? open_mapped(&request.sighting, path)
                         : request.purpose == OPEN_DEBUG ? open_debug(&request, path)

@@ -27,6 +27,7 @@ struct file_facts {
     char layout[LAYOUT_TEXT_SIZE]; /* as a stored module has it */
     bool has_dwarf, has_symbol_table;
     struct table table;
+    struct runtime runtime;
 };
 
 struct inspection {

@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#include "daemon/runtimes/runtime.h"
 #include "daemon/worker/sandbox/sandbox.h"
 #include "daemon/worker/worker.h"
 
@@ -41,6 +42,7 @@ static struct error *inspect(int fd, bool skips_table, struct buffer *reply)
         if (!skips_table)
             table_build(file, &built);
         facts.table = built.table;
+        runtime_recognise(file, &facts.runtime);
         describe_layout(file, facts.layout);
         GElf_Shdr header;
         facts.has_dwarf =

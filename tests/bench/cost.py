@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import statistics
 import time
+from pathlib import Path
 
 import harness
 import loads
@@ -47,12 +48,12 @@ def watch(profilers, load, seconds, database):
     return costs, statuses
 
 
-def report_costs(ours, peer=None):
+def report_costs(ours, peer=None, memory_target=0.5):
     for label, field, target in (
         ("CPU, us a sample", "cpu_us", 0.5),
         ("    in BPF programs", "bpf_us", None),
         ("    in processes", "process_us", None),
-        ("resident + BPF maps, mean MB", "memory_mb", 0.5),
+        ("resident + BPF maps, mean MB", "memory_mb", memory_target),
         ("    BPF maps", "maps_mb", None),
         ("    highest of four readings a second", "peak_mb", None),
     ):
@@ -76,8 +77,16 @@ def report_store(halfway, status, load_seconds):
         report.row("    second half", (status[noun] - halfway[noun]) / (samples - halfway["samples"]))
 
 
-def measure(folder, options):
-    half = 30 * options.scale
+@dataclasses.dataclass
+class Run:
+    database: Path
+    costs: list
+    statuses: list
+    load_seconds: float
+
+
+def side_by_side(script, folder, options, half):
+    """The costs are for the second HALF seconds."""
     database = folder / "fprof.db"
     loads.prepare(folder)
     with contextlib.ExitStack() as stack:
@@ -87,12 +96,17 @@ def measure(folder, options):
         enter(harness.Daemon(load, database, "-F", HZ, home=profilers[0]))
         if options.otel:
             profilers.append(enter(otel.running(options.otel, load, folder, HZ)))
-        process = loads.start(loads.MIXED, load, folder)
+        process = loads.start(script, load, folder)
         time.sleep(half)
         costs, statuses = watch(profilers, load, half, database)
         assert process.poll() is None, "the load stopped early"
         load.kill()
-        load_seconds = load.cpu_seconds()
+        return Run(database, costs, statuses, load.cpu_seconds())
+
+
+def measure(folder, options):
+    half = 30 * options.scale
+    run = side_by_side(loads.MIXED, folder, options, half)
     report.heading(f"Cost at {HZ} Hz on the mixed load, second half of {2 * half:g} s", "OTel" if options.otel else "")
-    report_costs(*costs)
-    report_store(*statuses, load_seconds)
+    report_costs(*run.costs)
+    report_store(*run.statuses, run.load_seconds)

@@ -1,4 +1,5 @@
 /* CFI, Go's table and machine code, into an unwind table. */
+#include "daemon/runtimes/runtime.h"
 #include "daemon/unwind/table.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -9,6 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (error)
         return 0;
     scoped(built_table) struct built_table built = {0};
+    runtime_recognise(file, &(struct runtime){0});
     table_build(file, &built);
     elf_file_content_hash(file);
     REQUIRE(built.words.count % CHUNK_WORDS == 0);

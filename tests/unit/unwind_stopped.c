@@ -104,13 +104,14 @@ int main(int argc, char **argv)
         {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15},
         r.rip,
         first_stack_pointer(),
+        r.fs_base,
         ~0U,
         false};
 
     scoped(memory) struct unwind_host *host = unwind_host_new();
     u64 frames[FRAMES_MAX];
     u32 depth = 0;
-    struct unwind_source source = {read_word, find_mapping, find_chunk, NULL};
+    struct unwind_source source = {read_word, find_mapping, find_chunk, .context = NULL};
     puts(unwind_natively(host, &source, &state, frames, &depth) == STACK_WHOLE ? "whole" : "incomplete");
     for (u32 i = 0; i < depth; i++) {
         const struct code_range *range = &mappings.at[frame_owner(frames[i]) - FIRST_TABLE].range;

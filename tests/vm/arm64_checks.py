@@ -28,7 +28,7 @@ stacks_of $! >go.folded
 fprofctl record -F 199 -o debian.db -- dash -ec '
     for i in $(seq 40); do /bin/true; done
     sqlite3 :memory: "with recursive n(i) as (select 1 union all select i + 1 from n limit 200000) select sum(i) from n"
-    python3 -c "sum(len(str(i)) for i in range(300000))"'
+    python3 -c "sum(len(str(i)) for i in range(1500000))"'
 fprofctl export -i debian.db --format folded >debian.folded
 fprofctl flat -i live.db --since 10m --by line --format json >lines.json
 """
@@ -111,3 +111,7 @@ def test_debians_programs_are_whole(outputs):
 
 def test_lines(outputs):
     assert any(row["function"] == "frameless" and row["line"] for row in json.loads(outputs["lines"])["rows"])
+
+
+def test_python_frames(outputs):
+    assert harness.count(outputs["debian"], lambda frames: "<module>" in frames and "<genexpr>" in frames) > 20

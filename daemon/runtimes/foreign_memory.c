@@ -1,0 +1,59 @@
+#include "daemon/runtimes/foreign_memory.h"
+
+#include <sys/param.h>
+
+#include "common/clock.h"
+#include "daemon/worker/opener.h"
+
+enum {
+    PAGES_MAX = 1024,
+    UNREADABLE = PAGES_MAX + 1
+};
+
+void foreign_memory_forget(struct foreign_memory *memory)
+{
+    id_map_free(&memory->place_of_page);
+    vector_free(&memory->pages);
+}
+
+void foreign_memory_cleanup(struct foreign_memory *memory)
+{
+    foreign_memory_forget(memory);
+    helper_stop(&memory->opener);
+    vector_free(&memory->stuck);
+}
+
+void foreign_memory_choose(struct foreign_memory *memory, const struct task_identity *task)
+{
+    if (process_key(task) != process_key(&memory->task))
+        foreign_memory_forget(memory);
+    memory->task = *task;
+}
+
+static uint32_t load_page(struct foreign_memory *memory, u64 page)
+{
+    if (filesystem_is_avoided(&memory->stuck, memory->task.uid, clock_now(CLOCK_MONOTONIC)))
+        return UNREADABLE;
+    if (memory->place_of_page.count >= PAGES_MAX)
+        foreign_memory_forget(memory);
+    size_t before = memory->pages.count;
+    scoped(error) struct error *error = opener_read_page(&memory->opener, memory->task.tid, page, &memory->pages);
+    filesystem_note_answer(&memory->stuck, memory->task.uid, !error, "a runtime's memory");
+    uint32_t place = memory->pages.count > before ? (uint32_t)(memory->pages.count / FOREIGN_PAGE) : UNREADABLE;
+    id_map_set(&memory->place_of_page, page, place);
+    return place;
+}
+
+bool foreign_memory_read(struct foreign_memory *memory, void *to, u64 address, u64 size)
+{
+    for (u64 done = 0, part; done < size; done += part) {
+        u64 within = (address + done) % FOREIGN_PAGE, page = address + done - within;
+        uint32_t place = page ? id_map_get(&memory->place_of_page, page) : UNREADABLE;
+        place = place ? place : load_page(memory, page);
+        if (place == UNREADABLE)
+            return false;
+        part = MIN(size - done, FOREIGN_PAGE - within);
+        memcpy((char *)to + done, memory->pages.at + (size_t)(place - 1) * FOREIGN_PAGE + within, part);
+    }
+    return true;
+}

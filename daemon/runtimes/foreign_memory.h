@@ -1,0 +1,21 @@
+/* Reads a running process's memory through the opener, because a page can lie on a filesystem that does not answer. */
+#pragma once
+
+#include "bpf/abi.h"
+#include "common/id_map.h"
+#include "daemon/process/stuck_filesystems.h"
+#include "daemon/worker/helper.h"
+
+struct foreign_memory {
+    struct helper opener;
+    struct task_identity task;
+    struct id_map place_of_page;
+    struct buffer pages;
+    struct stuck_filesystems stuck; /* by user */
+};
+
+/* Pages are kept until the process changes, or they are forgotten. */
+void foreign_memory_choose(struct foreign_memory *memory, const struct task_identity *task);
+bool foreign_memory_read(struct foreign_memory *memory, void *to, u64 address, u64 size);
+void foreign_memory_forget(struct foreign_memory *memory);
+void foreign_memory_cleanup(struct foreign_memory *memory);

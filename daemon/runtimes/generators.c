@@ -1,0 +1,47 @@
+#include "daemon/runtimes/generators.h"
+
+#include <signal.h>
+
+#include "common/clock.h"
+#include "daemon/runtimes/runtime.h"
+
+/* A process is met again after this: it may have loaded a runtime since, or have been replaced by an exec. */
+#define MEMORY_OF_NONE MINUTE
+#define MEMORY_OF_RUNTIME HOUR
+
+static enum attachment attach(struct generators *generators, struct foreign_memory *memory,
+                              const struct code_range *range, struct runtime *out)
+{
+    if (!runtime_has_library(basename(binaries_path(generators->binaries, range->key))) ||
+        !binaries_runtime(generators->binaries, range, &memory->task, out))
+        return UNKNOWN_VERSION;
+    const struct runtime_support *support = runtime_support(out->kind);
+    u64 base = runtime_base(out, range->start, range->offset);
+    return support && support->attach ? support->attach(out, base, memory) : UNKNOWN_VERSION;
+}
+
+void generators_meet(struct generators *generators, struct foreign_memory *memory, const struct code_range *ranges,
+                     size_t count, struct runtime *out)
+{
+    enum attachment result = UNKNOWN_VERSION;
+    for (size_t i = 0; i < count && result == UNKNOWN_VERSION; i++)
+        result = attach(generators, memory, &ranges[i], out);
+    if (result != ATTACHED)
+        *out = (struct runtime){0};
+    u64 key = process_key(&memory->task);
+    int64_t until = clock_now(CLOCK_MONOTONIC) + (out->kind ? MEMORY_OF_RUNTIME : MEMORY_OF_NONE);
+    if (result != NOT_READY && sampler_set_runtime(generators->sampler, key, out))
+        vector_push(&generators->listed, {key, (pid_t)memory->task.pid, until});
+}
+
+void generators_sweep(struct generators *generators)
+{
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    for (size_t i = generators->listed.count; i--;) {
+        struct listed_generator *listed = &generators->listed.at[i];
+        if (listed->until < now || (kill(listed->pid, 0) && errno == ESRCH)) {
+            sampler_remove_runtime(generators->sampler, listed->key);
+            vector_remove(&generators->listed, listed);
+        }
+    }
+}

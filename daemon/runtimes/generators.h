@@ -1,0 +1,22 @@
+/* Tells the BPF program, for each process with generated code, which runtime's walker can step through it. */
+#pragma once
+
+#include "daemon/process/binaries.h"
+#include "daemon/runtimes/foreign_memory.h"
+
+struct listed_generator {
+    u64 key;
+    pid_t pid;
+    int64_t until;
+};
+
+struct generators {
+    struct sampler *sampler;
+    struct binaries *binaries;
+    VECTOR(struct listed_generator) listed;
+};
+
+/* For the process that `memory` reads, which maps those ranges. Its kind is RUNTIME_NONE if there is no walker. */
+void generators_meet(struct generators *generators, struct foreign_memory *memory, const struct code_range *ranges,
+                     size_t count, struct runtime *out);
+void generators_sweep(struct generators *generators);

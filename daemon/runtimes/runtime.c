@@ -1,0 +1,86 @@
+#include "daemon/runtimes/runtime.h"
+
+#include "daemon/symbols/symbol_section.h"
+
+extern const struct runtime_support python_support, hotspot_support;
+
+const struct runtime_support *runtime_support(unsigned kind)
+{
+    static const struct runtime_support *const all[RUNTIME_COUNT] = {
+        [RUNTIME_PYTHON] = &python_support,
+        [RUNTIME_HOTSPOT] = &hotspot_support,
+    };
+    return kind < RUNTIME_COUNT ? all[kind] : NULL;
+}
+
+u64 runtime_distance(const struct elf_file *file, u64 address)
+{
+    vector_each (segment, &file->segments)
+        if (segment->p_flags & PF_X)
+            return address - (segment->p_vaddr - segment->p_offset);
+    return 0;
+}
+
+void runtime_recognise(const struct elf_file *file, struct runtime *out)
+{
+    for (u16 kind = RUNTIME_NONE + 1; kind < RUNTIME_COUNT && elf_file_word_size(file) == 8; kind++) {
+        *out = (struct runtime){kind, .is_interpreter = !runtime_support(kind)->attach};
+        if (!runtime_support(kind)->recognise(file, out))
+            continue;
+        /* BOLT adds a second segment of code. */
+        vector_each (segment, &file->segments) {
+            if (segment->p_flags & PF_X) {
+                out->shifted_from = (u32)(segment->p_offset & -(u64)getpagesize());
+                out->shift = runtime_distance(file, segment->p_vaddr) - segment->p_offset;
+            }
+        }
+        return;
+    }
+    *out = (struct runtime){0};
+}
+
+bool runtime_has_library(const char *name)
+{
+    for (unsigned kind = RUNTIME_NONE + 1; kind < RUNTIME_COUNT; kind++)
+        if (runtime_support(kind)->library && !strcmp(runtime_support(kind)->library, name))
+            return true;
+    return false;
+}
+
+GElf_Sym runtime_symbol(const struct elf_file *file, const char *name)
+{
+    struct symbol_section symbols = symbol_section_open(file, ".dynsym");
+    if (symbols.count <= 1)
+        symbols = symbol_section_open(file, ".symtab");
+    /* Every file is asked, and nearly none has the name. */
+    if (!symbols.count || !memmem(symbols.names.at, reader_left(&symbols.names), name, strlen(name) + 1))
+        return (GElf_Sym){0};
+    for (size_t i = 0; i < symbols.count; i++)
+        if (symbol_section_get(&symbols, i).st_shndx && !strcmp(symbol_section_name(&symbols, i), name))
+            return symbol_section_get(&symbols, i);
+    return (GElf_Sym){0};
+}
+
+struct code_parts code_parts_of(const struct code_record *record)
+{
+    struct code_parts parts = {.head = record};
+    struct reader bytes = reader_of(record + 1, record->record.size - sizeof(*record));
+    for (size_t i = 0; i < CODE_PARTS; i++)
+        parts.at[i] = read_part(&bytes, record->sizes[i]);
+    return parts;
+}
+
+void runtime_function_clear(struct runtime_function *function)
+{
+    function->name.count = function->instance.count = function->namespace_name.count = 0;
+    function->module.count = function->file.count = function->first_line = 0;
+}
+
+void runtime_function_cleanup(struct runtime_function *function)
+{
+    vector_free(&function->name);
+    vector_free(&function->instance);
+    vector_free(&function->namespace_name);
+    vector_free(&function->module);
+    vector_free(&function->file);
+}

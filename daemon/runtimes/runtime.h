@@ -1,0 +1,53 @@
+/* A language runtime, as the daemon sees it. Its walker is in bpf/, and bpf/runtimes.h tells the two sorts apart. */
+#pragma once
+
+#include "bpf/abi.h"
+#include "common/buffer.h"
+#include "daemon/elf/elf_file.h"
+#include "daemon/runtimes/foreign_memory.h"
+#include "schema/model.h"
+
+/* The parts of a code_record, which hold whatever the profiled program put there. */
+struct code_parts {
+    const struct code_record *head;
+    struct reader at[CODE_PARTS];
+};
+
+struct runtime_function {
+    struct buffer name, instance, namespace_name, module, file;
+    enum origin origin;
+    uint32_t first_line;
+};
+
+enum attachment {
+    ATTACHED,
+    NOT_READY,
+    UNKNOWN_VERSION
+};
+
+struct runtime_support {
+    /* In the sandbox: fills in the layout, if the file is a known version of the runtime. */
+    bool (*recognise)(const struct elf_file *file, struct runtime *out);
+    /* Only for a generator: its file's name, and what turns the file's layout into that of a process. */
+    const char *library;
+    enum attachment (*attach)(struct runtime *runtime, u64 base, struct foreign_memory *memory);
+    /* Leaves the name empty for code that is only the runtime's own plumbing. */
+    void (*describe)(const struct code_parts *code, struct runtime_function *out);
+    /* 0 if it is not known. */
+    uint32_t (*find_line)(const struct code_parts *code, uint32_t position);
+};
+
+/* By enum runtime_kind; NULL for none. */
+const struct runtime_support *runtime_support(unsigned kind);
+/* Leaves the kind at RUNTIME_NONE for other files. */
+void runtime_recognise(const struct elf_file *file, struct runtime *out);
+bool runtime_has_library(const char *name);
+
+struct code_parts code_parts_of(const struct code_record *record);
+void runtime_function_clear(struct runtime_function *function);
+void runtime_function_cleanup(struct runtime_function *function);
+
+/* A symbol that the file defines and exports, or that a static program has; zeroed if there is none. */
+GElf_Sym runtime_symbol(const struct elf_file *file, const char *name);
+/* An address in the file, as a distance from the base that walkers and `attach` are given. */
+u64 runtime_distance(const struct elf_file *file, u64 address);

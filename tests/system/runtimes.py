@@ -1,0 +1,63 @@
+"""The interpreters and JDKs to try: Debian's, and those in FPROF_PYTHONS and FPROF_JDKS, which are separated by spaces."""
+
+import math
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import harness
+import loads
+
+FOLDER = harness.WORKLOADS / "runtimes"
+PYTHONS = ["/usr/bin/python3", *os.environ.get("FPROF_PYTHONS", "").split()]
+JDKS = ["/usr/lib/jvm/default-java", *os.environ.get("FPROF_JDKS", "").split()]
+PY_SPY = os.environ.get("FPROF_PY_SPY") or shutil.which("py-spy")
+
+
+def marked_lines(source, mark):
+    """The numbers of the lines that end in the comment MARK."""
+    lines = enumerate((FOLDER / source).read_text().splitlines(), 1)
+    return [number for number, line in lines if line.endswith((f"# {mark}", f"// {mark}"))]
+
+
+def assert_share(part, whole, expected, slack=0.02):
+    """Within four standard errors, and SLACK for the workload's own imprecision."""
+    assert whole > 100
+    assert abs(part / whole - expected) <= 4 * math.sqrt(expected * (1 - expected) / whole) + slack, (part, whole)
+
+
+def has_run(frames, *names):
+    """Whether NAMES follow one another in a stack."""
+    return any(frames[at:][: len(names)] == names for at in range(len(frames)))
+
+
+def named_share(database):
+    """Of the frames that are not native."""
+    stacks = harness.folded(database, "--no-native")
+    frames = [(frame, samples) for stack, samples in stacks for frame in stack if frame != "[incomplete]"]
+    return 1 - sum(samples for frame, samples in frames if frame in ("[unknown]", "[jit]")) / sum(n for _, n in frames)
+
+
+def whole_share(database):
+    roots = loads.user_roots(harness.folded(database))
+    return 1 - (roots["[incomplete]"] + roots["[truncated]"]) / roots.total()
+
+
+def python_program(python=sys.executable):
+    """A real one: flake8 on some of the standard library."""
+    library = Path(harness.run(python, "-c", "import os; print(os.__file__)").stdout.strip()).parent
+    return [python, "-m", "flake8", "--exit-zero", "-j1", "--isolated", library / "asyncio", library / "email"]
+
+
+def javac_program(jdk, folder, classes):
+    """javac on sources that are heavy with lambdas and generics."""
+    method = """static Map<String, List<Integer>> m{0}(List<String> in) {{
+        return in.stream().filter(x -> x.length() > {0})
+            .collect(Collectors.groupingBy(x -> x + "{0}", Collectors.mapping(String::length, Collectors.toList())));
+    }}\n"""
+    sources = [folder / f"C{number}.java" for number in range(classes)]
+    for source in sources:
+        methods = "".join(method.format(number) for number in range(10))
+        source.write_text(f"import java.util.*;\nimport java.util.stream.*;\nclass {source.stem} {{\n{methods}}}\n")
+    return [Path(jdk, "bin/javac"), "-d", folder, *sources]

@@ -1,0 +1,94 @@
+"""The HotSpot JVM's frames. tests/system/runtimes.py says how to try more JDKs."""
+
+import collections
+import functools
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import runtimes
+from harness import count, folded, fprofctl, record, run, view
+from runtimes import assert_share, has_run
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="fprof walks Java's frames only on x86-64")
+KNOWN = "shop.mill.Known"
+
+
+def at(method, mark):
+    return f"{KNOWN}.{method} at Known.java:{runtimes.marked_lines('Known.java', mark)[0]}"
+
+
+@pytest.fixture(scope="module")
+def classes(root, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    run(Path(runtimes.JDKS[0], "bin/javac"), "-d", folder, runtimes.FOLDER / "Known.java")
+    return folder
+
+
+@pytest.fixture(params=runtimes.JDKS)
+def java(request, classes):
+    return lambda *arguments, flags=(): [Path(request.param, "bin/java"), *flags, "-cp", classes, KNOWN, *arguments]
+
+
+def totals(database, *options):
+    return collections.Counter({row["name"]: row["total"] for row in view("flat", database, *options)["rows"]})
+
+
+EAGER = ["-XX:CompileThresholdScaling=0.01", "-Xbatch"]
+SLOW = functools.partial(pytest.param, marks=pytest.mark.long)
+
+
+@pytest.mark.parametrize(
+    "flags", ["", SLOW("-Xint"), SLOW("-XX:TieredStopAtLevel=1"), SLOW("-XX:+PreserveFramePointer")]
+)
+def test_shares_and_lines(java, database, flags):
+    record(database, *java("shares", 15, flags=flags.split()))
+    by_function, by_line = totals(database), totals(database, "--by", "line")
+    grind, sift = by_function[f"{KNOWN}.grind"], by_function[f"{KNOWN}.sift"]
+    assert_share(grind, grind + sift, 2 / 3, slack=0.05)
+    assert by_line[at("grind", "grind-long")] + by_line[at("grind", "grind-short")] >= grind - 2
+    assert_share(by_line[at("grind", "grind-long")], grind, 3 / 4, slack=0.05)
+    assert by_line[at("spin", "spin")] >= by_function[f"{KNOWN}.stir"] > 0.75 * (grind + sift)
+    # The first compiler's last instruction of the loop counts for the next line.
+    assert by_line[at("stir", "stir")] > (0.4 if "Level=1" in flags else 0.9) * by_function[f"{KNOWN}.stir"]
+    assert totals(database, "--by", "instance")[f"{KNOWN}.grind(String[], int)"] == grind
+    assert totals(database, "--by", "namespace", "--no-native")["shop.mill"] >= grind + sift
+    assert totals(database, "--by", "file")["shop/mill/Known.java"] >= grind + sift
+
+
+def test_inlined_methods(java, database):
+    record(database, *java("shares", 15, flags=[f"-XX:CompileCommand=inline,{KNOWN}::stir", *EAGER]))
+    stir = f"{KNOWN}.stir"
+    assert f"{at('stir', 'stir')} [inlined]" in fprofctl("stacks", "-i", database).stdout
+    assert totals(database, "--no-inline")[stir] < 0.5 * totals(database)[stir]
+
+
+@pytest.mark.parametrize("flags", [[], SLOW(EAGER)])
+def test_unloaded_code_keeps_its_name(java, classes, database, flags):
+    record(database, *java("churn", classes / "shop/mill/Known$Made00.class", flags=flags))
+    stacks = folded(database, "--no-native")
+    calls = {frames[2:4] for frames, _ in stacks if len(frames) > 3 and "Made" in frames[3] and "run" in frames[3]}
+    assert calls == {(f"{KNOWN}.call{'Odd' if n % 2 else 'Even'}", f"{KNOWN}$Made{n}.run") for n in range(10, 40)}
+
+
+def test_waits(java, cgroup, database):
+    record(database, *java("nap", 300), options=("--kind", "offcpu"))
+    stacks = folded(database, "--kind", "offcpu")
+    assert 280e3 < count(stacks, lambda frames: has_run(frames, f"{KNOWN}.main", f"{KNOWN}.nap")) < 500e3
+    process = cgroup.start(*java("nap", 60000), stdout=subprocess.PIPE)
+    process.stdout.readline()
+    run("sleep", 0.05)
+    assert at("nap", "nap") in fprofctl("threads", "--pid", process.pid).stdout
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("jdk", runtimes.JDKS)
+def test_javac_is_whole_and_named(root, jdk, database, tmp_path):
+    record(database, *runtimes.javac_program(jdk, tmp_path, 50))
+    stacks = folded(database, "--no-native")
+    in_javac = [(frames, samples) for frames, samples in stacks if "com.sun.tools.javac.comp.Attr.attribTree" in frames]
+    assert count(in_javac, lambda frames: frames[0] == "com.sun.tools.javac.Main.main") > 0.99 * count(in_javac) > 500
+    assert runtimes.whole_share(database) >= 0.99
+    assert runtimes.named_share(database) >= 0.99

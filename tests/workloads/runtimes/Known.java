@@ -1,0 +1,84 @@
+package shop.mill;
+
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** Java work of known shapes: `Known MODE`. A comment that ends a line is how the tests find it. */
+public class Known {
+    static volatile long sink;
+
+    static long now() {
+        return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
+    }
+
+    static long stir(long rounds) {
+        long value = sink;
+        for (long i = 0; i < rounds; i++) { value = value * 31 + (value >>> 7); } // stir
+        return value;
+    }
+
+    public static void spin(int milliseconds) {
+        for (long end = now() + milliseconds * 1000000L; now() < end;) {
+            sink = stir(20000); // spin
+        }
+    }
+
+    static void grind(String[] grain, int times) {
+        spin(30); // grind-long
+        spin(10); // grind-short
+    }
+
+    static void sift() {
+        spin(20); // sift
+    }
+
+    static class Loader extends ClassLoader {
+        Runnable load(byte[] bytes) throws Exception {
+            return (Runnable) defineClass(null, bytes, 0, bytes.length).getConstructor().newInstance();
+        }
+    }
+
+    static void callEven(Runnable made) {
+        for (int i = 0; i < 20; i++) { made.run(); }
+    }
+
+    static void callOdd(Runnable made) {
+        for (int i = 0; i < 20; i++) { made.run(); }
+    }
+
+    /** Each class is unloaded before the next, of the same shape, takes its place. */
+    static void churn(Path model) throws Exception {
+        String bytes = Files.readString(model, java.nio.charset.StandardCharsets.ISO_8859_1);
+        for (int number = 10; number < 40; number++) {
+            Runnable made = new Loader().load(bytes.replace("Made00", "Made" + number).getBytes("ISO-8859-1"));
+            if (number % 2 == 0) { callEven(made); } else { callOdd(made); }
+            made = null;
+            System.gc();
+        }
+    }
+
+    public static class Made00 implements Runnable {
+        public void run() {
+            spin(1);
+        }
+    }
+
+    static void nap(int milliseconds) throws Exception {
+        System.out.println();
+        Thread.sleep(milliseconds); // nap
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        if (arguments[0].equals("churn")) {
+            churn(Path.of(arguments[1]));
+        } else if (arguments[0].equals("nap")) {
+            nap(Integer.parseInt(arguments[1]));
+        } else {
+            for (int round = 0; round < Integer.parseInt(arguments[1]); round++) {
+                grind(arguments, round);
+                sift();
+            }
+        }
+    }
+}

@@ -1,0 +1,148 @@
+"""Python work of known shapes: `known.py MODE`. A comment that ends a line is how the tests find it."""
+
+import asyncio
+import ctypes
+import hashlib
+import sys
+import threading
+import time
+
+
+def spin(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        for number in range(2000):
+            number *= number
+
+
+class Mill:
+    def grind(self):
+        spin(0.03)  # grind-long
+        spin(0.01)  # grind-short
+
+
+def sift():
+    spin(0.02)  # sift
+
+
+def own_lines(rounds):
+    total = 0
+    for _ in range(3 * rounds):  # own-long
+        total ^= 5  # own-long
+    for _ in range(rounds):  # own-short
+        total ^= 5  # own-short
+
+
+def shares():
+    for _ in range(int(sys.argv[2])):
+        Mill().grind()
+        sift()
+        own_lines(200000)
+
+
+def without_gil():
+    data = bytes(1 << 22)
+    while time.thread_time() < 0.2:
+        hashlib.sha256(data)
+
+
+def with_gil():
+    spin(0.2)
+
+
+def threads():
+    started = [threading.Thread(target=work) for work in (without_gil, with_gil)]
+    for thread in started:
+        thread.start()
+    for thread in started:
+        thread.join()
+
+
+def produce():
+    yield spin(0.1)
+
+
+def relay():
+    yield from produce()
+
+
+async def serve():
+    await asyncio.sleep(0)
+    spin(0.1)
+
+
+async def accept():
+    await serve()
+
+
+def compare(_left, _right):
+    spin(0.1)
+    return 0
+
+
+class Größe:
+    def __init__(self):
+        self.計算()
+
+    def 計算(self):
+        spin(0.1)
+
+
+def descend(depth):
+    return descend(depth - 1) if depth else spin(0.1)
+
+
+def shapes():
+    list(relay())
+    asyncio.run(accept())
+    callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(compare)
+    ctypes.CDLL(None).qsort((ctypes.c_int * 2)(), 2, 4, callback)
+    Größe()
+    sys.setrecursionlimit(5000)
+    descend(100)
+    descend(2000)
+
+
+def churn():
+    """Each function takes the addresses of the one before, and only its caller tells which it should be."""
+    for number in range(10, 50):
+        scope = {"spin": spin}
+        exec(f"def made_{number}():\n    spin(0.01)", scope)
+        (call_even if number % 2 == 0 else call_odd)(scope.pop(f"made_{number}"))
+
+
+def call_even(function):
+    function()
+
+
+def call_odd(function):
+    function()
+
+
+def nap():
+    print(flush=True)
+    time.sleep(float(sys.argv[2]))  # nap
+
+
+def hoard():
+    malloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(("malloc", ctypes.CDLL(None)))
+    for _ in range(100):
+        ctypes.memset(malloc(1 << 20), 1, 1 << 20)
+
+
+def kinds():
+    spin(0.1)
+    hoard()
+    nap()
+
+
+def busy():
+    print(flush=True)
+    spin(60)
+
+
+def brief():
+    spin(0.01)
+
+
+globals()[sys.argv[1]]()
