@@ -25,7 +25,7 @@ INLINE const struct runtime *find_runtime(struct unwind_host *host __attribute__
 
 INLINE u64 code_mark(const struct unwind_host *host, u64 frame)
 {
-    return mix(mix(settings.seed + host->generation, host->walk.process), frame);
+    return mix(mix(settings.seed + host->walk.generation, host->walk.process), frame);
 }
 
 SUBPROGRAM int is_news(struct unwind_host *host, u64 frame)
@@ -42,7 +42,6 @@ SUBPROGRAM int send_note(struct unwind_host *host)
     struct code_record *head = &host->note.head;
     u64 size = (head->record.size + 7UL) & ~7UL, mark = code_mark(host, head->frame);
     head->record = record_header(host, RECORD_CODE, size);
-    head->generation = host->generation;
     OPAQUE(size);
     if (size > sizeof(host->note) || bpf_ringbuf_output(&ring, head, size, BPF_RB_NO_WAKEUP))
         host->is_short_of_room = 1;

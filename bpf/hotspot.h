@@ -275,6 +275,11 @@ static long narrow_to_scope(u32 step __attribute__((unused)), struct loop_contex
     return 0;
 }
 
+INLINE u64 compiled_frame(u64 compile_id, u64 offset)
+{
+    return chain_frame(compile_id << 24 | (u32)offset);
+}
+
 /* For the instruction at an address in the compiled method at hand. Returns an enum stack_end. */
 SUBPROGRAM int add_compiled_frame(struct unwind_host *host, u64 address)
 {
@@ -284,7 +289,7 @@ SUBPROGRAM int add_compiled_frame(struct unwind_host *host, u64 address)
     if (!host)
         return STACK_INCOMPLETE;
     HOTSPOT_LOCALS(host);
-    u64 frame = chain_frame(vm->compile_id << 24 | (u32)(address - vm->code));
+    u64 frame = compiled_frame(vm->compile_id, address - vm->code);
     if (!is_news(host, frame))
         return add_frame(host, frame);
     vm->scope = vm->chain_length = 0;
@@ -481,9 +486,33 @@ SUBPROGRAM int leave_interrupted_method(struct unwind_host *host)
     return leave_sized_frame(host, vm->frame_size, 1);
 }
 
-INLINE int step_through_blob(struct unwind_host *host)
+/* What is known of a return address, in the place of a rule in the unwinder's cache. */
+struct known_return {
+    u64 key;
+    u32 compile_id, offset, frame_size, block_distance;
+};
+_Static_assert(sizeof(struct known_return) <= sizeof(struct cached_rule), "it fits");
+
+/* Finding a blob and reading its header touches far more memory than seeing that it is still the same. */
+INLINE int is_still_known(struct unwind_host *host, const struct known_return *known, u64 key)
 {
     HOTSPOT_LOCALS(host);
+    u64 block = state->pc - known->block_distance;
+    return known->key == key && (u32)fetch_word(host, block + layout->compile_id) == known->compile_id &&
+           (u8)fetch_word(host, block + layout->block_used);
+}
+
+SUBPROGRAM int step_through_blob(struct unwind_host *host)
+{
+    if (!host)
+        return STACK_INCOMPLETE;
+    HOTSPOT_LOCALS(host);
+    u64 key = chain_frame(mix(walk_of(host)->process + walk_of(host)->generation, state->pc) >> 4);
+    struct known_return *known = (void *)&unwinder_of(host)->cache[key % (1 << RULE_CACHE_BITS)];
+    if (state->is_after_call && is_still_known(host, known, key))
+        return add_frame(host, compiled_frame(known->compile_id, known->offset)) == STACK_GOES_ON
+                   ? leave_sized_frame(host, known->frame_size, 1)
+                   : STACK_TRUNCATED;
     if (!find_blob(host, state->pc - state->is_after_call))
         return STACK_INCOMPLETE;
     if (!vm->method)
@@ -496,7 +525,13 @@ INLINE int step_through_blob(struct unwind_host *host)
         return STACK_INCOMPLETE;
     if (add_compiled_frame(host, pc - state->is_after_call) != STACK_GOES_ON)
         return STACK_TRUNCATED;
-    return state->is_after_call ? leave_sized_frame(host, vm->frame_size, 1) : leave_interrupted_method(host);
+    if (!state->is_after_call)
+        return leave_interrupted_method(host);
+    u64 offset = pc - 1 - vm->code;
+    if (pc == state->pc && !is_news(host, compiled_frame(vm->compile_id, offset)))
+        *known = (struct known_return){key, (u32)vm->compile_id, (u32)offset, (u32)vm->frame_size,
+                                       (u32)(pc - vm->blob + layout->block_size)};
+    return leave_sized_frame(host, vm->frame_size, 1);
 }
 
 /*

@@ -7,18 +7,14 @@
 #include "bpf/abi.h"
 
 /* Offsets in the interpreter's structures. tests/system/python_offsets.c says what each is. */
-#define PYTHON_OFFSETS(X)                                                                                              \
-    X(interpreters)                                                                                                    \
-    X(interpreter_next)                                                                                                \
-    X(interpreter_threads)                                                                                             \
-    X(thread_next)                                                                                                     \
-    X(thread_id)                                                                                                       \
-    X(thread_frame)                                                                                                    \
-    X(cframe_frame)                                                                                                    \
-    X(cframe_previous) X(frame_previous) X(frame_code) X(frame_globals) X(frame_instruction) X(frame_owner)            \
-        X(frame_copy) X(code_name) X(code_file) X(code_lines) X(code_first_line) X(code_instructions) X(code_copies)   \
-            X(object_size) X(bytes_data) X(dict_keys) X(text_state) X(text_kind_bit) X(text_ascii_data)                \
-                X(text_wide_data)
+// clang-format off
+#define PYTHON_OFFSETS(X) \
+    X(interpreters) X(interpreter_next) X(interpreter_threads) X(thread_next) X(thread_id) X(thread_frame) \
+    X(cframe_frame) X(cframe_previous) X(frame_previous) X(frame_code) X(frame_globals) X(frame_instruction) \
+    X(frame_owner) X(frame_copy) X(code_name) X(code_file) X(code_lines) X(code_first_line) X(code_instructions) \
+    X(code_copies) X(object_size) X(bytes_data) X(dict_keys) X(text_state) X(text_kind_bit) X(text_ascii_data) \
+    X(text_wide_data)
+// clang-format on
 
 struct python_layout {
     u64 runtime; /* _PyRuntime, from the walk's base */

@@ -43,10 +43,11 @@ SUBPROGRAM int load_runtime(struct unwind_host *host, u64 key)
     return 1;
 }
 
-INLINE void start_runtime_walk(struct unwind_host *host, u64 process)
+INLINE void start_runtime_walk(struct unwind_host *host, u64 process, u32 generation)
 {
     struct runtime_walk *walk = walk_of(host);
     walk->process = process;
+    walk->generation = generation;
     walk->loaded_key = walk->pending.table = walk->pending.count = walk->pending.placed = 0;
     unwinder_of(host)->knows_generator = 0;
 }

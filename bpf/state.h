@@ -50,8 +50,7 @@ struct unwind_host {
     u32 is_short_of_room;
     struct stack_window windows[2];
     struct unwinder unwinder;
-    u32 generation; /* of the sample's notes */
-    u64 switches;   /* as in a late_state_record */
+    u64 switches; /* as in a late_state_record */
     struct record late_frames;
     struct runtime_walk walk;
     union {

@@ -99,9 +99,8 @@ INLINE int load_user_state(struct unwind_host *host, struct task_struct *task)
     u->mapping.range.start = u->mapping.range.end = 0;
     host->mm = (u64)task->mm;
     host->recent_count = 0;
-    host->generation = code_generation;
     host->switches = host->interpreter.table.id = 0;
-    start_runtime_walk(host, process_key(&host->sample.task));
+    start_runtime_walk(host, process_key(&host->sample.task), code_generation);
     host->windows[0].address = host->windows[1].address = 1;
     return 1;
 }

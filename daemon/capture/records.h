@@ -16,5 +16,18 @@ static inline const u64 *sample_frames(const struct sample_record *sample)
     return (const u64 *)(sample + 1);
 }
 
+/* Growing by steps would copy a large batch several times, each into fresh pages. Room that is not used costs nothing.
+ */
+static inline void records_append(struct buffer *records, const struct record *record)
+{
+    enum {
+        FEW_RECORDS = 16 << 10,
+        MANY_RECORDS = 2 << 20
+    };
+    if (records->count > FEW_RECORDS)
+        vector_reserve(records, (size_t)MANY_RECORDS);
+    buffer_append(records, record, record->size);
+}
+
 /* The path that follows a record's fixed part. The caller frees it. */
 char *record_path(const struct record *record, size_t fixed_size);

@@ -12,6 +12,7 @@
 #include "common/budget.h"
 #include "common/clock.h"
 #include "daemon/capture/probes.h"
+#include "daemon/capture/records.h"
 #include "daemon/capture/requirements.h"
 #include "daemon/unwind/native.h"
 #include "sampler.skel.h"
@@ -125,10 +126,10 @@ static struct error *run_probe(struct sampler *sampler)
     return NULL;
 }
 
-static int keep_record(void *context, void *record, size_t size)
+static int keep_record(void *context, void *record, size_t size __attribute__((unused)))
 {
     struct buffer *records = ((struct sampler *)context)->drained;
-    buffer_append(records, record, size);
+    records_append(records, record);
     return records->count <= budget_share(SHARE_RING) ? 0 : -1;
 }
 

@@ -64,7 +64,7 @@ static void take_sample(struct finisher *finisher, const struct sample_record *s
     if (sample->own_pid)
         jit_names_notice(finisher->jit, sample);
     borrow_binaries(finisher, sample);
-    buffer_append(&finisher->gathered->records, sample, sample->record.size);
+    records_append(&finisher->gathered->records, &sample->record);
 }
 
 static void take_records(struct finisher *finisher, const struct batch *batch)
@@ -78,7 +78,7 @@ static void take_records(struct finisher *finisher, const struct batch *batch)
         if (record->type == RECORD_SAMPLE)
             take_sample(finisher, (const struct sample_record *)record);
         else if (record->type == RECORD_CGROUP || record->type == RECORD_CODE)
-            buffer_append(&finisher->gathered->records, record, record->size);
+            records_append(&finisher->gathered->records, record);
         else if (record->type != RECORD_FILE)
             late_samples_add_piece(finisher->late, record);
         if (finisher->gathered->records.count > GATHERED_BYTES_MAX || finisher->lent.count > GATHERED_BINARIES_MAX)

@@ -165,7 +165,6 @@ static bool is_news(void *context, u64 frame)
 static void take_note(void *context, struct code_record *note)
 {
     struct late_samples *late = context;
-    note->generation = sampler_code_generation(late->sampler);
     id_map_set(&late->noted, mix(mix(0, note->process), note->frame), 1);
     buffer_append(late->notes, note, note->record.size);
 }
@@ -187,6 +186,7 @@ static void unwind(struct late_samples *late, const struct sample_record *sample
                                    is_news,
                                    take_note,
                                    process_key(&sample->task),
+                                   sampler_code_generation(late->sampler),
                                    may_gather ? NULL : &late->pending};
     u32 depth = sample->depth;
     whole->end = (u8)unwind_natively(late->host, &source, &pieces->state, late->finished.frames, &depth);

@@ -1,6 +1,7 @@
 #include "daemon/pipeline/runtime_names.h"
 
 #include "common/hash.h"
+#include "daemon/capture/records.h"
 #include "daemon/runtimes/runtime.h"
 
 /* Samples on their way may need the generation before, so there are two. */
@@ -64,7 +65,7 @@ void runtime_names_add(struct runtime_names *names, const struct code_record *re
     if (record->generation == names->generation && !notes->records.count)
         names->began = clock_now(CLOCK_MONOTONIC);
     if (id_map_intern(&notes->place_of_code, mix(mix(0, record->process), record->frame), fresh) == fresh)
-        buffer_append(&notes->records, record, record->record.size);
+        records_append(&notes->records, &record->record);
 }
 
 void runtime_names_sweep(struct runtime_names *names)

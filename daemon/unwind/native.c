@@ -106,7 +106,7 @@ enum stack_end unwind_natively(struct unwind_host *host, const struct unwind_sou
     u->depth_max = USER_FRAMES_MAX;
     for (u32 i = 0; i < *depth; i++)
         u->depth_max += frame_origin(frames[i]) == FRAME_KERNEL;
-    start_runtime_walk(host, source->process);
+    start_runtime_walk(host, source->process, source->generation);
     if (source->pending)
         host->walk.pending = *source->pending;
     enum stack_end end = STACK_GOES_ON;

@@ -17,6 +17,7 @@ struct unwind_source {
     bool (*is_news)(void *context, u64 frame);
     void (*take_note)(void *context, struct code_record *note);
     u64 process;
+    u32 generation;
     const struct pending_frames *pending; /* NULL to gather them now */
 };
 

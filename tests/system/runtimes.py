@@ -1,4 +1,4 @@
-"""The interpreters and JDKs to try: Debian's, and those in FPROF_PYTHONS and FPROF_JDKS, which are separated by spaces."""
+"""The interpreters and JDKs to try: Debian's, and those in FPROF_PYTHONS and FPROF_JDKS, separated by spaces."""
 
 import math
 import os
