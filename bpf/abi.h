@@ -410,6 +410,7 @@ struct code_record {
     u16 sizes[CODE_PARTS];
     u8 widths[CODE_PARTS]; /* of a text's characters; 0 for UTF-8 */
     u8 runtime, form;
+    u8 is_cut; /* its last part */
 };
 
 struct code_note {

@@ -39,7 +39,7 @@ struct python_walk {
     u64 interpreter, thread; /* while the thread's state is sought */
     u64 frame, cframe;
     u64 globals, name, file, lines, first_line;
-    u64 hashed_file, file_hash;
+    u64 hashed_file, file_hash, is_from_string;
     s64 anchor_place; /* of the anchor that the frames at hand wait for, or -1 */
 };
 _Static_assert(sizeof(struct python_walk) <= 8UL * WALKER_WORDS && sizeof(struct python_layout) <= RUNTIME_LAYOUT_SIZE,
@@ -68,23 +68,31 @@ INLINE struct python_text python_text(struct unwind_host *host, u64 object)
                                 state & IS_COMPACT && !(width & (width - 1)) ? width : 0};
 }
 
-/* Freed code is soon replaced by code of the same shape at the same addresses, so only its texts tell it apart. */
-SUBPROGRAM int hash_python_text(struct unwind_host *host, u64 object)
+/* Of the last 256 bytes at most. 0 if they cannot be read. */
+SUBPROGRAM int hash_memory(struct unwind_host *host, u64 address, u64 size)
 {
     enum {
-        TAIL_WORDS = 4
+        WORDS_MAX = 32
     };
-    if (!host)
-        return 0;
-    struct python_text text = python_text(host, object);
-    u64 size = text.size < 8UL * TAIL_WORDS ? text.size : 8UL * TAIL_WORDS, hash = text.size;
-    __builtin_memset(walk_of(host)->fetched, 0, 8UL * TAIL_WORDS);
-    if (!text.width || !fetch(host, text.data + text.size - size, size))
+    u64 part = size < 8UL * WORDS_MAX ? size : 8UL * WORDS_MAX, hash = size;
+    if (!host || !fetch(host, address + size - part, part))
         return 0;
     UNROLLED
-    for (u64 i = 0; i < TAIL_WORDS; i++)
-        hash = mix(hash, fetched(host, 8 * i));
-    return (int)(hash >> 33 | 1);
+    for (u64 at = 0; at < 8UL * WORDS_MAX; at += 8) {
+        OPAQUE(part);
+        if (at >= part)
+            break;
+        u64 word = fetched(host, at) << (part - at < 8 ? 64 - 8 * (part - at) : 0);
+        hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15 + word;
+    }
+    return (int)(mix(hash, 0) >> 33 | 1);
+}
+
+/* Leaves its start fetched. */
+SUBPROGRAM int hash_python_text(struct unwind_host *host, u64 object)
+{
+    struct python_text text = host ? python_text(host, object) : (struct python_text){0};
+    return text.width ? hash_memory(host, text.data, text.size) : 0;
 }
 
 SUBPROGRAM int add_python_text(struct unwind_host *host, u64 part, u64 object)
@@ -129,7 +137,10 @@ INLINE void describe_python_code(struct unwind_host *host, u64 frame)
     send_note(host);
 }
 
-/* The frame of a code object at its start, or 0. */
+/*
+ * The frame of a code object at its start, or 0. Freed code is soon replaced by code of the same shape at the same
+ * addresses, so only what it holds tells it apart.
+ */
 INLINE u64 identify_python_code(struct unwind_host *host, u64 code)
 {
     PYTHON_LOCALS(host);
@@ -139,13 +150,19 @@ INLINE u64 identify_python_code(struct unwind_host *host, u64 code)
     py->file = fetched(host, layout->code_file);
     py->lines = fetched(host, layout->code_lines);
     py->first_line = (u32)fetched(host, layout->code_first_line);
-    if (py->hashed_file != py->file)
+    if (py->hashed_file != py->file) {
         py->file_hash = (u64)hash_python_text(host, py->file);
+        py->is_from_string = (u8)fetched(host, 0) == '<';
+    }
     py->hashed_file = py->file;
     u64 name_hash = (u64)hash_python_text(host, py->name);
     if (!name_hash || !py->file_hash)
         return 0;
-    return code_frame(mix(mix(mix(code, py->first_line), py->lines), name_hash << 32 | py->file_hash));
+    u64 lines_hash =
+        (u64)hash_memory(host, py->lines + layout->bytes_data, fetch_word(host, py->lines + layout->object_size));
+    u64 module_hash = py->is_from_string ? (u64)hash_python_text(host, find_module_name(host)) : 0;
+    return code_frame(
+        mix(mix(mix(code, py->first_line), module_hash << 32 | lines_hash), name_hash << 32 | py->file_hash));
 }
 
 /* `copy` numbers the thread's own copy of the instructions, in builds with no GIL. */
@@ -200,17 +217,18 @@ INLINE int seek_python_thread(struct unwind_host *host, u32 is_first)
     PYTHON_LOCALS(host);
     struct runtime_walk *walk = walk_of(host);
     u64 *hint = &walk->threads[mix(walk->process, unwinder_of(host)->state.thread_pointer) % REMEMBERED_THREADS];
-    u64 thread = is_first ? *hint : py->thread;
+    if (is_first)
+        py->interpreter = fetch_word(host, walk->base + layout->runtime + layout->interpreters);
+    /* With subinterpreters a thread may have several states. The newest interpreter is first, and innermost. */
+    u64 thread = is_first && !fetch_word(host, py->interpreter + layout->interpreter_next) ? *hint : py->thread;
     try_python_thread(host, thread);
     if (py->frame) {
         *hint = thread;
-        py->interpreter = py->thread = 0;
+        py->thread = 0;
+        py->interpreter = is_first ? 0 : py->interpreter;
         return 1;
     }
-    if (is_first) {
-        py->interpreter = fetch_word(host, walk->base + layout->runtime + layout->interpreters);
-        py->thread = 0;
-    }
+    py->thread = is_first ? 0 : py->thread;
     if (!py->thread && py->interpreter) {
         py->thread = fetch_word(host, py->interpreter + layout->interpreter_threads);
         py->interpreter = fetch_word(host, py->interpreter + layout->interpreter_next);

@@ -12,7 +12,8 @@
 enum {
     FETCH_MAX = 512,
     WALKER_WORDS = 96,
-    REMEMBERED_THREADS = 256
+    REMEMBERED_THREADS = 256,
+    NOTED_BYTES_MAX = 128 << 10 /* in a sample: then notes go without their tables, lest it fill the ring */
 };
 
 struct runtime_walk {
@@ -20,6 +21,7 @@ struct runtime_walk {
     struct runtime runtime;
     u64 loaded_key;
     u64 process;
+    u64 noted_bytes;
     u32 generation;                  /* in another, every note is sent again */
     u64 base;                        /* of the interpreter's file: where its offset 0 would be */
     u64 own[WALKER_WORDS];           /* the walker's variables */
@@ -81,7 +83,10 @@ SUBPROGRAM int add_part(struct unwind_host *host, u64 part, u64 address, u64 siz
     struct code_note *note = note_of(host);
     u64 at = note->head.record.size - sizeof(note->head),
         most = part == CODE_PARTS - 1 ? CODE_TABLE_MAX : CODE_TEXT_MAX;
+    most = part == CODE_PARTS - 1 && walk_of(host)->noted_bytes > NOTED_BYTES_MAX ? 0 : most;
+    note->head.is_cut = size > most;
     size = size < most ? size : most;
+    walk_of(host)->noted_bytes += size;
     OPAQUE(at);
     OPAQUE(size);
     if (at > (CODE_PARTS - 1UL) * CODE_TEXT_MAX || size > CODE_TABLE_MAX ||

@@ -48,6 +48,7 @@ INLINE void start_runtime_walk(struct unwind_host *host, u64 process, u32 genera
     struct runtime_walk *walk = walk_of(host);
     walk->process = process;
     walk->generation = generation;
+    walk->noted_bytes = 0;
     walk->loaded_key = walk->pending.table = walk->pending.count = walk->pending.placed = 0;
     unwinder_of(host)->knows_generator = 0;
 }

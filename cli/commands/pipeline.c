@@ -280,7 +280,11 @@ struct error *pipeline_load_opened(struct pipeline *pipeline)
     TRY(pipeline_find_centre(pipeline, &centre));
     pipeline_rearrange(pipeline, centre);
     profile_use_spellings(&pipeline->profile);
-    return pipeline->profile.coverage.total.count ? NULL : error_new(NOTHING_LEFT);
+    if (pipeline->profile.coverage.total.count)
+        return NULL;
+    return pipeline->query.filters.no_native && !pipeline->query.filters.all.count
+               ? error_new("every frame is native, so --no-native leaves nothing; `fprofctl doctor` may say why")
+               : error_new(NOTHING_LEFT);
 }
 
 bool is_untrimmed_on_terminal(const struct request *request)

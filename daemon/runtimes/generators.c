@@ -9,6 +9,10 @@
 #define MEMORY_OF_NONE MINUTE
 #define MEMORY_OF_RUNTIME HOUR
 
+enum {
+    FAILURES_MAX = 64
+};
+
 static enum attachment attach(struct generators *generators, struct foreign_memory *memory,
                               const struct code_range *range, struct runtime *out)
 {
@@ -30,13 +34,18 @@ void generators_meet(struct generators *generators, struct foreign_memory *memor
         *out = (struct runtime){0};
     u64 key = process_key(&memory->task);
     int64_t until = clock_now(CLOCK_MONOTONIC) + (out->kind ? MEMORY_OF_RUNTIME : MEMORY_OF_NONE);
-    if (result != NOT_READY && sampler_set_runtime(generators->sampler, key, out))
+    /* One that is slow to get ready is then left alone until the next sweep. */
+    if (result == NOT_READY && ++generators->failures <= FAILURES_MAX)
+        return;
+    until = result == NOT_READY ? 0 : until;
+    if (sampler_set_runtime(generators->sampler, key, out))
         vector_push(&generators->listed, {key, (pid_t)memory->task.pid, until});
 }
 
 void generators_sweep(struct generators *generators)
 {
     int64_t now = clock_now(CLOCK_MONOTONIC);
+    generators->failures = 0;
     for (size_t i = generators->listed.count; i--;) {
         struct listed_generator *listed = &generators->listed.at[i];
         if (listed->until < now || (kill(listed->pid, 0) && errno == ESRCH)) {

@@ -14,6 +14,7 @@ struct generators {
     struct sampler *sampler;
     struct binaries *binaries;
     VECTOR(struct listed_generator) listed;
+    unsigned failures; /* since the last sweep */
 };
 
 /* For the process that `memory` reads, which maps those ranges. Its kind is RUNTIME_NONE if there is no walker. */

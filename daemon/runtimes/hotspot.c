@@ -57,7 +57,7 @@ struct vm_tables {
     u64 exported[EXPORTED_COUNT];
     struct id_map place_of_name;
     VECTOR(u64) values;
-    bool lacks_something;
+    bool lacks_something, has_failed_read;
 };
 
 static void vm_tables_cleanup(struct vm_tables *tables)
@@ -66,13 +66,14 @@ static void vm_tables_cleanup(struct vm_tables *tables)
     vector_free(&tables->values);
 }
 
-static u64 word_at(const struct vm_tables *tables, u64 address)
+static u64 word_at(struct vm_tables *tables, u64 address)
 {
     u64 word = 0;
-    return foreign_memory_read(tables->memory, &word, address, sizeof(word)) ? word : 0;
+    tables->has_failed_read |= !foreign_memory_read(tables->memory, &word, address, sizeof(word));
+    return word;
 }
 
-static u64 hash_text_at(const struct vm_tables *tables, u64 pointer, u64 seed)
+static u64 hash_text_at(struct vm_tables *tables, u64 pointer, u64 seed)
 {
     char text[TABLE_TEXT_MAX + 1] = "";
     foreign_memory_read(tables->memory, text, word_at(tables, pointer), TABLE_TEXT_MAX);
@@ -204,6 +205,8 @@ static enum attachment attach(struct runtime *runtime, u64 base, struct foreign_
     for (size_t i = 0; i < EXPORTED_COUNT; i++)
         tables.exported[i] = word_at(&tables, base + runtime->layout[i]);
     read_tables(&tables);
+    if (tables.has_failed_read)
+        return NOT_READY;
     /* The tables do not describe encodings or frames, so only versions that have been tried count. */
     unsigned version = (u32)word_at(&tables, field(&tables, "Abstract_VM_Version", "_vm_major_version"));
     if (version != 17 && version != 21 && version != 25)
@@ -212,7 +215,7 @@ static enum attachment attach(struct runtime *runtime, u64 base, struct foreign_
     find_offsets(&tables, version, &layout);
     bool is_ready = find_code(&tables, &layout);
     memcpy(runtime->layout, &layout, sizeof(layout));
-    return tables.lacks_something ? UNKNOWN_VERSION : is_ready ? ATTACHED : NOT_READY;
+    return tables.lacks_something ? UNKNOWN_VERSION : is_ready && !tables.has_failed_read ? ATTACHED : NOT_READY;
 }
 
 /* ---- Notes ---- */

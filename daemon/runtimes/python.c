@@ -203,13 +203,12 @@ static void describe(const struct code_parts *code, struct runtime_function *out
 }
 
 /* Python 3.9's pairs each start a line: they are steps in bytes and in lines. */
-static uint32_t line_by_starts(struct reader in, uint32_t line, uint32_t index)
+static uint32_t line_by_starts(struct reader in, uint32_t line, uint32_t index, bool is_cut)
 {
-    bool is_whole = reader_left(&in) < CODE_TABLE_MAX;
     for (uint32_t address = 0; reader_left(&in); line += (uint32_t)(int8_t)read_u8(&in))
         if ((address += read_u8(&in)) > 2 * index)
             return line;
-    return is_whole ? line : 0;
+    return is_cut ? 0 : line;
 }
 
 /* Python 3.10's each give a range: its size in bytes, and the step to its line. */
@@ -260,9 +259,9 @@ static uint32_t find_line(const struct code_parts *code, uint32_t position)
     uint32_t first = code->head->number, minor = code->head->form;
     if (!position)
         return first;
-    return (minor == 9    ? line_by_starts
-            : minor == 10 ? line_by_ranges
-                          : line_by_locations)(code->at[PYTHON_LINES], first, position - 1);
+    if (minor == 9)
+        return line_by_starts(code->at[PYTHON_LINES], first, position - 1, code->head->is_cut);
+    return (minor == 10 ? line_by_ranges : line_by_locations)(code->at[PYTHON_LINES], first, position - 1);
 }
 
 const struct runtime_support python_support = {.recognise = recognise, .describe = describe, .find_line = find_line};

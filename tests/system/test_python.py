@@ -103,6 +103,18 @@ def test_freed_code_keeps_its_name(python, database):
     assert calls <= {("call_odd" if number % 2 else "call_even", f"made_{number}") for number in range(10, 50)}
 
 
+def test_twins_are_told_apart(python, database):
+    rows = view("flat", record(database, python, KNOWN, "twins"), "--by", "line")["rows"]
+    found = {(row["file"][:6], row["module"], row["line"]) for row in rows if row["name"].startswith("twin at")}
+    for n in range(8):
+        assert {(f"/app_{n}", "m", 2), ("<a>", f"m{n}", 2), ("<b>", "m", n + 2)} <= found
+
+
+def test_subinterpreters(python, database):
+    stacks = folded(record(database, python, KNOWN, "nested"), "--no-native")
+    assert count(stacks, lambda frames: frames == ("<module>", "nested", "<module>", "inner")) > 20
+
+
 def test_short_scripts(python, database):
     record(database, python, "-S", KNOWN, "brief", options=("--repeat", 8))
     assert count(folded(database, "--no-native"), lambda frames: frames == ("<module>", "brief", "spin")) > 55

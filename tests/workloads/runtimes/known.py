@@ -111,6 +111,28 @@ def churn():
         (call_even if number % 2 == 0 else call_odd)(scope.pop(f"made_{number}"))
 
 
+def twins():
+    """Likewise, with only the start of the file's name, the module or the line to tell them apart."""
+    for number in range(8):
+        for file, module, line in (
+            (f"/app_{number}/{'same/' * 20}.py", "m", 0),
+            ("<a>", f"m{number}", 0),
+            ("<b>", "m", number),
+        ):
+            scope = {"__name__": module, "spin": spin}
+            exec(compile("def twin():" + "\n" * (line + 1) + " spin(0.008)", file, "exec"), scope)
+            scope.pop("twin")()
+
+
+def nested():
+    import importlib
+
+    interpreters = importlib.import_module("_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters")
+    inside = "def inner():\n for _ in range(8000000): pass\ninner()"
+    spin(0.05)
+    interpreters.run_string(interpreters.create(), inside)
+
+
 def call_even(function):
     function()
 
