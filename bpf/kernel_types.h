@@ -146,10 +146,19 @@ struct rw_semaphore {
     atomic64_t count;
 };
 
+struct seqcount {
+    unsigned sequence;
+};
+
+struct mm_struct___until_6_13 {
+    int mm_lock_seq;
+};
+
 struct mm_struct {
     struct rw_semaphore mmap_lock;
     struct percpu_counter rss_stat[4];
     struct maple_tree mm_mt;
+    struct seqcount mm_lock_seq;
     unsigned long start_stack;
     mm_context_t context;
 };

@@ -138,8 +138,8 @@ SUBPROGRAM int send_late_frames(struct unwind_host *host)
     OPAQUE(count);
     if (!count || count > PENDING_MAX)
         return 0;
-    u64 size = sizeof(host->late_frames) + sizeof(*pending) - sizeof(pending->words) + 8 * count;
-    host->late_frames = record_header(host, RECORD_LATE_FRAMES, size);
-    send_piece(host, &host->late_frames, size);
+    u64 size = sizeof(host->walk.pending_header) + sizeof(*pending) - sizeof(pending->words) + 8 * count;
+    host->walk.pending_header = record_header(host, RECORD_LATE_FRAMES, size);
+    send_piece(host, &host->walk.pending_header, size);
     return 0;
 }

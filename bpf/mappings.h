@@ -128,6 +128,25 @@ SUBPROGRAM int describe_code(struct unwind_host *host)
     return 1;
 }
 
+/* Since 6.4 the kernel counts the times that a process's mappings were locked for a change. -1 if it does not. */
+INLINE s64 mappings_version(const struct mm_struct *mm)
+{
+    const struct mm_struct___until_6_13 *old = (const void *)mm;
+    if (bpf_core_field_exists(mm->mm_lock_seq.sequence))
+        return mm->mm_lock_seq.sequence;
+    return bpf_core_field_exists(old->mm_lock_seq) ? (s64)(u32)old->mm_lock_seq : -1;
+}
+
+/* The walk is a third of a shallow sample's cost, and a CPU often stays with one process. */
+INLINE void keep_recent_mappings_if_current(struct unwind_host *host, const struct mm_struct *mm)
+{
+    s64 version = mappings_version(mm);
+    u64 stamp = mix(mix(process_key(&host->sample.task), (u64)version << 32 | host->sample.epoch), files_generation);
+    if (stamp != host->recent_stamp)
+        host->recent_count = 0;
+    host->recent_stamp = version < 0 ? 0 : stamp;
+}
+
 SUBPROGRAM int find_code_mapping(struct unwind_host *host, u64 address)
 {
     if (!host)
@@ -148,8 +167,10 @@ SUBPROGRAM int find_code_mapping(struct unwind_host *host, u64 address)
         const struct file_entry *entry = find_file(host->range.key);
         if (entry)
             mapping->table = entry->table;
-        if ((!entry || entry->is_closed) && host->range.key != KEY_VDSO && !announce_file(host, 1))
+        if ((!entry || entry->is_closed) && host->range.key != KEY_VDSO && !announce_file(host, 1)) {
             host->is_short_of_room = 1;
+            host->recent_stamp = 0;
+        }
     }
     host->recent[host->recent_count++ % RECENT_MAPPINGS] = *mapping;
     return 1;

@@ -17,12 +17,13 @@ enum {
 };
 
 struct runtime_walk {
-    struct pending_frames pending; /* first, to follow a record's header */
-    struct runtime runtime;
     u64 loaded_key;
     u64 process;
     u64 noted_bytes;
-    u32 generation;                  /* in another, every note is sent again */
+    u64 generation; /* in another, every note is sent again */
+    struct record pending_header;
+    struct pending_frames pending;
+    struct runtime runtime;
     u64 base;                        /* of the interpreter's file: where its offset 0 would be */
     u64 own[WALKER_WORDS];           /* the walker's variables */
     u64 threads[REMEMBERED_THREADS]; /* its hints, which outlast a sample */
@@ -70,7 +71,7 @@ INLINE void start_note(struct unwind_host *host, u64 frame, u8 form)
     note_of(host)->head = (struct code_record){.record.size = sizeof(struct code_record),
                                                .frame = frame,
                                                .process = walk->process,
-                                               .generation = walk->generation,
+                                               .generation = (u32)walk->generation,
                                                .runtime = (u8)walk->runtime.kind,
                                                .form = form};
 }

@@ -16,6 +16,7 @@ const volatile struct settings settings;
 const volatile u32 page_shift;
 struct probe_result probed;
 u32 epoch, code_generation;
+u32 files_generation;           /* goes up after each change to `files` */
 u32 sent_code[SENT_CODE_SLOTS]; /* like `sent`, for the notes of this generation */
 /* Putting probes in and taking them out takes a while, in which they would see half of what happens. */
 u32 probes_are_on;
@@ -36,9 +37,11 @@ struct path_record {
     u64 node, mount; /* where the walk towards the root is */
 };
 
+/* Each sample finds it out of the cache, so what every sample touches lies together, from the unwinder to the walk. */
 struct unwind_host {
     struct sample_record sample;
     u64 frames[FRAMES_MAX]; /* straight after the sample, as in its record */
+    struct unwinder unwinder;
     u64 task, mm;
     u64 is_claimed;
     u32 number;
@@ -46,18 +49,17 @@ struct unwind_host {
     struct code_range range;
     struct file_version version;
     struct code_mapping recent[RECENT_MAPPINGS];
+    u64 recent_stamp; /* what they hold for; 0 if only for this sample */
     u32 recent_count;
     u32 is_short_of_room;
     struct stack_window windows[2];
-    struct unwinder unwinder;
-    u64 switches; /* as in a late_state_record */
-    struct record late_frames;
+    u64 switches;                    /* as in a late_state_record */
+    struct code_mapping interpreter; /* among the mappings of a late sample */
     struct runtime_walk walk;
     union {
         struct path_record path;
         struct code_note note;
     };
-    struct code_mapping interpreter; /* among the mappings of a late sample */
     struct late_ranges_record late_ranges;
     u64 late_range_count, late_address;
 };

@@ -57,13 +57,13 @@ struct cached_rule {
 };
 
 struct unwinder {
+    struct cached_rule cache[1 << RULE_CACHE_BITS];
     struct frame_state state;
     struct code_mapping mapping; /* of the frame at hand */
     u64 word;                    /* what read_stack_word last read */
     u64 address_mask;
     u32 depth, depth_max;
     u32 knows_generator; /* the process's runtime has had its turn at generated code */
-    struct cached_rule cache[1 << RULE_CACHE_BITS];
 };
 
 INLINE struct unwinder *unwinder_of(struct unwind_host *host);

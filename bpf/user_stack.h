@@ -98,7 +98,7 @@ INLINE int load_user_state(struct unwind_host *host, struct task_struct *task)
     u->depth_max = u->depth + USER_FRAMES_MAX;
     u->mapping.range.start = u->mapping.range.end = 0;
     host->mm = (u64)task->mm;
-    host->recent_count = 0;
+    keep_recent_mappings_if_current(host, task->mm);
     host->switches = host->interpreter.table.id = 0;
     start_runtime_walk(host, process_key(&host->sample.task), code_generation);
     host->windows[0].address = host->windows[1].address = 1;
@@ -118,7 +118,7 @@ SUBPROGRAM int unwind_user_stack(struct unwind_host *host)
         bpf_loop(STEPS_MAX, step_until_end, &(struct loop_context){host, 0}, 0);
     if (host->sample.end == STACK_GOES_ON)
         host->sample.end = STACK_INCOMPLETE;
-    if (host->sample.end != STACK_NEEDS_TABLE)
+    if (host->sample.end != STACK_NEEDS_TABLE && host->walk.pending.count)
         finish_runtime_walk(host, host->sample.end);
     return 0;
 }

@@ -2,7 +2,7 @@
 
 As released it samples the whole machine. To measure it on the same samples as fprofd, build it with two changes: a
 `-cgroup DIR` option that opens its perf events for that cgroup, and its PIDNamespaceTranslation setting turned on.
-A build without that option refuses to start here.
+A build without that option refuses to start here. Where RLIMIT_MEMLOCK cannot be raised, drop its attempt to.
 """
 
 import contextlib
