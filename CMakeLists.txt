@@ -46,6 +46,27 @@ function(fprof_library name)
   endforeach()
 endfunction()
 
+# fprof_embed(TARGET NAME FILE...): compiles the files in as one string. Scripts so joined need no imports.
+function(fprof_embed target name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  foreach(path IN LISTS ARGN)
+    file(READ ${path} text)
+    string(REGEX REPLACE "\nimport [^;]*;" "" text "${text}")
+    string(HEX "${text}" hex)
+    string(APPEND bytes ${hex})
+  endforeach()
+  string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
+  file(CONFIGURE OUTPUT ${name}.c CONTENT "const char @name@[] = {@bytes@0};\n")
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+endfunction()
+
+# fprof_helper(NAME LIBRARY): the folder's main.c, as a program that fprofctl hands a command over to.
+function(fprof_helper name library)
+  add_executable(${name} main.c)
+  target_link_libraries(${name} PRIVATE ${library})
+  install(TARGETS ${name} DESTINATION ${FPROF_HELPER_DIR})
+endfunction()
+
 add_subdirectory(common)
 add_subdirectory(bpf)
 add_subdirectory(schema)

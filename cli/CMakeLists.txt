@@ -3,6 +3,8 @@ add_subdirectory(formats)
 add_subdirectory(render)
 add_subdirectory(commands)
 add_subdirectory(push)
+add_subdirectory(top)
+add_subdirectory(web)
 
 add_executable(fprofctl main.c)
 target_link_libraries(fprofctl PRIVATE commands)

@@ -60,12 +60,23 @@ void error_free(struct error *error)
     free(error);
 }
 
+static struct buffer *captured;
+
+void log_capture(struct buffer *lines)
+{
+    captured = lines;
+}
+
 void log_line(const char *format, ...)
 {
     char text[MESSAGE_MAX];
     FORMAT_INTO(text, format);
     scoped(vector) struct buffer line = {0};
     text_append_plain(&line, text);
+    if (captured) {
+        buffer_printf(captured, "%s\n", buffer_text(&line));
+        return;
+    }
     flockfile(stderr);
     progress_erase();
     fprintf(stderr, "%s: %s\n", program_invocation_short_name, buffer_text(&line));

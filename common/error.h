@@ -29,5 +29,8 @@ DEFINE_CLEANUP(error, struct error *, error_free)
 
 /* Writes "program: message" to standard error as one line of plain text, whatever the message holds. */
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+struct buffer;
+/* Lines then go there, each ended by a newline and without the program's name. NULL ends that. For one thread only. */
+void log_capture(struct buffer *lines);
 /* Logs and frees the error, if there is one. Returns the exit status that goes with it: 0 or 1. */
 int error_report(struct error *error);

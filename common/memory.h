@@ -13,3 +13,12 @@ void *xcalloc(size_t count, size_t size) LINKED_AS(xcalloc) __attribute__((retur
 void *xmemdup(const void *memory, size_t size) LINKED_AS(xmemdup) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) LINKED_AS(xstrdup) __attribute__((returns_nonnull, malloc));
 char *xasprintf(const char *format, ...) LINKED_AS(xasprintf) __attribute__((returns_nonnull, format(printf, 1, 2)));
+
+/* The row of that name, which must be there, in a table whose rows have a `name`. */
+#define ROW_NAMED(table, wanted)                                                                                       \
+    ({                                                                                                                 \
+        __typeof__(&*(table)) row_ = (table);                                                                          \
+        while (strcmp(row_->name, wanted) != 0)                                                                        \
+            row_++;                                                                                                    \
+        row_;                                                                                                          \
+    })

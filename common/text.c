@@ -78,3 +78,26 @@ void text_append_json(struct buffer *out, const char *text)
     }
     buffer_put(out, "\"");
 }
+
+void text_append_json_lines(struct buffer *out, const char *lines)
+{
+    scoped(memory) char *copy = xstrdup(lines);
+    buffer_put(out, "[");
+    for (char *rest = copy; *rest;) {
+        buffer_put(out, rest == copy ? "" : ", ");
+        text_append_json(out, strsep(&rest, "\n"));
+    }
+    buffer_put(out, "]");
+}
+
+void text_append_xml(struct buffer *out, const char *text)
+{
+    scoped(vector) struct buffer plain = {0};
+    text_append_plain(&plain, text);
+    vector_each (byte, &plain) {
+        if (strchr("<>&\"'", *byte))
+            buffer_printf(out, "&#%d;", *byte);
+        else
+            vector_push(out, *byte);
+    }
+}

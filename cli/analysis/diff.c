@@ -7,8 +7,18 @@
 /* Standard deviations: chance makes a larger change once in a hundred rows. */
 #define NOISE_LIMIT 2.58
 
+static void twin_cleanup(struct profile *twin)
+{
+    vector_free(&twin->nodes);
+    vector_free(&twin->stacks);
+    vector_free(&twin->sums);
+    id_map_free(&twin->sum_places);
+}
+
 void diff_cleanup(struct diff *diff)
 {
+    twin_cleanup(&diff->before);
+    twin_cleanup(&diff->after);
     vector_free(&diff->rows);
     vector_free(&diff->changes);
 }
@@ -24,6 +34,9 @@ static double scale_of(enum measure measure, struct profile *profile)
 struct change diff_change(const struct diff *diff, const struct row *base, const struct row *row)
 {
     struct change change = {.base = {base->self, base->total}};
+    /* This holds what each of its siblings lost, so its own change means nothing. Its caller's total is exact. */
+    const struct profile_frame *frame = &diff->after.frames.at[row->frame];
+    bool is_folded = frame->origin == ORIGIN_MARKER && !strcmp(frame->name, MARKER_SMALL_CALLS);
     for (enum sort_key key = SORT_SELF; key <= SORT_TOTAL; key++) {
         struct tally now = key == SORT_SELF ? row->self : row->total, then = change.base[key];
         double before = change.before[key] = (double)then.weight * diff->base_scale;
@@ -37,7 +50,8 @@ struct change diff_change(const struct diff *diff, const struct row *base, const
         if (then.count && !now.count)
             variance += before * (double)then.weight / (double)then.count * diff->scale;
         change.is_noise[key] =
-            diff->counts_samples && fabs(after - before) <= NOISE_LIMIT * sqrt(variance) + diff->folding_slack;
+            is_folded ||
+            (diff->counts_samples && fabs(after - before) <= NOISE_LIMIT * sqrt(variance) + diff->folding_slack);
     }
     return change;
 }
@@ -63,14 +77,6 @@ static struct profile twin_of(const struct profile *profile)
     vector_each (node, &profile->nodes)
         vector_push(&twin.nodes, {node->parent, node->frame, 0});
     return twin;
-}
-
-static void twin_cleanup(struct profile *twin)
-{
-    vector_free(&twin->nodes);
-    vector_free(&twin->stacks);
-    vector_free(&twin->sums);
-    id_map_free(&twin->sum_places);
 }
 
 struct ranked {
@@ -134,7 +140,8 @@ static void sides_cleanup(struct sides *sides)
 static struct change change_at(const struct diff *diff, const struct sides *sides, uint32_t node)
 {
     return diff_change(diff, &(struct row){profile_self(sides->before, node), .total = sides->base_totals[node]},
-                       &(struct row){profile_self(sides->after, node), .total = sides->totals[node]});
+                       &(struct row){profile_self(sides->after, node), sides->totals[node],
+                                     .frame = sides->after->nodes.at[node].frame});
 }
 
 /* Bounds go by either side, and the limit by the largest change at or below a node. Sets the order too. */
@@ -249,7 +256,6 @@ static void join_sums(const struct profile *base, const uint32_t *places, struct
         profile_add_sum(before, (struct profile_sum){group, frame, sum->self, sum->total});
         profile_add_sum(profile, (struct profile_sum){group, .frame = frame});
     }
-    before->frames = profile->frames;
 }
 
 /* Where calls have merged into groups, any folded sample may have been any row's. */
@@ -262,8 +268,7 @@ static double folding_slack(const struct diff *diff, const struct coverage *cove
                : coverage->most_lost;
 }
 
-void diff_profiles(struct diff *diff, struct profile *base, struct profile *profile, const struct trim *trim,
-                   bool as_tree)
+void diff_join(struct diff *diff, struct profile *base, struct profile *profile)
 {
     diff->base_scale = scale_of(diff->measure, base);
     diff->scale = scale_of(diff->measure, profile);
@@ -271,20 +276,24 @@ void diff_profiles(struct diff *diff, struct profile *base, struct profile *prof
                                folding_slack(diff, &profile->coverage) * diff->scale);
     scoped(memory) uint32_t *places = graft(base, profile);
     scoped(memory) uint32_t *targets = fold_alike(diff, base, places, profile);
-    scoped(twin) struct profile before = twin_of(profile), after = twin_of(profile);
-    join_sums(base, places, &before, profile);
+    struct profile *before = &diff->before, *after = &diff->after;
+    *before = twin_of(profile);
+    *after = twin_of(profile);
+    join_sums(base, places, before, profile);
     vector_each (stack, &base->stacks)
-        profile_add(&before, targets[places[stack->node]], stack->self);
+        profile_add(before, targets[places[stack->node]], stack->self);
     vector_each (stack, &profile->stacks)
-        profile_add(&after, targets[stack->node], stack->self);
+        profile_add(after, targets[stack->node], stack->self);
     vector_each (sum, &profile->sums)
-        profile_add_sum(&after, *sum);
-    after.frames = profile->frames;
-    before.coverage.total = base->coverage.total;
-    after.coverage.total = profile->coverage.total;
-    (as_tree ? diff_tree : diff_flat)(diff, &before, &after, trim);
-    /* It holds what each of its siblings lost, so its own change means nothing. Its caller's total is exact. */
-    for (size_t i = 0; i < diff->rows.count; i++)
-        if (!strcmp(profile->frames.at[diff->rows.at[i].frame].name, MARKER_SMALL_CALLS))
-            diff->changes.at[i].is_noise[SORT_SELF] = diff->changes.at[i].is_noise[SORT_TOTAL] = true;
+        profile_add_sum(after, *sum);
+    profile_merge_spellings(profile, base);
+    profile_use_spellings(profile);
+    before->frames = after->frames = profile->frames;
+    before->coverage.total = base->coverage.total;
+    after->coverage.total = profile->coverage.total;
+}
+
+void diff_rank(struct diff *diff, const struct trim *trim, bool as_tree)
+{
+    (as_tree ? diff_tree : diff_flat)(diff, &diff->before, &diff->after, trim);
 }

@@ -16,19 +16,25 @@ struct change {
     bool is_noise[2];
 };
 
-struct diff {
-    enum measure measure;
-    double base_scale, scale; /* from a weight to the measure */
-    bool counts_samples;      /* if not, counts say nothing about noise */
-    bool merges_neighbours;   /* its grouping does */
-    double folding_slack;     /* how much of a change coarse data may have made */
-    struct rows rows;         /* with the tallies of the later side */
-    VECTOR(struct change) changes;
+struct changes {
+    VECTOR_FIELDS(struct change);
 };
 
-/* The rows are about `profile`, which gains the frames and nodes that only `base` has. Worst regression first. */
-void diff_profiles(struct diff *diff, struct profile *base, struct profile *profile, const struct trim *trim,
-                   bool as_tree);
+struct diff {
+    enum measure measure;
+    double base_scale, scale;     /* from a weight to the measure */
+    bool counts_samples;          /* if not, counts say nothing about noise */
+    bool merges_neighbours;       /* its grouping does */
+    double folding_slack;         /* how much of a change coarse data may have made */
+    struct profile before, after; /* the two sides on one tree, which borrow their frames */
+    struct rows rows;             /* with the tallies of the later side */
+    struct changes changes;
+};
+
+/* Sets the sides. `profile` gains the frames and nodes that only `base` has, and all that follows is about it. */
+void diff_join(struct diff *diff, struct profile *base, struct profile *profile);
+/* Makes the rows, worst regression first. */
+void diff_rank(struct diff *diff, const struct trim *trim, bool as_tree);
 /* For the two totals. */
 struct change diff_change(const struct diff *diff, const struct row *base, const struct row *row);
 void diff_cleanup(struct diff *diff);

@@ -35,7 +35,7 @@ struct pattern pattern_new(const char *typed)
 {
     static const char *const prefixes[] = {"function:", "module:", "file:", "namespace:"};
     struct pattern pattern = {.typed = typed, .text = typed};
-    for (enum subject subject = 0; subject < COUNT_OF(prefixes); subject++) {
+    for (enum pattern_subject subject = 0; subject < COUNT_OF(prefixes); subject++) {
         /* `file::open` is a function. */
         if (text_starts_with(typed, prefixes[subject]) && typed[strlen(prefixes[subject])] != ':') {
             pattern.subject = subject;

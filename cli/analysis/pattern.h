@@ -3,7 +3,7 @@
 
 #include "cli/analysis/grouping.h"
 
-enum subject {
+enum pattern_subject {
     SUBJECT_FUNCTION,
     SUBJECT_MODULE,
     SUBJECT_FILE,
@@ -18,7 +18,7 @@ enum pattern_match {
 
 struct pattern {
     const char *typed, *text; /* with and without its prefix */
-    enum subject subject;
+    enum pattern_subject subject;
     struct expression *expression; /* NULL if it is not a valid one, as `operator[]` is not */
     char *complaint;               /* then why not; or why matching gave up */
     unsigned seen;                 /* the matches so far */

@@ -112,6 +112,12 @@ void profile_merge_spellings(struct profile *profile, const struct profile *othe
             profile_note_spelling(profile, profile_frame_id(profile, *frame), frame->name, frame->sole_spelling);
 }
 
+uint64_t frame_key(const struct profile_frame *frame)
+{
+    uint64_t seed = hash_string(frame->module, hash_string(frame->file, frame->identity + frame->origin));
+    return hash_string(frame->name, seed) % KEY_MAX + 1;
+}
+
 static uint64_t function_key(const struct profile_frame *frame)
 {
     return hash_string(frame->name, (uintptr_t)frame->module);

@@ -13,6 +13,9 @@
 /* The weight of a sample where an input has no CPU time. It leaves room for fractions. */
 #define UNTIMED_WEIGHT 1000
 
+/* Keys go into URLs and JavaScript's numbers. */
+#define KEY_MAX ((UINT64_C(1) << 50) - 1)
+
 /* A foreign file's times before September 2001 count from a boot, or from the start of the profile. */
 #define EARLIEST_DATE (1000000000 * SECOND)
 #define NO_TIME ((struct window){INT64_MAX, INT64_MIN})
@@ -155,6 +158,9 @@ static inline const struct profile_frame *profile_frame_of(const struct profile 
 {
     return &profile->frames.at[profile->nodes.at[node].frame];
 }
+
+/* Never 0. Tells a frame from the others of its profile, and is the same whenever that is read again. */
+uint64_t frame_key(const struct profile_frame *frame);
 
 /* The frames at one address: a node, and the callers that it is inlined into. */
 struct profile_location {

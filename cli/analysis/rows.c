@@ -58,3 +58,21 @@ void rows_rank(struct rows *rows, const struct profile *profile, const struct tr
     rows_sort(rows->at, kept, profile, trim->sort);
     rows->count = trim->limit && trim->limit < kept ? trim->limit : kept;
 }
+
+void rows_fold_tail(struct rows *rows, struct profile *profile, size_t count)
+{
+    scoped(id_map) struct id_map places = {0};
+    size_t kept = count;
+    for (size_t i = count; i < rows->count; i++) {
+        struct row row = rows->at[i];
+        struct profile_frame rest = {
+            .name = "(smaller rows)", .module = profile->frames.at[row.frame].module, .origin = ORIGIN_MARKER};
+        uint32_t frame = profile_frame_id(profile, rest);
+        uint32_t place = id_map_intern(&places, pair_key(row.node, frame), (uint32_t)kept + 1);
+        if (place > kept)
+            rows->at[kept++] = (struct row){.frame = frame, .node = row.node};
+        tally_add(&rows->at[place - 1].self, row.self);
+        tally_add(&rows->at[place - 1].total, row.self);
+    }
+    rows->count = kept < rows->count ? kept : rows->count;
+}

@@ -43,6 +43,8 @@ bool trim_keeps(const struct trim *trim, const struct profile *profile, struct t
 void rows_sort(struct row *rows, size_t count, const struct profile *profile, enum sort_key key);
 /* Trims by the tally that it sorts by. */
 void rows_rank(struct rows *rows, const struct profile *profile, const struct trim *trim);
+/* Of ranked flat rows, those past the first `count` become one for each group and module, with only their self. */
+void rows_fold_tail(struct rows *rows, struct profile *profile, size_t count);
 
 /* The views. */
 

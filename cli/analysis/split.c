@@ -67,13 +67,13 @@ static struct profile_frame by_host(const struct owner *owner, struct buffer *sc
 }
 
 const struct split splits[] = {
-    {"process", "PROCESS", true, false, by_process, KNOWS_PROCESSES},
-    {"thread", "THREAD", true, true, by_thread, KNOWS_THREADS},
-    {"program", "PROGRAM", false, false, by_program, KNOWS_PROGRAMS},
-    {"unit", "UNIT", false, false, by_unit, KNOWS_UNITS},
-    {"container", "CONTAINER", false, false, by_container, KNOWS_CONTAINERS},
-    {"user", "USER", false, false, by_user, KNOWS_USERS},
-    {"host", "HOST", false, false, by_host, 0},
+    {"process", "PROCESS", "pid", true, false, by_process, KNOWS_PROCESSES},
+    {"thread", "THREAD", "tid", true, true, by_thread, KNOWS_THREADS},
+    {"program", "PROGRAM", "comm", false, false, by_program, KNOWS_PROGRAMS},
+    {"unit", "UNIT", "unit", false, false, by_unit, KNOWS_UNITS},
+    {"container", "CONTAINER", "container", false, false, by_container, KNOWS_CONTAINERS},
+    {"user", "USER", "user", false, false, by_user, KNOWS_USERS},
+    {"host", "HOST", "host", false, false, by_host, 0},
     {0},
 };
 

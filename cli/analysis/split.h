@@ -10,7 +10,8 @@
 
 struct split {
     const char *name;
-    const char *title; /* of its column */
+    const char *title;    /* of its column */
+    const char *selector; /* that picks one of its groups */
     bool has_pid, has_tid;
     /* The frame's text may be in `scratch`, which starts empty. */
     struct profile_frame (*group_of)(const struct owner *owner, struct buffer *scratch);

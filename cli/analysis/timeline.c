@@ -70,6 +70,13 @@ void timeline_rank_groups(struct timeline *timeline, const struct profile *profi
     timeline->omitted = all - timeline->groups.count;
 }
 
+void timeline_add_rest(struct timeline *timeline, struct profile *profile)
+{
+    if (timeline->omitted)
+        vector_push(&timeline->groups, {.frame = profile_frame_id(profile, (struct profile_frame){.name = "(others)"}),
+                                        .node = ROOT_NODE});
+}
+
 /* For each node, 1 + the place of its group, or 0 if that was trimmed. */
 static uint32_t *rank_nodes(const struct timeline *timeline, const struct profile *profile)
 {

@@ -36,6 +36,8 @@ static inline int64_t grid_time(const struct time_grid *grid, uint64_t step)
 
 /* Both need the profile's samples. The groups come first, as the width of their names decides the grid. */
 void timeline_rank_groups(struct timeline *timeline, const struct profile *profile, const struct trim *trim);
+/* Makes one more group of those that were trimmed. */
+void timeline_add_rest(struct timeline *timeline, struct profile *profile);
 /* Cuts the samples of waits at the steps that they last through. */
 void timeline_spread(struct profile *profile, struct time_grid grid);
 void timeline_fill(struct timeline *timeline, const struct profile *profile, struct time_grid grid);

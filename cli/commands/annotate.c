@@ -1,8 +1,9 @@
 /* The flat view by line, cut down to one function and set among its source. */
+#include "cli/commands/annotate.h"
+
 #include <sys/param.h>
 
 #include "cli/commands/command.h"
-#include "cli/commands/pipeline.h"
 #include "cli/commands/source_file.h"
 #include "cli/render/listing_report.h"
 #include "common/text.h"
@@ -26,7 +27,9 @@ struct section {
 
 struct annotation {
     const struct request *request;
-    struct profile *profile;
+    const char *name;
+    const struct profile *profile;
+    struct string_pool texts;
     VECTOR(struct sampled_line) sampled;
     VECTOR(struct section) sections;
     struct listing_view view;
@@ -40,6 +43,7 @@ static void annotation_cleanup(struct annotation *annotation)
     vector_free(&annotation->view.base.rows);
     vector_free(&annotation->view.lines);
     vector_free(&annotation->text);
+    string_pool_free(&annotation->texts);
 }
 
 static int compare_sections_of(const struct profile_frame *a, const struct profile_frame *b)
@@ -72,7 +76,7 @@ static bool is_named(const char *function, const char *name, bool ignores_scope)
 
 static struct error *find_lines(struct annotation *annotation, const struct rows *rows)
 {
-    const char *name = annotation->request->arguments[0];
+    const char *name = annotation->name;
     for (int ignores_scope = 0; ignores_scope <= 1 && !annotation->sampled.count; ignores_scope++) {
         vector_each (row, rows) {
             const struct profile_frame *frame = &annotation->profile->frames.at[row->frame];
@@ -97,7 +101,7 @@ static struct error *find_sections(struct annotation *annotation)
     }
     if (annotation->sections.count > SECTIONS_MAX)
         return error_new("more than %d functions are named '%s'; give its scope too, or select one program with --comm",
-                         SECTIONS_MAX, annotation->request->arguments[0]);
+                         SECTIONS_MAX, annotation->name);
     vector_sort(&annotation->sections, compare_weights);
     return NULL;
 }
@@ -105,7 +109,7 @@ static struct error *find_sections(struct annotation *annotation)
 static const char *keep_text(struct annotation *annotation)
 {
     struct buffer *text = &annotation->text;
-    const char *copy = string_pool_copy(&annotation->profile->strings, buffer_text(text), text->count);
+    const char *copy = string_pool_copy(&annotation->texts, buffer_text(text), text->count);
     text->count = 0;
     return copy;
 }
@@ -160,7 +164,12 @@ static void find_source(const struct request *request, const struct section *sec
     const struct profile_frame *last = section->end[-1].frame;
     scoped(error) struct error *error =
         source_file_find(source, last->file, request->source_folders.at, request->source_folders.count);
-    if (error)
+    /* A program can name any file as its source. */
+    if (!error && request->passes_on_source && !source->is_public) {
+        log_line("%s is left out, as not everyone may read it; to include it, give its folder with --source-dir",
+                 source->path);
+        source->lines.count = 0;
+    } else if (error)
         log_line("no source: %s; give its folder with --source-dir", error->message);
     else if (last->line > source->lines.count)
         log_line("%s has no line %u, so it is not what was built; give the right version with --source-dir",
@@ -188,26 +197,37 @@ static void add_section(struct annotation *annotation, const struct section *sec
     add_lines(annotation, section, &source);
 }
 
-static struct error *run_annotate(struct request *request, int *status __attribute__((unused)))
+struct error *annotate_load(struct pipeline *pipeline, struct request *request)
 {
-    for (request->query.grouping = groupings; strcmp(request->query.grouping->name, "line") != 0;)
-        request->query.grouping++;
-    scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &flat_view};
-    TRY(pipeline_load(&pipeline));
-    view_flat_add(&pipeline.profile, &pipeline.rows);
+    request->query.grouping = ROW_NAMED(groupings, "line");
+    *pipeline = (struct pipeline){.request = request, .view = &flat_view};
+    TRY(pipeline_load(pipeline));
+    view_flat_add(&pipeline->profile, &pipeline->rows);
+    return NULL;
+}
 
+struct error *annotate_show(const struct pipeline *pipeline, const char *function)
+{
     scoped(annotation) struct annotation annotation = {
-        .request = request,
-        .profile = &pipeline.profile,
-        .view.base = {.profile = &pipeline.profile, .query = &pipeline.query},
+        .request = pipeline->request,
+        .name = function,
+        .profile = &pipeline->profile,
+        .view.base = {.profile = &pipeline->profile, .query = &pipeline->query},
     };
-    TRY(find_lines(&annotation, &pipeline.rows));
+    TRY(find_lines(&annotation, &pipeline->rows));
     TRY(find_sections(&annotation));
     vector_each (section, &annotation.sections)
         add_section(&annotation, section);
     scoped(report) struct report report = {0};
     report_listing(&report, &annotation.view);
-    return pipeline_render(request, &report);
+    return pipeline_render(pipeline->request, &report);
+}
+
+static struct error *run_annotate(struct request *request, int *status __attribute__((unused)))
+{
+    scoped(pipeline) struct pipeline pipeline = {0};
+    TRY(annotate_load(&pipeline, request));
+    return annotate_show(&pipeline, request->arguments[0]);
 }
 
 static struct error *check_annotate(const struct request *request)

@@ -7,9 +7,10 @@
 #include "common/progress.h"
 
 const struct command *const commands[] = {
-    &tree_command,  &flat_command,     &diff_command,      &stacks_command, &ps_command,     &timeline_command,
-    &spans_command, &annotate_command, &threads_command,   &record_command, &export_command, &push_command,
-    &sql_command,   &lookup_command,   &symbolize_command, &status_command, &doctor_command, NULL,
+    &tree_command,   &flat_command,     &diff_command, &stacks_command, &ps_command,     &timeline_command,
+    &spans_command,  &annotate_command, &top_command,  &flame_command,  &web_command,    &threads_command,
+    &record_command, &export_command,   &push_command, &sql_command,    &lookup_command, &symbolize_command,
+    &status_command, &doctor_command,   NULL,
 };
 
 static int wrong_usage(struct error *error)
@@ -33,7 +34,7 @@ static struct error *unknown_command(const char *name)
 /* A report ends the progress line when it starts to print. An export does not, so it must go elsewhere. */
 static bool shows_progress(const struct command *command, const struct request *request)
 {
-    if (command->options & OPTIONS_EXPORT)
+    if (command->options & (OPTIONS_EXPORT | OPTIONS_FLAME))
         return !screen_is_terminal() || (request->output && strcmp(request->output, "-") != 0);
     return (command->options & OPTIONS_SELECT) && (command->options & OPTIONS_REPORT);
 }

@@ -21,6 +21,10 @@ enum option_set {
     OPTIONS_DEBUG_FILES = 1 << 9,
     OPTIONS_ALWAYS = 1 << 10,
     OPTIONS_PUSH = 1 << 11,
+    OPTIONS_FLAME = 1 << 12,
+    OPTIONS_WEB = 1 << 13,
+    OPTIONS_TOP = 1 << 14,
+    OPTIONS_DIFF_TREE = 1 << 15,
     OPTIONS_THREADS = 1 << 19,
     OPTIONS_FILTER = 1 << 20,
     OPTIONS_AROUND = 1 << 21,
@@ -48,7 +52,8 @@ struct command {
     struct error *(*run)(struct request *request, int *status);
 };
 
-extern const struct command diff_command, push_command, stacks_command, sql_command, threads_command;
+extern const struct command diff_command, push_command, stacks_command, sql_command, threads_command, top_command,
+    flame_command, web_command;
 extern const struct command tree_command, flat_command, ps_command, export_command, record_command, status_command,
     lookup_command, symbolize_command, doctor_command, spans_command, timeline_command, annotate_command;
 
@@ -57,3 +62,7 @@ extern const struct command *const commands[];
 
 /* Returns the exit status. */
 int command_main(int argc, char **argv);
+/* Goes on as a program of its own, with the same arguments, so that no other command loads that one's libraries. */
+struct error *command_hand_over(const char *program, const struct request *request);
+/* For the main of fprofctl, and of such a program. */
+void command_prepare_process(void);

@@ -1,47 +1,12 @@
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "cli/commands/command.h"
+#include "cli/commands/output.h"
 #include "cli/commands/pipeline.h"
-#include "cli/commands/staged_file.h"
 #include "cli/formats/database.h"
 #include "cli/formats/database_write.h"
 #include "cli/render/screen.h"
 #include "common/time_text.h"
-
-/* NULL for standard output. */
-static const char *target_of(const struct request *request)
-{
-    return request->output && strcmp(request->output, "-") != 0 ? request->output : NULL;
-}
-
-/* A database's latest samples are in the log beside it. */
-static bool is_part_of_input(const struct stat *output, const char *input)
-{
-    static const char *const suffixes[] = {"", "-wal", "-shm"};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        scoped(memory) char *path = xasprintf("%s%s", strcmp(input, "-") ? input : "/dev/stdin", suffixes[i]);
-        struct stat file;
-        if (!stat(path, &file) && file.st_dev == output->st_dev && file.st_ino == output->st_ino)
-            return true;
-    }
-    return false;
-}
-
-static struct error *check_output(const struct request *request)
-{
-    const char *target = target_of(request);
-    if (!target && request->export_format->is_binary && screen_is_terminal())
-        return error_new("--format %s is binary, and not for a terminal; add -o FILE, or a pipe",
-                         request->export_format->name);
-    struct stat output;
-    if ((target ? stat(target, &output) : fstat(STDOUT_FILENO, &output)) < 0 || !S_ISREG(output.st_mode))
-        return NULL;
-    vector_each (path, &request->inputs)
-        if (is_part_of_input(&output, *path))
-            return error_new("%s is an input; give -o another name", target ? target : "the output");
-    return NULL;
-}
 
 static const char *option_in_the_way(const struct request *request)
 {
@@ -71,7 +36,10 @@ static struct error *check_export(const struct request *request)
     if (option)
         return error_new("--format %s keeps each sample as it was taken, so it cannot honour %s; leave that out",
                          request->export_format->name, option);
-    return check_output(request);
+    if (!output_target(request) && request->export_format->is_binary && screen_is_terminal())
+        return error_new("--format %s is binary, and not for a terminal; add -o FILE, or a pipe",
+                         request->export_format->name);
+    return output_check(request);
 }
 
 /* The format's defaults, as far as the inputs allow. */
@@ -115,11 +83,6 @@ static struct error *load(struct pipeline *pipeline)
     return NULL;
 }
 
-static struct error *check_written(FILE *file, const char *name)
-{
-    return !file || fflush(file) || ferror(file) ? error_errno("cannot write %s", name) : NULL;
-}
-
 static struct error *export_stream(struct pipeline *pipeline)
 {
     const struct request *request = pipeline->request;
@@ -128,18 +91,10 @@ static struct error *export_stream(struct pipeline *pipeline)
     pipeline->view = format->needs_samples ? &of_spans : NULL;
     TRY(load(pipeline));
     struct exported exported = {&pipeline->profile, &pipeline->query, &request->trim};
-    if (!target_of(request)) {
-        format->write(&exported, stdout);
-        return check_written(stdout, "the output");
-    }
-    scoped(staged_file) struct staged_file staged = {0};
-    TRY(staged_file_open(&staged, request->output));
-    staged_file_drop_at_signals(&staged);
-    scoped(file) FILE *file = fopen(staged.path, "wxe");
-    if (file)
-        format->write(&exported, file);
-    TRY(check_written(file, request->output));
-    return staged_file_commit(&staged);
+    scoped(output) struct output output = {0};
+    TRY(output_open(&output, request));
+    format->write(&exported, output.file);
+    return output_commit(&output);
 }
 
 /* Blocks are copied if they can be: that is faster, and keeps coarse history. */
@@ -173,7 +128,7 @@ static struct error *write_database(struct pipeline *pipeline, const char *path)
 static struct error *export_database(struct pipeline *pipeline)
 {
     scoped(staged_file) struct staged_file staged = {0};
-    TRY(staged_file_open(&staged, target_of(pipeline->request)));
+    TRY(staged_file_open(&staged, output_target(pipeline->request)));
     staged_file_drop_at_signals(&staged);
     TRY(write_database(pipeline, staged.path));
     if (staged.target)
@@ -182,7 +137,8 @@ static struct error *export_database(struct pipeline *pipeline)
     char piece[1 << 16];
     for (size_t size = sizeof(piece); file && size == sizeof(piece);)
         fwrite(piece, 1, size = fread(piece, 1, sizeof(piece), file), stdout);
-    return !file || ferror(file) ? error_errno("cannot read %s", staged.path) : check_written(stdout, "the output");
+    return !file || ferror(file) ? error_errno("cannot read %s", staged.path)
+                                 : output_commit(&(struct output){.file = stdout});
 }
 
 static struct error *run_export(struct request *request, int *status __attribute__((unused)))

@@ -355,6 +355,12 @@ PARSER(set_step)
     return request->step >= MILLISECOND ? NULL : error_new("'%s' is too short; give 1ms or more", value);
 }
 
+PARSER(set_port)
+{
+    TRY(parse_number(value, 0, &request->port));
+    return request->port <= UINT16_MAX ? NULL : error_new("'%s' is no port; give one up to %d", value, UINT16_MAX);
+}
+
 PARSER(set_help)
 {
     request->wants_help = true;
@@ -372,6 +378,9 @@ const struct command_option command_options[] = {
     {OPTIONS_RECORD, 0, "for", "DURATION", "with --pid: stop after this long", set_duration, {0}},
     {OPTIONS_EXPORT, 0, "format", "F", "", set_export_format, CHOICES(export_formats)},
     {OPTIONS_EXPORT, 'o', "output", "FILE", "write there instead of to standard output", set_output, {0}},
+    {OPTIONS_FLAME, 'o', "output", "FILE", "a picture, FILE.svg, or every view, FILE.html", set_output, {0}},
+    {OPTIONS_WEB, 0, "port", "PORT", "listen there, instead of on any free port", set_port, {0}},
+    {OPTIONS_TOP, 0, "window", "DURATION", "how much time is shown at once (10s)", set_step, {0}},
     {OPTIONS_PUSH, 0, "store", "STORE", "if the URL's port does not tell: ", set_store, CHOICES(stores)},
     {OPTIONS_PUSH, 'f', "follow", NULL, "keep sending new data, until stopped", set_follow, {0}},
     {OPTIONS_PUSH, 0, "cursor", "FILE", "note there what is sent, and go on from there", set_cursor, {0}},
@@ -422,7 +431,7 @@ const struct command_option command_options[] = {
     {OPTIONS_DIFF, 0, "ago", "DURATION", "compare with the same window that much earlier", set_ago, {0}},
     {OPTIONS_DIFF, 0, "normalize", NULL, "compare shares, not CPU time a second", set_normalize, {0}},
     {OPTIONS_DIFF, 0, "absolute", NULL, "compare all the CPU time, as for two runs of one job", set_absolute, {0}},
-    {OPTIONS_DIFF, 0, "tree", NULL, "show a tree", set_diff_tree, {0}},
+    {OPTIONS_DIFF_TREE, 0, "tree", NULL, "show a tree", set_diff_tree, {0}},
     {OPTIONS_TRIM, 0, "sort", "KEY", "order by ", set_sort, CHOICES(sort_keys)},
     {OPTIONS_TRIM | OPTIONS_BOUNDS, 0, "limit", "N", "only the N heaviest rows", set_limit, {0}},
     {OPTIONS_TRIM | OPTIONS_BOUNDS, 0, "min-percent", "N", "only rows with at least this share", set_min_percent, {0}},

@@ -99,8 +99,17 @@ struct error *options_parse(const struct command *command, int argc, char **argv
         if (option->value && !*optarg)
             return error_new("--%s is empty; write --%s %s", option->name, option->name, option->value);
         TRY(error_wrap(option->parse(request, option, optarg), "--%s", option->name));
+        vector_push(&request->given, {option->name, option->value ? optarg : ""});
     }
     request->arguments = argv + optind;
     request->command_line = argv;
     return request->wants_help ? NULL : finish(command, request);
+}
+
+struct error *options_parse_handed_over(const struct command *command, int argc, char **argv, struct request *request)
+{
+    bool is_meant = argc > 1 && !strcmp(argv[1], command->name);
+    if (is_meant)
+        TRY(options_parse(command, argc - 1, argv + 1, request));
+    return is_meant && !request->wants_help ? NULL : error_new("see `fprofctl %s --help`", command->name);
 }

@@ -302,6 +302,10 @@ void trim_for_terminal(struct request *request)
 
 struct error *pipeline_render(const struct request *request, const struct report *report)
 {
+    if (request->screen) {
+        request->format->write(report, request->screen);
+        return NULL;
+    }
     struct screen screen;
     screen_open(&screen, request->format->is_for_people && !request->no_pager);
     request->format->write(report, &screen);

@@ -1,5 +1,4 @@
 #include "cli/commands/command.h"
-#include "common/programs.h"
 
 static struct error *check_push(const struct request *request)
 {
@@ -19,11 +18,7 @@ static struct error *check_push(const struct request *request)
 
 static struct error *run_push(struct request *request, int *status __attribute__((unused)))
 {
-    scoped(memory) char *path = NULL;
-    TRY(program_find("fprof-push", &path));
-    request->command_line[0] = path;
-    execv(path, request->command_line);
-    return error_errno("cannot run %s", path);
+    return command_hand_over("fprof-push", request);
 }
 
 const struct command push_command = {

@@ -27,7 +27,18 @@ struct diff_options {
     bool normalizes, is_absolute, is_tree;
 };
 
+/* An option as it was given. */
+struct setting {
+    const char *name, *value; /* the value is "" if it takes none */
+};
+
+struct settings {
+    VECTOR_FIELDS(struct setting);
+};
+
 struct request {
+    struct settings given;
+    struct string_pool texts;
     VECTOR(const char *) inputs;
     const char *since, *until; /* as typed */
     struct query query;
@@ -37,6 +48,7 @@ struct request {
     bool has_sort, has_grouping, has_split, has_levels;
     struct diff_options diff;
     const struct report_format *format;
+    struct screen *screen; /* if set, reports go there */
     bool no_pager;
     const struct export_format *export_format;
     const char *output;
@@ -45,7 +57,9 @@ struct request {
     struct push_options push;
     VECTOR(const char *) debug_folders;
     VECTOR(const char *) source_folders;
-    int64_t step;        /* of a timeline; 0 to choose one */
+    bool passes_on_source; /* to people who may not be allowed to read all that this user may */
+    int64_t step;          /* of a timeline, or of top; 0 to choose one */
+    uint64_t port;
     char **arguments;    /* what follows the options; ends with NULL */
     char **command_line; /* from the command's name on */
     bool wants_help;
@@ -53,6 +67,8 @@ struct request {
 
 static inline void request_cleanup(struct request *request)
 {
+    vector_free(&request->given);
+    string_pool_free(&request->texts);
     vector_free(&request->inputs);
     vector_free(&request->record.kinds);
     vector_free(&request->debug_folders);
@@ -61,4 +77,14 @@ static inline void request_cleanup(struct request *request)
     vector_free(&request->query.splits);
     filters_cleanup(&request->query.filters);
     vector_free(&request->diff.inputs);
+}
+
+/* For a command that reads its inputs again and again. */
+static inline struct error *request_hold_inputs(struct request *request)
+{
+    vector_each (path, &request->inputs)
+        TRY(input_hold(path, &request->texts));
+    vector_each (path, &request->diff.inputs)
+        TRY(input_hold(path, &request->texts));
+    return NULL;
 }

@@ -28,6 +28,19 @@ static void split_lines(struct source_file *file)
     }
 }
 
+/* Whether anyone may pass through all the folders above it. */
+static bool lies_in_the_open(const char *link)
+{
+    scoped(memory) char *path = realpath(link, NULL);
+    struct stat folder;
+    for (char *slash; path && (slash = strrchr(path, '/')) != path;) {
+        *slash = 0;
+        if (stat(path, &folder) || !(folder.st_mode & S_IXOTH))
+            return false;
+    }
+    return path;
+}
+
 static struct error *read_source(struct source_file *file)
 {
     /* Opening a device can have effects, so the file is checked through a handle that opens nothing. */
@@ -48,6 +61,7 @@ static struct error *read_source(struct source_file *file)
     file->text.count = (size_t)size;
     if (memchr(file->text.at, 0, file->text.count))
         return error_new("%s is not text", file->path);
+    file->is_public |= (status.st_mode & S_IROTH) && lies_in_the_open(checked);
     split_lines(file);
     return NULL;
 }
@@ -74,6 +88,7 @@ struct error *source_file_find(struct source_file *file, const char *path, const
                                size_t folder_count)
 {
     file->path = find_in_folders(path, folders, folder_count);
+    file->is_public = file->path;
     if (!file->path)
         file->path = xstrdup(path);
     return read_source(file);

@@ -1,11 +1,14 @@
 /* Source code, by a path that a profiled program chose: only a regular file of text, up to 16 MiB, is read. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/buffer.h"
 #include "common/error.h"
 
 struct source_file {
-    char *path; /* where it was found */
+    char *path;     /* where it was found */
+    bool is_public; /* it is in one of the folders, or anyone may read it */
     struct buffer text;
     VECTOR(const char *) lines;
 };

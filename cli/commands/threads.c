@@ -62,8 +62,7 @@ static struct error *run_threads(struct request *request, int *status)
     vector_push(&request->inputs, database.path);
     request->query.keeps_samples = true;
     request->query.grouping = &backtrace_grouping;
-    while (strcmp(request->query.selection.kind->name, "wall") != 0)
-        request->query.selection.kind++;
+    request->query.selection.kind = ROW_NAMED(kinds, "wall");
     scoped(pipeline) struct pipeline pipeline = {.request = request};
     scoped(error) struct error *error = pipeline_load(&pipeline);
     staged_file_cleanup(&database);

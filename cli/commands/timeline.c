@@ -1,3 +1,5 @@
+#include "cli/commands/timeline.h"
+
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/param.h>
@@ -34,13 +36,10 @@ static struct error *choose_grid(const struct request *request, const struct pro
     return NULL;
 }
 
-static struct error *run_timeline(struct request *request, int *status __attribute__((unused)))
+struct error *timeline_show(struct request *request, size_t steps, bool shows_rest)
 {
     bool is_chart = request->format->is_for_people;
-    if (is_chart && !request->has_trim && screen_is_terminal())
-        request->trim.limit = TERMINAL_GROUPS;
     request->query.keeps_samples = true;
-    request->query.steps = request->step ? UINT_MAX : 2 * DATA_STEPS;
     scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &(struct view){.may_be_coarse = true}};
     TRY(pipeline_load(&pipeline));
     const struct profile *profile = &pipeline.profile;
@@ -50,13 +49,23 @@ static struct error *run_timeline(struct request *request, int *status __attribu
                                                        .timeline = &timeline};
     scoped(report) struct report report = {0};
     timeline_rank_groups(&timeline, profile, &request->trim);
+    if (shows_rest)
+        timeline_add_rest(&timeline, &pipeline.profile);
     struct time_grid grid = {0};
-    TRY(choose_grid(request, profile, is_chart ? report_chart_labels(&report, &view) : DATA_STEPS, &grid));
+    TRY(choose_grid(request, profile, is_chart ? report_chart_labels(&report, &view) : steps, &grid));
     if (kind_has_waits(pipeline.query.selection.kind))
         timeline_spread(&pipeline.profile, grid);
     timeline_fill(&timeline, profile, grid);
     (is_chart ? report_chart_bars : report_timeline_points)(&report, &view);
     return pipeline_render(request, &report);
+}
+
+static struct error *run_timeline(struct request *request, int *status __attribute__((unused)))
+{
+    if (is_untrimmed_on_terminal(request))
+        request->trim.limit = TERMINAL_GROUPS;
+    request->query.steps = request->step ? UINT_MAX : 2 * DATA_STEPS;
+    return timeline_show(request, DATA_STEPS, false);
 }
 
 const struct command timeline_command = {

@@ -148,6 +148,23 @@ struct error *inputs_add(struct inputs *inputs, const char *path, const char *ev
     return error_wrap(open_input(vector_last(inputs), event), "%s", path);
 }
 
+struct error *input_hold(const char **path, struct string_pool *paths)
+{
+    bool is_stdin = !strcmp(*path, "-");
+    struct stat file;
+    if (!is_stdin && access(*path, R_OK)) {
+        scoped(store_reader) struct store_reader *store = NULL;
+        return database_input_open(*path, &(enum sync_result){0}, &store);
+    }
+    if (!is_stdin && !stat(*path, &file) && !S_ISFIFO(file.st_mode))
+        return NULL;
+    scoped(fd) int fd = is_stdin ? dup(STDIN_FILENO) : open(*path, O_RDONLY | O_CLOEXEC);
+    TRY(error_wrap(copy_stream(&fd, &file), "%s", *path));
+    scoped(memory) char *held = xasprintf("/proc/%d/fd/%d", getpid(), take_fd(&fd));
+    *path = string_pool_copy(paths, held, strlen(held));
+    return NULL;
+}
+
 void inputs_cleanup(struct inputs *inputs)
 {
     vector_each (input, inputs)

@@ -32,6 +32,8 @@ struct inputs {
 
 /* `-` is standard input. The format is recognised by content. */
 struct error *inputs_add(struct inputs *inputs, const char *path, const char *event);
+/* For a command that reads its inputs again and again. What can be read only once gets a path to a copy. */
+struct error *input_hold(const char **path, struct string_pool *paths);
 void inputs_cleanup(struct inputs *inputs);
 
 bool input_is_database(const struct input *input);

@@ -63,11 +63,9 @@ static struct error *choose_cursor(struct push *push)
 static struct error *prepare(struct push *push, int argc, char **argv)
 {
     struct request *request = &push->request;
-    TRY(options_parse(&push_command, argc, argv, request));
-    if (request->wants_help)
-        return error_new("see `fprofctl push --help`");
+    TRY(options_parse_handed_over(&push_command, argc, argv, request));
     if (request->push.config)
-        TRY(add_config(push, argc, argv));
+        TRY(add_config(push, argc - 1, argv + 1));
     request->push.url = *request->arguments ? *request->arguments : push->config.url;
     if (!request->push.url)
         return error_new("%s names no store; add a line like `url = https://profiles.example.com`",

@@ -14,7 +14,7 @@ enum {
 
 static const struct change *change_of(const void *context, size_t row)
 {
-    return &((const struct diff_view *)context)->diff->changes.at[row];
+    return &((const struct diff_view *)context)->changes->at[row];
 }
 
 static double value_of(const struct change *change, unsigned which)

@@ -8,10 +8,16 @@ struct diff_view {
     const struct coverage *base;
     const struct selection *base_selection;
     const struct diff *diff;
+    const struct changes *changes; /* one for each row */
     enum sort_key key;
     bool is_tree;
     struct buffer scratch;
 };
 
-/* The report then points at the view, whose scratch the caller frees. */
+static inline void diff_view_cleanup(struct diff_view *view)
+{
+    vector_free(&view->scratch);
+}
+
+/* The report then points at the view. */
 void report_diff(struct report *report, struct diff_view *view);

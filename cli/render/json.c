@@ -8,17 +8,6 @@ struct json {
     struct screen *screen;
 };
 
-static void write_list(struct json *json, const char *items)
-{
-    scoped(memory) char *copy = xstrdup(items);
-    buffer_put(&json->screen->text, "[");
-    for (char *rest = copy; *rest;) {
-        buffer_put(&json->screen->text, rest == copy ? "" : ", ");
-        text_append_json(&json->screen->text, strsep(&rest, "\n"));
-    }
-    buffer_put(&json->screen->text, "]");
-}
-
 static void write_key(struct json *json, const char *key)
 {
     struct buffer *out = &json->screen->text;
@@ -40,21 +29,24 @@ static void write_value(struct json *json, const char *key, struct cell cell)
         text_append_json(&json->screen->text, cell.text);
 }
 
+static void write_cell(struct json *json, enum cell_type type, struct cell cell)
+{
+    if (type == CELL_TEXT)
+        text_append_json(&json->screen->text, cell.text);
+    else if (type == CELL_LIST)
+        text_append_json_lines(&json->screen->text, cell.text);
+    else
+        number_append_exact(&json->screen->text, type, cell.number);
+}
+
 static void write_member(struct json *json, const char *key, enum cell_type type, struct cell cell)
 {
     if (type == CELL_VALUE) {
         write_value(json, key, cell);
-        return;
+    } else if (!cell.is_absent) {
+        write_key(json, key);
+        write_cell(json, type, cell);
     }
-    if (cell.is_absent)
-        return;
-    write_key(json, key);
-    if (type == CELL_TEXT)
-        text_append_json(&json->screen->text, cell.text);
-    else if (type == CELL_LIST)
-        write_list(json, cell.text);
-    else
-        number_append_exact(&json->screen->text, type, cell.number);
 }
 
 /* Leaves the row's object open. */
@@ -109,4 +101,80 @@ void json_write(const struct report *report, struct screen *screen)
     }
     buffer_put(&screen->text, "]}");
     screen_end_line(screen);
+}
+
+static void write_page_columns(struct json *json)
+{
+    struct buffer *out = &json->screen->text;
+    buffer_put(out, ", \"keys\": [");
+    vector_each (column, &json->report->columns)
+        if (column->key) {
+            json_next(out);
+            text_append_json(out, column->key);
+        }
+    buffer_put(out, "], \"columns\": [");
+    vector_each (column, &json->report->columns)
+        if (column->title) {
+            json_next(out);
+            buffer_printf(out, "{\"type\": \"%s\", \"title\": ",
+                          column->type == CELL_TEXT  ? "text"
+                          : column->type == CELL_BAR ? "bar"
+                                                     : "figure");
+            text_append_json(out, column->title);
+            buffer_put(out, "}");
+        }
+    buffer_put(out, "]");
+}
+
+static void write_shown_cell(struct json *json, enum cell_type type, struct cell cell)
+{
+    struct buffer *out = &json->screen->text;
+    if (cell.is_absent || cell.text) {
+        text_append_json(out, cell.is_absent ? "" : cell.text);
+        return;
+    }
+    buffer_put(out, "\"");
+    number_append(out, type == CELL_BAR ? CELL_PERCENT : type, cell.number);
+    buffer_put(out, "\"");
+}
+
+/* What the keys have, and then the table's cells as text. */
+static void write_page_row(struct json *json, size_t row)
+{
+    struct buffer *out = &json->screen->text;
+    json_next(out);
+    buffer_put(out, "[");
+    vector_each (column, &json->report->columns) {
+        if (!column->key)
+            continue;
+        struct cell cell = report_cell(json->report, column, row);
+        json_next(out);
+        if (cell.is_absent)
+            buffer_put(out, "null");
+        else
+            write_cell(json, column->type, cell);
+    }
+    vector_each (column, &json->report->columns)
+        if (column->title) {
+            json_next(out);
+            write_shown_cell(json, column->type, report_cell(json->report, column, row));
+        }
+    buffer_put(out, "]");
+}
+
+void json_write_for_page(const struct report *report, struct screen *screen)
+{
+    struct json json = {.report = report, .screen = screen};
+    scoped(memory) char *heading = xasprintf("%.*s", (int)report->heading.count, (const char *)report->heading.at);
+    write_key(&json, "heading");
+    text_append_json_lines(&screen->text, heading);
+    buffer_put(&screen->text, ", \"facts\": {");
+    vector_each (fact, &report->facts)
+        write_member(&json, fact->key, fact->type, fact->cell);
+    buffer_put(&screen->text, "}");
+    write_page_columns(&json);
+    buffer_put(&screen->text, ", \"rows\": [");
+    for (size_t row = 0; row < report->row_count; row++)
+        write_page_row(&json, row);
+    buffer_put(&screen->text, "]");
 }

@@ -248,7 +248,7 @@ static const struct kind *kind_of(const struct report *report)
     return ((const struct profile_view *)report->context)->query->selection.kind;
 }
 
-static struct column amount_column(const struct report *report, enum sort_key which)
+struct column amount_column(const struct report *report, enum sort_key which)
 {
     enum cell_type type =
         amount_type(&((const struct profile_view *)report->context)->profile->coverage, kind_of(report));

@@ -25,6 +25,9 @@ void add_value_keys(struct report *report);
 /* A column's reader, whose argument is SORT_SELF or SORT_TOTAL. */
 struct cell read_share(const void *context, size_t row, unsigned which);
 
+/* Shows people a row's weight, as a time, a size or a count. */
+struct column amount_column(const struct report *report, enum sort_key which);
+
 /* For rows that are frames: what comes before a view's own columns, and what comes after. */
 void start_code_report(struct report *report, const struct profile_view *view, bool is_tree);
 void finish_code_report(struct report *report, const struct profile_view *view);

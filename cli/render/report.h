@@ -37,6 +37,7 @@ enum style {
     STYLE_WARM,
     STYLE_HOT,
     STYLE_GOOD,
+    STYLE_COUNT,
 };
 
 struct cell {
@@ -102,6 +103,9 @@ static inline void report_add_text(struct report *report, const char *key, const
     vector_push(&report->facts, {key, CELL_TEXT, {.text = text}});
 }
 
+/* Drops the table's columns, and all keys but these, which NULL ends. */
+void report_keep_keys(struct report *report, const char *const *keys);
+
 static inline struct cell report_cell(const struct report *report, const struct column *column, size_t row)
 {
     return column->read(report->context, row, column->argument);
@@ -118,8 +122,12 @@ struct report_format {
 /* The first is the default; a row without a name ends the table. */
 extern const struct report_format report_formats[];
 
+/* What a table writes before text of that style, and with STYLE_PLAIN after it. */
+const char *style_code(enum style style);
 void table_write(const struct report *report, struct screen *screen);
 /* The width that a table leaves for its last column on such a terminal. */
 size_t table_last_width(const struct report *report, unsigned screen_width);
 void json_write(const struct report *report, struct screen *screen);
+/* For the browser's page: members for the heading, the facts, the keys, the titles and the rows, which are arrays. */
+void json_write_for_page(const struct report *report, struct screen *screen);
 void csv_write(const struct report *report, struct screen *screen);

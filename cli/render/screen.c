@@ -83,7 +83,7 @@ static void send_text(struct screen *screen)
 void screen_end_line(struct screen *screen)
 {
     buffer_put(&screen->text, "\n");
-    if (screen->text.count >= SEND_SIZE)
+    if (screen->file && screen->text.count >= SEND_SIZE)
         send_text(screen);
 }
 

@@ -10,7 +10,7 @@ struct screen {
     struct buffer text; /* written, but not yet sent */
     unsigned width;     /* 0 unless it is a terminal */
     bool has_colour;
-    FILE *file;
+    FILE *file; /* NULL keeps all the text */
     int write_error;
 };
 

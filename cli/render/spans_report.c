@@ -1,5 +1,6 @@
 #include "cli/render/spans_report.h"
 
+#include "cli/render/colours.h"
 #include "cli/render/screen.h"
 #include "common/clock.h"
 
@@ -108,4 +109,18 @@ void report_spans(struct report *report, const struct spans_view *view, bool is_
     report->nesting = is_for_people ? read_nesting : NULL;
     add_keys(report, &view->base.profile->coverage);
     add_titles(report, &view->base);
+}
+
+static struct cell read_colour(const void *context, size_t row, unsigned argument __attribute__((unused)))
+{
+    const struct spans_view *view = context;
+    return (struct cell){.text = frame_colour(&view->base.profile->frames.at[view->spans->at[row].frame])};
+}
+
+void report_spans_for_chart(struct report *report, const struct spans_view *view)
+{
+    report_spans(report, view, false);
+    report_keep_keys(report, (const char *[]){"name", "module", "level", "start", "end", "tid", "thread", NULL});
+    ADD_COLUMNS(report, {"LENGTH", NULL, CELL_DURATION, SPAN_LENGTH, read_time},
+                {NULL, "colour", CELL_TEXT, 0, read_colour});
 }

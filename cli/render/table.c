@@ -15,9 +15,14 @@ enum {
 };
 
 static const char *const colours[] = {
-    [STYLE_FAINT] = "\033[2m", [STYLE_STRONG] = "\033[1m", [STYLE_KERNEL] = "\033[36m",
-    [STYLE_WARM] = "\033[33m", [STYLE_HOT] = "\033[31m",   [STYLE_GOOD] = "\033[32m",
+    [STYLE_PLAIN] = "\033[0m", [STYLE_FAINT] = "\033[2m", [STYLE_STRONG] = "\033[1m", [STYLE_KERNEL] = "\033[36m",
+    [STYLE_WARM] = "\033[33m", [STYLE_HOT] = "\033[31m",  [STYLE_GOOD] = "\033[32m",
 };
+
+const char *style_code(enum style style)
+{
+    return colours[style];
+}
 
 struct field {
     const struct column *column;
@@ -123,7 +128,7 @@ static void start_style(struct table *table, enum style style)
 static void end_style(struct table *table, enum style style)
 {
     if (table->screen->has_colour && style != STYLE_PLAIN)
-        buffer_put(&table->screen->text, "\033[0m");
+        buffer_put(&table->screen->text, colours[STYLE_PLAIN]);
 }
 
 static void write_bar(struct buffer *out, int64_t share, size_t width)

@@ -7,7 +7,7 @@ import pytest
 from harness import ROOT
 
 CLI_MIDDLE = {"cli/render", "cli/formats", "cli/analysis", "schema", "common"}
-CLI_TOP = {"cli", "cli/commands", "cli/web", "cli/push"} | CLI_MIDDLE
+CLI_TOP = {"cli", "cli/commands", "cli/web", "cli/top", "cli/push"} | CLI_MIDDLE
 MAY_INCLUDE = {
     "common": set(),
     "bpf": set(),
@@ -18,11 +18,13 @@ MAY_INCLUDE = {
     "cli/formats": CLI_MIDDLE,
     "cli/commands": CLI_TOP,
     "cli/web": CLI_TOP,
+    "cli/top": CLI_TOP,
     "cli/push": CLI_TOP,
     "cli": CLI_TOP,
 }
 # A library that has one user, by the start of its headers' names.
 ONLY_IN = {"bpf/libbpf": "daemon/capture", "bpf/bpf.h": "daemon/capture", "sqlite3": "schema"}
+ONLY_IN |= {"event2/": "cli/web", "curses": "cli/top", "curl/": "cli/push"}
 SOURCES = sorted(path for folder in MAY_INCLUDE if "/" not in folder for path in (ROOT / folder).rglob("*.[ch]"))
 
 

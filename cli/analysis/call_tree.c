@@ -1,0 +1,75 @@
+#include "cli/analysis/call_tree.h"
+
+#include "cli/analysis/pattern.h"
+
+void call_tree_init(struct call_tree *tree, const struct profile *profile, const struct diff *diff)
+{
+    *tree = (struct call_tree){.profile = diff ? &diff->after : profile, .diff = diff};
+    tree->links = profile_links(tree->profile);
+    tree->totals = profile_totals(tree->profile);
+    tree->base_totals = diff ? profile_totals(&diff->before) : NULL;
+}
+
+void call_tree_cleanup(struct call_tree *tree)
+{
+    free(tree->links);
+    free(tree->totals);
+    free(tree->base_totals);
+    free(tree->keys);
+}
+
+void tree_rows_cleanup(struct tree_rows *rows)
+{
+    vector_free(&rows->rows);
+    vector_free(&rows->changes);
+    vector_free(&rows->boxes);
+}
+
+void node_sum_add(struct node_sum *sum, const struct call_tree *tree, uint32_t node)
+{
+    tally_add(&sum->row.self, profile_self(tree->profile, node));
+    tally_add(&sum->row.total, tree->totals[node]);
+    if (!tree->diff)
+        return;
+    tally_add(&sum->base.self, profile_self(&tree->diff->before, node));
+    tally_add(&sum->base.total, tree->base_totals[node]);
+}
+
+void tree_rows_add(struct tree_rows *rows, const struct call_tree *tree, const struct node_sum *sum)
+{
+    vector_push(&rows->rows, sum->row);
+    if (tree->diff)
+        vector_push(&rows->changes, diff_change(tree->diff, &sum->base, &sum->row));
+}
+
+/* An enum match for each frame. */
+static uint8_t *try_frames(const struct profile *profile, struct pattern *pattern)
+{
+    uint8_t *matches = xcalloc(profile->frames.count, sizeof(*matches));
+    for (size_t id = 1; id < profile->frames.count; id++) {
+        const struct profile_frame *frame = &profile->frames.at[id];
+        struct function function = {.name = frame->bare_name, .instance = "", .namespace_name = frame->namespace_name};
+        struct module module = {.name = frame->module, .path = ""};
+        matches[id] =
+            (uint8_t)pattern_try(pattern, &(struct code){&function, &module, .file = frame->file}, frame->name);
+    }
+    return matches;
+}
+
+void view_matches(const struct call_tree *tree, const char *text, struct tree_rows *out)
+{
+    const struct profile *profile = tree->profile;
+    scoped(pattern) struct pattern pattern = pattern_new(text);
+    scoped(memory) uint8_t *matches = try_frames(profile, &pattern);
+    scoped(memory) bool *is_counted = xcalloc(profile->nodes.count, sizeof(*is_counted));
+    unsigned meaning = pattern_meaning(&pattern);
+    struct node_sum sum = {0};
+    for (uint32_t node = 1; node < profile->nodes.count; node++) {
+        is_counted[node] = is_counted[profile->nodes.at[node].parent];
+        if (!is_counted[node] && matches[profile->nodes.at[node].frame] & meaning) {
+            is_counted[node] = true;
+            node_sum_add(&sum, tree, node);
+        }
+    }
+    tree_rows_add(out, tree, &sum);
+}

@@ -1,0 +1,7 @@
+/* `annotate`, in two steps, for those who ask about many functions. */
+#pragma once
+
+#include "cli/commands/pipeline.h"
+
+struct error *annotate_load(struct pipeline *pipeline, struct request *request);
+struct error *annotate_show(const struct pipeline *pipeline, const char *function);

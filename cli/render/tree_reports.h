@@ -1,0 +1,27 @@
+/* Reports of the views of a call tree. Each works with a base or without one, and then points at the view. */
+#pragma once
+
+#include "cli/analysis/call_tree.h"
+#include "cli/render/diff_report.h"
+
+struct tree_view {
+    struct diff_view sides; /* first, so that its columns can read this too */
+    const struct tree_rows *rows;
+    struct report figures; /* that a box's tip is made of */
+    struct buffer text;
+};
+
+void tree_view_cleanup(struct tree_view *view);
+
+/* It has only keys. `tip` has a row's figures in words, and `start` and `width` are billionths of the whole. */
+void report_flame(struct report *report, struct tree_view *view);
+/* Each is valid until it is called again. */
+const char *flame_tip(struct tree_view *view, size_t row);
+const char *flame_colour(struct tree_view *view, size_t row);
+
+/* The same for view_matches, with no box. */
+void report_matches(struct report *report, struct tree_view *view);
+void report_calls(struct report *report, struct tree_view *view);
+
+/* For any report whose rows are frames: `frame`, which is its key, and `colour`. */
+void add_frame_keys(struct report *report);

@@ -1,0 +1,2 @@
+fprof_library(top USES commands PACKAGES ncursesw)
+fprof_helper(fprof-top top)

@@ -1,0 +1,172 @@
+#include "cli/top/sheet.h"
+
+#include "cli/commands/comparison.h"
+#include "cli/commands/options.h"
+#include "cli/render/screen.h"
+#include "cli/render/tree_reports.h"
+
+enum {
+    ROWS_MAX = 1000
+};
+
+struct making {
+    struct sheet *sheet;
+    const struct top_question *question;
+    struct request request;
+    struct comparison sides;
+    struct screen screen;
+};
+
+static void making_cleanup(struct making *making)
+{
+    comparison_cleanup(&making->sides);
+    request_cleanup(&making->request);
+}
+
+void sheet_cleanup(struct sheet *sheet)
+{
+    vector_each (row, &sheet->rows) {
+        free(row->name);
+        free(row->selected_as);
+    }
+    vector_free(&sheet->text);
+    vector_free(&sheet->lines);
+    vector_free(&sheet->rows);
+    vector_free(&sheet->notes);
+}
+
+/* Several values of one selector are alternatives, so the user's give way. */
+static void select_group(struct selection *selection, const struct split *split, const char *group)
+{
+    const struct selector *selector = ROW_NAMED(selectors, split->selector);
+    size_t kept = 0;
+    vector_each (condition, &selection->conditions)
+        if (condition->selector != selector)
+            selection->conditions.at[kept++] = *condition;
+    selection->conditions.count = kept;
+    char *end;
+    int64_t number = strtol(group, &end, 10);
+    vector_push(&selection->conditions, {selector, group, *end ? NOT_A_NUMBER : number});
+}
+
+/* The options are parsed anew, as patterns remember what they have matched. */
+static struct error *make_request(struct making *making, const struct request *origin)
+{
+    const struct top_question *question = making->question;
+    struct request *request = &making->request;
+    int count = 0;
+    while (origin->command_line[count])
+        count++;
+    TRY(options_parse(&top_command, count, origin->command_line, request));
+    memcpy(request->inputs.at, origin->inputs.at, request->inputs.count * sizeof(*request->inputs.at));
+    struct query *query = &request->query;
+    query->selection.window = question->window;
+    query->grouping = question->level == LEVEL_GROUPS ? NULL : question->grouping;
+    query->filters.invert = question->level == LEVEL_CODE && question->is_tree && question->is_inverted;
+    query->splits.count = 0;
+    if (question->level == LEVEL_GROUPS)
+        vector_push(&query->splits, question->split);
+    else if (question->group)
+        select_group(&query->selection, question->split, question->group);
+    request->trim.sort = question->sort;
+    request->has_split = false;
+    return NULL;
+}
+
+static char *selected_as(const struct split *split, const struct profile_frame *group)
+{
+    uint32_t id = split->has_tid ? group->tid : group->pid;
+    if (split->has_pid)
+        return id ? xasprintf("%u", id) : NULL;
+    return strcmp(group->name, NO_GROUP) ? xstrdup(group->name) : NULL;
+}
+
+static void write_sheet(struct making *making, const struct report *report, const struct rows *rows)
+{
+    const struct profile *profile = &making->sides.later.profile;
+    table_write(report, &making->screen);
+    vector_each (row, rows) {
+        const struct profile_frame *frame = &profile->frames.at[row->frame];
+        vector_push(&making->sheet->rows,
+                    {row->frame ? frame_key(frame) : 0, xstrdup(frame->name),
+                     making->question->level == LEVEL_GROUPS ? selected_as(making->question->split, frame) : NULL});
+    }
+}
+
+static void keep_found(struct rows *rows, const struct profile *profile, const char *search)
+{
+    size_t kept = 0;
+    vector_each (row, rows) {
+        const struct profile_frame *frame = &profile->frames.at[row->frame];
+        if (kept < ROWS_MAX && (strcasestr(frame->name, search) || strcasestr(frame->module, search)))
+            rows->at[kept++] = *row;
+    }
+    if (!kept)
+        log_line("no row has '%s'", search);
+    rows->count = kept;
+}
+
+static struct error *show_rows(struct making *making)
+{
+    static const struct view groups = {.make_rows = view_stacks, .describe = report_groups, .may_be_coarse = true};
+    static const struct view tree = {.make_rows = view_tree, .describe = report_tree, .may_be_coarse = true};
+    const struct top_question *question = making->question;
+    struct request *request = &making->request;
+    struct pipeline *pipeline = &making->sides.later;
+    *pipeline = (struct pipeline){request, .view = question->level == LEVEL_GROUPS ? &groups
+                                                   : question->is_tree             ? &tree
+                                                                                   : &flat_view};
+    request->trim.limit = *question->search ? 0 : ROWS_MAX;
+    if (pipeline->view == &tree) {
+        request->trim =
+            (struct trim){SORT_TOTAL, ROWS_MAX, request->trim.max_depth, .min_percent = 0.5, .folds_long_chains = true};
+        /* A tree keeps the stacks through what is sought, as its rows make no sense alone. */
+        scoped(memory) char *focus = xasprintf("(?i)\\Q%s", question->search);
+        if (*question->search)
+            TRY(filters_add(&request->query.filters, FILTER_FOCUS,
+                            string_pool_copy(&request->texts, focus, strlen(focus))));
+    }
+    TRY(pipeline_load(pipeline));
+    pipeline->view->make_rows(&pipeline->profile, &request->trim, &pipeline->rows);
+    if (pipeline->view != &tree)
+        keep_found(&pipeline->rows, &pipeline->profile, question->search);
+    struct profile_view view = {&pipeline->profile, &pipeline->query, pipeline->rows, false};
+    scoped(report) struct report report = {0};
+    pipeline->view->describe(&report, &view);
+    write_sheet(making, &report, &pipeline->rows);
+    return NULL;
+}
+
+static struct error *show_calls(struct making *making)
+{
+    TRY(comparison_load_tree(&making->sides, &making->request));
+    scoped(tree_rows) struct tree_rows rows = {0};
+    view_calls(&making->sides.tree, making->question->centre, &rows);
+    if (!rows.rows.count)
+        return error_new("it has no samples in this window");
+    keep_found(&rows.rows, making->sides.tree.profile, making->question->search);
+    scoped(tree_view) struct tree_view view = {comparison_view(&making->sides, rows.rows, NULL), .rows = &rows};
+    scoped(report) struct report report = {0};
+    report_calls(&report, &view);
+    write_sheet(making, &report, &rows.rows);
+    return NULL;
+}
+
+void sheet_make(struct sheet *sheet, const struct request *origin, const struct top_question *question, unsigned width)
+{
+    scoped(making) struct making making = {sheet, question, .screen = {.width = width, .has_colour = true}};
+    log_capture(&sheet->notes);
+    struct error *error = make_request(&making, origin);
+    error = error ? error : question->level == LEVEL_CALLS ? show_calls(&making) : show_rows(&making);
+    if (error && error->code == ENODATA) {
+        error_free(error);
+        error = error_new("no samples in this window");
+    }
+    error_report(error);
+    log_capture(NULL);
+    const struct coverage *coverage = &making.sides.later.profile.coverage;
+    sheet->covered = coverage_has_window(coverage) ? coverage->window : NO_TIME;
+    sheet->text = making.screen.text;
+    for (char *rest = buffer_text(&sheet->text); *rest;)
+        vector_push(&sheet->lines, strsep(&rest, "\n"));
+}

@@ -1,0 +1,41 @@
+/* One screenful of `top`: a question about a window, and the table that answers it. */
+#pragma once
+
+#include "cli/commands/request.h"
+
+enum level {
+    LEVEL_GROUPS,
+    LEVEL_CODE,
+    LEVEL_CALLS
+};
+
+/* A row that has been opened. */
+struct choice {
+    uint64_t key; /* of its frame */
+    char *name;
+    char *selected_as; /* for a group: what its split's selector takes; NULL if none picks it */
+};
+
+struct top_question {
+    enum level level;
+    const struct split *split;
+    const struct grouping *grouping;
+    const char *group; /* as the split's selector takes it; NULL for all */
+    uint64_t centre;   /* of the calls */
+    bool is_tree, is_inverted;
+    enum sort_key sort;
+    const char *search;
+    struct window window;
+};
+
+struct sheet {
+    struct buffer text;         /* as a table writes it for a terminal */
+    VECTOR(const char *) lines; /* in it; the last are one for each row */
+    VECTOR(struct choice) rows;
+    struct buffer notes;
+    struct window covered; /* NO_TIME if that is not known */
+};
+
+/* A failure becomes a note. */
+void sheet_make(struct sheet *sheet, const struct request *origin, const struct top_question *question, unsigned width);
+void sheet_cleanup(struct sheet *sheet);

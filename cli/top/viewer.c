@@ -1,0 +1,315 @@
+#include "cli/top/viewer.h"
+
+#include <sys/param.h>
+
+#include "cli/top/sheet.h"
+#include "cli/top/terminal.h"
+#include "common/text.h"
+#include "common/time_text.h"
+#include "schema/control.h"
+
+#define DEFAULT_WINDOW (10 * SECOND)
+#define REFRESH_INTERVAL (2 * SECOND)
+
+enum {
+    ESCAPE = 27,
+    DELETE = 127,
+    SEARCH_MAX = 200,
+    FOOT_LINES = 2,
+};
+
+struct viewer {
+    const struct request *request;
+    struct top_question question;
+    struct sheet sheet;
+    bool has_writer, is_paused, is_typing;
+    int64_t length, next_refresh; /* the first is of a live window */
+    struct buffer search;
+    struct choice opened[LEVEL_CALLS]; /* the row of each level that led to the next */
+    size_t cursor, first_shown;
+    uint64_t followed; /* the row that the cursor stays with; 0 until a key has moved it */
+};
+
+static void forget_choice(struct choice *choice)
+{
+    free(choice->name);
+    free(choice->selected_as);
+    *choice = (struct choice){0};
+}
+
+static void viewer_cleanup(struct viewer *viewer)
+{
+    sheet_cleanup(&viewer->sheet);
+    vector_free(&viewer->search);
+    for (size_t i = 0; i < COUNT_OF(viewer->opened); i++)
+        forget_choice(&viewer->opened[i]);
+}
+
+static bool is_live(const struct viewer *viewer)
+{
+    return viewer->has_writer && !viewer->is_paused;
+}
+
+static void reload(struct viewer *viewer)
+{
+    struct top_question *question = &viewer->question;
+    int64_t now = clock_now(CLOCK_REALTIME), start = clock_now(CLOCK_MONOTONIC);
+    if (is_live(viewer))
+        question->window = (struct window){now - viewer->length, now};
+    question->search = buffer_text(&viewer->search);
+    question->group = viewer->opened[LEVEL_GROUPS].selected_as;
+    question->centre = viewer->opened[LEVEL_CODE].key;
+    sheet_cleanup(&viewer->sheet);
+    sheet_make(&viewer->sheet, viewer->request, question, (unsigned)COLS);
+    /* A long window must not keep a CPU busy. */
+    viewer->next_refresh = start + MAX(REFRESH_INTERVAL, 10 * (clock_now(CLOCK_MONOTONIC) - start));
+    const struct choice *rows = viewer->sheet.rows.at;
+    size_t count = viewer->sheet.rows.count;
+    for (size_t row = 0; row < count && (viewer->cursor >= count || rows[viewer->cursor].key != viewer->followed);
+         row++)
+        if (viewer->followed && rows[row].key == viewer->followed)
+            viewer->cursor = row;
+}
+
+static void draw_title(const struct viewer *viewer)
+{
+    const struct top_question *question = &viewer->question;
+    scoped(vector) struct buffer title = {0};
+    buffer_printf(&title, " fprof  %s", is_live(viewer) ? "live" : "paused");
+    if (question->window.since > 0 && question->window.until < INT64_MAX) {
+        buffer_put(&title, ", ");
+        duration_append(&title, question->window.until - question->window.since);
+        buffer_put(&title, " to ");
+        time_append(&title, question->window.until);
+    }
+    buffer_printf(&title, "   by %s", question->split->name);
+    for (enum level level = 0; level < question->level; level++) {
+        buffer_put(&title, " > ");
+        text_append_plain(&title, viewer->opened[level].name ? viewer->opened[level].name : "all");
+    }
+    if (question->level == LEVEL_CODE && question->is_tree && question->is_inverted)
+        buffer_put(&title, ", inverted");
+    terminal_draw(0, buffer_text(&title), A_REVERSE | A_BOLD);
+}
+
+static void draw_foot(struct viewer *viewer)
+{
+    static const char *const keys[] = {
+        [LEVEL_GROUPS] = "Enter open  a all  / search  g regroup  p pause  [ ] time  + - window  q quit",
+        [LEVEL_CODE] = "Enter calls  Esc back  / search  g regroup  t tree  i invert  s sort  p [ ] q",
+        [LEVEL_CALLS] = "Enter follow  Esc back  / search  p pause  [ ] time  + - window  q quit",
+    };
+    scoped(vector) struct buffer line = {0};
+    if (viewer->is_typing || viewer->search.count) {
+        buffer_put(&line, "/");
+        text_append_plain(&line, buffer_text(&viewer->search));
+        buffer_put(&line, viewer->is_typing ? "_  " : "  ");
+    }
+    const char *notes = buffer_text(&viewer->sheet.notes);
+    buffer_append(&line, notes, strcspn(notes, "\n"));
+    terminal_draw(LINES - 2, buffer_text(&line), A_BOLD);
+    terminal_draw(LINES - 1, viewer->is_typing ? "Enter keep  Esc clear" : keys[viewer->question.level], A_REVERSE);
+}
+
+static size_t heading_lines(const struct viewer *viewer)
+{
+    return viewer->sheet.lines.count - viewer->sheet.rows.count;
+}
+
+static size_t page_length(const struct viewer *viewer)
+{
+    return (size_t)MAX(LINES - 1 - FOOT_LINES - (int)heading_lines(viewer), 1);
+}
+
+static void draw(struct viewer *viewer)
+{
+    const struct sheet *sheet = &viewer->sheet;
+    size_t heading = heading_lines(viewer), page = page_length(viewer);
+    viewer->cursor = MIN(viewer->cursor, MAX(sheet->rows.count, 1) - 1);
+    viewer->first_shown = MIN(MAX(viewer->first_shown + page - 1, viewer->cursor) - (page - 1), viewer->cursor);
+    erase();
+    draw_title(viewer);
+    for (size_t line = 0; line < heading; line++)
+        terminal_draw(1 + (int)line, sheet->lines.at[line], 0);
+    for (size_t row = viewer->first_shown; row < sheet->rows.count && row < viewer->first_shown + page; row++)
+        terminal_draw(1 + (int)(heading + row - viewer->first_shown), sheet->lines.at[heading + row],
+                      row == viewer->cursor ? A_REVERSE : 0);
+    draw_foot(viewer);
+    refresh();
+}
+
+static void go_to_level(struct viewer *viewer, enum level level, uint64_t followed)
+{
+    viewer->question.level = level;
+    viewer->search.count = viewer->cursor = viewer->first_shown = 0;
+    viewer->followed = followed;
+}
+
+/* False if it cannot be opened. */
+static bool open_row(struct viewer *viewer)
+{
+    struct choice *row = viewer->cursor < viewer->sheet.rows.count ? &viewer->sheet.rows.at[viewer->cursor] : NULL;
+    enum level level = MIN(viewer->question.level, LEVEL_CODE);
+    if (!row || !row->key)
+        return false;
+    if (level == LEVEL_GROUPS && !row->selected_as) {
+        viewer->sheet.notes.count = 0;
+        buffer_put(&viewer->sheet.notes, "that row is no one group; g groups in another way");
+        return false;
+    }
+    forget_choice(&viewer->opened[level]);
+    viewer->opened[level] = (struct choice){row->key, take(&row->name), take(&row->selected_as)};
+    go_to_level(viewer, level + 1, level == LEVEL_CODE ? row->key : 0);
+    return true;
+}
+
+static void go_back(struct viewer *viewer)
+{
+    enum level level = viewer->question.level;
+    if (viewer->search.count)
+        viewer->search.count = 0;
+    else if (level != LEVEL_GROUPS)
+        go_to_level(viewer, level - 1, viewer->opened[level - 1].key);
+}
+
+static void regroup(struct top_question *question)
+{
+    if (question->level == LEVEL_GROUPS)
+        question->split = question->split[1].name ? question->split + 1 : splits;
+    else if (question->level == LEVEL_CODE)
+        question->grouping = question->grouping[1].name ? question->grouping + 1 : groupings;
+}
+
+/* Moves the window by its own length, and scales that. One that is open at an end first becomes the last of the data.
+ */
+static void move_window(struct viewer *viewer, int steps, double scale)
+{
+    struct window *window = &viewer->question.window, covered = viewer->sheet.covered;
+    if (window->since <= 0 || window->until == INT64_MAX) {
+        if (covered.since >= covered.until)
+            return;
+        *window = (struct window){covered.until - viewer->length, covered.until};
+        steps = 0;
+    }
+    int64_t length = window->until - window->since, until = window->until + steps * length;
+    viewer->length = MIN(MAX((int64_t)((double)length * scale), SECOND), 365 * DAY);
+    *window = (struct window){until - viewer->length, until};
+    if (steps)
+        viewer->is_paused = until < clock_now(CLOCK_REALTIME);
+}
+
+static void move_cursor(struct viewer *viewer, int key)
+{
+    size_t page = page_length(viewer), *cursor = &viewer->cursor, count = viewer->sheet.rows.count;
+    if (key == KEY_DOWN || key == 'j' || key == KEY_NPAGE || key == KEY_END)
+        *cursor += key == KEY_END ? count : key == KEY_NPAGE ? page : 1;
+    else if (key == KEY_UP || key == 'k' || key == KEY_PPAGE || key == KEY_HOME)
+        *cursor -= MIN(*cursor, key == KEY_HOME ? count : key == KEY_PPAGE ? page : 1);
+    else
+        return;
+    *cursor = MIN(*cursor, MAX(count, 1) - 1);
+    viewer->followed = count ? viewer->sheet.rows.at[*cursor].key : 0;
+}
+
+static void type_key(struct viewer *viewer, int key)
+{
+    struct buffer *search = &viewer->search;
+    viewer->is_typing = key != '\n' && key != ESCAPE;
+    if (key == ESCAPE) {
+        search->count = 0;
+    } else if (key == KEY_BACKSPACE || key == DELETE || key == '\b') {
+        while (search->count && (search->at[--search->count] & 0xc0) == 0x80) /* of a longer character */
+            ;
+    } else if (key >= ' ' && key <= UINT8_MAX && search->count < SEARCH_MAX) {
+        vector_push(search, (uint8_t)key);
+    }
+}
+
+/* Whether the question has changed. */
+static bool obey(struct viewer *viewer, int key)
+{
+    struct top_question *question = &viewer->question;
+    switch (key) {
+    case '\n':
+    case KEY_RIGHT:
+        return open_row(viewer);
+    case ESCAPE:
+    case KEY_LEFT:
+    case KEY_BACKSPACE:
+        go_back(viewer);
+        return true;
+    case 'a':
+        forget_choice(&viewer->opened[LEVEL_GROUPS]);
+        go_to_level(viewer, LEVEL_CODE, 0);
+        return true;
+    case '/':
+        viewer->is_typing = true;
+        return false;
+    case 'g':
+        regroup(question);
+        return true;
+    case 't':
+        question->is_tree = !question->is_tree;
+        return true;
+    case 'i':
+        question->is_inverted = !(question->is_tree && question->is_inverted);
+        question->is_tree = true;
+        return true;
+    case 's':
+        question->sort = question->sort == SORT_SELF ? SORT_TOTAL : SORT_SELF;
+        return true;
+    case 'p':
+    case ' ':
+        viewer->is_paused = !viewer->is_paused;
+        return is_live(viewer);
+    case '[':
+    case ']':
+        move_window(viewer, key == '[' ? -1 : 1, 1);
+        return true;
+    case '+':
+    case '-':
+        move_window(viewer, 0, key == '+' ? 2 : 0.5);
+        return true;
+    default:
+        move_cursor(viewer, key);
+        return key == KEY_RESIZE;
+    }
+}
+
+static void interact(struct viewer *viewer)
+{
+    for (bool is_stale = viewer->question.level != LEVEL_GROUPS; isatty(STDIN_FILENO);) {
+        if (is_stale || (is_live(viewer) && clock_now(CLOCK_MONOTONIC) >= viewer->next_refresh))
+            reload(viewer);
+        draw(viewer);
+        timeout(is_live(viewer) ? (int)MAX((viewer->next_refresh - clock_now(CLOCK_MONOTONIC)) / MILLISECOND + 1, 0)
+                                : -1);
+        int key = getch();
+        if (key == 'q' && !viewer->is_typing)
+            return;
+        is_stale = key != ERR && (viewer->is_typing || obey(viewer, key));
+        if (is_stale && viewer->is_typing)
+            type_key(viewer, key);
+    }
+}
+
+struct error *viewer_run(const struct request *request)
+{
+    const struct split_list *list = &request->query.splits;
+    scoped(viewer) struct viewer viewer = {
+        .request = request,
+        .question = {list->count ? LEVEL_GROUPS : LEVEL_CODE, list->count ? *list->at : splits, request->query.grouping,
+                     .window = request->query.selection.window},
+        .has_writer = control_sync(*request->inputs.at) != SYNC_NO_DAEMON,
+        .is_paused = request->since || request->until,
+        .length = request->step ? request->step : DEFAULT_WINDOW,
+    };
+    TRY(terminal_open());
+    reload(&viewer);
+    /* A file may know no processes. */
+    if (!viewer.sheet.rows.count && !viewer.has_writer)
+        viewer.question.level = LEVEL_CODE;
+    interact(&viewer);
+    terminal_close();
+    return NULL;
+}

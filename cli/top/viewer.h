@@ -1,0 +1,6 @@
+/* `top`: what is on the screen, and what each key does to it. */
+#pragma once
+
+#include "cli/commands/request.h"
+
+struct error *viewer_run(const struct request *request);

@@ -1,0 +1,8 @@
+fprof_library(web USES commands resolv PACKAGES libevent_extra libevent_core)
+fprof_embed(web page_html page/page.html)
+fprof_embed(web page_css page/page.css)
+# Each module comes after those that it imports.
+set(modules dom setup state ask search controls strip timeline picture flame treemap chart table source main)
+list(TRANSFORM modules REPLACE ".+" "page/\\0.js")
+fprof_embed(web page_js ${modules})
+fprof_helper(fprof-web web)

@@ -1,0 +1,88 @@
+#include "cli/web/inquiry.h"
+
+#include "common/text.h"
+
+const struct command_option *page_option(const char *name)
+{
+    for (const struct command_option *option = command_options; option->name; option++)
+        if (!strcmp(option->name, name) && (option->set & web_command.options & ~(OPTIONS_SOURCE | OPTIONS_WEB)) &&
+            !(option->value && !strcmp(option->value, "FILE")))
+            return option;
+    return NULL;
+}
+
+static void add_word(struct inquiry *inquiry, const char *name, const char *value)
+{
+    scoped(memory) char *word = xasprintf("--%s%s%s", name, value ? "=" : "", value ? value : "");
+    vector_push(&inquiry->words, (char *)string_pool_copy(&inquiry->texts, word, strlen(word)));
+}
+
+static struct error *parse(struct inquiry *inquiry, const struct command *command, const struct request *origin,
+                           const struct settings *settings)
+{
+    vector_push(&inquiry->words, (char *)command->name);
+    vector_each (path, &origin->inputs)
+        add_word(inquiry, "input", *path);
+    vector_each (path, &origin->diff.inputs)
+        if (command->options & OPTIONS_DIFF)
+            add_word(inquiry, "base", *path);
+    vector_each (path, &origin->source_folders)
+        if (command->options & OPTIONS_SOURCE)
+            add_word(inquiry, "source-dir", *path);
+    vector_each (setting, settings) {
+        const struct command_option *option = page_option(setting->name);
+        if (option && command_takes(command, option))
+            add_word(inquiry, option->name, option->value ? setting->value : NULL);
+    }
+    vector_push(&inquiry->words, NULL);
+    struct request *request = &inquiry->subject.request;
+    TRY(options_parse(command, (int)inquiry->words.count - 1, inquiry->words.at, request));
+    static const struct report_format for_page = {"page", false, json_write_for_page};
+    request->format = &for_page;
+    request->screen = &inquiry->screen;
+    request->passes_on_source = origin->passes_on_source;
+    request->query.hides_paths = origin->query.hides_paths;
+    return comparison_check(request);
+}
+
+void inquiry_open(struct inquiry *inquiry, const struct topic *topic, const struct request *origin,
+                  const struct settings *settings)
+{
+    log_capture(&inquiry->notes);
+    inquiry->failure = parse(inquiry, &topic->command, origin, settings);
+    if (!inquiry->failure && topic->load)
+        inquiry->failure = topic->load(&inquiry->subject);
+    log_capture(NULL);
+}
+
+void inquiry_cleanup(struct inquiry *inquiry)
+{
+    comparison_cleanup(&inquiry->subject.sides);
+    request_cleanup(&inquiry->subject.request);
+    string_pool_free(&inquiry->texts);
+    vector_free(&inquiry->words);
+    vector_free(&inquiry->screen.text);
+    error_free(inquiry->failure);
+    vector_free(&inquiry->notes);
+}
+
+const char *inquiry_answer(struct inquiry *inquiry, const struct topic *topic, const char *detail)
+{
+    struct buffer *out = &inquiry->screen.text;
+    scoped(vector) struct buffer notes = {0};
+    buffer_append(&notes, inquiry->notes.at, inquiry->notes.count);
+    out->count = 0;
+    buffer_put(out, "{");
+    log_capture(&notes);
+    scoped(error) struct error *own = inquiry->failure ? NULL : topic->answer(&inquiry->subject, detail);
+    log_capture(NULL);
+    const struct error *error = own ? own : inquiry->failure;
+    if (error) {
+        buffer_printf(out, "\"is_empty\": %s, \"error\": ", error->code == ENODATA ? "true" : "false");
+        text_append_json(out, error->message);
+    }
+    buffer_put(out, ", \"notes\": ");
+    text_append_json_lines(out, buffer_text(&notes));
+    buffer_put(out, "}");
+    return buffer_text(out);
+}

@@ -1,0 +1,127 @@
+#include "cli/web/page.h"
+
+#include <resolv.h>
+
+#include "cli/formats/gzip_write.h"
+#include "cli/render/colours.h"
+#include "cli/web/inquiry.h"
+#include "common/clock.h"
+#include "common/text.h"
+
+extern const char page_html[], page_css[], page_js[];
+
+struct secret secret_new(void)
+{
+    uint64_t bits[2];
+    arc4random_buf(bits, sizeof(bits));
+    struct secret secret;
+    snprintf(secret.text, sizeof(secret.text), "%016lx%016lx", bits[0], bits[1]);
+    return secret;
+}
+
+static void append_item(struct buffer *out, const char *text)
+{
+    json_next(out);
+    text_append_json(out, text);
+}
+
+static void append_pair(struct buffer *out, const char *first, const char *second)
+{
+    json_next(out);
+    buffer_put(out, "[");
+    append_item(out, first);
+    append_item(out, second);
+    buffer_put(out, "]");
+}
+
+static void append_options(struct buffer *out)
+{
+    buffer_put(out, "\"options\": {");
+    for (const struct command_option *option = command_options; option->name; option++) {
+        if (page_option(option->name) != option)
+            continue;
+        append_item(out, option->name);
+        buffer_printf(out, ": {\"value\": \"%s\", \"help\": ", option->value ? option->value : "");
+        text_append_json(out, option->help);
+        buffer_put(out, ", \"choices\": [");
+        for (size_t i = 0; option->choices.rows && choice_name(option->choices, i); i++)
+            append_item(out, choice_name(option->choices, i));
+        buffer_put(out, "]}");
+    }
+    buffer_put(out, "}, \"selectors\": [");
+    for (const struct split *split = splits; split->name; split++)
+        append_pair(out, split->name, split->selector);
+    buffer_put(out, "]");
+}
+
+static void append_topics(struct buffer *out)
+{
+    buffer_put(out, ", \"topics\": {");
+    for (const struct topic *topic = topics; topic->name; topic++) {
+        append_item(out, topic->name);
+        buffer_printf(out, ": {\"command\": \"%s\", \"options\": [", topic->command.name);
+        for (const struct command_option *option = command_options; option->name; option++)
+            if (command_takes(&topic->command, option))
+                append_item(out, option->name);
+        buffer_put(out, "]}");
+    }
+    buffer_put(out, "}");
+}
+
+/* A page that leaves the machine does not tell where its files were. */
+static void append_given(struct buffer *out, const struct request *request, bool leaves)
+{
+    buffer_put(out, ", \"given\": [");
+    vector_each (setting, &request->given)
+        if (page_option(setting->name))
+            append_pair(out, setting->name, setting->value);
+    buffer_put(out, "], \"files\": [");
+    vector_each (setting, &request->given)
+        if (!strcmp(setting->name, "input") || !strcmp(setting->name, "base") || !strcmp(setting->name, "source-dir"))
+            append_pair(out, setting->name, leaves ? basename(setting->value) : setting->value);
+    buffer_put(out, "]");
+}
+
+static void append_legend(struct buffer *out, const char *key, const struct legend_entry *entry)
+{
+    buffer_printf(out, ", \"%s\": [", key);
+    for (; entry->name; entry++)
+        append_pair(out, entry->name, entry->colour);
+    buffer_put(out, "]");
+}
+
+/* Packed, a name cannot end its element, and the answers take a tenth of the room. */
+static void append_setup(struct buffer *out, const struct request *request, const char *answers)
+{
+    scoped(vector) struct buffer json = {0}, packed = {0};
+    buffer_put(&json, "{");
+    append_options(&json);
+    append_topics(&json);
+    append_given(&json, request, answers);
+    append_legend(&json, "origins", origin_legend);
+    append_legend(&json, "changes", change_legend);
+    struct tm local = {0};
+    localtime_r(&(time_t){clock_now(CLOCK_REALTIME) / SECOND}, &local);
+    buffer_printf(&json, ", \"utcOffset\": %ld", local.tm_gmtoff);
+    if (answers)
+        buffer_printf(&json, ", \"answers\": {%s}", answers);
+    buffer_put(&json, "}");
+    gzip_append(&packed, json.at, json.count);
+    size_t room = packed.count / 3 * 4 + 5;
+    vector_reserve(out, out->count + room);
+    out->count += (size_t)b64_ntop(packed.at, packed.count, (char *)out->at + out->count, room);
+}
+
+void page_append(struct buffer *out, const struct request *request, const char *answers)
+{
+    struct secret nonce = secret_new();
+    buffer_printf(out,
+                  "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+                  "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; script-src 'nonce-%1$s'; "
+                  "style-src 'nonce-%1$s'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'\">\n"
+                  "<style nonce=\"%1$s\">%2$s</style>\n%3$s<script type=\"module\" nonce=\"%1$s\">%4$s</script>\n"
+                  "<script type=\"application/gzip\" id=\"setup\">",
+                  nonce.text, page_css, page_html, page_js);
+    append_setup(out, request, answers);
+    buffer_put(out, "</script>\n");
+}

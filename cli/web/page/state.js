@@ -1,0 +1,89 @@
+// All state is in the URL's fragment: fprofctl's options under their own names, and the page's beside them.
+import { isSaved, setup } from "./setup.js";
+/** @import { Pair } from "./setup.js" */
+
+/** A saved page can change only these, for these topics. @type {Record<string, string>} */
+const SAVED_VARIANTS = { flame: "invert", treemap: "by" };
+export const BASE_OPTIONS = ["base-since", "base-until", "base-pid", "ago"];
+export const NO_BASE = Object.fromEntries(BASE_OPTIONS.map((name) => [name, null]));
+
+export const state = () => new URLSearchParams(location.hash.slice(1) || setup.given);
+
+/** @param {URLSearchParams} next */
+export function go(next, replacesEntry = false) {
+  next.set("view", next.get("view") ?? "flame");
+  if (`#${next}` === location.hash) return;
+  history[replacesEntry ? "replaceState" : "pushState"](null, "", `#${next}`);
+  dispatchEvent(new Event("popstate"));
+}
+
+/** Null removes. @param {Record<string, string | number | null>} changes */
+export function update(changes, replacesEntry = false) {
+  const next = state();
+  for (const [name, value] of Object.entries(changes)) {
+    if (value === null) next.delete(name);
+    else next.set(name, `${value}`);
+  }
+  go(next, replacesEntry);
+}
+
+/** @param {string} name */
+export const flip = (name) => update({ [name]: state().has(name) ? null : "" });
+
+/** Beside any others of its name. @param {string} name @param {string} value */
+export function addOption(name, value) {
+  const next = state();
+  if (!next.has(name, value)) next.append(name, value);
+  go(next);
+}
+
+/** @param {string} topic @param {string} name */
+export const canChange = (topic, name) => !isSaved || SAVED_VARIANTS[topic] === name;
+
+export const isComparing = () =>
+  BASE_OPTIONS.some((name) => state().has(name)) || setup.files.some(([name]) => name === "base");
+
+/** @param {string} topic @returns {Pair[]} */
+export function optionsOf(topic) {
+  const fixed = setup.given.filter(([name]) => !canChange(topic, name));
+  const chosen = [...state()].filter(([name]) => name in setup.options && canChange(topic, name));
+  return [...fixed, ...chosen].filter(([name]) => setup.topics[topic].options.includes(name));
+}
+
+/** @param {string} word */
+const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+/** The command that shows the same. @param {string} topic @param {string[]} more */
+export function commandLine(topic, ...more) {
+  const { command, options } = setup.topics[topic];
+  const files = setup.files.filter(([name]) => options.includes(name));
+  const words = [...files, ...optionsOf(topic)].flatMap(([name, value]) => [
+    name === "input" ? "-i" : `--${name}`,
+    ...(value ? [value] : []),
+  ]);
+  return ["fprofctl", topic === "table" && isComparing() ? "diff" : command, ...words, ...more].map(quoted).join(" ");
+}
+
+/** Earlier times count from a boot, or from a profile's start. @param {number} seconds */
+const isDate = (seconds) => seconds >= 1e9;
+
+/** `2024-03-01T14:05:09.250`, in fprofctl's zone. @param {number} seconds */
+export const localTime = (seconds) =>
+  isDate(seconds)
+    ? new Date(Math.round((seconds + setup.utcOffset) * 1000)).toISOString().slice(0, -1)
+    : `@${seconds.toFixed(3)}`;
+
+/** As --since takes it. @param {number} seconds */
+export function timeOption(seconds) {
+  const offset = new Date(Math.abs(setup.utcOffset) * 1000).toISOString().slice(11, 16);
+  const zone = !isDate(seconds) ? "" : setup.utcOffset ? (setup.utcOffset < 0 ? "-" : "+") + offset : "Z";
+  return localTime(seconds).replace(/\.000$/, "") + zone;
+}
+
+/** NaN unless it is of that form. @param {string | null} text */
+export const timeOf = (text) =>
+  text?.startsWith("@")
+    ? Number(text.slice(1))
+    : /T.*(Z|[+-]\d\d:\d\d)$/.test(text ?? "")
+      ? Date.parse(text ?? "") / 1000
+      : NaN;

@@ -1,0 +1,161 @@
+/* The page is at /TOKEN/, and a question is /TOKEN/TOPIC?OPTION=VALUE&...&detail=...&round=... */
+#include "cli/web/server.h"
+
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <event2/keyvalq_struct.h>
+#include <event2/listener.h>
+#include <netinet/in.h>
+#include <signal.h>
+
+#include "cli/web/inquiry.h"
+#include "cli/web/page.h"
+#include "cli/web/workers.h"
+
+enum {
+    HEADERS_MAX = 64 << 10,
+    HTTP_FORBIDDEN = 403,
+};
+
+struct server {
+    const struct request *request;
+    struct secret token;
+    struct workers *workers;
+};
+
+DEFINE_CLEANUP(events, struct event_base *, event_base_free)
+DEFINE_CLEANUP(event, struct event *, event_free)
+DEFINE_CLEANUP(http, struct evhttp *, evhttp_free)
+
+/* Another name may be one that a web site has pointed here. The port may be that of a tunnel. */
+static bool is_for_loopback(struct evhttp_request *http)
+{
+    const char *host = evhttp_request_get_host(http);
+    return host && (!strcmp(host, "127.0.0.1") || !strcmp(host, "localhost") || !strcmp(host, "[::1]"));
+}
+
+/* What follows the token, or NULL. The time taken does not tell how much of it was right. */
+static const char *past_token(const struct server *server, const char *path)
+{
+    size_t length = strlen(server->token.text);
+    if (!path || strlen(path) < length + 2 || path[length + 1] != '/')
+        return NULL;
+    unsigned difference = 0;
+    for (size_t i = 0; i < length; i++)
+        difference |= (unsigned char)(path[1 + i] ^ server->token.text[i]);
+    return difference ? NULL : path + length + 2;
+}
+
+static void add_headers(struct evhttp_request *http, const char *type)
+{
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(http);
+    evhttp_add_header(headers, "Content-Type", type);
+    evhttp_add_header(headers, "Cache-Control", "no-store");
+    evhttp_add_header(headers, "Referrer-Policy", "no-referrer");
+    evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+    evhttp_add_header(headers, "X-Frame-Options", "DENY");
+}
+
+static void send_page(const struct server *server, struct evhttp_request *http)
+{
+    scoped(vector) struct buffer page = {0};
+    page_append(&page, server->request, NULL);
+    add_headers(http, "text/html; charset=utf-8");
+    evbuffer_add(evhttp_request_get_output_buffer(http), page.at, page.count);
+    evhttp_send_reply(http, HTTP_OK, NULL, NULL);
+}
+
+static bool read_question(const struct evkeyvalq *pairs, struct question *out)
+{
+    for (const struct evkeyval *pair = pairs->tqh_first; pair; pair = pair->next.tqe_next) {
+        if (!strcmp(pair->key, "detail"))
+            out->detail = pair->value;
+        else if (!strcmp(pair->key, "round"))
+            out->round = pair->value;
+        else if (page_option(pair->key))
+            vector_push(&out->settings, {pair->key, pair->value});
+        else
+            return false;
+    }
+    return true;
+}
+
+static void answer(const struct server *server, const struct topic *topic, struct evhttp_request *http)
+{
+    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(http));
+    struct evkeyvalq pairs;
+    struct question question = {topic, .detail = "", .round = ""};
+    add_headers(http, "application/json");
+    if (!evhttp_parse_query_str(query ? query : "", &pairs) && read_question(&pairs, &question))
+        workers_answer(server->workers, &question, http);
+    else
+        evhttp_send_reply(http, HTTP_BADREQUEST, NULL, NULL);
+    vector_free(&question.settings);
+    evhttp_clear_headers(&pairs);
+}
+
+static void on_request(struct evhttp_request *http, void *context)
+{
+    const struct server *server = context;
+    const char *name = past_token(server, evhttp_uri_get_path(evhttp_request_get_evhttp_uri(http)));
+    if (!name || !is_for_loopback(http)) {
+        evhttp_send_reply(http, HTTP_FORBIDDEN, "Forbidden", NULL);
+        return;
+    }
+    const struct topic *topic = topics;
+    while (topic->name && strcmp(topic->name, name) != 0)
+        topic++;
+    if (topic->name)
+        answer(server, topic, http);
+    else if (!*name)
+        send_page(server, http);
+    else
+        evhttp_send_reply(http, HTTP_NOTFOUND, NULL, NULL);
+}
+
+static void on_signal(evutil_socket_t number __attribute__((unused)), short what __attribute__((unused)), void *events)
+{
+    event_base_loopbreak(events);
+}
+
+static struct error *listen_on_loopback(struct event_base *events, struct evhttp *http, uint16_t *port)
+{
+    struct sockaddr_in address = {AF_INET, htons(*port), {htonl(INADDR_LOOPBACK)}, {0}};
+    struct evconnlistener *listener =
+        evconnlistener_new_bind(events, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_REUSEABLE, -1,
+                                (struct sockaddr *)&address, sizeof(address));
+    if (!listener)
+        return error_new("cannot listen on 127.0.0.1:%u: %s; give --port another number", *port, strerror(errno));
+    evhttp_bind_listener(http, listener);
+    getsockname(evconnlistener_get_fd(listener), (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    *port = ntohs(address.sin_port);
+    return NULL;
+}
+
+struct error *server_run(const struct request *request)
+{
+    scoped(events) struct event_base *events = event_base_new();
+    scoped(http) struct evhttp *http = events ? evhttp_new(events) : NULL;
+    if (!http)
+        return error_errno("cannot start the server");
+    uint16_t port = (uint16_t)request->port;
+    TRY(listen_on_loopback(events, http, &port));
+    scoped(workers) struct workers *workers = workers_new(events, request);
+    struct server server = {request, secret_new(), workers};
+    evhttp_set_allowed_methods(http, EVHTTP_REQ_GET);
+    evhttp_set_max_headers_size(http, HEADERS_MAX);
+    evhttp_set_max_body_size(http, 0);
+    evhttp_set_gencb(http, on_request, &server);
+    scoped(event) struct event *interrupt = evsignal_new(events, SIGINT, on_signal, events);
+    scoped(event) struct event *termination = evsignal_new(events, SIGTERM, on_signal, events);
+    event_add(interrupt, NULL);
+    event_add(termination, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    printf("http://127.0.0.1:%u/%s/\n", port, server.token.text);
+    fflush(stdout);
+    if (getenv("SSH_CONNECTION"))
+        log_line("to open that on your own machine, first run there: ssh -NL %1$u:127.0.0.1:%1$u HOST", port);
+    log_line("open that in a browser; Ctrl-C stops");
+    return event_base_dispatch(events) < 0 ? error_errno("cannot serve") : NULL;
+}

@@ -1,0 +1,115 @@
+#include "cli/web/snapshot.h"
+
+#include "cli/commands/output.h"
+#include "cli/web/inquiry.h"
+#include "cli/web/page.h"
+#include "common/clock.h"
+#include "common/text.h"
+#include "schema/control.h"
+
+enum {
+    DETAILED_ROWS = 150 /* by self, and as many by total, have their calls and their source */
+};
+
+struct snapshot {
+    const struct request *request;
+    struct settings settings;
+    struct string_pool texts;
+    struct buffer answers;
+};
+
+static void snapshot_cleanup(struct snapshot *snapshot)
+{
+    vector_free(&snapshot->settings);
+    string_pool_free(&snapshot->texts);
+    vector_free(&snapshot->answers);
+}
+
+static void pin_time(struct snapshot *snapshot, const char *name, int64_t time)
+{
+    scoped(memory) char *text = xasprintf("@%ld.%09ld", time / SECOND, time % SECOND);
+    vector_push(&snapshot->settings, {name, string_pool_copy(&snapshot->texts, text, strlen(text))});
+}
+
+/* Time passes between the questions, and all must be about the same samples. Of two settings the later holds. */
+static void pin_settings(struct snapshot *snapshot)
+{
+    const struct request *request = snapshot->request;
+    vector_each (setting, &request->given)
+        if (strcmp(setting->name, "invert") != 0)
+            vector_push(&snapshot->settings, *setting);
+    struct window window = request->query.selection.window;
+    if (request->since)
+        pin_time(snapshot, "since", window.since);
+    if (request->until || control_sync(*request->inputs.at) != SYNC_NO_DAEMON)
+        pin_time(snapshot, "until", request->until ? window.until : clock_now(CLOCK_REALTIME));
+}
+
+/* page/ask.js makes the same keys. */
+static void add_answer(struct snapshot *snapshot, struct inquiry *inquiry, const char *topic, const char *variant,
+                       const char *detail)
+{
+    scoped(memory) char *key = xasprintf("%s?%s#%s", topic, variant, detail);
+    buffer_put(&snapshot->answers, snapshot->answers.count ? "," : "");
+    text_append_json(&snapshot->answers, key);
+    buffer_put(&snapshot->answers, ":");
+    buffer_put(&snapshot->answers, inquiry_answer(inquiry, ROW_NAMED(topics, topic), detail));
+}
+
+/* `extra` may be empty. Fails if nothing could be loaded. */
+static struct error *add_topic(struct snapshot *snapshot, const char *topic, struct setting extra)
+{
+    static const struct trim fine = {.min_percent = 0.0005, .limit = 40000};
+    const struct request *request = snapshot->request;
+    scoped(inquiry) struct inquiry inquiry = {.subject.whole_flame = request->has_trim ? &request->trim : &fine};
+    if (extra.name)
+        vector_push(&snapshot->settings, extra);
+    inquiry_open(&inquiry, ROW_NAMED(topics, topic), request, &snapshot->settings);
+    snapshot->settings.count -= extra.name != NULL;
+    scoped(memory) char *variant = extra.name ? xasprintf("%s=%s", extra.name, extra.value) : xstrdup("");
+    add_answer(snapshot, &inquiry, topic, variant, "");
+    return take(&inquiry.failure);
+}
+
+static void add_details(struct snapshot *snapshot)
+{
+    scoped(inquiry) struct inquiry calls = {0}, source = {0};
+    inquiry_open(&calls, ROW_NAMED(topics, "calls"), snapshot->request, &snapshot->settings);
+    if (calls.failure)
+        return;
+    inquiry_open(&source, ROW_NAMED(topics, "source"), snapshot->request, &snapshot->settings);
+    const struct profile *profile = calls.subject.sides.tree.profile;
+    scoped(vector) struct rows rows = {0};
+    scoped(id_map) struct id_map done = {0};
+    view_flat_whole(profile, SORT_SELF, &rows);
+    for (enum sort_key key = SORT_SELF; key <= SORT_TOTAL; key++) {
+        rows_sort(rows.at, rows.count, profile, key);
+        for (uint32_t i = 0; i < rows.count && i < DETAILED_ROWS; i++) {
+            const struct profile_frame *frame = &profile->frames.at[rows.at[i].frame];
+            if (id_map_get(&done, frame_key(frame)))
+                continue;
+            id_map_set(&done, frame_key(frame), 1);
+            scoped(memory) char *number = xasprintf("%lu", frame_key(frame));
+            add_answer(snapshot, &calls, "calls", "", number);
+            add_answer(snapshot, &source, "source", "", frame->bare_name);
+        }
+    }
+}
+
+struct error *snapshot_write(struct request *request)
+{
+    request->passes_on_source = request->query.hides_paths = true;
+    scoped(snapshot) struct snapshot snapshot = {.request = request};
+    pin_settings(&snapshot);
+    TRY(add_topic(&snapshot, "flame", (struct setting){0}));
+    TRY(add_topic(&snapshot, "flame", (struct setting){"invert", ""}));
+    static const char *const others[] = {"timeline", "heat", "table", "treemap", "chart"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        TRY(add_topic(&snapshot, others[i], (struct setting){0}));
+    for (const struct grouping *grouping = groupings; grouping->name; grouping++)
+        TRY(add_topic(&snapshot, "treemap", (struct setting){"by", grouping->name}));
+    add_details(&snapshot);
+    scoped(vector) struct buffer page = {0};
+    page_append(&page, request, buffer_text(&snapshot.answers));
+    return output_write(request, &page);
+}

@@ -1,0 +1,6 @@
+/* `flame -o FILE.html`: the page, with the answers to its questions about one selection. */
+#pragma once
+
+#include "cli/commands/request.h"
+
+struct error *snapshot_write(struct request *request);

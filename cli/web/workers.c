@@ -1,0 +1,215 @@
+/* A worker reads a topic's name and a detail, and writes an answer. A NUL ends each. */
+#include "cli/web/workers.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include "cli/web/inquiry.h"
+
+enum {
+    WORKERS_MAX = 16,
+    IDLE_MAX = 4,
+    IDLE_SECONDS = 300,
+    WAITING_MAX = 64,
+};
+
+struct asker {
+    struct evhttp_request *http; /* NULL once it has hung up */
+    struct event *hang_up;
+};
+
+struct worker {
+    struct workers *workers;
+    char *subject;
+    int process;
+    struct bufferevent *channel;
+    VECTOR(struct asker) askers; /* in the order of their questions */
+    size_t searched;             /* of what it has written, for the answer's end */
+    bool can_stay, has_loaded;
+};
+
+struct workers {
+    struct event_base *events;
+    const struct request *origin;
+    VECTOR(struct worker *) all; /* the one that was last asked is last */
+};
+
+static __attribute__((noreturn)) void work(int channel, const struct request *origin, const struct question *question)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+    /* A connection that it held would not end when the server closes it. */
+    dup2(channel, STDIN_FILENO);
+    dup2(channel, STDOUT_FILENO);
+    closefrom(STDERR_FILENO + 1);
+    struct inquiry inquiry = {0};
+    inquiry_open(&inquiry, question->topic, origin, &question->settings);
+    char *topic = NULL, *detail = NULL;
+    for (size_t sizes[2] = {0};
+         getdelim(&topic, &sizes[0], 0, stdin) > 0 && getdelim(&detail, &sizes[1], 0, stdin) > 0;) {
+        const char *answer = inquiry_answer(&inquiry, ROW_NAMED(topics, topic), detail);
+        fwrite(answer, 1, strlen(answer) + 1, stdout);
+        fflush(stdout);
+        if (inquiry.subject.sides.tree.profile && !strcmp(topic, "flame"))
+            flame_prepare_zooms(&inquiry.subject.sides.tree);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+static void reply(struct asker *asker, int status, struct evbuffer *body)
+{
+    if (!asker->http)
+        return;
+    event_free(take(&asker->hang_up));
+    evhttp_send_reply(take(&asker->http), status, NULL, body);
+}
+
+static void unlist(struct worker *worker)
+{
+    struct workers *workers = worker->workers;
+    size_t kept = 0;
+    vector_each (other, &workers->all)
+        if (*other != worker)
+            workers->all.at[kept++] = *other;
+    workers->all.count = kept;
+}
+
+static void dismiss(struct worker *worker)
+{
+    unlist(worker);
+    pidfd_send_signal(worker->process, SIGKILL, NULL, 0);
+    fd_cleanup(&worker->process);
+    vector_each (asker, &worker->askers)
+        reply(asker, HTTP_INTERNAL, NULL);
+    bufferevent_free(worker->channel);
+    vector_free(&worker->askers);
+    free(worker->subject);
+    free(worker);
+}
+
+static void dismiss_spare(struct workers *workers)
+{
+    size_t idle = 0;
+    for (size_t i = workers->all.count; i--;) {
+        struct worker *worker = workers->all.at[i];
+        if (!worker->askers.count && (!worker->can_stay || ++idle > IDLE_MAX))
+            dismiss(worker);
+    }
+}
+
+static void on_output(struct bufferevent *channel, void *context)
+{
+    struct worker *worker = context;
+    struct evbuffer *output = bufferevent_get_input(channel);
+    while (worker->askers.count) {
+        struct evbuffer_ptr end;
+        evbuffer_ptr_set(output, &end, worker->searched, EVBUFFER_PTR_SET);
+        end = evbuffer_search(output, "", 1, &end);
+        worker->searched = end.pos < 0 ? evbuffer_get_length(output) : 0;
+        if (end.pos < 0)
+            return;
+        struct evbuffer *answer = evbuffer_new();
+        evbuffer_remove_buffer(output, answer, (size_t)end.pos);
+        evbuffer_drain(output, 1);
+        reply(worker->askers.at, HTTP_OK, answer);
+        evbuffer_free(answer);
+        memmove(worker->askers.at, worker->askers.at + 1, --worker->askers.count * sizeof(struct asker));
+        worker->has_loaded = true;
+    }
+    bufferevent_set_timeouts(channel, &(struct timeval){.tv_sec = IDLE_SECONDS}, NULL);
+    dismiss_spare(worker->workers);
+}
+
+static void on_end_or_idleness(struct bufferevent *channel __attribute__((unused)), short what __attribute__((unused)),
+                               void *worker)
+{
+    dismiss(worker);
+}
+
+/* What is loaded is worth keeping, and answers soon. */
+static void on_hang_up(evutil_socket_t connection, short what __attribute__((unused)), void *context)
+{
+    struct worker *worker = context;
+    bool is_wanted = worker->has_loaded;
+    vector_each (asker, &worker->askers) {
+        if (asker->http && event_get_fd(asker->hang_up) == connection)
+            reply(asker, HTTP_NOCONTENT, NULL);
+        is_wanted |= asker->http != NULL;
+    }
+    if (!is_wanted)
+        dismiss(worker);
+}
+
+/* NULL if the system will not. */
+static struct worker *hire(struct workers *workers, const struct question *question, const char *subject)
+{
+    int ends[2];
+    if (workers->all.count >= WORKERS_MAX || socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+        return NULL;
+    scoped(fd) int ours = ends[0], theirs = ends[1];
+    pid_t pid = fork();
+    if (!pid)
+        work(theirs, workers->origin, question);
+    if (pid < 0)
+        return NULL;
+    struct worker *worker = xcalloc(1, sizeof(*worker));
+    evutil_make_socket_nonblocking(ours);
+    *worker = (struct worker){workers, xstrdup(subject), pidfd_open(pid, 0),
+                              bufferevent_socket_new(workers->events, take_fd(&ours), BEV_OPT_CLOSE_ON_FREE),
+                              .can_stay = question->topic->load};
+    bufferevent_setcb(worker->channel, on_output, NULL, on_end_or_idleness, worker);
+    bufferevent_enable(worker->channel, EV_READ);
+    return worker;
+}
+
+/* Equal for the questions that one load answers. */
+static void describe_subject(struct buffer *out, const struct question *question)
+{
+    buffer_printf(out, "%s %zu:%s", question->topic->command.name, strlen(question->round), question->round);
+    vector_each (setting, &question->settings)
+        buffer_printf(out, " %s %zu:%s", setting->name, strlen(setting->value), setting->value);
+}
+
+void workers_answer(struct workers *workers, const struct question *question, struct evhttp_request *http)
+{
+    scoped(vector) struct buffer subject = {0};
+    describe_subject(&subject, question);
+    struct worker *worker = NULL;
+    vector_each (other, &workers->all)
+        if (question->topic->load && (*other)->can_stay && !strcmp((*other)->subject, buffer_text(&subject)))
+            worker = *other;
+    worker = worker ? worker : hire(workers, question, buffer_text(&subject));
+    if (!worker || worker->askers.count >= WAITING_MAX) {
+        evhttp_send_reply(http, HTTP_SERVUNAVAIL, NULL, NULL);
+        return;
+    }
+    unlist(worker);
+    vector_push(&workers->all, worker);
+    /* libevent does not watch a connection whose reply is due. */
+    int connection = bufferevent_getfd(evhttp_connection_get_bufferevent(evhttp_request_get_connection(http)));
+    vector_push(&worker->askers, {http, event_new(workers->events, connection, EV_CLOSED, on_hang_up, worker)});
+    event_add(vector_last(&worker->askers)->hang_up, NULL);
+    bufferevent_set_timeouts(worker->channel, NULL, NULL);
+    bufferevent_write(worker->channel, question->topic->name, strlen(question->topic->name) + 1);
+    bufferevent_write(worker->channel, question->detail, strlen(question->detail) + 1);
+}
+
+struct workers *workers_new(struct event_base *events, const struct request *origin)
+{
+    signal(SIGCHLD, SIG_IGN);
+    return xmemdup(&(struct workers){events, origin, {0}}, sizeof(struct workers));
+}
+
+void workers_free(struct workers *workers)
+{
+    while (workers->all.count)
+        dismiss(*workers->all.at);
+    vector_free(&workers->all);
+    free(workers);
+}

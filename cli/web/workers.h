@@ -1,0 +1,23 @@
+/*
+ * Each subject is read in a process of its own. So a question that nobody waits for any more can be stopped at once,
+ * and all its memory goes back. A process that has loaded a tree stays for a while, to answer zooms.
+ */
+#pragma once
+
+#include <event2/http.h>
+
+#include "cli/web/topics.h"
+
+struct question {
+    const struct topic *topic;
+    struct settings settings;
+    const char *detail;
+    const char *round; /* the page changes it to have the inputs read again */
+};
+
+struct workers *workers_new(struct event_base *events, const struct request *origin);
+void workers_free(struct workers *workers);
+DEFINE_CLEANUP(workers, struct workers *, workers_free)
+
+/* Replies, now or later. */
+void workers_answer(struct workers *workers, const struct question *question, struct evhttp_request *http);

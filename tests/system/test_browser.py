@@ -1,0 +1,36 @@
+"""Runs the scenarios of tests/browser in headless Chromium."""
+
+import harness
+import shop
+from harness import fprofctl
+
+
+def scenario(name, profile, *extras):
+    harness.run("node", harness.ROOT / f"tests/browser/{name}.js", harness.BIN, profile, *extras)
+
+
+def test_investigation(root, database):
+    scenario("investigation", harness.record(database, harness.workload("spike.c")))
+
+
+def test_keyboard_themes_and_states(tmp_path):
+    scenario("keyboard", shop.write(tmp_path))
+
+
+def test_hostile_names_stay_text(tmp_path):
+    database, saved = shop.write_hostile(tmp_path), tmp_path / "saved.html"
+    scenario("hostile", database, shop.HOSTILE)
+    fprofctl("flame", "-i", database, "--source-dir", tmp_path, "-o", saved)
+    scenario("hostile", database, shop.HOSTILE, saved)
+
+
+def test_saved_page(tmp_path):
+    database, saved = shop.write(tmp_path), tmp_path / "saved.html"
+    fprofctl("flame", "-i", database, "--comm", "web", "--source-dir", tmp_path, "-o", saved)
+    database.unlink()
+    scenario("saved", database, saved)
+
+
+def test_svg_zooms_and_searches(tmp_path):
+    fprofctl("flame", "-i", shop.write(tmp_path), "--comm", "web", "-o", tmp_path / "flame.svg")
+    scenario("picture", "", tmp_path / "flame.svg")
