@@ -35,6 +35,12 @@ static inline struct id_slot *id_map_probe(const struct id_map *map, uint64_t ke
     return &map->slots[i];
 }
 
+static inline void id_map_prefetch(const struct id_map *map, uint64_t key)
+{
+    if (map->count)
+        __builtin_prefetch(&map->slots[id_map_home(map, key)]);
+}
+
 /* 0 if the key is absent. */
 static inline uint32_t id_map_get(const struct id_map *map, uint64_t key)
 {

@@ -16,3 +16,11 @@ struct keyed_list {
 void radix_sort(struct keyed_list *list);
 /* The item that sorting would put at a place. It leaves the list in pieces. */
 struct keyed radix_select(struct keyed_list *list, size_t place);
+
+/* A key for a weight that is not negative: the bits of such doubles sort as they do. */
+static inline uint64_t heaviest_first(double weight)
+{
+    uint64_t bits;
+    memcpy(&bits, &weight, sizeof(bits));
+    return ~bits;
+}

@@ -160,12 +160,9 @@ static bool *choose_nodes(const struct diff *diff, const struct sides *sides, co
         shown[node] = (sides->base_totals[node].count && trim_keeps(trim, sides->before, sides->base_totals[node])) ||
                       (sides->totals[node].count && trim_keeps(trim, sides->after, sides->totals[node]));
     }
-    for (uint32_t node = 1; trim->limit && node < count; node++) {
-        uint64_t bits; /* of a positive double, which sort as it does */
-        memcpy(&bits, &largest[node], sizeof(bits));
+    for (uint32_t node = 1; trim->limit && node < count; node++)
         if (shown[node])
-            vector_push(&ranks, {~bits, node});
-    }
+            vector_push(&ranks, {heaviest_first(largest[node]), node});
     if (ranks.count > trim->limit) {
         uint64_t last = radix_select(&ranks, trim->limit - 1).value;
         for (uint32_t node = 1; node < count; node++)

@@ -2,6 +2,8 @@
 #include <math.h>
 
 #include "cli/analysis/call_tree.h"
+#include "common/hash.h"
+#include "common/radix_sort.h"
 
 struct placed {
     uint32_t node, depth;
@@ -24,7 +26,7 @@ static void layout_cleanup(struct layout *layout)
 
 static uint64_t path_key(uint64_t parent, uint64_t frame)
 {
-    return ((parent ^ parent >> 23) * 0x9e3779b97f4a7c15 + frame) & KEY_MAX;
+    return hash_step(parent, frame) & KEY_MAX;
 }
 
 void flame_prepare_zooms(struct call_tree *tree)
@@ -65,26 +67,22 @@ static bool is_shown(const struct layout *layout, uint32_t node)
            tree->totals[node].count + (tree->diff ? tree->base_totals[node].count : 0) >= layout->trim->min_count;
 }
 
-static int compare_weights(const void *left, const void *right, void *tree)
-{
-    return COMPARE(weigh(tree, *(const uint32_t *)right), weigh(tree, *(const uint32_t *)left));
-}
-
 /* Raises the least width until the limit holds. */
 static void apply_limit(struct layout *layout)
 {
     const struct call_tree *tree = layout->tree;
-    scoped(vector) VECTOR(uint32_t) nodes = {0};
-    vector_push(&nodes, *layout->path.at);
+    scoped(vector) struct keyed_list nodes = {0};
+    vector_push(&nodes, {0, *layout->path.at});
     for (size_t i = 0; i < nodes.count; i++)
-        for (uint32_t child = tree->links[nodes.at[i]].first_child; child; child = tree->links[child].next_sibling)
+        for (uint32_t child = tree->links[nodes.at[i].value].first_child; child;
+             child = tree->links[child].next_sibling)
             if (is_shown(layout, child))
-                vector_push(&nodes, child);
+                vector_push(&nodes, {heaviest_first(weigh(tree, child)), child});
     if (nodes.count - 1 <= layout->trim->limit)
         return;
-    qsort_r(nodes.at, nodes.count, sizeof(*nodes.at), compare_weights, (void *)tree);
+    double first_left_out = weigh(tree, (uint32_t)radix_select(&nodes, layout->trim->limit + 1).value);
     /* A chain that is as wide as the whole stays, however long. */
-    layout->least = fmin(weigh(tree, nodes.at[layout->trim->limit + 1]), nextafter(weigh(tree, *layout->path.at), 0));
+    layout->least = fmin(first_left_out, nextafter(weigh(tree, *layout->path.at), 0));
 }
 
 static int compare_lightest_first(const void *left, const void *right, void *profile)

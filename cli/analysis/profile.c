@@ -138,27 +138,6 @@ void profile_use_spellings(struct profile *profile)
             frame->name = frame->bare_name = frame->sole_spelling;
 }
 
-uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame)
-{
-    uint32_t fresh = (uint32_t)profile->nodes.count, id = parent + 1;
-    if (id != fresh && (profile->nodes.at[id].parent != parent || profile->nodes.at[id].frame != frame))
-        id = id_map_intern(&profile->children, pair_key(parent, frame), fresh);
-    if (id == fresh)
-        vector_push(&profile->nodes, {.parent = parent, .frame = frame});
-    return id;
-}
-
-void profile_add(struct profile *profile, uint32_t node, struct tally self)
-{
-    uint32_t *stack = &profile->nodes.at[node].stack;
-    if (!*stack) {
-        vector_push(&profile->stacks, {.node = node});
-        *stack = (uint32_t)profile->stacks.count;
-    }
-    tally_add(&profile->stacks.at[*stack - 1].self, self);
-    tally_add(&profile->coverage.total, self);
-}
-
 void profile_add_sum(struct profile *profile, struct profile_sum sum)
 {
     uint32_t place =
@@ -240,10 +219,11 @@ struct profile_location profile_location(const struct profile *profile, uint32_t
 struct node_links *profile_links(const struct profile *profile)
 {
     struct node_links *links = xcalloc(profile->nodes.count, sizeof(*links));
+    const struct profile_node *nodes = profile->nodes.at;
     for (uint32_t node = (uint32_t)profile->nodes.count - 1; node != ROOT_NODE; node--) {
-        struct node_links *parent = &links[profile->nodes.at[node].parent];
-        links[node].next_sibling = parent->first_child;
-        parent->first_child = node;
+        uint32_t *first = &links[nodes[node].parent].first_child;
+        links[node].next_sibling = *first;
+        *first = node;
     }
     return links;
 }
@@ -253,8 +233,17 @@ struct tally *profile_totals(const struct profile *profile)
     struct tally *totals = xcalloc(profile->nodes.count, sizeof(*totals));
     vector_each (stack, &profile->stacks)
         totals[stack->node] = stack->self;
-    for (size_t node = profile->nodes.count - 1; node != ROOT_NODE; node--)
-        tally_add(&totals[profile->nodes.at[node].parent], totals[node]);
+    /* Most nodes directly follow their parent, and their sum can stay in registers. */
+    const struct profile_node *nodes = profile->nodes.at;
+    struct tally carried = {0};
+    for (size_t node = profile->nodes.count; node--;) {
+        tally_add(&carried, totals[node]);
+        totals[node] = carried;
+        if (node && nodes[node].parent != node - 1) {
+            tally_add(&totals[nodes[node].parent], carried);
+            carried = (struct tally){0};
+        }
+    }
     return totals;
 }
 

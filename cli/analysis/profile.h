@@ -123,10 +123,6 @@ uint32_t profile_frame_id(struct profile *profile, struct profile_frame frame);
 void profile_note_spelling(struct profile *profile, uint32_t frame, const char *shortened, const char *spelling);
 void profile_merge_spellings(struct profile *profile, const struct profile *other);
 void profile_use_spellings(struct profile *profile);
-/* Finds or adds. */
-uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame);
-/* Counts samples whose stack ends at the node. */
-void profile_add(struct profile *profile, uint32_t node, struct tally self);
 void profile_add_sum(struct profile *profile, struct profile_sum sum);
 /* An input calls this often, at points where it holds the id of no node of code: the tree may be emptied. */
 void profile_offer_part(struct profile *profile);
@@ -135,6 +131,40 @@ void profile_cover(struct profile *profile, struct window window);
 int64_t profile_duration(struct profile *profile);
 /* Exchanges the nodes and the stacks; the frames stay. */
 void profile_swap_trees(struct profile *a, struct profile *b);
+
+/* Finds or adds. */
+static inline uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+    uint32_t fresh = (uint32_t)profile->nodes.count, id = parent + 1;
+    if (id != fresh && (profile->nodes.at[id].parent != parent || profile->nodes.at[id].frame != frame))
+        id = id_map_intern(&profile->children, pair_key(parent, frame), fresh);
+    if (id == fresh)
+        vector_push(&profile->nodes, {.parent = parent, .frame = frame});
+    return id;
+}
+
+/* The place in `stacks` of the one that ends at the node. A new one must be given samples. */
+static inline uint32_t profile_stack_at(struct profile *profile, uint32_t node)
+{
+    uint32_t *stack = &profile->nodes.at[node].stack;
+    if (!*stack) {
+        vector_push(&profile->stacks, {.node = node});
+        *stack = (uint32_t)profile->stacks.count;
+    }
+    return *stack - 1;
+}
+
+static inline void profile_add_to_stack(struct profile *profile, uint32_t stack, struct tally self)
+{
+    tally_add(&profile->stacks.at[stack].self, self);
+    tally_add(&profile->coverage.total, self);
+}
+
+/* Counts samples whose stack ends at the node. */
+static inline void profile_add(struct profile *profile, uint32_t node, struct tally self)
+{
+    profile_add_to_stack(profile, profile_stack_at(profile, node), self);
+}
 
 /* The mean weight of a sample. */
 static inline uint64_t tally_period(struct tally tally)

@@ -44,6 +44,9 @@ static inline uint32_t query_enter(const struct query *query, struct profile *pr
                                    bool is_recursion)
 {
     enum neighbours neighbours = query->grouping->neighbours;
+    /* In a large tree both the node and its slot are out of the cache. */
+    if (node + 1 != profile->nodes.count)
+        id_map_prefetch(&profile->children, pair_key(node, frame));
     if (profile->nodes.at[node].frame == frame &&
         (neighbours == NEIGHBOURS_MERGE || (neighbours == NEIGHBOURS_MERGE_UNLESS_RECURSION && !is_recursion)))
         return node;

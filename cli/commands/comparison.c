@@ -140,7 +140,7 @@ struct error *comparison_load_tree(struct comparison *sides, struct request *req
 {
     sides->view = (struct view){.may_be_coarse = true};
     /* The two sides may well be programs of different names. */
-    if (is_comparison(request) && !request->has_split)
+    if ((request->diff.inputs.count || request->diff.pid) && !request->has_split)
         request->query.splits.count = 0;
     TRY(comparison_load(sides, request));
     sides->later.profile.frames.at->name = "all";

@@ -6,6 +6,7 @@
 #include "cli/formats/database_frames.h"
 #include "cli/formats/database_owners.h"
 #include "cli/formats/database_sums.h"
+#include "common/hash.h"
 #include "common/radix_sort.h"
 #include "common/time_text.h"
 
@@ -28,7 +29,7 @@ struct error *database_input_open(const char *path, enum sync_result *sync, stru
 
 /* Where a block's node went in the profile. */
 struct placement {
-    uint32_t under; /* 1 + the group's node for which this holds, or 0 */
+    uint32_t turn; /* in which this holds */
     uint32_t node;
     uint32_t chain;    /* of its location; 0 until known */
     uint32_t function; /* the innermost there */
@@ -46,6 +47,11 @@ struct reading {
     struct frame_cache frames;
     struct place_sums sums;
     VECTOR(struct placement) placements;
+    uint32_t turn; /* goes up with each block, and each group in it */
+    /* Blocks repeat each other's stacks, and a hash is much cheaper than a walk down a large tree. */
+    VECTOR(uint64_t) hashes;      /* of the paths to the block's nodes */
+    struct id_map ends;           /* by group and path: 1 + twice the profile's stack, + 1 if the stack is incomplete */
+    VECTOR(uint32_t) sample_ends; /* the same for each of `sorted` */
     VECTOR(uint32_t) path;
     struct keyed_list sorted;
 };
@@ -58,6 +64,9 @@ static void reading_cleanup(struct reading *reading)
     frame_cache_cleanup(&reading->frames);
     place_sums_cleanup(&reading->sums);
     vector_free(&reading->placements);
+    vector_free(&reading->hashes);
+    id_map_free(&reading->ends);
+    vector_free(&reading->sample_ends);
     vector_free(&reading->path);
     vector_free(&reading->sorted);
 }
@@ -111,13 +120,17 @@ static struct error *find_chain(struct reading *reading, const struct block *blo
 }
 
 /* Climbs from the leaf to the first node already placed under this group, then places the rest on the way back. */
-static struct error *place_stack(struct reading *reading, const struct block *block, uint32_t leaf, uint32_t group)
+static struct error *place_stack(struct reading *reading, const struct block *block, uint32_t leaf, uint32_t group,
+                                 uint32_t *end)
 {
     struct placement *placements = reading->placements.at;
     uint32_t *path = reading->path.at, top = leaf;
     size_t length = 0;
-    for (; top != NO_NODE && placements[top].under != group + 1; top = block->nodes.at[top].parent)
+    for (; top != NO_NODE && placements[top].turn != reading->turn; top = block->nodes.at[top].parent) {
+        placements[top].chain =
+            block->places.count ? 0 : frame_cache_peek(&reading->frames, block->nodes.at[top].location);
         path[length++] = top;
+    }
     uint32_t node = top == NO_NODE ? group : placements[top].node;
     uint32_t function = top == NO_NODE ? 0 : placements[top].function;
     enum marker at_root = NO_MARKER;
@@ -136,8 +149,9 @@ static struct error *place_stack(struct reading *reading, const struct block *bl
                 function = link->function;
             }
         }
-        *place = (struct placement){group + 1, node, place->chain, function, incomplete};
+        *place = (struct placement){reading->turn, node, place->chain, function, incomplete};
     }
+    *end = 1 + 2 * profile_stack_at(reading->profile, node) + incomplete;
     return NULL;
 }
 
@@ -203,33 +217,82 @@ static struct error *add_summary(void *context, const struct summary_part *part,
     return place_sums_add(&reading->sums, group, part);
 }
 
+/* Where no code is wanted, only a stack's root matters. */
+static void hash_paths(struct reading *reading, const struct block *block)
+{
+    vector_reserve(&reading->hashes, block->nodes.count);
+    uint64_t *hashes = reading->hashes.at, hash = 0;
+    bool wants_code = reading->query->grouping;
+    for (uint32_t node = 0; node < block->nodes.count; node++) {
+        uint32_t parent = block->nodes.at[node].parent;
+        struct place place = block_place(block, node);
+        if (parent == NO_NODE || parent != node - 1)
+            hash = parent == NO_NODE ? 1 : hashes[parent];
+        if (wants_code || parent == NO_NODE)
+            hash = hash_step(hash, pair_key(place.frames, place.location));
+        hashes[node] = hash;
+    }
+}
+
+static uint64_t end_key(const struct reading *reading, const struct keyed *sample)
+{
+    return hash_step(reading->hashes.at[(uint32_t)sample->key], sample->key >> 32);
+}
+
+/* A tree that is taken in parts is small, and its nodes do not last. */
+static struct error *place_samples(struct reading *reading, const struct block *block)
+{
+    enum {
+        LOOK_AHEAD = 16
+    };
+    bool remembers = !reading->profile->take_part;
+    const struct keyed *samples = reading->sorted.at;
+    vector_pad(&reading->placements, block->nodes.count);
+    vector_reserve(&reading->path, block->nodes.count);
+    vector_reserve(&reading->sample_ends, reading->sorted.count);
+    uint32_t *ends = reading->sample_ends.at;
+    if (remembers)
+        hash_paths(reading, block);
+    size_t count = reading->sorted.count;
+    memset(ends, 0, count * sizeof(*ends));
+    for (size_t i = 0; remembers && i < count; i++) {
+        id_map_prefetch(&reading->ends, end_key(reading, &samples[MIN(i + LOOK_AHEAD, count - 1)]));
+        if ((ends[i] = id_map_get(&reading->ends, end_key(reading, &samples[i]))))
+            __builtin_prefetch(&reading->profile->stacks.at[(ends[i] - 1) / 2]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        reading->turn += !i || samples[i].key >> 32 != samples[i - 1].key >> 32;
+        if (ends[i])
+            continue;
+        TRY(place_stack(reading, block, (uint32_t)samples[i].key, (uint32_t)(samples[i].key >> 32), &ends[i]));
+        if (remembers)
+            id_map_set(&reading->ends, end_key(reading, &samples[i]), ends[i]);
+    }
+    return NULL;
+}
+
 static struct error *fold_block(void *context, const struct block *block)
 {
     struct reading *reading = context;
     struct profile *profile = reading->profile;
     TRY(sort_samples(reading, block));
-    vector_reserve(&reading->placements, block->nodes.count);
-    struct placement *placements = reading->placements.at;
-    for (size_t i = 0; i < block->nodes.count; i++)
-        placements[i] = (struct placement){
-            .chain = block->places.count ? 0 : frame_cache_peek(&reading->frames, block->nodes.at[i].location)};
-    vector_reserve(&reading->path, block->nodes.count);
+    TRY(place_samples(reading, block));
     size_t first_kept = profile->samples.count;
     if (reading->query->keeps_samples)
         TRY(keep_samples(reading, block));
 
+    const uint32_t *end = reading->sample_ends.at;
     vector_each (item, &reading->sorted) {
-        uint32_t leaf = (uint32_t)item->key;
-        TRY(place_stack(reading, block, leaf, (uint32_t)(item->key >> 32)));
+        uint32_t stack = (*end - 1) / 2, is_incomplete = (*end++ - 1) % 2;
         const struct sample *sample = &block->samples.at[item->value];
         struct tally tally = count_in(reading, (struct tally){sample->count, sample->weight});
-        profile_add(profile, placements[leaf].node, tally);
+        profile_add_to_stack(profile, stack, tally);
         if (reading->query->keeps_samples)
-            profile->samples.at[first_kept + item->value].node = placements[leaf].node;
-        profile->coverage.incomplete += placements[leaf].incomplete ? tally.count : 0;
+            profile->samples.at[first_kept + item->value].node = profile->stacks.at[stack].node;
+        profile->coverage.incomplete += is_incomplete ? tally.count : 0;
         enum marker at_leaf = NO_MARKER;
         if (block->places.count)
-            TRY(find_marker(reading, block, leaf, &at_leaf));
+            TRY(find_marker(reading, block, (uint32_t)item->key, &at_leaf));
         profile->coverage.folded += at_leaf == SMALL_CALLS ? sample->count : 0;
     }
     profile_offer_part(profile);

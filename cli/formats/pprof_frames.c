@@ -125,8 +125,9 @@ static struct error *make_chain(struct pprof_frames *frames, uint32_t place)
 struct error *pprof_frames_push(struct pprof_frames *frames, struct reader ids)
 {
     vector_pad(&frames->chains, frames->index->locations.count);
+    const struct pprof_table *locations = &frames->index->locations;
     while (reader_left(&ids) && frames->importer->stack.count <= IMPORT_DEPTH_MAX) {
-        uint32_t place = pprof_find(&frames->index->locations, read_uleb(&ids));
+        uint32_t place = pprof_find(locations, read_uleb(&ids));
         if (!place)
             return error_new(PPROF_DAMAGED);
         const struct pprof_chain *chain = &frames->chains.at[place - 1];

@@ -43,7 +43,9 @@ const char *pprof_text(struct pprof_index *index, uint64_t id);
 /* 1 + the place of the ID, or 0. Most writers count from 1. */
 static inline uint32_t pprof_find(const struct pprof_table *table, uint64_t id)
 {
-    return id - 1 < table->count && table->at[id - 1].id == id ? (uint32_t)id : id_map_get(&table->places, id);
+    return id - 1 < table->count && (!table->places.count || table->at[id - 1].id == id)
+               ? (uint32_t)id
+               : id_map_get(&table->places, id);
 }
 
 /* The message's plain numbers, as protobuf_read_numbers gives them. Returns as pprof_find does. */

@@ -25,7 +25,13 @@ static const char *hsl(unsigned hue, unsigned saturation, unsigned lightness)
 {
     static struct buffer text;
     text.count = 0;
-    buffer_printf(&text, "hsl(%u,%u%%,%u%%)", hue, saturation, lightness);
+    buffer_put(&text, "hsl(");
+    buffer_decimal(&text, hue, 1);
+    buffer_put(&text, ",");
+    buffer_decimal(&text, saturation, 1);
+    buffer_put(&text, "%,");
+    buffer_decimal(&text, lightness, 1);
+    buffer_put(&text, "%)");
     return buffer_text(&text);
 }
 

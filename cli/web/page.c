@@ -91,7 +91,7 @@ static void append_legend(struct buffer *out, const char *key, const struct lege
 }
 
 /* Packed, a name cannot end its element, and the answers take a tenth of the room. */
-static void append_setup(struct buffer *out, const struct request *request, const char *answers)
+static void append_setup(struct buffer *out, const struct request *request, bool is_first, const char *answers)
 {
     scoped(vector) struct buffer json = {0}, packed = {0};
     buffer_put(&json, "{");
@@ -102,7 +102,7 @@ static void append_setup(struct buffer *out, const struct request *request, cons
     append_legend(&json, "changes", change_legend);
     struct tm local = {0};
     localtime_r(&(time_t){clock_now(CLOCK_REALTIME) / SECOND}, &local);
-    buffer_printf(&json, ", \"utcOffset\": %ld", local.tm_gmtoff);
+    buffer_printf(&json, ", \"utcOffset\": %ld, \"isFirst\": %s", local.tm_gmtoff, is_first ? "true" : "false");
     if (answers)
         buffer_printf(&json, ", \"answers\": {%s}", answers);
     buffer_put(&json, "}");
@@ -112,7 +112,7 @@ static void append_setup(struct buffer *out, const struct request *request, cons
     out->count += (size_t)b64_ntop(packed.at, packed.count, (char *)out->at + out->count, room);
 }
 
-void page_append(struct buffer *out, const struct request *request, const char *answers)
+void page_append(struct buffer *out, const struct request *request, bool is_first, const char *answers)
 {
     struct secret nonce = secret_new();
     buffer_printf(out,
@@ -122,6 +122,6 @@ void page_append(struct buffer *out, const struct request *request, const char *
                   "<style nonce=\"%1$s\">%2$s</style>\n%3$s<script type=\"module\" nonce=\"%1$s\">%4$s</script>\n"
                   "<script type=\"application/gzip\" id=\"setup\">",
                   nonce.text, page_css, page_html, page_js);
-    append_setup(out, request, answers);
+    append_setup(out, request, is_first, answers);
     buffer_put(out, "</script>\n");
 }

@@ -11,4 +11,4 @@ struct secret {
 struct secret secret_new(void);
 
 /* `answers` are the members of a JSON object, for a page with no server; or NULL. */
-void page_append(struct buffer *out, const struct request *request, const char *answers);
+void page_append(struct buffer *out, const struct request *request, bool is_first, const char *answers);

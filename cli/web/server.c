@@ -11,6 +11,9 @@
 #include "cli/web/inquiry.h"
 #include "cli/web/page.h"
 #include "cli/web/workers.h"
+#include "common/clock.h"
+
+#define HEAD_START (5 * SECOND)
 
 enum {
     HEADERS_MAX = 64 << 10,
@@ -21,6 +24,7 @@ struct server {
     const struct request *request;
     struct secret token;
     struct workers *workers;
+    int64_t first_round_until; /* a page gets what was loaded at the start, while that is fresh */
 };
 
 DEFINE_CLEANUP(events, struct event_base *, event_base_free)
@@ -56,10 +60,11 @@ static void add_headers(struct evhttp_request *http, const char *type)
     evhttp_add_header(headers, "X-Frame-Options", "DENY");
 }
 
-static void send_page(const struct server *server, struct evhttp_request *http)
+static void send_page(struct server *server, struct evhttp_request *http)
 {
     scoped(vector) struct buffer page = {0};
-    page_append(&page, server->request, NULL);
+    page_append(&page, server->request, clock_now(CLOCK_MONOTONIC) < server->first_round_until, NULL);
+    server->first_round_until = 0;
     add_headers(http, "text/html; charset=utf-8");
     evbuffer_add(evhttp_request_get_output_buffer(http), page.at, page.count);
     evhttp_send_reply(http, HTTP_OK, NULL, NULL);
@@ -96,7 +101,7 @@ static void answer(const struct server *server, const struct topic *topic, struc
 
 static void on_request(struct evhttp_request *http, void *context)
 {
-    const struct server *server = context;
+    struct server *server = context;
     const char *name = past_token(server, evhttp_uri_get_path(evhttp_request_get_evhttp_uri(http)));
     if (!name || !is_for_loopback(http)) {
         evhttp_send_reply(http, HTTP_FORBIDDEN, "Forbidden", NULL);
@@ -141,7 +146,8 @@ struct error *server_run(const struct request *request)
     uint16_t port = (uint16_t)request->port;
     TRY(listen_on_loopback(events, http, &port));
     scoped(workers) struct workers *workers = workers_new(events, request);
-    struct server server = {request, secret_new(), workers};
+    struct server server = {request, secret_new(), workers, clock_now(CLOCK_MONOTONIC) + HEAD_START};
+    workers_prepare(workers, &(struct question){ROW_NAMED(topics, "flame"), request->given, "", "0"});
     evhttp_set_allowed_methods(http, EVHTTP_REQ_GET);
     evhttp_set_max_headers_size(http, HEADERS_MAX);
     evhttp_set_max_body_size(http, 0);

@@ -110,6 +110,6 @@ struct error *snapshot_write(struct request *request)
         TRY(add_topic(&snapshot, "treemap", (struct setting){"by", grouping->name}));
     add_details(&snapshot);
     scoped(vector) struct buffer page = {0};
-    page_append(&page, request, buffer_text(&snapshot.answers));
+    page_append(&page, request, false, buffer_text(&snapshot.answers));
     return output_write(request, &page);
 }

@@ -19,7 +19,7 @@ enum {
     TABLE_ROWS = 2000,
     TREEMAP_ROWS = 1000,
     CHART_SPANS = 20000,
-    BOXES = 12000,
+    BOXES = 8000,
 };
 
 static struct error *answer_timeline(struct subject *subject, const char *detail UNUSED)
@@ -80,7 +80,7 @@ static struct error *answer_flat(struct subject *subject, struct trim trim)
     report_flat(&report, &view);
     add_frame_keys(&report);
     if (trim.limit && pipeline.rows.count == trim.limit)
-        log_line("These are the heaviest rows; --show finds others.");
+        log_line("These are the heaviest rows; --focus finds others.");
     return pipeline_render(&subject->request, &report);
 }
 

@@ -173,7 +173,19 @@ static void describe_subject(struct buffer *out, const struct question *question
 {
     buffer_printf(out, "%s %zu:%s", question->topic->command.name, strlen(question->round), question->round);
     vector_each (setting, &question->settings)
-        buffer_printf(out, " %s %zu:%s", setting->name, strlen(setting->value), setting->value);
+        if (page_option(setting->name) && command_takes(&question->topic->command, page_option(setting->name)))
+            buffer_printf(out, " %s %zu:%s", setting->name, strlen(setting->value), setting->value);
+}
+
+void workers_prepare(struct workers *workers, const struct question *question)
+{
+    scoped(vector) struct buffer subject = {0};
+    describe_subject(&subject, question);
+    struct worker *worker = hire(workers, question, buffer_text(&subject));
+    if (!worker)
+        return;
+    vector_push(&workers->all, worker);
+    bufferevent_set_timeouts(worker->channel, &(struct timeval){.tv_sec = IDLE_SECONDS}, NULL);
 }
 
 void workers_answer(struct workers *workers, const struct question *question, struct evhttp_request *http)

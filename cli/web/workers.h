@@ -19,5 +19,7 @@ struct workers *workers_new(struct event_base *events, const struct request *ori
 void workers_free(struct workers *workers);
 DEFINE_CLEANUP(workers, struct workers *, workers_free)
 
+/* Starts to load what is about to be asked. */
+void workers_prepare(struct workers *workers, const struct question *question);
 /* Replies, now or later. */
 void workers_answer(struct workers *workers, const struct question *question, struct evhttp_request *http);

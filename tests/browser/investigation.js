@@ -29,7 +29,7 @@ await inBrowser(url, async (page) => {
   await drag(page, place(burst[0].start) + 0.02, place(burst.at(-1).end) - 0.02);
   const window = ["--since", state().get("since"), "--until", state().get("until")];
   const inWindow = query("flat", ...window).total;
-  assert(inWindow > 300 && inWindow < all.total);
+  assert(inWindow > 300 && inWindow < all.total, `${inWindow} samples`);
   assert.match(await page.textContent("#heading"), new RegExp(`: ${inWindow} samples`));
 
   let depth = 1;
@@ -51,7 +51,7 @@ await inBrowser(url, async (page) => {
 
   await press(page, "Compare");
   await drag(page, 0.01, place(burst[0].start) - 0.03);
-  assert.match(await page.textContent("#actions"), /total \+[\d.]+% new, before 0.0%/);
+  assert.match((await point(page, 0.3, depth)).join(), /^rebuild_index.*total \+[\d.]+% new, before 0.0%/);
   await press(page, "Table");
   assert.match(await page.textContent("#command"), /^fprofctl diff /);
   const printed = (await runShown(page)).split("\n");

@@ -17,7 +17,7 @@ import { canChange } from "./state.js";
  */
 
 const NOT_SAVED = "A saved page has this only for its heaviest functions.";
-let round = Date.now();
+let round = setup.isFirst ? 0 : Date.now();
 
 export function askAfresh() {
   round = Date.now();

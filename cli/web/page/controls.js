@@ -37,14 +37,14 @@ function timeField(name, label, placeholder) {
 
 function refresh() {
   askAfresh();
-  dispatchEvent(new Event("popstate"));
+  dispatchEvent(new Event("stale"));
 }
 
 function switchTheme() {
   const { style } = document.documentElement;
   const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = isDark ? "light" : "dark";
-  dispatchEvent(new Event("popstate"));
+  dispatchEvent(new Event("stale"));
 }
 
 /** @param {Pair} option */

@@ -46,9 +46,10 @@ export function themeColour(name) {
 
 /** Clears a canvas, at the screen's resolution. @param {HTMLCanvasElement} canvas */
 export function freshContext(canvas) {
-  canvas.width = canvas.clientWidth * devicePixelRatio;
-  canvas.height = canvas.clientHeight * devicePixelRatio;
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((size) => Math.round(size * devicePixelRatio));
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.reset();
   context.scale(devicePixelRatio, devicePixelRatio);
   context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
   return context;

@@ -38,6 +38,38 @@ function flameBoxes(rows, zoomed, width, height) {
   return state().has("upright") ? boxes.map((box) => ({ ...box, y: floor - box.y })) : boxes;
 }
 
+const resetZoom = () => update({ zoom: null });
+/** @param {Row[]} rows */
+const zoomedRow = (rows) => rows.find((row) => `${row.key}` === (state().get("zoom") ?? "0"));
+
+/** The answers on the way to this zoom, outermost first. @type {{rows: Row[], depth: number}[]} */
+let outerAnswers = [];
+
+export function forgetZooms() {
+  outerAnswers = [];
+}
+
+/** @param {Row[]} rows @param {Row} zoomed */
+function showZoomed(rows, zoomed) {
+  picture.show({
+    name: `flame ${zoomed.key} ${state().has("upright")}`,
+    rows,
+    first: zoomed,
+    layOut: (width, height) => flameBoxes(rows, zoomed, width, height),
+    describe: (row) => [fullName(row), row.tip],
+    open: (row) => update({ zoom: row.key || null }),
+    close: resetZoom,
+  });
+}
+
+/** What is here already will do, until the finer boxes come. */
+export function zoomWithinShown() {
+  for (const { rows, depth } of isSaved ? [] : outerAnswers.toReversed()) {
+    const zoomed = zoomedRow(rows);
+    if (zoomed && zoomed.depth >= depth) return showZoomed(rows, zoomed);
+  }
+}
+
 /** Matches may lie in boxes too thin to be here, so only fprofctl has the whole figure. @param {Row[]} rows */
 function showMatches(rows) {
   const found = byId("found");
@@ -67,20 +99,12 @@ export const flameView = {
     toggle("Root at bottom", state().has("upright"), () => flip("upright")),
   ],
   show({ rows }) {
-    const zoomed = rows.find((row) => `${row.key}` === state().get("zoom")) ?? rows[0];
-    const close = () => update({ zoom: null });
-    picture.show({
-      name: `flame ${zoomed.key} ${state().has("upright")}`,
-      rows,
-      first: zoomed,
-      layOut: (width, height) => flameBoxes(rows, zoomed, width, height),
-      describe: (row) => [fullName(row), row.tip],
-      open: (row) => update({ zoom: row.key || null }),
-      close,
-    });
+    const zoomed = zoomedRow(rows) ?? rows[0];
+    outerAnswers = [...outerAnswers.filter(({ depth }) => depth < zoomed.depth), { rows, depth: zoomed.depth }];
+    showZoomed(rows, zoomed);
     showMatches(rows);
     const actions = zoomed.depth
-      ? [button("Reset zoom", close), ...(zoomed.frame ? actionsFor(zoomed) : []), hint(zoomed.tip)]
+      ? [button("Reset zoom", resetZoom), ...(zoomed.frame ? actionsFor(zoomed) : []), hint(zoomed.tip)]
       : [hint("Click a box to zoom, and to get at its source and callers.")];
     return [...actions, legend(isComparing() ? setup.changes : setup.origins)];
   },

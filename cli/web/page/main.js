@@ -3,7 +3,7 @@ import { Asker, message } from "./ask.js";
 import { chartView } from "./chart.js";
 import { showControls } from "./controls.js";
 import { byId, fill, h, showTip, toggle } from "./dom.js";
-import { flameView } from "./flame.js";
+import { flameView, forgetZooms, zoomWithinShown } from "./flame.js";
 import { searchText } from "./search.js";
 import { isSaved, setup } from "./setup.js";
 import { sourceView } from "./source.js";
@@ -40,27 +40,54 @@ function showAnswer(view, answer) {
   fill(byId("view"), message(answer.error ?? "The selection has no such rows.", answer.is_empty ?? !answer.error));
 }
 
-function render() {
-  const topic = Object.keys(views).find((name) => name === state().get("view")) ?? "flame";
-  const view = views[topic];
+const shownTopic = () => Object.keys(views).find((name) => name === state().get("view")) ?? "flame";
+
+async function showView() {
+  const view = views[shownTopic()];
   const lacking = view.lacks?.();
-  if (lacking) {
-    viewAsker.cancel();
-    byId("view").ariaBusy = "false";
-    showAnswer(view, { error: lacking, is_empty: true });
-  } else {
-    viewAsker.ask(byId("view"), topic, optionsOf(topic), view.detail?.() ?? "", (answer) => showAnswer(view, answer));
-  }
-  showTimeline();
+  if (!lacking)
+    return viewAsker.ask(byId("view"), shownTopic(), optionsOf(shownTopic()), view.detail?.() ?? "", (answer) =>
+      showAnswer(view, answer),
+    );
+  viewAsker.cancel();
+  byId("view").ariaBusy = "false";
+  showAnswer(view, { error: lacking, is_empty: true });
+}
+
+function showFrame() {
+  const topic = shownTopic();
   showControls(topic);
   fill(
     byId("tabs"),
     ...Object.entries(views).map(([name, { title }]) => toggle(title, name === topic, () => update({ view: name }))),
   );
-  fill(byId("view-tools"), ...(view.tools?.() ?? []));
-  searchBox.hidden = view === sourceView;
+  fill(byId("view-tools"), ...(views[topic].tools?.() ?? []));
+  searchBox.hidden = views[topic] === sourceView;
   if (searchBox.value !== searchText()) searchBox.value = searchText();
-  byId("command").textContent = byId("command").title = view.command();
+  byId("command").textContent = byId("command").title = views[topic].command();
+}
+
+function stateBesidesZoom() {
+  const rest = state();
+  rest.set("view", shownTopic());
+  rest.delete("zoom");
+  return `${rest}`;
+}
+
+let rendered = stateBesidesZoom();
+
+function render() {
+  rendered = stateBesidesZoom();
+  forgetZooms();
+  showView();
+  showFrame();
+  showTimeline();
+}
+
+function followUrl() {
+  if (stateBesidesZoom() !== rendered) return render();
+  if (shownTopic() === "flame") zoomWithinShown();
+  showView();
 }
 
 const inputNames = setup.files.filter(([name]) => name === "input").map(([, path]) => path.split("/").at(-1));
@@ -75,6 +102,9 @@ addEventListener("keydown", (event) => {
   searchBox.select();
   searchBox.focus();
 });
-addEventListener("popstate", render);
+addEventListener("popstate", followUrl);
+addEventListener("stale", render);
 matchMedia("(prefers-color-scheme: dark)").onchange = render;
-render();
+// The view gets the CPUs first.
+Promise.race([showView(), new Promise((resolve) => setTimeout(resolve, 500))]).then(showTimeline);
+showFrame();

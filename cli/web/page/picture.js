@@ -50,11 +50,11 @@ function drawFitted(context, text, x, y, room) {
   // The end of a qualified name or a path says the most.
   for (
     let rest;
-    context.measureText(text).width > room && (rest = text.match(/^…?[\w$-]*(?:::|[./](?=[A-Za-z_<]))(.+)/));
+    context.measureText(text).width > room && (rest = text.match(/^[\w$-]*(?:::|[./](?=[A-Za-z_<]))(.+)/));
 
   ) {
     if (/^(so|[ch]|cc|py|rs|go|js|java)\b/.test(rest[1])) break;
-    text = `…${rest[1]}`;
+    text = rest[1];
   }
   const { width } = context.measureText(text);
   const length = Math.floor((text.length * (room - 14)) / width);

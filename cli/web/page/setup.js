@@ -12,6 +12,7 @@ import { byId } from "./dom.js";
  * @property {Pair[]} origins a legend of names and colours
  * @property {Pair[]} changes likewise
  * @property {number} utcOffset of the times that fprofctl shows, in seconds
+ * @property {boolean} isFirst whether fprofctl has begun on the flame graph, as round 0
  * @property {Record<string, any>} [answers] in a saved page, all that it can show
  */
 

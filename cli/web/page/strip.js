@@ -180,7 +180,7 @@ export class Strip {
       if (x + 4 + context.measureText(text).width < canvas.clientWidth) context.fillText(text, x + 4, height + 15);
     }
     if (this.marks.base) this.#mark(context, steps, this.marks.base, "base", "base");
-    if (this.marks.window) this.#mark(context, steps, this.marks.window, "accent", "window");
+    if (this.marks.window) this.#mark(context, steps, this.marks.window, "accent");
     if (this.#cursor >= 0) this.#mark(context, steps, this.#picked(steps), "text");
   }
 }

@@ -137,7 +137,7 @@ function heatSteps(answer) {
   };
 }
 
-/** A time such as `10m` has a place only once a view has been answered. @param {Record<string, any>} facts */
+/** A time such as `10m` has a place only once a view has been answered. @param {Record<string, any>} [facts] */
 export function markWindows(facts = {}) {
   /** @param {string} prefix @returns {Range | undefined} */
   const rangeOf = (prefix) => {
@@ -147,10 +147,12 @@ export function markWindows(facts = {}) {
     return since && until ? [since, until] : undefined;
   };
   const hasBaseHere = isComparing() && !setup.files.some(([name]) => name === "base");
-  strip.marks = {
+  const marks = {
     window: state().has("since") || state().has("until") ? rangeOf("") : undefined,
     base: hasBaseHere ? rangeOf("base-") : undefined,
   };
+  if (JSON.stringify(marks) === JSON.stringify(strip.marks)) return;
+  strip.marks = marks;
   strip.draw();
   showTimelineTools();
 }
@@ -194,7 +196,7 @@ export function showTimeline() {
     ["until", state().get("right") ?? ""],
   ];
   const element = byId("strip");
-  markWindows();
+  showTimelineTools();
   timelineAsker.ask(element, topic, [...options, ...ends.filter(([, time]) => time)], "", (answer) => {
     element.classList.toggle("tall", topic === "heat");
     fill(byId("series"));

@@ -9,7 +9,7 @@ import { commandLine, update } from "./state.js";
 
 /** @typedef {{x: number, y: number, width: number, height: number}} Area */
 
-/** Divides an area among weights, heaviest first, in strips whose parts are as square as can be. @param {number[]} weights @param {Area} area */
+/** Divides an area among weights, heaviest first but for a last one, in strips whose parts are as square as can be. @param {number[]} weights @param {Area} area */
 function squarify(weights, { x, y, width, height }) {
   /** @type {Area[]} */
   const parts = [];
@@ -77,7 +77,7 @@ export const treemapView = {
   title: "Treemap",
   command: () => commandLine("treemap"),
   show({ rows, facts, columns }) {
-    const used = rows.filter(ownWeight).sort((a, b) => ownWeight(b) - ownWeight(a));
+    const used = rows.filter(ownWeight);
     picture.show({
       name: "treemap",
       rows,
