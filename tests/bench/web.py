@@ -18,7 +18,10 @@ def write_database(path, scale):
         distinct[tuple(stack[::-1])] = None
         if len(distinct) >= STACKS * scale:
             break
-    frames = [f"{importing.name(site // importing.SITES)}#{site % 900 + 1}" for site in range(importing.FUNCTIONS * importing.SITES)]
+    frames = [
+        f"{importing.name(site // importing.SITES)}#{site % 900 + 1}"
+        for site in range(importing.FUNCTIONS * importing.SITES)
+    ]
     stacks, chance = [[frames[site] for site in stack] for stack in distinct], random.Random(1)
     stacks += chance.choices(stacks, k=int(SAMPLES * scale) - len(stacks))
     chance.shuffle(stacks)
@@ -31,7 +34,11 @@ def write_database(path, scale):
 
 
 def timed(profile, *options):
-    return json.loads(harness.run("node", harness.ROOT / "tests/browser/timing.js", harness.BIN, profile, *options, timeout=600).stdout)
+    return json.loads(
+        harness.run(
+            "node", harness.ROOT / "tests/browser/timing.js", harness.BIN, profile, *options, timeout=600
+        ).stdout
+    )
 
 
 def measure(folder, options):

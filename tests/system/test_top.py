@@ -96,7 +96,11 @@ def test_resize_hostile_names_and_ctrl_c(terminal, tmp_path):
     terminal.shows(whole)
     terminal.keys("Enter")
     terminal.shows(rf"> {whole}.*app {whole}")
-    for width, height, shown in ((50, 10, "app [^\n]*…[^\n]*end\n"), (3, 2, ""), (140, 40, f"app {whole}.*Enter calls")):
+    for width, height, shown in (
+        (50, 10, "app [^\n]*…[^\n]*end\n"),
+        (3, 2, ""),
+        (140, 40, f"app {whole}.*Enter calls"),
+    ):
         terminal.tmux("resize-window", "-x", width, "-y", height)
         terminal.shows(shown)
     terminal.keys("C-c")

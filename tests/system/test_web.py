@@ -122,7 +122,10 @@ def test_light_rows_and_groups_are_summed(tmp_path):
     for number in range(1, 11):
         script.samples(script.thread(number, f"p{number}"), "main", number)
     with Server("-i", script.write(tmp_path / "many.db")) as server:
-        assert [(row["name"], row["total"]) for row in server.ask("timeline")["rows"]][-2:] == [("p4", 4), ("(others)", 6)]
+        assert [(row["name"], row["total"]) for row in server.ask("timeline")["rows"]][-2:] == [
+            ("p4", 4),
+            ("(others)", 6),
+        ]
 
 
 def test_calls_and_matches_count_a_sample_once(tmp_path):
@@ -132,7 +135,9 @@ def test_calls_and_matches_count_a_sample_once(tmp_path):
     calls = collections.Counter(call for frames in stacks for call in set(zip(frames, frames[1:])))
     with Server("-i", tmp_path / "in") as server:
         for row in server.ask("table")["rows"]:
-            found = {(call["role"], call["name"]): call["total"] for call in server.ask("calls", detail=row["frame"])["rows"]}
+            found = {
+                (call["role"], call["name"]): call["total"] for call in server.ask("calls", detail=row["frame"])["rows"]
+            }
             assert found == (
                 {("this", row["name"]): row["total"]}
                 | {("caller", name): calls[name, row["name"]] for name in "abc"}
