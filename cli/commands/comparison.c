@@ -7,15 +7,14 @@ static struct error *base_window(const struct request *request, struct window *w
     const struct diff_options *options = &request->diff;
     *window = request->query.selection.window;
     if (options->ago) {
-        int64_t until = request->until ? window->until : clock_now(CLOCK_REALTIME);
+        int64_t until = request->until ? window->until : request->now;
         *window = (struct window){window->since - options->ago, until - options->ago};
         return NULL;
     }
     if (options->inputs.count || options->since || options->until)
         *window = ALL_TIME;
-    TRY(error_wrap(
-        time_parse_window(options->since, options->until, clock_now(CLOCK_REALTIME), &window->since, &window->until),
-        "the base"));
+    TRY(error_wrap(time_parse_window(options->since, options->until, request->now, &window->since, &window->until),
+                   "the base"));
     /* In one database, the base stops where the later window starts. */
     if (options->since && !options->until && !options->inputs.count &&
         request->query.selection.window.since > window->since)

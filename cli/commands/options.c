@@ -77,7 +77,7 @@ static struct error *finish(const struct command *command, struct request *reque
     if (request->has_levels && !filters->around_row && !filters_mask(filters, FILTER_AROUND))
         return error_new("--levels goes with --around; add that, or use --max-depth");
     struct window *window = &request->query.selection.window;
-    TRY(time_parse_window(request->since, request->until, clock_now(CLOCK_REALTIME), &window->since, &window->until));
+    TRY(time_parse_window(request->since, request->until, request->now, &window->since, &window->until));
     if (!request->inputs.count && (command->options & OPTIONS_INPUT)) {
         const char *database = getenv("FPROF_DB");
         vector_push(&request->inputs, database && *database ? database : DEFAULT_DATABASE);
@@ -87,7 +87,14 @@ static struct error *finish(const struct command *command, struct request *reque
 
 struct error *options_parse(const struct command *command, int argc, char **argv, struct request *request)
 {
+    return options_parse_at(clock_now(CLOCK_REALTIME), command, argc, argv, request);
+}
+
+struct error *options_parse_at(int64_t now, const struct command *command, int argc, char **argv,
+                               struct request *request)
+{
     TRY(options_set_defaults(command, request));
+    request->now = now;
     scoped(getopt_tables) struct getopt_tables tables = {0};
     fill_tables(command, &tables);
     const char *letters = buffer_text(&tables.letters);

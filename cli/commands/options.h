@@ -36,5 +36,7 @@ void choices_append(struct buffer *out, struct choices choices);
 struct error *options_set_defaults(const struct command *command, struct request *request);
 /* argv[0] is the command's name. Any error is wrong usage. */
 struct error *options_parse(const struct command *command, int argc, char **argv, struct request *request);
+struct error *options_parse_at(int64_t now, const struct command *command, int argc, char **argv,
+                               struct request *request);
 /* The same for the arguments of a program that a command was handed over to. */
 struct error *options_parse_handed_over(const struct command *command, int argc, char **argv, struct request *request);

@@ -40,6 +40,7 @@ struct request {
     struct settings given;
     struct string_pool texts;
     VECTOR(const char *) inputs;
+    int64_t now;               /* that times such as `10m` count back from */
     const char *since, *until; /* as typed */
     struct query query;
     struct trim trim;

@@ -84,11 +84,19 @@ static char *find_in_folders(const char *path, const char *const *folders, size_
     return NULL;
 }
 
+/* A link in the folder may lead out of it. */
+static bool lies_in(const char *path, const char *folder)
+{
+    scoped(memory) char *file = realpath(path, NULL), *top = realpath(folder, NULL);
+    return file && top && text_starts_with(file, top) && file[strlen(top)] == '/';
+}
+
 struct error *source_file_find(struct source_file *file, const char *path, const char *const *folders,
                                size_t folder_count)
 {
     file->path = find_in_folders(path, folders, folder_count);
-    file->is_public = file->path;
+    for (size_t i = 0; file->path && i < folder_count; i++)
+        file->is_public |= lies_in(file->path, folders[i]);
     if (!file->path)
         file->path = xstrdup(path);
     return read_source(file);

@@ -48,7 +48,8 @@ struct reading {
     struct place_sums sums;
     VECTOR(struct placement) placements;
     uint32_t turn; /* goes up with each block, and each group in it */
-    /* Blocks repeat each other's stacks, and a hash is much cheaper than a walk down a large tree. */
+    /* Blocks repeat each other's stacks, and a hash is much cheaper than a walk down a large tree. Like a stack's id in
+     * the daemon, its 64 bits alone decide. */
     VECTOR(uint64_t) hashes;      /* of the paths to the block's nodes */
     struct id_map ends;           /* by group and path: 1 + twice the profile's stack, + 1 if the stack is incomplete */
     VECTOR(uint32_t) sample_ends; /* the same for each of `sorted` */

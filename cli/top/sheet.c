@@ -1,5 +1,7 @@
 #include "cli/top/sheet.h"
 
+#include <ctype.h>
+
 #include "cli/commands/comparison.h"
 #include "cli/commands/options.h"
 #include "cli/render/screen.h"
@@ -106,6 +108,16 @@ static void keep_found(struct rows *rows, const struct profile *profile, const c
     rows->count = kept;
 }
 
+/* A tree keeps the stacks through what is sought, as its rows make no sense alone. */
+static struct error *focus_on_text(struct request *request, const char *text)
+{
+    scoped(vector) struct buffer pattern = {0};
+    for (const char *at = text; *at; at++)
+        buffer_printf(&pattern, "%s%s%c", at == text ? "(?i)" : "", ispunct((unsigned char)*at) ? "\\" : "", *at);
+    const char *kept = string_pool_copy(&request->texts, buffer_text(&pattern), pattern.count);
+    return *text ? filters_add(&request->query.filters, FILTER_FOCUS, kept) : NULL;
+}
+
 static struct error *show_rows(struct making *making)
 {
     static const struct view groups = {.make_rows = view_stacks, .describe = report_groups, .may_be_coarse = true};
@@ -120,11 +132,7 @@ static struct error *show_rows(struct making *making)
     if (pipeline->view == &tree) {
         request->trim =
             (struct trim){SORT_TOTAL, ROWS_MAX, request->trim.max_depth, .min_percent = 0.5, .folds_long_chains = true};
-        /* A tree keeps the stacks through what is sought, as its rows make no sense alone. */
-        scoped(memory) char *focus = xasprintf("(?i)\\Q%s", question->search);
-        if (*question->search)
-            TRY(filters_add(&request->query.filters, FILTER_FOCUS,
-                            string_pool_copy(&request->texts, focus, strlen(focus))));
+        TRY(focus_on_text(request, question->search));
     }
     TRY(pipeline_load(pipeline));
     pipeline->view->make_rows(&pipeline->profile, &request->trim, &pipeline->rows);
@@ -158,13 +166,16 @@ void sheet_make(struct sheet *sheet, const struct request *origin, const struct 
     log_capture(&sheet->notes);
     struct error *error = make_request(&making, origin);
     error = error ? error : question->level == LEVEL_CALLS ? show_calls(&making) : show_rows(&making);
-    if (error && error->code == ENODATA) {
+    const struct coverage *coverage = &making.sides.later.profile.coverage;
+    /* The advice on --since is not for here. */
+    if (error && error->code == ENODATA &&
+        (!coverage->stored_kinds || coverage->stored_kinds & origin->query.selection.kind->stored)) {
         error_free(error);
-        error = error_new("no samples in this window");
+        error =
+            error_new("no samples %sin this window", making.request.query.selection.conditions.count ? "match " : "");
     }
     error_report(error);
     log_capture(NULL);
-    const struct coverage *coverage = &making.sides.later.profile.coverage;
     sheet->covered = coverage_has_window(coverage) ? coverage->window : NO_TIME;
     sheet->text = making.screen.text;
     for (char *rest = buffer_text(&sheet->text); *rest;)

@@ -87,8 +87,10 @@ static void draw_title(const struct viewer *viewer)
         buffer_put(&title, " > ");
         text_append_plain(&title, viewer->opened[level].name ? viewer->opened[level].name : "all");
     }
-    if (question->level == LEVEL_CODE && question->is_tree && question->is_inverted)
-        buffer_put(&title, ", inverted");
+    if (question->level == LEVEL_CODE)
+        buffer_put(&title, !question->is_tree      ? (question->sort == SORT_SELF ? ", by self" : ", by total")
+                           : question->is_inverted ? ", inverted"
+                                                   : "");
     terminal_draw(0, buffer_text(&title), A_REVERSE | A_BOLD);
 }
 
@@ -257,11 +259,14 @@ static bool obey(struct viewer *viewer, int key)
         return true;
     case 's':
         question->sort = question->sort == SORT_SELF ? SORT_TOTAL : SORT_SELF;
+        question->is_tree = false;
         return true;
     case 'p':
     case ' ':
         viewer->is_paused = !viewer->is_paused;
-        return is_live(viewer);
+        if (!viewer->has_writer)
+            question->window = viewer->request->query.selection.window;
+        return !viewer->has_writer || is_live(viewer);
     case '[':
     case ']':
         move_window(viewer, key == '[' ? -1 : 1, 1);
@@ -304,6 +309,8 @@ struct error *viewer_run(const struct request *request)
         .is_paused = request->since || request->until,
         .length = request->step ? request->step : DEFAULT_WINDOW,
     };
+    if (viewer.has_writer && request->since)
+        viewer.question.window.until = MIN(viewer.question.window.until, request->now);
     TRY(terminal_open());
     reload(&viewer);
     /* A file may know no processes. */

@@ -1,6 +1,7 @@
 #include "cli/web/inquiry.h"
 
 #include "common/text.h"
+#include "schema/control.h"
 
 const struct command_option *page_option(const char *name)
 {
@@ -36,7 +37,10 @@ static struct error *parse(struct inquiry *inquiry, const struct command *comman
     }
     vector_push(&inquiry->words, NULL);
     struct request *request = &inquiry->subject.request;
-    TRY(options_parse(command, (int)inquiry->words.count - 1, inquiry->words.at, request));
+    TRY(options_parse_at(inquiry->now, command, (int)inquiry->words.count - 1, inquiry->words.at, request));
+    struct window *window = &request->query.selection.window;
+    if (window->until > inquiry->now && control_sync(*request->inputs.at) != SYNC_NO_DAEMON)
+        window->until = inquiry->now;
     static const struct report_format for_page = {"page", false, json_write_for_page};
     request->format = &for_page;
     request->screen = &inquiry->screen;
@@ -48,6 +52,7 @@ static struct error *parse(struct inquiry *inquiry, const struct command *comman
 void inquiry_open(struct inquiry *inquiry, const struct topic *topic, const struct request *origin,
                   const struct settings *settings)
 {
+    inquiry->origin = origin;
     log_capture(&inquiry->notes);
     inquiry->failure = parse(inquiry, &topic->command, origin, settings);
     if (!inquiry->failure && topic->load)
@@ -66,6 +71,35 @@ void inquiry_cleanup(struct inquiry *inquiry)
     vector_free(&inquiry->notes);
 }
 
+static void drop_folder(char *text, const char *path, bool is_folder)
+{
+    scoped(vector) struct buffer folder = {0};
+    text_append_plain(&folder, path);
+    char *spelt = buffer_text(&folder);
+    size_t length = is_folder ? folder.count : (size_t)(basename(spelt) - spelt);
+    for (char *at; length && strchr(spelt, '/') && (at = memmem(text, strlen(text), spelt, length)); text = at)
+        memmove(at, at + length, strlen(at + length) + 1);
+}
+
+/* Whoever is sent a page is not told where its files were, nor given advice on them. */
+static const char *fit_for_reader(const struct request *origin, struct buffer *lines)
+{
+    char *text = buffer_text(lines);
+    if (!origin->passes_on_source)
+        return text;
+    vector_each (path, &origin->inputs)
+        drop_folder(text, *path, false);
+    vector_each (path, &origin->diff.inputs)
+        drop_folder(text, *path, false);
+    vector_each (path, &origin->source_folders)
+        drop_folder(text, *path, true);
+    for (char *advice = text; (advice = strstr(advice, "; "));) {
+        const char *end = strchrnul(advice, '\n');
+        memmove(advice, end, strlen(end) + 1);
+    }
+    return text;
+}
+
 const char *inquiry_answer(struct inquiry *inquiry, const struct topic *topic, const char *detail)
 {
     struct buffer *out = &inquiry->screen.text;
@@ -79,10 +113,12 @@ const char *inquiry_answer(struct inquiry *inquiry, const struct topic *topic, c
     const struct error *error = own ? own : inquiry->failure;
     if (error) {
         buffer_printf(out, "\"is_empty\": %s, \"error\": ", error->code == ENODATA ? "true" : "false");
-        text_append_json(out, error->message);
+        scoped(vector) struct buffer message = {0};
+        text_append_plain(&message, error->message);
+        text_append_json(out, fit_for_reader(inquiry->origin, &message));
     }
     buffer_put(out, ", \"notes\": ");
-    text_append_json_lines(out, buffer_text(&notes));
+    text_append_json_lines(out, fit_for_reader(inquiry->origin, &notes));
     buffer_put(out, "}");
     return buffer_text(out);
 }

@@ -7,6 +7,8 @@
 
 struct inquiry {
     struct subject subject;
+    int64_t now; /* set by the caller. Questions with the same one are about the same samples of a live database */
+    const struct request *origin;
     struct string_pool texts;
     VECTOR(char *) words;
     struct screen screen;

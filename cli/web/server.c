@@ -1,4 +1,7 @@
-/* The page is at /TOKEN/, and a question is /TOKEN/TOPIC?OPTION=VALUE&...&detail=...&round=... */
+/*
+ * The page is at /TOKEN/, and a question is /TOKEN/TOPIC?OPTION=VALUE&...&detail=...&round=...
+ * The page starts a new round to have the inputs read again.
+ */
 #include "cli/web/server.h"
 
 #include <event2/buffer.h>
@@ -16,15 +19,22 @@
 #define HEAD_START (5 * SECOND)
 
 enum {
+    ROUNDS_KEPT = 32,
     HEADERS_MAX = 64 << 10,
     HTTP_FORBIDDEN = 403,
+};
+
+struct round {
+    uint64_t number;
+    int64_t start;
 };
 
 struct server {
     const struct request *request;
     struct secret token;
     struct workers *workers;
-    int64_t first_round_until; /* a page gets what was loaded at the start, while that is fresh */
+    struct round rounds[ROUNDS_KEPT]; /* the latest first */
+    int64_t first_round_until;        /* a page gets what was loaded at the start, while that is fresh */
 };
 
 DEFINE_CLEANUP(events, struct event_base *, event_base_free)
@@ -70,13 +80,24 @@ static void send_page(struct server *server, struct evhttp_request *http)
     evhttp_send_reply(http, HTTP_OK, NULL, NULL);
 }
 
-static bool read_question(const struct evkeyvalq *pairs, struct question *out)
+static int64_t start_of_round(struct server *server, uint64_t number)
+{
+    struct round *rounds = server->rounds;
+    for (size_t i = 0; i < ROUNDS_KEPT; i++)
+        if (rounds[i].start && rounds[i].number == number)
+            return rounds[i].start;
+    memmove(rounds + 1, rounds, (ROUNDS_KEPT - 1) * sizeof(*rounds));
+    *rounds = (struct round){number, clock_now(CLOCK_REALTIME)};
+    return rounds->start;
+}
+
+static bool read_question(struct server *server, const struct evkeyvalq *pairs, struct question *out)
 {
     for (const struct evkeyval *pair = pairs->tqh_first; pair; pair = pair->next.tqe_next) {
         if (!strcmp(pair->key, "detail"))
             out->detail = pair->value;
         else if (!strcmp(pair->key, "round"))
-            out->round = pair->value;
+            out->now = start_of_round(server, strtoull(pair->value, NULL, 10));
         else if (page_option(pair->key))
             vector_push(&out->settings, {pair->key, pair->value});
         else
@@ -85,13 +106,13 @@ static bool read_question(const struct evkeyvalq *pairs, struct question *out)
     return true;
 }
 
-static void answer(const struct server *server, const struct topic *topic, struct evhttp_request *http)
+static void answer(struct server *server, const struct topic *topic, struct evhttp_request *http)
 {
     const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(http));
     struct evkeyvalq pairs;
-    struct question question = {topic, .detail = "", .round = ""};
+    struct question question = {topic, .detail = "", .now = clock_now(CLOCK_REALTIME)};
     add_headers(http, "application/json");
-    if (!evhttp_parse_query_str(query ? query : "", &pairs) && read_question(&pairs, &question))
+    if (!evhttp_parse_query_str(query ? query : "", &pairs) && read_question(server, &pairs, &question))
         workers_answer(server->workers, &question, http);
     else
         evhttp_send_reply(http, HTTP_BADREQUEST, NULL, NULL);
@@ -146,8 +167,10 @@ struct error *server_run(const struct request *request)
     uint16_t port = (uint16_t)request->port;
     TRY(listen_on_loopback(events, http, &port));
     scoped(workers) struct workers *workers = workers_new(events, request);
-    struct server server = {request, secret_new(), workers, clock_now(CLOCK_MONOTONIC) + HEAD_START};
-    workers_prepare(workers, &(struct question){ROW_NAMED(topics, "flame"), request->given, "", "0"});
+    struct server server = {request, secret_new(), workers,
+                            .first_round_until = clock_now(CLOCK_MONOTONIC) + HEAD_START};
+    workers_prepare(workers,
+                    &(struct question){ROW_NAMED(topics, "flame"), request->given, "", start_of_round(&server, 0)});
     evhttp_set_allowed_methods(http, EVHTTP_REQ_GET);
     evhttp_set_max_headers_size(http, HEADERS_MAX);
     evhttp_set_max_body_size(http, 0);

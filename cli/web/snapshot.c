@@ -3,9 +3,7 @@
 #include "cli/commands/output.h"
 #include "cli/web/inquiry.h"
 #include "cli/web/page.h"
-#include "common/clock.h"
 #include "common/text.h"
-#include "schema/control.h"
 
 enum {
     DETAILED_ROWS = 150 /* by self, and as many by total, have their calls and their source */
@@ -14,35 +12,13 @@ enum {
 struct snapshot {
     const struct request *request;
     struct settings settings;
-    struct string_pool texts;
     struct buffer answers;
 };
 
 static void snapshot_cleanup(struct snapshot *snapshot)
 {
     vector_free(&snapshot->settings);
-    string_pool_free(&snapshot->texts);
     vector_free(&snapshot->answers);
-}
-
-static void pin_time(struct snapshot *snapshot, const char *name, int64_t time)
-{
-    scoped(memory) char *text = xasprintf("@%ld.%09ld", time / SECOND, time % SECOND);
-    vector_push(&snapshot->settings, {name, string_pool_copy(&snapshot->texts, text, strlen(text))});
-}
-
-/* Time passes between the questions, and all must be about the same samples. Of two settings the later holds. */
-static void pin_settings(struct snapshot *snapshot)
-{
-    const struct request *request = snapshot->request;
-    vector_each (setting, &request->given)
-        if (strcmp(setting->name, "invert") != 0)
-            vector_push(&snapshot->settings, *setting);
-    struct window window = request->query.selection.window;
-    if (request->since)
-        pin_time(snapshot, "since", window.since);
-    if (request->until || control_sync(*request->inputs.at) != SYNC_NO_DAEMON)
-        pin_time(snapshot, "until", request->until ? window.until : clock_now(CLOCK_REALTIME));
 }
 
 /* page/ask.js makes the same keys. */
@@ -61,7 +37,8 @@ static struct error *add_topic(struct snapshot *snapshot, const char *topic, str
 {
     static const struct trim fine = {.min_percent = 0.0005, .limit = 40000};
     const struct request *request = snapshot->request;
-    scoped(inquiry) struct inquiry inquiry = {.subject.whole_flame = request->has_trim ? &request->trim : &fine};
+    scoped(inquiry) struct inquiry inquiry = {.subject.whole_flame = request->has_trim ? &request->trim : &fine,
+                                              .now = request->now};
     if (extra.name)
         vector_push(&snapshot->settings, extra);
     inquiry_open(&inquiry, ROW_NAMED(topics, topic), request, &snapshot->settings);
@@ -73,7 +50,7 @@ static struct error *add_topic(struct snapshot *snapshot, const char *topic, str
 
 static void add_details(struct snapshot *snapshot)
 {
-    scoped(inquiry) struct inquiry calls = {0}, source = {0};
+    scoped(inquiry) struct inquiry calls = {.now = snapshot->request->now}, source = {.now = calls.now};
     inquiry_open(&calls, ROW_NAMED(topics, "calls"), snapshot->request, &snapshot->settings);
     if (calls.failure)
         return;
@@ -100,7 +77,9 @@ struct error *snapshot_write(struct request *request)
 {
     request->passes_on_source = request->query.hides_paths = true;
     scoped(snapshot) struct snapshot snapshot = {.request = request};
-    pin_settings(&snapshot);
+    vector_each (setting, &request->given)
+        if (strcmp(setting->name, "invert") != 0)
+            vector_push(&snapshot.settings, *setting);
     TRY(add_topic(&snapshot, "flame", (struct setting){0}));
     TRY(add_topic(&snapshot, "flame", (struct setting){"invert", ""}));
     static const char *const others[] = {"timeline", "heat", "table", "treemap", "chart"};

@@ -48,7 +48,7 @@ static __attribute__((noreturn)) void work(int channel, const struct request *or
     dup2(channel, STDIN_FILENO);
     dup2(channel, STDOUT_FILENO);
     closefrom(STDERR_FILENO + 1);
-    struct inquiry inquiry = {0};
+    struct inquiry inquiry = {.now = question->now};
     inquiry_open(&inquiry, question->topic, origin, &question->settings);
     char *topic = NULL, *detail = NULL;
     for (size_t sizes[2] = {0};
@@ -171,7 +171,7 @@ static struct worker *hire(struct workers *workers, const struct question *quest
 /* Equal for the questions that one load answers. */
 static void describe_subject(struct buffer *out, const struct question *question)
 {
-    buffer_printf(out, "%s %zu:%s", question->topic->command.name, strlen(question->round), question->round);
+    buffer_printf(out, "%s %ld", question->topic->command.name, question->now);
     vector_each (setting, &question->settings)
         if (page_option(setting->name) && command_takes(&question->topic->command, page_option(setting->name)))
             buffer_printf(out, " %s %zu:%s", setting->name, strlen(setting->value), setting->value);

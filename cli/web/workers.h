@@ -12,7 +12,7 @@ struct question {
     const struct topic *topic;
     struct settings settings;
     const char *detail;
-    const char *round; /* the page changes it to have the inputs read again */
+    int64_t now; /* as in an inquiry */
 };
 
 struct workers *workers_new(struct event_base *events, const struct request *origin);

@@ -56,6 +56,16 @@ await inBrowser(url, async (page) => {
     ["60.0% parse", "10.0% render"],
   );
 
+  for (const [text, found] of [
+    ["(?i)COPY", /1 of 4 rows/],
+    ["file:app", /add --focus/],
+    ["(", /nor a regular expression/],
+    ["", /^$/],
+  ]) {
+    await page.fill("#search", text);
+    assert.match(await page.textContent("#found"), found);
+  }
+
   const ground = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await ground();
   await page.emulateMedia({ colorScheme: "dark" });

@@ -118,4 +118,19 @@ def test_saved_page_holds_only_source_that_anyone_may_read():
         assert "third line" not in saved(0o755, 0o640)
         assert "third line" not in saved(0o750, 0o644)
         assert "third line" in saved(0o700, 0o600, "--source-dir", folder)
-        assert str(database) not in saved(0o755, 0o644)
+        (folder / "links").mkdir()
+        (folder / "links/app.c").symlink_to(folder / "app.c")
+        assert "third line" not in saved(0o700, 0o600, "--source-dir", folder / "links")
+
+
+def test_saved_page_does_not_tell_where_its_files_were(tmp_path):
+    (secret := tmp_path / "a secret").mkdir()
+    (secret / "in").write_text("main;leaf 3\n")
+    (secret / "app.c").write_text("too short\n")
+    database = shutil.copy(shop.write(tmp_path), secret)
+    for options, left in (
+        (["-i", secret / "in"], "in has no times"),
+        (["-i", database, "--source-dir", secret], "app.c has no line"),
+    ):
+        fprofctl("flame", *options, "-o", tmp_path / "x.html")
+        assert left in saved_text(tmp_path / "x.html") and "a secret/" not in saved_text(tmp_path / "x.html")

@@ -95,7 +95,7 @@ def test_resize_hostile_names_and_ctrl_c(terminal, tmp_path):
     whole = re.escape(r"\x1b[2J\x1b]0;x\x07\xff" + "long" * 8 + "end")
     terminal.shows(whole)
     terminal.keys("Enter")
-    terminal.shows(rf"> {whole}.*app {whole}")
+    terminal.shows(rf"longend \(10\).*app {whole}")
     for width, height, shown in (
         (50, 10, "app [^\n]*…[^\n]*end\n"),
         (3, 2, ""),

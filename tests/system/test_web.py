@@ -91,10 +91,11 @@ def test_hanging_up_stops_the_work(tmp_path):
     (tmp_path / "in").write_text("main 1\n")
     with Server("-i", tmp_path / "in") as server:
         os.replace(tmp_path / "never", tmp_path / "in")
-        connection = server.send(server.url.path + "flame")
-        harness.wait_until(server.workers, "a worker")
+        harness.wait_until(server.workers, "the worker that has a head start")
+        connection = server.send(server.url.path + "table")
+        harness.wait_until(lambda: len(server.workers()) == 2, "another")
         connection.sock.shutdown(socket.SHUT_WR)
-        harness.wait_until(lambda: not server.workers(), "the worker to be stopped")
+        harness.wait_until(lambda: len(server.workers()) == 1, "it to be stopped")
 
 
 def test_few_workers_stay(server):
@@ -108,7 +109,7 @@ def test_a_zoom_brings_finer_boxes(tmp_path):
     (tmp_path / "in").write_text("main;big 100000\nmain;small;tiny 1\nmain;small 99\n")
     with Server("-i", tmp_path / "in") as server:
         whole = {row["name"]: row for row in server.ask("flame")["rows"]}
-        zoomed = server.ask("flame", detail=whole["small"]["key"], round="anew")["rows"]
+        zoomed = server.ask("flame", detail=whole["small"]["key"], round=5)["rows"]
     assert list(whole) == ["all", "main", "big", "small"]
     assert [row["name"] for row in zoomed] == ["all", "main", "small", "tiny"] and zoomed[2] == whole["small"]
 
@@ -149,3 +150,14 @@ def test_calls_and_matches_count_a_sample_once(tmp_path):
 def test_other_commands_load_neither_library():
     loaded = harness.run("ldd", harness.FPROFCTL).stdout
     assert "libsqlite3" in loaded and not [name for name in ("libevent", "libncurses", "libresolv") if name in loaded]
+
+
+def test_views_of_one_round_agree_on_a_live_database(cgroup, daemon):
+    cgroup.start("sh", "-c", "while :; do :; done")
+    harness.wait_until(lambda: harness.view("status", daemon.database)["samples"], "samples")
+    with Server("-i", daemon.database) as server:
+        first = server.ask("flame", round=1, since="1h")["facts"]
+        harness.wait_until(
+            lambda: server.ask("table", round=random.getrandbits(40))["facts"]["total"] > first["total"] + 20, "more"
+        )
+        assert server.ask("table", round=1, since="1h")["facts"] == first

@@ -2,7 +2,7 @@
 import { hint, legend } from "./controls.js";
 import { button, h } from "./dom.js";
 import { ROW_HEIGHT, fullName, picture } from "./picture.js";
-import { isSaved, setup } from "./setup.js";
+import { setup } from "./setup.js";
 import { commandLine, localTime, state, timeOf, timeOption, update } from "./state.js";
 import { timeTicks } from "./strip.js";
 /** @import { Row } from "./ask.js" */
@@ -48,23 +48,22 @@ function chartBoxes(rows, since, until, width) {
   return boxes;
 }
 
-/** A saved page cannot change its window, so it zooms within it. */
-const [SINCE_KEY, UNTIL_KEY] = isSaved ? ["left", "right"] : ["since", "until"];
-
 /** @param {Row} row */
 function zoomToCall({ start, end }) {
   const margin = Math.max((end - start) / 10, 0.05);
-  update({ [SINCE_KEY]: timeOption(start - margin), [UNTIL_KEY]: timeOption(end + margin) });
+  update({ "call-since": timeOption(start - margin), "call-until": timeOption(end + margin) });
 }
 
 /** @type {View} */
 export const chartView = {
   title: "Flame chart",
   command: () => commandLine("chart"),
+  moreOptions: () =>
+    state().has("call-since") ? ["since", "until"].map((end) => [end, state().get(`call-${end}`) ?? ""]) : [],
   show({ rows, facts }) {
-    const since = (isSaved && timeOf(state().get("left"))) || facts.since;
-    const until = (isSaved && timeOf(state().get("right"))) || facts.until;
-    const close = () => update({ [SINCE_KEY]: null, [UNTIL_KEY]: null });
+    const since = timeOf(state().get("call-since")) || facts.since;
+    const until = timeOf(state().get("call-until")) || facts.until;
+    const close = () => update({ "call-since": null, "call-until": null });
     const threads = threadsOf(rows);
     const [lane, calls] = threads.find(([label]) => label === state().get("lane")) ?? ["", rows];
     const select = h(
@@ -85,7 +84,7 @@ export const chartView = {
       open: zoomToCall,
       close,
     });
-    const reset = state().has(SINCE_KEY) ? [button("Reset zoom", close)] : [];
+    const reset = state().has("call-since") ? [button("Reset zoom", close)] : [];
     return [
       select,
       ...reset,

@@ -31,7 +31,10 @@ function timeField(name, label, placeholder) {
     disabled: isSaved,
   });
   // A change comes as the focus leaves, which must arrive before the controls are drawn again.
-  input.onchange = () => setTimeout(() => update({ [name]: input.value.trim() || null }));
+  input.onchange = () => {
+    askAfresh();
+    setTimeout(() => update({ [name]: input.value.trim() || null }));
+  };
   return h("label", {}, label, input);
 }
 
@@ -103,10 +106,16 @@ export const functionOf = (row) => row.function ?? row.name;
 /** @param {Row} row */
 export const openSource = (row) => update({ view: "source", function: functionOf(row) });
 
+/** One that the timeline and the source understand too, whose frames are not grouped so. @param {Row} row @param {string} by */
+function patternOf(row, by) {
+  if (by === "dir") return `file:^${row.name.replace(/[^\w/]/g, "\\$&")}/[^/]*$`;
+  return ["module", "file", "namespace"].includes(by) ? `${by}:${row.name}` : functionOf(row);
+}
+
 /** For a row of code. @param {Row} row */
 export function actionsFor(row) {
   const by = state().get("by") ?? "function";
-  const pattern = (["module", "file", "namespace"].includes(by) ? `${by}:` : "") + row.name;
+  const pattern = patternOf(row, by);
   return [
     h("b", {}, row.name),
     ...(state().get("view") === "table"

@@ -3,7 +3,7 @@ import { Asker } from "./ask.js";
 import { actionsFor, hint, legend } from "./controls.js";
 import { button, byId, toggle } from "./dom.js";
 import { ROW_HEIGHT, fullName, picture } from "./picture.js";
-import { matcher, searchText } from "./search.js";
+import { matcher, searchFault, searchText } from "./search.js";
 import { isSaved, setup } from "./setup.js";
 import { commandLine, flip, isComparing, optionsOf, state, update } from "./state.js";
 /** @import { Row } from "./ask.js" */
@@ -73,7 +73,10 @@ export function zoomWithinShown() {
 /** Matches may lie in boxes too thin to be here, so only fprofctl has the whole figure. @param {Row[]} rows */
 function showMatches(rows) {
   const found = byId("found");
-  if (!searchText()) return matchesAsker.cancel();
+  if (!searchText() || searchFault(rows)) {
+    found.ariaBusy = "false";
+    return matchesAsker.cancel();
+  }
   if (!isSaved)
     return matchesAsker.ask(found, "matches", optionsOf("flame"), searchText(), ({ rows: [row] }) => {
       if (searchText() && (state().get("view") ?? "flame") === "flame")

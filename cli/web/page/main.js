@@ -4,10 +4,10 @@ import { chartView } from "./chart.js";
 import { showControls } from "./controls.js";
 import { byId, fill, h, showTip, toggle } from "./dom.js";
 import { flameView, forgetZooms, zoomWithinShown } from "./flame.js";
-import { searchText } from "./search.js";
+import { searchFault, searchText } from "./search.js";
 import { isSaved, setup } from "./setup.js";
 import { sourceView } from "./source.js";
-import { optionsOf, state, update } from "./state.js";
+import { isComparing, optionsOf, state, update } from "./state.js";
 import { tableView } from "./table.js";
 import { markWindows, showTimeline } from "./timeline.js";
 import { treemapView } from "./treemap.js";
@@ -18,6 +18,7 @@ import { treemapView } from "./treemap.js";
  * @property {string} title
  * @property {() => string} command
  * @property {() => string} [detail] of its question
+ * @property {() => [string, string][]} [moreOptions] which override the user's
  * @property {() => string} [lacks] what the user must do before there is one
  * @property {() => Node[]} [tools]
  * @property {(answer: Answer) => Node[]} show returns what goes below it
@@ -31,9 +32,11 @@ const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
 /** @param {View} view @param {Pick<Answer, "error" | "is_empty"> & Partial<Answer>} answer */
 function showAnswer(view, answer) {
   const { heading = [], notes = [], rows = [], facts } = answer;
-  fill(byId("heading"), ...[...heading, ...notes].map((line) => h("div", {}, line)));
-  fill(byId("found"));
-  markWindows(facts);
+  const unused =
+    isComparing() && !setup.topics[shownTopic()].options.includes("base") ? ["This view leaves out the base."] : [];
+  fill(byId("heading"), ...[...heading, ...notes, ...unused].map((line) => h("div", {}, line)));
+  fill(byId("found"), searchBox.hidden ? "" : searchFault(rows));
+  if (!view.moreOptions?.().length) markWindows(facts);
   if (rows.length) return fill(byId("actions"), ...view.show(/** @type {Answer} */ (answer)));
   showTip();
   fill(byId("actions"));
@@ -46,8 +49,12 @@ async function showView() {
   const view = views[shownTopic()];
   const lacking = view.lacks?.();
   if (!lacking)
-    return viewAsker.ask(byId("view"), shownTopic(), optionsOf(shownTopic()), view.detail?.() ?? "", (answer) =>
-      showAnswer(view, answer),
+    return viewAsker.ask(
+      byId("view"),
+      shownTopic(),
+      [...optionsOf(shownTopic()), ...(view.moreOptions?.() ?? [])],
+      view.detail?.() ?? "",
+      (answer) => showAnswer(view, answer),
     );
   viewAsker.cancel();
   byId("view").ariaBusy = "false";

@@ -20,6 +20,8 @@ export function go(next, replacesEntry = false) {
 /** Null removes. @param {Record<string, string | number | null>} changes */
 export function update(changes, replacesEntry = false) {
   const next = state();
+  // A zoom of the flame chart lies within the window.
+  if ("since" in changes || "until" in changes) changes = { ...changes, "call-since": null, "call-until": null };
   for (const [name, value] of Object.entries(changes)) {
     if (value === null) next.delete(name);
     else next.set(name, `${value}`);
@@ -73,12 +75,11 @@ export const localTime = (seconds) =>
     ? new Date(Math.round((seconds + setup.utcOffset) * 1000)).toISOString().slice(0, -1)
     : `@${seconds.toFixed(3)}`;
 
+const offsetText = new Date(Math.abs(setup.utcOffset) * 1000).toISOString().slice(11, 16);
+export const zone = setup.utcOffset ? (setup.utcOffset < 0 ? "-" : "+") + offsetText : "Z";
+
 /** As --since takes it. @param {number} seconds */
-export function timeOption(seconds) {
-  const offset = new Date(Math.abs(setup.utcOffset) * 1000).toISOString().slice(11, 16);
-  const zone = !isDate(seconds) ? "" : setup.utcOffset ? (setup.utcOffset < 0 ? "-" : "+") + offset : "Z";
-  return localTime(seconds).replace(/\.000$/, "") + zone;
-}
+export const timeOption = (seconds) => localTime(seconds).replace(/\.000$/, "") + (isDate(seconds) ? zone : "");
 
 /** NaN unless it is of that form. @param {string | null} text */
 export const timeOf = (text) =>

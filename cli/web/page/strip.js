@@ -165,7 +165,10 @@ export class Strip {
     context.fill();
     context.globalAlpha = 1;
     if (steps.height === 1 || end - first < 1) context.stroke();
-    if (steps.height === 1 && (end - first) * width > 50) context.fillText(label, first * width + 5, 14);
+    if (!label || (end - first) * width < 50) return;
+    context.fillRect(first * width, 0, 38, 18);
+    context.fillStyle = themeColour("panel");
+    context.fillText(label, first * width + 5, 13);
   }
 
   draw() {

@@ -2,7 +2,7 @@
 import { Asker, message } from "./ask.js";
 import { actionsFor, hint } from "./controls.js";
 import { button, byId, fill, h } from "./dom.js";
-import { matcher, searchText } from "./search.js";
+import { matcher, searchFault, searchText } from "./search.js";
 import { commandLine, isComparing, optionsOf, state, update } from "./state.js";
 /** @import { Answer, Row } from "./ask.js" */
 /** @import { View } from "./main.js" */
@@ -129,7 +129,8 @@ export const tableView = {
       beyond > 0 ? h("p", { className: "message" }, `Sort or search for the other ${beyond} rows.`) : "",
     );
     if (!rowsPane.isConnected) fill(byId("view"), rowsPane);
-    if (searchText()) byId("found").textContent = `Matches: ${found.length} of ${rows.length} rows`;
+    if (searchText() && !searchFault(rows))
+      byId("found").textContent = `Matches: ${found.length} of ${rows.length} rows`;
     const selected = state().get("row");
     if (selected) {
       rowsPane.after(callsPane);

@@ -3,7 +3,7 @@ import { Asker, message } from "./ask.js";
 import { hint } from "./controls.js";
 import { button, byId, fill, h, swatch, themeColour, toggle } from "./dom.js";
 import { isSaved, setup } from "./setup.js";
-import { NO_BASE, addOption, flip, isComparing, optionsOf, state, timeOf, timeOption, update } from "./state.js";
+import { NO_BASE, flip, isComparing, optionsOf, state, timeOf, timeOption, update, zone } from "./state.js";
 import { Strip } from "./strip.js";
 /** @import { Answer, Row } from "./ask.js" */
 /** @import { Pair } from "./setup.js" */
@@ -59,7 +59,7 @@ function seriesButton(label, row, colour) {
       name: label,
       disabled,
       title: disabled ? "" : "Select only this",
-      onclick: () => addOption(split?.[1] ?? "", `${value}`),
+      onclick: () => update({ [split?.[1] ?? ""]: value }),
     },
     swatch(colour),
     label,
@@ -84,7 +84,7 @@ function stackedSteps(answer) {
   fill(
     byId("series"),
     ...series.map(({ label, row, colour }) => seriesButton(label, row, colour)),
-    hint(`peak ${levelText(peak, answer)}`),
+    hint(`peak ${levelText(peak, answer)}${zone === "Z" ? "" : `, times at ${zone}`}`),
   );
   return {
     ...grid,
@@ -200,6 +200,7 @@ export function showTimeline() {
   timelineAsker.ask(element, topic, [...options, ...ends.filter(([, time]) => time)], "", (answer) => {
     element.classList.toggle("tall", topic === "heat");
     fill(byId("series"));
+    byId("timeline").hidden = / has no times$| has no times;/.test(answer.error ?? "");
     if (answer.error) return fill(element, message(answer.error, true));
     if (!strip.canvas.isConnected) fill(element, strip.canvas);
     strip.steps = (topic === "heat" ? heatSteps : stackedSteps)(answer);
