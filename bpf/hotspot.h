@@ -16,6 +16,7 @@ struct hotspot_layout {
         u64 start, size, segment_map;
     } heaps[HOTSPOT_HEAPS_MAX];
     u64 interpreter, interpreter_size, call_stub_return;
+    u64 collections; /* the address of their count */
     u16 segment_bits;
     u16 has_side_data; /* a compiled method's tables lie outside it, and its own addresses are offsets */
     u16 excluded;      /* what packed numbers add to each byte */

@@ -74,6 +74,7 @@ static uint32_t *graft(const struct profile *base, struct profile *profile)
 static struct profile twin_of(const struct profile *profile)
 {
     struct profile twin = {.frames = profile->frames, .group_levels = profile->group_levels};
+    vector_reserve(&twin.nodes, profile->nodes.count);
     vector_each (node, &profile->nodes)
         vector_push(&twin.nodes, {node->parent, node->frame, 0});
     return twin;

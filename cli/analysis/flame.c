@@ -109,8 +109,10 @@ static void queue_children(struct layout *layout, const struct placed *parent)
     qsort_r(layout->waiting.at + first, layout->waiting.count - first, sizeof(struct placed), compare_lightest_first,
             (void *)tree->profile);
     double start = parent->box.start;
-    for (size_t i = layout->waiting.count; i-- > first; start += layout->waiting.at[i].box.width)
+    for (size_t i = layout->waiting.count; i-- > first;) {
         layout->waiting.at[i].box.start = start;
+        start += layout->waiting.at[i].box.width;
+    }
 }
 
 void view_flame(struct call_tree *tree, uint64_t zoom, const struct trim *trim, struct tree_rows *out)

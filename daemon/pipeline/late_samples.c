@@ -194,6 +194,20 @@ static void unwind(struct late_samples *late, const struct sample_record *sample
     whole->record.size = sizeof(*whole) + depth * sizeof(u64);
 }
 
+/* Of the frames that the daemon added, as it read their code after the sample was taken. */
+static void forget_names_unless_current(struct late_samples *late, const struct sample_record *sample, u64 switches)
+{
+    u64 *frames = late->finished.frames;
+    u32 first = sample->depth, depth = late->finished.sample.depth;
+    while (first < depth && !is_runtime_frame(frames[first]))
+        first++;
+    if (first == depth || generators_have_kept_code(&late->generators, &late->memory, (int64_t)sample->time) ||
+        (switches && thread_still_waits(&sample->task, switches - 1)))
+        return;
+    for (; first < depth; first++)
+        frames[first] = is_runtime_frame(frames[first]) ? code_frame(0) : frames[first];
+}
+
 const struct sample_record *late_samples_finish(struct late_samples *late, const struct sample_record *sample,
                                                 struct buffer *notes)
 {
@@ -205,6 +219,7 @@ const struct sample_record *late_samples_finish(struct late_samples *late, const
     if (pieces->switches && unwind_host_has_gathered(late->host) &&
         !thread_still_waits(&sample->task, pieces->switches - 1))
         unwind(late, sample, false);
+    forget_names_unless_current(late, sample, pieces->switches);
     u32 depth = whole->depth;
     whole->stack_id = hash_bytes(late->finished.frames, depth * sizeof(u64), sample->stack_id + whole->end);
     bool has_generated_code = false;

@@ -34,7 +34,7 @@ static uint32_t load_page(struct foreign_memory *memory, u64 page)
 {
     if (filesystem_is_avoided(&memory->stuck, memory->task.uid, clock_now(CLOCK_MONOTONIC)))
         return UNREADABLE;
-    if (memory->place_of_page.count >= PAGES_MAX)
+    if (memory->place_of_page.count >= PAGES_MAX || memory->pages.count / FOREIGN_PAGE >= PAGES_MAX)
         foreign_memory_forget(memory);
     size_t before = memory->pages.count;
     scoped(error) struct error *error = opener_read_page(&memory->opener, memory->task.tid, page, &memory->pages);
@@ -56,4 +56,11 @@ bool foreign_memory_read(struct foreign_memory *memory, void *to, u64 address, u
         memcpy((char *)to + done, memory->pages.at + (size_t)(place - 1) * FOREIGN_PAGE + within, part);
     }
     return true;
+}
+
+bool foreign_memory_read_anew(struct foreign_memory *memory, void *to, u64 address, u64 size)
+{
+    u64 page = address - address % FOREIGN_PAGE;
+    id_map_remove(&memory->place_of_page, page);
+    return foreign_memory_read(memory, to, address, size);
 }

@@ -17,5 +17,7 @@ struct foreign_memory {
 /* Pages are kept until the process changes, or they are forgotten. */
 void foreign_memory_choose(struct foreign_memory *memory, const struct task_identity *task);
 bool foreign_memory_read(struct foreign_memory *memory, void *to, u64 address, u64 size);
+/* Not from a page that is kept. It must lie in one. */
+bool foreign_memory_read_anew(struct foreign_memory *memory, void *to, u64 address, u64 size);
 void foreign_memory_forget(struct foreign_memory *memory);
 void foreign_memory_cleanup(struct foreign_memory *memory);

@@ -39,7 +39,26 @@ void generators_meet(struct generators *generators, struct foreign_memory *memor
         return;
     until = result == NOT_READY ? 0 : until;
     if (sampler_set_runtime(generators->sampler, key, out))
-        vector_push(&generators->listed, {key, (pid_t)memory->task.pid, until});
+        vector_push(&generators->listed, {key, (pid_t)memory->task.pid, until, 0, 0});
+}
+
+bool generators_have_kept_code(struct generators *generators, struct foreign_memory *memory, int64_t time)
+{
+    struct runtime runtime;
+    u32 count = 0;
+    vector_each (listed, &generators->listed) {
+        if (listed->key != process_key(&memory->task))
+            continue;
+        if (!sampler_read_runtime(generators->sampler, listed->key, &runtime) || !runtime.kind)
+            return true;
+        if (!runtime_support(runtime.kind)->count_unloadings(&runtime, memory, &count))
+            return false;
+        if (count != listed->unloadings)
+            listed->unloadings_since = clock_now(CLOCK_BOOTTIME);
+        listed->unloadings = count;
+        return listed->unloadings_since <= time;
+    }
+    return true;
 }
 
 void generators_sweep(struct generators *generators)

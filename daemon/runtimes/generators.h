@@ -8,6 +8,8 @@ struct listed_generator {
     u64 key;
     pid_t pid;
     int64_t until;
+    u32 unloadings;
+    int64_t unloadings_since; /* by the boot clock, that count has stood at least since then */
 };
 
 struct generators {
@@ -20,4 +22,6 @@ struct generators {
 /* For the process that `memory` reads, which maps those ranges. Its kind is RUNTIME_NONE if there is no walker. */
 void generators_meet(struct generators *generators, struct foreign_memory *memory, const struct code_range *ranges,
                      size_t count, struct runtime *out);
+/* Whether all the code that has been read from the process is surely what it had at that time. */
+bool generators_have_kept_code(struct generators *generators, struct foreign_memory *memory, int64_t time);
 void generators_sweep(struct generators *generators);

@@ -195,7 +195,9 @@ static bool find_code(struct vm_tables *tables, struct hotspot_layout *out)
     out->interpreter = word_at(tables, queue + field(tables, "StubQueue", "_stub_buffer"));
     out->interpreter_size = (u32)word_at(tables, queue + field(tables, "StubQueue", "_queue_end"));
     out->call_stub_return = word_at(tables, field(tables, "StubRoutines", "_call_stub_return_address"));
-    return out->interpreter_size && out->call_stub_return &&
+    u64 heap = word_at(tables, field(tables, "Universe", "_collectedHeap"));
+    out->collections = heap + field(tables, "CollectedHeap", "_total_collections");
+    return heap && out->interpreter_size && out->call_stub_return &&
            (u32)word_at(tables, queue + field(tables, "StubQueue", "_buffer_limit")) == out->interpreter_size;
 }
 
@@ -216,6 +218,13 @@ static enum attachment attach(struct runtime *runtime, u64 base, struct foreign_
     bool is_ready = find_code(&tables, &layout);
     memcpy(runtime->layout, &layout, sizeof(layout));
     return tables.lacks_something ? UNKNOWN_VERSION : is_ready && !tables.has_failed_read ? ATTACHED : NOT_READY;
+}
+
+/* A method that is on a stack can be unloaded only by a collection that starts later. */
+static bool count_unloadings(const struct runtime *runtime, struct foreign_memory *memory, u32 *out)
+{
+    return foreign_memory_read_anew(memory, out, ((const struct hotspot_layout *)runtime->layout)->collections,
+                                    sizeof(*out));
 }
 
 /* ---- Notes ---- */
@@ -326,4 +335,4 @@ static void describe(const struct code_parts *code, struct runtime_function *out
     buffer_printf(&out->name, "[%.*s]", (int)reader_left(&name), (const char *)name.at);
 }
 
-const struct runtime_support hotspot_support = {recognise, "libjvm.so", attach, describe, find_line};
+const struct runtime_support hotspot_support = {recognise, "libjvm.so", attach, count_unloadings, describe, find_line};

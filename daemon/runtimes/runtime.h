@@ -31,6 +31,8 @@ struct runtime_support {
     /* Only for a generator: its file's name, and what turns the file's layout into that of a process. */
     const char *library;
     enum attachment (*attach)(struct runtime *runtime, u64 base, struct foreign_memory *memory);
+    /* Likewise: how often it has had the chance to put other code where some was. */
+    bool (*count_unloadings)(const struct runtime *runtime, struct foreign_memory *memory, u32 *out);
     /* Leaves the name empty for code that is only the runtime's own plumbing. */
     void (*describe)(const struct code_parts *code, struct runtime_function *out);
     /* 0 if it is not known. */

@@ -26,7 +26,7 @@ await inBrowser(url, async (page) => {
 
   const burst = query("spans", "--focus", "rebuild_index").rows;
   const place = (time) => (time - all.since) / (all.until - all.since);
-  await drag(page, place(burst[0].start) + 0.02, place(burst.at(-1).end) - 0.02);
+  await drag(page, place(burst[0].start) + 0.02, place(Math.max(...burst.map((span) => span.end))) - 0.02);
   const window = ["--since", state().get("since"), "--until", state().get("until")];
   const inWindow = query("flat", ...window).total;
   assert(inWindow > 300 && inWindow < all.total, `${inWindow} samples`);

@@ -3,13 +3,14 @@
 import collections
 import functools
 import platform
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import runtimes
-from harness import count, folded, fprofctl, record, run, view
+from harness import count, folded, fprofctl, record, run, view, wait_until
 from runtimes import assert_share, has_run
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="fprof walks Java's frames only on x86-64")
@@ -65,18 +66,37 @@ def test_inlined_methods(java, database):
     assert totals(database, "--no-inline")[stir] < 0.5 * totals(database)[stir]
 
 
+TRUE_CALLS = {(f"{KNOWN}.call{'Odd' if n % 2 else 'Even'}", f"{KNOWN}$Made{n}.run") for n in range(10, 40)}
+
+
+def calls_of_unloaded_code(database):
+    stacks = folded(database, "--no-native")
+    return {frames[2:4] for frames, _ in stacks if len(frames) > 3 and "Made" in frames[3] and "run" in frames[3]}
+
+
 @pytest.mark.parametrize("flags", [[], SLOW(EAGER)])
 def test_unloaded_code_keeps_its_name(java, classes, database, flags):
-    record(database, *java("churn", classes / "shop/mill/Known$Made00.class", flags=flags))
-    stacks = folded(database, "--no-native")
-    calls = {frames[2:4] for frames, _ in stacks if len(frames) > 3 and "Made" in frames[3] and "run" in frames[3]}
-    assert calls == {(f"{KNOWN}.call{'Odd' if n % 2 else 'Even'}", f"{KNOWN}$Made{n}.run") for n in range(10, 40)}
+    churn = java("churn", classes / "shop/mill/Known$Made00.class", 0, flags=flags)
+    record(database, *churn, options=("--repeat", 2))
+    assert calls_of_unloaded_code(database) == TRUE_CALLS
+
+
+def test_late_samples_get_no_name_of_later_code(java, classes, cgroup, daemon):
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        churn = java("churn", classes / "shop/mill/Known$Made00.class", 60000)
+        cgroup.start(*churn, stdout=subprocess.PIPE).stdout.readline()
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: "did not answer" not in fprofctl("ps", "-i", daemon.database, check=False).stderr, "fprofd")
+    assert totals(daemon.database)["[unknown]"] > 10
+    assert calls_of_unloaded_code(daemon.database) <= TRUE_CALLS
 
 
 def test_waits(java, cgroup, database):
-    record(database, *java("nap", 300), options=("--kind", "offcpu"))
+    record(database, *java("nap", 300), options=("--kind", "offcpu", "--repeat", 2))
     stacks = folded(database, "--kind", "offcpu")
-    assert 280e3 < count(stacks, lambda frames: has_run(frames, f"{KNOWN}.main", f"{KNOWN}.nap")) < 500e3
+    assert 280e3 < count(stacks, lambda frames: has_run(frames, f"{KNOWN}.main", f"{KNOWN}.nap")) < 900e3
     process = cgroup.start(*java("nap", 60000), stdout=subprocess.PIPE)
     process.stdout.readline()
     run("sleep", 0.05)

@@ -72,6 +72,7 @@ public class Known {
     public static void main(String[] arguments) throws Exception {
         if (arguments[0].equals("churn")) {
             churn(Path.of(arguments[1]));
+            nap(Integer.parseInt(arguments[2]));
         } else if (arguments[0].equals("nap")) {
             nap(Integer.parseInt(arguments[1]));
         } else {
