@@ -7,6 +7,8 @@ import pytest
 
 import harness
 
+pytestmark = pytest.mark.unsanitized
+
 
 def test_self_and_total(cgroup, daemon, tmp_path):
     # Every frame is kept, even a leaf's, since perf knows no other way.

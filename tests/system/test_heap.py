@@ -9,6 +9,8 @@ import pytest
 import harness
 from harness import fprofctl
 
+pytestmark = pytest.mark.unsanitized
+
 MB = 1 << 20
 # Bytes and allocations, of those made and of those left at the end.
 MADE = dict(small=(100_000, 1000), zeroed=(21_000, 30), growing=(55_000, 10), aligned=(4480, 3), objects=(10_000, 5))

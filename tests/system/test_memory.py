@@ -14,6 +14,8 @@ import harness
 from faults import assert_named, spin, spin_anew, synced
 from harness import Daemon
 
+pytestmark = pytest.mark.unsanitized
+
 MIB = 1 << 20
 
 

@@ -12,6 +12,8 @@ import pytest
 import endless
 from harness import Daemon, fprofctl, view, wait_until, workload
 
+pytestmark = pytest.mark.unsanitized
+
 
 def assert_agrees(row, seconds):
     """Five standard deviations, and a little for time that a hypervisor takes away."""

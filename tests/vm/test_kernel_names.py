@@ -9,6 +9,8 @@ from endless import assert_spins_in, named
 from guest import Guest
 from harness import count, folded, view, workload
 
+pytestmark = pytest.mark.long
+
 SCRIPT = """
 mount --bind /dev/null /proc/kallsyms
 modprobe -a overlay btrfs loop
@@ -40,7 +42,7 @@ finish
 """
 
 
-@pytest.fixture(scope="module", params=[pytest.param("6.1", marks=pytest.mark.long), "6.12"])
+@pytest.fixture(scope="module", params=["6.1", "6.12"])
 def profile(request, root, tmp_path_factory):
     files = {f"/root/{name}": named(name) for name in ("alpha", "omega")}
     files["/root/in_kernel"] = workload("endless/in_kernel.c")
