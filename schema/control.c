@@ -50,10 +50,11 @@ enum sync_result control_ask(const char *database, struct daemon_report *out)
     scoped(fd) int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (folder < 0 || connection < 0 || connect(connection, (struct sockaddr *)&address, sizeof(address)))
         return errno == EAGAIN ? SYNC_NO_REPLY : SYNC_NO_DAEMON;
+    struct daemon_report report;
     if (poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, REPLY_TIMEOUT_MS) > 0 &&
-        read(connection, out, sizeof(*out)) > 0 && out->has_committed)
-        return SYNC_DONE;
-    return SYNC_NO_REPLY;
+        read(connection, &report, sizeof(report)) == sizeof(report))
+        *out = report;
+    return out->has_committed ? SYNC_DONE : SYNC_NO_REPLY;
 }
 
 enum sync_result control_sync(const char *database)

@@ -5,9 +5,8 @@
 #include "cli/formats/inputs.h"
 #include "tests/fuzz/fuzz.h"
 
-static inline void check_profile(const struct profile *profile, const struct query *query)
+static inline void check_sums(const struct profile *profile)
 {
-    REQUIRE(profile->coverage.total.count == profile->coverage.selected && profile->coverage.total.weight >= 0);
     scoped(vector) struct rows rows = {0};
     view_flat(profile, &(struct trim){0}, &rows);
     struct tally self = {0};
@@ -16,6 +15,12 @@ static inline void check_profile(const struct profile *profile, const struct que
         tally_add(&self, row->self);
     }
     REQUIRE(self.count == profile->coverage.total.count && self.weight == profile->coverage.total.weight);
+}
+
+static inline void check_profile(const struct profile *profile, const struct query *query)
+{
+    REQUIRE(profile->coverage.total.count == profile->coverage.selected && profile->coverage.total.weight >= 0);
+    check_sums(profile);
     scoped(spans) struct spans spans = {0};
     if (query->keeps_samples)
         spans_build(&spans, profile, &(struct trim){0});

@@ -1,4 +1,5 @@
-/* Times and durations as people type them. */
+/* Times, durations and sizes as people type them. */
+#include "common/size_text.h"
 #include "common/time_text.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -12,5 +13,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     scoped(error) struct error *not_a_time = time_parse(buffer_text(&text), 1700000000 * SECOND, &value);
     if (!not_a_time)
         time_append(&shown, value);
+    error_free(size_parse(buffer_text(&text), &(uint64_t){0}));
     return 0;
 }
