@@ -7,6 +7,7 @@ A build without that option refuses to start here. Where RLIMIT_MEMLOCK cannot b
 
 import contextlib
 import sys
+import time
 from pathlib import Path
 
 import harness
@@ -16,7 +17,7 @@ ADDRESS = "127.0.0.1:4317"
 
 @contextlib.contextmanager
 def running(program, sampled, folder, hz):
-    """Yields the cgroup that holds the profiler."""
+    """Yields the cgroup that holds the profiler, and the seconds that it took to start sampling."""
     if not Path("/sys/kernel/tracing/events").exists():
         harness.run("mount", "-t", "tracefs", "tracefs", "/sys/kernel/tracing")  # in the benchmark's own namespace
     log = folder / "otel.log"
@@ -24,8 +25,10 @@ def running(program, sampled, folder, hz):
         sink.start(sys.executable, Path(__file__).with_name("otlp_sink.py"), ADDRESS, folder)
         harness.wait_until(lambda: ADDRESS in harness.run("ss", "-ltn").stdout.replace("]", ""), "the OTLP sink")
         options = ["-cgroup", sampled.path, "-collection-agent", ADDRESS, "-disable-tls", "-samples-per-second", hz]
+        start = time.monotonic()
         process = agent.start(program, *options, stdout=output, stderr=output)
         harness.wait_until(lambda: "Attached sched monitor" in log.read_text() or process.poll() is not None, program)
         assert process.poll() is None, log.read_text()
-        yield agent
-        assert process.poll() is None and any(folder.glob("*.otlp")), f"it stopped or sent nothing:\n{log.read_text()}"
+        yield agent, time.monotonic() - start
+        assert process.poll() is None, f"it stopped:\n{log.read_text()}"
+        assert any(folder.glob("*.otlp")) or sampled.cpu_seconds() < 1, f"it sent nothing:\n{log.read_text()}"

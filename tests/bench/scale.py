@@ -1,0 +1,70 @@
+"""How fprofd's cost grows: with CPUs, processes and the depth of stacks.
+
+More timers on this machine's CPUs run fprofd's own BPF program, so the daemon gets the stream of a larger host. Its
+ring stays that of this one, and the programs are fewer than such a host would run.
+"""
+
+import contextlib
+import ctypes
+import os
+import time
+
+import harness
+import loads
+import report
+import timers
+import usage
+
+HZ, TIMERS_A_CPU = 99, 3
+
+
+@contextlib.contextmanager
+def as_if_on(cpus, profiler):
+    """Adds the samples that the CPUs which this machine lacks would take."""
+    (timer,) = (program for program in usage.programs(profiler) if program["name"] == "on_timer")
+    here = sorted(os.sched_getaffinity(0))
+    with contextlib.ExitStack() as stack:
+        program = ctypes.CDLL("libbpf.so.1").bpf_prog_get_fd_by_id(timer["id"])
+        stack.callback(os.close, program)
+        # The rates differ a little, so that the timers do not keep step.
+        hz = HZ * (cpus - len(here)) / len(here) / TIMERS_A_CPU
+        for cpu in here if hz > 0 else ():
+            for number in range(TIMERS_A_CPU):
+                stack.enter_context(timers.ticking(hz * (1.02 + number / 100), cpu=cpu, program=program))
+        yield
+
+
+def run(name, script, cpus, folder, seconds):
+    """Reports the second half. Returns the stored samples a second, the lost ones and the daemon's share of a core."""
+    (folder := folder / name).mkdir()
+    loads.prepare(folder)
+    with usage.bpf_statistics(), harness.Cgroup() as load, harness.Cgroup() as profiler:
+        with harness.Daemon(load, folder / "fprof.db", home=profiler) as daemon, as_if_on(cpus, profiler):
+            loads.start(script, load, folder)
+            readings = []
+            for _ in range(2):
+                time.sleep(seconds / 2)
+                readings.append((harness.view("status", daemon.database), usage.totals(profiler), time.monotonic()))
+            megabytes = (usage.resident_bytes(profiler) + usage.map_bytes(profiler)) / (1 << 20)
+            load.kill()
+    (before, used_before, start), (after, used, end) = readings
+    samples, (bpf, process) = after["samples"] - before["samples"], (b - a for a, b in zip(used_before, used))
+    report.row(f"{name}: daemon, us a sample", process / samples)
+    report.row("    BPF, us a sample", bpf / samples)
+    report.row("    MB", megabytes)
+    return samples / (end - start), after["lost"], process / (end - start) / 1e4
+
+
+def measure(folder, options):
+    seconds, here = 20 * options.scale, len(os.sched_getaffinity(0))
+    report.heading("The mixed load, as if on more CPUs")
+    run("32 CPUs", loads.MIXED, 32, folder, seconds)
+    rate, lost, percent = run("256 CPUs", loads.MIXED, 256, folder, 6 * seconds)
+    report.row("    samples stored a second", rate, at_least=25000)
+    report.row("    lost, since the start", lost, at_most=0)
+    report.row("    daemon, % of a core", percent, at_most=25)
+    report.heading("Processes, as if on 32 CPUs, and depth")
+    run("one process", "./deep_recursion 10", 32, folder, seconds)
+    run("a thousand new ones a second", loads.SINGLE["1ms-processes"], 32, folder, seconds)
+    for depth in (100, 1000):
+        run(f"{depth} frames", f"./deep_recursion {depth}", here, folder, seconds / 2)
