@@ -479,7 +479,7 @@ struct settings {
     u32 cgroup_count;
     u32 family, family_pid, daemon_pid;
     u32 first_shared_host, shared_hosts; /* before those is the daemon's own */
-    u32 is_exact, only_looks;
+    u32 is_exact, takes_waits, only_looks;
     u64 fault_period; /* in bytes */
     u64 cgroups[CGROUPS_MAX];
 };

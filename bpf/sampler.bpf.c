@@ -29,8 +29,11 @@ int on_timer(struct bpf_perf_event_data *context)
 SEC("tp_btf/sched_process_fork")
 int on_fork(u64 *arguments)
 {
-    if (is_in_chosen_family(bpf_get_current_task_btf()))
-        bpf_task_storage_get(&offspring, (struct task_struct *)arguments[1], 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct task_struct *child = (struct task_struct *)arguments[1];
+    if (settings.takes_waits)
+        prepare_for_waits(child);
+    if (settings.family == FAMILY_OF && is_in_chosen_family(bpf_get_current_task_btf()))
+        bpf_task_storage_get(&offspring, child, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
     return 0;
 }
 

@@ -28,18 +28,25 @@ MAP(waits, BPF_MAP_TYPE_TASK_STORAGE, int, struct wait, 0, BPF_F_NO_PREALLOC);
 
 u64 last_listing;
 
-/* NULL for a task that is not sampled. Kernel threads wait for nothing but work. */
+/* Never within the scheduler: before Linux 6.4, this can wake kswapd, which takes the lock that is held there. */
+INLINE void prepare_for_waits(struct task_struct *task)
+{
+    if (!(task->flags & PF_KTHREAD) && task->pid) /* kernel threads wait for nothing but work */
+        bpf_task_storage_get(&waits, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+/* NULL for a task that is not sampled. */
 INLINE struct wait *wait_of(struct task_struct *task)
 {
-    if (task->flags & PF_KTHREAD || !task->pid || !is_in_chosen_cgroup(settings.cgroup_count ? address_of(task) : 0))
+    struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
+    if (!wait || !is_in_chosen_cgroup(settings.cgroup_count ? address_of(task) : 0))
         return 0;
-    struct wait *wait = bpf_task_storage_get(&waits, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (wait && !wait->is_checked) {
+    if (!wait->is_checked) {
         wait->is_in_family = is_in_chosen_family(task);
         wait->is_checked = 1;
         sieve_start(&wait->sieve, bpf_get_prandom_u32(), settings.period);
     }
-    return wait && wait->is_in_family ? wait : 0;
+    return wait->is_in_family ? wait : 0;
 }
 
 INLINE u64 run_delay_of(const struct task_struct *task)
@@ -155,9 +162,12 @@ int visit_waiting_task(struct bpf_iter__task *context)
 {
     static const char cost[SNAPSHOT_COST];
     struct task_struct *task = context->task;
-    struct wait *wait = task && !task->exit_state ? wait_of(task) : 0;
+    if (!task || task->exit_state)
+        return 0;
+    prepare_for_waits(task);
+    struct wait *wait = wait_of(task);
     struct unwind_host *host = host_numbered(settings.first_shared_host - 1);
-    if (!task || !wait || !host || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
+    if (!wait || !host || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
         return 0;
     u64 switches = task->nvcsw + task->nivcsw, since = wait->since, now = bpf_ktime_get_boot_ns();
     enum leaf leaf = task->__state ? reason_to_sleep(task) : LEAF_RUNNABLE;

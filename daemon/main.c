@@ -29,7 +29,8 @@ struct service {
     sigset_t signals;
     struct helper timer_source;
     struct options options, next_options;
-    bool has_started, has_next;
+    int64_t period;
+    bool has_started, has_next, has_new_limit;
 };
 
 struct pipeline {
@@ -55,9 +56,17 @@ static void *run_recorder(void *context)
     return NULL;
 }
 
+/* Above the kernel's limit a timer is throttled, and above ours it misses ticks: its samples would weigh too little. */
+static int64_t sampling_period(long frequency)
+{
+    return SECOND / MIN(MIN(frequency, TIMER_FREQUENCY_MAX), kernel_setting("perf_event_max_sample_rate", frequency));
+}
+
 static bool ends_run(void *context, int signal)
 {
     struct service *service = context;
+    if (!signal) /* the kernel lowers its limit by itself, when another profiler's interrupts take too long */
+        return service->has_new_limit = sampling_period(service->options.frequency) > service->period;
     if (signal != SIGHUP) {
         sd_notify(0, "STOPPING=1");
         return true;
@@ -85,17 +94,9 @@ static struct error *run_pipeline(struct service *service, struct sampler *sampl
     drain_run(drain, &pipeline.drained, ends_run, service);
     pthread_join(finisher_thread, NULL);
     pthread_join(recorder_thread, NULL);
-    return pipeline.stored_last_batch || service->has_next ? NULL : error_new("the last samples could not be stored");
-}
-
-/* Above the kernel's limit a timer is throttled, and above ours it misses ticks: its samples would weigh too little. */
-static int64_t sampling_period(long frequency)
-{
-    long most = MIN(kernel_setting("perf_event_max_sample_rate", frequency), TIMER_FREQUENCY_MAX);
-    if (frequency > most)
-        log_line("sampling at %ld Hz, the most that %s allows", most,
-                 most < TIMER_FREQUENCY_MAX ? "kernel.perf_event_max_sample_rate" : "fprof");
-    return SECOND / MIN(frequency, most);
+    return pipeline.stored_last_batch || service->has_next || service->has_new_limit
+               ? NULL
+               : error_new("the last samples could not be stored");
 }
 
 static void announce(const struct options *options, const struct sampler *sampler, int64_t period, unsigned cpus)
@@ -113,7 +114,10 @@ static void announce(const struct options *options, const struct sampler *sample
 static struct error *sample(struct service *service, struct storage *storage)
 {
     const struct options *options = &service->options;
-    int64_t period = sampling_period(options->frequency);
+    int64_t period = service->period = sampling_period(options->frequency);
+    if (period != SECOND / options->frequency)
+        log_line("sampling at %ld Hz, the most that %s allows", SECOND / period,
+                 SECOND / period < TIMER_FREQUENCY_MAX ? "kernel.perf_event_max_sample_rate" : "fprof");
     scoped(sampler) struct sampler *sampler = NULL;
     TRY(sampler_open(&options->scope, period, &sampler));
     int64_t started = 0;
@@ -161,7 +165,7 @@ static struct error *check_helper(const char *name)
 static struct error *run(struct service *service)
 {
     const struct options *options = &service->options;
-    service->has_started = service->has_next = false;
+    service->has_started = service->has_next = service->has_new_limit = false;
     if (!strcmp(options->database, DEFAULT_DATABASE))
         mkdir(dirname((char[]){DEFAULT_DATABASE}), 0750);
     budget_set(options->max_memory);
@@ -196,8 +200,8 @@ static struct error *serve(struct service *service)
     TRY(check_helper(WORKER.program));
     TRY(check_helper(OPENER.program));
     TRY(run(service));
-    while (service->has_next)
-        TRY(run_with_next_options(service));
+    while (service->has_next || service->has_new_limit)
+        TRY(service->has_next ? run_with_next_options(service) : run(service));
     return NULL;
 }
 

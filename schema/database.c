@@ -110,7 +110,7 @@ static bool succeeded(struct database *db, int result)
 struct error *database_failure(struct database *db)
 {
     /* A lock that has outlasted one wait is not waited for again. */
-    if (db->sqlite)
+    if (db->patience_ms) /* a borrowed connection keeps its own */
         sqlite3_busy_timeout(db->sqlite, db->failure && db->failure->code == EBUSY ? 0 : db->patience_ms);
     return take(&db->failure);
 }

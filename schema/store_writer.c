@@ -1,7 +1,6 @@
 #include "schema/writer_state.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "common/hash.h"
@@ -22,9 +21,11 @@ static struct error *lock_file(struct store_writer *store, const char *path, boo
         return error_errno("cannot open %s", path);
     if (!S_ISREG(file.st_mode))
         return error_new("%s is not a regular file; name another", path);
-    if (flock(store->lock, LOCK_EX | LOCK_NB))
-        return errno == EWOULDBLOCK ? error_new("another fprofd is writing to %s; stop it or name another file", path)
-                                    : error_errno("cannot lock %s", path);
+    /* On NFS and SMB, flock would cover the bytes that SQLite locks. */
+    struct flock far_byte = {.l_type = F_WRLCK, .l_start = INT64_C(1) << 48, .l_len = 1};
+    if (fcntl(store->lock, F_OFD_SETLK, &far_byte))
+        return errno == EAGAIN ? error_new("another fprofd is writing to %s; stop it or name another file", path)
+                               : error_errno("cannot lock %s", path);
     *is_new = !file.st_size;
     if (!*is_new)
         return database_check_header(store->lock, path);
@@ -56,8 +57,9 @@ struct error *store_writer_open(const char *path, struct store_writer **out)
     /* Going into WAL mode or out changes only the header. A journal, if a crash left it, would keep readers out. */
     if (!sql_run(db, "SELECT journal_mode = 'wal' FROM pragma_journal_mode", NULL))
         sql_script(db, "PRAGMA journal_mode = MEMORY");
+    /* The service can write to no folder for temporary files. */
     sql_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
-                   "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608");
+                   "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY");
     /* Reading makes the WAL's files, which a reader that may not write to the folder needs. */
     sql_script(db, "SELECT count(*) FROM boots");
     TRY(database_failure(db));
@@ -103,7 +105,7 @@ void store_writer_close(struct store_writer *store)
     if (store->is_ours && !store->db.is_damaged) {
         /* A reader in mid-query prevents the switch. The WAL then stays, which serves readers as well. */
         sqlite3_busy_timeout(store->db.sqlite, 200);
-        sqlite3_exec(store->db.sqlite, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
+        sqlite3_exec(store->db.sqlite, "PRAGMA wal_checkpoint; PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
     }
     database_close(&store->db);
     fd_cleanup(&store->lock);

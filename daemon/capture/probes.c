@@ -28,7 +28,7 @@ void probes_choose(struct programs *bpf, const struct sampler_scope *scope)
     bool has_tracepoint = ends_waits && has_schedule_return_tracepoint();
     bool heap = scope_takes(scope, TAKES_ALLOC), is_preloaded = scope->family == FAMILY_CHILDREN;
     bpf_program__set_autoload(bpf->progs.on_timer, scope_takes(scope, TAKES_CPU));
-    bpf_program__set_autoload(bpf->progs.on_fork, scope->family == FAMILY_OF);
+    bpf_program__set_autoload(bpf->progs.on_fork, scope->family == FAMILY_OF || ends_waits);
     bpf_program__set_autoload(bpf->progs.on_switch, ends_waits);
     bpf_program__set_autoload(bpf->progs.on_schedule_return, has_tracepoint);
     bpf_program__set_autoload(bpf->progs.on_switch_finished, ends_waits && !has_tracepoint);
@@ -113,6 +113,7 @@ static struct error *probe_allocator(struct probes *probes, struct programs *bpf
                  {"aligned_alloc", CALL_MEMALIGN},
                  {"memalign", CALL_MEMALIGN},
                  {"valloc", CALL_MALLOC}};
+    TRY(check_return_probes(pid));
     scoped(memory) char *path = find_allocator(pid);
     if (!path)
         return error_new("PID %u uses no shared library for malloc, so its heap cannot be followed; try --kind faults",
@@ -125,7 +126,6 @@ static struct error *probe_allocator(struct probes *probes, struct programs *bpf
         if (!is_probed && (errno != ENOENT || calls[i].form == CALL_FREE || !i))
             return error_errno("cannot put a probe on %s in PID %u", calls[i].name, pid);
     }
-
     return NULL;
 }
 

@@ -25,11 +25,36 @@ static const char *upstream_version(const struct utsname *system)
     return debian[0] && debian[1] == ':' ? debian + 2 : debian;
 }
 
+static bool is_between(const char *version, const char *first, const char *fixed)
+{
+    return strverscmp(version, first) >= 0 && strverscmp(version, fixed) < 0;
+}
+
 /* These lack "mm: Fix copy_from_user_nofault()", which came with 6.4, 6.3.10 and 6.1.36. */
 static bool can_deadlock(const char *version)
 {
-    return (strverscmp(version, "6.1") >= 0 && strverscmp(version, "6.1.36") < 0) ||
-           (strverscmp(version, "6.2") >= 0 && strverscmp(version, "6.3.10") < 0);
+    return is_between(version, "6.1", "6.1.36") || is_between(version, "6.2", "6.3.10");
+}
+
+static bool has_seccomp_filter(unsigned pid)
+{
+    scoped(memory) char *path = xasprintf("/proc/%u/status", pid), *status = NULL;
+    scoped(file) FILE *file = fopen(path, "re");
+    return file && getdelim(&status, &(size_t){0}, 0, file) > 0 && strstr(status, "\nSeccomp:\t2");
+}
+
+/* There the probe makes a system call in the process, which its filter may answer with a signal. */
+struct error *check_return_probes(unsigned pid)
+{
+    struct utsname system;
+    uname(&system);
+    const char *version = upstream_version(&system);
+    if (!strcmp(system.machine, "x86_64") && has_seccomp_filter(pid) &&
+        (is_between(version, "6.11", "6.12.14") || is_between(version, "6.13", "6.13.3")))
+        return error_new("on this kernel a probe can kill PID %u, which has a seccomp filter; boot 6.12.14 or a later "
+                         "6.12, or 6.13.3 or later, or use --kind faults",
+                         pid);
+    return NULL;
 }
 
 struct error *check_kernel(void)

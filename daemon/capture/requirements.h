@@ -8,6 +8,8 @@
 struct error *check_requirements(void);
 struct error *check_kernel(void);
 struct error *check_capabilities(void);
+/* Whether the process would survive a probe on a function's return. */
+struct error *check_return_probes(unsigned pid);
 /* Gives up CAP_SYS_ADMIN, unless it stands in for another. Call it once fprof-timers runs, and before any thread. */
 struct error *drop_spare_capabilities(void);
 

@@ -78,6 +78,7 @@ static struct error *load(struct sampler *sampler, const struct sampler_scope *s
                                   cpus + 1,
                                   shared,
                                   scope->is_exact,
+                                  scope_takes(scope, TAKES_OFFCPU),
                                   scope->only_looks,
                                   .fault_period = (u64)(FAULT_BYTES_A_SECOND * period / SECOND)};
     for (size_t i = 0; i < scope->cgroups.count; i++) {
@@ -93,8 +94,8 @@ static struct error *load(struct sampler *sampler, const struct sampler_scope *s
     if (!programs__load(bpf))
         return NULL;
     return error_new("the kernel refuses the BPF program (%s); %s", strerror(errno),
-                     errno == EPERM ? "run it as the host's root, outside any user namespace or lockdown"
-                                    : "set FPROF_DEBUG_BPF=1 to see why");
+                     errno == EPERM ? "run it as the host's root, outside any user namespace"
+                                    : "unless it is in lockdown, set FPROF_DEBUG_BPF=1 to see why");
 }
 
 struct error *sampler_check_scope(const struct sampler_scope *scope)
@@ -156,7 +157,11 @@ struct error *sampler_open(const struct sampler_scope *scope, int64_t period, st
     sampler->ring = ring_buffer__new(sampler_ring(sampler), keep_record, sampler, NULL);
     if (!sampler->ring)
         return error_errno("cannot map the BPF ring");
-    budget_charge((ptrdiff_t)fixed_memory(sampler));
+    size_t fixed = fixed_memory(sampler);
+    if (fixed > budget_share(SHARE_ALL) / 4 * 3)
+        return error_new("the BPF maps for %d CPUs take %zuM; raise max-memory to twice that", sampler->cpus,
+                         fixed >> 20);
+    budget_charge((ptrdiff_t)fixed);
     *out = take(&sampler);
     return NULL;
 }

@@ -1,1 +1,1 @@
-fprof_library(elf_file USES common PACKAGES libelf)
+fprof_library(elf_file USES common PACKAGES libdeflate libelf libzstd)

@@ -116,8 +116,7 @@ struct elf_span elf_file_section_span(const struct elf_file *file, const char *n
 {
     GElf_Shdr header;
     Elf_Scn *section = elf_file_section(file, name, &header);
-    bool readable = section && (!(header.sh_flags & SHF_COMPRESSED) || elf_compress(section, 0, 0) > 0);
-    const Elf_Data *data = readable ? elf_getdata(section, NULL) : NULL;
+    const Elf_Data *data = section && !(header.sh_flags & SHF_COMPRESSED) ? elf_getdata(section, NULL) : NULL;
     if (!data)
         return (struct elf_span){reader_of(NULL, 0), 0};
     return (struct elf_span){reader_of(data->d_buf, data->d_size), header.sh_addr};

@@ -46,7 +46,7 @@ static inline uint8_t elf_file_word_size(const struct elf_file *file)
 struct reader elf_file_part(const struct elf_file *file, uint64_t offset, uint64_t size);
 /* NULL if there is no such section, or it has no bytes in this file. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
-/* Decompressed if need be; empty if absent. */
+/* Empty if absent or compressed. */
 struct elf_span elf_file_section_span(const struct elf_file *file, const char *name);
 /* The first segment of a type; empty if absent. */
 struct elf_span elf_file_segment_span(const struct elf_file *file, uint32_t type);

@@ -3,6 +3,8 @@
 
 #include <dwarf.h>
 
+#include "daemon/elf/debug_section.h"
+
 enum {
     AUGMENTATION_MAX = 16
 };
@@ -163,5 +165,7 @@ void frame_entries_visit(const struct elf_file *file, fde_visitor *visit, void *
 {
     uint8_t address_size = elf_file_word_size(file);
     visit_section(&(struct section){find_eh_frame(file, address_size), false, address_size}, visit, context);
-    visit_section(&(struct section){elf_file_section_span(file, ".debug_frame"), true, address_size}, visit, context);
+    scoped(memory) void *inflated = NULL;
+    struct reader debug_frame = debug_section_load(file, ".debug_frame", &(size_t){INFLATED_SIZE_MAX}, &inflated);
+    visit_section(&(struct section){{debug_frame, 0}, true, address_size}, visit, context);
 }

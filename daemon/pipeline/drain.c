@@ -151,7 +151,9 @@ void drain_run(struct drain *drain, struct batch_queue *out, bool (*ends_run)(vo
             visit_waiting_threads(drain, out);
         struct batch *batch = new_batch(drain);
         batch->checkpoint.is_due = ready & (1U << FROM_CLOCK | 1U << FROM_READER | 1U << FROM_SIGNAL);
-        batch->checkpoint.is_last = ready & 1U << FROM_SIGNAL && ends_run(context, next_signal(drain));
+        bool ends_slot = ready & 1U << FROM_CLOCK && clock_now(CLOCK_REALTIME) / FINE_SLOT != drain->slot;
+        batch->checkpoint.is_last =
+            ready & 1U << FROM_SIGNAL ? ends_run(context, next_signal(drain)) : ends_slot && ends_run(context, 0);
         if (ready & 1U << FROM_CLOCK)
             follow_clock(drain);
         if (ready & 1U << FROM_READER)

@@ -15,6 +15,7 @@ struct error *drain_open(struct sampler *sampler, struct timers *timers, int con
 void drain_close(struct drain *drain);
 DEFINE_CLEANUP(drain, struct drain *, drain_close)
 
-/* Asks `ends_run` about each signal. Returns once sampling has stopped and the last batch is in the queue. */
+/* Asks `ends_run` about each signal, and with 0 once a slot. Returns once sampling has stopped and the last batch is in
+ * the queue. */
 void drain_run(struct drain *drain, struct batch_queue *out, bool (*ends_run)(void *context, int signal),
                void *context);

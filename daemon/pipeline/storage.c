@@ -102,6 +102,19 @@ bool storage_is_lost(const struct error *failure)
     return failure->code == STORE_DAMAGED || failure->code == ESTALE;
 }
 
+/* A reader keeps the WAL from going with its database, and SQLite would lay it over a file that took the place. */
+static void drop_orphans(const struct storage *storage)
+{
+    scoped(memory) char *real = path_beside_database(storage->path, "");
+    if (inode_of(real, "") == storage->inodes[STORAGE_FILES - 1])
+        return;
+    for (size_t i = 0; i < STORAGE_FILES - 1; i++) {
+        scoped(memory) char *path = xasprintf("%s%s", real, suffixes[i]);
+        if (inode_of(path, "") == storage->inodes[i])
+            unlink(path);
+    }
+}
+
 void storage_give_up(struct storage *storage, const struct error *failure)
 {
     if (failure->code == STORE_DAMAGED)
@@ -109,4 +122,6 @@ void storage_give_up(struct storage *storage, const struct error *failure)
     else
         log_line("%s; opening the database anew", failure->message);
     store_writer_close(take(&storage->store));
+    if (failure->code != STORE_DAMAGED)
+        drop_orphans(storage);
 }

@@ -1,1 +1,1 @@
-fprof_library(symbols USES elf_file iberty PACKAGES libdeflate libdw liblzma libzstd)
+fprof_library(symbols USES elf_file iberty PACKAGES libdw liblzma)

@@ -1,12 +1,8 @@
 #include "daemon/symbols/dwarf_image.h"
 
-#include <libdeflate.h>
-#include <zstd.h>
+#include "daemon/elf/debug_section.h"
 
 enum {
-    INFLATED_SIZE_MAX = 512 << 20, /* of a file's sections together */
-    INFLATION_MAX = 1032,          /* the most that zlib can do */
-    COMPRESSED_BY_ZSTD = 2,
     SECTION_NAME_SIZE = 32,
 };
 
@@ -17,41 +13,6 @@ static const char *const section_names[DEBUG_SECTION_COUNT] = {
     [DEBUG_ADDR] = ".debug_addr",         [DEBUG_RANGES] = ".debug_ranges",
     [DEBUG_RNGLISTS] = ".debug_rnglists",
 };
-
-static bool inflate_into(void *out, const GElf_Chdr *header, struct reader in)
-{
-    if (header->ch_type == COMPRESSED_BY_ZSTD)
-        return ZSTD_decompress(out, header->ch_size, in.at, reader_left(&in)) == header->ch_size;
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    bool done = inflater && header->ch_type == ELFCOMPRESS_ZLIB &&
-                !libdeflate_zlib_decompress(inflater, in.at, reader_left(&in), out, header->ch_size, NULL);
-    libdeflate_free_decompressor(inflater);
-    return done;
-}
-
-static struct reader load_section(const struct elf_file *file, const char *name, size_t *allowance, void **inflated)
-{
-    GElf_Shdr header;
-    Elf_Scn *section = elf_file_section(file, name, &header);
-    if (!section)
-        return reader_of(NULL, 0);
-    struct reader bytes = elf_file_part(file, header.sh_offset, header.sh_size);
-    if (!(header.sh_flags & SHF_COMPRESSED))
-        return bytes;
-    GElf_Chdr packing;
-    read_bytes(&bytes, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
-    if (!gelf_getchdr(section, &packing) || packing.ch_size > *allowance ||
-        packing.ch_size / INFLATION_MAX > reader_left(&bytes))
-        return reader_of(NULL, 0);
-    /* Without the memory for this, there are still symbols to go by. */
-    scoped(memory) void *out = malloc(packing.ch_size);
-    if (out && inflate_into(out, &packing, bytes)) {
-        *allowance -= packing.ch_size;
-        *inflated = take(&out);
-    }
-    elf_file_rest(file);
-    return reader_of(*inflated, packing.ch_size);
-}
 
 /* libdw trusts that a string ends before its section does. */
 static void trim_to_last_string(struct reader *strings)
@@ -65,7 +26,7 @@ void dwarf_image_load(struct dwarf_image *image, const struct elf_file *file, co
     size_t allowance = INFLATED_SIZE_MAX;
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
         scoped(memory) char *name = xasprintf("%s%s", section_names[i], suffix);
-        image->sections[i] = load_section(file, name, &allowance, &image->inflated[i]);
+        image->sections[i] = debug_section_load(file, name, &allowance, &image->inflated[i]);
     }
     trim_to_last_string(&image->sections[DEBUG_STR]);
     trim_to_last_string(&image->sections[DEBUG_LINE_STR]);
@@ -104,6 +65,14 @@ static struct headers *make_headers(void)
     return headers;
 }
 
+static void point_at(Elf_Data *data, struct reader bytes)
+{
+    if (!data)
+        return;
+    data->d_buf = (void *)bytes.at;
+    data->d_size = reader_left(&bytes);
+}
+
 bool dwarf_image_begin(struct dwarf_image *image)
 {
     if (!image->headers) {
@@ -111,12 +80,13 @@ bool dwarf_image_begin(struct dwarf_image *image)
         image->elf = elf_memory(image->headers, sizeof(struct headers));
     }
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
-        Elf_Data *data = elf_getdata(elf_getscn(image->elf, FIRST_SECTION + i), NULL);
         /* libdw refuses a file of strings alone, which dwz may write. The byte of .debug_line stays to satisfy it. */
-        if (data && (i != DEBUG_LINE || reader_left(&image->sections[i]))) {
-            data->d_buf = (void *)image->sections[i].at;
-            data->d_size = reader_left(&image->sections[i]);
-        }
+        if (i == DEBUG_LINE && !reader_left(&image->sections[i]))
+            continue;
+        /* Which of the two it reads depends on its version. */
+        Elf_Scn *section = elf_getscn(image->elf, FIRST_SECTION + i);
+        point_at(elf_getdata(section, NULL), image->sections[i]);
+        point_at(elf_rawdata(section, NULL), image->sections[i]);
     }
     dwarf_end(image->dwarf);
     image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);

@@ -19,7 +19,11 @@ static int find_in_root(uint32_t pid, const char *path, unsigned flags)
     scoped(memory) char *root_path = pid ? xasprintf("/proc/%u/root", pid) : xstrdup("/");
     scoped(fd) int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    return root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+    int found = -1;
+    /* A rename or a mount anywhere, while `..` is resolved, makes the kernel give up. The deadline bounds this. */
+    while (root >= 0 && (found = (int)syscall(SYS_openat2, root, path, &how, sizeof(how))) < 0 && errno == EAGAIN)
+        ;
+    return found;
 }
 
 static int find_in_mappings(uint32_t pid, const struct code_range *range)

@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import re
+import secrets
 import signal
 import subprocess
 import tempfile
@@ -55,9 +56,10 @@ def workload(source, *flags, compiler=None):
 class Cgroup(contextlib.AbstractContextManager):
     """A scratch cgroup v2 directory. Leaving the `with` block kills what runs in it and removes it."""
 
-    def __init__(self, parent=None):
+    def __init__(self, parent=None, name=None):
         parent = parent or run("findmnt", "-nf", "-t", "cgroup2", "-o", "TARGET").stdout.strip()
-        self.path = Path(tempfile.mkdtemp(prefix="fprof-test-", dir=parent))
+        self.path = Path(parent, name or f"fprof-test-{secrets.token_hex(4)}")
+        self.path.mkdir()
         self._started = []
 
     def _enter_cgroup(self):

@@ -136,8 +136,8 @@ class Handler(BaseHTTPRequestHandler):
 class StandIn(ThreadingHTTPServer):
     """Set `answer` to a function from a Request to an Answer, or to None to take it."""
 
-    def __init__(self, certificate=None):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, certificate=None, port=0):
+        super().__init__(("127.0.0.1", port), Handler)
         self.requests, self.taken = [], []
         self.answer = lambda request: None
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"

@@ -115,6 +115,20 @@ def test_deleted(cgroup, start, database, tmp_path, pattern):
     assert daemon.log().count("was deleted") == 1
 
 
+def test_replaced_while_a_reader_has_it_open(cgroup, start, database, tmp_path):
+    script = Script()
+    script.samples(script.thread(10, "restored"), "main", 7)
+    with start() as daemon, contextlib.closing(sqlite3.connect(f"file:{database}?mode=ro", uri=True)) as reader:
+        spin_anew(cgroup, tmp_path)
+        synced(database)
+        reader.execute("SELECT count(*) FROM blocks").fetchall()
+        script.write(database.with_name("backup")).rename(database)
+        harness.wait_until(lambda: "or replaced" in daemon.log(), "fprofd to notice")
+        synced(database)
+    faults.assert_sound(database)
+    assert harness.view("ps", database, "--comm", "restored")["total"] == 7
+
+
 def ask_for_commit(database):
     return not harness.fprofctl("status", "-i", database, check=False).returncode
 

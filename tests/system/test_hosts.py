@@ -1,5 +1,8 @@
 """Machines that lack something: fprofd runs if it can, and otherwise names what is missing in one line."""
 
+import platform
+from pathlib import Path
+
 import pytest
 
 import faults
@@ -58,6 +61,15 @@ def test_kernels_that_are_refused(cgroup, database, release, version, cause):
 def test_kernels_that_have_the_fix(cgroup, release, version):
     host = faults.faulty_host(release=release, version=version)
     harness.run(harness.FPROFD, "--check", "--cgroup", cgroup.path, env=host)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only there does a return probe make a system call")
+@pytest.mark.parametrize("release, is_refused", [("6.12.13", True), ("6.12.14", False)])
+def test_no_return_probe_where_a_seccomp_filter_could_kill(daemon, database, release, is_refused):
+    (filtered,) = (pid for pid in faults.helpers(daemon) if "timers" in Path(f"/proc/{pid}/comm").read_text())
+    options = ("--kind", "alloc", "--pid", filtered, "--for", "10ms", "-o", database.with_name("heap.db"))
+    host = faults.faulty_host(release=release, version="#1 SMP")
+    assert ("seccomp filter" in harness.fprofctl("record", *options, env=host, check=False).stderr) == is_refused
 
 
 def test_no_tracefs_no_setrlimit_and_hidden_kernel_names(cgroup, database, tmp_path):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import faults
 import harness
 from harness import Daemon
 
@@ -74,6 +75,20 @@ def test_settings_that_cannot_start_give_way_to_the_old(cgroup, database, config
     finally:
         process.terminate()
     assert process.wait() == 0 and harness.view("flat", database)["total"] > 0
+
+
+@pytest.mark.long
+def test_the_rate_follows_a_limit_that_falls(cgroup, database, tmp_path):
+    limit = tmp_path / "limit"
+    limit.write_text("5000\n")
+    with faults.own_mounts():
+        harness.run("mount", "--bind", limit, "/proc/sys/kernel/perf_event_max_sample_rate")
+        with Daemon(cgroup, database, "-F", 999) as daemon:
+            limit.write_text("250\n")
+            harness.wait_until(lambda: "CPUs at 250 Hz" in daemon.log(), "the new rate")
+            cgroup.run(harness.workload("split.c"), 0.2)
+    flat = harness.view("flat", database)
+    assert flat["total_ns"] == flat["total"] * 4_000_000
 
 
 def test_the_shipped_file_is_valid_with_its_settings_switched_on(config):

@@ -37,6 +37,10 @@ def shell(database, *queries, **options):
     )
 
 
+def test_the_extension_keeps_its_hosts_busy_timeout(known):
+    assert "4321" in shell(known, ".timeout 4321", "SELECT count(*) FROM samples", "PRAGMA busy_timeout").stdout
+
+
 @pytest.fixture(scope="module")
 def known(tmp_path_factory):
     script = Script()

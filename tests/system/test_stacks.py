@@ -115,9 +115,9 @@ def test_static_binary_without_eh_frame_hdr(profile):
     assert_chain(profile(program, "recurse", 3), f"{MAIN};recurse(;descend){{3}}", "leaf")
 
 
-@pytest.mark.parametrize("compression", ["none", "zlib"])
+@pytest.mark.parametrize("compression", ["none", "zlib", "zstd"])
 def test_only_debug_frame(profile, compression):
-    program = calls("-fno-asynchronous-unwind-tables", f"-gz={compression}")
+    program = calls("-fno-asynchronous-unwind-tables", f"-Wl,--compress-debug-sections={compression}")
     assert ".debug_frame" in harness.run("readelf", "-SW", program).stdout
     assert_chain(profile(program, "recurse", 3), f"{MAIN};recurse(;descend){{3}}", "leaf")
 
