@@ -1,4 +1,4 @@
-"""How fprofd's cost grows: with CPUs, processes and the depth of stacks.
+"""How fprofd's cost grows: with CPUs, processes, the depth of stacks and the history.
 
 More timers on this machine's CPUs run fprofd's own BPF program, so the daemon gets the stream of a larger host. Its
 ring stays that of this one, and the programs are fewer than such a host would run.
@@ -10,6 +10,7 @@ import os
 import time
 
 import harness
+import history
 import loads
 import report
 import timers
@@ -36,7 +37,7 @@ def as_if_on(cpus, profiler):
 
 def run(name, script, cpus, folder, seconds):
     """Reports the second half. Returns the stored samples a second, the lost ones and the daemon's share of a core."""
-    (folder := folder / name).mkdir()
+    (folder := folder / name).mkdir(exist_ok=True)
     loads.prepare(folder)
     with usage.bpf_statistics(), harness.Cgroup() as load, harness.Cgroup() as profiler:
         with harness.Daemon(load, folder / "fprof.db", home=profiler) as daemon, as_if_on(cpus, profiler):
@@ -64,7 +65,15 @@ def measure(folder, options):
     report.row("    lost, since the start", lost, at_most=0)
     report.row("    daemon, % of a core", percent, at_most=25)
     report.heading("Processes, as if on 32 CPUs, and depth")
-    run("one process", "./deep_recursion 10", 32, folder, seconds)
+    for count in (100, 10_000):
+        run(f"{count:,} processes", f"{harness.workload('crowd.c')} {count}", 32, folder, 1.5 * seconds)
     run("a thousand new ones a second", loads.SINGLE["1ms-processes"], 32, folder, seconds)
     for depth in (100, 1000):
         run(f"{depth} frames", f"./deep_recursion {depth}", here, folder, seconds / 2)
+    report.heading("The mixed load, as if on 32 CPUs, after so much history of a 64-CPU host")
+    for minutes in (2, 20):
+        (folder / (name := f"{minutes} minutes")).mkdir()
+        harness.run(
+            history.MAKE_HISTORY, folder / name / "fprof.db", int(time.time()) // 60 * 60 - 60 * minutes, minutes
+        )
+        run(name, loads.MIXED, 32, folder, seconds)

@@ -114,7 +114,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         path = next(path for path in DECODERS if self.path.endswith(path))
-        request = Request(self.path, self.headers, DECODERS[path](self.rfile.read(int(self.headers["Content-Length"]))))
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        request = Request(self.path, self.headers, DECODERS[path](body) if self.server.decodes else [])
         self.server.requests.append(request)
         answer = self.server.answer(request) or WELCOMES.get(path, Answer(200))
         takes = answer.takes if answer.takes is not None else request.series if answer.status == 200 else []
@@ -136,9 +137,9 @@ class Handler(BaseHTTPRequestHandler):
 class StandIn(ThreadingHTTPServer):
     """Set `answer` to a function from a Request to an Answer, or to None to take it."""
 
-    def __init__(self, certificate=None, port=0):
+    def __init__(self, certificate=None, port=0, decodes=True):
         super().__init__(("127.0.0.1", port), Handler)
-        self.requests, self.taken = [], []
+        self.requests, self.taken, self.decodes = [], [], decodes
         self.answer = lambda request: None
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
         if certificate:
