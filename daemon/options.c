@@ -191,8 +191,6 @@ struct config_reading {
 static int apply_line(void *context, const char *section __attribute__((unused)), const char *name, const char *value)
 {
     struct config_reading *reading = context;
-    if (reading->error)
-        return false;
     buffer_printf(&reading->options->from_file, "%s=%s\n", name, value);
     const struct setting *setting = settings;
     while (setting < settings + COUNT_OF(settings) && (!setting->is_in_file || strcasecmp(setting->name, name) != 0))
@@ -207,6 +205,7 @@ static struct error *read_config(const char *path, bool may_be_absent, struct op
 {
     struct config_reading reading = {options, NULL};
     ini_allow_multiline = false;
+    ini_stop_on_first_error = true;
     ini_max_line = PATH_MAX;
     int line = ini_parse(path, apply_line, &reading);
     if (line < 0)

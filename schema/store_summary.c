@@ -1,4 +1,5 @@
 /* What a database says about itself: when it was sampled, what was lost, what it holds. */
+#include "schema/control.h"
 #include "schema/reader_state.h"
 
 #include <sys/param.h>
@@ -41,7 +42,7 @@ unsigned store_kinds(struct store_reader *store)
 
 static uint64_t file_size(const char *path, const char *suffix)
 {
-    scoped(memory) char *name = xasprintf("%s%s", path, suffix);
+    scoped(memory) char *name = path_beside_database(path, suffix);
     struct stat file;
     return stat(name, &file) ? 0 : (uint64_t)file.st_size;
 }

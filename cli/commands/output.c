@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "schema/control.h"
+
 const char *output_target(const struct request *request)
 {
     return request->output && strcmp(request->output, "-") != 0 ? request->output : NULL;
@@ -12,7 +14,7 @@ static bool is_part_of_input(const struct stat *output, const char *input)
 {
     static const char *const suffixes[] = {"", "-wal", "-shm"};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        scoped(memory) char *path = xasprintf("%s%s", strcmp(input, "-") ? input : "/dev/stdin", suffixes[i]);
+        scoped(memory) char *path = path_beside_database(strcmp(input, "-") ? input : "/dev/stdin", suffixes[i]);
         struct stat file;
         if (!stat(path, &file) && file.st_dev == output->st_dev && file.st_ino == output->st_ino)
             return true;

@@ -28,8 +28,8 @@ static struct error *status_read(struct status *status)
 {
     scoped(store_reader) struct store_reader *store = NULL;
     scoped(vector) struct runs runs = {0};
-    TRY(database_input_open(status->path, &status->sync, &store));
-    control_ask(status->path, &status->daemon);
+    status->sync = control_ask(status->path, &status->daemon);
+    TRY(database_input_open_as_is(status->path, &store));
     TRY(store_usage(store, &status->usage));
     TRY(store_runs(store, ALL_TIME, &runs));
     TRY(store_losses(store, ALL_KINDS, ALL_TIME, &status->losses));

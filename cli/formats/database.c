@@ -10,9 +10,8 @@
 #include "common/radix_sort.h"
 #include "common/time_text.h"
 
-struct error *database_input_open(const char *path, enum sync_result *sync, struct store_reader **out)
+struct error *database_input_open_as_is(const char *path, struct store_reader **out)
 {
-    *sync = control_sync(path);
     scoped(error) struct error *error = store_reader_open(path, out);
     bool is_default = !strcmp(path, DEFAULT_DATABASE);
     if (error && error->code == ENOENT)
@@ -25,6 +24,12 @@ struct error *database_input_open(const char *path, enum sync_result *sync, stru
             " $USER` and log in again",
             path, is_default ? "" : "if it is a service's database, ");
     return take(&error);
+}
+
+struct error *database_input_open(const char *path, enum sync_result *sync, struct store_reader **out)
+{
+    *sync = control_sync(path);
+    return database_input_open_as_is(path, out);
 }
 
 /* Where a block's node went in the profile. */

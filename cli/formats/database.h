@@ -5,7 +5,9 @@
 #include "schema/control.h"
 #include "schema/store_reader.h"
 
-/* Has a running fprofd commit first, and words the usual failures with their fix. */
+/* Words the usual failures with their fix. */
+struct error *database_input_open_as_is(const char *path, struct store_reader **out);
+/* The same, once a running fprofd has committed. */
 struct error *database_input_open(const char *path, enum sync_result *sync, struct store_reader **out);
 
 /* For when fprofd has not replied. */

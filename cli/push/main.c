@@ -92,6 +92,8 @@ static struct error *send_inputs(const struct push *push, struct tidings *tiding
 
 int main(int argc, char **argv)
 {
+    /* Not command_prepare_process: its huge pages are for brief jobs, and --follow runs for good. */
+    program_invocation_short_name = "fprofctl";
     scoped(push) struct push push = {0};
     if (error_report(prepare(&push, argc, argv)))
         return EXIT_USAGE;

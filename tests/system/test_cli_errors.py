@@ -1,5 +1,6 @@
 """Each mistake gets one line with its cause and its fix."""
 
+import json
 import os
 import shutil
 import socket
@@ -80,6 +81,15 @@ def test_export_never_replaces_its_input(stored):
     assert stored.read_bytes() == before
 
 
+def test_the_log_is_found_through_a_symlink(stored):
+    link, log = stored.with_name("link.db"), stored.with_name(f"{stored.name}-wal")
+    link.symlink_to(stored)
+    log.write_bytes(bytes(4096))
+    assert_one_line(fprofctl("export", "-i", link, "-o", log, check=False), 2, "is an input")
+    status = json.loads(fprofctl("status", "-i", link, "--format", "json").stdout)
+    assert status["disk_bytes"] == stored.stat().st_size + 4096
+
+
 @pytest.mark.parametrize("verb", ["flat", "export"])
 def test_full_disk(stored, verb):
     with open("/dev/full", "w") as full:
@@ -94,6 +104,17 @@ def test_silent_daemon_gets_the_age_stated(stored):
         done = fprofctl("export", "-i", stored)
     assert done.stdout == "main 1\n"
     assert "did not answer" in done.stderr and " old" in done.stderr
+
+
+def test_status_asks_the_daemon_once(stored):
+    with socket.socket(socket.AF_UNIX) as silent:
+        silent.bind(f"{stored}.sock")
+        silent.listen()
+        assert "not answering" in fprofctl("status", "-i", stored).stdout
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
 
 
 def test_version():

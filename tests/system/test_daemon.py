@@ -139,6 +139,12 @@ def test_configuration_file(tmp_path):
     assert "line 2: there is no setting 'speed'" in refusal(tmp_path / "db", "--config", config)
 
 
+def test_the_first_mistake_in_the_configuration_is_reported(tmp_path):
+    config = tmp_path / "fprofd.conf"
+    config.write_text("nonsense\nspeed = 3\n")
+    assert "line 1: expected `name = value`" in refusal(tmp_path / "db", "--config", config)
+
+
 def test_binaries_are_parsed_without_privileges(tmp_path):
     with Cgroup() as cgroup, Daemon(cgroup, tmp_path / "db", "-F", 999) as daemon:
         cgroup.run(harness.workload("split.c"), 0.1)

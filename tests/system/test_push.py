@@ -270,6 +270,10 @@ def test_the_command_line_overrides_the_settings(server, three_slots, tmp_path):
     assert done.returncode == 2 and "url = " in done.stderr
 
 
+def test_messages_name_the_command_that_was_typed(server, tmp_path):
+    assert failure(server, tmp_path / "absent.db").startswith("fprofctl: ")
+
+
 def test_fprofctl_itself_does_not_load_libcurl():
     assert "libcurl" in harness.run("ldd", harness.BIN / "fprof-push").stdout
     assert "libcurl" not in harness.run("ldd", FPROFCTL).stdout
