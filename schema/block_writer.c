@@ -93,12 +93,12 @@ int64_t store_put_block(struct store_writer *store, const struct block_key *key,
     store_transaction(store);
     store_trim_index(store);
     sum_stacks(store, builder);
-    struct block_parts parts = {TIER_FINE, {INT64_MAX, INT64_MIN}, 0};
+    struct block_parts parts = {TIER_FINE, NO_TIME, 0};
     vector_each (sample, &builder->samples) {
         int64_t time = sample->time - (sample->time - key->slot_start) % BLOCK_TIME_UNIT;
-        parts.sampled = (struct window){
-            MIN(parts.sampled.since, time),
-            MAX(parts.sampled.until, time + MAX(key->kind == KIND_OFFCPU ? sample->weight : 0, BLOCK_TIME_UNIT))};
+        parts.sampled = window_join(
+            parts.sampled,
+            (struct window){time, time + MAX(key->kind == KIND_OFFCPU ? sample->weight : 0, BLOCK_TIME_UNIT)});
     }
     return store_write_block(store, key, builder, &parts, replaces);
 }

@@ -29,12 +29,6 @@ static int64_t time_at_age(struct database *db, int64_t now, int64_t age)
     return INT64_MIN;
 }
 
-static void raise_horizon(struct database *db, enum tier tier, int64_t time)
-{
-    sql_run(db, "INSERT INTO tiers VALUES (?1, ?2) ON CONFLICT DO UPDATE SET kept_from = max(kept_from, ?2)",
-            VALUES(INT(tier), INT(time)));
-}
-
 /* Runs keep saying that stored + lost = taken, for what is left. */
 static void forget_taken(struct database *db, int64_t count, int64_t before)
 {
@@ -82,8 +76,7 @@ static void delete_unused_functions(struct database *db)
     scoped(vector) VECTOR(uint32_t) unused = {0};
     scoped(rows) sqlite3_stmt *pages = sql_start(db, "SELECT id, data FROM location_pages", NULL);
     while (sql_next(db, pages)) {
-        if (!location_page_decode(&page, column_blob(pages, 1)))
-            database_fail_damaged(db, "location page", column_number(pages, 0));
+        location_page_load(&page, db, column_id(pages, 0), column_blob(pages, 1));
         vector_each (frame, &page.frames) {
             id_map_set(&functions, frame->function, 1);
             id_map_set(&files, frame->file, 1);

@@ -1,5 +1,7 @@
 #include "schema/location_page.h"
 
+#include "schema/database.h"
+
 bool location_page_decode(struct location_page *page, struct reader in)
 {
     page->entries.count = page->frames.count = 0;
@@ -15,6 +17,15 @@ bool location_page_decode(struct location_page *page, struct reader in)
         }
     }
     return !in.overrun;
+}
+
+bool location_page_load(struct location_page *page, struct database *db, uint32_t id, struct reader in)
+{
+    page->id = id;
+    if (location_page_decode(page, in))
+        return true;
+    database_fail_damaged(db, "location page", id);
+    return false;
 }
 
 void location_page_encode(const struct location_page *page, struct buffer *out)

@@ -5,6 +5,8 @@
 #include "common/reader.h"
 #include "schema/model.h"
 
+struct database;
+
 enum {
     PAGE_LOCATIONS = 256
 };
@@ -24,6 +26,8 @@ struct location_page {
 
 /* Replaces the page's locations. False if the bytes are malformed. */
 bool location_page_decode(struct location_page *page, struct reader in);
+/* The same for a stored page, whose damage fails the database. */
+bool location_page_load(struct location_page *page, struct database *db, uint32_t id, struct reader in);
 void location_page_encode(const struct location_page *page, struct buffer *out);
 /* `place` is an existing one, or the next. */
 void location_page_set(struct location_page *page, uint32_t place, const struct location *location);

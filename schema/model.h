@@ -14,6 +14,19 @@ struct window {
     int64_t since, until; /* since <= time < until */
 };
 #define ALL_TIME ((struct window){INT64_MIN, INT64_MAX})
+#define NO_TIME ((struct window){INT64_MAX, INT64_MIN})
+
+/* The least that holds both. */
+static inline struct window window_join(struct window a, struct window b)
+{
+    return (struct window){a.since < b.since ? a.since : b.since, a.until > b.until ? a.until : b.until};
+}
+
+/* since >= until if they share no time. */
+static inline struct window window_overlap(struct window a, struct window b)
+{
+    return (struct window){a.since > b.since ? a.since : b.since, a.until < b.until ? a.until : b.until};
+}
 
 /* The numbers of these enums are stored. */
 enum sample_kind {
@@ -49,6 +62,12 @@ static inline int64_t tier_slot(enum tier tier)
     return lengths[tier];
 }
 
+static inline int64_t slot_floor(int64_t time, enum tier tier)
+{
+    int64_t length = tier_slot(tier);
+    return time - (time % length + length) % length;
+}
+
 /* The blocks of one slot whose ids are from `first` to `last`. */
 struct block_range {
     enum tier tier;
@@ -76,6 +95,10 @@ enum origin {
 #define WAIT_RUNNABLE "[waiting for a CPU]"
 /* The function of generated code that has no name. */
 #define UNNAMED_JIT "[jit]"
+#define UNKNOWN_FUNCTION "[unknown]"
+#define UNKNOWN_MODULE "[unknown]"
+#define KERNEL_MODULE "[kernel]"
+#define JIT_MODULE "[jit]"
 
 static inline bool hides_root(enum origin origin, const char *function)
 {
@@ -146,6 +169,12 @@ struct thread {
     const char *cgroup;
     const char *unit;
     const char *container;
+};
+
+/* Whose a sample is. */
+struct owner {
+    struct thread thread;
+    struct process process;
 };
 
 struct tally {

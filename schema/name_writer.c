@@ -26,13 +26,6 @@ static void module_names_free(struct module_names *known)
     free(known);
 }
 
-static void decode_page(struct database *db, sqlite3_stmt *row, struct location_page *page)
-{
-    page->id = column_id(row, 0);
-    if (!location_page_decode(page, column_blob(row, 1)))
-        database_fail_damaged(db, "location page", page->id);
-}
-
 static void index_location(struct module_names *known, uint64_t offset, uint32_t id, bool is_provisional)
 {
     id_map_set(&known->location_of_offset, offset, id);
@@ -47,7 +40,7 @@ static void load_locations(struct database *db, struct module_names *known)
     scoped(rows) sqlite3_stmt *rows =
         sql_start(db, "SELECT id, data FROM location_pages WHERE module = ? ORDER BY id", VALUES(INT(known->module)));
     while (sql_next(db, rows)) {
-        decode_page(db, rows, &known->page);
+        location_page_load(&known->page, db, column_id(rows, 0), column_blob(rows, 1));
         known->next_location = known->page.id * PAGE_LOCATIONS;
         vector_each (entry, &known->page.entries)
             index_location(known, entry->offset, known->next_location++, entry->is_provisional);
@@ -135,7 +128,7 @@ static void turn_to_page(struct database *db, struct module_names *known, uint32
     save_page(db, known);
     scoped(rows) sqlite3_stmt *row = sql_start(db, "SELECT id, data FROM location_pages WHERE id = ?", VALUES(INT(id)));
     if (sql_next(db, row))
-        decode_page(db, row, &known->page);
+        location_page_load(&known->page, db, column_id(row, 0), column_blob(row, 1));
     else
         database_fail_damaged(db, "location page", id);
 }

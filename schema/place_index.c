@@ -77,8 +77,7 @@ static void read_module(const struct module_reading *module, uint32_t id)
                   VALUES(INT(id), INT(next / PAGE_LOCATIONS)));
     while (sql_next(db, rows)) {
         uint32_t first = column_id(rows, 0) * PAGE_LOCATIONS;
-        if (!location_page_decode(&page, column_blob(rows, 1)))
-            database_fail_damaged(db, "location page", column_number(rows, 0));
+        location_page_load(&page, db, column_id(rows, 0), column_blob(rows, 1));
         for (next = next > first ? next : first; next - first < page.entries.count; next++)
             add_location(module, next, location_page_get(&page, next - first));
     }

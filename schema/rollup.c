@@ -30,18 +30,16 @@ static void rollup_cleanup(struct rollup *rollup)
 /* A process's threads become one owner, and so do all the brief processes with the same labels. */
 static struct error *find_owner(struct rollup *rollup, uint32_t id)
 {
-    struct thread thread;
-    struct process process;
-    TRY(store_thread(rollup->reader, id, &thread));
-    TRY(store_process(rollup->reader, thread.process, &process));
-    if (process.is_brief)
-        thread.process = store_add_process(rollup->writer,
-                                           &(struct process){process.host, process.boot_id, .exec = BRIEF_PROCESSES});
-    thread.tid = 0;
-    thread.name = thread.program;
-    uint32_t owner = store_add_thread(rollup->writer, &thread);
-    if (owner)
-        id_map_set(&rollup->owners, id, owner);
+    struct owner owner;
+    TRY(store_owner(rollup->reader, id, &owner));
+    if (owner.process.is_brief)
+        owner.thread.process = store_add_process(
+            rollup->writer, &(struct process){owner.process.host, owner.process.boot_id, .exec = BRIEF_PROCESSES});
+    owner.thread.tid = 0;
+    owner.thread.name = owner.thread.program;
+    uint32_t merged = store_add_thread(rollup->writer, &owner.thread);
+    if (merged)
+        id_map_set(&rollup->owners, id, merged);
     return NULL;
 }
 
@@ -54,8 +52,7 @@ static struct error *add_block(struct rollup *rollup, sqlite3_stmt *row)
             TRY(find_owner(rollup, sample->thread));
     struct block_parts *parts = &rollup->parts;
     vector_push(&rollup->sources, column_number(row, 0));
-    parts->sampled = (struct window){MIN(parts->sampled.since, column_number(row, 2)),
-                                     MAX(parts->sampled.until, column_number(row, 3))};
+    parts->sampled = window_join(parts->sampled, (struct window){column_number(row, 2), column_number(row, 3)});
     parts->most_lost += column_number(row, 4);
     return gathering_add(&rollup->gathering, &rollup->block,
                          rollup->block.places.count ? column_blob(row, 5) : reader_of(NULL, 0), &rollup->owners);
@@ -87,7 +84,7 @@ static struct error *roll_slot(struct store_writer *store, const struct block_ke
         .gathering = {.index = &store->places},
         .out = {&store->places, key->slot_start,
                 .small_calls = place_index_chain(&store->places, (struct place){marker, 1})},
-        .parts = {tier, {INT64_MAX, INT64_MIN}, 0},
+        .parts = {tier, NO_TIME, 0},
     };
     TRY(gather(&rollup, key, tier));
     if (rollup.gathering.stacks.count && !db->failure) {

@@ -34,7 +34,7 @@ struct planning {
 
 static void survey(struct database *db, struct planning *planning)
 {
-    planning->stored = (struct window){INT64_MAX, INT64_MIN};
+    planning->stored = NO_TIME;
     for (enum tier tier = TIER_FINE; tier < TIER_COUNT; tier++) {
         planning->kept_from[tier] = tier_kept_from(db, tier);
         planning->stored.since = MIN(planning->stored.since, tier_oldest(db, tier));
@@ -96,7 +96,7 @@ struct window plan_scan(struct store_reader *store, const struct store_query *qu
         if (tier == TIER_FINE && planning.coarsest == TIER_FINE)
             end = MAX(end, slots.until);
         if (tier != TIER_FINE)
-            covered = (struct window){MIN(covered.since, MAX(start, planning.stored.since)), MAX(covered.until, end)};
+            covered = window_join(covered, (struct window){MAX(start, planning.stored.since), end});
         if (out->count && vector_last(out)->tier == tier)
             vector_last(out)->slots.until = end;
         else

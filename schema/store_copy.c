@@ -108,12 +108,10 @@ static struct error *copy_thread(struct copy *copy, uint32_t *id)
 {
     uint32_t *known = id_table_slot(&copy->threads, *id);
     if (!*known) {
-        struct thread thread;
-        struct process process;
-        TRY(store_thread(copy->from, *id, &thread));
-        TRY(store_process(copy->from, thread.process, &process));
-        thread.process = store_add_process(copy->to, &process);
-        *known = store_add_thread(copy->to, &thread);
+        struct owner owner;
+        TRY(store_owner(copy->from, *id, &owner));
+        owner.thread.process = store_add_process(copy->to, &owner.process);
+        *known = store_add_thread(copy->to, &owner.thread);
     }
     *id = *known;
     return NULL;
@@ -232,9 +230,7 @@ static struct error *copy_block(void *context, const struct block *block)
     store_write_block(copy->to, &key, &builder, &parts, 0);
     /* No block is marked as rolled, so a reader finds it from any tier above. It must not look in those below. */
     for (enum tier tier = TIER_FINE; tier < parts.tier; tier++)
-        sql_run(&copy->to->db,
-                "INSERT INTO tiers VALUES (?1, ?2) ON CONFLICT DO UPDATE SET kept_from = max(kept_from, ?2)",
-                VALUES(INT(tier), INT(MAX(tier_kept_from(db, tier), key.slot_start + tier_slot(parts.tier)))));
+        raise_horizon(&copy->to->db, tier, MAX(tier_kept_from(db, tier), key.slot_start + tier_slot(parts.tier)));
     return database_failure(&copy->to->db);
 }
 

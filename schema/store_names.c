@@ -46,11 +46,10 @@ static bool load_page(struct store_reader *store, uint32_t id, struct location_p
         find_row(store, "location page", id, "SELECT module, data FROM location_pages WHERE id = ?");
     if (!row)
         return false;
-    *out = (struct location_page){.id = id, .module = column_id(row, 0)};
-    if (location_page_decode(out, column_blob(row, 1)))
+    *out = (struct location_page){.module = column_id(row, 0)};
+    if (location_page_load(out, &store->db, id, column_blob(row, 1)))
         return true;
     location_page_cleanup(out);
-    database_fail_damaged(&store->db, "location page", id);
     return false;
 }
 
@@ -219,4 +218,10 @@ struct error *store_list_ambiguous_pages(struct store_reader *store, struct id_m
     while (sql_next(&store->db, rows))
         id_map_set(out, column_id(rows, 0), 1);
     return database_failure(&store->db);
+}
+
+struct error *store_owner(struct store_reader *store, uint32_t thread, struct owner *out)
+{
+    TRY(store_thread(store, thread, &out->thread));
+    return store_process(store, out->thread.process, &out->process);
 }

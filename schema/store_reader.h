@@ -76,6 +76,8 @@ struct error *store_module(struct store_reader *store, uint32_t id, struct modul
 struct error *store_file(struct store_reader *store, uint32_t id, const char **path);
 struct error *store_thread(struct store_reader *store, uint32_t id, struct thread *out);
 struct error *store_process(struct store_reader *store, uint32_t id, struct process *out);
+/* A thread and its process. */
+struct error *store_owner(struct store_reader *store, uint32_t thread, struct owner *out);
 
 struct ids {
     VECTOR_FIELDS(uint32_t);

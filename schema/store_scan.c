@@ -146,8 +146,8 @@ static struct error *visit_row(struct store_scan *scan, const struct listed_bloc
         result->longest_slot = MAX(result->longest_slot, tier_slot(tier));
     result->has_old_names |= is_wanted && row->sampled.since < scan->renamed;
     if (tier == TIER_FINE && takes_summary)
-        result->summed = (struct window){MIN(result->summed.since, row->sampled.since),
-                                         MAX(result->summed.until, row->sampled.until - BLOCK_TIME_UNIT + 1)};
+        result->summed =
+            window_join(result->summed, (struct window){row->sampled.since, row->sampled.until - BLOCK_TIME_UNIT + 1});
     if (!scan->block.samples.count)
         return NULL;
     result->block = row->id;
@@ -183,8 +183,7 @@ struct store_scan *store_scan_start(struct store_reader *store, const struct sto
 {
     scoped(vector) struct plan plan = {0};
     const struct block_range *range = query->blocks;
-    *result =
-        (struct scan_result){range ? query->window : plan_scan(store, query, &plan), .summed = {INT64_MAX, INT64_MIN}};
+    *result = (struct scan_result){range ? query->window : plan_scan(store, query, &plan), .summed = NO_TIME};
     struct store_scan *scan = xcalloc(1, sizeof(*scan));
     *scan = (struct store_scan){.store = store, .query = *query, .result = result};
     scan->query.window = result->window;

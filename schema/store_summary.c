@@ -2,7 +2,6 @@
 #include "schema/control.h"
 #include "schema/reader_state.h"
 
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "schema/block.h"
@@ -88,9 +87,7 @@ struct error *store_usage(struct store_reader *store, struct store_usage *out)
         struct tier_usage usage = out->tiers[tier] = measure_tier(db, tier);
         if (!usage.blocks)
             continue;
-        out->window = out->blocks ? (struct window){MIN(out->window.since, usage.window.since),
-                                                    MAX(out->window.until, usage.window.until)}
-                                  : usage.window;
+        out->window = out->blocks ? window_join(out->window, usage.window) : usage.window;
         out->blocks += usage.blocks;
         out->block_bytes += usage.bytes;
     }

@@ -7,12 +7,6 @@
 #include "schema/database.h"
 #include "schema/model.h"
 
-static inline int64_t slot_floor(int64_t time, enum tier tier)
-{
-    int64_t length = tier_slot(tier);
-    return time - (time % length + length) % length;
-}
-
 /* A tier has nothing before this time but blocks that wait to be rolled up. */
 static inline int64_t tier_kept_from(struct database *db, enum tier tier)
 {
@@ -30,4 +24,10 @@ static inline int64_t tier_oldest(struct database *db, enum tier tier)
 {
     return sql_run(db, "SELECT coalesce(min(slot_start), ?) FROM blocks WHERE tier = ?",
                    VALUES(INT(INT64_MAX), INT(tier)));
+}
+
+static inline void raise_horizon(struct database *db, enum tier tier, int64_t time)
+{
+    sql_run(db, "INSERT INTO tiers VALUES (?1, ?2) ON CONFLICT DO UPDATE SET kept_from = max(kept_from, ?2)",
+            VALUES(INT(tier), INT(time)));
 }

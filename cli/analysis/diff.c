@@ -38,7 +38,7 @@ struct change diff_change(const struct diff *diff, const struct row *base, const
     const struct profile_frame *frame = &diff->after.frames.at[row->frame];
     bool is_folded = frame->origin == ORIGIN_MARKER && !strcmp(frame->name, MARKER_SMALL_CALLS);
     for (enum sort_key key = SORT_SELF; key <= SORT_TOTAL; key++) {
-        struct tally now = key == SORT_SELF ? row->self : row->total, then = change.base[key];
+        struct tally now = row_tally(row, key), then = change.base[key];
         double before = change.before[key] = (double)then.weight * diff->base_scale;
         double after = change.after[key] = (double)now.weight * diff->scale;
         /* A count of samples varies by its square root. */
@@ -115,7 +115,7 @@ static void diff_flat(struct diff *diff, const struct profile *before, const str
             continue;
         struct change change = diff_change(diff, &base_rows.at[i], &rows.at[i]);
         if (trim_keeps(trim, before, change.base[trim->sort]) ||
-            trim_keeps(trim, profile, trim->sort == SORT_SELF ? rows.at[i].self : rows.at[i].total))
+            trim_keeps(trim, profile, row_tally(&rows.at[i], trim->sort)))
             vector_push(&all, {rows.at[i], change});
     }
     if (all.count)

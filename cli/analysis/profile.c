@@ -254,3 +254,13 @@ uint32_t *profile_depths(const struct profile *profile)
         depths[node] = depths[profile->nodes.at[node].parent] + 1;
     return depths;
 }
+
+void profile_append_group_name(struct buffer *out, const struct profile *profile, uint32_t node)
+{
+    uint32_t parent = profile->nodes.at[node].parent;
+    if (parent != ROOT_NODE) {
+        profile_append_group_name(out, profile, parent);
+        buffer_put(out, " / ");
+    }
+    buffer_put(out, profile_frame_of(profile, node)->name);
+}

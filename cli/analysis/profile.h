@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "common/buffer.h"
 #include "common/string_pool.h"
 #include "schema/model.h"
 
@@ -18,13 +19,6 @@
 
 /* A foreign file's times before September 2001 count from a boot, or from the start of the profile. */
 #define EARLIEST_DATE (1000000000 * SECOND)
-#define NO_TIME ((struct window){INT64_MAX, INT64_MIN})
-
-/* The least that holds both. */
-static inline struct window window_join(struct window a, struct window b)
-{
-    return (struct window){a.since < b.since ? a.since : b.since, a.until > b.until ? a.until : b.until};
-}
 
 /* What address_grouping keeps of a frame besides, for the formats that can hold it. */
 struct frame_details {
@@ -183,6 +177,9 @@ static inline struct tally profile_self(const struct profile *profile, uint32_t 
     uint32_t stack = profile->nodes.at[node].stack;
     return stack ? profile->stacks.at[stack - 1].self : (struct tally){0};
 }
+
+/* `outer / inner` */
+void profile_append_group_name(struct buffer *out, const struct profile *profile, uint32_t node);
 
 static inline const struct profile_frame *profile_frame_of(const struct profile *profile, uint32_t node)
 {

@@ -36,11 +36,11 @@ static void drop_light_rows(struct rows *rows, const struct trim *trim)
 {
     scoped(vector) struct keyed_list weights = {0};
     vector_each (row, rows)
-        vector_push(&weights, {~(uint64_t)(trim->sort == SORT_SELF ? row->self : row->total).weight, 0});
+        vector_push(&weights, {~(uint64_t)row_tally(row, trim->sort).weight, 0});
     uint64_t least = ~radix_select(&weights, trim->limit - 1).key;
     size_t kept = 0;
     vector_each (row, rows)
-        if ((uint64_t)(trim->sort == SORT_SELF ? row->self : row->total).weight >= least)
+        if ((uint64_t)row_tally(row, trim->sort).weight >= least)
             rows->at[kept++] = *row;
     rows->count = kept;
 }
@@ -49,7 +49,7 @@ void rows_rank(struct rows *rows, const struct profile *profile, const struct tr
 {
     size_t kept = 0;
     vector_each (row, rows)
-        if (trim_keeps(trim, profile, trim->sort == SORT_SELF ? row->self : row->total))
+        if (trim_keeps(trim, profile, row_tally(row, trim->sort)))
             rows->at[kept++] = *row;
     rows->count = kept;
     if (trim->limit && trim->limit < kept)

@@ -21,6 +21,11 @@ enum sort_key {
     SORT_TOTAL,
 };
 
+static inline struct tally row_tally(const struct row *row, enum sort_key key)
+{
+    return key == SORT_SELF ? row->self : row->total;
+}
+
 /* Zero sets no bound. */
 struct trim {
     enum sort_key sort;

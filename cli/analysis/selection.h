@@ -4,12 +4,6 @@
 #include "cli/analysis/kinds.h"
 #include "common/vector.h"
 
-/* Whose a sample is. */
-struct owner {
-    struct thread thread;
-    struct process process;
-};
-
 /* Equal for all that one PID ran between its fork and its exit. */
 uint64_t owner_lifetime(const struct owner *owner);
 

@@ -106,14 +106,6 @@ static struct error *find_sections(struct annotation *annotation)
     return NULL;
 }
 
-static const char *keep_text(struct annotation *annotation)
-{
-    struct buffer *text = &annotation->text;
-    const char *copy = string_pool_copy(&annotation->texts, buffer_text(text), text->count);
-    text->count = 0;
-    return copy;
-}
-
 static void add_remark(struct annotation *annotation, const char *text)
 {
     if (!annotation->request->format->is_for_people)
@@ -127,7 +119,7 @@ static void add_line(struct annotation *annotation, const struct source_file *so
     struct listing_line line = {.number = (uint32_t)number};
     if (number && number <= source->lines.count) {
         source_file_append_line(source, number, &annotation->text);
-        line.text = keep_text(annotation);
+        line.text = string_pool_take(&annotation->texts, &annotation->text);
     }
     vector_push(&annotation->view.base.rows, row);
     vector_push(&annotation->view.lines, line);
@@ -193,7 +185,7 @@ static void add_section(struct annotation *annotation, const struct section *sec
         buffer_printf(&annotation->text, " (%s)", frame->module);
     if (*frame->file)
         buffer_printf(&annotation->text, " in %s", source.lines.count ? source.path : frame->file);
-    add_remark(annotation, keep_text(annotation));
+    add_remark(annotation, string_pool_take(&annotation->texts, &annotation->text));
     add_lines(annotation, section, &source);
 }
 

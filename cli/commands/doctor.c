@@ -49,8 +49,8 @@ static void add_check(struct diagnosis *diagnosis, const char *name, bool is_ok,
     buffer_printf(&diagnosis->report.heading, "%-11s %-8s ", name, is_ok ? "ok" : "PROBLEM");
     text_append_plain(&diagnosis->report.heading, text);
     buffer_put(&diagnosis->report.heading, "\n");
-    const char *verdict = is_ok ? "ok" : string_pool_copy(&diagnosis->texts, text, strlen(text));
-    report_add_text(&diagnosis->report, string_pool_copy(&diagnosis->texts, name, strlen(name)), verdict);
+    const char *verdict = is_ok ? "ok" : string_pool_keep(&diagnosis->texts, text);
+    report_add_text(&diagnosis->report, string_pool_keep(&diagnosis->texts, name), verdict);
 }
 
 static struct error *check_machine(struct diagnosis *diagnosis)

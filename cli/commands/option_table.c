@@ -65,18 +65,6 @@ PARSER(add_input)
     return NULL;
 }
 
-PARSER(set_since)
-{
-    request->since = value;
-    return NULL;
-}
-
-PARSER(set_until)
-{
-    request->until = value;
-    return NULL;
-}
-
 /* The option has its selector's name. */
 PARSER(add_condition)
 {
@@ -168,6 +156,10 @@ SWITCH(set_normalize, diff.normalizes)
 SWITCH(set_absolute, diff.is_absolute)
 SWITCH(set_diff_tree, diff.is_tree)
 SWITCH(set_follow, push.follows)
+SWITCH(set_no_pager, no_pager)
+SWITCH(set_exact, record.is_exact)
+SWITCH(set_addresses, lookup.takes_addresses)
+SWITCH(set_help, wants_help)
 
 #define TEXT_OPTION(name, field)                                                                                       \
     PARSER(name)                                                                                                       \
@@ -182,6 +174,10 @@ TEXT_OPTION(set_credentials, push.credentials)
 TEXT_OPTION(set_tenant, push.tenant)
 TEXT_OPTION(set_ca_file, push.ca_file)
 TEXT_OPTION(set_config, push.config)
+TEXT_OPTION(set_since, since)
+TEXT_OPTION(set_until, until)
+TEXT_OPTION(set_event, query.event)
+TEXT_OPTION(set_output, output)
 
 PARSER(set_store)
 {
@@ -258,12 +254,6 @@ PARSER(set_format)
     return NULL;
 }
 
-PARSER(set_no_pager)
-{
-    request->no_pager = true;
-    return NULL;
-}
-
 PARSER(set_export_format)
 {
     size_t index = 0;
@@ -281,24 +271,6 @@ PARSER(add_recorded_kind)
     bool is_first = !request->record.kinds.count;
     buffer_printf(&request->record.kinds, "%s,", request->query.selection.kind->recorded_as);
     request->query.selection.kind = is_first ? request->query.selection.kind : shown;
-    return NULL;
-}
-
-PARSER(set_exact)
-{
-    request->record.is_exact = true;
-    return NULL;
-}
-
-PARSER(set_event)
-{
-    request->query.event = value;
-    return NULL;
-}
-
-PARSER(set_output)
-{
-    request->output = value;
     return NULL;
 }
 
@@ -328,12 +300,6 @@ PARSER(set_lookup_pid)
     return parse_number(value, 1, &request->lookup.pid);
 }
 
-PARSER(set_addresses)
-{
-    request->lookup.takes_addresses = true;
-    return NULL;
-}
-
 PARSER(add_debug_folder)
 {
     vector_push(&request->debug_folders, value);
@@ -359,12 +325,6 @@ PARSER(set_port)
 {
     TRY(parse_number(value, 0, &request->port));
     return request->port <= UINT16_MAX ? NULL : error_new("'%s' is no port; give one up to %d", value, UINT16_MAX);
-}
-
-PARSER(set_help)
-{
-    request->wants_help = true;
-    return NULL;
 }
 
 const struct command_option command_options[] = {

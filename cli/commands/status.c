@@ -41,7 +41,7 @@ static struct error *status_read(struct status *status)
     }
     vector_each (loss, &status->losses) {
         status->lost += loss->count;
-        loss->reason = string_pool_copy(&status->reasons, loss->reason, strlen(loss->reason));
+        loss->reason = string_pool_keep(&status->reasons, loss->reason);
     }
     return NULL;
 }

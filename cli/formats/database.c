@@ -90,7 +90,7 @@ static struct error *find_group(struct reading *reading, uint32_t thread, uint32
     uint32_t *group = id_table_slot(&reading->groups, thread);
     if (!*group) {
         struct owner owner;
-        TRY(owner_read(reading->store, thread, &owner));
+        TRY(store_owner(reading->store, thread, &owner));
         *group = 1 + split_node(&reading->query->splits, &owner, reading->profile);
     }
     *out = *group - 1;
@@ -164,14 +164,14 @@ static struct error *place_stack(struct reading *reading, const struct block *bl
 /* By group and then in the tree's own order, so that placing them moves through memory in one direction. */
 static struct error *sort_samples(struct reading *reading, const struct block *block)
 {
-    struct window sampled = {INT64_MAX, INT64_MIN};
+    struct window sampled = NO_TIME;
     reading->sorted.count = 0;
     struct keyed *item = vector_extend(&reading->sorted, block->samples.count);
     vector_each (sample, &block->samples) {
         uint32_t group;
         TRY(find_group(reading, sample->thread, &group));
         *item++ = (struct keyed){pair_key(group, sample->stack), (uint64_t)(sample - block->samples.at)};
-        sampled = (struct window){MIN(sampled.since, sample->time), MAX(sampled.until, sample->time + 1)};
+        sampled = window_join(sampled, (struct window){sample->time, sample->time + 1});
     }
     if (!block->places.count)
         profile_cover(reading->profile, sampled);
@@ -185,7 +185,7 @@ static struct error *keep_samples(struct reading *reading, const struct block *b
         uint32_t *thread = id_table_slot(&reading->thread_frames, sample->thread);
         if (!*thread) {
             struct owner owner;
-            TRY(owner_read(reading->store, sample->thread, &owner));
+            TRY(store_owner(reading->store, sample->thread, &owner));
             *thread = thread_frame(&owner, reading->profile);
         }
         vector_push(&reading->profile->samples,
@@ -342,11 +342,9 @@ static struct error *read_extent(struct store_reader *store, struct window *out)
 {
     scoped(vector) struct runs runs = {0};
     TRY(store_runs(store, ALL_TIME, &runs));
-    *out = (struct window){INT64_MAX, INT64_MIN};
-    vector_each (run, &runs) {
-        out->since = MIN(out->since, run->window.since);
-        out->until = MAX(out->until, run->window.until);
-    }
+    *out = NO_TIME;
+    vector_each (run, &runs)
+        *out = window_join(*out, run->window);
     return NULL;
 }
 
@@ -356,7 +354,7 @@ static struct error *read_coverage(struct store_reader *store, unsigned kinds_re
     scoped(vector) struct runs runs = {0};
     TRY(store_runs(store, window, &runs));
     vector_each (run, &runs) {
-        struct window part = {MAX(run->window.since, window.since), MIN(run->window.until, window.until)};
+        struct window part = window_overlap(run->window, window);
         profile_cover(profile, part);
         vector_push(&profile->coverage.sampled, part);
     }

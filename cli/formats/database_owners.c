@@ -6,12 +6,6 @@ enum {
     MENTIONS_MAX = 3
 };
 
-struct error *owner_read(struct store_reader *store, uint32_t thread, struct owner *out)
-{
-    TRY(store_thread(store, thread, &out->thread));
-    return store_process(store, out->thread.process, &out->process);
-}
-
 struct holder {
     struct owner owner;
     int64_t last_sample; /* INT64_MIN if it has none in the window */
@@ -39,7 +33,7 @@ static bool note_thread(void *context, uint32_t thread)
     struct search *search = context;
     if (!id_map_get(&search->by_thread, thread)) {
         struct owner owner;
-        if (search->error || (search->error = owner_read(search->store, thread, &owner)) ||
+        if (search->error || (search->error = store_owner(search->store, thread, &owner)) ||
             !selection_wants(search->selection, &owner))
             return false;
         uint32_t holder = id_map_intern(&search->by_lifetime, owner_lifetime(&owner), search->holders.count + 1);
@@ -147,7 +141,7 @@ bool thread_choice_wants(void *context, uint32_t thread)
     uint32_t *verdict = id_table_slot(&choice->verdicts, thread);
     if (*verdict == UNDECIDED) {
         struct owner owner;
-        if (choice->error || (choice->error = owner_read(choice->store, thread, &owner)))
+        if (choice->error || (choice->error = store_owner(choice->store, thread, &owner)))
             return false;
         bool wanted =
             selection_wants(choice->selection, &owner) && !id_map_get(&choice->earlier_holders, owner_lifetime(&owner));

@@ -5,8 +5,6 @@
 #include "common/id_table.h"
 #include "schema/store_reader.h"
 
-struct error *owner_read(struct store_reader *store, uint32_t thread, struct owner *out);
-
 struct thread_choice {
     struct store_reader *store;
     const struct selection *selection;

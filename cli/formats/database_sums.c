@@ -44,9 +44,9 @@ struct error *place_sums_add(struct place_sums *sums, uint32_t group, const stru
     return NULL;
 }
 
-static int64_t rank_of(const struct place_sum *sum, const struct trim *trim)
+static struct tally ranked_tally(const struct place_sum *sum, const struct trim *trim)
 {
-    return (trim->sort == SORT_SELF ? sum->self : sum->total).weight;
+    return trim->sort == SORT_SELF ? sum->self : sum->total;
 }
 
 /* The weight of the last row that the limit lets through, or less. */
@@ -57,10 +57,10 @@ static int64_t weight_at_limit(const struct place_sums *sums, const struct trim 
     id_table_each (location, first, &sums->of_location) {
         for (uint32_t id = first; id; id = sums->sums.at[id].next) {
             const struct place_sum *sum = &sums->sums.at[id];
-            if (rank_of(sum, trim) <= least || id_map_get(ambiguous, location / PAGE_LOCATIONS) ||
-                (trim->sort == SORT_SELF ? sum->self : sum->total).count < trim->min_count)
+            if (ranked_tally(sum, trim).weight <= least || id_map_get(ambiguous, location / PAGE_LOCATIONS) ||
+                ranked_tally(sum, trim).count < trim->min_count)
                 continue;
-            vector_push(&heaviest, {~(uint64_t)rank_of(sum, trim), 0});
+            vector_push(&heaviest, {~(uint64_t)ranked_tally(sum, trim).weight, 0});
             if (heaviest.count / 2 > trim->limit) {
                 radix_sort(&heaviest);
                 heaviest.count = trim->limit;
@@ -104,7 +104,7 @@ struct error *place_sums_name(const struct place_sums *sums, struct frame_cache 
     }
     id_table_each (location, first, &sums->of_location)
         for (uint32_t id = first; id; id = sums->sums.at[id].next)
-            if (least <= 0 || rank_of(&sums->sums.at[id], trim) >= least ||
+            if (least <= 0 || ranked_tally(&sums->sums.at[id], trim).weight >= least ||
                 id_map_get(&ambiguous, location / PAGE_LOCATIONS))
                 TRY(name_sum(frames, ROOT_NODE, location, &sums->sums.at[id]));
     id_map_each (slot, &sums->of_group)

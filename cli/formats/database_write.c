@@ -133,7 +133,7 @@ static void add_sample(struct storing *storing, const struct timed_sample *sampl
 {
     uint32_t group = group_of_node(storing->profile, sample->node);
     struct owner owner = *profile_frame_of(storing->profile, group)->owner;
-    int64_t slot_start = sample->time - sample->time % FINE_SLOT;
+    int64_t slot_start = slot_floor(sample->time, TIER_FINE);
     if (slot_start != storing->key.slot_start || owner.thread.program != storing->key.program ||
         storing->builder.samples.count == BLOCK_SAMPLES_MAX)
         end_block(storing);

@@ -74,10 +74,10 @@ static struct module module_of(const struct foreign_frame *frame)
     /* The kernel has the name that it has in a database, so that the two compare. */
     if (text_starts_with(name, "[kernel") || text_starts_with(name, "vmlinux") ||
         (!*name && frame->origin == ORIGIN_KERNEL))
-        module.name = "[kernel]";
+        module.name = KERNEL_MODULE;
     if (is_kernel_module(module.name))
         module.origin = ORIGIN_KERNEL;
-    else if (!strcmp(name, "[jit]") || (text_starts_with(name, "perf-") && text_ends_with(name, ".map")))
+    else if (!strcmp(name, JIT_MODULE) || (text_starts_with(name, "perf-") && text_ends_with(name, ".map")))
         module.origin = ORIGIN_JIT;
     return module;
 }
@@ -200,7 +200,7 @@ struct error *importer_add(struct importer *importer, struct party *party, struc
     bool is_selected = party->is_wanted;
     if (importer->input->knows & KNOWS_TIMES) {
         int64_t length = *importer->input->measure.unit ? 0 : MIN(sample.amount, INT64_MAX - 1 - sample.time);
-        *extent = (struct window){MIN(extent->since, sample.time), MAX(extent->until, sample.time + MAX(length, 1))};
+        *extent = window_join(*extent, (struct window){sample.time, sample.time + MAX(length, 1)});
         is_selected &= sample.time >= window.since && sample.time < window.until;
     }
     struct error *error = is_selected ? add_selected(importer, party, sample) : NULL;
@@ -213,7 +213,7 @@ void importer_finish(struct importer *importer)
     const struct query *query = importer->query;
     struct coverage *coverage = &importer->profile->coverage;
     struct window extent = importer->extent, asked = query->selection.window;
-    struct window covered = {MAX(extent.since, asked.since), MIN(extent.until, asked.until)};
+    struct window covered = window_overlap(extent, asked);
     if (extent.since < extent.until) {
         coverage->has_own_clock |= extent.since < EARLIEST_DATE;
         coverage->imported = window_join(coverage->imported, extent);

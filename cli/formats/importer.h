@@ -5,8 +5,6 @@
 #include "cli/formats/text_lines.h"
 #include "common/name_parts.h"
 
-#define UNKNOWN_FUNCTION "[unknown]"
-
 enum {
     IMPORT_DEPTH_MAX = 1 << 16,
     /* Inlined frames let a few bytes stand for a deep stack. */

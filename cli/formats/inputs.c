@@ -161,7 +161,7 @@ struct error *input_hold(const char **path, struct string_pool *paths)
     scoped(fd) int fd = is_stdin ? dup(STDIN_FILENO) : open(*path, O_RDONLY | O_CLOEXEC);
     TRY(error_wrap(copy_stream(&fd, &file), "%s", *path));
     scoped(memory) char *held = xasprintf("/proc/%d/fd/%d", getpid(), take_fd(&fd));
-    *path = string_pool_copy(paths, held, strlen(held));
+    *path = string_pool_keep(paths, held);
     return NULL;
 }
 

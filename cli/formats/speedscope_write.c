@@ -50,22 +50,16 @@ static void put_stack(struct speedscope *writer, uint32_t node, uint32_t group)
     exported_flush(&writer->text, writer->out);
 }
 
-static void append_group_name(const struct profile *profile, uint32_t group, struct buffer *name)
-{
-    if (profile->nodes.at[group].parent != ROOT_NODE) {
-        append_group_name(profile, profile->nodes.at[group].parent, name);
-        buffer_put(name, " / ");
-    }
-    buffer_put(name, group == ROOT_NODE ? "all" : profile_frame_of(profile, group)->name);
-}
-
 /* Takes the rows of one group, and returns the first of the next. */
 static const struct keyed *put_profile(struct speedscope *writer, const struct keyed *first, const struct keyed *end)
 {
     struct buffer *text = &writer->text;
     uint32_t group = (uint32_t)(first->value >> 32);
     scoped(vector) struct buffer name = {0};
-    append_group_name(writer->profile, group, &name);
+    if (group == ROOT_NODE)
+        buffer_put(&name, "all");
+    else
+        profile_append_group_name(&name, writer->profile, group);
     buffer_put(text, "\n{\"type\":\"sampled\",\"name\":");
     text_append_json(text, buffer_text(&name));
     buffer_printf(text, ",\"unit\":\"%s\",\"samples\":[",

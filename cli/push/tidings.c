@@ -1,7 +1,5 @@
 #include "cli/push/tidings.h"
 
-#include <sys/param.h>
-
 #include "common/time_text.h"
 
 #define REMINDER_INTERVAL (10 * MINUTE)
@@ -57,7 +55,7 @@ void tell_refused(struct tidings *tidings, uint64_t samples, struct window slot,
     tidings->has_gaps = true;
     if (!is_due(tidings->refusal_told)) {
         struct window before = tidings->untold ? tidings->untold_window : slot;
-        tidings->untold_window = (struct window){MIN(before.since, slot.since), MAX(before.until, slot.until)};
+        tidings->untold_window = window_join(before, slot);
         tidings->untold += samples;
         return;
     }

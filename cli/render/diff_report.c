@@ -96,8 +96,7 @@ static struct cell read_count_change(const void *context, size_t row, unsigned k
 {
     const struct diff_view *view = context;
     const struct row *later = &view->later.rows.at[row];
-    return (struct cell){.number = (int64_t)((key == SORT_SELF ? later->self : later->total).count -
-                                             change_of(view, row)->base[key].count)};
+    return (struct cell){.number = (int64_t)(row_tally(later, key).count - change_of(view, row)->base[key].count)};
 }
 
 static struct cell read_allocations(const void *context, size_t row, unsigned key)

@@ -115,7 +115,7 @@ void start_report(struct report *report, const struct profile_view *view, const 
 
 static struct tally tally_of(const struct profile_view *view, size_t row, enum sort_key which)
 {
-    return which == SORT_SELF ? view->rows.at[row].self : view->rows.at[row].total;
+    return row_tally(&view->rows.at[row], which);
 }
 
 static struct cell read_count(const void *view, size_t row, unsigned which)

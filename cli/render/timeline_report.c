@@ -47,23 +47,6 @@ static struct cell read_line(const void *context, size_t row, unsigned field)
     return (struct cell){.text = field == CHART_LABEL ? line->label : line->bars, .style = line->style};
 }
 
-static const char *keep_text(struct timeline_view *view, struct buffer *text)
-{
-    const char *copy = string_pool_copy(&view->texts, buffer_text(text), text->count);
-    text->count = 0;
-    return copy;
-}
-
-static void append_group_name(struct buffer *out, const struct profile *profile, uint32_t node)
-{
-    uint32_t parent = profile->nodes.at[node].parent;
-    if (parent != ROOT_NODE) {
-        append_group_name(out, profile, parent);
-        buffer_put(out, " / ");
-    }
-    buffer_put(out, profile_frame_of(profile, node)->name);
-}
-
 static void add_line(struct timeline_view *view, const char *label, int64_t weight, enum style style)
 {
     int64_t share = share_of((double)weight, (double)view->base.profile->coverage.total.weight);
@@ -76,13 +59,13 @@ static void add_group_lines(struct timeline_view *view)
     scoped(vector) struct buffer label = {0};
     struct tally rest = view->base.profile->coverage.total;
     vector_each (group, &view->timeline->groups) {
-        append_group_name(&label, view->base.profile, group->node);
-        add_line(view, keep_text(view, &label), group->total.weight, STYLE_PLAIN);
+        profile_append_group_name(&label, view->base.profile, group->node);
+        add_line(view, string_pool_take(&view->texts, &label), group->total.weight, STYLE_PLAIN);
         tally_subtract(&rest, group->total);
     }
     buffer_printf(&label, "(%zu more)", view->timeline->omitted);
     if (view->timeline->omitted)
-        add_line(view, keep_text(view, &label), rest.weight, STYLE_FAINT);
+        add_line(view, string_pool_take(&view->texts, &label), rest.weight, STYLE_FAINT);
 }
 
 size_t report_chart_labels(struct report *report, struct timeline_view *view)
@@ -122,7 +105,7 @@ static void draw(struct timeline_view *view, struct chart_line *top, unsigned he
         }
         while (bars.count && *vector_last(&bars) == ' ')
             bars.count--;
-        top[line].bars = keep_text(view, &bars);
+        top[line].bars = string_pool_take(&view->texts, &bars);
     }
     top[height - 1].peak = (struct cell){.number = (int64_t)((double)peak / (double)grid->step * 100 + 0.5)};
 }
@@ -205,7 +188,7 @@ static const char *draw_axis(struct timeline_view *view, size_t room)
         append_edge(&edge, view, grid_time(grid, step));
         buffer_printf(&axis, "%*s|%.*s", (int)(step - axis.count), "", (int)length, buffer_text(&edge) + from);
     }
-    return keep_text(view, &axis);
+    return string_pool_take(&view->texts, &axis);
 }
 
 static void append_legend(struct buffer *out, const struct timeline_view *view)

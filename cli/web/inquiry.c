@@ -15,7 +15,7 @@ const struct command_option *page_option(const char *name)
 static void add_word(struct inquiry *inquiry, const char *name, const char *value)
 {
     scoped(memory) char *word = xasprintf("--%s%s%s", name, value ? "=" : "", value ? value : "");
-    vector_push(&inquiry->words, (char *)string_pool_copy(&inquiry->texts, word, strlen(word)));
+    vector_push(&inquiry->words, (char *)string_pool_keep(&inquiry->texts, word));
 }
 
 static struct error *parse(struct inquiry *inquiry, const struct command *command, const struct request *origin,

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "common/process.h"
 #include "common/programs.h"
 #include "common/text.h"
 #include "daemon/capture/requirements.h"
@@ -81,20 +82,19 @@ static char *find_allocator(u32 pid)
 {
     static const char *const names[] = {"/libjemalloc", "/libtcmalloc", "/libmimalloc",
                                         "/libc.so",     "/libc-2",      "/ld-musl"};
-    scoped(memory) char *maps_path = xasprintf("/proc/%u/maps", pid), *line = NULL;
+    scoped(memory) char *maps_path = xasprintf("/proc/%u/maps", pid);
     scoped(file) FILE *maps = fopen(maps_path, "re");
     char *found = NULL;
     size_t best = COUNT_OF(names);
-    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
-        const char *name = strrchr(line, '/');
+    scoped(maps_line) struct maps_line line = {0};
+    while (maps && maps_line_read(&line, maps)) {
+        const char *name = strrchr(line.path, '/');
         for (size_t i = 0; name && i < best; i++) {
             if (!text_starts_with(name, names[i]))
                 continue;
             best = i;
             free(found);
-            char *end = NULL;
-            unsigned long start = strtoul(line, &end, 16);
-            found = xasprintf("/proc/%u/map_files/%lx-%lx", pid, start, strtoul(end + 1, NULL, 16));
+            found = xasprintf("/proc/%u/map_files/%lx-%lx", pid, line.start, line.end);
         }
     }
     return found;

@@ -16,6 +16,12 @@ static inline const u64 *sample_frames(const struct sample_record *sample)
     return (const u64 *)(sample + 1);
 }
 
+/* A runtime's frame means something only in its process. */
+static inline u64 code_key(u64 process, u64 frame)
+{
+    return mix(mix(0, process), frame);
+}
+
 /* Growing by steps would copy a large batch several times, each into fresh pages. Room that is not used costs nothing.
  */
 static inline void records_append(struct buffer *records, const struct record *record)

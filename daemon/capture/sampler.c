@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <signal.h>
 #include <sys/param.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -11,6 +10,7 @@
 
 #include "common/budget.h"
 #include "common/clock.h"
+#include "common/process.h"
 #include "daemon/capture/probes.h"
 #include "daemon/capture/records.h"
 #include "daemon/capture/requirements.h"
@@ -106,7 +106,7 @@ struct error *sampler_check_scope(const struct sampler_scope *scope)
             return error_new("%s is not a cgroup v2 directory; `findmnt -t cgroup2` shows where they are", *path);
     if (scope_takes(scope, TAKES_ALLOC) && scope->family == FAMILY_ANY)
         return error_new("allocations are followed in one program at a time; use `fprofctl record --kind alloc`");
-    if (scope->family != FAMILY_ANY && kill((pid_t)scope->family_pid, 0) && errno == ESRCH)
+    if (scope->family != FAMILY_ANY && process_is_gone(scope->family_pid))
         return error_new("no process has PID %u; `ps -e` lists those that run", scope->family_pid);
     return NULL;
 }

@@ -41,7 +41,7 @@ static void set_clock(struct drain *drain)
     struct itimerspec ticks = {timespec_from_ns(TICK), timespec_from_ns(next)};
     timerfd_settime(drain->clock, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &ticks, NULL);
     /* The two clocks run alike, so this changes only when one is set. */
-    drain->boot_time = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
+    drain->boot_time = clock_boot_time();
 }
 
 struct error *drain_open(struct sampler *sampler, struct timers *timers, int control, const sigset_t *signals,

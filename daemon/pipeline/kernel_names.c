@@ -4,8 +4,6 @@
 #include "common/text.h"
 #include "daemon/capture/requirements.h"
 
-#define KERNEL_MODULE "[kernel]"
-
 enum {
     OFFSET_BITS = 20,
     FIXED_MAX = 1 << 16,
@@ -48,7 +46,7 @@ static uint32_t store_symbol(struct kernel_names *names, char *text, char *plus)
 uint32_t kernel_location(struct kernel_names *names, u64 frame, bool is_return_address)
 {
     if (names->are_hidden)
-        return store_add_placeholder(names->store, ORIGIN_KERNEL, KERNEL_MODULE, "[kernel]");
+        return store_add_placeholder(names->store, ORIGIN_KERNEL, KERNEL_MODULE, KERNEL_MODULE);
     u64 address = kernel_frame_address(frame) - is_return_address;
     uint32_t id = id_map_get(&names->fixed, address);
     if (id || (id = id_map_get(&names->loadable, frame - is_return_address)))
@@ -66,7 +64,7 @@ uint32_t kernel_location(struct kernel_names *names, u64 frame, bool is_return_a
         sampler_note_kernel_image(names->sampler, address);
     id = plus && plus > text && (is_fixed || !has_changed)
              ? store_symbol(names, text, plus)
-             : store_add_placeholder(names->store, ORIGIN_KERNEL, KERNEL_MODULE, "[unknown]");
+             : store_add_placeholder(names->store, ORIGIN_KERNEL, KERNEL_MODULE, UNKNOWN_FUNCTION);
     if (id)
         id_map_set(is_fixed ? &names->fixed : &names->loadable, is_fixed ? address : frame - is_return_address, id);
     return id;

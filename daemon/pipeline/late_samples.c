@@ -159,13 +159,13 @@ static bool read_memory(void *context, void *to, u64 address, u64 size)
 static bool is_news(void *context, u64 frame)
 {
     struct late_samples *late = context;
-    return !id_map_get(&late->noted, mix(mix(0, process_key(&late->finished.sample.task)), frame));
+    return !id_map_get(&late->noted, code_key(process_key(&late->finished.sample.task), frame));
 }
 
 static void take_note(void *context, struct code_record *note)
 {
     struct late_samples *late = context;
-    id_map_set(&late->noted, mix(mix(0, note->process), note->frame), 1);
+    id_map_set(&late->noted, code_key(note->process, note->frame), 1);
     buffer_append(late->notes, note, note->record.size);
 }
 

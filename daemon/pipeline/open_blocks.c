@@ -19,7 +19,7 @@ struct open_block {
 static struct open_block *block_for(struct open_blocks *blocks, enum sample_kind kind, const char *program,
                                     int64_t time)
 {
-    int64_t slot_start = time - time % FINE_SLOT;
+    int64_t slot_start = slot_floor(time, TIER_FINE);
     uint64_t key = hash_string(program, (uint64_t)slot_start + kind);
     uint32_t place = id_map_intern(&blocks->place_of_key, key, (uint32_t)blocks->all.count + 1);
     if (place > blocks->all.count) {
@@ -67,7 +67,7 @@ void open_blocks_write(struct open_blocks *blocks, struct store_writer *store, i
             block->row = store_put_block(store, &key, &block->builder, block->row);
             block->written_samples = block->builder.samples.count;
         }
-        if (now - now % FINE_SLOT != block->slot_start || is_large(block)) {
+        if (slot_floor(now, TIER_FINE) != block->slot_start || is_large(block)) {
             block_builder_cleanup(&block->builder);
             continue;
         }

@@ -180,7 +180,7 @@ struct error *recorder_open(struct sampler *sampler, struct storage *storage, in
     recorder->committed_time = started;
     TRY(this_boot_read(&recorder->boot));
     recorder->retention = *retention;
-    recorder->boot_time = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
+    recorder->boot_time = clock_boot_time();
     recorder->start = (struct run_start){recorder->boot.host, recorder->boot.id, started, period, cpus};
     restore_storage(recorder);
     commit_somewhere(recorder, &(struct checkpoint){.time = started});

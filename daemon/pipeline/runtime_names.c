@@ -6,7 +6,6 @@
 
 /* Samples on their way may need the generation before, so there are two. */
 #define GENERATION_AGE_MAX MINUTE
-#define UNKNOWN_FUNCTION "[unknown]"
 
 enum {
     HIDDEN = UINT32_MAX,
@@ -64,7 +63,7 @@ void runtime_names_add(struct runtime_names *names, const struct code_record *re
     uint32_t fresh = (uint32_t)(notes->records.count / sizeof(u64)) + 1;
     if (record->generation == names->generation && !notes->records.count)
         names->began = clock_now(CLOCK_MONOTONIC);
-    if (id_map_intern(&notes->place_of_code, mix(mix(0, record->process), record->frame), fresh) == fresh)
+    if (id_map_intern(&notes->place_of_code, code_key(record->process, record->frame), fresh) == fresh)
         records_append(&notes->records, &record->record);
 }
 
@@ -85,7 +84,7 @@ static const struct code_record *find_note(const struct runtime_names *names, u6
 {
     for (u32 age = 0; age < 2; age++) {
         const struct notes *notes = &names->notes[(names->generation + age) % 2];
-        uint32_t place = id_map_get(&notes->place_of_code, mix(mix(0, process), frame));
+        uint32_t place = id_map_get(&notes->place_of_code, code_key(process, frame));
         if (place)
             return (const void *)(notes->records.at + (place - 1) * sizeof(u64));
     }
@@ -155,7 +154,7 @@ static uint32_t name_frame(struct runtime_names *names, u64 process, u64 frame)
 
 uint32_t runtime_location(struct runtime_names *names, u64 process, u64 frame)
 {
-    u64 key = mix(mix(0, process), frame);
+    u64 key = code_key(process, frame);
     uint32_t id = id_map_get(&names->location_of_frame, key);
     if (!id && (id = name_frame(names, process, frame))) {
         if (names->location_of_frame.count >= LOCATIONS_MAX)
@@ -163,6 +162,6 @@ uint32_t runtime_location(struct runtime_names *names, u64 process, u64 frame)
         id_map_set(&names->location_of_frame, key, id);
     }
     if (!id)
-        return store_add_placeholder(names->store, ORIGIN_INTERPRETED, UNKNOWN_FUNCTION, UNKNOWN_FUNCTION);
+        return store_add_placeholder(names->store, ORIGIN_INTERPRETED, UNKNOWN_MODULE, UNKNOWN_FUNCTION);
     return id == HIDDEN ? 0 : id;
 }

@@ -90,7 +90,7 @@ static void add_native_frame(struct stacks *stacks, struct epoch_stacks *table, 
 {
     uint32_t module = id_map_get(&stacks->module_of_table, frame_owner(frame));
     uint32_t id = module ? store_find_location(stacks->store, module, frame_offset(frame))
-                         : store_add_placeholder(stacks->store, ORIGIN_NATIVE, "[unknown]", "[unknown]");
+                         : store_add_placeholder(stacks->store, ORIGIN_NATIVE, UNKNOWN_MODULE, UNKNOWN_FUNCTION);
     if (module && !id)
         vector_push(&stacks->blanks, {frame, table, (uint32_t)table->locations.count});
     vector_push(&table->locations, id);
@@ -101,7 +101,7 @@ static uint32_t jit_location(struct stacks *stacks, u64 frame)
     const char *name = string_pool_text(stacks->jit_names, (uint32_t)jit_frame_value(frame));
     name = *name ? name : UNNAMED_JIT;
     uint64_t key = hash_string(name, 0);
-    uint32_t module = generated_module(&stacks->generated, stacks->store, ORIGIN_JIT, "[jit]"),
+    uint32_t module = generated_module(&stacks->generated, stacks->store, ORIGIN_JIT, JIT_MODULE),
              id = store_find_location(stacks->store, module, key);
     if (id)
         return id;

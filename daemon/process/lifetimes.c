@@ -1,22 +1,17 @@
 #include "daemon/process/lifetimes.h"
 
-#include <signal.h>
+#include "common/process.h"
 
 static bool is_young(int64_t started)
 {
     return clock_now(CLOCK_BOOTTIME) - started < BRIEF_LIFE;
 }
 
-static bool is_gone(uint32_t pid)
-{
-    return kill((pid_t)pid, 0) && errno == ESRCH;
-}
-
 bool lifetimes_add(struct lifetimes *lifetimes, const struct task_identity *task)
 {
     if (!task->pid || !is_young((int64_t)task->started))
         return false;
-    if (is_gone(task->pid))
+    if (process_is_gone(task->pid))
         return true;
     if (!id_map_get(&lifetimes->watched, task->pid))
         vector_push(&lifetimes->young, {task->pid, (int64_t)task->started});
@@ -28,7 +23,7 @@ void lifetimes_check(struct lifetimes *lifetimes, struct store_writer *store)
 {
     for (size_t i = lifetimes->young.count; i--;) {
         struct young_process *process = &lifetimes->young.at[i];
-        bool is_brief = is_gone(process->pid) && is_young(process->started);
+        bool is_brief = process_is_gone(process->pid) && is_young(process->started);
         if (is_brief)
             store_mark_brief(store, process->pid, process->started);
         if (is_brief || !is_young(process->started)) {

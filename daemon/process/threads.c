@@ -37,7 +37,7 @@ struct error *this_boot_read(struct this_boot *out)
 static const char *keep(struct threads_of_epoch *known, char *text)
 {
     scoped(memory) char *owned = text;
-    return string_pool_copy(&known->strings, owned, strlen(owned));
+    return string_pool_keep(&known->strings, owned);
 }
 
 void threads_add_cgroup(struct threads_of_epoch *known, const struct cgroup_record *record)

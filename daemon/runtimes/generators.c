@@ -1,8 +1,7 @@
 #include "daemon/runtimes/generators.h"
 
-#include <signal.h>
-
 #include "common/clock.h"
+#include "common/process.h"
 #include "daemon/runtimes/runtime.h"
 
 /* A process is met again after this: it may have loaded a runtime since, or have been replaced by an exec. */
@@ -67,7 +66,7 @@ void generators_sweep(struct generators *generators)
     generators->failures = 0;
     for (size_t i = generators->listed.count; i--;) {
         struct listed_generator *listed = &generators->listed.at[i];
-        if (listed->until < now || (kill(listed->pid, 0) && errno == ESRCH)) {
+        if (listed->until < now || process_is_gone((uint32_t)listed->pid)) {
             sampler_remove_runtime(generators->sampler, listed->key);
             vector_remove(&generators->listed, listed);
         }

@@ -94,7 +94,7 @@ void jit_names_free(struct jit_names *names)
 /* /tmp is anyone's, and keeps the maps of earlier holders of a PID. */
 static bool is_its_own(int fd, enum source source, const struct task_identity *task)
 {
-    int64_t started = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME) + (int64_t)task->started;
+    int64_t started = clock_boot_time() + (int64_t)task->started;
     struct stat file;
     return !fstat(fd, &file) && file.st_size <= formats[source]->size_max &&
            timespec_to_ns(file.st_mtim) >= started - FILE_TIME_SLACK;

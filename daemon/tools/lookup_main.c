@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "common/process.h"
 #include "common/text.h"
 #include "daemon/process/vdso.h"
 #include "daemon/tools/debug_sources.h"
@@ -118,21 +119,16 @@ static struct error *look_in_file(struct lookup *lookup, const char *path, enum 
     return name_chosen(lookup, fd, real, kind);
 }
 
-/* A line of /proc/PID/maps: `START-END RIGHTS OFFSET DEVICE INODE PATH`. */
-static struct error *look_in_mapping(struct lookup *lookup, char *line)
+static struct error *look_in_mapping(struct lookup *lookup, struct maps_line *line)
 {
-    struct sighting sighting = {.users = {lookup->sources.pid, lookup->sources.pid, 0}};
-    sighting.range.start = strtoul(line, &line, 16);
-    sighting.range.end = strtoul(line + 1, &line, 16);
-    bool is_code = line[3] == 'x';
-    sighting.range.offset = strtoul(line + strlen(" r-xp"), &line, 16);
-    sighting.version.inode = strtoul(strchrnul(line + 1, ' '), &line, 10);
-    char *path = line + strspn(line, " ");
-    *strchrnul(path, '\n') = 0;
+    struct sighting sighting = {.users = {lookup->sources.pid, lookup->sources.pid, 0},
+                                .range = {.start = line->start, .end = line->end, .offset = line->offset},
+                                .version.inode = line->inode};
+    char *path = line->path;
     if (text_ends_with(path, " (deleted)"))
         *strrchr(path, ' ') = 0;
     bool is_vdso = !strcmp(path, "[vdso]");
-    if (!is_code || (*path != '/' && !is_vdso) || !choose(lookup, sighting.range))
+    if (!line->is_code || (*path != '/' && !is_vdso) || !choose(lookup, sighting.range))
         return NULL;
     struct opened_file file;
     TRY(is_vdso ? vdso_open(&file) : opener_open_mapped(&lookup->sources.opener, &sighting, path, &file));
@@ -155,8 +151,9 @@ static struct error *look_in_process(struct lookup *lookup, const char *pid)
         return error_new("no process has PID %s; for one that has gone, give its file and an offset", pid);
     if (!maps)
         return error_new("cannot read %s: %s; try as root", path, strerror(errno));
-    for (char line[PATH_MAX + 128]; fgets(line, sizeof(line), maps);)
-        TRY(look_in_mapping(lookup, line));
+    scoped(maps_line) struct maps_line line = {0};
+    while (maps_line_read(&line, maps))
+        TRY(look_in_mapping(lookup, &line));
     return NULL;
 }
 
@@ -178,8 +175,8 @@ static struct error *run(struct lookup *lookup, const char *mode, const char *ta
                             : look_in_process(lookup, target));
     vector_each (position, &lookup->positions)
         if (!position->is_answered)
-            put_frame(&lookup->output, position->index, "", &(struct source_frame){"[unknown]", "", "", .file = ""},
-                      false);
+            put_frame(&lookup->output, position->index, "",
+                      &(struct source_frame){UNKNOWN_FUNCTION, "", "", .file = ""}, false);
     flush_output(&lookup->output);
     return fflush(stdout) || ferror(stdout) ? error_errno("cannot pass on the frames") : NULL;
 }

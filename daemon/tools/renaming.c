@@ -42,7 +42,7 @@ struct error *stored_modules_read(const char *database, struct stored_modules *o
         TRY(read_names(store, stored, &lacks_files));
         const char **texts[] = {&module->name, &module->path, &module->build_id, &module->layout};
         for (size_t i = 0; i < COUNT_OF(texts); i++)
-            *texts[i] = string_pool_copy(&out->strings, *texts[i], strlen(*texts[i]));
+            *texts[i] = string_pool_keep(&out->strings, *texts[i]);
         if (!lacks_files || !module->content_hash || !*module->path) {
             vector_free(&stored->names);
             out->all.count--;

@@ -11,6 +11,7 @@
 #include <sys/uio.h>
 
 #include "common/clock.h"
+#include "common/process.h"
 #include "daemon/worker/opener.h"
 
 /* An O_PATH descriptor: until it is known to be a regular file, really opening it could block or work a device. */
@@ -99,13 +100,12 @@ static int open_marked(const struct open_request *request, const char *name)
     if (!maps)
         return -1;
     int fd = -1;
-    for (char line[2 * PATH_SIZE], *rest; fd < 0 && fgets(line, sizeof(line), maps);) {
-        line[strcspn(line, "\n")] = 0;
-        const char *path = strchr(line, '/');
+    scoped(maps_line) struct maps_line line = {0};
+    while (fd < 0 && maps_line_read(&line, maps)) {
+        const char *path = strchr(line.path, '/');
         if (!path || strcmp(basename(path), name) != 0)
             continue;
-        struct code_range range = {.start = strtoul(line, &rest, 16)};
-        range.end = strtoul(rest + 1, NULL, 16);
+        struct code_range range = {.start = line.start, .end = line.end};
         int found = find_in_mappings(pid, &range);
         fd = found < 0 ? open_own(request, path) : open_if_own(request, found);
     }

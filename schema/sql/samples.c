@@ -1,6 +1,5 @@
 /* `samples(since, until)`. Conditions on times and owners narrow the scan; SQLite still checks each row. */
 #include <math.h>
-#include <sys/param.h>
 
 #include "common/hash.h"
 #include "common/time_text.h"
@@ -95,13 +94,11 @@ static int plan_samples(sqlite3_index_info *info)
 static struct error *read_owner(struct session *session, uint32_t id, enum column column, int64_t *number,
                                 const char **text)
 {
-    struct thread thread;
-    struct process process;
-    TRY(store_thread(session->store, id, &thread));
-    TRY(store_process(session->store, thread.process, &process));
-    const char *texts[] = {thread.name,      thread.program, thread.user, thread.unit,
-                           thread.container, thread.cgroup,  process.host};
-    *number = column == PID ? process.pid : column == TID ? thread.tid : thread.uid;
+    struct owner owner;
+    TRY(store_owner(session->store, id, &owner));
+    const char *texts[] = {owner.thread.name,      owner.thread.program, owner.thread.user, owner.thread.unit,
+                           owner.thread.container, owner.thread.cgroup,  owner.process.host};
+    *number = column == PID ? owner.process.pid : column == TID ? owner.thread.tid : owner.thread.uid;
     *text = column >= COMM ? texts[column - COMM] : NULL;
     return NULL;
 }
@@ -145,11 +142,6 @@ static int64_t from_seconds(double seconds)
     return (int64_t)fmax(fmin(seconds * SECOND, 9e18), 0);
 }
 
-static void narrow(struct window *window, struct window other)
-{
-    *window = (struct window){MAX(window->since, other.since), MIN(window->until, other.until)};
-}
-
 /* A value of another type is left to SQLite's rules of comparison. */
 static void add_condition(struct samples *samples, struct store_query *query, const char *step, sqlite3_value *value)
 {
@@ -159,8 +151,8 @@ static void add_condition(struct samples *samples, struct store_query *query, co
         /* The edge of a window would clip a wait. */
         int64_t time = from_seconds(sqlite3_value_double(value)),
                 margin = query->kinds & KIND_BIT(KIND_OFFCPU) ? FINE_SLOT : BLOCK_TIME_UNIT;
-        narrow(&query->window,
-               (struct window){step[1] == '<' ? INT64_MIN : time - margin, step[1] == '>' ? INT64_MAX : time + margin});
+        query->window = window_overlap(query->window, (struct window){step[1] == '<' ? INT64_MIN : time - margin,
+                                                                      step[1] == '>' ? INT64_MAX : time + margin});
     } else if (column >= COMM && type == SQLITE_TEXT) {
         vector_push(&samples->conditions, {column, 0, xstrdup((const char *)sqlite3_value_text(value))});
     } else if (column != TIME && column < COMM && type == SQLITE_INTEGER) {
@@ -212,7 +204,7 @@ static struct error *start_samples(struct cursor *cursor, const char *plan, sqli
     }
     struct window asked = ALL_TIME;
     TRY(error_wrap(time_parse_window(since, until, cursor->session->now, &asked.since, &asked.until), "samples()"));
-    narrow(&query.window, asked);
+    query.window = window_overlap(query.window, asked);
     query.wants_thread = wants_thread;
     query.visit = take_block;
     query.context = samples;

@@ -69,7 +69,7 @@ struct error *store_answer(struct store_reader *store, const struct store_query 
     TRY(prepare(sqlite, sql, &rows));
     for (int column = 0; column < sqlite3_column_count(rows); column++) {
         const char *name = sqlite3_column_name(rows, column);
-        vector_push(&out->columns, string_pool_copy(&out->texts, name, strlen(name)));
+        vector_push(&out->columns, string_pool_keep(&out->texts, name));
     }
     scoped(vector) struct buffer text = {0};
     int result = SQLITE_OK;

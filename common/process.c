@@ -1,0 +1,32 @@
+#include "common/process.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool process_is_gone(uint32_t pid)
+{
+    return kill((pid_t)pid, 0) && errno == ESRCH;
+}
+
+/* `START-END RIGHTS OFFSET DEVICE INODE PATH` */
+bool maps_line_read(struct maps_line *line, FILE *maps)
+{
+    if (getline(&line->text, &line->capacity, maps) <= 0)
+        return false;
+    char *at = line->text;
+    line->start = strtoul(at, &at, 16);
+    line->end = strtoul(at + 1, &at, 16);
+    line->is_code = at[3] == 'x';
+    line->offset = strtoul(at + strlen(" r-xp"), &at, 16);
+    line->inode = strtoul(strchrnul(at + 1, ' '), &at, 10);
+    line->path = at + strspn(at, " ");
+    *strchrnul(line->path, '\n') = 0;
+    return true;
+}
+
+void maps_line_cleanup(struct maps_line *line)
+{
+    free(line->text);
+}

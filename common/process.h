@@ -1,0 +1,21 @@
+/* What the kernel tells of another process. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+bool process_is_gone(uint32_t pid);
+
+/* A line of /proc/PID/maps. It starts zeroed. */
+struct maps_line {
+    uint64_t start, end, offset, inode;
+    bool is_code;
+    char *path; /* within `text`; "" if there is none, and it may end in " (deleted)" */
+    char *text;
+    size_t capacity;
+};
+
+/* False after the last. */
+bool maps_line_read(struct maps_line *line, FILE *maps);
+void maps_line_cleanup(struct maps_line *line);
