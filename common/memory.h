@@ -14,7 +14,7 @@ void *xmemdup(const void *memory, size_t size) LINKED_AS(xmemdup) __attribute__(
 char *xstrdup(const char *text) LINKED_AS(xstrdup) __attribute__((returns_nonnull, malloc));
 char *xasprintf(const char *format, ...) LINKED_AS(xasprintf) __attribute__((returns_nonnull, format(printf, 1, 2)));
 
-/* For a brief job with large tables: page faults, and misses of the TLB, took a third of a large query. */
+/* For a brief job with large tables: page faults, and misses of the TLB, would take a third of a large query. */
 void memory_use_huge_pages(void);
 
 /* The row of that name, which must be there, in a table whose rows have a `name`. */

@@ -99,8 +99,8 @@ static void delete_unused_functions(struct database *db)
         sql_run(db, "DELETE FROM files WHERE id = ?", VALUES(INT(unused.at[--unused.count])));
 }
 
-/* Coarse blocks refer only to the rows with TID 0, which stand for whole processes. Returns how many went. */
-static size_t expire_threads(struct database *db, int64_t oldest_fine, int64_t oldest)
+/* Coarse blocks refer only to the rows with TID 0, which stand for whole processes. True if any went. */
+static bool expire_threads(struct database *db, int64_t oldest_fine, int64_t oldest)
 {
     scoped(vector) VECTOR(uint32_t) processes = {0};
     scoped(rows) sqlite3_stmt *rows =
@@ -113,7 +113,7 @@ static size_t expire_threads(struct database *db, int64_t oldest_fine, int64_t o
     vector_each (process, &processes)
         sql_run(db, "DELETE FROM processes WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM threads WHERE process = ?1)",
                 VALUES(INT(*process)));
-    return processes.count;
+    return processes.count > 0;
 }
 
 /* True if any row went. Those that are found only by reading all the others are swept less often. */

@@ -88,7 +88,6 @@ struct error *store_list_locations(struct store_reader *store, uint32_t module, 
 
 /* One stretch of sampling. */
 struct run {
-    const char *host;
     struct window window; /* to its last commit */
     int64_t period;       /* between one CPU's samples */
     uint32_t cpus;

@@ -8,18 +8,16 @@
 
 struct error *store_runs(struct store_reader *store, struct window window, struct runs *out)
 {
-    scoped(rows) sqlite3_stmt *rows =
-        sql_start(&store->db,
-                  "SELECT host, since, until, period, cpus, taken, runs.id FROM runs JOIN boots ON boots.id = boot"
-                  " WHERE until >= ? AND since < ? ORDER BY since",
-                  VALUES(INT(window.since), INT(window.until)));
+    scoped(rows) sqlite3_stmt *rows = sql_start(
+        &store->db,
+        "SELECT since, until, period, cpus, taken, id FROM runs WHERE until >= ? AND since < ? ORDER BY since",
+        VALUES(INT(window.since), INT(window.until)));
     while (sql_next(&store->db, rows))
-        vector_push(out, {kept_text(store, rows, 0),
-                          {column_number(rows, 1), column_number(rows, 2)},
-                          column_number(rows, 3),
-                          column_id(rows, 4),
-                          (uint64_t)column_number(rows, 5),
-                          column_id(rows, 6)});
+        vector_push(out, {{column_number(rows, 0), column_number(rows, 1)},
+                          column_number(rows, 2),
+                          column_id(rows, 3),
+                          (uint64_t)column_number(rows, 4),
+                          column_id(rows, 5)});
     return database_failure(&store->db);
 }
 

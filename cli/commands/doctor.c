@@ -124,16 +124,12 @@ static struct cell read_ailment(const void *context, size_t row, unsigned column
 
 static struct error *show(const struct request *request, struct diagnosis *diagnosis)
 {
-    static const struct column columns[] = {
-        {"SAMPLES", "samples", CELL_COUNT, SAMPLES, read_ailment},
-        {"SHARE", NULL, CELL_PERCENT, SHARE, read_ailment},
-        {"PROBLEM", "problem", CELL_TEXT, PROBLEM, read_ailment},
-        {"MODULE", "module", CELL_TEXT, MODULE, read_ailment},
-        {NULL, "path", CELL_TEXT, PATH, read_ailment},
-        {"FIX", "fix", CELL_TEXT, FIX, read_ailment},
-    };
     struct report *report = &diagnosis->report;
-    memcpy(vector_extend(&report->columns, COUNT_OF(columns)), columns, sizeof(columns));
+    ADD_COLUMNS(report, {"SAMPLES", "samples", CELL_COUNT, SAMPLES, read_ailment},
+                {"SHARE", NULL, CELL_PERCENT, SHARE, read_ailment},
+                {"PROBLEM", "problem", CELL_TEXT, PROBLEM, read_ailment},
+                {"MODULE", "module", CELL_TEXT, MODULE, read_ailment}, {NULL, "path", CELL_TEXT, PATH, read_ailment},
+                {"FIX", "fix", CELL_TEXT, FIX, read_ailment});
     report->rows_key = "rows";
     report->row_count = MIN(diagnosis->ailments.count, AILMENTS_SHOWN);
     report->context = diagnosis;

@@ -122,21 +122,15 @@ static struct error *show_frames(const struct request *request, struct lookup *l
                               : spell_position(lookup, frame->index);
     }
     vector_sort(&lookup->frames, compare_frames);
-    static const struct column columns[] = {
-        {NULL, "index", CELL_ID, INDEX, read_field},
-        {"ADDRESS", "address", CELL_TEXT, POSITION, read_field},
-        {"MODULE", "module", CELL_TEXT, MODULE, read_field},
-        {NULL, "name", CELL_TEXT, NAME, read_field},
-        {NULL, "instance", CELL_TEXT, INSTANCE, read_field},
-        {NULL, "linkage_name", CELL_TEXT, LINKAGE_NAME, read_field},
-        {NULL, "file", CELL_TEXT, SOURCE, read_field},
-        {NULL, "line", CELL_ID, LINE, read_field},
-        {NULL, "inlined", CELL_ID, INLINED, read_field},
-        {"FRAME", NULL, CELL_TEXT, DESCRIPTION, read_field},
-    };
     scoped(report) struct report report = {
         .rows_key = "rows", .row_count = lookup->frames.count, .context = lookup, .keeps_long_lines = true};
-    memcpy(vector_extend(&report.columns, COUNT_OF(columns)), columns, sizeof(columns));
+    ADD_COLUMNS(&report, {NULL, "index", CELL_ID, INDEX, read_field},
+                {"ADDRESS", "address", CELL_TEXT, POSITION, read_field},
+                {"MODULE", "module", CELL_TEXT, MODULE, read_field}, {NULL, "name", CELL_TEXT, NAME, read_field},
+                {NULL, "instance", CELL_TEXT, INSTANCE, read_field},
+                {NULL, "linkage_name", CELL_TEXT, LINKAGE_NAME, read_field},
+                {NULL, "file", CELL_TEXT, SOURCE, read_field}, {NULL, "line", CELL_ID, LINE, read_field},
+                {NULL, "inlined", CELL_ID, INLINED, read_field}, {"FRAME", NULL, CELL_TEXT, DESCRIPTION, read_field});
     return pipeline_render(request, &report);
 }
 

@@ -12,7 +12,7 @@ struct status {
     enum sync_result sync;
     struct daemon_report daemon;
     struct store_usage usage;
-    struct run last_run; /* zero if there is none; without its host */
+    struct run last_run; /* zero if there is none */
     uint64_t taken, lost;
     struct losses losses;
     struct string_pool reasons;
@@ -37,7 +37,6 @@ static struct error *status_read(struct status *status)
         status->taken += run->taken;
         if (run->id > status->last_run.id)
             status->last_run = *run;
-        status->last_run.host = "";
     }
     vector_each (loss, &status->losses) {
         status->lost += loss->count;
@@ -209,8 +208,8 @@ static struct error *run_status(struct request *request, int *exit_status __attr
     describe_tiers(&report, &status.usage);
     if (status.losses.count)
         buffer_put(&report.heading, "\n");
-    vector_push(&report.columns, {"LOST", "count", CELL_COUNT, false, read_loss});
-    vector_push(&report.columns, {"REASON", "reason", CELL_TEXT, true, read_loss});
+    ADD_COLUMNS(&report, {"LOST", "count", CELL_COUNT, false, read_loss},
+                {"REASON", "reason", CELL_TEXT, true, read_loss});
     return pipeline_render(request, &report);
 }
 

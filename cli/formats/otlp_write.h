@@ -1,10 +1,7 @@
-/* OpenTelemetry's profiles signal, which is not stable yet: this is `v1development` as of OTLP_VERSION. */
+/* OpenTelemetry's profiles signal, which is not stable yet: `v1development` as of opentelemetry-proto 1.10.0. */
 #pragma once
 
 #include "cli/formats/exports.h"
-
-/* Of opentelemetry-proto. */
-#define OTLP_VERSION "1.10.0"
 
 /*
  * Appends an ExportProfilesServiceRequest, whose bytes are also a ProfilesData. It takes what pprof_encode does. The

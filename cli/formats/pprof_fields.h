@@ -8,8 +8,6 @@ enum {
     PPROF_LOCATION = 4,
     PPROF_FUNCTION = 5,
     PPROF_STRING = 6,
-    PPROF_DROP_FRAMES = 7,
-    PPROF_KEEP_FRAMES = 8,
     PPROF_TIME = 9,
     PPROF_DURATION = 10,
     PPROF_PERIOD_TYPE = 11,
@@ -33,7 +31,6 @@ enum {
     PPROF_LABEL_KEY = 1,
     PPROF_LABEL_TEXT = 2,
     PPROF_LABEL_NUMBER = 3,
-    PPROF_LABEL_UNIT = 4,
 };
 
 enum {

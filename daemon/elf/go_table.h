@@ -6,7 +6,6 @@
 enum go_function_flag {
     GO_FLAG_TOP_FRAME = 1, /* the root of its stack */
     GO_FLAG_SP_WRITE = 2,  /* moves the stack pointer in ways that its steps do not describe */
-    GO_FLAG_ASSEMBLY = 4,
 };
 
 /* A value for each stretch of a function's code. */

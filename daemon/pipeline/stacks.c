@@ -141,7 +141,6 @@ static const char *reason_to_wait(enum leaf leaf)
 
 static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const struct sample_record *sample)
 {
-
     const u64 *frames = sample_frames(sample);
     u32 first = count_own_frames(stacks, sample);
     for (u32 i = sample->depth; i-- > first;) {

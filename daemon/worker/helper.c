@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "common/programs.h"
@@ -40,7 +40,7 @@ static struct error *start(struct helper *helper)
     TRY(error);
     helper->pid = pid;
     footprint_add_helper(pid);
-    helper->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    helper->pidfd = pidfd_open(pid, 0);
     helper->channel = take_fd(&ours);
     return NULL;
 }
@@ -67,7 +67,7 @@ struct error *helper_call(struct helper *helper, const struct buffer *request, i
 void helper_stop(struct helper *helper)
 {
     if (helper->pidfd >= 0) {
-        syscall(SYS_pidfd_send_signal, helper->pidfd, SIGKILL, NULL, 0);
+        pidfd_send_signal(helper->pidfd, SIGKILL, NULL, 0);
         /* One that is stuck in a filesystem dies later, and is collected with some other. */
         poll(&(struct pollfd){.fd = helper->pidfd, .events = POLLIN}, 1, EXIT_WAIT_MS);
         while (waitpid(-1, NULL, WNOHANG) > 0)

@@ -31,7 +31,7 @@ static void describe_layout(const struct elf_file *file, char *layout)
     }
 }
 
-static struct error *inspect(int fd, bool skips_table, struct buffer *reply)
+static void inspect(int fd, bool skips_table, struct buffer *reply)
 {
     struct file_facts facts;
     memset(&facts, 0, sizeof(facts));
@@ -53,7 +53,6 @@ static struct error *inspect(int fd, bool skips_table, struct buffer *reply)
     }
     put_struct(reply, &facts);
     buffer_append(reply, built.words.at, built.words.count * sizeof(*built.words.at));
-    return NULL;
 }
 
 static int ask_for_file(void *context __attribute__((unused)), const char *path, unsigned attempt)
@@ -103,7 +102,7 @@ static struct error *name(struct open_files *files, struct reader *in, int fd, s
     return NULL;
 }
 
-static struct error *forget(struct open_files *files, struct reader *in)
+static void forget(struct open_files *files, struct reader *in)
 {
     struct open_file *file = find_open(files, (uint32_t)read_uleb(in));
     if (file) {
@@ -111,7 +110,6 @@ static struct error *forget(struct open_files *files, struct reader *in)
         vector_remove(files, file);
         malloc_trim(0);
     }
-    return NULL;
 }
 
 static void serve(struct open_files *files, const struct message *request, struct buffer *reply)
@@ -119,9 +117,13 @@ static void serve(struct open_files *files, const struct message *request, struc
     struct reader in = message_reader(request);
     uint8_t type = read_u8(&in);
     buffer_uleb(reply, REPLY_DONE);
-    scoped(error) struct error *error = type == ASK_INSPECT ? inspect(request->fd, read_uleb(&in), reply)
-                                        : type == ASK_NAMES ? name(files, &in, request->fd, reply)
-                                                            : forget(files, &in);
+    scoped(error) struct error *error = NULL;
+    if (type == ASK_INSPECT)
+        inspect(request->fd, read_uleb(&in), reply);
+    else if (type == ASK_NAMES)
+        error = name(files, &in, request->fd, reply);
+    else
+        forget(files, &in);
     if (error) {
         reply->count = 0;
         buffer_uleb(reply, REPLY_FAILED);

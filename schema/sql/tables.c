@@ -77,7 +77,6 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 
 static int step_cursor(sqlite3_vtab_cursor *base)
 {
-
     return report(base->pVtab, table_of(base)->kind->next((struct cursor *)base));
 }
 
