@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "cli/commands/command.h"
+#include "cli/commands/output.h"
 #include "cli/commands/source_file.h"
 #include "cli/render/listing_report.h"
 #include "common/text.h"
@@ -212,7 +213,7 @@ struct error *annotate_show(const struct pipeline *pipeline, const char *functio
         add_section(&annotation, section);
     scoped(report) struct report report = {0};
     report_listing(&report, &annotation.view);
-    return pipeline_render(pipeline->request, &report);
+    return output_render(pipeline->request, &report);
 }
 
 static struct error *run_annotate(struct request *request, int *status __attribute__((unused)))

@@ -1,5 +1,6 @@
 #include "cli/commands/command.h"
 #include "cli/commands/comparison.h"
+#include "cli/commands/output.h"
 
 static struct error *check_diff(const struct request *request)
 {
@@ -25,7 +26,7 @@ static struct error *run_diff(struct request *request, int *status __attribute__
     shown.is_tree = is_tree;
     scoped(report) struct report report = {0};
     report_diff(&report, &shown);
-    return pipeline_render(request, &report);
+    return output_render(request, &report);
 }
 
 const struct command diff_command = {

@@ -3,6 +3,7 @@
 #include "cli/analysis/ailments.h"
 #include "cli/commands/command.h"
 #include "cli/commands/daemon_program.h"
+#include "cli/commands/output.h"
 #include "cli/commands/pipeline.h"
 #include "cli/formats/database.h"
 #include "common/text.h"
@@ -136,7 +137,7 @@ static struct error *show(const struct request *request, struct diagnosis *diagn
     report->keeps_long_lines = true;
     if (report->row_count)
         buffer_put(&report->heading, "\n");
-    return pipeline_render(request, report);
+    return output_render(request, report);
 }
 
 static struct error *run_doctor(struct request *request, int *status __attribute__((unused)))

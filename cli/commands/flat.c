@@ -1,4 +1,5 @@
 #include "cli/commands/command.h"
+#include "cli/commands/output.h"
 #include "cli/commands/pipeline.h"
 
 const struct view flat_view = {

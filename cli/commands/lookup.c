@@ -3,7 +3,7 @@
 
 #include "cli/commands/command.h"
 #include "cli/commands/daemon_program.h"
-#include "cli/commands/pipeline.h"
+#include "cli/commands/output.h"
 #include "common/reader.h"
 #include "common/string_pool.h"
 
@@ -131,7 +131,7 @@ static struct error *show_frames(const struct request *request, struct lookup *l
                 {NULL, "linkage_name", CELL_TEXT, LINKAGE_NAME, read_field},
                 {NULL, "file", CELL_TEXT, SOURCE, read_field}, {NULL, "line", CELL_ID, LINE, read_field},
                 {NULL, "inlined", CELL_ID, INLINED, read_field}, {"FRAME", NULL, CELL_TEXT, DESCRIPTION, read_field});
-    return pipeline_render(request, &report);
+    return output_render(request, &report);
 }
 
 static struct error *run_lookup(struct request *request, int *status)

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "cli/render/screen.h"
 #include "schema/control.h"
 
 const char *output_target(const struct request *request)
@@ -68,4 +69,29 @@ struct error *output_write(const struct request *request, const struct buffer *b
     TRY(output_open(&output, request));
     fwrite(bytes->at, 1, bytes->count, output.file);
     return output_commit(&output);
+}
+
+bool is_untrimmed_on_terminal(const struct request *request)
+{
+    return !request->has_trim && request->format->is_for_people && screen_is_terminal();
+}
+
+void trim_for_terminal(struct request *request)
+{
+    if (!is_untrimmed_on_terminal(request))
+        return;
+    request->trim.min_percent = 0.5;
+    request->trim.folds_long_chains = true;
+}
+
+struct error *output_render(const struct request *request, const struct report *report)
+{
+    if (request->screen) {
+        request->format->write(report, request->screen);
+        return NULL;
+    }
+    struct screen screen;
+    screen_open(&screen, request->format->is_for_people && !request->no_pager);
+    request->format->write(report, &screen);
+    return screen_close(&screen);
 }

@@ -48,11 +48,5 @@ void pipeline_filter(struct pipeline *pipeline);
 struct error *pipeline_find_centre(struct pipeline *pipeline, uint32_t *centre);
 void pipeline_rearrange(struct pipeline *pipeline, uint32_t centre);
 
-bool is_untrimmed_on_terminal(const struct request *request);
-/* For a tree that a person is about to read, and who set no bounds: the hot path should be on the first screen. */
-void trim_for_terminal(struct request *request);
-
 #define NO_ROW_LEFT "no row is that heavy; lower --min-percent or --min-count"
 #define NOTHING_LEFT "each filter matches something, but together they match nothing; leave one out"
-
-struct error *pipeline_render(const struct request *request, const struct report *report);

@@ -1,4 +1,5 @@
 #include "cli/commands/command.h"
+#include "cli/commands/output.h"
 #include "cli/commands/pipeline.h"
 #include "cli/render/spans_report.h"
 
@@ -14,7 +15,7 @@ static struct error *run_spans(struct request *request, int *status __attribute_
     struct spans_view view = {{.profile = &pipeline.profile, .query = &pipeline.query}, &spans};
     scoped(report) struct report report = {0};
     report_spans(&report, &view, request->format->is_for_people);
-    return pipeline_render(request, &report);
+    return output_render(request, &report);
 }
 
 const struct command spans_command = {

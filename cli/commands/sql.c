@@ -1,7 +1,6 @@
 #include "cli/commands/command.h"
-#include "cli/commands/pipeline.h"
+#include "cli/commands/output.h"
 #include "cli/formats/database.h"
-#include "cli/formats/database_owners.h"
 #include "cli/render/answer_report.h"
 
 enum {
@@ -25,19 +24,11 @@ static struct error *read_query(const char *argument, struct buffer *out)
 
 static struct error *ask(const struct request *request, const char *sql, struct answer *out)
 {
-    const struct selection *selection = &request->query.selection;
-    enum sync_result sync;
-    scoped(store_reader) struct store_reader *store = NULL;
-    TRY(database_input_open(request->inputs.at[0], &sync, &store));
-    if (sync == SYNC_NO_REPLY)
-        TRY(database_input_state_age(store, request->inputs.at[0]));
-    scoped(thread_choice) struct thread_choice choice = {0};
-    TRY(thread_choice_start(&choice, store, selection));
-    struct store_query scope = {selection->kind->stored, selection->window, .wants_thread = thread_choice_wants,
-                                .context = &choice};
-    selection_pids(selection, &scope.pid);
-    TRY(store_answer(store, &scope, sql, out));
-    return take(&choice.error);
+    scoped(selected_database) struct selected_database database = {0};
+    TRY(database_select(&database, request->inputs.at[0], &request->query.selection));
+    struct store_query scope = thread_choice_query(&database.choice);
+    TRY(store_answer(database.store, &scope, sql, out));
+    return take(&database.choice.error);
 }
 
 static struct error *run_sql(struct request *request, int *status __attribute__((unused)))
@@ -49,7 +40,7 @@ static struct error *run_sql(struct request *request, int *status __attribute__(
     scoped(answer_view) struct answer_view view = {.answer = &answer};
     scoped(report) struct report report = {0};
     report_answer(&report, &view);
-    return pipeline_render(request, &report);
+    return output_render(request, &report);
 }
 
 static struct error *check_sql(const struct request *request)

@@ -1,7 +1,7 @@
 #include <sys/param.h>
 
 #include "cli/commands/command.h"
-#include "cli/commands/pipeline.h"
+#include "cli/commands/output.h"
 #include "cli/formats/database.h"
 #include "cli/render/numbers.h"
 #include "common/text.h"
@@ -210,7 +210,7 @@ static struct error *run_status(struct request *request, int *exit_status __attr
         buffer_put(&report.heading, "\n");
     ADD_COLUMNS(&report, {"LOST", "count", CELL_COUNT, false, read_loss},
                 {"REASON", "reason", CELL_TEXT, true, read_loss});
-    return pipeline_render(request, &report);
+    return output_render(request, &report);
 }
 
 static struct error *check_status(const struct request *request)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/commands/command.h"
+#include "cli/commands/output.h"
 #include "cli/commands/pipeline.h"
 #include "cli/commands/recorder.h"
 #include "cli/commands/staged_file.h"
@@ -71,7 +72,7 @@ static struct error *run_threads(struct request *request, int *status)
     view.profile = &pipeline.profile;
     scoped(report) struct report report = {0};
     report_threads(&report, &view, (uint32_t)request->record.pid);
-    return pipeline_render(request, &report);
+    return output_render(request, &report);
 }
 
 const struct command threads_command = {

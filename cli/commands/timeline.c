@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "cli/commands/command.h"
+#include "cli/commands/output.h"
 #include "cli/commands/pipeline.h"
 #include "cli/render/screen.h"
 #include "cli/render/timeline_report.h"
@@ -57,7 +58,7 @@ struct error *timeline_show(struct request *request, size_t steps, bool shows_re
         timeline_spread(&pipeline.profile, grid);
     timeline_fill(&timeline, profile, grid);
     (is_chart ? report_chart_bars : report_timeline_points)(&report, &view);
-    return pipeline_render(request, &report);
+    return output_render(request, &report);
 }
 
 static struct error *run_timeline(struct request *request, int *status __attribute__((unused)))

@@ -1,4 +1,5 @@
 #include "cli/commands/command.h"
+#include "cli/commands/output.h"
 #include "cli/commands/pipeline.h"
 
 static struct error *run_tree(struct request *request, int *status __attribute__((unused)))

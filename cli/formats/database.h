@@ -1,6 +1,7 @@
 /* fprof's own databases as an input. */
 #pragma once
 
+#include "cli/formats/database_owners.h"
 #include "cli/formats/inputs.h"
 #include "schema/control.h"
 #include "schema/store_reader.h"
@@ -10,8 +11,14 @@ struct error *database_input_open_as_is(const char *path, struct store_reader **
 /* The same, once a running fprofd has committed. */
 struct error *database_input_open(const char *path, enum sync_result *sync, struct store_reader **out);
 
-/* For when fprofd has not replied. */
-struct error *database_input_state_age(struct store_reader *store, const char *path);
+struct selected_database {
+    struct store_reader *store;
+    struct thread_choice choice;
+};
+
+/* Opens it and starts the choice. Says how old the data is if fprofd does not reply. */
+struct error *database_select(struct selected_database *database, const char *path, const struct selection *selection);
+void selected_database_cleanup(struct selected_database *database);
 
 struct error *database_input_read(const struct input *input, const struct query *query, struct profile *profile);
 /* From the start of the first run to the end of the last; since >= until if there is none. */

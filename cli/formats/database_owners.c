@@ -150,6 +150,15 @@ bool thread_choice_wants(void *context, uint32_t thread)
     return *verdict == WANTED;
 }
 
+struct store_query thread_choice_query(struct thread_choice *choice)
+{
+    const struct selection *selection = choice->selection;
+    struct store_query query = {selection->kind->stored, selection->window, .wants_thread = thread_choice_wants,
+                                .context = choice};
+    selection_pids(selection, &query.pid);
+    return query;
+}
+
 void thread_choice_cleanup(struct thread_choice *choice)
 {
     id_map_free(&choice->earlier_holders);

@@ -18,4 +18,6 @@ struct error *thread_choice_start(struct thread_choice *choice, struct store_rea
                                   const struct selection *selection);
 /* Serves as a store_query's `wants_thread`. */
 bool thread_choice_wants(void *context, uint32_t thread);
+/* For all that is selected, with the choice as its context. */
+struct store_query thread_choice_query(struct thread_choice *choice);
 void thread_choice_cleanup(struct thread_choice *choice);

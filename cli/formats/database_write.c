@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "cli/formats/database.h"
-#include "cli/formats/database_owners.h"
 #include "cli/formats/group_labels.h"
 #include "common/hash.h"
 #include "common/radix_sort.h"
@@ -16,19 +15,13 @@ enum {
 static struct error *copy_input(const char *path, const struct selection *selection, struct store_writer *to,
                                 uint64_t *copied)
 {
-    scoped(store_reader) struct store_reader *store = NULL;
-    enum sync_result sync;
-    TRY(database_input_open(path, &sync, &store));
-    if (sync == SYNC_NO_REPLY)
-        TRY(database_input_state_age(store, path));
-    scoped(thread_choice) struct thread_choice choice = {0};
-    TRY(thread_choice_start(&choice, store, selection));
+    scoped(selected_database) struct selected_database database = {0};
+    TRY(database_select(&database, path, selection));
+    struct store_query query = thread_choice_query(&database.choice);
     /* Allocations come with their frees, so that the copy serves both kinds. */
-    struct store_query query = {selection->kind->stored | (kind_is_heap(selection->kind) ? KIND_BIT(KIND_FREE) : 0),
-                                selection->window, .wants_thread = thread_choice_wants, .context = &choice};
-    selection_pids(selection, &query.pid);
-    TRY(store_copy(store, &query, to, copied));
-    return take(&choice.error);
+    query.kinds |= kind_is_heap(selection->kind) ? KIND_BIT(KIND_FREE) : 0;
+    TRY(store_copy(database.store, &query, to, copied));
+    return take(&database.choice.error);
 }
 
 struct error *database_write_copy(const struct inputs *inputs, const struct selection *selection, const char *path)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "cli/render/coverage_text.h"
 #include "cli/render/numbers.h"
 #include "common/time_text.h"
 

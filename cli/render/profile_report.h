@@ -1,36 +1,7 @@
-/* The heading, facts and columns that the views of a profile share. */
+/* The reports of `flat`, `tree`, `stacks` and `ps`. */
 #pragma once
 
-#include "cli/analysis/query.h"
-#include "cli/analysis/rows.h"
-#include "cli/render/report.h"
-
-struct profile_view {
-    const struct profile *profile;
-    const struct query *query;
-    struct rows rows;
-    bool is_cut_short; /* by a limit that the user did not set */
-};
-
-/* How people are shown a weight. */
-enum cell_type amount_type(const struct coverage *coverage, const struct kind *kind);
-/* One line: the window, the samples, and what is missing. */
-void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection);
-/* As --since and --until would take it. */
-void describe_window(struct buffer *out, const struct coverage *coverage, struct window window);
-/* Sets that heading, the same as facts, and the view as the context. */
-void start_report(struct report *report, const struct profile_view *view, const char *rows_key);
-/* A row's self and total, for JSON and CSV. */
-void add_value_keys(struct report *report);
-/* A column's reader, whose argument is SORT_SELF or SORT_TOTAL. */
-struct cell read_share(const void *context, size_t row, unsigned which);
-
-/* Shows people a row's weight, as a time, a size or a count. */
-struct column amount_column(const struct report *report, enum sort_key which);
-
-/* For rows that are frames: what comes before a view's own columns, and what comes after. */
-void start_code_report(struct report *report, const struct profile_view *view, bool is_tree);
-void finish_code_report(struct report *report, const struct profile_view *view);
+#include "cli/render/profile_columns.h"
 
 /* Each fills an empty report, which then points at the view. */
 void report_flat(struct report *report, const struct profile_view *view);

@@ -94,11 +94,6 @@ static struct cell read_box(const void *context, size_t row, unsigned field)
     return (struct cell){.number = field == BOX_DEPTH ? rows->rows.at[row].depth : (int64_t)box->key};
 }
 
-static struct cell read_samples(const void *view, size_t row, unsigned argument __attribute__((unused)))
-{
-    return (struct cell){.number = (int64_t)((const struct profile_view *)view)->rows.at[row].total.count};
-}
-
 static void start_figures(struct report *report, struct tree_view *view)
 {
     const struct profile_view *later = &view->sides.later;
@@ -115,7 +110,7 @@ static void start_figures(struct report *report, struct tree_view *view)
                     {kind_is_heap(kind)                    ? "ALLOCATIONS"
                      : later->profile->coverage.is_untimed ? NULL
                                                            : "SAMPLES",
-                     NULL, CELL_COUNT, 0, read_samples},
+                     NULL, CELL_COUNT, SORT_TOTAL, read_count},
                     {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share});
     else
         ADD_COLUMNS(report, {"", NULL, CELL_BAR, SORT_TOTAL, read_share});

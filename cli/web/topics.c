@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "cli/commands/annotate.h"
+#include "cli/commands/output.h"
 #include "cli/commands/timeline.h"
 #include "cli/formats/database.h"
 #include "cli/render/spans_report.h"
@@ -63,7 +64,7 @@ static struct error *answer_chart(struct subject *subject, const char *detail UN
     report_spans_for_chart(&report, &view);
     if (spans.count == CHART_SPANS)
         log_line("These are the longest calls; a shorter window shows more.");
-    return pipeline_render(request, &report);
+    return output_render(request, &report);
 }
 
 /* With no limit, the light rows are folded. */
@@ -81,7 +82,7 @@ static struct error *answer_flat(struct subject *subject, struct trim trim)
     add_frame_keys(&report);
     if (trim.limit && pipeline.rows.count == trim.limit)
         log_line("These are the heaviest rows; --focus finds others.");
-    return pipeline_render(&subject->request, &report);
+    return output_render(&subject->request, &report);
 }
 
 static struct error *answer_treemap(struct subject *subject, const char *detail UNUSED)
@@ -103,7 +104,7 @@ static struct error *answer_table(struct subject *subject, const char *detail UN
     scoped(report) struct report report = {0};
     report_diff(&report, &view);
     add_frame_keys(&report);
-    return pipeline_render(&subject->request, &report);
+    return output_render(&subject->request, &report);
 }
 
 static struct error *load_tree(struct subject *subject)
@@ -118,7 +119,7 @@ static struct error *show_tree_rows(struct subject *subject, const struct tree_r
                                                .rows = rows};
     scoped(report) struct report report = {0};
     describe(&report, &view);
-    return pipeline_render(&subject->request, &report);
+    return output_render(&subject->request, &report);
 }
 
 static struct error *answer_flame(struct subject *subject, const char *zoom)

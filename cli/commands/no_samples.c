@@ -1,0 +1,60 @@
+#include "cli/commands/no_samples.h"
+
+#include "cli/formats/database.h"
+#include "cli/render/coverage_text.h"
+
+static struct error *append_stored_window(const struct pipeline *pipeline, struct buffer *out)
+{
+    struct window stored = pipeline->profile.coverage.imported;
+    vector_each (input, &pipeline->inputs) {
+        struct window extent = NO_TIME;
+        if (input_is_database(input))
+            TRY(database_input_extent(input->path, &extent));
+        stored = window_join(stored, extent);
+    }
+    if (stored.since < stored.until)
+        describe_window(out, &pipeline->profile.coverage, stored);
+    return NULL;
+}
+
+static struct error *explain_missing_kind(const struct request *request, unsigned stored)
+{
+    const struct kind *asked = request->query.selection.kind, *other = kinds;
+    while (other[1].name && !(other->stored & stored))
+        other++;
+    return error_new("%s has no samples of --kind %s, but has %s; to get them, use `fprofctl record --kind %s`%s",
+                     request->inputs.at[0], asked->name, other->name, asked->recorded_as,
+                     kind_is_heap(asked) ? "" : ", or set `kind` in fprofd.conf");
+}
+
+struct error *explain_no_samples(const struct pipeline *pipeline)
+{
+    const struct request *request = pipeline->request;
+    const struct coverage *coverage = &pipeline->profile.coverage;
+    const struct selection *selection = &request->query.selection;
+    bool has_window = coverage_has_window(coverage);
+    scoped(vector) struct buffer text = {0};
+    if (coverage->stored_kinds && !(coverage->stored_kinds & selection->kind->stored))
+        return explain_missing_kind(request, coverage->stored_kinds);
+    if (coverage->stored_kinds && kind_is_snapshot(selection->kind) && !selection->conditions.count)
+        return error_new("no sampled allocation was live then; see --kind alloc, or give another --until");
+    if (selection->conditions.count && (has_window || !(pipeline->all_know & KNOWS_TIMES))) {
+        vector_each (condition, &selection->conditions)
+            buffer_printf(&text, " --%s %s", condition->selector->name, condition->text);
+        if (has_window) {
+            buffer_put(&text, " from ");
+            describe_window(&text, coverage, coverage->window);
+        }
+        return error_new("no samples match%s; `fprofctl ps` lists what used the CPU", buffer_text(&text));
+    }
+    if (request->query.keeps_samples && !request->query.steps && !has_window && input_is_database(pipeline->inputs.at))
+        return error_new(
+            "no samples with their times are left in that window; `fprofctl status` shows how far back they go");
+    if (coverage->lost)
+        return error_new("every sample in the window was lost; `fprofctl status` says why");
+    TRY(append_stored_window(pipeline, &text));
+    if (text.count && (request->since || request->until))
+        return error_new("no samples in that window; the data runs from %s, so widen --since and --until",
+                         buffer_text(&text));
+    return error_new("%s holds no samples; try again once something has used the CPU", request->inputs.at[0]);
+}

@@ -1,0 +1,313 @@
+#include "cli/formats/database_blocks.h"
+
+#include <sys/param.h>
+
+#include "cli/formats/database_frames.h"
+#include "cli/formats/database_sums.h"
+#include "common/hash.h"
+#include "common/radix_sort.h"
+
+/* Where a block's node went in the profile. */
+struct placement {
+    uint32_t turn; /* in which this holds */
+    uint32_t node;
+    uint32_t chain;    /* of its location; 0 until known */
+    uint32_t function; /* the innermost there */
+    bool incomplete;
+};
+
+struct reading {
+    struct store_reader *store;
+    const struct query *query;
+    struct profile *profile;
+    struct thread_choice *choice;
+    const struct scan_result *result;
+    struct id_table groups; /* by thread; a group is 1 + its node */
+    struct id_table thread_frames;
+    struct frame_cache frames;
+    struct place_sums sums;
+    VECTOR(struct placement) placements;
+    uint32_t turn; /* goes up with each block, and each group in it */
+    /* Blocks repeat each other's stacks, and a hash is much cheaper than a walk down a large tree. Like a stack's id in
+     * the daemon, its 64 bits alone decide. */
+    VECTOR(uint64_t) hashes;      /* of the paths to the block's nodes */
+    struct id_map ends;           /* by group and path: 1 + twice the profile's stack, + 1 if the stack is incomplete */
+    VECTOR(uint32_t) sample_ends; /* the same for each of `sorted` */
+    VECTOR(uint32_t) path;
+    struct keyed_list sorted;
+};
+
+static void reading_cleanup(struct reading *reading)
+{
+    id_table_cleanup(&reading->groups);
+    id_table_cleanup(&reading->thread_frames);
+    frame_cache_cleanup(&reading->frames);
+    place_sums_cleanup(&reading->sums);
+    vector_free(&reading->placements);
+    vector_free(&reading->hashes);
+    id_map_free(&reading->ends);
+    vector_free(&reading->sample_ends);
+    vector_free(&reading->path);
+    vector_free(&reading->sorted);
+}
+
+static bool wants_thread(void *context, uint32_t thread)
+{
+    return thread_choice_wants(((struct reading *)context)->choice, thread);
+}
+
+static struct error *find_group(struct reading *reading, uint32_t thread, uint32_t *out)
+{
+    *out = ROOT_NODE;
+    if (!reading->query->splits.count)
+        return NULL;
+    uint32_t *group = id_table_slot(&reading->groups, thread);
+    if (!*group) {
+        struct owner owner;
+        TRY(store_owner(reading->store, thread, &owner));
+        *group = 1 + split_node(&reading->query->splits, &owner, reading->profile);
+    }
+    *out = *group - 1;
+    return NULL;
+}
+
+enum marker {
+    NO_MARKER,
+    NO_ROOT,
+    SMALL_CALLS
+};
+
+static struct error *find_marker(struct reading *reading, const struct block *block, uint32_t node, enum marker *out)
+{
+    struct location stored;
+    struct module module;
+    struct function function;
+    TRY(store_location(reading->store, block_place(block, node).location, &stored));
+    TRY(store_module(reading->store, stored.module, &module));
+    *out = NO_MARKER;
+    if (module.origin != ORIGIN_MARKER)
+        return NULL;
+    TRY(store_function_name(reading->store, stored.frames->function, &function));
+    *out = strcmp(function.name, MARKER_SMALL_CALLS) ? NO_ROOT : SMALL_CALLS;
+    return NULL;
+}
+
+static struct error *find_chain(struct reading *reading, const struct block *block, uint32_t node, uint32_t *chain)
+{
+    uint32_t id = block->nodes.at[node].location;
+    return block->places.count ? frame_cache_place(&reading->frames, block->places.at[id], chain)
+                               : frame_cache_chain(&reading->frames, id, chain);
+}
+
+/* Climbs from the leaf to the first node already placed under this group, then places the rest on the way back. */
+static struct error *place_stack(struct reading *reading, const struct block *block, uint32_t leaf, uint32_t group,
+                                 uint32_t *end)
+{
+    struct placement *placements = reading->placements.at;
+    uint32_t *path = reading->path.at, top = leaf;
+    size_t length = 0;
+    for (; top != NO_NODE && placements[top].turn != reading->turn; top = block->nodes.at[top].parent) {
+        placements[top].chain =
+            block->places.count ? 0 : frame_cache_peek(&reading->frames, block->nodes.at[top].location);
+        path[length++] = top;
+    }
+    uint32_t node = top == NO_NODE ? group : placements[top].node;
+    uint32_t function = top == NO_NODE ? 0 : placements[top].function;
+    enum marker at_root = NO_MARKER;
+    if (top == NO_NODE && length)
+        TRY(find_marker(reading, block, path[length - 1], &at_root));
+    bool incomplete = top == NO_NODE ? at_root == NO_ROOT : placements[top].incomplete;
+    while (length--) {
+        struct placement *place = &placements[path[length]];
+        if (reading->query->grouping) {
+            if (!place->chain)
+                TRY(find_chain(reading, block, path[length], &place->chain));
+            for (const struct chain_link *link = &reading->frames.chains.at[place->chain]; link->frame; link++) {
+                node = function ? query_enter(reading->query, reading->profile, node, link->frame,
+                                              link->function == function)
+                                : profile_child(reading->profile, node, link->frame);
+                function = link->function;
+            }
+        }
+        *place = (struct placement){reading->turn, node, place->chain, function, incomplete};
+    }
+    *end = 1 + 2 * profile_stack_at(reading->profile, node) + incomplete;
+    return NULL;
+}
+
+/* By group and then in the tree's own order, so that placing them moves through memory in one direction. */
+static struct error *sort_samples(struct reading *reading, const struct block *block)
+{
+    struct window sampled = NO_TIME;
+    reading->sorted.count = 0;
+    struct keyed *item = vector_extend(&reading->sorted, block->samples.count);
+    vector_each (sample, &block->samples) {
+        uint32_t group;
+        TRY(find_group(reading, sample->thread, &group));
+        *item++ = (struct keyed){pair_key(group, sample->stack), (uint64_t)(sample - block->samples.at)};
+        sampled = window_join(sampled, (struct window){sample->time, sample->time + 1});
+    }
+    if (!block->places.count)
+        profile_cover(reading->profile, sampled);
+    radix_sort(&reading->sorted);
+    return NULL;
+}
+
+static struct error *keep_samples(struct reading *reading, const struct block *block)
+{
+    vector_each (sample, &block->samples) {
+        uint32_t *thread = id_table_slot(&reading->thread_frames, sample->thread);
+        if (!*thread) {
+            struct owner owner;
+            TRY(store_owner(reading->store, sample->thread, &owner));
+            *thread = thread_frame(&owner, reading->profile);
+        }
+        vector_push(&reading->profile->samples,
+                    {sample->time, query_weigh(reading->query, (struct tally){sample->count, sample->weight}).weight,
+                     DROPPED_NODE, *thread, sample->count});
+    }
+    return NULL;
+}
+
+/* Counts samples as selected, and returns their tally as the query weighs it. */
+static struct tally count_in(struct reading *reading, struct tally tally)
+{
+    tally = query_weigh(reading->query, tally);
+    if (reading->result->kind == KIND_FREE)
+        tally = (struct tally){-tally.count, (int64_t) - (uint64_t)tally.weight};
+    reading->profile->coverage.selected += tally.count;
+    return tally;
+}
+
+static struct error *add_summary(void *context, const struct summary_part *part, int64_t slot_start)
+{
+    struct reading *reading = context;
+    struct profile *profile = reading->profile;
+    uint32_t group = ROOT_NODE;
+    TRY(find_group(reading, part->thread, &group));
+    struct tally total = count_in(reading, part->total);
+    profile->coverage.incomplete += part->incomplete;
+    if (reading->query->keeps_samples)
+        vector_push(&profile->samples, {slot_start, total.weight, group, 0, total.count});
+    if (!reading->query->grouping) {
+        profile_add(profile, group, total);
+        return NULL;
+    }
+    tally_add(&profile->coverage.total, total);
+    return place_sums_add(&reading->sums, group, part);
+}
+
+/* Where no code is wanted, only a stack's root matters. */
+static void hash_paths(struct reading *reading, const struct block *block)
+{
+    vector_reserve(&reading->hashes, block->nodes.count);
+    uint64_t *hashes = reading->hashes.at, hash = 0;
+    bool wants_code = reading->query->grouping;
+    for (uint32_t node = 0; node < block->nodes.count; node++) {
+        uint32_t parent = block->nodes.at[node].parent;
+        struct place place = block_place(block, node);
+        if (parent == NO_NODE || parent != node - 1)
+            hash = parent == NO_NODE ? 1 : hashes[parent];
+        if (wants_code || parent == NO_NODE)
+            hash = hash_step(hash, pair_key(place.frames, place.location));
+        hashes[node] = hash;
+    }
+}
+
+static uint64_t end_key(const struct reading *reading, const struct keyed *sample)
+{
+    return hash_step(reading->hashes.at[(uint32_t)sample->key], sample->key >> 32);
+}
+
+/* A tree that is taken in parts is small, and its nodes do not last. */
+static struct error *place_samples(struct reading *reading, const struct block *block)
+{
+    enum {
+        LOOK_AHEAD = 16
+    };
+    bool remembers = !reading->profile->take_part;
+    const struct keyed *samples = reading->sorted.at;
+    vector_pad(&reading->placements, block->nodes.count);
+    vector_reserve(&reading->path, block->nodes.count);
+    vector_reserve(&reading->sample_ends, reading->sorted.count);
+    uint32_t *ends = reading->sample_ends.at;
+    if (remembers)
+        hash_paths(reading, block);
+    size_t count = reading->sorted.count;
+    memset(ends, 0, count * sizeof(*ends));
+    for (size_t i = 0; remembers && i < count; i++) {
+        id_map_prefetch(&reading->ends, end_key(reading, &samples[MIN(i + LOOK_AHEAD, count - 1)]));
+        if ((ends[i] = id_map_get(&reading->ends, end_key(reading, &samples[i]))))
+            __builtin_prefetch(&reading->profile->stacks.at[(ends[i] - 1) / 2]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        reading->turn += !i || samples[i].key >> 32 != samples[i - 1].key >> 32;
+        if (ends[i])
+            continue;
+        TRY(place_stack(reading, block, (uint32_t)samples[i].key, (uint32_t)(samples[i].key >> 32), &ends[i]));
+        if (remembers)
+            id_map_set(&reading->ends, end_key(reading, &samples[i]), ends[i]);
+    }
+    return NULL;
+}
+
+static struct error *fold_block(void *context, const struct block *block)
+{
+    struct reading *reading = context;
+    struct profile *profile = reading->profile;
+    TRY(sort_samples(reading, block));
+    TRY(place_samples(reading, block));
+    size_t first_kept = profile->samples.count;
+    if (reading->query->keeps_samples)
+        TRY(keep_samples(reading, block));
+
+    const uint32_t *end = reading->sample_ends.at;
+    vector_each (item, &reading->sorted) {
+        uint32_t stack = (*end - 1) / 2, is_incomplete = (*end++ - 1) % 2;
+        const struct sample *sample = &block->samples.at[item->value];
+        struct tally tally = count_in(reading, (struct tally){sample->count, sample->weight});
+        profile_add_to_stack(profile, stack, tally);
+        if (reading->query->keeps_samples)
+            profile->samples.at[first_kept + item->value].node = profile->stacks.at[stack].node;
+        profile->coverage.incomplete += is_incomplete ? tally.count : 0;
+        enum marker at_leaf = NO_MARKER;
+        if (block->places.count)
+            TRY(find_marker(reading, block, (uint32_t)item->key, &at_leaf));
+        profile->coverage.folded += at_leaf == SMALL_CALLS ? sample->count : 0;
+    }
+    profile_offer_part(profile);
+    return NULL;
+}
+
+struct error *database_blocks_fold(struct thread_choice *choice, const struct query *query, struct profile *profile,
+                                   struct scan_result *result)
+{
+    const struct selection *selection = &query->selection;
+    struct store_reader *store = choice->store;
+    scoped(reading) struct reading reading = {
+        .store = store,
+        .query = query,
+        .profile = profile,
+        .choice = choice,
+        .result = result,
+        .frames = {.store = store, .query = query, .profile = profile},
+    };
+    struct store_query scan = {
+        .kinds = selection->kind->stored,
+        .window = selection->window,
+        .wants_thread = selection->conditions.count ? wants_thread : NULL,
+        .visit = fold_block,
+        .context = &reading,
+        .needs_samples = query->keeps_samples && !query->steps,
+        .may_be_coarse = query->may_be_coarse,
+        .steps = query->steps,
+        .visit_summary = query->takes_sums ? add_summary : NULL,
+        .joins_owners = query->takes_sums && !query->splits.count && !query->keeps_samples,
+        .blocks = selection->blocks,
+    };
+    selection_pids(selection, &scan.pid);
+    TRY(store_scan(store, &scan, result));
+    TRY(take(&choice->error));
+    profile_cover(profile, result->summed);
+    return place_sums_name(&reading.sums, &reading.frames);
+}

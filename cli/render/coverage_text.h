@@ -1,0 +1,13 @@
+/* Words what a profile covers, for the heading of a report. */
+#pragma once
+
+#include "cli/analysis/profile.h"
+#include "cli/analysis/selection.h"
+#include "cli/render/report.h"
+
+/* How people are shown a weight. */
+enum cell_type amount_type(const struct coverage *coverage, const struct kind *kind);
+/* One line: the window, the samples, and what is missing. */
+void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection);
+/* As --since and --until would take it. */
+void describe_window(struct buffer *out, const struct coverage *coverage, struct window window);

@@ -1,0 +1,35 @@
+/* The heading, facts and columns that the views of a profile share. */
+#pragma once
+
+#include "cli/analysis/query.h"
+#include "cli/analysis/rows.h"
+#include "cli/render/report.h"
+
+struct profile_view {
+    const struct profile *profile;
+    const struct query *query;
+    struct rows rows;
+    bool is_cut_short; /* by a limit that the user did not set */
+};
+
+/* Sets the coverage as the heading, the same as facts, and the view as the context. */
+void start_report(struct report *report, const struct profile_view *view, const char *rows_key);
+/* A row's self and total, for JSON and CSV. */
+void add_value_keys(struct report *report);
+/* Columns' readers, whose argument is SORT_SELF or SORT_TOTAL. */
+struct cell read_share(const void *context, size_t row, unsigned which);
+struct cell read_count(const void *view, size_t row, unsigned which);
+struct cell read_weight(const void *view, size_t row, unsigned which);
+
+/* Shows people a row's weight, as a time, a size or a count. */
+struct column amount_column(const struct report *report, enum sort_key which);
+/* Shown only for the heap. */
+struct column allocations_column(const struct report *report, enum sort_key which);
+
+/* For rows that are frames: what comes before a view's own columns, and what comes after. */
+void start_code_report(struct report *report, const struct profile_view *view, bool is_tree);
+void finish_code_report(struct report *report, const struct profile_view *view);
+
+/* For rows that are the groups of --split, likewise. */
+void start_group_report(struct report *report, const struct profile_view *view);
+void add_group_columns(struct report *report, const struct split_list *list);
