@@ -70,6 +70,7 @@ def test_a_file_on_a_filesystem_that_stops_answering(cgroup, database, tmp_path)
                 harness.wait_until(lambda: any(file.stat().st_size for file in served.iterdir()), "the first record")
                 server.send_signal(signal.SIGSTOP)
                 cgroup.run(harness.workload("jitdump.c"), "elsewhere", cwd=tmp_path)
+                faults.synced(database)
                 leaves = {frames[-1] for frames, _ in harness.folded(database)}
         finally:
             server.kill()
