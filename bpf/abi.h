@@ -168,21 +168,27 @@ struct rule {
 
 /*
  * A table is an array of words, cut into chunks: the rules, then an index word for each bucket of code, then the rows.
- * A row is a rule's number times 256 plus its offset in the bucket. An index word is the place of the row that holds
- * at the bucket's first byte, times 256, plus the number of rows that follow in the bucket. Neither a rule nor a
- * bucket's rows straddle two chunks.
+ * A row is half a word: a code times 256 plus its offset in the bucket. The code counts back from its chunk's last word
+ * to one with a rule's number. An index word is the place, in half words, of the row that holds at the bucket's first
+ * byte, times 256, plus the number of rows that follow in the bucket. Neither a rule nor a bucket's rows straddle two
+ * chunks.
  */
 enum {
     BUCKET_SIZE = 256,
     RULE_WORDS = sizeof(struct rule) / 4,
     CHUNK_WORDS = 1000, /* with the kernel's own header, a chunk fits one page */
-    TABLE_WORDS_MAX = 1 << 24,
+    CHUNK_ROWS = 2 * CHUNK_WORDS,
+    CHUNK_CODES = 256,
+    ROW_PLACES = 1 << 24,
     CHUNKS_MAX = 32768,
     FILES_MAX = 8192,
 };
 
 struct chunk {
-    u32 words[CHUNK_WORDS];
+    union {
+        u32 words[CHUNK_WORDS];
+        u16 rows[CHUNK_ROWS];
+    };
 };
 
 struct chunk_key {

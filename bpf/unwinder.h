@@ -82,23 +82,23 @@ INLINE const u32 *table_words(struct unwind_host *host, u32 table, u32 place, u6
     return chunk && within <= CHUNK_WORDS - count ? &chunk->words[within] : 0;
 }
 
-/* The row of a bucket that holds at an offset, or 0: the row for rule 0, which is RULE_NONE. */
+/* The number of the rule that holds at an offset in a bucket, or 0, which is RULE_NONE. */
 SUBPROGRAM u32 search_bucket(struct unwind_host *host, u32 table, u32 index_word, u32 offset)
 {
     u32 place = index_word / BUCKET_SIZE;
-    const struct chunk *chunk = host ? find_chunk(host, (struct chunk_key){table, place / CHUNK_WORDS}) : 0;
-    u64 at = place % CHUNK_WORDS, last = at + index_word % BUCKET_SIZE;
+    const struct chunk *chunk = host ? find_chunk(host, (struct chunk_key){table, place / CHUNK_ROWS}) : 0;
+    u64 at = place % CHUNK_ROWS, last = at + index_word % BUCKET_SIZE;
     if (!chunk)
         return 0;
     UNROLLED
     for (u64 step = BUCKET_SIZE / 2; step; step /= 2) {
         u64 next = at + step;
         OPAQUE(next);
-        if (next <= last && next < CHUNK_WORDS && chunk->words[next] % BUCKET_SIZE <= offset)
+        if (next <= last && next < CHUNK_ROWS && chunk->rows[next] % BUCKET_SIZE <= offset)
             at = next;
     }
     OPAQUE(at);
-    return at < CHUNK_WORDS ? chunk->words[at] : 0;
+    return at < CHUNK_ROWS ? chunk->words[CHUNK_WORDS - 1 - chunk->rows[at] / BUCKET_SIZE] : 0;
 }
 
 INLINE const struct rule *search_table(struct unwind_host *host, const struct table *table, u64 offset)
@@ -109,8 +109,8 @@ INLINE const struct rule *search_table(struct unwind_host *host, const struct ta
     const u32 *index_word = table_words(host, table->id, table->index_at + (u32)bucket, 1);
     if (!index_word)
         return 0;
-    u32 row = search_bucket(host, table->id, *index_word, offset % BUCKET_SIZE);
-    return (const struct rule *)table_words(host, table->id, row / BUCKET_SIZE * RULE_WORDS, RULE_WORDS);
+    u32 number = search_bucket(host, table->id, *index_word, offset % BUCKET_SIZE);
+    return (const struct rule *)table_words(host, table->id, number * RULE_WORDS, RULE_WORDS);
 }
 
 /* A table's rows are far apart in memory, but the frames of real stacks repeat. */

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "daemon/unwind/packing.h"
 #include "daemon/unwind/sources.h"
 
 #ifdef ARCH_ARM64
@@ -69,68 +70,6 @@ static void infer_gaps(struct row_set *set)
     }
 }
 
-/* Takes rows in order, and closes each bucket once a row lies past it. */
-struct packer {
-    struct built_table *out;
-    u32 next_bucket; /* the one being filled, counted from the table's first */
-    u32 first_row;   /* its place; the row there holds at the bucket's first byte */
-};
-
-static void close_bucket(struct packer *packer)
-{
-    struct built_table *out = packer->out;
-    size_t count = out->words.count - packer->first_row;
-    if (packer->first_row % CHUNK_WORDS + count > CHUNK_WORDS) {
-        size_t moved = roundup(packer->first_row, CHUNK_WORDS);
-        vector_pad(&out->words, moved + count);
-        /* The first row may belong to the bucket before as well, so it is copied and stays. */
-        memmove(out->words.at + moved, out->words.at + packer->first_row, count * sizeof(u32));
-        packer->first_row = (u32)moved;
-    }
-    bool fits = out->words.count <= TABLE_WORDS_MAX;
-    out->words.at[out->table.index_at + packer->next_bucket++] = packer->first_row * BUCKET_SIZE + (u32)count - 1;
-    packer->first_row = (u32)out->words.count - 1;
-    if (!fits)
-        out->table.buckets = packer->next_bucket - 1;
-}
-
-static void pack_row(struct packer *packer, u32 offset, u32 rule)
-{
-    struct built_table *out = packer->out;
-    if (*vector_last(&out->words) / BUCKET_SIZE == rule)
-        return;
-    u32 bucket = offset / BUCKET_SIZE - out->table.first_bucket;
-    while (packer->next_bucket < MIN(bucket, out->table.buckets))
-        close_bucket(packer);
-    if (packer->next_bucket >= out->table.buckets)
-        return;
-    if (offset % BUCKET_SIZE == 0)
-        packer->first_row = (u32)out->words.count;
-    vector_push(&out->words, rule * BUCKET_SIZE + offset % BUCKET_SIZE);
-}
-
-static void pack(const struct row_set *set, struct built_table *out)
-{
-    u32 first_bucket = set->stretches.at[0].start / BUCKET_SIZE;
-    u32 buckets = MIN(vector_last(&set->stretches)->end / BUCKET_SIZE + 1 - first_bucket, TABLE_WORDS_MAX / 4);
-    out->table = (struct table){0, (u32)set->rules.count * RULE_WORDS, first_bucket, buckets, 0};
-    vector_reserve(&out->words, out->table.index_at + buckets + set->rows.count + set->stretches.count + CHUNK_WORDS);
-    vector_pad(&out->words, out->table.index_at + buckets + 1);
-    memcpy(out->words.at, set->rules.at, set->rules.count * sizeof(struct rule));
-
-    struct packer packer = {out, 0, (u32)out->words.count - 1};
-    vector_each (stretch, &set->stretches) {
-        const struct row *row = &set->rows.at[stretch->first_row];
-        for (u32 i = 0; i < stretch->row_count && row[i].offset < stretch->end; i++)
-            pack_row(&packer, row[i].offset, row[i].rule);
-        if (stretch == vector_last(&set->stretches) || stretch[1].start > stretch->end)
-            pack_row(&packer, stretch->end, 0);
-    }
-    while (packer.next_bucket < out->table.buckets)
-        close_bucket(&packer);
-    vector_pad(&out->words, roundup(out->words.count, CHUNK_WORDS));
-}
-
 void table_build(const struct elf_file *file, struct built_table *out)
 {
     *out = (struct built_table){0};
@@ -143,7 +82,7 @@ void table_build(const struct elf_file *file, struct built_table *out)
     infer_gaps(&set);
     row_set_sort(&set);
     if (set.stretches.count)
-        pack(&set, out);
+        table_pack(&set, out);
 }
 
 void built_table_cleanup(struct built_table *table)

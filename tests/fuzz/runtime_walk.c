@@ -39,8 +39,8 @@ static bool find_mapping(void *context __attribute__((unused)), u64 address, str
 static const struct chunk *find_chunk(void *context __attribute__((unused)),
                                       struct chunk_key key __attribute__((unused)))
 {
-    static const struct chunk chunk = {
-        {RULE_DIRECT | REG_FP << 8, 16, SAVED(SAVED_AT_CFA, -8), SAVED(SAVED_AT_CFA, -16), 0, 100 * BUCKET_SIZE}};
+    static const struct chunk chunk = {.words = {RULE_DIRECT | REG_FP << 8, 16, SAVED(SAVED_AT_CFA, -8),
+                                                 SAVED(SAVED_AT_CFA, -16), 0, 100 * BUCKET_SIZE}};
     return &chunk;
 }
 
