@@ -1,6 +1,7 @@
 #include "daemon/symbols/dwarf_frames.h"
 
 #include <dwarf.h>
+#include <malloc.h>
 #include <sys/param.h>
 
 #include "common/text.h"
@@ -19,7 +20,9 @@ struct function_source {
 };
 
 struct dwarf_frames {
-    struct dwarf_units *units;
+    struct dwarf_units *units; /* NULL once all that names need of them is in the two indexes */
+    struct line_index lines;
+    struct scope_index scopes;
     struct string_pool texts;
     VECTOR(struct function_source) functions;
     struct id_map function_ids; /* by the address of a DIE */
@@ -149,14 +152,13 @@ static void read_scope(struct dwarf_frames *dwarf, struct dwarf_unit *unit, stru
 void dwarf_frames_find(struct dwarf_frames *dwarf, struct name_cache *names, uint64_t address, bool names_outermost,
                        struct frame_list *frames)
 {
-    struct dwarf_unit *unit = dwarf_units_find(dwarf->units, address);
-    if (!unit)
-        return;
+    struct dwarf_unit *unit = dwarf->units ? dwarf_units_find(dwarf->units, address) : NULL;
+    struct line_table *lines = unit ? dwarf_unit_lines(unit) : NULL;
+    struct line_row row = line_index_find(lines ? line_table_index(lines) : &dwarf->lines, address);
     struct source_frame *frame = frame_list_add(frames);
-    struct line_table *lines = dwarf_unit_lines(unit);
-    if (lines)
-        line_table_find(lines, address, &frame->file, &frame->line);
-    struct scope_index *index = dwarf_unit_scopes(unit);
+    frame->file = string_pool_text(&dwarf->texts, row.file);
+    frame->line = row.line;
+    struct scope_index *index = unit ? dwarf_unit_scopes(unit) : &dwarf->scopes;
     struct range innermost;
     if (!range_index_find(&index->code, address, &innermost))
         return;
@@ -187,23 +189,46 @@ struct dwarf_frames *dwarf_frames_open(const struct elf_file *file, const char *
 
 void dwarf_frames_close(struct dwarf_frames *dwarf)
 {
-    dwarf_units_close(dwarf->units);
+    if (dwarf->units)
+        dwarf_units_close(dwarf->units);
+    line_index_cleanup(&dwarf->lines);
+    scope_index_cleanup(&dwarf->scopes);
     string_pool_free(&dwarf->texts);
     vector_free(&dwarf->functions);
     id_map_free(&dwarf->function_ids);
     free(dwarf);
 }
 
-static void read_unit(void *dwarf, struct dwarf_unit *unit)
+static void read_unit(void *context, struct dwarf_unit *unit)
 {
+    struct dwarf_frames *dwarf = context;
     struct scope_index *index = dwarf_unit_scopes(unit);
     vector_each (scope, &index->scopes)
         read_scope(dwarf, unit, scope);
+    scope_index_append(&dwarf->scopes, index);
+    vector_free(&index->scopes);
+    vector_free(&index->code);
+    struct line_table *lines = dwarf_unit_lines(unit);
+    if (lines)
+        line_table_merge_into(lines, &dwarf->lines);
+}
+
+/* What remains is a quarter of the size, and lies in a few blocks, so the rest can go back to the system. */
+static void shed_units(struct dwarf_frames *dwarf)
+{
+    dwarf_units_visit(dwarf->units, read_unit, dwarf);
+    dwarf_units_close(take(&dwarf->units));
+    id_map_free(&dwarf->function_ids);
+    line_index_seal(&dwarf->lines);
+    range_index_seal(&dwarf->scopes.code, NULL, NULL);
+    vector_shrink(&dwarf->scopes.scopes);
+    malloc_trim(0);
 }
 
 void dwarf_frames_rest(struct dwarf_frames *dwarf)
 {
-    if (dwarf->rests++ == RESTS_BEFORE_SHEDDING)
-        dwarf_units_shed_dies(dwarf->units, read_unit, dwarf);
-    dwarf_units_rest(dwarf->units);
+    if (dwarf->rests++ == RESTS_BEFORE_SHEDDING && dwarf_units_are_worth_reading_whole(dwarf->units))
+        shed_units(dwarf);
+    if (dwarf->units)
+        dwarf_units_rest(dwarf->units);
 }

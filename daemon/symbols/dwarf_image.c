@@ -93,17 +93,6 @@ bool dwarf_image_begin(struct dwarf_image *image)
     return image->dwarf;
 }
 
-void dwarf_image_keep_lines(struct dwarf_image *image)
-{
-    dwarf_end(take(&image->dwarf));
-    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
-        if (i != DEBUG_LINE && i != DEBUG_LINE_STR && i != DEBUG_STR) {
-            free(take(&image->inflated[i]));
-            image->sections[i] = reader_of(NULL, 0);
-        }
-    }
-}
-
 void dwarf_image_cleanup(struct dwarf_image *image)
 {
     dwarf_end(image->dwarf);

@@ -34,6 +34,4 @@ struct dwarf_image {
 void dwarf_image_load(struct dwarf_image *image, const struct elf_file *file, const char *suffix);
 /* Sets `dwarf`, or fails. Doing so again makes libdw forget all that it has read. */
 bool dwarf_image_begin(struct dwarf_image *image);
-/* Ends libdw, and frees every section that line tables do not need. */
-void dwarf_image_keep_lines(struct dwarf_image *image);
 void dwarf_image_cleanup(struct dwarf_image *image);

@@ -3,13 +3,12 @@
 
 #include <dwarf.h>
 #include <limits.h>
-#include <malloc.h>
 
 #include "daemon/symbols/debug_search.h"
 
 enum {
     SPLIT_FILES_MAX = 4096,
-    SHED_SIZE_MAX = 32 << 20,
+    WHOLE_SIZE_MAX = 32 << 20,
 };
 
 struct dwarf_file {
@@ -104,22 +103,14 @@ struct dwarf_units *dwarf_units_open(const struct elf_file *file, const char *pa
     return units;
 }
 
-static void drop_line_tables(struct dwarf_units *units)
-{
-    vector_each (table, &units->line_tables)
-        line_table_free(*table);
-    vector_free(&units->line_tables);
-    id_map_free(&units->line_table_ids);
-    units->main.line_bytes_read = 0;
-}
-
 void dwarf_units_close(struct dwarf_units *units)
 {
     vector_each (unit, &units->units) {
         scope_index_cleanup(&(*unit)->scopes);
         free(*unit);
     }
-    drop_line_tables(units);
+    vector_each (table, &units->line_tables)
+        line_table_free(*table);
     vector_each (file, &units->split_files) {
         close_file(*file);
         free(*file);
@@ -130,7 +121,9 @@ void dwarf_units_close(struct dwarf_units *units)
     vector_free(&units->code);
     vector_free(&units->code_units);
     vector_free(&units->units);
+    vector_free(&units->line_tables);
     id_map_free(&units->unit_ids);
+    id_map_free(&units->line_table_ids);
     free(units);
 }
 
@@ -264,25 +257,22 @@ struct dwarf_unit *dwarf_units_find(struct dwarf_units *units, uint64_t address)
     return get_code_unit(units, &units->code_units.at[found.value]);
 }
 
-void dwarf_units_shed_dies(struct dwarf_units *units, dwarf_unit_visitor *visit, void *context)
+bool dwarf_units_are_worth_reading_whole(struct dwarf_units *units)
 {
-    struct dwarf_image *image = &units->main.image;
-    if (!image->inflated[DEBUG_INFO] || reader_left(&image->sections[DEBUG_INFO]) > SHED_SIZE_MAX)
-        return;
-    vector_each (code, &units->code_units) {
-        struct dwarf_unit *unit = get_code_unit(units, code);
-        if (units->split_files.count) /* the size says nothing of theirs */
-            return;
-        if (unit)
-            visit(context, unit);
-    }
-    vector_each (unit, &units->units)
-        vector_free(&(*unit)->scopes.owners);
-    drop_line_tables(units);
-    id_map_free(&units->unit_ids);
-    dwarf_image_keep_lines(image);
-    close_file(&units->shared);
-    malloc_trim(0);
+    const struct dwarf_image *image = &units->main.image;
+    if (!image->inflated[DEBUG_INFO] || reader_left(&image->sections[DEBUG_INFO]) > WHOLE_SIZE_MAX)
+        return false;
+    /* The size says nothing of split files. */
+    for (size_t i = 0; i < units->code_units.count && !units->split_files.count; i++)
+        get_code_unit(units, &units->code_units.at[i]);
+    return !units->split_files.count;
+}
+
+void dwarf_units_visit(struct dwarf_units *units, dwarf_unit_visitor *visit, void *context)
+{
+    vector_each (code, &units->code_units)
+        if (get_code_unit(units, code))
+            visit(context, get_code_unit(units, code));
 }
 
 struct line_table *dwarf_unit_lines(struct dwarf_unit *unit)

@@ -15,11 +15,10 @@ void dwarf_units_close(struct dwarf_units *units);
 void dwarf_units_rest(struct dwarf_units *units);
 
 typedef void dwarf_unit_visitor(void *context, struct dwarf_unit *unit);
-/*
- * DIEs that had to be inflated are most of what a file costs in memory. Unless they are too many to read at once, this
- * visits every unit with code, for the caller to read its scopes, and then frees them. Scopes and lines remain.
- */
-void dwarf_units_shed_dies(struct dwarf_units *units, dwarf_unit_visitor *visit, void *context);
+/* Whether the DIEs had to be inflated, and so fill memory, and are few enough to read at once. */
+bool dwarf_units_are_worth_reading_whole(struct dwarf_units *units);
+/* Those with code. */
+void dwarf_units_visit(struct dwarf_units *units, dwarf_unit_visitor *visit, void *context);
 
 /* The unit whose code covers an address, or NULL. */
 struct dwarf_unit *dwarf_units_find(struct dwarf_units *units, uint64_t address);

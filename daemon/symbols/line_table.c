@@ -5,11 +5,7 @@
 #include <limits.h>
 #include <sys/param.h>
 
-#include "common/buffer.h"
-#include "daemon/symbols/range_index.h"
-
 enum {
-    STRETCH_SIZE = 128, /* bytes of program between checkpoints */
     FILES_MAX = 1 << 20,
 };
 
@@ -23,25 +19,14 @@ struct file_entries {
     VECTOR_FIELDS(struct file_entry);
 };
 
-struct row {
-    uint64_t address;
-    uint32_t file, line;
-};
-
-struct checkpoint {
-    struct row row;
-    uint32_t resume_at; /* in the program */
-} __attribute__((packed, aligned(4)));
-
 struct line_table {
     struct string_pool *paths;
     struct file_entries directories, files;
     struct reader program, operand_counts;
     uint8_t offset_size, instruction_size, line_range, opcode_base;
     int8_t line_base;
-    bool is_indexed;
-    struct range_index stretches;
-    VECTOR(struct checkpoint) checkpoints;
+    bool is_indexed, is_merged;
+    struct line_index index;
 };
 
 static const char *string_at(struct reader strings, uint64_t offset)
@@ -145,8 +130,7 @@ void line_table_free(struct line_table *table)
 {
     vector_free(&table->directories);
     vector_free(&table->files);
-    vector_free(&table->stretches);
-    vector_free(&table->checkpoints);
+    line_index_cleanup(&table->index);
     free(table);
 }
 
@@ -175,20 +159,24 @@ static void append_path(struct buffer *path, const char *more)
     }
 }
 
+static void join_path(struct line_table *table, struct file_entry *file)
+{
+    scoped(vector) struct buffer path = {0};
+    if (file->directory < table->directories.count) {
+        append_path(&path, table->directories.at[0].name);
+        append_path(&path, file->directory ? table->directories.at[file->directory].name : "");
+    }
+    append_path(&path, file->name);
+    file->path = string_pool_intern(table->paths, buffer_text(&path));
+}
+
 uint32_t line_table_file(struct line_table *table, uint64_t number)
 {
     if (number >= table->files.count)
         return 0;
     struct file_entry *file = &table->files.at[number];
-    if (!file->path && file->name[0]) {
-        scoped(vector) struct buffer path = {0};
-        if (file->directory < table->directories.count) {
-            append_path(&path, table->directories.at[0].name);
-            append_path(&path, file->directory ? table->directories.at[file->directory].name : "");
-        }
-        append_path(&path, file->name);
-        file->path = string_pool_intern(table->paths, buffer_text(&path));
-    }
+    if (!file->path && file->name[0])
+        join_path(table, file);
     return file->path;
 }
 
@@ -198,7 +186,7 @@ enum event {
     END_OF_SEQUENCE,
 };
 
-static inline enum event run_extended_opcode(struct reader operation, struct row *row)
+static inline enum event run_extended_opcode(struct reader operation, struct line_row *row)
 {
     uint8_t opcode = read_u8(&operation);
     if (opcode == DW_LNE_set_address)
@@ -208,7 +196,7 @@ static inline enum event run_extended_opcode(struct reader operation, struct row
 
 /* The reader must not be empty. Inlined, so that the reader and the row stay in registers. */
 __attribute__((always_inline)) static inline enum event run_opcode(const struct line_table *table, struct reader *in,
-                                                                   struct row *row)
+                                                                   struct line_row *row)
 {
     uint8_t opcode = *in->at++;
     if (opcode >= table->opcode_base) {
@@ -244,51 +232,45 @@ __attribute__((always_inline)) static inline enum event run_opcode(const struct 
     return NO_ROW;
 }
 
-/* A stretch is a checkpoint's row, and the rows that the next STRETCH_SIZE bytes complete. Returns the rest. */
-static struct reader index_sequence(struct line_table *table, struct reader in)
+/* Returns what follows the sequence. */
+static struct reader read_sequence(struct line_table *table, struct reader in, struct line_index *index)
 {
-    struct row row = {.file = 1, .line = 1};
-    struct checkpoint open = {0};
-    bool is_discarded = false;
+    struct line_row row = {.file = 1, .line = 1}, before = {0};
+    bool has_begun = false, is_discarded = false;
     for (enum event event = NO_ROW; event != END_OF_SEQUENCE && reader_left(&in);) {
         event = run_opcode(table, &in, &row);
-        uint32_t here = (uint32_t)(in.at - table->program.at);
-        if (event == NO_ROW || (event == ROW && open.resume_at && here - open.resume_at <= STRETCH_SIZE))
+        if (event == NO_ROW)
             continue;
-        if (!open.resume_at) {
-            is_discarded = !row.address;
-        } else if (!is_discarded && open.row.address < row.address) {
-            range_index_add(&table->stretches, open.row.address, row.address, (uint32_t)table->checkpoints.count);
-            vector_push(&table->checkpoints, open);
-        }
-        open = (struct checkpoint){row, here};
+        if (!has_begun) /* linkers put what they discard at 0 or at -1 */
+            is_discarded = !row.address || row.address == UINT64_MAX;
+        else if (!is_discarded && before.address < row.address)
+            line_index_add(index, (struct line_row){before.address, line_table_file(table, before.file), before.line},
+                           row.address);
+        before = row;
+        has_begun = true;
     }
     return in;
 }
 
-void line_table_find(struct line_table *table, uint64_t address, const char **file, uint32_t *line)
+static void read_rows(struct line_table *table, struct line_index *index)
+{
+    for (struct reader in = table->program; reader_left(&in);)
+        in = read_sequence(table, in, index);
+}
+
+const struct line_index *line_table_index(struct line_table *table)
 {
     if (!table->is_indexed) {
-        for (struct reader in = table->program; reader_left(&in);)
-            in = index_sequence(table, in);
-        range_index_seal(&table->stretches, NULL, NULL);
-        vector_shrink(&table->checkpoints);
+        read_rows(table, &table->index);
+        line_index_seal(&table->index);
         table->is_indexed = true;
     }
-    struct range stretch;
-    if (!range_index_find(&table->stretches, address, &stretch))
-        return;
-    struct checkpoint start = table->checkpoints.at[stretch.value];
-    struct reader in = reader_from(table->program, start.resume_at);
-    in = read_part(&in, MIN(reader_left(&in), STRETCH_SIZE));
-    struct row found = start.row;
-    for (struct row row = found; reader_left(&in);) {
-        enum event event = run_opcode(table, &in, &row);
-        if (event == END_OF_SEQUENCE || row.address > address)
-            break;
-        if (event == ROW)
-            found = row;
-    }
-    *file = string_pool_text(table->paths, line_table_file(table, found.file));
-    *line = found.line;
+    return &table->index;
+}
+
+void line_table_merge_into(struct line_table *table, struct line_index *index)
+{
+    if (!table->is_merged)
+        read_rows(table, index);
+    table->is_merged = true;
 }

@@ -1,11 +1,9 @@
-/*
- * One table of .debug_line (DWARF 2 to 5). libdw would hold all its rows, in ten times the bytes of the section. This
- * holds a checkpoint for each stretch of the line program, and a lookup runs one stretch again.
- */
+/* One table of .debug_line (DWARF 2 to 5). libdw would hold all its rows, in ten times the bytes of the section. */
 #pragma once
 
 #include "common/string_pool.h"
 #include "daemon/symbols/dwarf_image.h"
+#include "daemon/symbols/line_index.h"
 
 struct line_table;
 
@@ -19,5 +17,7 @@ void line_table_free(struct line_table *table);
 
 /* The pool's id of a file's path, which has no `.` or `..` inside it; 0 if there is no such file. */
 uint32_t line_table_file(struct line_table *table, uint64_t number);
-/* Leaves `file` and `line` alone if no row covers the address. */
-void line_table_find(struct line_table *table, uint64_t address, const char **file, uint32_t *line);
+/* Its own rows, whose files are ids of the pool. */
+const struct line_index *line_table_index(struct line_table *table);
+/* Adds them to another index, unless it has before. */
+void line_table_merge_into(struct line_table *table, struct line_index *index);

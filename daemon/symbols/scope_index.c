@@ -117,6 +117,18 @@ void scope_index_build(struct scope_index *index, const struct dwarf_image *imag
     range_index_seal(&index->owners, NULL, NULL);
 }
 
+void scope_index_append(struct scope_index *index, const struct scope_index *more)
+{
+    uint32_t first = (uint32_t)index->scopes.count;
+    vector_each (scope, &more->scopes) {
+        vector_push(&index->scopes, *scope);
+        vector_last(&index->scopes)->caller += scope->caller == NO_SCOPE ? 0 : first;
+    }
+    uint64_t base = more->code.base;
+    vector_each (range, &more->code)
+        range_index_add(&index->code, base + range->start, base + range->end, first + range->value);
+}
+
 void scope_index_cleanup(struct scope_index *index)
 {
     vector_free(&index->scopes);

@@ -34,4 +34,6 @@ bool scope_add_ranges(Dwarf_Die *die, uint64_t base, struct range_budget *budget
 
 void scope_index_build(struct scope_index *index, const struct dwarf_image *image, Dwarf_Die *root, uint64_t base,
                        struct range_budget *budget);
+/* Adds the scopes and the code of an index whose DIEs have all been read. The code is then to be sealed. */
+void scope_index_append(struct scope_index *index, const struct scope_index *more);
 void scope_index_cleanup(struct scope_index *index);

@@ -132,15 +132,19 @@ static void index_symbols(struct symbol_table *table)
     table->has_symbols = true;
 }
 
-static void add_fde(void *fdes, const struct fde *fde)
+/* One that a symbol covers is never asked for. */
+static void add_fde(void *context, const struct fde *fde)
 {
-    range_index_add(fdes, fde->start, fde->end, 0);
+    struct symbol_table *table = context;
+    struct range symbol;
+    if (!range_index_find(&table->sized, fde->start, &symbol) || symbol.end < fde->end)
+        range_index_add(&table->fdes, fde->start, fde->end, 0);
 }
 
 static bool find_fde(struct symbol_table *table, uint64_t address, struct range *fde)
 {
     if (!table->has_fdes) {
-        frame_entries_visit(table->binary, add_fde, &table->fdes);
+        frame_entries_visit(table->binary, add_fde, table);
         elf_file_rest(table->binary);
         range_index_seal(&table->fdes, NULL, NULL);
         table->has_fdes = true;
