@@ -39,6 +39,7 @@ struct python_walk {
     u64 interpreter, thread; /* while the thread's state is sought */
     u64 frame, cframe;
     u64 globals, name, file, lines, first_line;
+    u64 code, code_frame; /* the last that was identified: recursion repeats it */
     u64 hashed_file, file_hash, is_from_string;
     s64 anchor_place; /* of the anchor that the frames at hand wait for, or -1 */
 };
@@ -169,9 +170,13 @@ INLINE u64 identify_python_code(struct unwind_host *host, u64 code)
 INLINE void add_python_frame(struct unwind_host *host, u64 code, u64 instruction, u64 copy)
 {
     PYTHON_LOCALS(host);
-    u64 frame = identify_python_code(host, code), start = code + layout->code_instructions;
-    if (frame && is_news(host, frame))
-        describe_python_code(host, frame);
+    if (code != py->code) {
+        py->code = code;
+        py->code_frame = identify_python_code(host, code);
+        if (py->code_frame && is_news(host, py->code_frame))
+            describe_python_code(host, py->code_frame);
+    }
+    u64 frame = py->code_frame, start = code + layout->code_instructions;
     if (layout->code_copies && copy)
         start = fetch_word(host, fetch_word(host, code + layout->code_copies) + 8 + 8 * copy);
     u64 position = layout->minor == 9    ? (u32)(instruction + 2) / 2

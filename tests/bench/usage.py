@@ -3,11 +3,14 @@
 import contextlib
 import ctypes
 import json
+import mmap
 import os
 import re
 from pathlib import Path
 
 from harness import run
+
+FRAME_BITS = (1 << 55) - 1
 
 
 @contextlib.contextmanager
@@ -57,8 +60,20 @@ def map_bytes(cgroup):
     return sum(maps[number]["bytes_memlock"] for number in held & set(maps))
 
 
+def resident_frames(pid):
+    with open(f"/proc/{pid}/pagemap", "rb", buffering=0) as pagemap:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(address, 16) // mmap.PAGESIZE for address in line.split()[0].split("-"))
+            if "bpf-map" not in line and "[vsyscall]" not in line:
+                entries = memoryview(os.pread(pagemap.fileno(), 8 * (end - start), 8 * start)).cast("Q")
+                yield from (entry & FRAME_BITS for entry in entries if entry >> 63)
+
+
 def resident_bytes(cgroup):
-    """Of all its processes, without the BPF maps that they have mapped, which map_bytes counts."""
-    mapping = re.compile(r"^([0-9a-f]+-[^\n]*).*?^Rss:\s+(\d+)", re.MULTILINE | re.DOTALL)
-    found = (match for text in proc_texts(cgroup, "smaps") for match in mapping.findall(text))
-    return sum(int(kilobytes) * 1024 for title, kilobytes in found if "bpf-map" not in title)
+    """The distinct pages of its processes, libraries included, without the BPF maps, which map_bytes counts."""
+    frames = set()
+    for pid in (cgroup.path / "cgroup.procs").read_text().split():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # it may exit meanwhile
+            frames.update(resident_frames(pid))
+    assert frames != {0}, "page frames are shown only with CAP_SYS_ADMIN"
+    return len(frames) * mmap.PAGESIZE
