@@ -151,6 +151,7 @@ static void prepare_process(sigset_t *signals)
     /* Memory that one thread frees should serve the others, or go back to the system. */
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+    mallopt(M_TRIM_THRESHOLD, 2 * MMAP_THRESHOLD);
     struct rlimit files;
     if (!getrlimit(RLIMIT_NOFILE, &files))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});

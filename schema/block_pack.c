@@ -6,7 +6,8 @@
 #include <zstd.h>
 
 enum {
-    COMPRESSION_LEVEL = 3
+    COMPRESSION_LEVEL = 3,
+    TABLE_BITS = 13 /* clearing the level's own tables would cost more than compressing most blocks */
 };
 
 uint32_t block_add_stack(struct block_builder *builder, const uint32_t *locations, uint32_t depth)
@@ -107,6 +108,8 @@ static void compress_sections(const struct buffer *sections, struct buffer *out)
     }
     ZSTD_CCtx *context = ZSTD_createCCtx();
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, TABLE_BITS);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_chainLog, TABLE_BITS);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     ZSTD_CCtx_setPledgedSrcSize(context, total);
     for (int i = 0; i < SECTION_COUNT; i++) {

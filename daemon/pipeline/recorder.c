@@ -313,7 +313,7 @@ static void reach_checkpoint(struct recorder *recorder, const struct checkpoint 
         kept_stacks_sweep(&recorder->filing.of_waits);
         if (!checkpoint->is_last)
             keep_up(recorder, checkpoint->time);
-        malloc_trim(0);
+        footprint_trim();
     }
 }
 

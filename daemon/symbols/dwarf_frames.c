@@ -10,7 +10,7 @@
 enum {
     REFERENCES_MAX = 8,
     OWNERS_MAX = 32,
-    RESTS_BEFORE_SHEDDING = 2, /* reading every DIE pays only for a file that stays in use */
+    RESTS_BEFORE_SHEDDING = 1, /* reading every DIE pays only for a file that stays in use */
 };
 
 struct function_source {

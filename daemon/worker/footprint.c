@@ -1,5 +1,6 @@
 #include "daemon/worker/footprint.h"
 
+#include <malloc.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
 
@@ -9,7 +10,8 @@
 #include "common/memory.h"
 
 enum {
-    HELPERS_MAX = 8
+    HELPERS_MAX = 8,
+    SPARE_HEAP = 2 << 20
 };
 
 /* Each thread starts and stops its own. */
@@ -74,6 +76,17 @@ size_t footprint_room(void)
 bool footprint_is_near_cap(void)
 {
     return footprint_room() < budget_share(SHARE_ALL) / 8;
+}
+
+void footprint_trim(void)
+{
+    static size_t trimmed;
+    static int64_t next_time;
+    if (clock_now(CLOCK_MONOTONIC) < next_time && process_memory(getpid()) < trimmed + SPARE_HEAP)
+        return;
+    malloc_trim(0);
+    trimmed = process_memory(getpid());
+    next_time = clock_now(CLOCK_MONOTONIC) + MINUTE;
 }
 
 int64_t footprint_cpu_time(void)

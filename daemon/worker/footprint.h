@@ -15,6 +15,8 @@ size_t footprint_memory(void);
 size_t footprint_room(void);
 /* Whether caches should go. */
 bool footprint_is_near_cap(void);
+/* Gives free heap back to the system, unless it is little: the next batch would fault it in again. For one thread. */
+void footprint_trim(void);
 /* Since the start, with helpers that have gone. */
 int64_t footprint_cpu_time(void);
 int64_t footprint_run_time(void);

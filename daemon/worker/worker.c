@@ -8,7 +8,7 @@
 #define NAMES_DEADLINE (60 * SECOND)
 
 enum {
-    OFFSETS_PER_REQUEST = 1024
+    OFFSETS_PER_REQUEST = 256 /* so that each reply reuses the memory of the last */
 };
 
 /* Makes a request, and hands over the files that the worker asks for until it has its answer. */

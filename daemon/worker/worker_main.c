@@ -143,6 +143,7 @@ int main(int argc, char **argv)
     if (argc > 1)
         limit_memory(strtoul(argv[1], NULL, 10));
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+    mallopt(M_TRIM_THRESHOLD, 2 * MMAP_THRESHOLD);
     if (error_report(sandbox_enter()))
         return EXIT_FAILURE;
     struct open_files files = {0};

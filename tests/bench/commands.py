@@ -35,7 +35,7 @@ VIEWS = [
     *("diff --since {middle} --ago {half} --normalize --tree", "flame"),
 ]
 OTHERS = [
-    *("doctor", "flame -o {folder}/page.html"),
+    *("doctor", "flame --output {folder}/page.html"),
     *(f"export --format {form} -o {{folder}}/out" for form in exports.FORMATS),
     *(f"push {{url}} --store {store}" for store in ("pyroscope", "parca", "otlp")),
 ]
@@ -69,7 +69,8 @@ def time_web(topic, blanks):
     """Each time from a new server, which has read nothing."""
     direct, times = urllib.request.build_opener(urllib.request.ProxyHandler({})), []
     for _ in range(3):
-        with harness.start(harness.FPROFCTL, "web", "-i", blanks["database"], stdout=subprocess.PIPE) as server:
+        command = harness.FPROFCTL, "web", "-i", blanks["database"]
+        with harness.start(*command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
             url, start = server.stdout.readline().decode().strip(), time.perf_counter()
             assert b'"error"' not in direct.open(url + topic).read()[:100]
             times.append(time.perf_counter() - start)
@@ -91,7 +92,7 @@ def measure(folder, options):
         report.heading(f"Commands on {SMALL:,} samples, ms, and on {LARGE * options.scale:,.0f}", "large")
         for command in VIEWS + OTHERS:
             report_both(
-                re.sub(r" \S*{\w+}\S*", "", command),
+                re.sub(r"{folder}/| {\w+}(?!/)", "", command),
                 lambda blanks: time_command(command.format(**blanks).split(), blanks),
                 sizes,
                 20 if command in VIEWS else None,
