@@ -76,8 +76,11 @@ INLINE long send_stack_piece(u32 step, const struct stack_copy *copy, int is_own
     return 0;
 }
 
+/* A burst of these must not crowd out other samples, and one that is incomplete is better than none. */
 static long send_own_stack_piece(u32 step, struct stack_copy *copy)
 {
+    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4 * 3)
+        return 1;
     return send_stack_piece(step, copy, 1);
 }
 

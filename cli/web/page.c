@@ -103,9 +103,9 @@ static void append_setup(struct buffer *out, const struct request *request, bool
     struct tm local = {0};
     localtime_r(&(time_t){clock_now(CLOCK_REALTIME) / SECOND}, &local);
     buffer_printf(&json, ", \"utcOffset\": %ld, \"isFirst\": %s", local.tm_gmtoff, is_first ? "true" : "false");
-    if (answers)
-        buffer_printf(&json, ", \"answers\": {%s}", answers);
-    buffer_put(&json, "}");
+    buffer_put(&json, answers ? ", \"answers\": {" : "");
+    buffer_put(&json, answers ? answers : ""); /* printf would measure its megabytes a byte at a time */
+    buffer_put(&json, answers ? "}}" : "}");
     gzip_append(&packed, json.at, json.count);
     size_t room = packed.count / 3 * 4 + 5;
     vector_reserve(out, out->count + room);

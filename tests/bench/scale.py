@@ -1,7 +1,7 @@
 """How fprofd's cost grows: with CPUs, processes, the depth of stacks and the history.
 
-More timers on this machine's CPUs run fprofd's own BPF program, so the daemon gets the stream of a larger host. Its
-ring stays that of this one, and the programs are fewer than such a host would run.
+More timers on this machine's CPUs run fprofd's own BPF program, so the daemon gets the stream of a larger host, and
+it sizes its ring for one. The programs are fewer than such a host would run.
 """
 
 import contextlib
@@ -9,6 +9,7 @@ import ctypes
 import os
 import time
 
+import faults
 import harness
 import history
 import loads
@@ -35,12 +36,23 @@ def as_if_on(cpus, profiler):
         yield
 
 
+@contextlib.contextmanager
+def shown_online(cpus, folder):
+    (folder / "online").write_text(f"0-{cpus - 1}\n")
+    with faults.own_mounts():
+        harness.run("mount", "--bind", folder / "online", "/sys/devices/system/cpu/online")
+        yield
+
+
 def run(name, script, cpus, folder, seconds):
     """Reports the second half. Returns the stored samples a second, the lost ones and the daemon's share of a core."""
     (folder := folder / name).mkdir(exist_ok=True)
     loads.prepare(folder)
+    began = time.time()
     with usage.bpf_statistics(), harness.Cgroup() as load, harness.Cgroup() as profiler:
-        with harness.Daemon(load, folder / "fprof.db", home=profiler) as daemon, as_if_on(cpus, profiler):
+        with shown_online(cpus, folder):
+            daemon = harness.Daemon(load, folder / "fprof.db", home=profiler)
+        with daemon, as_if_on(cpus, profiler):
             loads.start(script, load, folder)
             readings = []
             for _ in range(2):
@@ -53,6 +65,8 @@ def run(name, script, cpus, folder, seconds):
     report.row(f"{name}: daemon, us a sample", process / samples)
     report.row("    BPF, us a sample", bpf / samples)
     report.row("    MB", megabytes)
+    everything = harness.view("flat", daemon.database, "--since", f"@{began}", "--fine", "--limit", 1)
+    report.row("    incomplete since the start, %", 100 * everything["incomplete"] / everything["total"])
     return samples / (end - start), after["lost"], process / (end - start) / 1e4
 
 
@@ -67,7 +81,7 @@ def measure(folder, options):
     report.heading("Processes, as if on 32 CPUs, and depth")
     for count in (100, 10_000):
         run(f"{count:,} processes", f"{harness.workload('crowd.c')} {count}", 32, folder, 1.5 * seconds)
-    run("a thousand new ones a second", loads.SINGLE["1ms-processes"], 32, folder, seconds)
+    run("brief ones", loads.SINGLE["1ms-processes"], 32, folder, seconds)
     for depth in (100, 1000):
         run(f"{depth} frames", f"./deep_recursion {depth}", here, folder, seconds / 2)
     report.heading("The mixed load, as if on 32 CPUs, after so much history of a 64-CPU host")

@@ -1,5 +1,6 @@
 /* The program of the manual's examples. It ends soon if built with ONCE or given an argument, and else never. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "spin.h"
 
@@ -16,6 +17,7 @@ int main(int argc, char **argv __attribute__((unused)))
     do {
         kept = malloc(1 << 20);
         merge_runs(0.02);
+        usleep(1000);
     } while (!ONCE && argc == 1);
     return 0;
 }
