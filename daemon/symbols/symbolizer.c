@@ -94,10 +94,9 @@ static bool look_in_plt(struct symbolizer *symbolizer, uint64_t address)
     if (!plt_find(symbolizer->plt, address, &target))
         return false;
     const char *symbol = target.resolver ? symbol_table_find(symbolizer->symbols, target.resolver) : target.symbol;
+    struct source_frame *frame = frame_list_add(&symbolizer->frames);
     if (symbol && *symbol)
-        name_cache_fill(&symbolizer->names, symbol, NAME_PLT, frame_list_add(&symbolizer->frames));
-    else
-        name_after_start(symbolizer, address, frame_list_add(&symbolizer->frames));
+        name_cache_fill(&symbolizer->names, symbol, NAME_PLT, frame);
     return true;
 }
 
@@ -135,8 +134,6 @@ static void look_in_native_code(struct symbolizer *symbolizer, uint64_t address)
         symbolizer->frames.count ? vector_last(&symbolizer->frames) : frame_list_add(&symbolizer->frames);
     if (symbol)
         name_cache_fill(&symbolizer->names, symbol, NAME_SYMBOL, outermost);
-    else if (!outermost->name[0])
-        name_after_start(symbolizer, address, outermost);
 }
 
 static bool offsets_could_be_addresses(const struct elf_file *file)
@@ -172,6 +169,8 @@ size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t position, enum 
         leave_unnamed(symbolizer, position, frame_list_add(&symbolizer->frames));
     else if (!look_in_plt(symbolizer, address) && !look_in_go_table(symbolizer, address))
         look_in_native_code(symbolizer, address);
+    if (!*vector_last(&symbolizer->frames)->name)
+        name_after_start(symbolizer, address, vector_last(&symbolizer->frames));
     *frames = symbolizer->frames.at;
     return symbolizer->frames.count;
 }
