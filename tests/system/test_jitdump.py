@@ -68,6 +68,10 @@ def test_a_file_on_a_filesystem_that_stops_answering(cgroup, database, tmp_path)
             with harness.Daemon(cgroup, database, "-F", 999):
                 cgroup.start(harness.workload("jitdump.c"), "a", "b", "c", cwd=mount)
                 harness.wait_until(lambda: any(file.stat().st_size for file in served.iterdir()), "the first record")
+                flat = ("flat", "-i", database)
+                harness.wait_until(
+                    lambda: "[jit]" in harness.fprofctl(*flat, check=False).stdout, "fprofd's look at it"
+                )
                 server.send_signal(signal.SIGSTOP)
                 cgroup.run(harness.workload("jitdump.c"), "elsewhere", cwd=tmp_path)
                 faults.synced(database)
