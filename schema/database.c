@@ -8,7 +8,7 @@
 
 enum {
     READER_PATIENCE_MS = 5000,
-    WRITER_PATIENCE_MS = 500, /* samples queue up meanwhile */
+    WRITER_PATIENCE_MS = 500, /* at opening, which fprofd tries again */
     HEADER_SIZE = 100,
     HEADER_VERSION_AT = 60,
     HEADER_APPLICATION_AT = 68,

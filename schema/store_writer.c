@@ -8,7 +8,8 @@
 
 enum {
     REMEMBERED_MAX = 16384,
-    IDLE_PLACES_MAX = 20000
+    IDLE_PLACES_MAX = 20000,
+    LOCK_PATIENCE_MS = 15000 /* samples queue up meanwhile */
 };
 
 extern const char schema_sql[];
@@ -62,6 +63,7 @@ struct error *store_writer_open(const char *path, struct store_writer **out)
                    "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY");
     /* Reading makes the WAL's files, which a reader that may not write to the folder needs. */
     sql_script(db, "SELECT count(*) FROM boots");
+    db->patience_ms = LOCK_PATIENCE_MS;
     TRY(database_failure(db));
     *out = take(&store);
     return NULL;
@@ -117,6 +119,12 @@ struct error *store_writer_check_header(struct store_writer *store)
     struct error *error = database_check_header(store->lock, store->db.path);
     store->db.is_damaged |= error && error->code == STORE_DAMAGED;
     return error;
+}
+
+bool store_writer_has_name(const struct store_writer *store)
+{
+    struct stat file;
+    return fstat(store->lock, &file) || file.st_nlink;
 }
 
 struct database *store_transaction(struct store_writer *store)

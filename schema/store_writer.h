@@ -21,6 +21,8 @@ DEFINE_CLEANUP(store_writer, struct store_writer *, store_writer_close)
 
 /* SQLite would not notice that the file has been written over. */
 struct error *store_writer_check_header(struct store_writer *store);
+/* False once its file has been deleted, or another put in its place. */
+bool store_writer_has_name(const struct store_writer *store);
 /* Frees the indexes, which are read again as they are needed. Call it straight after a commit. */
 void store_forget_ids(struct store_writer *store);
 

@@ -158,7 +158,8 @@ static void find_source(const struct request *request, const struct section *sec
     scoped(error) struct error *error =
         source_file_find(source, last->file, request->source_folders.at, request->source_folders.count);
     /* A program can name any file as its source. */
-    if (!error && request->passes_on_source && !source->is_public) {
+    if (!error && request->left_source_out && !source->is_public) {
+        *request->left_source_out = true;
         log_line("%s is left out, as not everyone may read it; to include it, give its folder with --source-dir",
                  source->path);
         source->lines.count = 0;
@@ -186,6 +187,10 @@ static void add_section(struct annotation *annotation, const struct section *sec
         buffer_printf(&annotation->text, " (%s)", frame->module);
     if (*frame->file)
         buffer_printf(&annotation->text, " in %s", source.lines.count ? source.path : frame->file);
+    const struct coverage *coverage = &annotation->profile->coverage;
+    if (source.lines.count && coverage_has_window(coverage) && !coverage->has_own_clock &&
+        source.modified > coverage->window.until)
+        log_line("%s is newer than the samples, so its lines may have moved", source.path);
     add_remark(annotation, string_pool_take(&annotation->texts, &annotation->text));
     add_lines(annotation, section, &source);
 }

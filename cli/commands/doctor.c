@@ -15,8 +15,9 @@ enum {
 static const struct {
     const char *name, *fix; /* the fix may hold the module's path */
 } remedies[AILMENT_KINDS] = {
-    [AILMENT_UNNAMED] = {"unnamed",
-                         "install the debug package of %s, or set DEBUGINFOD_URLS; then `fprofctl symbolize`"},
+    [AILMENT_UNNAMED] =
+        {"unnamed",
+         "install the debug package (-dbgsym, -debuginfo) of %s, or set DEBUGINFOD_URLS; then `fprofctl symbolize`"},
     [AILMENT_UNREADABLE] = {"unreadable",
                             "%s was gone before fprofd could open it; keep it for a moment after it runs"},
     [AILMENT_INCOMPLETE] = {"incomplete",

@@ -22,8 +22,8 @@ static struct error *explain_missing_kind(const struct request *request, unsigne
     const struct kind *asked = request->query.selection.kind, *other = kinds;
     while (other[1].name && !(other->stored & stored))
         other++;
-    return error_new("%s has no samples of --kind %s, but has %s; to get them, use `fprofctl record --kind %s`%s",
-                     request->inputs.at[0], asked->name, other->name, asked->recorded_as,
+    return error_new("%s has no samples of --kind %s, but has %s; add --kind %s, or use `fprofctl record --kind %s`%s",
+                     request->inputs.at[0], asked->name, other->name, other->name, asked->recorded_as,
                      kind_is_heap(asked) ? "" : ", or set `kind` in fprofd.conf");
 }
 

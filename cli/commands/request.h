@@ -58,7 +58,7 @@ struct request {
     struct push_options push;
     VECTOR(const char *) debug_folders;
     VECTOR(const char *) source_folders;
-    bool passes_on_source; /* to people who may not be allowed to read all that this user may */
+    bool *left_source_out; /* if set, the result is for people who may not be allowed to read all that this user may */
     int64_t step;          /* of a timeline, or of top; 0 to choose one */
     uint64_t port;
     char **arguments;    /* what follows the options; ends with NULL */

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "common/clock.h"
 #include "common/text.h"
 
 enum {
@@ -62,6 +63,7 @@ static struct error *read_source(struct source_file *file)
     if (memchr(file->text.at, 0, file->text.count))
         return error_new("%s is not text", file->path);
     file->is_public |= (status.st_mode & S_IROTH) && lies_in_the_open(checked);
+    file->modified = timespec_to_ns(status.st_mtim);
     split_lines(file);
     return NULL;
 }

@@ -9,6 +9,7 @@
 struct source_file {
     char *path;     /* where it was found */
     bool is_public; /* it is in one of the folders, or anyone may read it */
+    int64_t modified;
     struct buffer text;
     VECTOR(const char *) lines;
 };

@@ -44,7 +44,7 @@ static struct error *parse(struct inquiry *inquiry, const struct command *comman
     static const struct report_format for_page = {"page", false, json_write_for_page};
     request->format = &for_page;
     request->screen = &inquiry->screen;
-    request->passes_on_source = origin->passes_on_source;
+    request->left_source_out = origin->left_source_out;
     request->query.hides_paths = origin->query.hides_paths;
     return comparison_check(request);
 }
@@ -85,7 +85,7 @@ static void drop_folder(char *text, const char *path, bool is_folder)
 static const char *fit_for_reader(const struct request *origin, struct buffer *lines)
 {
     char *text = buffer_text(lines);
-    if (!origin->passes_on_source)
+    if (!origin->left_source_out)
         return text;
     vector_each (path, &origin->inputs)
         drop_folder(text, *path, false);

@@ -75,7 +75,9 @@ static void add_details(struct snapshot *snapshot)
 
 struct error *snapshot_write(struct request *request)
 {
-    request->passes_on_source = request->query.hides_paths = true;
+    static bool left_source_out;
+    request->left_source_out = &left_source_out;
+    request->query.hides_paths = true;
     scoped(snapshot) struct snapshot snapshot = {.request = request};
     vector_each (setting, &request->given)
         if (strcmp(setting->name, "invert") != 0)
@@ -88,6 +90,8 @@ struct error *snapshot_write(struct request *request)
     for (const struct grouping *grouping = groupings; grouping->name; grouping++)
         TRY(add_topic(&snapshot, "treemap", (struct setting){"by", grouping->name}));
     add_details(&snapshot);
+    if (left_source_out)
+        log_line("source that not everyone may read is left out; to include it, give its folder with --source-dir");
     scoped(vector) struct buffer page = {0};
     page_append(&page, request, false, buffer_text(&snapshot.answers));
     return output_write(request, &page);

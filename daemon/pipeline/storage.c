@@ -14,14 +14,19 @@ static ino_t inode_of(const char *path, const char *suffix)
     return stat(name, &file) ? 0 : file.st_ino;
 }
 
+/* The caller frees it. */
+static char *free_name(const char *real, const char *word)
+{
+    for (unsigned number = 1;; number++) {
+        scoped(memory) char *name = xasprintf("%s.%s-%u", real, word, number);
+        if (!inode_of(name, ""))
+            return take(&name);
+    }
+}
+
 static struct error *set_aside(const char *path, const struct error *damage)
 {
-    scoped(memory) char *real = path_beside_database(path, "");
-    scoped(memory) char *aside = NULL;
-    for (unsigned number = 1; !aside || inode_of(aside, ""); number++) {
-        free(aside);
-        aside = xasprintf("%s.damaged-%u", real, number);
-    }
+    scoped(memory) char *real = path_beside_database(path, ""), *aside = free_name(real, "damaged");
     for (size_t i = 0; i < STORAGE_FILES; i++) {
         scoped(memory) char *from = xasprintf("%s%s", real, suffixes[i]);
         scoped(memory) char *to = xasprintf("%s%s", aside, suffixes[i]);
@@ -102,15 +107,28 @@ bool storage_is_lost(const struct error *failure)
     return failure->code == STORE_DAMAGED || failure->code == ESTALE;
 }
 
+static void keep_orphan(const char *real, const char *wal)
+{
+    scoped(memory) char *aside = free_name(real, "orphan");
+    if (!rename(wal, aside))
+        log_line("a reader kept the latest samples of the old file in its WAL, which is now %s; "
+                 "to have them, give it that file's name with -wal at the end",
+                 aside);
+}
+
 /* A reader keeps the WAL from going with its database, and SQLite would lay it over a file that took the place. */
-static void drop_orphans(const struct storage *storage)
+static void clear_away_orphans(const struct storage *storage, bool old_file_remains)
 {
     scoped(memory) char *real = path_beside_database(storage->path, "");
     if (inode_of(real, "") == storage->inodes[STORAGE_FILES - 1])
         return;
     for (size_t i = 0; i < STORAGE_FILES - 1; i++) {
         scoped(memory) char *path = xasprintf("%s%s", real, suffixes[i]);
-        if (inode_of(path, "") == storage->inodes[i])
+        if (inode_of(path, "") != storage->inodes[i])
+            continue;
+        if (!i && old_file_remains)
+            keep_orphan(real, path);
+        else
             unlink(path);
     }
 }
@@ -121,7 +139,8 @@ void storage_give_up(struct storage *storage, const struct error *failure)
         error_report(set_aside(storage->path, failure));
     else
         log_line("%s; opening the database anew", failure->message);
+    bool old_file_remains = store_writer_has_name(storage->store);
     store_writer_close(take(&storage->store));
     if (failure->code != STORE_DAMAGED)
-        drop_orphans(storage);
+        clear_away_orphans(storage, old_file_remains);
 }

@@ -117,3 +117,11 @@ def test_source_stays_text(database, tmp_path):
 def test_no_such_function(database, arguments, status):
     done = fprofctl("annotate", "-i", profile_of(database, "app.c"), *arguments, check=False)
     assert (done.returncode, done.stdout) == (status, "") and "fprofctl flat" in done.stderr
+
+
+def test_source_newer_than_the_samples_is_pointed_out(database, tmp_path):
+    write_source(source := tmp_path / "app.c")
+    profile_of(database, source)
+    assert "is newer than the samples" in fprofctl("annotate", "parse", "-i", database).stderr
+    os.utime(source, (0, 0))
+    assert fprofctl("annotate", "parse", "-i", database).stderr == ""

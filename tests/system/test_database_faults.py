@@ -56,7 +56,16 @@ def assert_dropped_and_said_once(daemon):
     assert daemon.log().count("dropping samples") == daemon.log().count("can be written again") == 1
 
 
-@pytest.mark.parametrize("fault", [full, locked])
+def test_a_brief_lock_loses_nothing(cgroup, start, database, tmp_path):
+    with start():
+        with locked(database):
+            pid = spin_anew(cgroup, tmp_path)
+            assert status(database)["daemon"] != "running"
+    assert_named(database, pid)
+    assert assert_adds_up(database)["lost"] == 0
+
+
+@pytest.mark.parametrize("fault", [full, pytest.param(locked, marks=pytest.mark.long)])
 def test_unwritable_for_a_while(cgroup, start, database, tmp_path, fault):
     with start() as daemon:
         before = spin_anew(cgroup, tmp_path)
@@ -127,6 +136,19 @@ def test_replaced_while_a_reader_has_it_open(cgroup, start, database, tmp_path):
         synced(database)
     faults.assert_sound(database)
     assert harness.view("ps", database, "--comm", "restored")["total"] == 7
+
+
+def test_moved_while_a_reader_holds_its_wal(cgroup, start, database, tmp_path):
+    moved = database.with_name("moved.db")
+    with start() as daemon, contextlib.closing(sqlite3.connect(f"file:{database}?mode=ro", uri=True)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM boots").fetchall()
+        pid = spin_anew(cgroup, tmp_path)
+        synced(database)
+        database.rename(moved)
+        harness.wait_until(lambda: "orphan-1" in daemon.log(), "fprofd to notice")
+    Path(f"{database}.orphan-1").rename(f"{moved}-wal")
+    assert_named(moved, pid)
 
 
 def ask_for_commit(database):

@@ -111,7 +111,8 @@ def test_saved_page_holds_only_source_that_anyone_may_read():
         def saved(folder_mode, file_mode, *options):
             folder.chmod(folder_mode)
             (folder / "app.c").chmod(file_mode)
-            fprofctl("flame", "-i", database, "-o", folder / "x.html", *options)
+            said = fprofctl("flame", "-i", database, "-o", folder / "x.html", *options).stderr
+            assert ("is left out" in said) == ("third line" not in saved_text(folder / "x.html"))
             return saved_text(folder / "x.html")
 
         assert "third line" in saved(0o755, 0o644)

@@ -160,3 +160,9 @@ def test_an_allocator_with_operators_of_its_own(root, database, flags, monkeypat
     record(database, harness.workload("heap.cc", *flags), "known", exact=True)
     assert totals(database, "alloc", MADE) == MADE
     assert totals(database, "live", MADE) == LEFT
+
+
+def test_small_python_objects_are_seen(root, database):
+    leak = "import os; kept = [str(n) for n in range(10**6)]; os._exit(0)"
+    fprofctl("record", "--kind", "alloc", "-o", database, "--", "python3", "-c", leak)
+    assert harness.view("flat", database, "--kind", "live")["total"] > 35e6
