@@ -66,6 +66,9 @@ class Guest(contextlib.AbstractContextManager):
         edits = f"rm /job/status\nrm /job/output\nrm /job.tar\nwrite {archive} job.tar\n"
         run("debugfs", "-w", "-f", "-", self._disk, input=edits)
         console = self._boot(kernel_arguments, cpus, timeout)
+        # Now and then the emulator runs a stale breakpoint of the kernel's own patching, before any process exists.
+        if "Oops: int3" in console and "PID: 1 Comm: swapper/0" in console:
+            console = self._boot(kernel_arguments, cpus, timeout)
         run("e2fsck", "-p", "-E", "journal_only", self._disk, check=False)  # the power may have been cut
         status = self.read("/job/status")
         job = Job(int(status) if status else None, self.read("/job/output"), console)
