@@ -45,23 +45,31 @@ static struct error *start(struct helper *helper)
     return NULL;
 }
 
-static struct error *exchange(struct helper *helper, const struct buffer *request, int fd, struct message *reply,
-                              int64_t deadline)
+static struct error *stop_on(struct helper *helper, struct error *error)
 {
+    if (error)
+        helper_stop(helper);
+    return error_wrap(error, "%s", helper->program);
+}
+
+struct error *helper_send(struct helper *helper, const struct buffer *request, int fd, int64_t deadline)
+{
+    helper->was_used = true;
     if (helper->channel < 0)
-        TRY(start(helper));
-    TRY(channel_send(helper->channel, request, fd, deadline));
-    return channel_receive(helper->channel, reply, deadline);
+        TRY(stop_on(helper, start(helper)));
+    return stop_on(helper, channel_send(helper->channel, request, fd, deadline));
+}
+
+struct error *helper_receive(struct helper *helper, struct message *reply, int64_t deadline)
+{
+    return stop_on(helper, channel_receive(helper->channel, reply, deadline));
 }
 
 struct error *helper_call(struct helper *helper, const struct buffer *request, int fd, struct message *reply,
                           int64_t deadline)
 {
-    helper->was_used = true;
-    struct error *error = exchange(helper, request, fd, reply, deadline);
-    if (error)
-        helper_stop(helper);
-    return error_wrap(error, "%s", helper->program);
+    TRY(helper_send(helper, request, fd, deadline));
+    return helper_receive(helper, reply, deadline);
 }
 
 void helper_stop(struct helper *helper)

@@ -15,6 +15,9 @@ struct helper {
 
 struct error *helper_call(struct helper *helper, const struct buffer *request, int fd, struct message *reply,
                           int64_t deadline);
+/* Its two halves. */
+struct error *helper_send(struct helper *helper, const struct buffer *request, int fd, int64_t deadline);
+struct error *helper_receive(struct helper *helper, struct message *reply, int64_t deadline);
 void helper_stop(struct helper *helper);
 #define helper_cleanup helper_stop
 /* Stops a helper that has had no request since the last call. */

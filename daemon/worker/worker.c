@@ -11,12 +11,12 @@ enum {
     OFFSETS_PER_REQUEST = 256 /* so that each reply reuses the memory of the last */
 };
 
-/* Makes a request, and hands over the files that the worker asks for until it has its answer. */
-static struct error *ask(struct helper *worker, const struct buffer *request, int fd, int64_t time_limit,
-                         const struct debug_files *debug_files, struct message *reply, struct reader *answer)
+/* Hands over the files that the worker asks for until it has its answer. */
+static struct error *await(struct helper *worker, int64_t time_limit, const struct debug_files *debug_files,
+                           struct message *reply, struct reader *answer)
 {
     int64_t deadline = clock_now(CLOCK_MONOTONIC) + time_limit;
-    TRY(helper_call(worker, request, fd, reply, deadline));
+    TRY(helper_receive(worker, reply, deadline));
     for (;;) {
         *answer = message_reader(reply);
         uint8_t type = read_u8(answer);
@@ -35,12 +35,19 @@ static struct error *ask(struct helper *worker, const struct buffer *request, in
     }
 }
 
+static struct error *ask(struct helper *worker, const struct buffer *request, int fd, struct message *reply,
+                         struct reader *answer)
+{
+    TRY(helper_send(worker, request, fd, clock_now(CLOCK_MONOTONIC) + INSPECT_DEADLINE));
+    return await(worker, INSPECT_DEADLINE, NULL, reply, answer);
+}
+
 struct error *worker_inspect(struct helper *worker, int fd, struct inspection *out)
 {
     scoped(vector) struct buffer request = {0};
     buffer_uleb(&request, ASK_INSPECT);
     buffer_uleb(&request, out->skips_table);
-    TRY(ask(worker, &request, fd, INSPECT_DEADLINE, NULL, &out->reply, &out->chunks));
+    TRY(ask(worker, &request, fd, &out->reply, &out->chunks));
     get_struct(&out->chunks, &out->facts);
     out->facts.build_id[BUILD_ID_TEXT_SIZE - 1] = out->facts.layout[LAYOUT_TEXT_SIZE - 1] = 0;
     return out->chunks.overrun || reader_left(&out->chunks) % sizeof(struct chunk) ? error_new("bad reply") : NULL;
@@ -95,24 +102,38 @@ static struct error *visit_names(struct reader in, size_t first, size_t end, nam
     return NULL;
 }
 
+static struct error *send_offsets(struct helper *worker, const struct name_request *request, size_t first)
+{
+    if (first == request->count)
+        return NULL;
+    size_t count = MIN(OFFSETS_PER_REQUEST, request->count - first);
+    scoped(vector) struct buffer bytes = {0};
+    buffer_uleb(&bytes, ASK_NAMES);
+    buffer_uleb(&bytes, request->handle);
+    buffer_uleb(&bytes, first + count == request->count);
+    buffer_uleb(&bytes, request->skips_dwarf);
+    buffer_uleb(&bytes, request->kind);
+    buffer_string(&bytes, request->path);
+    buffer_append(&bytes, request->offsets + first, count * sizeof(*request->offsets));
+    return helper_send(worker, &bytes, request->fd, clock_now(CLOCK_MONOTONIC) + NAMES_DEADLINE);
+}
+
+/* The worker goes on to the next offsets while these are visited. */
 struct error *worker_name(struct helper *worker, const struct name_request *request, names_visitor *visit,
                           void *context)
 {
-    scoped(vector) struct buffer bytes = {0};
     scoped(message) struct message reply = EMPTY_MESSAGE;
+    TRY(send_offsets(worker, request, 0));
     for (size_t first = 0, end; first < request->count; first = end) {
         end = MIN(first + OFFSETS_PER_REQUEST, request->count);
-        bytes.count = 0;
-        buffer_uleb(&bytes, ASK_NAMES);
-        buffer_uleb(&bytes, request->handle);
-        buffer_uleb(&bytes, end == request->count);
-        buffer_uleb(&bytes, request->skips_dwarf);
-        buffer_uleb(&bytes, request->kind);
-        buffer_string(&bytes, request->path);
-        buffer_append(&bytes, request->offsets + first, (end - first) * sizeof(*request->offsets));
         struct reader answer;
-        TRY(ask(worker, &bytes, request->fd, NAMES_DEADLINE, &request->debug_files, &reply, &answer));
-        TRY(visit_names(answer, first, end, visit, context));
+        TRY(await(worker, NAMES_DEADLINE, &request->debug_files, &reply, &answer));
+        TRY(send_offsets(worker, request, end));
+        struct error *error = visit_names(answer, first, end, visit, context);
+        if (error) {
+            helper_stop(worker);
+            return error;
+        }
     }
     return NULL;
 }
@@ -125,5 +146,5 @@ void worker_forget(struct helper *worker, uint32_t handle)
     scoped(message) struct message reply = EMPTY_MESSAGE;
     buffer_uleb(&request, ASK_FORGET);
     buffer_uleb(&request, handle);
-    error_free(ask(worker, &request, -1, INSPECT_DEADLINE, NULL, &reply, &(struct reader){0}));
+    error_free(ask(worker, &request, -1, &reply, &(struct reader){0}));
 }

@@ -1,12 +1,10 @@
 """Every view and filter over 100,000 mixed samples beside a plain `perf report`, and how their time grows."""
 
-import contextlib
-import sqlite3
-
 import harness
 import loads
 import queries
 import report
+from scripted import repeat_shifted
 
 # --limit sets the output aside.
 VIEWS = [
@@ -29,14 +27,7 @@ def milliseconds(view, database, middle, runs):
 def tenfold(database, larger):
     """The same blocks ten times over, one stretch after the other."""
     larger.write_bytes(database.read_bytes())
-    with contextlib.closing(sqlite3.connect(larger)) as db, db:
-        since, until, blocks = db.execute("SELECT min(slot_start), max(last_time), max(id) FROM blocks").fetchone()
-        step = ((until - since) // 10**10 + 1) * 10**10
-        columns = [row[1] for row in db.execute("PRAGMA table_info(blocks)")][1:]
-        moved = ", ".join(f"{name} + :by" if name.endswith(("_start", "_time")) else name for name in columns)
-        for copy in range(1, 10):
-            db.execute(f"INSERT INTO blocks SELECT NULL, {moved} FROM blocks WHERE id <= {blocks}", {"by": copy * step})
-        db.execute("UPDATE runs SET until = until + ?", [9 * step])
+    repeat_shifted(larger, *range(600, 6000, 600))
 
 
 def middle_of(database):

@@ -1,5 +1,7 @@
 """Databases with known contents, written by tests/unit/make_database.c."""
 
+import contextlib
+import sqlite3
 import subprocess
 
 from harness import BIN
@@ -65,3 +67,19 @@ class Script:
         program = BIN / "../tests/unit/make_database"
         subprocess.run([program, path], input=text.encode(errors="surrogateescape"), check=True)
         return path
+
+
+def repeat_shifted(database, *shifts):
+    """Adds the blocks of a database of one run again, at each of so many seconds later."""
+    with contextlib.closing(sqlite3.connect(database)) as db, db:
+        (last,) = db.execute("SELECT max(id) FROM blocks").fetchone()
+        for shift in shifts:
+            db.execute(
+                "INSERT INTO blocks SELECT NULL, kind, tier, slot_start + ?1, program, rolled, samples, weight,"
+                " since + ?1, until + ?1, most_lost, bytes, summary, data FROM blocks WHERE id <= ?2",
+                [shift * SECOND, last],
+            )
+            db.execute(
+                "INSERT INTO runs SELECT NULL, boot, since + ?1, until + ?1, period, cpus, 0 FROM runs WHERE id = 1",
+                [shift * SECOND],
+            )

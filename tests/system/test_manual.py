@@ -8,7 +8,6 @@ import os
 import re
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
 import time
@@ -18,12 +17,12 @@ import pytest
 
 import harness
 from harness import BIN, ROOT, fprofctl, run
+from scripted import repeat_shifted
 from stand_in import StandIn
 
 # These change the machine, so the tests in the guest take those steps; or they start the tests.
 ELSEWHERE = re.compile(r"packaging/|cmake|systemctl|journalctl|apt install|usermod|/etc/fprof|tests/run")
 UNTIL_STOPPED = re.compile(r"fprofctl (top|web)|--follow|pprof -http|--for 30s")
-NS = 10**9
 
 
 def examples():
@@ -42,21 +41,6 @@ def start_as(pid, cgroup, *command):
     assert cgroup.start(*command).pid == pid
 
 
-def repeat_in_the_past(database, *seconds_ago):
-    with contextlib.closing(sqlite3.connect(database)) as db, db:
-        (last,) = db.execute("SELECT max(id) FROM blocks").fetchone()
-        for by in (seconds * NS for seconds in seconds_ago):
-            db.execute(
-                "INSERT INTO blocks SELECT NULL, kind, tier, slot_start - :by, program, rolled, samples, weight,"
-                " since - :by, until - :by, most_lost, bytes, summary, data FROM blocks WHERE id <= :last",
-                {"by": by, "last": last},
-            )
-            db.execute(
-                "INSERT INTO runs SELECT NULL, boot, since - ?1, until - ?1, period, cpus, 0 FROM runs WHERE id = 1",
-                [by],
-            )
-
-
 def make_history(everything, nginx, indexer):
     with harness.Daemon(everything, "/var/lib/fprof/fprof.db", "-F", 499) as daemon:
         start_as(812, indexer, "./indexer")
@@ -64,7 +48,7 @@ def make_history(everything, nginx, indexer):
         everything.run("./gunicorn", "-c", "sum(n for n in range(3 * 10**6))")
         everything.run("java", "-version")
     os.kill(1234, signal.SIGKILL)
-    repeat_in_the_past(daemon.database, 3600, 86400)
+    repeat_shifted(daemon.database, -3600, -86400)
 
 
 def make_files():
@@ -133,7 +117,7 @@ def failure_of(line):
         output.seek(0)
         said = output.read()[-600:].decode(errors="replace")
     if works and "-o heap.db" in line:
-        repeat_in_the_past("heap.db", 120)
+        repeat_shifted("heap.db", -120)
     return None if works else f"{line}\nexited with {process.returncode}:\n{said}"
 
 
