@@ -120,7 +120,7 @@ def test_short_scripts(python, database):
     assert count(folded(database, "--no-native"), lambda frames: frames == ("<module>", "brief", "spin")) > 55
 
 
-@pytest.mark.parametrize("kind, function", [("offcpu", "nap"), ("faults", "hoard"), ("alloc", "hoard")])
+@pytest.mark.parametrize("kind, function", [("offcpu", "nap"), ("faults", "hoard"), ("live", "hoard")])
 def test_every_kind(python, database, kind, function):
     record(database, python, KNOWN, "kinds", 0.5, options=("--kind", "cpu", "--kind", kind))
     stacks = folded(database, "--kind", kind, "--no-native")

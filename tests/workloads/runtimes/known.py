@@ -105,6 +105,7 @@ def shapes():
 
 def churn():
     """Each function takes the addresses of the one before, and only its caller tells which it should be."""
+    spin(0.3)  # until fprofd has read the interpreter's file
     for number in range(10, 50):
         scope = {"spin": spin}
         exec(f"def made_{number}():\n    spin(0.01)", scope)
