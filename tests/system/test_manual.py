@@ -22,7 +22,7 @@ from stand_in import StandIn
 
 # These change the machine, so the tests in the guest take those steps; or they start the tests.
 ELSEWHERE = re.compile(r"packaging/|cmake|systemctl|journalctl|apt install|usermod|/etc/fprof|tests/run")
-UNTIL_STOPPED = re.compile(r"fprofctl (top|web)|--follow|pprof -http|--for 30s")
+UNTIL_STOPPED = re.compile(r"fprofctl (top|web)|--follow|pprof -http")
 
 
 def examples():
@@ -103,6 +103,7 @@ def goes_on(process):
 
 def failure_of(line):
     """Each runs in a terminal, where one that goes on is stopped from the keyboard."""
+    line = line.replace("--for 30s", "--for 1s")
     command = ["script", "-qefc", f'sudo() {{ "$@"; }}; set -o pipefail; {line}', "/dev/null"]
     environment = os.environ | {"SHELL": "/bin/bash", "PAGER": ""}
     with open("output", "w+b") as output:
@@ -112,7 +113,7 @@ def failure_of(line):
             process.communicate(b"q" if "fprofctl top" in line else b"\3", timeout=60)
             works &= process.returncode in (0, 128 + signal.SIGINT) or "go tool" in line
         else:
-            process.communicate(timeout=60)
+            process.communicate(b".quit\n" if line.startswith("sqlite3") else b"", timeout=60)
             works = process.returncode == 0
         output.seek(0)
         said = output.read()[-600:].decode(errors="replace")
