@@ -37,7 +37,7 @@ def shares():
     for _ in range(int(sys.argv[2])):
         Mill().grind()
         sift()
-        own_lines(200000)
+        own_lines(500000)
 
 
 def without_gil():
