@@ -8,12 +8,13 @@
 #include "bpf/abi.h"
 
 /*
- * The verifier checks a global function once, not at every call. Linux 6.1's rejects a loop that the compiler enters
- * in the middle, so short loops are unrolled and long ones are bpf_loop's. It also loses track of a bound that the
- * compiler checks on a 32-bit copy, which OPAQUE prevents.
+ * The verifier checks a global function once, not at every call, and assumes nothing about what it returns. `weak`
+ * makes the compiler assume nothing either. Linux 6.1's verifier rejects a loop that the compiler enters in the middle,
+ * so short loops are unrolled and long ones are bpf_loop's. It also loses track of a bound that the compiler checks on
+ * a 32-bit copy, which OPAQUE prevents.
  */
 #ifdef __bpf__
-#define SUBPROGRAM __attribute__((noinline))
+#define SUBPROGRAM __attribute__((noinline, weak))
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll")
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
