@@ -4,10 +4,22 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 bool process_is_gone(uint32_t pid)
 {
     return kill((pid_t)pid, 0) && errno == ESRCH;
+}
+
+int process_open_pidfd(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+void process_kill(int pidfd)
+{
+    syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
 }
 
 /* `START-END RIGHTS OFFSET DEVICE INODE PATH` */

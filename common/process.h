@@ -1,11 +1,16 @@
-/* What the kernel tells of another process. */
+/* Another process: a handle on it, and what the kernel tells of it. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 bool process_is_gone(uint32_t pid);
+
+/* glibc has these system calls only from 2.36. On failure the descriptor is -1, with errno set. */
+int process_open_pidfd(pid_t pid);
+void process_kill(int pidfd);
 
 /* A line of /proc/PID/maps. It starts zeroed. */
 struct maps_line {

@@ -6,12 +6,12 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/param.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "cli/commands/heap_target.h"
+#include "common/process.h"
 #include "common/programs.h"
 #include "schema/control.h"
 
@@ -218,7 +218,7 @@ struct error *recorder_run(const struct record_options *options, char **command,
                            struct recording *out)
 {
     *out = (struct recording){.status = EXIT_FAILURE};
-    scoped(fd) int process = options->pid ? pidfd_open((pid_t)options->pid, 0) : -1;
+    scoped(fd) int process = options->pid ? process_open_pidfd((pid_t)options->pid) : -1;
     if (options->pid && process < 0)
         return errno == ESRCH || errno == EINVAL || errno == ENOENT
                    ? error_new("no process has PID %" PRIu64 "; find it with `pgrep NAME`", options->pid)

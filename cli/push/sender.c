@@ -5,6 +5,7 @@
 #include "cli/push/backlog.h"
 #include "cli/push/batch.h"
 #include "cli/push/stop.h"
+#include "common/random.h"
 
 #define FIRST_PAUSE (100 * MILLISECOND)
 #define LONGEST_PAUSE (30 * SECOND)
@@ -83,7 +84,7 @@ static void put_back_halves(struct sender *sender, struct part part)
 /* A random share, so that a fleet does not come back all at once. */
 static int64_t between_half_and_all(int64_t duration)
 {
-    return duration / 2 + arc4random_uniform((uint32_t)(duration / 2 / MICROSECOND)) * MICROSECOND;
+    return duration / 2 + (int64_t)(random_word() % (uint64_t)(duration / 2 + 1));
 }
 
 static struct error *back_off(struct sender *sender, const struct attempt *attempt)

@@ -6,16 +6,15 @@
 #include "cli/render/colours.h"
 #include "cli/web/inquiry.h"
 #include "common/clock.h"
+#include "common/random.h"
 #include "common/text.h"
 
 extern const char page_html[], page_css[], page_js[];
 
 struct secret secret_new(void)
 {
-    uint64_t bits[2];
-    arc4random_buf(bits, sizeof(bits));
     struct secret secret;
-    snprintf(secret.text, sizeof(secret.text), "%016lx%016lx", bits[0], bits[1]);
+    snprintf(secret.text, sizeof(secret.text), "%016lx%016lx", random_word(), random_word());
     return secret;
 }
 

@@ -5,11 +5,11 @@
 #include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "cli/web/inquiry.h"
+#include "common/process.h"
 
 enum {
     WORKERS_MAX = 16,
@@ -83,7 +83,7 @@ static void unlist(struct worker *worker)
 static void dismiss(struct worker *worker)
 {
     unlist(worker);
-    pidfd_send_signal(worker->process, SIGKILL, NULL, 0);
+    process_kill(worker->process);
     fd_cleanup(&worker->process);
     vector_each (asker, &worker->askers)
         reply(asker, HTTP_INTERNAL, NULL);
@@ -160,7 +160,7 @@ static struct worker *hire(struct workers *workers, const struct question *quest
         return NULL;
     struct worker *worker = xcalloc(1, sizeof(*worker));
     evutil_make_socket_nonblocking(ours);
-    *worker = (struct worker){workers, xstrdup(subject), pidfd_open(pid, 0),
+    *worker = (struct worker){workers, xstrdup(subject), process_open_pidfd(pid),
                               bufferevent_socket_new(workers->events, take_fd(&ours), BEV_OPT_CLOSE_ON_FREE),
                               .can_stay = question->topic->load};
     bufferevent_setcb(worker->channel, on_output, NULL, on_end_or_idleness, worker);

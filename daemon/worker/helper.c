@@ -4,10 +4,10 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "common/process.h"
 #include "common/programs.h"
 #include "daemon/worker/footprint.h"
 
@@ -40,7 +40,7 @@ static struct error *start(struct helper *helper)
     TRY(error);
     helper->pid = pid;
     footprint_add_helper(pid);
-    helper->pidfd = pidfd_open(pid, 0);
+    helper->pidfd = process_open_pidfd(pid);
     helper->channel = take_fd(&ours);
     return NULL;
 }
@@ -75,7 +75,7 @@ struct error *helper_call(struct helper *helper, const struct buffer *request, i
 void helper_stop(struct helper *helper)
 {
     if (helper->pidfd >= 0) {
-        pidfd_send_signal(helper->pidfd, SIGKILL, NULL, 0);
+        process_kill(helper->pidfd);
         /* One that is stuck in a filesystem dies later, and is collected with some other. */
         poll(&(struct pollfd){.fd = helper->pidfd, .events = POLLIN}, 1, EXIT_WAIT_MS);
         while (waitpid(-1, NULL, WNOHANG) > 0)
