@@ -15,7 +15,6 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
 include(GNUInstallDirs)
-find_package(PkgConfig REQUIRED)
 set(FPROF_HELPER_DIR ${CMAKE_INSTALL_LIBEXECDIR}/fprof)
 
 include_directories(${PROJECT_SOURCE_DIR})
@@ -39,11 +38,8 @@ function(fprof_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.c)
   list(FILTER sources EXCLUDE REGEX "main\\.c$")
   add_library(${name} STATIC ${sources})
-  target_link_libraries(${name} PUBLIC ${arg_USES})
-  foreach(package IN LISTS arg_PACKAGES)
-    pkg_check_modules(${package} REQUIRED IMPORTED_TARGET GLOBAL ${package})
-    target_link_libraries(${name} PUBLIC PkgConfig::${package})
-  endforeach()
+  list(TRANSFORM arg_PACKAGES PREPEND PkgConfig::)
+  target_link_libraries(${name} PUBLIC ${arg_USES} ${arg_PACKAGES})
 endfunction()
 
 # fprof_embed(TARGET NAME FILE...): compiles the files in as one string. Scripts so joined need no imports.
@@ -67,8 +63,10 @@ function(fprof_helper name library)
   install(TARGETS ${name} DESTINATION ${FPROF_HELPER_DIR})
 endfunction()
 
-add_subdirectory(common)
 add_subdirectory(bpf)
+# After bpf/, which finds clang and bpftool.
+include(packaging/requirements.cmake)
+add_subdirectory(common)
 add_subdirectory(schema)
 add_subdirectory(daemon)
 add_subdirectory(cli)

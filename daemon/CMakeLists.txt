@@ -9,7 +9,7 @@ add_subdirectory(heap)
 add_subdirectory(pipeline)
 add_subdirectory(tools)
 
-fprof_library(daemon USES pipeline PACKAGES inih libsystemd)
+fprof_library(daemon USES pipeline PACKAGES libsystemd)
 add_executable(fprofd main.c)
 target_link_libraries(fprofd PRIVATE daemon)
 install(TARGETS fprofd)

@@ -1,9 +1,9 @@
 #include "daemon/options.h"
 
 #include <getopt.h>
-#include <ini.h>
 #include <limits.h>
 
+#include "common/settings_file.h"
 #include "common/size_text.h"
 #include "common/time_text.h"
 #include "schema/heap_files.h"
@@ -183,36 +183,24 @@ static void print_help(void)
     }
 }
 
-struct config_reading {
-    struct options *options;
-    struct error *error;
-};
-
-static int apply_line(void *context, const char *section __attribute__((unused)), const char *name, const char *value)
+static struct error *apply_line(void *context, const char *name, const char *value)
 {
-    struct config_reading *reading = context;
-    buffer_printf(&reading->options->from_file, "%s=%s\n", name, value);
+    struct options *options = context;
+    buffer_printf(&options->from_file, "%s=%s\n", name, value);
     const struct setting *setting = settings;
     while (setting < settings + COUNT_OF(settings) && (!setting->is_in_file || strcasecmp(setting->name, name) != 0))
         setting++;
-    reading->error = setting < settings + COUNT_OF(settings)
-                         ? error_wrap(setting->set(reading->options, value), "%s", name)
-                         : error_new("there is no setting '%s'; fprofd --help lists them", name);
-    return !reading->error;
+    return setting < settings + COUNT_OF(settings)
+               ? error_wrap(setting->set(options, value), "%s", name)
+               : error_new("there is no setting '%s'; fprofd --help lists them", name);
 }
 
 static struct error *read_config(const char *path, bool may_be_absent, struct options *options)
 {
-    struct config_reading reading = {options, NULL};
-    ini_allow_multiline = false;
-    ini_stop_on_first_error = true;
-    ini_max_line = PATH_MAX;
-    int line = ini_parse(path, apply_line, &reading);
-    if (line < 0)
+    scoped(file) FILE *file = fopen(path, "re");
+    if (!file)
         return may_be_absent && errno == ENOENT ? NULL : error_errno("cannot read %s", path);
-    if (line > 0 && !reading.error)
-        reading.error = error_new("expected `name = value`");
-    return error_wrap(reading.error, "%s, line %d", path, line);
+    return settings_file_read(file, path, apply_line, options);
 }
 
 struct argument {

@@ -1,2 +1,2 @@
-fprof_library(push USES commands PACKAGES libcurl inih)
+fprof_library(push USES commands PACKAGES libcurl)
 fprof_helper(fprof-push push)

@@ -1,17 +1,11 @@
 #include "cli/push/config.h"
 
-#include <ini.h>
-#include <limits.h>
-
 #include "cli/commands/options.h"
+#include "common/settings_file.h"
 
-struct reading {
-    struct config *config;
-    struct error *error;
-};
-
-static struct error *add_setting(struct config *config, const char *name, const char *value)
+static struct error *add_setting(void *context, const char *name, const char *value)
 {
+    struct config *config = context;
     if (!*value)
         return error_new("the value is missing");
     if (!strcmp(name, "url")) {
@@ -32,26 +26,10 @@ static struct error *add_setting(struct config *config, const char *name, const 
     return error_new("no such setting; use `url`, or an option of `fprofctl push` that takes a value");
 }
 
-static int take_line(void *context, const char *section __attribute__((unused)), const char *name, const char *value)
-{
-    struct reading *reading = context;
-    if (!reading->error)
-        reading->error = add_setting(reading->config, name, value);
-    return !reading->error;
-}
-
 struct error *config_read(const char *path, struct config *out)
 {
-    struct reading reading = {out, NULL};
-    ini_allow_multiline = false;
-    ini_stop_on_first_error = true;
-    ini_max_line = PATH_MAX;
-    int line = ini_parse(path, take_line, &reading);
-    if (line < 0)
-        return error_errno("cannot read %s", path);
-    if (line > 0 && !reading.error)
-        reading.error = error_new("expected `name = value`");
-    return error_wrap(reading.error, "%s, line %d", path, line);
+    scoped(file) FILE *file = fopen(path, "re");
+    return file ? settings_file_read(file, path, add_setting, out) : error_errno("cannot read %s", path);
 }
 
 void config_cleanup(struct config *config)

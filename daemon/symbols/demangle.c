@@ -5,8 +5,8 @@
 
 /* Keeps out libiberty.h, whose xrealloc is not ours. The demanglers need nothing from it. */
 #define LIBIBERTY_H
-#include <libiberty/ansidecl.h>
-#include <libiberty/demangle.h>
+#include <ansidecl.h>
+#include <demangle.h>
 
 #include "common/text.h"
 

@@ -4,7 +4,6 @@ add_executable(fprof-lookup lookup_main.c)
 target_link_libraries(fprof-lookup PRIVATE tools)
 
 # A program of its own, because the client of debuginfod brings libcurl with it.
-pkg_check_modules(libdebuginfod REQUIRED IMPORTED_TARGET libdebuginfod)
 add_executable(fprof-symbolize symbolize_main.c)
 target_link_libraries(fprof-symbolize PRIVATE tools PkgConfig::libdebuginfod)
 

@@ -1,6 +1,5 @@
 fprof_library(worker_client USES common)
 
-pkg_check_modules(libseccomp REQUIRED IMPORTED_TARGET libseccomp)
 add_executable(fprof-worker worker_main.c)
 target_link_libraries(fprof-worker PRIVATE worker_client runtimes symbols unwind PkgConfig::libseccomp)
 target_sources(fprof-worker PRIVATE sandbox/one_thread.c sandbox/sandbox.c)

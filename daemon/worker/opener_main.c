@@ -1,7 +1,6 @@
 /* fprof-opener: opens files and copies processes' pages for fprofd. It parses nothing beyond the ELF signature. */
 #include <elf.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -13,6 +12,8 @@
 #include "common/clock.h"
 #include "common/process.h"
 #include "daemon/worker/opener.h"
+
+#define FUSE_SUPER_MAGIC 0x65735546 /* <linux/magic.h> of Linux 5.14 lacks it */
 
 /* An O_PATH descriptor: until it is known to be a regular file, really opening it could block or work a device. */
 static int find_in_root(uint32_t pid, const char *path, unsigned flags)

@@ -1,0 +1,48 @@
+/* inih would do, but only Debian's build of it can be told to take lines of over 200 bytes. */
+#include "common/settings_file.h"
+
+#include <ctype.h>
+
+#include "common/memory.h"
+#include "common/text.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static char *trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
+        *--end = 0;
+    return text;
+}
+
+static void cut_comment(char *value)
+{
+    for (char *at = value; *at; at++)
+        if (isspace((unsigned char)*at) && at[1] == ';')
+            at[1] = 0;
+}
+
+static struct error *read_line(char *line, setting_handler *handler, void *context)
+{
+    line = trim(line + (text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
+    bool is_section = *line == '[' && strchr(line, ']');
+    if (!*line || *line == '#' || *line == ';' || is_section)
+        return NULL;
+    char *value = strpbrk(line, "=:");
+    if (!value)
+        return error_new("expected `name = value`");
+    *value++ = 0;
+    cut_comment(value);
+    return handler(context, trim(line), trim(value));
+}
+
+struct error *settings_file_read(FILE *file, const char *path, setting_handler *handler, void *context)
+{
+    scoped(memory) char *line = NULL;
+    size_t capacity = 0;
+    for (int number = 1; getline(&line, &capacity, file) >= 0; number++)
+        TRY(error_wrap(read_line(line, handler, context), "%s, line %d", path, number));
+    return feof(file) ? NULL : error_errno("cannot read %s", path);
+}
