@@ -1,6 +1,12 @@
 #!/bin/sh
-# test_service.py's job in the guest: service.sh first | second, for each of two boots; or push or kinds, on their own.
 set -eu
+usage="usage: service.sh first | second | push | kinds
+test_service.py's job in the guest: first and second for each of two boots; or push or kinds, on their own."
+case $* in
+first | second | push | kinds) ;;
+-h | --help) echo "$usage" && exit ;;
+*) echo "$usage" >&2 && exit 2 ;;
+esac
 trap 'journalctl -b -u fprofd -u fprof-push --no-pager' EXIT
 
 as_user() {
