@@ -142,8 +142,17 @@ typedef struct {
     s64 counter;
 } atomic64_t;
 
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct rwbase_rt {
+    atomic_t readers;
+};
+
 struct rw_semaphore {
     atomic64_t count;
+    struct rwbase_rt rwbase; /* instead, with PREEMPT_RT */
 };
 
 struct seqcount {

@@ -128,9 +128,13 @@ int on_switch_finished(void *context __attribute__((unused)))
     return 0;
 }
 
+/* True once a reader would get the lock without waiting. */
 static long poll_mappings_lock(u32 step __attribute__((unused)), struct loop_context *loop)
 {
     const struct mm_struct *mm = (const void *)loop->host->mm;
+    /* With PREEMPT_RT, a writer clears the sign bit as soon as it asks for the lock, and sets it when it is done. */
+    if (bpf_core_field_exists(mm->mmap_lock.rwbase))
+        return BPF_CORE_READ(mm, mmap_lock.rwbase.readers.counter) < 0;
     return !(BPF_CORE_READ(mm, mmap_lock.count.counter) & LOCK_HAS_WRITER_OR_QUEUE);
 }
 
