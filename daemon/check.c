@@ -12,6 +12,12 @@ static bool print_check(const char *name, struct error *problem, const char *oth
     return !owned;
 }
 
+static struct error *check_kernel_and_features(void)
+{
+    TRY(check_kernel());
+    return check_kernel_features();
+}
+
 static struct error *check_program(const struct sampler_scope *scope)
 {
     scoped(sampler) struct sampler *sampler = NULL;
@@ -25,7 +31,7 @@ int check_machine(const struct sampler_scope *scope)
     struct utsname system;
     uname(&system);
     scoped(memory) char *kernel = xasprintf("Linux %s, with BTF", system.release);
-    bool is_ok = print_check("kernel", check_kernel(), kernel);
+    bool is_ok = print_check("kernel", check_kernel_and_features(), kernel);
     is_ok &= print_check("privileges", check_capabilities(), "this user may sample");
     return is_ok && print_check("BPF", check_program(scope), "the program loads") ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,5 +1,6 @@
 #include "daemon/capture/requirements.h"
 
+#include <bpf/btf.h>
 #include <stdbool.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
@@ -30,10 +31,13 @@ static bool is_between(const char *version, const char *first, const char *fixed
     return strverscmp(version, first) >= 0 && strverscmp(version, fixed) < 0;
 }
 
-/* These lack "mm: Fix copy_from_user_nofault()", which came with 6.4, 6.3.10 and 6.1.36. */
+/*
+ * These have "mm/usercopy: Detect vmalloc overruns", which came with 5.19, and lack "mm: Fix copy_from_user_nofault()",
+ * which came with 6.4, 6.3.10 and 6.1.36. Neither change can be probed for.
+ */
 static bool can_deadlock(const char *version)
 {
-    return is_between(version, "6.1", "6.1.36") || is_between(version, "6.2", "6.3.10");
+    return is_between(version, "5.19", "6.1.36") || is_between(version, "6.2", "6.3.10");
 }
 
 static bool has_seccomp_filter(unsigned pid)
@@ -57,12 +61,58 @@ struct error *check_return_probes(unsigned pid)
     return NULL;
 }
 
+/* TYPE is a structure or an enum. The members of a nameless inner structure count as its own. */
+static bool has_member(const struct btf *types, const struct btf_type *type, const char *name)
+{
+    for (int i = 0; i < btf_vlen(type); i++) {
+        uint32_t member_name = btf_is_enum(type) ? btf_enum(type)[i].name_off : btf_members(type)[i].name_off;
+        if (!strcmp(btf__name_by_offset(types, member_name), name))
+            return true;
+        const struct btf_type *inner = member_name ? NULL : btf__type_by_id(types, btf_members(type)[i].type);
+        if (inner && btf_is_composite(inner) && has_member(types, inner, name))
+            return true;
+    }
+    return false;
+}
+
+/* The newest things that the BPF programs use. A vendor's kernel can have them whatever its version. */
+static const char *find_missing_feature(const struct btf *types)
+{
+    static const struct {
+        uint32_t kind;
+        const char *type, *member, *description;
+    } features[] = {
+        {BTF_KIND_ENUM, "bpf_func_id", "BPF_FUNC_loop", "the BPF helper bpf_loop"},
+        {BTF_KIND_ENUM, "bpf_func_id", "BPF_FUNC_task_storage_get", "the BPF helper bpf_task_storage_get"},
+        {BTF_KIND_ENUM, "bpf_func_id", "BPF_FUNC_snprintf", "the BPF helper bpf_snprintf"},
+        {BTF_KIND_ENUM, "bpf_func_id", "BPF_FUNC_task_pt_regs", "the BPF helper bpf_task_pt_regs"},
+        {BTF_KIND_ENUM, "bpf_func_id", "BPF_FUNC_get_attach_cookie", "the BPF helper bpf_get_attach_cookie"},
+        {BTF_KIND_ENUM, "bpf_func_id", "BPF_FUNC_find_vma", "the BPF helper bpf_find_vma"},
+        {BTF_KIND_ENUM, "bpf_func_id", "BPF_FUNC_copy_from_user_task", "the BPF helper bpf_copy_from_user_task"},
+        {BTF_KIND_STRUCT, "mm_struct", "mm_mt", "the maple tree of a process's mappings"},
+    };
+    for (size_t i = 0; i < COUNT_OF(features); i++) {
+        int id = btf__find_by_name_kind(types, features[i].type, features[i].kind);
+        if (id < 0 || !has_member(types, btf__type_by_id(types, (uint32_t)id), features[i].member))
+            return features[i].description;
+    }
+    return NULL;
+}
+
+struct error *check_kernel_features(void)
+{
+    struct btf *types = btf__parse_raw(KERNEL_TYPES);
+    if (!types)
+        return error_errno("cannot read the kernel's BTF at " KERNEL_TYPES);
+    const char *missing = find_missing_feature(types);
+    btf__free(types);
+    return missing ? error_new("this kernel lacks %s; boot Linux 6.1 or later", missing) : NULL;
+}
+
 struct error *check_kernel(void)
 {
     struct utsname system;
     uname(&system);
-    if (strverscmp(system.release, "6.1") < 0)
-        return error_new("Linux %s is too old; boot 6.1 or later", system.release);
     const char *version = upstream_version(&system);
     if (can_deadlock(version))
         return error_new("Linux %.*s can deadlock when a stack is read in an interrupt; boot 6.1.36 or a later 6.1, or "

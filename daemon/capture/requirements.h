@@ -7,6 +7,8 @@
 /* Whether this process, on this kernel, can sample. The error names the first thing that is missing. */
 struct error *check_requirements(void);
 struct error *check_kernel(void);
+/* Names a feature that the BPF programs need and the kernel lacks. It takes 10 ms, so sampling just tries the load. */
+struct error *check_kernel_features(void);
 struct error *check_capabilities(void);
 /* Whether the process would survive a probe on a function's return. */
 struct error *check_return_probes(unsigned pid);

@@ -93,8 +93,10 @@ static struct error *load(struct sampler *sampler, const struct sampler_scope *s
     probes_choose(bpf, scope);
     if (!programs__load(bpf))
         return NULL;
-    return error_new("the kernel refuses the BPF program (%s); %s", strerror(errno),
-                     errno == EPERM ? "run it as the host's root, outside any user namespace"
+    int cause = errno;
+    TRY(check_kernel_features());
+    return error_new("the kernel refuses the BPF program (%s); %s", strerror(cause),
+                     cause == EPERM ? "run it as the host's root, outside any user namespace"
                                     : "unless it is in lockdown, set FPROF_DEBUG_BPF=1 to see why");
 }
 

@@ -15,7 +15,8 @@ SQLite file for *fprofctl*(1). It usually runs as _fprofd.service_, under the
 user *fprof* and with no network. Root and the members of the group *fprof* may
 read its database.
 
-It needs Linux 6.1 or later with BTF. *fprofd --check* says what is missing.
+It needs Linux 6.1 or later with BTF, or an older kernel with the same features.
+*fprofd --check* says what is missing.
 
 # OPTIONS
 

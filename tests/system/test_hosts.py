@@ -1,5 +1,6 @@
 """Machines that lack something: fprofd runs if it can, and otherwise names what is missing in one line."""
 
+import contextlib
 import platform
 from pathlib import Path
 
@@ -32,11 +33,41 @@ def test_no_btf(cgroup, database):
         assert "no BTF" in refusal(cgroup, database)
 
 
+@contextlib.contextmanager
+def kernel_types_without(name, folder):
+    types, old, new = Path("/sys/kernel/btf/vmlinux"), f"\0{name}\0".encode(), f"\0{name[::-1]}\0".encode()
+    (folder / "types").write_bytes(types.read_bytes().replace(old, new))
+    with faults.own_mounts():
+        harness.run("mount", "--bind", folder / "types", types)
+        yield
+
+
+def test_a_load_that_fails_names_the_missing_feature(cgroup, database, tmp_path):
+    with kernel_types_without("mm_mt", tmp_path):
+        done = harness.run(harness.FPROFD, "--db", database, "--cgroup", cgroup.path, check=False)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and "lacks the maple tree" in line
+
+
+@pytest.mark.parametrize(
+    "name, feature",
+    [
+        ("BPF_FUNC_loop", "the BPF helper bpf_loop;"),
+        ("BPF_FUNC_copy_from_user_task", "the BPF helper bpf_copy_from_user_task;"),
+        ("mm_struct", "the maple tree"),
+    ],
+)
+def test_check_names_a_missing_feature(root, tmp_path, name, feature):
+    with kernel_types_without(name, tmp_path):
+        done = harness.run(harness.FPROFD, "--check", check=False)
+    assert done.returncode == 1 and f"kernel\tproblem\tthis kernel lacks {feature}" in done.stdout
+
+
 @pytest.mark.parametrize(
     "release, version, cause",
     [
-        ("5.15.0-91-generic", "#101-Ubuntu SMP", "5.15.0-91-generic is too old"),
-        ("5.19.17", "#1 SMP", "too old"),
+        ("5.19.0-50-generic", "#50-Ubuntu SMP", "5.19.0 can deadlock"),
+        ("6.0.19", "#1 SMP", "6.0.19 can deadlock"),
         ("6.1.35", "#1 SMP", "6.1.35 can deadlock"),
         ("6.1.4-arch1-1", "#1 SMP", "6.1.4 can deadlock"),
         ("6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)", "6.1.27 can deadlock"),
@@ -51,6 +82,8 @@ def test_kernels_that_are_refused(cgroup, database, release, version, cause):
 @pytest.mark.parametrize(
     "release, version",
     [
+        ("5.14.0-570.12.1.el9_6.x86_64", "#1 SMP PREEMPT_DYNAMIC"),
+        ("5.18.19", "#1 SMP"),
         ("6.1.36", "#1 SMP"),
         ("6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.38-1 (2023-07-14)"),
         ("6.1.0-rpi7-rpi-v8", "#1 SMP PREEMPT Debian 1:6.1.63-1+rpt1 (2023-11-24)"),
@@ -58,7 +91,7 @@ def test_kernels_that_are_refused(cgroup, database, release, version, cause):
         ("6.10.2", "#1 SMP"),
     ],
 )
-def test_kernels_that_have_the_fix(cgroup, release, version):
+def test_kernels_without_the_deadlock_are_accepted_whatever_their_age(cgroup, release, version):
     host = faults.faulty_host(release=release, version=version)
     harness.run(harness.FPROFD, "--check", "--cgroup", cgroup.path, env=host)
 
