@@ -176,6 +176,8 @@ static bool saves_register(const struct step *step)
 
 static bool opens_frame(const struct step *step)
 {
+    if (step->instruction.effect == EFFECT_LANDING_PAD)
+        step++;
     const struct instruction *instruction = &step->instruction;
     return saves_register(step) || (instruction->effect == EFFECT_ASSIGN && instruction->reg == REG_SP &&
                                     instruction->base == REG_SP && instruction->number < 0);

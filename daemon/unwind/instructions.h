@@ -22,6 +22,7 @@ enum effect {
     EFFECT_LOAD,   /* reg = *(base + number) */
     EFFECT_STORE,  /* *(base + number) = reg */
     EFFECT_LEAVE,
+    EFFECT_LANDING_PAD, /* none: it only marks where an indirect call may land */
 };
 
 /* Registers go by their DWARF numbers, or are NO_REGISTER. */

@@ -36,6 +36,8 @@ static void find_effect(const ZydisDecodedInstruction *decoded, const ZydisDecod
                         struct instruction *out)
 {
     const ZydisDecodedOperand *to = &operands[0], *from = &operands[1];
+    if (decoded->mnemonic == ZYDIS_MNEMONIC_ENDBR64)
+        out->effect = EFFECT_LANDING_PAD;
     if (decoded->operand_width != 64)
         return;
     switch (decoded->mnemonic) {

@@ -12,7 +12,7 @@ import loads
 from chains import MAIN, assert_chain, chains_to, live_stacks, lives, plugin, samples_in, user_frames
 from harness import workload
 
-GO = os.environ.get("FPROF_TEST_GO", "/usr/lib/go-1.19/bin/go")
+GO = os.environ.get("FPROF_TEST_GO", "/usr/lib/go/bin/go")
 NO_CFI = ("-g0", "-fno-asynchronous-unwind-tables")
 x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="the workload is for x86-64")
 
@@ -93,7 +93,7 @@ def test_function_that_ends_in_a_call(profile):
 @x86_only
 def test_hand_written_assembly(profile):
     stacks = profile(workload("stacks/assembly.c", harness.WORKLOADS / "stacks/assembly.S"))
-    for routine in "expression_cfi", "no_cfi", "no_cfi_realigned", "no_cfi_computed_jump":
+    for routine in "expression_cfi", "no_cfi", "no_cfi_realigned", "no_cfi_computed_jump", "no_ret_after_landing_pad":
         assert_chain(stacks, MAIN, routine)
     assert_chain(stacks, f"{MAIN};(calls_without_frame|frame_in_scratch_register)", "helper")
     assert_chain(stacks, r"\[incomplete\]", "no_way_back")

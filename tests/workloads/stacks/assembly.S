@@ -95,6 +95,17 @@ routine frame_in_scratch_register
         ret
 end frame_in_scratch_register
 
+routine no_ret_after_landing_pad
+        endbr64
+        push %rbx
+        sub $16, %rsp
+        spin_over_decoys
+        add $16, %rsp
+        pop %rbx
+        pop %r8
+        jmp *%r8
+end no_ret_after_landing_pad
+
 routine no_way_back
         pop %r8
         not %r8

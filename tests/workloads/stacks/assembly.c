@@ -2,7 +2,7 @@
 #include "../modes.h"
 
 void expression_cfi(void), no_cfi(void), no_cfi_realigned(void), no_cfi_computed_jump(void), no_way_back(void);
-void calls_without_frame(void), frame_in_scratch_register(void);
+void calls_without_frame(void), frame_in_scratch_register(void), no_ret_after_landing_pad(void);
 
 int main(void)
 {
@@ -14,6 +14,7 @@ int main(void)
         no_cfi_computed_jump();
         calls_without_frame();
         frame_in_scratch_register();
+        no_ret_after_landing_pad();
         no_way_back();
     }
 }
