@@ -158,7 +158,7 @@ enum saved_in {
     SAVED_AT_CFA,
     SAVED_AT_FP
 };
-#define SAVED(where, number) ((s32)(number)*4 + (where))
+#define SAVED(where, number) (4 * (s32)(number) + (where))
 
 struct rule {
     u8 kind, base, index, addend;

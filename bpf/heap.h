@@ -19,16 +19,10 @@ MAP(heap_calls, BPF_MAP_TYPE_TASK_STORAGE, int, struct heap_call, 0, BPF_F_NO_PR
 MAP(sampled_blocks, BPF_MAP_TYPE_HASH, u64, u8, SAMPLED_BLOCKS_MAX, BPF_F_NO_PREALLOC);
 
 #ifdef ARCH_ARM64
-#define ARGUMENTS(regs)                                                                                                \
-    {                                                                                                                  \
-        (regs)->regs[0], (regs)->regs[1], (regs)->regs[2]                                                              \
-    }
+#define ARGUMENTS(regs) (regs)->regs[0], (regs)->regs[1], (regs)->regs[2]
 #define RESULT(regs) (regs)->regs[0]
 #else
-#define ARGUMENTS(regs)                                                                                                \
-    {                                                                                                                  \
-        (regs)->di, (regs)->si, (regs)->dx                                                                             \
-    }
+#define ARGUMENTS(regs) (regs)->di, (regs)->si, (regs)->dx
 #define RESULT(regs) (regs)->ax
 #endif
 
@@ -56,7 +50,7 @@ INLINE void sample_block(u64 address, u64 weight, u64 count, u32 leaf)
 SEC("uprobe")
 int on_hand_over(struct saved_registers *regs)
 {
-    u64 arguments[] = ARGUMENTS(regs);
+    u64 arguments[] = {ARGUMENTS(regs)};
     struct task_struct *task = bpf_get_current_task_btf();
     if (is_in_chosen_family(task))
         sample_block(arguments[0], arguments[1], arguments[2], LEAF_IN_LIBRARY);
@@ -72,7 +66,7 @@ INLINE void note_free(u64 address)
 SEC("uprobe")
 int on_allocator_call(struct saved_registers *regs)
 {
-    u64 arguments[] = ARGUMENTS(regs), form = bpf_get_attach_cookie(regs);
+    u64 arguments[] = {ARGUMENTS(regs)}, form = bpf_get_attach_cookie(regs);
     struct heap_call *call =
         probes_are_on ? bpf_task_storage_get(&heap_calls, bpf_get_current_task_btf(), 0, BPF_LOCAL_STORAGE_GET_F_CREATE)
                       : 0;

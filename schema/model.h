@@ -38,10 +38,7 @@ enum sample_kind {
 };
 #define KIND_BIT(kind) (1U << (kind))
 #define ALL_KINDS (~0U)
-#define KIND_NAMES                                                                                                     \
-    {                                                                                                                  \
-        "cpu", "offcpu", "faults", "alloc", "free"                                                                     \
-    }
+#define KIND_NAMES "cpu", "offcpu", "faults", "alloc", "free"
 
 enum tier {
     TIER_FINE = 0,

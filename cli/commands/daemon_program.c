@@ -28,7 +28,7 @@ static struct error *spawn_and_wait(char **arguments, int input, int output, int
 static struct error *map_output(int fd, struct program_output *out)
 {
     off_t size = lseek(fd, 0, SEEK_END);
-    char *text = ftruncate(fd, size + 1)
+    char *text = size < 0 || ftruncate(fd, size + 1)
                      ? MAP_FAILED
                      : mmap(NULL, (size_t)size + 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
     if (text == MAP_FAILED)

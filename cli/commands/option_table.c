@@ -9,10 +9,7 @@ enum {
     RECORD_FREQUENCY = 999
 };
 
-#define CHOICES(table)                                                                                                 \
-    {                                                                                                                  \
-        table, sizeof(*(table))                                                                                        \
-    }
+#define CHOICES(table) table, sizeof(*(table))
 
 static const char *const sort_keys[] = {[SORT_SELF] = "self", [SORT_TOTAL] = "total", NULL};
 
@@ -69,7 +66,7 @@ PARSER(add_input)
 PARSER(add_condition)
 {
     size_t index = 0;
-    TRY(choose((struct choices)CHOICES(selectors), option->name, &index));
+    TRY(choose((struct choices){CHOICES(selectors)}, option->name, &index));
     uint64_t number;
     scoped(error) struct error *not_a_number = parse_number(value, 0, &number);
     if (not_a_number && selectors[index].needs_number)
@@ -106,7 +103,7 @@ PARSER(set_splits)
     scoped(memory) char *names = xstrdup(value);
     for (char *rest = names; rest;) {
         size_t index = 0;
-        TRY(choose((struct choices)CHOICES(splits), strsep(&rest, ","), &index));
+        TRY(choose((struct choices){CHOICES(splits)}, strsep(&rest, ","), &index));
         vector_each (earlier, list)
             if (*earlier == &splits[index])
                 return error_new("'%s' is there twice; name it once", splits[index].name);
@@ -119,7 +116,7 @@ PARSER(set_splits)
 PARSER(add_filter)
 {
     size_t kind = 0;
-    TRY(choose((struct choices)CHOICES(filter_names), option->name, &kind));
+    TRY(choose((struct choices){CHOICES(filter_names)}, option->name, &kind));
     if (kind == FILTER_AROUND && value[0] == '#' && isdigit((unsigned char)value[1]))
         return request->query.filters.around_row
                    ? error_new("only one row can be given by number; give the others' names")
@@ -330,18 +327,18 @@ PARSER(set_port)
 const struct command_option command_options[] = {
     {OPTIONS_RECORD, 'o', "output", "FILE", "keep the recording, and print no view", set_output, {0}},
     {OPTIONS_RECORD, 'F', "frequency", "HZ", "samples a second on each CPU (999)", set_frequency, {0}},
-    {OPTIONS_RECORD, 0, "kind", "KIND", "what to record, repeatable: ", add_recorded_kind, CHOICES(kinds)},
+    {OPTIONS_RECORD, 0, "kind", "KIND", "what to record, repeatable: ", add_recorded_kind, {CHOICES(kinds)}},
     {OPTIONS_RECORD, 0, "exact", NULL, "with --kind alloc: take every allocation", set_exact, {0}},
     {OPTIONS_THREADS, 0, "pid", "PID", "the process", set_record_pid, {0}},
     {OPTIONS_RECORD, 0, "repeat", "N", "run the command N times", set_repeat, {0}},
     {OPTIONS_RECORD, 0, "pid", "PID", "record a running process instead", set_record_pid, {0}},
     {OPTIONS_RECORD, 0, "for", "DURATION", "with --pid: stop after this long", set_duration, {0}},
-    {OPTIONS_EXPORT, 0, "format", "F", "", set_export_format, CHOICES(export_formats)},
+    {OPTIONS_EXPORT, 0, "format", "F", "", set_export_format, {CHOICES(export_formats)}},
     {OPTIONS_EXPORT, 'o', "output", "FILE", "write there instead of to standard output", set_output, {0}},
     {OPTIONS_FLAME, 'o', "output", "FILE", "a picture, FILE.svg, or every view, FILE.html", set_output, {0}},
     {OPTIONS_WEB, 0, "port", "PORT", "listen there, instead of on any free port", set_port, {0}},
     {OPTIONS_TOP, 0, "window", "DURATION", "how much time is shown at once (10s)", set_step, {0}},
-    {OPTIONS_PUSH, 0, "store", "STORE", "if the URL's port does not tell: ", set_store, CHOICES(stores)},
+    {OPTIONS_PUSH, 0, "store", "STORE", "if the URL's port does not tell: ", set_store, {CHOICES(stores)}},
     {OPTIONS_PUSH, 'f', "follow", NULL, "keep sending new data, until stopped", set_follow, {0}},
     {OPTIONS_PUSH, 0, "cursor", "FILE", "note there what is sent, and go on from there", set_cursor, {0}},
     {OPTIONS_PUSH, 0, "credentials", "FILE", "has USER:PASSWORD, or Bearer TOKEN", set_credentials, {0}},
@@ -366,10 +363,10 @@ const struct command_option command_options[] = {
     {OPTIONS_SELECT, 0, "cgroup", "PATH", "a cgroup and all below it", add_condition, {0}},
     {OPTIONS_SELECT, 0, "user", "USER", "a user, by name or number", add_condition, {0}},
     {OPTIONS_SELECT, 0, "host", "NAME", "one machine", add_condition, {0}},
-    {OPTIONS_SELECT, 0, "kind", "KIND", "what is measured: ", set_kind, CHOICES(kinds)},
+    {OPTIONS_SELECT, 0, "kind", "KIND", "what is measured: ", set_kind, {CHOICES(kinds)}},
     {OPTIONS_SELECT, 0, "event", "NAME", "which event of perf's, or sample type of pprof's", set_event, {0}},
-    {OPTIONS_CODE, 0, "by", "GROUP", "group frames by ", set_grouping, CHOICES(groupings)},
-    {OPTIONS_SPLIT, 0, "split", "LIST", "none, or some of ", set_splits, CHOICES(splits)},
+    {OPTIONS_CODE, 0, "by", "GROUP", "group frames by ", set_grouping, {CHOICES(groupings)}},
+    {OPTIONS_SPLIT, 0, "split", "LIST", "none, or some of ", set_splits, {CHOICES(splits)}},
     {OPTIONS_FILTER, 0, "focus", "P", "keep the stacks through P", add_filter, {0}},
     {OPTIONS_FILTER, 0, "ignore", "P", "drop the stacks through P", add_filter, {0}},
     {OPTIONS_FILTER, 0, "from", "P", "keep P and its callees", add_filter, {0}},
@@ -392,12 +389,12 @@ const struct command_option command_options[] = {
     {OPTIONS_DIFF, 0, "normalize", NULL, "compare shares, not CPU time a second", set_normalize, {0}},
     {OPTIONS_DIFF, 0, "absolute", NULL, "compare all the CPU time, as for two runs of one job", set_absolute, {0}},
     {OPTIONS_DIFF_TREE, 0, "tree", NULL, "show a tree", set_diff_tree, {0}},
-    {OPTIONS_TRIM, 0, "sort", "KEY", "order by ", set_sort, CHOICES(sort_keys)},
+    {OPTIONS_TRIM, 0, "sort", "KEY", "order by ", set_sort, {CHOICES(sort_keys)}},
     {OPTIONS_TRIM | OPTIONS_BOUNDS, 0, "limit", "N", "only the N heaviest rows", set_limit, {0}},
     {OPTIONS_TRIM | OPTIONS_BOUNDS, 0, "min-percent", "N", "only rows with at least this share", set_min_percent, {0}},
     {OPTIONS_TRIM | OPTIONS_BOUNDS, 0, "min-count", "N", "only rows with at least N samples", set_min_count, {0}},
     {OPTIONS_CODE, 0, "max-depth", "N", "only the outermost N frames of each stack", set_max_depth, {0}},
-    {OPTIONS_REPORT, 0, "format", "F", "", set_format, CHOICES(report_formats)},
+    {OPTIONS_REPORT, 0, "format", "F", "", set_format, {CHOICES(report_formats)}},
     {OPTIONS_REPORT, 0, "no-pager", NULL, "print straight to the terminal", set_no_pager, {0}},
     {OPTIONS_ALWAYS, 'h', "help", NULL, "show this help", set_help, {0}},
     {0},

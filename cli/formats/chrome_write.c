@@ -18,6 +18,10 @@ enum {
     MANY_EVENTS = 1000000 /* about 100 MB */
 };
 
+struct name_place {
+    size_t start, size;
+};
+
 struct trace {
     const struct profile *profile;
     int64_t start;
@@ -25,9 +29,7 @@ struct trace {
     uint32_t spare_ids;
     struct buffer track; /* the members that name it */
     struct buffer names; /* the start of each frame's events */
-    struct name_place {
-        size_t start, size;
-    } * places;
+    struct name_place *places;
     struct buffer text;
 };
 

@@ -174,7 +174,7 @@ static struct tally count_in(struct reading *reading, struct tally tally)
 {
     tally = query_weigh(reading->query, tally);
     if (reading->result->kind == KIND_FREE)
-        tally = (struct tally){-tally.count, (int64_t) - (uint64_t)tally.weight};
+        tally = (struct tally){-tally.count, (int64_t)(0 - (uint64_t)tally.weight)};
     reading->profile->coverage.selected += tally.count;
     return tally;
 }

@@ -34,7 +34,7 @@ enum column {
     " uid INTEGER, comm TEXT, program TEXT, user TEXT, unit TEXT, container TEXT, cgroup TEXT, host "                  \
     "TEXT, " FRAME_COLUMNS ", since HIDDEN, until HIDDEN, of_kind HIDDEN)"
 
-static const char *const kind_names[] = KIND_NAMES;
+static const char *const kind_names[] = {KIND_NAMES};
 
 struct owner_condition {
     enum column column;

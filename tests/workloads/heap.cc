@@ -48,7 +48,7 @@ PLAIN void aligned()
 PLAIN void objects()
 {
     for (int i = 0; i < 5; i++)
-        delete[](char *) KEEP(new char[2000]);
+        delete[] static_cast<char *>(KEEP(new char[2000]));
 }
 
 PLAIN void *given_away()
