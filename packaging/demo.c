@@ -1,8 +1,9 @@
 /* demo SECONDS: quickstart's load, so that an idle machine has something to show: calls, inlines and the kernel. */
 #include <stdint.h>
 #include <stdlib.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 static uint32_t numbers[1 << 15];
 static const size_t count = sizeof(numbers) / sizeof(numbers[0]);
@@ -10,7 +11,8 @@ static volatile size_t primes;
 
 __attribute__((noinline)) static void draw_numbers(void)
 {
-    if (getrandom(numbers, sizeof(numbers), 0) < 0)
+    /* glibc's getrandom may stay in the vDSO, and this is to show kernel frames. */
+    if (syscall(SYS_getrandom, numbers, sizeof(numbers), 0) < 0)
         abort();
 }
 

@@ -13,7 +13,7 @@ import loads
 import report
 
 POSTGRES = "/usr/lib/postgresql/15/bin"
-GO = "/usr/lib/go-1.19"
+GO = "/usr/lib/go"
 # Where Go starts a goroutine, a thread, or the scheduler's stack.
 GO_ROOTS = {f"runtime.{name}" for name in ("goexit", "rt0_go", "mstart", "mcall", "morestack", "clone")} | {
     "_rt0_amd64",
@@ -74,7 +74,7 @@ LOADS = {
         git -c user.name=bench -c user.email=bench@localhost commit -qm headers""",
     ),
     "rustc": Load("rustc", "rustc", f"rustc -O -g --emit=obj {loads.HERE}/names/shapes.rs"),
-    "go": Load("golang-1.19-go", "", f"GOCACHE=$PWD/cache CGO_ENABLED=0 {GO}/bin/go build -a net/http"),
+    "go": Load("golang-go", "", f"GOCACHE=$PWD/cache CGO_ENABLED=0 {GO}/bin/go build -a net/http"),
     "perl": Load("perl", "perl", "pod2text /usr/share/perl/5.36/CPAN.pm"),
     "ruby": Load(
         "ruby3.1",

@@ -17,7 +17,7 @@ import harness
 from harness import FPROFCTL, fprofctl, view
 from scripted import PERIOD, START, Script
 
-GO = Path("/usr/lib/go-1.19/bin/go")
+GO = Path("/usr/lib/go/bin/go")
 SPEEDSCOPE_SCHEMA = harness.CORPUS / "speedscope-file-format-schema.json"
 FORMATS = ["folded", "pprof", "speedscope", "chrome", "otlp", "db"]
 HOSTILE = 'a"b\\c\x1b[31m\r\udcffé'
@@ -81,7 +81,7 @@ def message(data):
 
 def pprof(path, *options):
     if not GO.exists():
-        pytest.skip("needs golang-1.19-go")
+        pytest.skip("needs golang-go")
     return harness.run(GO, "tool", "pprof", *options, path, env={"HOME": str(path.parent)}).stdout
 
 
@@ -119,7 +119,7 @@ def test_pprof_has_labels_lines_and_inlines(machine, tmp_path):
     ]:
         assert pprof_top(out, "-unit=ns", f"-tagfocus={label}") == flat(machine, option)
     raw = pprof(out, "-raw")
-    assert re.search(r"M=\d+ peek /src/app.c:9 .*\n +parse /src/app.c:7 .*\n +serve /src/app.c:5 ", raw)
+    assert re.search(r"M=\d+ peek /src/app.c:9\b.*\n +parse /src/app.c:7\b.*\n +serve /src/app.c:5\b", raw)
     assert f"unit:[{HOSTILE_AS_TEXT}]" in raw and "Time: 2024-03-01 14:00:00" in raw
     profile = message(gzip.decompress(out.read_bytes()))
     for table in (3, 4, 5):

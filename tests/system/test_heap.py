@@ -105,7 +105,7 @@ def test_programs_behave_as_they_do_alone(root, database, exact):
 def test_a_program_that_cannot_be_followed_gets_a_message(root, database, tmp_path):
     set_uid = shutil.copy("/bin/true", tmp_path)
     harness.run("sh", "-c", 'chown nobody "$0" && chmod u+s "$0"', set_uid)
-    go = "/usr/lib/go-1.19/bin/gofmt"
+    go = "/usr/lib/go/bin/gofmt"
     for program, cause in (harness.workload("split.c", "-static"), "static"), (go, "Go program"), (set_uid, "set-uid"):
         assert cause in record(database, program, status=1).stderr and not database.exists()
     assert "no allocation was seen" in record(database, "true", status=0).stderr

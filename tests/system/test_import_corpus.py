@@ -12,7 +12,7 @@ import harness
 from foreign import flat, needs_r, summary_by_r
 from harness import CORPUS
 
-GO = "/usr/lib/go-1.19/bin/go"
+GO = "/usr/lib/go/bin/go"
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="no sample profiles; set FPROF_CORPUS to their folder")
 
 

@@ -21,7 +21,7 @@ def build(source, program):
     command = {
         ".cc": ("g++", "-O2", "-g", "-static"),
         ".rs": ("rustc", "-O", "-g", "-Ctarget-feature=+crt-static"),
-        ".go": ("/usr/lib/go-1.19/bin/go", "build"),
+        ".go": ("/usr/lib/go/bin/go", "build"),
     }[source.suffix]
     run(*command, "-o", program, source, env={**os.environ, "GOROOT": "", "CGO_ENABLED": "0"})
     return program

@@ -91,7 +91,7 @@ def make_machine():
     shutil.copy(BIN / "fprof.so", "/usr/lib/fprof")
     shutil.copy(harness.workload("plugin.c", "-shared", "-fPIC"), "/usr/lib/libfoo.so")
     os.environ.update(HOME=os.getcwd(), TZ=zone_in_which_it_is(14, 6), TERM="xterm", BROWSER="true")
-    os.environ["PATH"] = f"{BIN}:/usr/lib/go-1.19/bin:{os.environ['PATH']}"
+    os.environ["PATH"] = f"{BIN}:/usr/lib/go/bin:{os.environ['PATH']}"
     os.environ.pop("FPROF_DB", None)
 
 

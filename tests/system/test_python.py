@@ -5,6 +5,7 @@ import functools
 import re
 import shutil
 import subprocess
+import sysconfig
 
 import pytest
 
@@ -138,7 +139,7 @@ def test_threads_of_a_running_process(python, cgroup, mode, innermost):
 
 
 def test_stripped_shared_build_in_a_container(root, database, tmp_path):
-    library = run("gcc", "-print-file-name=libpython3.11.so").stdout.strip()
+    library = run("gcc", f"-print-file-name={sysconfig.get_config_var('LDLIBRARY')}").stdout.strip()
     run("objcopy", "--strip-all", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", library, tmp_path / "stripped")
     inside = (
         f"mount --bind {tmp_path}/stripped {library} && exec {workload('runtimes/embed.c', library)} {KNOWN} shares 3"

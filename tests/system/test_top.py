@@ -13,7 +13,9 @@ from scripted import START
 class Terminal:
     def __init__(self, folder):
         self._socket = folder / "tmux"
-        self.tmux("-f", "/dev/null", "new-session", "-d", "-x", 100, "-y", 24, "PS1='ready$ ' sh")
+        # pytest loads readline, which exports a size that ncurses would prefer to the terminal's.
+        shell = "env -u COLUMNS -u LINES PS1='ready$ ' sh"
+        self.tmux("-f", "/dev/null", "new-session", "-d", "-x", 100, "-y", 24, shell)
 
     def tmux(self, *words):
         return harness.run("tmux", "-u", "-S", self._socket, *words).stdout

@@ -119,6 +119,9 @@ def test_threads_has_gdbs_frames_and_disturbs_nothing(cgroup):
         flags=re.M,
     )
     theirs = {int(tid): re.findall(r" at (?:\S*/)?(\S+)$", text, re.M) for tid, text in zip(parts[1::2], parts[2::2])}
+    # In assembly, ours is the line of the system call, and gdb's that of the next instruction.
+    for lines in *ours.values(), *theirs.values():
+        lines[0] = re.sub(r"\.S:\d+", ".S", lines[0])
     assert ours == theirs and "queues_behind" in user_functions(rows[-1]["frames"])
 
 

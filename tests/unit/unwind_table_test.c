@@ -13,7 +13,7 @@
 
 #define LIBC "/usr/lib/*-linux-gnu/libc.so.6"
 #define LOADER "/usr/lib/*-linux-gnu/ld-linux-*.so.*"
-#define LIBLLVM "/usr/lib/*-linux-gnu/libLLVM-*.so.1"
+#define LIBLLVM "/usr/lib/*-linux-gnu/libLLVM-*.so"
 #define LIBCRYPTO "/usr/lib/*-linux-gnu/libcrypto.so.3"
 
 struct unwind_host {

@@ -51,7 +51,7 @@ def files(root, tmp_path_factory):
     programs = [harness.workload(source, *flags, compiler="clang") for source in ("frames.c", "deep_recursion.c")]
     folder = tmp_path_factory.mktemp("go")
     (folder / "goroutines.go").write_text(GO_SOURCE)
-    go = ["env", "-i", "GOARCH=arm64", f"GOCACHE={folder}/cache", "/usr/lib/go-1.19/bin/go"]
+    go = ["env", "-i", "GOARCH=arm64", f"GOCACHE={folder}/cache", "/usr/lib/go/bin/go"]
     harness.run(*go, "build", "-ldflags=-s -w", "goroutines.go", cwd=folder)
     return {f"/root/{path.name}": path for path in [*programs, folder / "goroutines"]} | {
         "/usr/local/bin": BUILD / "bin"

@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-import shlex
 import shutil
+import tempfile
 
 import image
 from harness import ROOT, run
@@ -22,12 +22,6 @@ echo $? >/job/status
 sync
 poweroff -f
 """
-# Only the kernel's image is taken: NVMe and ext4 are built in.
-FETCH_KERNEL = """export APT_CONFIG=$MMDEBSTRAP_APT_CONFIG; cd {folder}
-package=$(apt-cache pkgnames linux-image-{series}. | grep -- '-cloud-arm64$' | sort -V | tail -n 1)
-apt-get -o APT::Sandbox::User=root download "$package"
-dpkg-deb --fsys-tarfile "$package"_*.deb | tar -xO --wildcards './boot/vmlinuz-*' >vmlinuz-{series}
-rm "$package"_*.deb"""
 
 
 def packages():
@@ -37,9 +31,11 @@ def packages():
 
 def build(folder):
     root = folder / "root"
-    hooks = [FETCH_KERNEL.format(folder=shlex.quote(str(folder)), series=series) for series in image.KERNELS]
-    options = ["--variant=extract", "--architectures=arm64", f"--include={','.join(packages())}"]
-    image.bootstrap(root, *options, *(f"--extract-hook={hook}" for hook in hooks))
+    image.bootstrap(root, "--variant=extract", "--architectures=arm64", f"--include={','.join(packages())}")
+    for name in image.KERNELS:  # only the kernel's image is taken: NVMe and ext4 are built in
+        with tempfile.TemporaryDirectory(dir=folder) as unpacked:
+            version = image.unpack_kernel(name, "arm64", unpacked)
+            os.rename(f"{unpacked}/boot/vmlinuz-{version}", folder / f"vmlinuz-{name}")
     for link in root.glob("usr/lib/**/*.so"):
         if link.is_symlink() and link.readlink().is_absolute():
             target = os.path.relpath(f"{root}{link.readlink()}", link.parent)
@@ -54,8 +50,8 @@ def build(folder):
 
 
 def cached():
-    """The folder that holds `root`, `disk` and `vmlinuz-SERIES`."""
-    recipe = hashlib.sha256(repr((INIT, FETCH_KERNEL, packages())).encode()).hexdigest()[:12]
+    """The folder that holds `root`, `disk` and `vmlinuz-NAME`."""
+    recipe = hashlib.sha256(repr((image.RELEASE, INIT, packages())).encode()).hexdigest()[:12]
     folder = image.CACHE / f"guest-arm64-{recipe}"
     if not (folder / "disk").exists():
         shutil.rmtree(folder, ignore_errors=True)

@@ -44,8 +44,9 @@ def pack(archive, files):
 
 
 class Guest(contextlib.AbstractContextManager):
-    def __init__(self, kernel, architecture="amd64"):
-        cache = arm64_image.cached() if architecture == "arm64" else image.cached(architecture)
+    def __init__(self, kernel, architecture="amd64", folder=None):
+        """FOLDER is one that image.make_bootable has filled, to boot in place of the usual image."""
+        cache = folder or (arm64_image.cached() if architecture == "arm64" else image.cached(architecture, kernel))
         self._emulator, self._console = MACHINES[architecture]
         self._cache = cache
         self.kernel = kernel  # of the next boot
@@ -84,7 +85,7 @@ class Guest(contextlib.AbstractContextManager):
         run("debugfs", "-R", f"dump {path} {target}", self._disk)
 
     def _boot(self, kernel_arguments, cpus, timeout):
-        console = self._disk.with_name("console")
+        console, initrd = self._disk.with_name("console"), self._cache / f"initrd-{self.kernel}"
         arguments = f"root=/dev/nvme0n1 rootwait rw console={self._console} quiet panic=-1 {kernel_arguments}"
         with contextlib.suppress(subprocess.TimeoutExpired):
             run(
@@ -94,6 +95,7 @@ class Guest(contextlib.AbstractContextManager):
                 *("-drive", f"file={self._disk},format=raw,if=none,id=root,cache=unsafe"),
                 *("-device", "nvme,drive=root,serial=root", "-append", arguments),
                 *("-kernel", self._cache / f"vmlinuz-{self.kernel}"),
+                *(("-initrd", initrd) if initrd.exists() else ()),
                 timeout=timeout,
             )
         return console.read_text(errors="replace")

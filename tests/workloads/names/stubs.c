@@ -14,7 +14,7 @@ static void chosen(void)
 
 __attribute__((used)) static void (*choose(void))(void)
 {
-    return chosen;
+    return pointer ? pointer : chosen; /* if it were constant, the compiler would call it directly */
 }
 
 __attribute__((visibility("hidden"), ifunc("choose"))) void pick(void);

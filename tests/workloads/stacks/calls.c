@@ -2,7 +2,7 @@
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -120,7 +120,7 @@ NOINLINE void read_zeros(int fd)
 NOINLINE void draw_random(void)
 {
     for (int i = 0; i < 100; i++)
-        MUST(getrandom(buffer, 64, 0) > 0);
+        MUST(syscall(SYS_getrandom, buffer, 64, 0) > 0); /* glibc's may stay in the vDSO */
 }
 
 NOINLINE void system_calls(char **arguments)

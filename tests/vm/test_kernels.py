@@ -1,0 +1,72 @@
+"""The oldest kernel that fprof runs on, one that is older still, and those with PREEMPT_RT."""
+
+import json
+
+import pytest
+
+import harness
+import machine
+import verifier
+from guest import Guest
+
+REAL_TIME = """
+uname -v | grep -w PREEMPT_RT
+./waits deadlock 3 &
+stuck=$!
+start_daemon all --kind cpu --kind offcpu
+./demo 2
+./waits known >took
+stop_daemon
+fprofctl threads --pid $stuck --format json >threads.json
+kill $stuck
+dmesg --level emerg,alert,crit,err,warn >complaints
+"""
+
+
+def test_every_program_loads_on_the_oldest_kernel(root, capsys, record_testsuite_property):
+    files = {f"/root/{compiler}": loader for compiler, loader in verifier.LOADERS.items()}
+    jobs = [f"({verifier.SCRIPT.format(loader=f'./{name}')}) >{name}.out &\n" for name in verifier.LOADERS]
+    with Guest("6.1") as guest:
+        job = guest.run("".join(jobs) + "wait", files)
+        assert job.output == ""
+        outputs = {compiler: guest.read(f"/root/{compiler}.out") for compiler in verifier.LOADERS}
+    for compiler, output in outputs.items():
+        counts = verifier.instruction_counts(output)
+        record_testsuite_property(f"instructions verified on 6.1, {compiler}", counts)
+        with capsys.disabled():
+            print(f"\nInstructions verified on Linux 6.1, from {compiler}: {counts}")
+        verifier.assert_all_loaded(counts)
+
+
+@pytest.mark.long
+def test_a_kernel_that_lacks_features_is_told_one_of_them(root):
+    with Guest("5.10") as guest:
+        job = guest.run("fprofd --db old.db", machine.PROGRAMS, check=False)
+    assert (job.status, job.output) == (
+        1,
+        "fprofd: this kernel lacks the BPF helper bpf_loop; boot Linux 6.1 or later\n",
+    )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kernel", ["6.1-rt", "6.12-rt"])
+def test_cpu_offcpu_and_threads_with_preempt_rt(root, kernel, tmp_path):
+    files = {"/root/waits": harness.workload("waits.c"), "/root/demo": harness.workload("../../packaging/demo.c")}
+    with Guest(kernel) as guest:
+        guest.run(machine.FUNCTIONS + REAL_TIME, machine.PROGRAMS | files, timeout=600)
+        database = machine.fetch_database(guest, "all", tmp_path / "all.db")
+        took = dict(map(str.split, guest.read("/root/took").splitlines()))
+        threads = json.loads(guest.read("/root/threads.json"))["rows"]
+        complaints = guest.read("/root/complaints")
+
+    stacks = harness.folded(database, "--comm", "demo")
+    assert harness.count(stacks) >= 100  # half of two seconds at 99 Hz: emulation drops ticks
+    assert harness.count(stacks, lambda frames: frames[0] == "_start") >= 0.9 * harness.count(stacks)
+    rows = harness.view("flat", database, "--comm", "waits", "--kind", "offcpu")["rows"]
+    waited = {row["name"]: row["total"] for row in rows}
+    assert waited["sleeps"] == pytest.approx(float(took["sleeps"]) * 1e6, rel=0.2)
+    assert waited["locks_in_the_other"] > 2e6
+    # A lock that is wrongly taken for busy would leave these threads with no user frames.
+    for function in "main", "locks_in_one_order", "locks_in_the_other":
+        assert any(frame.startswith(f"{function} ") for row in threads for frame in row["frames"]), threads
+    assert "BUG:" not in complaints and "Call Trace" not in complaints, complaints
