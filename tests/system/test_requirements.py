@@ -79,7 +79,7 @@ def test_cmake_names_everything_that_is_too_old(tmp_path):
     assert re.findall("fprof needs .*", done.stderr) == [
         "fprof needs clang 14 or later, and found 13.0.1",
         "fprof needs glibc 2.34 or later; <features.h> is older or missing",
-        "fprof needs sqlite3 3.35 or later, and found 3.34.1",
+        "fprof needs sqlite3 3.36 or later, and found 3.34.1",
     ]
 
 
