@@ -16,6 +16,7 @@ enum {
     PATH_SIZE = 4096,
     KERNEL_NAME_SIZE = 640,
     CGROUPS_MAX = 16,
+    CGROUP_NAMES_SIZE = 8192,
 };
 
 /* Registers, by their DWARF numbers. REG_EXTRA is the one other register that callers find their frames by. */
@@ -284,6 +285,7 @@ enum record_type {
     RECORD_CGROUP,
     RECORD_FILE,
     RECORD_CODE,
+    RECORD_TIMER_THROTTLED, /* that of the CPU that is its `host` */
     /* A sample whose table is missing comes in pieces. Its RECORD_SAMPLE is last, and ends with STACK_NEEDS_TABLE. */
     RECORD_LATE_STATE,
     RECORD_LATE_RANGES,
@@ -364,8 +366,11 @@ struct sample_record {
     u64 time; /* CLOCK_BOOTTIME; of a wait, its start */
     u64 weight;
     u64 stack_id;
-    u64 key;   /* a heap block's address, or what tells a wait that goes on from others */
-    u32 count; /* of the allocations that it stands for; else 1 */
+    union {
+        u64 key;        /* a heap block's address, or what tells a wait that goes on from others */
+        u64 period_age; /* of CPU time: how long before `time` the last of its periods began */
+    };
+    u32 count; /* of the allocations or the timer's periods that it stands for; else 1 */
     u8 kind, leaf;
     struct task_identity task;
     /* Only if the stack has generated code, or may have: the size of its perf map, and its PID in its own namespace. */
@@ -455,9 +460,12 @@ _Static_assert(sizeof(struct file_record) == 88, "names follow, aligned");
 
 /* ---- Counters and settings ---- */
 
-/* Every way to lose a sample. The kernel side counts the first, the daemon the others. */
+/* Every way to lose a sample. The daemon counts the last two, and the kernel side the others. */
 #define LOSSES(X)                                                                                                      \
     X(LOST_RING_FULL, "fprofd fell behind")                                                                            \
+    X(LOST_TIMER_SKIPPED, "the timer skipped its turn")                                                                \
+    X(LOST_NO_SCRATCH, "too many threads were being sampled at once")                                                  \
+    X(LOST_HEAP_MAP_FULL, "too many sampled heap blocks were live")                                                    \
     X(LOST_STACK_MISSING, "the stack did not arrive")                                                                  \
     X(LOST_NOT_WRITTEN, "the database could not be written")
 
@@ -477,6 +485,13 @@ enum family {
     FAMILY_CHILDREN, /* the descendants alone */
 };
 
+/* A cgroup v2 directory, which need not exist. */
+struct chosen_cgroup {
+    u64 mount_point; /* the id of the cgroup that its path starts from */
+    u32 depth;       /* of the path */
+    u32 names_at;    /* in `cgroup_names`: leaf first, each with its NUL, and then an empty one */
+};
+
 struct settings {
     u64 seed;
     u64 period;
@@ -487,7 +502,10 @@ struct settings {
     u32 first_shared_host, shared_hosts; /* before those is the daemon's own */
     u32 is_exact, takes_waits, only_looks;
     u64 fault_period; /* in bytes */
-    u64 cgroups[CGROUPS_MAX];
+    u64 late_budget;  /* nanoseconds that a late sample may take */
+    s32 v1_hierarchy; /* the cgroup v1 hierarchy that has the units and containers, or 0 */
+    struct chosen_cgroup cgroups[CGROUPS_MAX];
+    char cgroup_names[CGROUP_NAMES_SIZE];
 };
 
 /* What the probe learns in the daemon's own process. */

@@ -63,7 +63,7 @@ int on_residence_change(u64 *arguments)
         return 0;
     s64 growth = pages - __sync_lock_test_and_set(&known->pages[kind], pages);
     u64 weight = growth > 0 ? sieve_weigh(&known->sieve, (u64)growth << page_shift, settings.fault_period) : 0;
-    struct unwind_host *host = weight ? claim_host(TAKES_FAULTS) : 0;
+    struct unwind_host *host = weight ? claim_host(TAKES_FAULTS, 1) : 0;
     if (!host)
         return 0;
     if (start_sample(host, task, TAKES_FAULTS, weight))

@@ -30,7 +30,7 @@ MAP(sampled_blocks, BPF_MAP_TYPE_HASH, u64, u8, SAMPLED_BLOCKS_MAX, BPF_F_NO_PRE
 INLINE void sample_block(u64 address, u64 weight, u64 count, u32 leaf)
 {
     enum takes kind = count ? TAKES_ALLOC : TAKES_FREE;
-    struct unwind_host *host = claim_host(kind);
+    struct unwind_host *host = claim_host(kind, count ? count : 1);
     if (!host)
         return;
     if (start_sample(host, bpf_get_current_task_btf(), kind, weight)) {
@@ -99,9 +99,10 @@ int on_allocator_return(struct saved_registers *regs)
         return 0;
     if (!address)
         return 0;
+    u64 count = sieve_count(&call->sieve, call->weight, call->size);
     if (!settings.is_exact && bpf_map_update_elem(&sampled_blocks, &address, &(u8){1}, BPF_ANY))
-        count_sample(TAKES_ALLOC, 1, 0);
+        count_lost(TAKES_ALLOC, LOST_HEAP_MAP_FULL, count);
     else
-        sample_block(address, call->weight, sieve_count(&call->sieve, call->weight, call->size), LEAF_AFTER_CALL);
+        sample_block(address, call->weight, count, LEAF_AFTER_CALL);
     return 0;
 }

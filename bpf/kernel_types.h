@@ -168,6 +168,7 @@ struct mm_struct {
     struct percpu_counter rss_stat[4];
     struct maple_tree mm_mt;
     struct seqcount mm_lock_seq;
+    int map_count;
     unsigned long start_stack;
     mm_context_t context;
 };
@@ -202,10 +203,44 @@ struct cgroup_subsys_state {
 struct cgroup {
     struct cgroup_subsys_state self; /* first, so that a parent's state is the parent */
     struct kernfs_node *kn;
+    struct cgroup_root *root;
+};
+
+struct cgroup_root {
+    int hierarchy_id;
+};
+
+struct list_head {
+    struct list_head *next;
+};
+
+struct cgrp_cset_link {
+    struct cgroup *cgrp;
+    struct list_head cgrp_link;
 };
 
 struct css_set {
     struct cgroup *dfl_cgrp;
+    struct list_head cgrp_links; /* one for each hierarchy */
+};
+
+struct hrtimer {
+    s64 _softexpires;
+};
+
+struct hw_perf_event {
+    struct hrtimer hrtimer;
+    u64 sample_period, interrupts;
+};
+
+struct perf_event {
+    struct hw_perf_event hw;
+    u64 id;
+};
+
+/* What a perf_event program's context really is. */
+struct bpf_perf_event_data_kern {
+    struct perf_event *event;
 };
 
 typedef struct {

@@ -33,7 +33,7 @@ static long climb_cgroup(u32 step __attribute__((unused)), struct loop_context *
 {
     struct path_record *path = &loop->host->path;
     const struct cgroup *cgroup = (const void *)path->node;
-    path->node = (u64)BPF_CORE_READ(cgroup, self.parent);
+    path->node = (u64)parent_cgroup(cgroup);
     return !path->node || !append_name(path, BPF_CORE_READ(cgroup, kn, name));
 }
 
@@ -45,8 +45,7 @@ SUBPROGRAM int announce_cgroup(struct unwind_host *host)
         return 1;
     host->path.cgroup.id = host->sample.task.cgroup;
     host->path.size = sizeof(struct cgroup_record);
-    const struct task_struct *task = (const void *)host->task;
-    host->path.node = (u64)BPF_CORE_READ(task, cgroups, dfl_cgrp);
+    host->path.node = host->cgroup;
     bpf_loop(PATH_STEPS_MAX, climb_cgroup, &(struct loop_context){host, 0}, 0);
     if (!send_path(host, RECORD_CGROUP, BPF_RB_NO_WAKEUP))
         return 0;

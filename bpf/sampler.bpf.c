@@ -1,30 +1,11 @@
-/* The BPF programs. on_timer samples CPU time, and the headers the other kinds. The rest here serve the daemon. */
+/* The BPF programs. Each of the headers samples one kind, and the programs here serve the daemon. */
 #include "bpf/faults.h"
 #include "bpf/heap.h"
+#include "bpf/timer.h"
 #include "bpf/waits.h"
 
 /* The kernel keeps the helpers that read memory for programs that say this. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-/* The idle task counts only while it serves an interrupt, which runs on a stack of its own. */
-INLINE int is_idle(struct task_struct *task, const struct saved_registers *regs)
-{
-    return !task->pid && regs->sp >= (u64)BPF_CORE_READ(task, stack) && regs->sp <= (u64)bpf_task_pt_regs(task);
-}
-
-SEC("perf_event")
-int on_timer(struct bpf_perf_event_data *context)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    if (is_idle(task, &context->regs) || !is_in_chosen_cgroup(bpf_get_current_task()) || !is_in_chosen_family(task))
-        return 0;
-    struct unwind_host *host = host_numbered(bpf_get_smp_processor_id());
-    if (!host || !start_sample(host, task, TAKES_CPU, settings.period))
-        return 0;
-    take_kernel_stack(host, context, !is_user_mode(&context->regs));
-    finish_sample(host);
-    return 0;
-}
 
 SEC("tp_btf/sched_process_fork")
 int on_fork(u64 *arguments)

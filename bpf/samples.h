@@ -49,17 +49,24 @@ SUBPROGRAM int send_sample(struct unwind_host *host)
     return 1;
 }
 
+/* A timer may interrupt the other programs, so the counters are atomic. */
+INLINE void count_lost(u32 kind, enum loss_reason reason, u64 count)
+{
+    struct counters *counted = bpf_map_lookup_elem(&counters, &(u32){0});
+    OPAQUE(kind);
+    if (!counted || kind >= TAKES_COUNT)
+        return;
+    __sync_fetch_and_add(&counted->taken, count);
+    __sync_fetch_and_add(&counted->lost[kind][reason], count);
+}
+
 INLINE void count_sample(u32 kind, u64 count, int was_sent)
 {
     struct counters *counted = bpf_map_lookup_elem(&counters, &(u32){0});
-    /* A free counts once the daemon knows how many allocations it ends. */
-    if (!counted || (kind == TAKES_FREE && was_sent))
-        return;
-    /* A timer may interrupt the other programs. */
-    __sync_fetch_and_add(&counted->taken, count);
-    OPAQUE(kind);
-    if (!was_sent && kind < TAKES_COUNT)
-        __sync_fetch_and_add(&counted->lost[kind][LOST_RING_FULL], count);
+    if (!was_sent)
+        count_lost(kind, LOST_RING_FULL, count);
+    else if (counted && kind != TAKES_FREE) /* a free counts once the daemon knows how many allocations it ends */
+        __sync_fetch_and_add(&counted->taken, count);
 }
 
 /* One sample of this moment, with no frames yet. False if the task is outside the daemon's PID namespace. */
@@ -69,6 +76,7 @@ INLINE int start_sample(struct unwind_host *host, const struct task_struct *task
     host->task = address_of(task);
     if (!identify_task(task, &sample->task))
         return 0;
+    find_label_cgroup(host);
     sample->time = bpf_ktime_get_boot_ns();
     sample->weight = weight;
     sample->key = 0;
@@ -86,10 +94,8 @@ INLINE int start_sample(struct unwind_host *host, const struct task_struct *task
 INLINE void finish_sample(struct unwind_host *host)
 {
     unwind_user_stack(host);
-    if (host->sample.end == STACK_NEEDS_TABLE && !host->is_short_of_room && send_late_start(host, 0)) {
+    if (host->sample.end == STACK_NEEDS_TABLE && !host->is_short_of_room && send_own_late_pieces(host))
         send_late_frames(host);
-        send_used_stack(host, 0, 1);
-    }
     count_sample(host->sample.kind, host->sample.count, send_sample(host));
 }
 
@@ -108,7 +114,7 @@ static long try_host(u32 step, struct host_search *search)
 }
 
 /* For programs that can be interrupted, and so cannot use their CPU's own. Counts a loss if none is free. */
-INLINE struct unwind_host *claim_host(enum takes kind)
+INLINE struct unwind_host *claim_host(enum takes kind, u64 count)
 {
     if (!probes_are_on)
         return 0;
@@ -116,7 +122,7 @@ INLINE struct unwind_host *claim_host(enum takes kind)
     bpf_loop(settings.shared_hosts, try_host, &search, 0);
     struct unwind_host *host = host_numbered(search.found);
     if (!host)
-        count_sample(kind, 1, 0);
+        count_lost(kind, LOST_NO_SCRATCH, count);
     return host;
 }
 

@@ -9,6 +9,7 @@ enum {
     SENT_CODE_SLOTS = 1 << 16,
     WINDOW_SIZE = 1024,
     RECENT_MAPPINGS = 8,
+    LATE_AREAS = 8,
     NAME_MAX_SIZE = 256,
 };
 
@@ -37,12 +38,20 @@ struct path_record {
     u64 node, mount; /* where the walk towards the root is */
 };
 
+/* What a CPU's last tick left for the next. */
+struct cpu_timer {
+    u64 event; /* its id */
+    u64 last_due, interval;
+    u64 was_in_scope;
+};
+
 /* Each sample finds it out of the cache, so what every sample touches lies together, from the unwinder to the walk. */
 struct unwind_host {
     struct sample_record sample;
     u64 frames[FRAMES_MAX]; /* straight after the sample, as in its record */
     struct unwinder unwinder;
-    u64 task, mm;
+    struct cpu_timer timer;
+    u64 task, mm, cgroup;
     u64 is_claimed;
     u32 number;
     u64 vma, vma_last; /* what find_vma found: an area or a gap, and its last address */
@@ -62,6 +71,11 @@ struct unwind_host {
     };
     struct late_ranges_record late_ranges;
     u64 late_range_count, late_address;
+    s64 late_budget; /* nanoseconds of work that the sample may still do */
+    struct {
+        u64 start, size;
+    } late_areas[LATE_AREAS]; /* that words of the stack have pointed into; a size of 0 for none */
+    u64 late_area_count;
 };
 
 #define MAP(name, map_type, key_type, value_type, count, flags)                                                        \

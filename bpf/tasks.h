@@ -1,11 +1,7 @@
 /* Which tasks are sampled, and what is noted of them: a process may be gone before the daemon hears of it. */
 #pragma once
 
-#include "bpf/state.h"
-
-enum {
-    ANCESTORS_MAX = 1024
-};
+#include "bpf/cgroups.h"
 
 INLINE const struct upid *pid_at_level(const struct pid *pid, u32 level)
 {
@@ -56,33 +52,6 @@ INLINE int is_in_chosen_family(struct task_struct *task)
     return ancestry.is_family;
 }
 
-struct cgroup_climb {
-    const struct cgroup *cgroup;
-    int is_chosen;
-};
-
-static long climb_to_chosen(u32 step __attribute__((unused)), struct cgroup_climb *climb)
-{
-    const struct cgroup *cgroup = climb->cgroup;
-    u64 id = BPF_CORE_READ(cgroup, kn, id);
-    UNROLLED
-    for (u32 i = 0; i < CGROUPS_MAX; i++)
-        if (i < settings.cgroup_count && id == settings.cgroups[i])
-            return climb->is_chosen = 1;
-    climb->cgroup = (const void *)BPF_CORE_READ(cgroup, self.parent);
-    return !climb->cgroup;
-}
-
-SUBPROGRAM int is_in_chosen_cgroup(u64 task_address)
-{
-    if (!settings.cgroup_count)
-        return 1;
-    const struct task_struct *task = (const void *)task_address;
-    struct cgroup_climb climb = {BPF_CORE_READ(task, cgroups, dfl_cgrp), 0};
-    bpf_loop(ANCESTORS_MAX, climb_to_chosen, &climb, 0);
-    return climb.is_chosen;
-}
-
 /* As a plain number, which the verifier lets into a global function. */
 INLINE u64 address_of(const struct task_struct *task)
 {
@@ -91,7 +60,7 @@ INLINE u64 address_of(const struct task_struct *task)
     return address;
 }
 
-/* False if the task is outside the daemon's PID namespace. */
+/* All but its cgroup. False if the task is outside the daemon's PID namespace. */
 INLINE int identify_task(const struct task_struct *task, struct task_identity *identity)
 {
     const struct task_struct *leader = task->group_leader;
@@ -103,7 +72,6 @@ INLINE int identify_task(const struct task_struct *task, struct task_identity *i
     identity->started = leader->start_boottime;
     identity->exec = (u32)task->self_exec_id;
     identity->uid = task->cred->euid.val;
-    identity->cgroup = task->cgroups->dfl_cgrp->kn->id;
     bpf_probe_read_kernel_str(identity->name, NAME_SIZE, task->comm);
     bpf_probe_read_kernel_str(identity->program, NAME_SIZE, leader->comm);
     return 1;

@@ -83,7 +83,7 @@ INLINE void take_kernel_stack_of(struct unwind_host *host, struct task_struct *t
 
 INLINE void sample_wait(enum leaf leaf, u64 weight, u64 end)
 {
-    struct unwind_host *host = weight ? claim_host(TAKES_OFFCPU) : 0;
+    struct unwind_host *host = weight ? claim_host(TAKES_OFFCPU, 1) : 0;
     if (!host)
         return;
     if (start_sample(host, bpf_get_current_task_btf(), TAKES_OFFCPU, weight)) {
@@ -153,11 +153,7 @@ INLINE void send_foreign_stack(struct unwind_host *host, struct task_struct *tas
     host->switches = 1 + task->nvcsw + task->nivcsw;
     /* Each thread adds to its process's mappings, so listing them for each would take quadratic time. */
     u64 listing = mix(process_key(&host->sample.task), round) | 1, is_listed = listing == last_listing;
-    last_listing = 0;
-    if (host->is_short_of_room || !send_late_start(host, (u32)is_listed))
-        return;
-    last_listing = listing;
-    send_used_stack(host, task, 0);
+    last_listing = !host->is_short_of_room && send_foreign_late_pieces(host, task, (u32)is_listed) ? listing : 0;
 }
 
 /* Writes a byte for each sample, and many for one with its stack, so that the daemon can empty the ring in time. */

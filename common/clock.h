@@ -27,9 +27,3 @@ static inline int64_t clock_now(clockid_t clock)
     clock_gettime(clock, &now);
     return timespec_to_ns(now);
 }
-
-/* Since 1970. It moves when the clock is set. */
-static inline int64_t clock_boot_time(void)
-{
-    return clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
-}

@@ -103,6 +103,9 @@ static void announce(const struct options *options, const struct sampler *sample
 {
     if (!sampler_can_walk_mappings(sampler))
         log_line(NO_MAPPING_WALK);
+    vector_each (path, &options->scope.cgroups)
+        if (access(*path, F_OK))
+            log_line("%s does not exist yet; it will be sampled once it does", *path);
     if (!options->is_quiet)
         log_line("ready: sampling %u CPUs at %ld Hz into %s", cpus, SECOND / period, options->database);
     sd_notify(0, "READY=1");
@@ -124,13 +127,16 @@ static struct error *sample(struct service *service, struct storage *storage)
     TRY(sampler_start(sampler, &options->scope, &service->timer_source, &started));
     struct timers *timers = NULL;
     TRY(timers_start(&service->timer_source, sampler_timer_program(sampler), period, &timers));
+    struct cpu_reading first_reading = cpu_meter_read(&options->scope, sampler_is_in_pid_namespace(sampler));
     unsigned cpus =
         scope_takes(&options->scope, TAKES_CPU) ? timers_count(timers) : (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
     scoped(drain) struct drain *drain = NULL;
-    TRY(drain_open(sampler, timers, storage->control.events, &service->signals, &drain));
+    TRY(drain_open(sampler, &options->scope, timers, storage->control.events, &service->signals, &drain));
     TRY(drop_spare_capabilities());
     scoped(recorder) struct recorder *recorder = NULL;
-    TRY(recorder_open(sampler, storage, started, period, cpus, &options->retention, &recorder));
+    TRY(recorder_open(sampler, storage, started, period, cpus, &first_reading, &options->retention, &recorder));
+    if (options->scope.family == FAMILY_CHILDREN)
+        timers_await_random_phase(timers);
     announce(options, sampler, period, cpus);
     service->has_started = true;
     service->options.ready_fd = -1;

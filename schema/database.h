@@ -19,7 +19,7 @@ SQLITE_EXTENSION_INIT3
 
 enum {
     APPLICATION_ID = 0x66707266, /* "fprf" */
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
 };
 
 struct database {

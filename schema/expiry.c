@@ -55,6 +55,7 @@ static void expire_before(struct database *db, int64_t time)
     }
     count += sql_run(db, "SELECT sum(count) FROM losses WHERE until <= ?", VALUES(INT(kept_from)));
     sql_run(db, "DELETE FROM losses WHERE until <= ?", VALUES(INT(kept_from)));
+    sql_run(db, "DELETE FROM cpu_accounts WHERE until <= ?", VALUES(INT(kept_from)));
     forget_taken(db, count, kept_from);
 }
 

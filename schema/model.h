@@ -192,6 +192,17 @@ static inline void tally_subtract(struct tally *sum, struct tally less)
     sum->weight = (int64_t)((uint64_t)sum->weight - (uint64_t)less.weight);
 }
 
+/* The CPU time of all that was sampled in a stretch of time. */
+struct cpu_account {
+    struct window window;
+    int64_t period;
+    int64_t stored, lost;  /* by the samples */
+    int64_t used;          /* by the kernel's own account */
+    int64_t stolen;        /* by the hypervisor, from the whole machine */
+    int64_t interruptions; /* interrupts and switches of tasks, on the whole machine */
+    bool is_lower_bound;   /* `used` may leave out some processes */
+};
+
 struct sample {
     int64_t time; /* since 1970, to 0.1 ms */
     int64_t weight;

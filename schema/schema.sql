@@ -25,6 +25,19 @@ CREATE TABLE losses (
     kind INTEGER NOT NULL
 );
 
+-- Sampled CPU time beside the kernel's own account of it, in stretches of up to 10 minutes.
+CREATE TABLE cpu_accounts (
+    since INTEGER NOT NULL,
+    until INTEGER NOT NULL,
+    period INTEGER NOT NULL,
+    stored INTEGER NOT NULL,
+    lost INTEGER NOT NULL,
+    used INTEGER NOT NULL,
+    stolen INTEGER NOT NULL,
+    interruptions INTEGER NOT NULL,
+    lower_bound INTEGER NOT NULL
+);
+
 CREATE TABLE processes (
     id INTEGER PRIMARY KEY,
     boot INTEGER NOT NULL REFERENCES boots,

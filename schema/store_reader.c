@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "schema/migrate.h"
+
 static struct error *check_file(const char *path)
 {
     scoped(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -13,8 +15,10 @@ struct error *store_reader_open(const char *path, struct store_reader **out)
     TRY(check_file(path));
     scoped(store_reader) struct store_reader *store = xcalloc(1, sizeof(*store));
     TRY(database_open(&store->db, path, SQLITE_OPEN_READONLY));
-    sql_script(&store->db, "PRAGMA cache_size = -256; BEGIN");
+    sql_script(&store->db, "PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY; BEGIN");
     TRY(database_check_format(&store->db));
+    migrate_view(&store->db);
+    TRY(database_failure(&store->db));
     *out = take(&store);
     return NULL;
 }

@@ -114,6 +114,13 @@ struct losses {
 /* The samples lost in the slots that overlap the window, by reason, most first. */
 struct error *store_losses(struct store_reader *store, unsigned kinds, struct window window, struct losses *out);
 
+struct cpu_accounts {
+    VECTOR_FIELDS(struct cpu_account);
+};
+
+/* Those that overlap the window. */
+struct error *store_cpu_accounts(struct store_reader *store, struct window window, struct cpu_accounts *out);
+
 /* A KIND_BIT for each kind of which it has samples. */
 unsigned store_kinds(struct store_reader *store);
 

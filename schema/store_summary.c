@@ -23,12 +23,34 @@ struct error *store_runs(struct store_reader *store, struct window window, struc
 
 struct error *store_losses(struct store_reader *store, unsigned kinds, struct window window, struct losses *out)
 {
-    scoped(rows) sqlite3_stmt *rows = sql_start(&store->db,
-                                                "SELECT reason, sum(count) FROM losses WHERE until > ? AND since < ? "
-                                                "AND ? >> kind & 1 GROUP BY 1 ORDER BY 2 DESC",
-                                                VALUES(INT(window.since), INT(window.until), INT(kinds)));
+    /* Of a row that is longer than any wait for a commit, the window gets its share. */
+    scoped(rows) sqlite3_stmt *rows = sql_start(
+        &store->db,
+        "SELECT reason, CAST(round(sum(count * iif(until - since > ?4, 1.0 * (min(until, ?2) - max(since, ?1)) /"
+        " (until - since), 1))) AS INTEGER) AS lost FROM losses WHERE until > ?1 AND since < ?2 AND ?3 >> kind & 1"
+        " GROUP BY 1 HAVING lost ORDER BY 2 DESC",
+        VALUES(INT(window.since), INT(window.until), INT(kinds), INT(2 * FINE_SLOT)));
     while (sql_next(&store->db, rows))
         vector_push(out, {kept_text(store, rows, 0), (uint64_t)column_number(rows, 1)});
+    return database_failure(&store->db);
+}
+
+struct error *store_cpu_accounts(struct store_reader *store, struct window window, struct cpu_accounts *out)
+{
+    scoped(rows) sqlite3_stmt *rows =
+        sql_start(&store->db,
+                  "SELECT since, until, period, stored, lost, used, stolen, interruptions,"
+                  " lower_bound FROM cpu_accounts WHERE until > ? AND since < ? AND period > 0",
+                  VALUES(INT(window.since), INT(window.until)));
+    while (sql_next(&store->db, rows))
+        vector_push(out, {{column_number(rows, 0), column_number(rows, 1)},
+                          column_number(rows, 2),
+                          column_number(rows, 3),
+                          column_number(rows, 4),
+                          column_number(rows, 5),
+                          column_number(rows, 6),
+                          column_number(rows, 7),
+                          column_number(rows, 8)});
     return database_failure(&store->db);
 }
 

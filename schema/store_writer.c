@@ -5,6 +5,10 @@
 
 #include "common/hash.h"
 #include "schema/access.h"
+#include "schema/migrate.h"
+
+/* A row of slight losses or of CPU time grows until it is this long. */
+#define STRETCH_MAX (10 * MINUTE)
 
 enum {
     REMEMBERED_MAX = 16384,
@@ -63,6 +67,7 @@ struct error *store_writer_open(const char *path, struct store_writer **out)
                    "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY");
     /* Reading makes the WAL's files, which a reader that may not write to the folder needs. */
     sql_script(db, "SELECT count(*) FROM boots");
+    migrate_file(db);
     db->patience_ms = LOCK_PATIENCE_MS;
     TRY(database_failure(db));
     *out = take(&store);
@@ -271,4 +276,29 @@ void store_add_loss(struct store_writer *store, enum sample_kind kind, struct wi
 {
     sql_run(store_transaction(store), "INSERT INTO losses VALUES (?, ?, ?, ?, ?)",
             VALUES(INT(window.since), INT(window.until), TEXT(reason), INT(count), INT(kind)));
+}
+
+bool store_extend_slight_loss(struct store_writer *store, struct window window, const char *reason, uint64_t count,
+                              int64_t spacing)
+{
+    return (int64_t)count <= (window.until - window.since) / spacing &&
+           sql_run(store_transaction(store),
+                   "UPDATE losses SET until = ?1, count = count + ?2 WHERE rowid = (SELECT max(rowid) FROM losses) AND"
+                   " reason = ?3 AND count <= (until - since) / ?4 AND until <= ?1 AND since >= ?1 - ?5 RETURNING 1",
+                   VALUES(INT(window.until), INT(count), TEXT(reason), INT(spacing), INT(STRETCH_MAX)));
+}
+
+void store_add_cpu_account(struct store_writer *store, const struct cpu_account *account)
+{
+    const struct sql_value *values =
+        VALUES(INT(account->window.since), INT(account->window.until), INT(account->period), INT(account->stored),
+               INT(account->lost), INT(account->used), INT(account->stolen), INT(account->interruptions),
+               INT(account->is_lower_bound), INT(STRETCH_MAX));
+    if (!sql_run(store_transaction(store),
+                 "UPDATE cpu_accounts SET until = ?2, stored = stored + ?4, lost = lost + ?5, used = used + ?6,"
+                 " stolen = stolen + ?7, interruptions = interruptions + ?8"
+                 " WHERE rowid = (SELECT max(rowid) FROM cpu_accounts) AND until = ?1 AND"
+                 " period = ?3 AND lower_bound = ?9 AND since >= ?2 - ?10 RETURNING 1",
+                 values))
+        sql_run(&store->db, "INSERT INTO cpu_accounts SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9 WHERE ?10", values);
 }

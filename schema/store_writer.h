@@ -71,6 +71,10 @@ uint32_t store_add_run(struct store_writer *store, const struct run_start *start
 void store_extend_run(struct store_writer *store, uint32_t run, int64_t until, uint64_t more_taken);
 void store_add_loss(struct store_writer *store, enum sample_kind kind, struct window window, const char *reason,
                     uint64_t count);
+/* Adds to the last row instead, if neither has more than one loss in each `spacing` of time. False if it did not. */
+bool store_extend_slight_loss(struct store_writer *store, struct window window, const char *reason, uint64_t count,
+                              int64_t spacing);
+void store_add_cpu_account(struct store_writer *store, const struct cpu_account *account);
 
 /* What is added from here on counts as used at that time. */
 void store_set_time(struct store_writer *store, int64_t now);

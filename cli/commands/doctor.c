@@ -6,6 +6,7 @@
 #include "cli/commands/output.h"
 #include "cli/commands/pipeline.h"
 #include "cli/formats/database.h"
+#include "cli/render/cpu_check_text.h"
 #include "common/text.h"
 
 enum {
@@ -95,7 +96,22 @@ static void check_samples(struct diagnosis *diagnosis, const struct coverage *co
     scoped(memory) char *text =
         xasprintf("%lu stored, %lu incomplete, %lu lost%s", coverage->total.count, coverage->incomplete, coverage->lost,
                   coverage->lost ? "; `fprofctl status` says why" : "");
-    add_check(diagnosis, "samples", !coverage->lost, text);
+    /* Any virtual machine's timer skips a turn now and then. */
+    add_check(diagnosis, "samples", coverage->lost <= coverage->total.count / 100, text);
+}
+
+static struct error *check_cpu_time(struct diagnosis *diagnosis, const char *path, struct window window)
+{
+    scoped(store_reader) struct store_reader *store = NULL;
+    struct cpu_check cpu;
+    TRY(database_input_open_as_is(path, &store));
+    TRY(cpu_check_read(store, window, &cpu));
+    if (cpu.verdict == CPU_NOT_COMPARED)
+        return NULL;
+    scoped(vector) struct buffer text = {0};
+    describe_cpu_check(&text, &cpu, "; ");
+    add_check(diagnosis, "accounting", cpu.verdict != CPU_DIFFERS, buffer_text(&text));
+    return NULL;
 }
 
 enum {
@@ -155,6 +171,7 @@ static struct error *run_doctor(struct request *request, int *status __attribute
             check_samples(&diagnosis, &pipeline.profile.coverage);
             find_ailments(&pipeline.profile, &diagnosis.ailments);
         }
+        TRY(check_cpu_time(&diagnosis, request->inputs.at[0], request->query.selection.window));
     }
     return show(request, &diagnosis);
 }

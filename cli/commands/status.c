@@ -3,6 +3,7 @@
 #include "cli/commands/command.h"
 #include "cli/commands/output.h"
 #include "cli/formats/database.h"
+#include "cli/render/cpu_check_text.h"
 #include "cli/render/numbers.h"
 #include "common/text.h"
 #include "common/time_text.h"
@@ -15,6 +16,7 @@ struct status {
     struct run last_run; /* zero if there is none */
     uint64_t taken, lost;
     struct losses losses;
+    struct cpu_check cpu;
     struct string_pool reasons;
 };
 
@@ -33,6 +35,7 @@ static struct error *status_read(struct status *status)
     TRY(store_usage(store, &status->usage));
     TRY(store_runs(store, ALL_TIME, &runs));
     TRY(store_losses(store, ALL_KINDS, ALL_TIME, &status->losses));
+    TRY(cpu_check_read(store, ALL_TIME, &status->cpu));
     vector_each (run, &runs) {
         status->taken += run->taken;
         if (run->id > status->last_run.id)
@@ -117,6 +120,23 @@ static void describe_contents(struct buffer *out, const struct status *status)
     if (usage->samples)
         buffer_printf(out, " (%.1f bytes each)", (double)usage->block_bytes / (double)usage->samples);
     buffer_put(out, "\n");
+}
+
+static void describe_cpu_time(struct report *report, const struct cpu_check *cpu)
+{
+    static const char *const verdicts[] = {[CPU_NOT_COMPARED] = "not compared",
+                                           [CPU_AGREES] = "agrees",
+                                           [CPU_DIFFERS_BY_WAKEUPS] = "differs by wake-ups",
+                                           [CPU_DIFFERS] = "differs"};
+    report_add_number(report, "compared_stored_ns", CELL_COUNT, cpu->total.stored);
+    report_add_number(report, "compared_lost_ns", CELL_COUNT, cpu->total.lost);
+    report_add_number(report, "compared_kernel_ns", CELL_COUNT, cpu->total.used);
+    report_add_text(report, "cpu_time", verdicts[cpu->verdict]);
+    if (cpu->verdict == CPU_NOT_COMPARED)
+        return;
+    buffer_put(&report->heading, "CPU time: ");
+    describe_cpu_check(&report->heading, cpu, "\n          ");
+    buffer_put(&report->heading, "\n");
 }
 
 static const struct {
@@ -205,6 +225,7 @@ static struct error *run_status(struct request *request, int *exit_status __attr
     describe_cost(&report.heading, &status.daemon);
     describe_contents(&report.heading, &status);
     add_facts(&report, &status);
+    describe_cpu_time(&report, &status.cpu);
     describe_tiers(&report, &status.usage);
     if (status.losses.count)
         buffer_put(&report.heading, "\n");

@@ -2,11 +2,8 @@
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/param.h>
 #include <sys/random.h>
-#include <sys/stat.h>
-#include <sys/statfs.h>
 
 #include "common/budget.h"
 #include "common/clock.h"
@@ -16,6 +13,8 @@
 #include "daemon/capture/requirements.h"
 #include "daemon/unwind/native.h"
 #include "sampler.skel.h"
+
+#define LATE_BUDGET_MAX MILLISECOND
 
 enum {
     RING_MIN = 1 << 20,
@@ -67,26 +66,23 @@ static struct error *load(struct sampler *sampler, const struct sampler_scope *s
     u32 shared =
         scope->kinds == 1 << TAKES_CPU ? 0 : cpus + (scope_takes(scope, TAKES_ALLOC) ? SPARE_HEAP_HOSTS : SPARE_HOSTS);
     struct settings *settings = &bpf->rodata->settings;
-    *settings = (struct settings){seed,
-                                  (u64)period,
-                                  size / 4,
-                                  code_address_mask(),
-                                  (u32)scope->cgroups.count,
-                                  scope->family,
-                                  scope->family_pid,
-                                  (u32)getpid(),
-                                  cpus + 1,
-                                  shared,
-                                  scope->is_exact,
-                                  scope_takes(scope, TAKES_OFFCPU),
-                                  scope->only_looks,
-                                  .fault_period = (u64)(FAULT_BYTES_A_SECOND * period / SECOND)};
-    for (size_t i = 0; i < scope->cgroups.count; i++) {
-        struct stat folder;
-        if (stat(scope->cgroups.at[i], &folder))
-            return error_errno("cannot follow the cgroup %s", scope->cgroups.at[i]);
-        settings->cgroups[i] = folder.st_ino;
-    }
+    *settings = (struct settings){
+        .seed = seed,
+        .period = (u64)period,
+        .wake_at = size / 4,
+        .address_mask = code_address_mask(),
+        .family = scope->family,
+        .family_pid = scope->family_pid,
+        .daemon_pid = (u32)getpid(),
+        .first_shared_host = cpus + 1,
+        .shared_hosts = shared,
+        .is_exact = scope->is_exact,
+        .takes_waits = scope_takes(scope, TAKES_OFFCPU),
+        .only_looks = scope->only_looks,
+        .fault_period = (u64)(FAULT_BYTES_A_SECOND * period / SECOND),
+        .late_budget = (u64)MIN(period / 2, LATE_BUDGET_MAX),
+    };
+    TRY(cgroups_choose(&scope->cgroups, settings));
     bpf->rodata->page_shift = (u32)__builtin_ctz((unsigned)getpagesize());
     bpf_map__set_max_entries(bpf->maps.ring, size);
     bpf_map__set_max_entries(bpf->maps.hosts, cpus + 1 + shared);
@@ -102,10 +98,7 @@ static struct error *load(struct sampler *sampler, const struct sampler_scope *s
 
 struct error *sampler_check_scope(const struct sampler_scope *scope)
 {
-    struct statfs filesystem;
-    vector_each (path, &scope->cgroups)
-        if (statfs(*path, &filesystem) || filesystem.f_type != CGROUP2_SUPER_MAGIC)
-            return error_new("%s is not a cgroup v2 directory; `findmnt -t cgroup2` shows where they are", *path);
+    TRY(cgroups_choose(&scope->cgroups, &(struct settings){0}));
     if (scope_takes(scope, TAKES_ALLOC) && scope->family == FAMILY_ANY)
         return error_new("allocations are followed in one program at a time; use `fprofctl record --kind alloc`");
     if (scope->family != FAMILY_ANY && process_is_gone(scope->family_pid))
@@ -216,6 +209,11 @@ int sampler_timer_program(const struct sampler *sampler)
     return MAX(bpf_program__fd(sampler->bpf->progs.on_timer), -1);
 }
 
+bool sampler_is_in_pid_namespace(const struct sampler *sampler)
+{
+    return sampler->bpf->bss->probed.pid_level;
+}
+
 bool sampler_can_walk_mappings(const struct sampler *sampler)
 {
     return sampler->bpf->bss->probed.can_walk_mappings;
@@ -244,7 +242,8 @@ void sampler_read_counters(const struct sampler *sampler, struct counters *total
     for (int cpu = 0; cpu < sampler->cpus; cpu++) {
         totals->taken += each[cpu].taken;
         for (int kind = 0; kind < TAKES_COUNT; kind++)
-            totals->lost[kind][LOST_RING_FULL] += each[cpu].lost[kind][LOST_RING_FULL];
+            for (int reason = 0; reason < LOSS_COUNT; reason++)
+                totals->lost[kind][reason] += each[cpu].lost[kind][reason];
     }
 }
 

@@ -5,10 +5,11 @@
 #include "common/buffer.h"
 #include "common/error.h"
 #include "common/reader.h"
+#include "daemon/capture/cgroups.h"
 #include "daemon/worker/timer_source.h"
 
 struct sampler_scope {
-    VECTOR(char *) cgroups;
+    struct cgroup_paths cgroups;
     enum family family;
     u32 family_pid;
     unsigned kinds;  /* a bit for each enum takes */
@@ -35,6 +36,7 @@ struct error *sampler_start(struct sampler *sampler, const struct sampler_scope 
 void sampler_stop(struct sampler *sampler);
 /* -1 if CPU time is not sampled. */
 int sampler_timer_program(const struct sampler *sampler);
+bool sampler_is_in_pid_namespace(const struct sampler *sampler);
 /* False on a kernel whose tree of mappings the program cannot read; stacks then end where they leave the leaf's file.
  */
 bool sampler_can_walk_mappings(const struct sampler *sampler);

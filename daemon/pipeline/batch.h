@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "common/string_pool.h"
+#include "daemon/capture/cpu_meter.h"
 #include "daemon/process/binaries.h"
 
 /* What comes with a batch that ends in a commit. */
@@ -14,7 +15,9 @@ struct checkpoint {
     bool is_due, is_last;
     int64_t time;             /* since 1970 */
     struct counters counters; /* since the start */
-    VECTOR(int) askers;       /* control connections that wait for it */
+    bool has_cpu_reading;
+    struct cpu_reading cpu_reading;
+    VECTOR(int) askers; /* control connections that wait for it */
 };
 
 struct batch {

@@ -4,13 +4,14 @@
 #include <sys/signalfd.h>
 #include <sys/timerfd.h>
 
+#include "daemon/capture/kernel_clock.h"
+#include "daemon/capture/records.h"
 #include "schema/control.h"
 #include "schema/model.h"
 
 /* What a kill can lose. A whole number of ticks makes a slot, and each slot is an epoch. */
 #define TICK (FINE_SLOT / 2)
-/* So that a slot's last samples are in the ring when it closes. */
-#define TICK_DELAY (5 * MILLISECOND)
+#define CPU_READING_INTERVAL MINUTE
 
 enum {
     ASKERS_MAX = 64,
@@ -22,41 +23,48 @@ enum source {
     FROM_CLOCK,
     FROM_READER,
     FROM_HOTPLUG,
+    FROM_DRAW_CLOCK,
     FROM_SIGNAL,
     SOURCE_COUNT
 };
 
 struct drain {
     struct sampler *sampler;
+    const struct sampler_scope *scope;
     struct timers *timers;
     int control, events, clock, signals;
     u32 epoch;
     int64_t slot, boot_time;
+    int64_t tick_delay; /* so that a slot's last samples are in the ring when it closes */
+    int64_t last_cpu_reading;
     struct counters counters;
 };
 
 static void set_clock(struct drain *drain)
 {
-    int64_t next = (clock_now(CLOCK_REALTIME) - TICK_DELAY) / TICK * TICK + TICK + TICK_DELAY;
+    int64_t next = (clock_now(CLOCK_REALTIME) - drain->tick_delay) / TICK * TICK + TICK + drain->tick_delay;
     struct itimerspec ticks = {timespec_from_ns(TICK), timespec_from_ns(next)};
     timerfd_settime(drain->clock, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &ticks, NULL);
     /* The two clocks run alike, so this changes only when one is set. */
-    drain->boot_time = clock_boot_time();
+    drain->boot_time = kernel_boot_time();
 }
 
-struct error *drain_open(struct sampler *sampler, struct timers *timers, int control, const sigset_t *signals,
-                         struct drain **out)
+struct error *drain_open(struct sampler *sampler, const struct sampler_scope *scope, struct timers *timers, int control,
+                         const sigset_t *signals, struct drain **out)
 {
     scoped(drain) struct drain *drain = xcalloc(1, sizeof(*drain));
     *drain = (struct drain){sampler,
+                            scope,
                             timers,
                             control,
                             epoll_create1(EPOLL_CLOEXEC),
                             timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK),
                             signalfd(-1, signals, SFD_CLOEXEC),
-                            .slot = clock_now(CLOCK_REALTIME) / FINE_SLOT};
-    const int fds[SOURCE_COUNT] = {sampler_ring(sampler), drain->clock, control, timers_hotplug(timers),
-                                   drain->signals};
+                            .slot = clock_now(CLOCK_REALTIME) / FINE_SLOT,
+                            .last_cpu_reading = clock_now(CLOCK_REALTIME),
+                            .tick_delay = 5 * MILLISECOND + timers_longest_gap(timers)};
+    const int fds[SOURCE_COUNT] = {sampler_ring(sampler),     drain->clock,  control, timers_hotplug(timers),
+                                   timers_draw_clock(timers), drain->signals};
     for (uint32_t source = 0; source < SOURCE_COUNT; source++) {
         struct epoll_event event = {source == FROM_RING ? EPOLLIN | EPOLLET : EPOLLIN, {.u32 = source}};
         if (epoll_ctl(drain->events, EPOLL_CTL_ADD, fds[source], &event))
@@ -92,11 +100,31 @@ static void follow_clock(struct drain *drain)
     }
 }
 
+static void restart_throttled_timers(struct drain *drain, const struct buffer *records)
+{
+    for (const struct record *record = NULL; drain->timers && (record = record_after(records, record));)
+        if (record->type == RECORD_TIMER_THROTTLED)
+            timers_restart(drain->timers, record->host);
+}
+
+static void read_cpu_meter(struct drain *drain, struct checkpoint *checkpoint)
+{
+    if (!checkpoint->askers.count && !checkpoint->is_last &&
+        llabs(checkpoint->time - drain->last_cpu_reading) < CPU_READING_INTERVAL)
+        return;
+    checkpoint->has_cpu_reading = true;
+    checkpoint->cpu_reading = cpu_meter_read(drain->scope, sampler_is_in_pid_namespace(drain->sampler));
+    drain->last_cpu_reading = checkpoint->time;
+}
+
 static void fill(struct drain *drain, struct batch *batch)
 {
     struct checkpoint *checkpoint = &batch->checkpoint;
-    checkpoint->time = batch->boot_time + clock_now(CLOCK_BOOTTIME);
+    checkpoint->time = batch->boot_time + kernel_clock_now(CLOCK_BOOTTIME);
+    if (checkpoint->is_due)
+        read_cpu_meter(drain, checkpoint);
     sampler_drain(drain->sampler, &batch->records);
+    restart_throttled_timers(drain, &batch->records);
     if (!checkpoint->is_due)
         return;
     sampler_read_counters(drain->sampler, &drain->counters);
@@ -145,7 +173,9 @@ void drain_run(struct drain *drain, struct batch_queue *out, bool (*ends_run)(vo
         unsigned ready = wait_for_work(drain);
         if (ready & 1U << FROM_HOTPLUG)
             timers_follow_hotplug(drain->timers);
-        if (!(ready & ~(1U << FROM_HOTPLUG)))
+        if (ready & 1U << FROM_DRAW_CLOCK)
+            timers_draw(drain->timers);
+        if (!(ready & ~(1U << FROM_HOTPLUG | 1U << FROM_DRAW_CLOCK)))
             continue;
         if (ready & (1U << FROM_CLOCK | 1U << FROM_READER | 1U << FROM_SIGNAL))
             visit_waiting_threads(drain, out);

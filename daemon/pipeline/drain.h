@@ -10,8 +10,8 @@
 struct drain;
 
 /* Every thread must have the signals blocked. Takes the timers. */
-struct error *drain_open(struct sampler *sampler, struct timers *timers, int control, const sigset_t *signals,
-                         struct drain **out);
+struct error *drain_open(struct sampler *sampler, const struct sampler_scope *scope, struct timers *timers, int control,
+                         const sigset_t *signals, struct drain **out);
 void drain_close(struct drain *drain);
 DEFINE_CLEANUP(drain, struct drain *, drain_close)
 

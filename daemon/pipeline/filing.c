@@ -45,7 +45,13 @@ void filing_add(struct filing *filing, struct stacks *stacks, const struct sampl
     const uint32_t *locations = NULL;
     struct known_stack *stack = find_stack(filing, stacks, record, &locations);
     struct sample sample = {time, (int64_t)record->weight, thread.id, 0, record->count};
-    if (record->kind == TAKES_ALLOC) {
+    if (record->kind == TAKES_CPU) {
+        /* One sample for each period, dated by its start. */
+        sample.time -= (int64_t)record->period_age + (record->count - 1) * sample.weight;
+        sample.count = 1;
+        for (u32 i = 1; i < record->count; i++, sample.time += sample.weight)
+            file(filing, KIND_CPU, thread.program, sample, stack, locations);
+    } else if (record->kind == TAKES_ALLOC) {
         filing_free(filing, record, time); /* in case the free of the address was lost */
         struct live_block block = {record->stack_id, record->weight, record->count, thread.id, ""};
         memcpy(block.program, thread.program, NAME_SIZE);

@@ -79,7 +79,7 @@ static void take_records(struct finisher *finisher, const struct batch *batch)
             take_sample(finisher, (const struct sample_record *)record);
         else if (record->type == RECORD_CGROUP || record->type == RECORD_CODE)
             records_append(&finisher->gathered->records, record);
-        else if (record->type != RECORD_FILE)
+        else if (record->type >= RECORD_LATE_STATE)
             late_samples_add_piece(finisher->late, record);
         if (finisher->gathered->records.count > GATHERED_BYTES_MAX || finisher->lent.count > GATHERED_BINARIES_MAX)
             pass_on(finisher, batch);

@@ -5,7 +5,9 @@
 #include <systemd/sd-daemon.h>
 
 #include "common/budget.h"
+#include "daemon/capture/kernel_clock.h"
 #include "daemon/capture/records.h"
+#include "daemon/pipeline/cpu_ledger.h"
 #include "daemon/pipeline/filing.h"
 #include "daemon/process/source_frames.h"
 #include "daemon/process/threads.h"
@@ -34,6 +36,8 @@ struct recorder {
     uint64_t lost_here[TAKES_COUNT][LOSS_COUNT];
     struct counters committed; /* the kernel's counts and ours, as far as they are stored */
     int64_t committed_time;
+    uint64_t committed_cpu_samples;
+    struct cpu_ledger ledger;
     bool is_failing, has_new_samples;
     struct retention retention;
     int64_t boot_time, next_upkeep;
@@ -112,6 +116,16 @@ static struct counters count_all(const struct recorder *recorder, const struct c
     return all;
 }
 
+/* On a virtual machine the timer skips a turn every few seconds, and a row for each would outweigh the samples. */
+static void store_loss(const struct recorder *recorder, enum takes kind, enum loss_reason reason, struct window window,
+                       uint64_t count)
+{
+    int64_t slight_spacing = recorder->start.period * 100 / MAX(recorder->start.cpus, 1);
+    if (reason != LOST_TIMER_SKIPPED ||
+        !store_extend_slight_loss(recorder->store, window, loss_texts[reason], count, slight_spacing))
+        store_add_loss(recorder->store, (enum sample_kind)kind, window, loss_texts[reason], count);
+}
+
 /* Also stores them, if given a window. */
 static uint64_t unrecorded_losses(const struct recorder *recorder, const struct checkpoint *checkpoint,
                                   const struct window *window)
@@ -122,7 +136,7 @@ static uint64_t unrecorded_losses(const struct recorder *recorder, const struct 
         for (int reason = 0; reason < LOSS_COUNT; reason++) {
             uint64_t count = all.lost[kind][reason] - recorder->committed.lost[kind][reason];
             if (count && window)
-                store_add_loss(recorder->store, (enum sample_kind)kind, *window, loss_texts[reason], count);
+                store_loss(recorder, (enum takes)kind, (enum loss_reason)reason, *window, count);
             sum += count;
         }
     }
@@ -137,6 +151,8 @@ static void note_commit(struct recorder *recorder, const struct checkpoint *chec
     recorder->complaint.stands = recorder->is_failing = recorder->has_new_samples = false;
     recorder->committed = count_all(recorder, checkpoint);
     recorder->committed_time = checkpoint->time;
+    recorder->committed_cpu_samples += recorder->filing.uncommitted[TAKES_CPU];
+    recorder->ledger.unwritten = (struct cpu_account){0};
     memset(recorder->filing.uncommitted, 0, sizeof(recorder->filing.uncommitted));
 }
 
@@ -149,6 +165,8 @@ static void commit(struct recorder *recorder, const struct checkpoint *checkpoin
     open_blocks_write(&recorder->filing.blocks, recorder->store, checkpoint->time);
     store_extend_run(recorder->store, run, checkpoint->time,
                      count_all(recorder, checkpoint).taken - recorder->committed.taken);
+    if (recorder->ledger.unwritten.period)
+        store_add_cpu_account(recorder->store, &recorder->ledger.unwritten);
     struct error *error = store_commit(recorder->store);
     if (error) {
         recover(recorder, error);
@@ -172,15 +190,17 @@ static void commit_somewhere(struct recorder *recorder, const struct checkpoint 
 }
 
 struct error *recorder_open(struct sampler *sampler, struct storage *storage, int64_t started, int64_t period,
-                            unsigned cpus, const struct retention *retention, struct recorder **out)
+                            unsigned cpus, const struct cpu_reading *first_reading, const struct retention *retention,
+                            struct recorder **out)
 {
     scoped(recorder) struct recorder *recorder = xcalloc(1, sizeof(*recorder));
     recorder->sampler = sampler;
     recorder->storage = storage;
     recorder->committed_time = started;
     TRY(this_boot_read(&recorder->boot));
+    recorder->ledger.last = (struct cpu_totals){started, *first_reading, 0, 0};
     recorder->retention = *retention;
-    recorder->boot_time = clock_boot_time();
+    recorder->boot_time = kernel_boot_time();
     recorder->start = (struct run_start){recorder->boot.host, recorder->boot.id, started, period, cpus};
     restore_storage(recorder);
     commit_somewhere(recorder, &(struct checkpoint){.time = started});
@@ -220,7 +240,7 @@ static void add_batch(struct recorder *recorder, const struct batch *batch)
         threads_free(&recorder->threads[batch->epoch % 2]);
     recorder->epoch = batch->epoch;
     if (recorder->store) {
-        store_set_time(recorder->store, batch->boot_time + clock_now(CLOCK_BOOTTIME));
+        store_set_time(recorder->store, batch->boot_time + kernel_clock_now(CLOCK_BOOTTIME));
         stacks_learn(recorder->stacks, batch);
     }
     for (const struct record *record = NULL; (record = record_after(&batch->records, record));) {
@@ -232,7 +252,8 @@ static void add_batch(struct recorder *recorder, const struct batch *batch)
         }
     }
     if (open_blocks_are_large(&recorder->filing.blocks))
-        open_blocks_write(&recorder->filing.blocks, recorder->store, batch->boot_time + clock_now(CLOCK_BOOTTIME));
+        open_blocks_write(&recorder->filing.blocks, recorder->store,
+                          batch->boot_time + kernel_clock_now(CLOCK_BOOTTIME));
 }
 
 /* A run must not span a step of the clock, or it would count as time in which fprofd sampled. */
@@ -241,6 +262,7 @@ static void follow_clock(struct recorder *recorder, int64_t boot_time)
     if (llabs(boot_time - recorder->boot_time) < SECOND)
         return;
     recorder->run = 0;
+    recorder->ledger = (struct cpu_ledger){0};
     recorder->committed_time += boot_time - recorder->boot_time;
     recorder->boot_time = boot_time;
 }
@@ -289,8 +311,20 @@ static void answer(const struct recorder *recorder, const struct checkpoint *che
         control_reply(*asker, &report);
 }
 
+static void note_cpu_reading(struct recorder *recorder, const struct checkpoint *checkpoint)
+{
+    struct cpu_totals totals = {checkpoint->time, checkpoint->cpu_reading,
+                                recorder->committed_cpu_samples + recorder->filing.uncommitted[TAKES_CPU], 0};
+    struct counters all = count_all(recorder, checkpoint);
+    for (int reason = 0; reason < LOSS_COUNT; reason++)
+        totals.lost += all.lost[TAKES_CPU][reason];
+    cpu_ledger_add(&recorder->ledger, &totals, recorder->start.period);
+}
+
 static void reach_checkpoint(struct recorder *recorder, const struct checkpoint *checkpoint)
 {
+    if (checkpoint->has_cpu_reading)
+        note_cpu_reading(recorder, checkpoint);
     scoped(memory) char *renamings =
         checkpoint->askers.count && recorder->store ? renamings_path(recorder->storage->path) : NULL;
     bool has_renamed = renamings && store_waiting_renamings(recorder->store, renamings);

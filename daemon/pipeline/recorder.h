@@ -8,7 +8,8 @@ struct recorder;
 
 /* Stores the start of a run, now or as soon as the database allows. */
 struct error *recorder_open(struct sampler *sampler, struct storage *storage, int64_t started, int64_t period,
-                            unsigned cpus, const struct retention *retention, struct recorder **out);
+                            unsigned cpus, const struct cpu_reading *first_reading, const struct retention *retention,
+                            struct recorder **out);
 void recorder_close(struct recorder *recorder);
 DEFINE_CLEANUP(recorder, struct recorder *, recorder_close)
 

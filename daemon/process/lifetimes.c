@@ -1,10 +1,11 @@
 #include "daemon/process/lifetimes.h"
 
 #include "common/process.h"
+#include "daemon/capture/kernel_clock.h"
 
 static bool is_young(int64_t started)
 {
-    return clock_now(CLOCK_BOOTTIME) - started < BRIEF_LIFE;
+    return kernel_clock_now(CLOCK_BOOTTIME) - started < BRIEF_LIFE;
 }
 
 bool lifetimes_add(struct lifetimes *lifetimes, const struct task_identity *task)

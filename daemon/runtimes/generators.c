@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/process.h"
+#include "daemon/capture/kernel_clock.h"
 #include "daemon/runtimes/runtime.h"
 
 /* A process is met again after this: it may have loaded a runtime since, or have been replaced by an exec. */
@@ -53,7 +54,7 @@ bool generators_have_kept_code(struct generators *generators, struct foreign_mem
         if (!runtime_support(runtime.kind)->count_unloadings(&runtime, memory, &count))
             return false;
         if (count != listed->unloadings)
-            listed->unloadings_since = clock_now(CLOCK_BOOTTIME);
+            listed->unloadings_since = kernel_clock_now(CLOCK_BOOTTIME);
         listed->unloadings = count;
         return listed->unloadings_since <= time;
     }

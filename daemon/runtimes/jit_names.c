@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/budget.h"
-#include "common/clock.h"
+#include "daemon/capture/kernel_clock.h"
 #include "daemon/process/binaries.h"
 #include "daemon/runtimes/jitdump.h"
 #include "daemon/runtimes/perf_map.h"
@@ -34,6 +34,7 @@ struct jit_process {
     struct opened_file files[SOURCES];
     struct code_map perf_map;
     struct jitdump dump;
+    int64_t clock_offset;                    /* of the times in its jitdump file, from the kernel's */
     uint32_t size_before_open, size_at_open; /* between which the perf map was for a sample that does not know */
     bool is_watched;                         /* the BPF program has an entry for it */
     bool has_samples;                        /* that wait for their names */
@@ -94,7 +95,7 @@ void jit_names_free(struct jit_names *names)
 /* /tmp is anyone's, and keeps the maps of earlier holders of a PID. */
 static bool is_its_own(int fd, enum source source, const struct task_identity *task)
 {
-    int64_t started = clock_boot_time() + (int64_t)task->started;
+    int64_t started = kernel_boot_time() + (int64_t)task->started;
     struct stat file;
     return !fstat(fd, &file) && file.st_size <= formats[source]->size_max &&
            timespec_to_ns(file.st_mtim) >= started - FILE_TIME_SLACK;
@@ -138,6 +139,8 @@ static bool try_to_open(struct jit_names *names, struct jit_process *process, en
         return false;
     *file = source == JITDUMP ? open_dump(names, sample) : open_perf_map(names, sample);
     process->last_tried[source] = clock_now(CLOCK_MONOTONIC);
+    if (source == JITDUMP && file->fd >= 0)
+        process->clock_offset = clock_offsets_of(sample->task.pid).monotonic;
     if (source == JITDUMP)
         process->dump_pause = MIN(MAX(2 * pause, RETRY_INTERVAL), DUMP_RETRY_INTERVAL_MAX);
     if (file->fd >= 0 && !is_its_own(file->fd, source, &sample->task))
@@ -223,10 +226,10 @@ static struct jitdump_moment moment_in_dump(const struct jit_process *process, c
     if (!process || process->files[JITDUMP].fd < 0)
         return (struct jitdump_moment){0, 0};
     /* Read in this order, the clocks err towards a later sample, by which its code has surely been loaded. */
-    int64_t since_boot = clock_now(CLOCK_BOOTTIME), now = clock_now(CLOCK_MONOTONIC);
-    int64_t suspended = MAX(since_boot - now, 0);
-    struct window life = {(int64_t)sample->task.started - suspended - FILE_TIME_SLACK, now};
-    return jitdump_moment(&process->dump, process->files[JITDUMP].fd, (int64_t)sample->time - suspended, life);
+    int64_t since_boot = kernel_clock_now(CLOCK_BOOTTIME), now = kernel_clock_now(CLOCK_MONOTONIC);
+    int64_t to_its_clock = process->clock_offset - MAX(since_boot - now, 0);
+    struct window life = {(int64_t)sample->task.started + to_its_clock - FILE_TIME_SLACK, now + process->clock_offset};
+    return jitdump_moment(&process->dump, process->files[JITDUMP].fd, (int64_t)sample->time + to_its_clock, life);
 }
 
 /* The perf map goes first: V8 writes that at once, and its jitdump file 2 MB at a time. */

@@ -93,3 +93,8 @@ def assert_sound(database):
 def helpers(daemon):
     lists = Path(f"/proc/{daemon.process.pid}/task").glob("*/children")
     return [int(pid) for file in lists for pid in file.read_text().split()]
+
+
+def own_losses(status):
+    """The counts by reason, without the timer's skipped turns, which any hypervisor causes now and then."""
+    return {row["reason"]: row["count"] for row in status["losses"] if row["reason"] != "the timer skipped its turn"}

@@ -5,13 +5,13 @@ import time
 
 import harness
 
-IN_CONTAINER = ["unshare", "--pid", "--fork", "--mount", "sh", "-ec"]
+IN_CONTAINER = ["unshare", "--pid", "--fork", "--mount"]
 
 
-def names(cgroup, daemon, source, *arguments, before="", by="function"):
+def names(cgroup, daemon, source, *arguments, before="", by="function", namespaces=()):
     """What each phase's generated code was called. The program is PID 1 and has a /tmp of its own."""
     script = f'exec 3<"$0"; mount -t tmpfs tmp /tmp; {before} exec /dev/fd/3 "$@"'
-    cgroup.run(*IN_CONTAINER, script, harness.workload(source), *arguments)
+    cgroup.run(*IN_CONTAINER, *namespaces, "sh", "-ec", script, harness.workload(source), *arguments)
     found = collections.defaultdict(collections.Counter)
     for frames, samples in harness.folded(daemon.database, "--by", by):
         if len(frames) > 1 and frames[-2].startswith("phase_") and not frames[-1].startswith("cpu_seconds"):

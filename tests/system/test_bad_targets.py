@@ -33,7 +33,7 @@ def test_an_elf_that_declares_huge_sizes(cgroup, daemon, database, tmp_path):
     daemon.stop()
     assert_named(database, other)
     assert harness.count(harness.folded(database, "--pid", huge), lambda frames: frames[-1].startswith("huge+0x")) >= 10
-    assert not faults.assert_adds_up(database)["lost"]
+    assert not faults.own_losses(faults.assert_adds_up(database))
 
 
 def test_a_file_truncated_under_the_worker(cgroup, daemon, database, tmp_path):
@@ -49,7 +49,7 @@ def test_a_file_truncated_under_the_worker(cgroup, daemon, database, tmp_path):
     other = spin_anew(cgroup, tmp_path)
     daemon.stop()
     assert_named(database, other)
-    assert not faults.assert_adds_up(database)["lost"]
+    assert not faults.own_losses(faults.assert_adds_up(database))
 
 
 @pytest.mark.long

@@ -62,7 +62,7 @@ def test_a_brief_lock_loses_nothing(cgroup, start, database, tmp_path):
             pid = spin_anew(cgroup, tmp_path)
             assert status(database)["daemon"] != "running"
     assert_named(database, pid)
-    assert assert_adds_up(database)["lost"] == 0
+    assert not faults.own_losses(assert_adds_up(database))
 
 
 @pytest.mark.parametrize("fault", [full, pytest.param(locked, marks=pytest.mark.long)])

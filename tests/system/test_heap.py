@@ -166,3 +166,16 @@ def test_small_python_objects_are_seen(root, database):
     leak = "import os; kept = [str(n) for n in range(10**6)]; os._exit(0)"
     fprofctl("record", "--kind", "alloc", "-o", database, "--", "python3", "-c", leak)
     assert harness.view("flat", database, "--kind", "live")["total"] > 35e6
+
+
+@pytest.mark.long
+def test_blocks_past_the_limit_of_a_running_process_are_lost_for_that_reason(cgroup, database):
+    """Each is large enough to be sampled, and only its header is touched."""
+    script = "import ctypes, sys; print(flush=True); input(); c = ctypes.CDLL(None); c.mallopt(-4, 0)\n"
+    script += "for _ in range(270_000): c.malloc(1 << 19)"
+    process = cgroup.start("python3", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    with harness.Daemon(cgroup, database, "--pid", process.pid, "--kind", "alloc", "--max-memory", "4G"):
+        process.communicate(b"\n")
+    losses = {row["reason"]: row["count"] for row in harness.view("status", database)["losses"]}
+    assert losses["too many sampled heap blocks were live"] >= 270_000 - (1 << 18)

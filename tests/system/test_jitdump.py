@@ -27,6 +27,12 @@ def test_records_that_are_written_late_count_by_their_times(cgroup, daemon):
     assert profile(cgroup, daemon, "a", "b", "c", before="export BUFFERED=1;") == [{"a"}, {"b"}, {"c"}]
 
 
+def test_a_program_in_a_time_namespace_dates_its_records_by_its_own_clock(cgroup, daemon):
+    phases.wait_for_gap()
+    shifted = dict(before="export BUFFERED=1;", namespaces=["--time", "--monotonic=1000"])
+    assert profile(cgroup, daemon, "a", "b", "c", **shifted) == [{"a"}, {"b"}, {"c"}]
+
+
 def test_code_takes_its_name_and_lines_along_when_it_moves(cgroup, daemon):
     before, moved, left = profile(cgroup, daemon, "lines", "move", "back", by="line")
     for found in before, moved:

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+import faults
 import harness
 import loads
 from chains import MAIN, assert_chain, chains_to, live_stacks, lives, plugin, samples_in, user_frames
@@ -194,8 +195,7 @@ def test_600_libraries(profile, tmp_path):
     for name, path in libraries.items():
         path.write_bytes(image.replace(b"work_nnn", name.encode()))
     all_at_once = {"LD_PRELOAD": " ".join(map(str, libraries.values()))}
-    # A sample that waits for its table lists every mapping, which here can outlast a period of the timer.
-    turns = [word for path in libraries.values() for word in (path, 0.03)]
+    turns = [word for path in libraries.values() for word in (path, 0.01)]
     stacks = profile(lives(), "plugins", *turns, env=all_at_once)
     for name in libraries:
         assert_chain(stacks, f"{MAIN};plugins;run_plugin;enter_plugin", name, at_least=3)
@@ -215,7 +215,7 @@ def test_distinct_stacks_are_neither_lost_nor_swapped(cgroup, database, levels, 
             assert {chain.count("right") % 2 for chain in whole} == {parity}
             seen |= whole
     status = harness.view("status", database)
-    assert len(seen) >= distinct and status["samples"] == status["taken"]
+    assert len(seen) >= distinct and not faults.own_losses(status)
 
 
 def test_kernel_and_user_halves_match(profile):

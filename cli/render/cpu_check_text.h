@@ -1,0 +1,7 @@
+/* How `status` and `doctor` word the check of sampled CPU time against the kernel's account. */
+#pragma once
+
+#include "cli/analysis/cpu_check.h"
+
+/* `12.3s stored; the kernel counted 12.4s`. If they differ: `separator`, and then when and by how much. */
+void describe_cpu_check(struct buffer *out, const struct cpu_check *check, const char *separator);

@@ -1,0 +1,44 @@
+#include "daemon/capture/kernel_clock.h"
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "common/text.h"
+
+static ino_t namespace_of(uint32_t pid, const char *name)
+{
+    scoped(memory) char *path = xasprintf("/proc/%u/ns/%s", pid, name);
+    struct stat file;
+    return stat(path, &file) ? 0 : file.st_ino;
+}
+
+struct clock_offsets clock_offsets_of(uint32_t pid)
+{
+    struct clock_offsets offsets = {0};
+    /* The file is about the namespace of its children, and one that has just made that is not in it. */
+    if (namespace_of(pid, "time") != namespace_of(pid, "time_for_children"))
+        return offsets;
+    scoped(memory) char *path = xasprintf("/proc/%u/timens_offsets", pid);
+    scoped(file) FILE *file = fopen(path, "re");
+    /* `CLOCK SECONDS NANOSECONDS` */
+    for (char line[128]; file && fgets(line, sizeof(line), file);) {
+        char *at = strchrnul(line, ' ');
+        int64_t offset = strtol(at, &at, 10) * SECOND;
+        *(text_starts_with(line, "monotonic") ? &offsets.monotonic : &offsets.boottime) = offset + strtol(at, NULL, 10);
+    }
+    return offsets;
+}
+
+static struct clock_offsets own_offsets;
+
+static void read_own_offsets(void)
+{
+    own_offsets = clock_offsets_of((uint32_t)getpid());
+}
+
+int64_t kernel_clock_now(clockid_t clock)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_own_offsets);
+    return clock_now(clock) - (clock == CLOCK_BOOTTIME ? own_offsets.boottime : own_offsets.monotonic);
+}
