@@ -47,7 +47,7 @@ def test_live_queries_count_each_sample_once(tmp_path):
     assert totals == pytest.approx([200, 400, 600], rel=0.25)
     assert harness.view("flat", daemon.database)["total"] == totals[-1]
     with contextlib.closing(sqlite3.connect(daemon.database)) as db:
-        assert db.execute("SELECT sum(taken) FROM runs").fetchone() == (totals[-1],)
+        assert db.execute("SELECT sum(taken) - (SELECT total(count) FROM losses) FROM runs").fetchone() == (totals[-1],)
         assert db.execute(
             "SELECT max(n) FROM (SELECT count(*) n FROM blocks GROUP BY slot_start, program)"
         ).fetchone() == (1,)
