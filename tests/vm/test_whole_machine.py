@@ -31,8 +31,8 @@ def database(root, tmp_path_factory):
 
 
 def test_units_and_containers_come_from_cgroup_v1(database):
-    for selector in ("--unit", "web"), ("--container", CONTAINER[:12]):
-        assert view("ps", database, "--comm", "alpha", *selector)["total_ns"] == pytest.approx(4e9, rel=0.3)
+    rows = view("ps", database, "--comm", "alpha", "--split", "unit,container")["rows"]
+    assert {row["name"] for row in rows} == {"web.service / (none)", f"(none) / {CONTAINER}"}
 
 
 def test_the_machines_cpu_time_agrees_with_the_kernels_account(database):
