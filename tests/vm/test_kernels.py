@@ -21,6 +21,19 @@ fprofctl threads --pid $stuck --format json >threads.json
 kill $stuck
 dmesg --level emerg,alert,crit,err,warn >complaints
 """
+LOCKED = """
+modprobe -a btrfs loop
+truncate -s 16M disk
+mkfs.btrfs -q --mixed disk
+mount -o loop disk /mnt
+./locked_mappings /mnt/file &
+stuck=$!
+until [ "$(cat /proc/$stuck/task/*/status | grep -c '^State:.D')" = 2 ]; do kill -0 $stuck; sleep 0.2; done
+(sleep 60; touch gave_up; fsfreeze --unfreeze /mnt) &
+fprofctl threads --pid $stuck --format json >threads.json
+[ ! -e gave_up ]
+fsfreeze --unfreeze /mnt
+"""
 
 
 def test_every_program_loads_on_the_oldest_kernel(root, capsys, record_testsuite_property):
@@ -70,3 +83,14 @@ def test_cpu_offcpu_and_threads_with_preempt_rt(root, kernel, tmp_path):
     for function in "main", "locks_in_one_order", "locks_in_the_other":
         assert any(frame.startswith(f"{function} ") for row in threads for frame in row["frames"]), threads
     assert "BUG:" not in complaints and "Call Trace" not in complaints, complaints
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kernel", ["6.1", "6.12-rt"])
+def test_threads_does_not_wait_for_locked_mappings(root, kernel):
+    """PREEMPT_RT has another kind of lock."""
+    with Guest(kernel) as guest:
+        guest.run(LOCKED, machine.PROGRAMS | {"/root/locked_mappings": harness.workload("locked_mappings.c")})
+        stacks = [" ".join(row["frames"]) for row in json.loads(guest.read("/root/threads.json"))["rows"]]
+    assert len(stacks) == 2 and all("[incomplete]" in stack for stack in stacks), stacks
+    assert any("munmap" in stack for stack in stacks), stacks
