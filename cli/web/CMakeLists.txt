@@ -1,4 +1,6 @@
-fprof_library(web USES commands resolv PACKAGES libevent_extra libevent_core)
+# gcc 14's ASan wraps b64_ntop, so the linker would take libresolv for unneeded, and the wrapper would call nothing.
+set(resolv -Wl,--push-state,--no-as-needed,-lresolv,--pop-state)
+fprof_library(web USES commands ${resolv} PACKAGES libevent_extra libevent_core)
 fprof_embed(web page_html page/page.html)
 fprof_embed(web page_css page/page.css)
 # Each module comes after those that it imports.
