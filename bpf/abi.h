@@ -368,7 +368,7 @@ struct sample_record {
     u64 stack_id;
     union {
         u64 key;        /* a heap block's address, or what tells a wait that goes on from others */
-        u64 period_age; /* of CPU time: how long before `time` the last of its periods began */
+        u64 earlier_by; /* of CPU time: how long before `time` it is dated */
     };
     u32 count; /* of the allocations or the timer's periods that it stands for; else 1 */
     u8 kind, leaf;
@@ -463,7 +463,7 @@ _Static_assert(sizeof(struct file_record) == 88, "names follow, aligned");
 /* Every way to lose a sample. The daemon counts the last two, and the kernel side the others. */
 #define LOSSES(X)                                                                                                      \
     X(LOST_RING_FULL, "fprofd fell behind")                                                                            \
-    X(LOST_TIMER_SKIPPED, "the timer skipped its turn")                                                                \
+    X(LOST_TIMER_SKIPPED, LOSS_TIMER_SKIPPED)                                                                          \
     X(LOST_NO_SCRATCH, "too many threads were being sampled at once")                                                  \
     X(LOST_HEAP_MAP_FULL, "too many sampled heap blocks were live")                                                    \
     X(LOST_STACK_MISSING, "the stack did not arrive")                                                                  \
@@ -477,6 +477,22 @@ enum loss_reason {
 struct counters {
     u64 taken;
     u64 lost[TAKES_COUNT][LOSS_COUNT];
+};
+
+/* What a CPU's last tick left for the next. */
+struct cpu_timer {
+    u64 event; /* its address */
+    u64 last_due, interval;
+    s64 balance;   /* the time that has passed, less the periods that have been counted */
+    s64 threshold; /* for that, at which it is next corrected */
+    u64 date;      /* of the last sample */
+    u64 was_in_scope;
+};
+
+/* Together, since each page that a tick touches is a miss of the TLB. */
+struct cpu_state {
+    struct cpu_timer timer;
+    struct counters counters;
 };
 
 enum family {

@@ -44,7 +44,7 @@ int on_residence_change(u64 *arguments)
     u64 kind = (u32)arguments[1];
     OPAQUE(kind);
     if (kind >= RESIDENT_KINDS || kind == SWAPPED_PAGES || mm != task->mm || task->flags & (PF_KTHREAD | PF_EXITING) ||
-        !is_in_chosen_cgroup(bpf_get_current_task()))
+        !is_in_chosen_cgroup(task))
         return 0;
     struct residence *known = bpf_task_storage_get(&residences, task->group_leader, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
     if (!known || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))

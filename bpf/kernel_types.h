@@ -235,7 +235,6 @@ struct hw_perf_event {
 
 struct perf_event {
     struct hw_perf_event hw;
-    u64 id;
 };
 
 /* What a perf_event program's context really is. */

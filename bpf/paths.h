@@ -45,7 +45,8 @@ SUBPROGRAM int announce_cgroup(struct unwind_host *host)
         return 1;
     host->path.cgroup.id = host->sample.task.cgroup;
     host->path.size = sizeof(struct cgroup_record);
-    host->path.node = host->cgroup;
+    const struct task_struct *task = (const void *)host->task;
+    host->path.node = host->v1_cgroup ? host->v1_cgroup : (u64)BPF_CORE_READ(task, cgroups, dfl_cgrp);
     bpf_loop(PATH_STEPS_MAX, climb_cgroup, &(struct loop_context){host, 0}, 0);
     if (!send_path(host, RECORD_CGROUP, BPF_RB_NO_WAKEUP))
         return 0;

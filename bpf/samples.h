@@ -52,21 +52,21 @@ SUBPROGRAM int send_sample(struct unwind_host *host)
 /* A timer may interrupt the other programs, so the counters are atomic. */
 INLINE void count_lost(u32 kind, enum loss_reason reason, u64 count)
 {
-    struct counters *counted = bpf_map_lookup_elem(&counters, &(u32){0});
+    struct cpu_state *cpu = this_cpu();
     OPAQUE(kind);
-    if (!counted || kind >= TAKES_COUNT)
+    if (!cpu || kind >= TAKES_COUNT)
         return;
-    __sync_fetch_and_add(&counted->taken, count);
-    __sync_fetch_and_add(&counted->lost[kind][reason], count);
+    __sync_fetch_and_add(&cpu->counters.taken, count);
+    __sync_fetch_and_add(&cpu->counters.lost[kind][reason], count);
 }
 
 INLINE void count_sample(u32 kind, u64 count, int was_sent)
 {
-    struct counters *counted = bpf_map_lookup_elem(&counters, &(u32){0});
+    struct cpu_state *cpu = this_cpu();
     if (!was_sent)
         count_lost(kind, LOST_RING_FULL, count);
-    else if (counted && kind != TAKES_FREE) /* a free counts once the daemon knows how many allocations it ends */
-        __sync_fetch_and_add(&counted->taken, count);
+    else if (cpu && kind != TAKES_FREE) /* a free counts once the daemon knows how many allocations it ends */
+        __sync_fetch_and_add(&cpu->counters.taken, count);
 }
 
 /* One sample of this moment, with no frames yet. False if the task is outside the daemon's PID namespace. */
@@ -76,7 +76,7 @@ INLINE int start_sample(struct unwind_host *host, const struct task_struct *task
     host->task = address_of(task);
     if (!identify_task(task, &sample->task))
         return 0;
-    find_label_cgroup(host);
+    choose_label_cgroup(host, task);
     sample->time = bpf_ktime_get_boot_ns();
     sample->weight = weight;
     sample->key = 0;

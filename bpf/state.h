@@ -38,20 +38,12 @@ struct path_record {
     u64 node, mount; /* where the walk towards the root is */
 };
 
-/* What a CPU's last tick left for the next. */
-struct cpu_timer {
-    u64 event; /* its id */
-    u64 last_due, interval;
-    u64 was_in_scope;
-};
-
 /* Each sample finds it out of the cache, so what every sample touches lies together, from the unwinder to the walk. */
 struct unwind_host {
     struct sample_record sample;
     u64 frames[FRAMES_MAX]; /* straight after the sample, as in its record */
     struct unwinder unwinder;
-    struct cpu_timer timer;
-    u64 task, mm, cgroup;
+    u64 task, mm, v1_cgroup;
     u64 is_claimed;
     u32 number;
     u64 vma, vma_last; /* what find_vma found: an area or a gap, and its last address */
@@ -89,7 +81,7 @@ struct unwind_host {
 
 /* One for each CPU's timer, one for the daemon's own calls, and some to share: too large for a per-CPU map. */
 MAP(hosts, BPF_MAP_TYPE_ARRAY, u32, struct unwind_host, 1, 0);
-MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct counters, 1, 0);
+MAP(cpu_states, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct cpu_state, 1, 0);
 
 MAP(files, BPF_MAP_TYPE_HASH, u64, struct file_entry, FILES_MAX, BPF_F_NO_PREALLOC);
 MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk, CHUNKS_MAX, BPF_F_NO_PREALLOC);
@@ -120,6 +112,11 @@ INLINE u64 *sent_slot(const struct unwind_host *host, u64 id, u64 *mark)
 INLINE const struct file_entry *find_file(u64 key)
 {
     return bpf_map_lookup_elem(&files, &key);
+}
+
+INLINE struct cpu_state *this_cpu(void)
+{
+    return bpf_map_lookup_elem(&cpu_states, &(u32){0});
 }
 
 INLINE struct unwind_host *host_numbered(u32 number)

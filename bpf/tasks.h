@@ -52,14 +52,6 @@ INLINE int is_in_chosen_family(struct task_struct *task)
     return ancestry.is_family;
 }
 
-/* As a plain number, which the verifier lets into a global function. */
-INLINE u64 address_of(const struct task_struct *task)
-{
-    u64 address = 0;
-    bpf_probe_read_kernel(&address, sizeof(address), &task);
-    return address;
-}
-
 /* All but its cgroup. False if the task is outside the daemon's PID namespace. */
 INLINE int identify_task(const struct task_struct *task, struct task_identity *identity)
 {
@@ -72,7 +64,8 @@ INLINE int identify_task(const struct task_struct *task, struct task_identity *i
     identity->started = leader->start_boottime;
     identity->exec = (u32)task->self_exec_id;
     identity->uid = task->cred->euid.val;
-    bpf_probe_read_kernel_str(identity->name, NAME_SIZE, task->comm);
-    bpf_probe_read_kernel_str(identity->program, NAME_SIZE, leader->comm);
+    /* The kernel keeps a NUL in the last byte. */
+    __builtin_memcpy(identity->name, __builtin_assume_aligned(task->comm, 8), NAME_SIZE);
+    __builtin_memcpy(identity->program, __builtin_assume_aligned(leader->comm, 8), NAME_SIZE);
     return 1;
 }

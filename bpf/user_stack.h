@@ -82,8 +82,7 @@ static long step_until_end(u32 step __attribute__((unused)), struct loop_context
 /* Readies the unwinder. False for a task with no user side. */
 INLINE int load_user_state(struct unwind_host *host, struct task_struct *task)
 {
-    if (!task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) ||
-        BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+    if (!task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) || BPF_CORE_READ_BITFIELD(task, in_execve))
         return 0;
     struct unwinder *u = &host->unwinder;
     struct saved_registers *regs = (void *)host->windows[0].words;

@@ -39,7 +39,7 @@ INLINE void prepare_for_waits(struct task_struct *task)
 INLINE struct wait *wait_of(struct task_struct *task)
 {
     struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
-    if (!wait || !is_in_chosen_cgroup(settings.cgroup_count ? address_of(task) : 0))
+    if (!wait || !is_in_chosen_cgroup(task))
         return 0;
     if (!wait->is_checked) {
         wait->is_in_family = is_in_chosen_family(task);

@@ -54,6 +54,7 @@ enum sync_result control_ask(const char *database, struct daemon_report *out)
     if (poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, REPLY_TIMEOUT_MS) > 0 &&
         read(connection, &report, sizeof(report)) == sizeof(report))
         *out = report;
+    out->missing_cgroup[sizeof(out->missing_cgroup) - 1] = 0;
     return out->has_committed ? SYNC_DONE : SYNC_NO_REPLY;
 }
 

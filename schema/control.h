@@ -24,6 +24,7 @@ struct daemon_report {
     uint64_t unrecorded_losses; /* which the database does not show yet */
     uint64_t memory, memory_cap;
     int64_t cpu_time, run_time;
+    char missing_cgroup[512]; /* the first that was chosen and does not exist now, or "" */
 };
 
 /* The same, with what fprofd says of itself: zeros if it says nothing. */

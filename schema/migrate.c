@@ -2,7 +2,7 @@
 
 #define CPU_ACCOUNTS                                                                                                   \
     "cpu_accounts (since INTEGER NOT NULL, until INTEGER NOT NULL, period INTEGER NOT NULL, stored INTEGER NOT NULL,"  \
-    " lost INTEGER NOT NULL, used INTEGER NOT NULL, stolen INTEGER NOT NULL, interruptions INTEGER NOT NULL,"          \
+    " lost INTEGER NOT NULL, used INTEGER NOT NULL, stolen INTEGER NOT NULL, wakeups INTEGER NOT NULL,"                \
     " lower_bound INTEGER NOT NULL)"
 
 static bool is_format_1(struct database *db)

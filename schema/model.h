@@ -192,15 +192,18 @@ static inline void tally_subtract(struct tally *sum, struct tally less)
     sum->weight = (int64_t)((uint64_t)sum->weight - (uint64_t)less.weight);
 }
 
+/* The one reason for a loss that is no sign of trouble, as any hypervisor causes it now and then. */
+#define LOSS_TIMER_SKIPPED "the timer skipped its turn"
+
 /* The CPU time of all that was sampled in a stretch of time. */
 struct cpu_account {
     struct window window;
     int64_t period;
-    int64_t stored, lost;  /* by the samples */
-    int64_t used;          /* by the kernel's own account */
-    int64_t stolen;        /* by the hypervisor, from the whole machine */
-    int64_t interruptions; /* interrupts and switches of tasks, on the whole machine */
-    bool is_lower_bound;   /* `used` may leave out some processes */
+    int64_t stored, lost; /* by the samples */
+    int64_t used;         /* by the kernel's own account */
+    int64_t stolen;       /* by the hypervisor, from the whole machine */
+    int64_t wakeups;      /* the most of `used` that may be wake-ups and interrupts, which the timer misses */
+    bool is_lower_bound;  /* `used` may leave out some processes */
 };
 
 struct sample {

@@ -34,7 +34,7 @@ CREATE TABLE cpu_accounts (
     lost INTEGER NOT NULL,
     used INTEGER NOT NULL,
     stolen INTEGER NOT NULL,
-    interruptions INTEGER NOT NULL,
+    wakeups INTEGER NOT NULL,
     lower_bound INTEGER NOT NULL
 );
 

@@ -39,7 +39,7 @@ struct error *store_cpu_accounts(struct store_reader *store, struct window windo
 {
     scoped(rows) sqlite3_stmt *rows =
         sql_start(&store->db,
-                  "SELECT since, until, period, stored, lost, used, stolen, interruptions,"
+                  "SELECT since, until, period, stored, lost, used, stolen, wakeups,"
                   " lower_bound FROM cpu_accounts WHERE until > ? AND since < ? AND period > 0",
                   VALUES(INT(window.since), INT(window.until)));
     while (sql_next(&store->db, rows))

@@ -292,13 +292,13 @@ void store_add_cpu_account(struct store_writer *store, const struct cpu_account 
 {
     const struct sql_value *values =
         VALUES(INT(account->window.since), INT(account->window.until), INT(account->period), INT(account->stored),
-               INT(account->lost), INT(account->used), INT(account->stolen), INT(account->interruptions),
-               INT(account->is_lower_bound), INT(STRETCH_MAX));
+               INT(account->lost), INT(account->used), INT(account->stolen), INT(account->wakeups),
+               INT(account->is_lower_bound));
     if (!sql_run(store_transaction(store),
                  "UPDATE cpu_accounts SET until = ?2, stored = stored + ?4, lost = lost + ?5, used = used + ?6,"
-                 " stolen = stolen + ?7, interruptions = interruptions + ?8"
+                 " stolen = stolen + ?7, wakeups = wakeups + ?8"
                  " WHERE rowid = (SELECT max(rowid) FROM cpu_accounts) AND until = ?1 AND"
-                 " period = ?3 AND lower_bound = ?9 AND since >= ?2 - ?10 RETURNING 1",
+                 " period = ?3 AND lower_bound = ?9 AND since >= ?2 - 600e9 RETURNING 1",
                  values))
-        sql_run(&store->db, "INSERT INTO cpu_accounts SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9 WHERE ?10", values);
+        sql_run(&store->db, "INSERT INTO cpu_accounts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values);
 }

@@ -9,19 +9,12 @@
 #define SHARE_AT_THE_EDGES 0.02
 /* The kernel gives some of its figures in hundredths of a second. */
 #define ROUNDING (50 * MILLISECOND)
-/*
- * The kernel starts a task's clock when it is woken, while the CPU is still idle or runs the task before. It also
- * counts an idle CPU's interrupts, in which the timer cannot fire. Each takes up to about this long.
- */
-#define INTERRUPTION_TIME (20 * MICROSECOND)
 
 /* The difference, in multiples of what chance allows. */
 static double excess(const struct cpu_account *account, bool allows_for_wakeups)
 {
     double sampled = (double)account->stored + (double)account->lost, used = (double)account->used;
-    /* They are counted on the whole machine, and must not excuse a scope that has next to no samples. */
-    double wakeups = allows_for_wakeups ? MIN((double)account->interruptions * INTERRUPTION_TIME, 2 * sampled) : 0;
-    double shortfall = used - sampled - wakeups;
+    double shortfall = used - sampled - (allows_for_wakeups ? (double)account->wakeups : 0);
     /* The timer goes on while the hypervisor has the CPU, and the kernel's account does not. */
     double surplus = account->is_lower_bound ? 0 : sampled - used - (double)account->stolen;
     double chance = STANDARD_DEVIATIONS * sqrt(MAX(MAX(sampled, used), 0) * (double)account->period);
@@ -59,7 +52,7 @@ struct error *cpu_check_read(struct store_reader *store, struct window window, s
         total->lost = add(total->lost, account->lost);
         total->used = add(total->used, account->used);
         total->stolen = add(total->stolen, account->stolen);
-        total->interruptions = add(total->interruptions, account->interruptions);
+        total->wakeups = add(total->wakeups, account->wakeups);
         total->is_lower_bound |= account->is_lower_bound;
     }
     vector_push(&accounts, *total);

@@ -10,7 +10,8 @@
 #include "common/text.h"
 
 enum {
-    AILMENTS_SHOWN = 15
+    AILMENTS_SHOWN = 15,
+    SKIPS_ALLOWED = 100,
 };
 
 static const struct {
@@ -74,9 +75,10 @@ static struct error *check_machine(struct diagnosis *diagnosis)
 /* False if there is no database to look into. */
 static bool check_service(struct diagnosis *diagnosis, const char *path)
 {
-    enum sync_result sync;
+    struct daemon_report daemon;
+    enum sync_result sync = control_ask(path, &daemon);
     scoped(store_reader) struct store_reader *store = NULL;
-    scoped(error) struct error *error = database_input_open(path, &sync, &store);
+    scoped(error) struct error *error = database_input_open_as_is(path, &store);
     if (error && error->code == EACCES)
         add_check(diagnosis, "service", false, "cannot tell without access to its database");
     else if (sync == SYNC_NO_REPLY)
@@ -86,28 +88,41 @@ static bool check_service(struct diagnosis *diagnosis, const char *path)
                   sync == SYNC_DONE ? "fprofd is sampling" : "no fprofd writes to this file");
     else
         add_check(diagnosis, "service", false, "fprofd is not running; run `sudo systemctl enable --now fprofd`");
+    if (*daemon.missing_cgroup) {
+        scoped(memory) char *text =
+            xasprintf("%s does not exist now; check the path, or start its unit", daemon.missing_cgroup);
+        add_check(diagnosis, "cgroup", false, text);
+    }
     add_check(diagnosis, "database", !error, error ? error->message : path);
     return !error;
 }
 
-static void check_samples(struct diagnosis *diagnosis, const struct coverage *coverage)
+/* A hypervisor makes the timer skip some turns, which is no problem unless they are a large part. */
+static bool is_trouble(const struct loss *loss, uint64_t stored)
 {
+    return strcmp(loss->reason, LOSS_TIMER_SKIPPED) != 0 || loss->count > SKIPS_ALLOWED + stored / 10;
+}
+
+static struct error *check_samples(struct diagnosis *diagnosis, struct store_reader *store,
+                                   const struct selection *selection, const struct coverage *coverage)
+{
+    scoped(vector) struct losses losses = {0};
+    TRY(store_losses(store, selection->kind->stored, selection->window, &losses));
+    bool is_ok = true;
+    vector_each (loss, &losses)
+        is_ok &= !is_trouble(loss, selection->conditions.count ? UINT64_MAX / 2 : coverage->total.count);
     diagnosis->samples = coverage->total.count;
     scoped(memory) char *text =
         xasprintf("%lu stored, %lu incomplete, %lu lost%s", coverage->total.count, coverage->incomplete, coverage->lost,
                   coverage->lost ? "; `fprofctl status` says why" : "");
-    /* Any virtual machine's timer skips a turn now and then. */
-    add_check(diagnosis, "samples", coverage->lost <= coverage->total.count / 100, text);
+    add_check(diagnosis, "samples", is_ok, text);
+    return NULL;
 }
 
-static struct error *check_cpu_time(struct diagnosis *diagnosis, const char *path, struct window window)
+static struct error *check_cpu_time(struct diagnosis *diagnosis, struct store_reader *store, struct window window)
 {
-    scoped(store_reader) struct store_reader *store = NULL;
     struct cpu_check cpu;
-    TRY(database_input_open_as_is(path, &store));
     TRY(cpu_check_read(store, window, &cpu));
-    if (cpu.verdict == CPU_NOT_COMPARED)
-        return NULL;
     scoped(vector) struct buffer text = {0};
     describe_cpu_check(&text, &cpu, "; ");
     add_check(diagnosis, "accounting", cpu.verdict != CPU_DIFFERS, buffer_text(&text));
@@ -165,13 +180,15 @@ static struct error *run_doctor(struct request *request, int *status __attribute
     if (check_service(&diagnosis, request->inputs.at[0])) {
         request->query.grouping = &ailment_grouping;
         scoped(error) struct error *error = pipeline_load(&pipeline);
+        scoped(store_reader) struct store_reader *store = NULL;
+        TRY(database_input_open_as_is(request->inputs.at[0], &store));
         if (error) {
             add_check(&diagnosis, "samples", false, error->message);
         } else {
-            check_samples(&diagnosis, &pipeline.profile.coverage);
+            TRY(check_samples(&diagnosis, store, &request->query.selection, &pipeline.profile.coverage));
             find_ailments(&pipeline.profile, &diagnosis.ailments);
         }
-        TRY(check_cpu_time(&diagnosis, request->inputs.at[0], request->query.selection.window));
+        TRY(check_cpu_time(&diagnosis, store, request->query.selection.window));
     }
     return show(request, &diagnosis);
 }

@@ -87,6 +87,11 @@ static void describe_cost(struct buffer *out, const struct daemon_report *daemon
 {
     if (daemon->run_time <= 0)
         return;
+    if (*daemon->missing_cgroup) {
+        buffer_put(out, "Missing:  ");
+        text_append_plain(out, daemon->missing_cgroup);
+        buffer_put(out, ", which will be sampled once it exists\n");
+    }
     if (!daemon->has_committed)
         append_count(out, "Dropped:  ", daemon->unrecorded_losses, " samples since then; fprofd's log says why\n");
     buffer_printf(out, "Cost:     %.2f%% of a CPU since its start; memory ",
@@ -122,7 +127,7 @@ static void describe_contents(struct buffer *out, const struct status *status)
     buffer_put(out, "\n");
 }
 
-static void describe_cpu_time(struct report *report, const struct cpu_check *cpu)
+static void describe_cpu_time(struct report *report, const struct cpu_check *cpu, bool is_live)
 {
     static const char *const verdicts[] = {[CPU_NOT_COMPARED] = "not compared",
                                            [CPU_AGREES] = "agrees",
@@ -132,7 +137,7 @@ static void describe_cpu_time(struct report *report, const struct cpu_check *cpu
     report_add_number(report, "compared_lost_ns", CELL_COUNT, cpu->total.lost);
     report_add_number(report, "compared_kernel_ns", CELL_COUNT, cpu->total.used);
     report_add_text(report, "cpu_time", verdicts[cpu->verdict]);
-    if (cpu->verdict == CPU_NOT_COMPARED)
+    if (cpu->verdict == CPU_NOT_COMPARED && !is_live)
         return;
     buffer_put(&report->heading, "CPU time: ");
     describe_cpu_check(&report->heading, cpu, "\n          ");
@@ -172,6 +177,7 @@ static void add_facts(struct report *report, const struct status *status)
     const struct store_usage *usage = &status->usage;
     report_add_text(report, "database", status->path);
     report_add_text(report, "daemon", daemon_state(status));
+    report_add_text(report, "missing_cgroup", status->daemon.missing_cgroup);
     report_add_number(report, "since", CELL_TIME, usage->window.since);
     report_add_number(report, "until", CELL_TIME, usage->window.until);
     const struct {
@@ -225,7 +231,7 @@ static struct error *run_status(struct request *request, int *exit_status __attr
     describe_cost(&report.heading, &status.daemon);
     describe_contents(&report.heading, &status);
     add_facts(&report, &status);
-    describe_cpu_time(&report, &status.cpu);
+    describe_cpu_time(&report, &status.cpu, status.sync == SYNC_DONE);
     describe_tiers(&report, &status.usage);
     if (status.losses.count)
         buffer_put(&report.heading, "\n");

@@ -18,6 +18,10 @@ static void describe_cpu_account(struct buffer *out, const struct cpu_account *a
 
 void describe_cpu_check(struct buffer *out, const struct cpu_check *check, const char *separator)
 {
+    if (check->verdict == CPU_NOT_COMPARED) {
+        buffer_put(out, "not compared, as the kernel has no account of what was sampled");
+        return;
+    }
     describe_cpu_account(out, &check->total);
     if (check->verdict == CPU_AGREES)
         return;
@@ -32,5 +36,5 @@ void describe_cpu_check(struct buffer *out, const struct cpu_check *check, const
     }
     buffer_put(out, check->verdict == CPU_DIFFERS_BY_WAKEUPS
                         ? ", as the kernel also counts the time that it takes to wake a thread or an idle CPU"
-                        : ", so views of that time are wrong; see fprofd's log, and report it");
+                        : ", so views of that time are wrong; please report it");
 }

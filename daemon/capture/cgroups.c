@@ -36,6 +36,8 @@ static struct error *choose(const char *given, struct buffer *names, struct chos
     while (*given && !(path = realpath(existing, NULL)) && errno == ENOENT && !strstr(existing, "/..") &&
            strcmp(existing, ".") != 0)
         climb(&existing, names, chosen);
+    if (!path && errno == ENOENT && strstr(existing, "/.."))
+        return error_new("%s does not exist, so its `..` means nothing yet; write the path without", given);
     struct stat folder, parent;
     if (!path || !is_cgroup(path, &folder))
         return error_new("%s is not a cgroup v2 directory; `findmnt -t cgroup2` shows where they are", given);
@@ -71,6 +73,14 @@ static s32 find_v1_hierarchy(void)
         }
     }
     return hierarchy;
+}
+
+const char *cgroups_find_missing(const struct cgroup_paths *paths)
+{
+    vector_each (path, paths)
+        if (access(*path, F_OK))
+            return *path;
+    return NULL;
 }
 
 struct error *cgroups_choose(const struct cgroup_paths *paths, struct settings *settings)

@@ -46,9 +46,10 @@ static struct cpu_reading read_machine(void)
     for (char *line = text; line && (line = strstr(line, "\ncpu"));) {
         reading.series = mix(reading.series, 1 + strtoul(line + strlen("\ncpu"), &line, 10));
         reading.stolen += ticks_at(line, CPU_STEAL);
-        reading.used += now - ticks_at(line, CPU_IDLE) - ticks_at(line, CPU_IOWAIT);
+        reading.idle += ticks_at(line, CPU_IDLE) + ticks_at(line, CPU_IOWAIT);
+        reading.used += now;
     }
-    reading.used -= reading.stolen;
+    reading.used -= reading.idle + reading.stolen;
     reading.interruptions = number_after(text, "\nintr ") + number_after(text, "\nctxt ");
     return reading;
 }
@@ -75,7 +76,7 @@ static void read_cgroups(const struct cgroup_paths *given, struct cpu_reading *r
 {
     scoped(paths) struct cgroup_paths paths = {0};
     reading->series = 0;
-    reading->used = 0;
+    reading->used = reading->idle = 0;
     vector_each (path, given) {
         char *real = realpath(*path, NULL);
         if (!real)
@@ -136,13 +137,13 @@ static void read_family(const struct sampler_scope *scope, struct cpu_reading *r
 {
     scoped(vector) struct pids family = {0};
     vector_push(&family, (pid_t)scope->family_pid);
-    *reading = (struct cpu_reading){1, 0, reading->stolen, reading->interruptions, true};
+    *reading = (struct cpu_reading){1, 0, 0, reading->stolen, reading->interruptions, true};
     for (size_t i = 0; i < family.count; i++) {
+        list_children(family.at[i], &family);
         int64_t used = process_time(family.at[i], i || scope->family == FAMILY_OF);
-        if (used < 0) /* it has just gone, and its parent was read without its time */
+        if (used < 0) /* it has just gone, and its parent may have been read without its time */
             reading->series = 0;
         reading->used += used;
-        list_children(family.at[i], &family);
     }
 }
 

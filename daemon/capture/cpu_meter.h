@@ -7,6 +7,7 @@
 struct cpu_reading {
     uint64_t series; /* 0 if the kernel has no account of the scope */
     int64_t used;
+    int64_t idle;          /* of all CPUs, if the scope is the machine */
     int64_t stolen;        /* by the hypervisor, from all CPUs */
     int64_t interruptions; /* interrupts and switches of tasks, on all CPUs */
     bool is_lower_bound;   /* it may leave out processes that are sampled */

@@ -235,15 +235,15 @@ void sampler_drain(struct sampler *sampler, struct buffer *records)
 
 void sampler_read_counters(const struct sampler *sampler, struct counters *totals)
 {
-    scoped(memory) struct counters *each = xcalloc((size_t)sampler->cpus, sizeof(*each));
-    if (bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &(u32){0}, each))
+    scoped(memory) struct cpu_state *each = xcalloc((size_t)sampler->cpus, sizeof(*each));
+    if (bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.cpu_states), &(u32){0}, each))
         return;
     *totals = (struct counters){0};
     for (int cpu = 0; cpu < sampler->cpus; cpu++) {
-        totals->taken += each[cpu].taken;
+        totals->taken += each[cpu].counters.taken;
         for (int kind = 0; kind < TAKES_COUNT; kind++)
             for (int reason = 0; reason < LOSS_COUNT; reason++)
-                totals->lost[kind][reason] += each[cpu].lost[kind][reason];
+                totals->lost[kind][reason] += each[cpu].counters.lost[kind][reason];
     }
 }
 

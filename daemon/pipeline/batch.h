@@ -13,8 +13,9 @@
 /* What comes with a batch that ends in a commit. */
 struct checkpoint {
     bool is_due, is_last;
-    int64_t time;             /* since 1970 */
-    struct counters counters; /* since the start */
+    int64_t time;               /* since 1970 */
+    struct counters counters;   /* since the start */
+    const char *missing_cgroup; /* or NULL; only if there are askers */
     bool has_cpu_reading;
     struct cpu_reading cpu_reading;
     VECTOR(int) askers; /* control connections that wait for it */

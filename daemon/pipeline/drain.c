@@ -89,6 +89,7 @@ static void accept_readers(struct drain *drain, struct checkpoint *checkpoint)
     int asker;
     while (checkpoint->askers.count < ASKERS_MAX && (asker = control_accept(drain->control)) >= 0)
         vector_push(&checkpoint->askers, asker);
+    checkpoint->missing_cgroup = cgroups_find_missing(&drain->scope->cgroups);
 }
 
 static void follow_clock(struct drain *drain)

@@ -46,8 +46,8 @@ void filing_add(struct filing *filing, struct stacks *stacks, const struct sampl
     struct known_stack *stack = find_stack(filing, stacks, record, &locations);
     struct sample sample = {time, (int64_t)record->weight, thread.id, 0, record->count};
     if (record->kind == TAKES_CPU) {
-        /* One sample for each period, dated by its start. */
-        sample.time -= (int64_t)record->period_age + (record->count - 1) * sample.weight;
+        /* One sample for each period. */
+        sample.time -= (int64_t)record->earlier_by + (record->count - 1) * sample.weight;
         sample.count = 1;
         for (u32 i = 1; i < record->count; i++, sample.time += sample.weight)
             file(filing, KIND_CPU, thread.program, sample, stack, locations);

@@ -19,6 +19,10 @@
 /* A disk that is nearly full fails on and off. */
 #define SAME_COMPLAINT_INTERVAL (10 * MINUTE)
 
+enum {
+    PERIODS_PER_SLIGHT_LOSS = 100
+};
+
 #define AS_TEXT(name, text) text,
 static const char *const loss_texts[] = {LOSSES(AS_TEXT)};
 
@@ -120,7 +124,7 @@ static struct counters count_all(const struct recorder *recorder, const struct c
 static void store_loss(const struct recorder *recorder, enum takes kind, enum loss_reason reason, struct window window,
                        uint64_t count)
 {
-    int64_t slight_spacing = recorder->start.period * 100 / MAX(recorder->start.cpus, 1);
+    int64_t slight_spacing = recorder->start.period * PERIODS_PER_SLIGHT_LOSS / MAX(recorder->start.cpus, 1);
     if (reason != LOST_TIMER_SKIPPED ||
         !store_extend_slight_loss(recorder->store, window, loss_texts[reason], count, slight_spacing))
         store_add_loss(recorder->store, (enum sample_kind)kind, window, loss_texts[reason], count);
@@ -304,9 +308,15 @@ static void keep_up(struct recorder *recorder, int64_t now)
 
 static void answer(const struct recorder *recorder, const struct checkpoint *checkpoint)
 {
-    struct daemon_report report = {!recorder->is_failing, unrecorded_losses(recorder, checkpoint, NULL),
-                                   footprint_memory(),    budget_share(SHARE_ALL),
-                                   footprint_cpu_time(),  footprint_run_time()};
+    struct daemon_report report = {!recorder->is_failing,
+                                   unrecorded_losses(recorder, checkpoint, NULL),
+                                   footprint_memory(),
+                                   budget_share(SHARE_ALL),
+                                   footprint_cpu_time(),
+                                   footprint_run_time(),
+                                   ""};
+    if (checkpoint->missing_cgroup)
+        snprintf(report.missing_cgroup, sizeof(report.missing_cgroup), "%s", checkpoint->missing_cgroup);
     vector_each (asker, &checkpoint->askers)
         control_reply(*asker, &report);
 }

@@ -81,12 +81,18 @@ def test_work_of_any_period_phase_and_duty_gets_its_time(cgroup, database, seed,
 
 @pytest.mark.parametrize(
     "hz, period, seconds",
-    [(1000, 0.001, 3), (250, 0.004, 5), *(pytest.param(hz, 1 / hz, 30, marks=pytest.mark.long) for hz in (99, 100))],
+    [
+        (1000, 0.001, 6),
+        pytest.param(250, 0.004, 30, marks=pytest.mark.long),
+        *(pytest.param(hz, 1 / hz, 30, marks=pytest.mark.long) for hz in (99, 100)),
+    ],
 )
 def test_the_timer_keeps_no_step_with_jobs_of_its_own_period(cgroup, database, hz, period, seconds):
     """A timer that did would give all of its ticks to one of these, and none to the others."""
     with Daemon(cgroup, database, "-F", hz):
-        results = run_periodic(cgroup, [(period, phase / 4, 0.15) for phase in range(4)], seconds, *ON_TIME)
+        results = run_periodic(
+            cgroup, [(period, phase, 0.06) for phase in (0, 0.25, 0.5, 0.75, 0.91)], seconds, *ON_TIME
+        )
     assert_within_counting_error(database, hz, results)
 
 
@@ -113,6 +119,7 @@ def test_a_steady_load_is_exact_to_the_sample(cgroup, database):
     assert -0.008 <= sampled / 1e9 - cgroup.cpu_seconds() <= 0.008 + (stolen + 2e7 * bool(stolen)) / 1e9
     profile = view("ps", database)
     assert profile["total_ns"] == profile["total"] * 10**6
+    assert len(view("spans", database, "--comm", "split", "--from", "main", "--max-depth", 1)["rows"]) < 15
 
 
 def test_a_brief_command_is_as_likely_to_be_sampled_as_its_time_says(root, database):

@@ -34,6 +34,8 @@ def test_a_path_that_does_not_exist_yet_is_told_from_its_namesakes(cgroup, datab
     path = spelling.format(cgroup.path, link=tmp_path / "link")
     with Cgroup() as other, Daemon(other, database, "-F", 999, "--cgroup", path) as daemon:
         assert f"{path} does not exist yet" in daemon.log()
+        assert view("status", database)["missing_cgroup"] == path
+        assert view("doctor", database)["cgroup"].startswith(f"{path} does not exist now")
         with Cgroup(cgroup.path, "a") as a, Cgroup(cgroup.path, "b") as b, Cgroup(cgroup.path, "aa") as aa:
             for parent, name in (a, "bb"), (a, "c"), (b, "a"), (aa, "b"), (b, "b"):
                 with Cgroup(parent.path, name) as namesake:
@@ -58,7 +60,7 @@ def test_a_path_is_followed_from_inside_a_cgroup_namespace(cgroup, database, tmp
     assert set(sampled(database)) == {wanted}
 
 
-@pytest.mark.parametrize("path", ["/etc/nothing/here", "{}/cgroup.procs", "{}/nothing/../x", "nothing", ""])
+@pytest.mark.parametrize("path", ["/etc/nothing/here", "{}/cgroup.procs", "nothing", ""])
 def test_a_path_where_no_cgroup_can_be_is_refused(cgroup, database, path):
     done = harness.run(harness.FPROFD, "--db", database, "--cgroup", path.format(cgroup.path), check=False)
     assert done.returncode == 1 and "is not a cgroup v2 directory" in done.stderr

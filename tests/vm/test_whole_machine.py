@@ -31,8 +31,9 @@ def database(root, tmp_path_factory):
 
 
 def test_units_and_containers_come_from_cgroup_v1(database):
-    rows = view("ps", database, "--comm", "alpha", "--split", "unit,container")["rows"]
-    assert {row["name"] for row in rows} == {"web.service / (none)", f"(none) / {CONTAINER}"}
+    for key, label in ("unit", "web.service"), ("container", CONTAINER):
+        rows = view("ps", database, "--comm", "alpha", "--split", key)["rows"]
+        assert {row["name"] for row in rows} == {label, "(none)"}
 
 
 def test_the_machines_cpu_time_agrees_with_the_kernels_account(database):
