@@ -167,9 +167,9 @@ def stop_timers(pid):
 
 
 def test_periods_that_the_timer_skips_are_lost(cgroup, database):
-    """The kernel runs no BPF program on a CPU that is working on a BPF map."""
+    """The kernel runs no BPF program on a CPU that is working on a BPF map. The load must keep that CPU to itself."""
     with Daemon(cgroup, database, "-F", 999):
-        cgroup.run(workload("busy_in_bpf.c"), 0.5)
+        cgroup.run(*ON_TIME, workload("busy_in_bpf.c"), 0.5)
     status = view("status", database)
     assert [row["reason"] for row in status["losses"]] == ["the timer skipped its turn"]
     assert status["lost"] > 100 and status["samples"] + status["lost"] == status["taken"]
