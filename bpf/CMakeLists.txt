@@ -8,7 +8,7 @@ function(fprof_bpf_programs name clang)
   else()
     set(arch x86)
   endif()
-  file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bpf/*.h)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bpf/*.h)
   set(source ${PROJECT_SOURCE_DIR}/bpf/sampler.bpf.c)
   # Since clang 21, libbpf's BPF_CORE_READ draws this warning for each const pointer.
   set(warnings -Wall -Wextra -Wno-unknown-warning-option -Wno-default-const-init-var-unsafe)

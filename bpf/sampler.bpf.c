@@ -1,8 +1,9 @@
 /* The BPF programs. Each of the headers samples one kind, and the programs here serve the daemon. */
-#include "bpf/faults.h"
-#include "bpf/heap.h"
-#include "bpf/timer.h"
-#include "bpf/waits.h"
+#include "bpf/kinds/alloc.h"
+#include "bpf/kinds/cpu.h"
+#include "bpf/kinds/faults.h"
+#include "bpf/kinds/offcpu.h"
+#include "bpf/runtimes/walkers.h"
 
 /* The kernel keeps the helpers that read memory for programs that say this. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -6,8 +6,8 @@
 #include "common/settings_file.h"
 #include "common/size_text.h"
 #include "common/time_text.h"
-#include "schema/heap_files.h"
-#include "schema/model.h"
+#include "schema/format/heap_files.h"
+#include "schema/model/model.h"
 
 #define DEFAULT_CONFIG "/etc/fprof/fprofd.conf"
 

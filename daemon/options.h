@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/capture/sampler.h"
-#include "schema/store_writer.h"
+#include "schema/upkeep/upkeep.h"
 
 struct options {
     char *database;

@@ -1,7 +1,7 @@
 /* Sets the CPU time that was sampled against the kernel's own account of the same scope. */
 #pragma once
 
-#include "schema/store_reader.h"
+#include "schema/read/store_reader.h"
 
 enum cpu_verdict {
     CPU_NOT_COMPARED,

@@ -1,7 +1,7 @@
 /* --kind: what the samples measure. */
 #pragma once
 
-#include "schema/model.h"
+#include "schema/model/model.h"
 
 #define SAMPLES_UNIT "samples"
 #define BYTES_UNIT "bytes"

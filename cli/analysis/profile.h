@@ -7,7 +7,7 @@
 
 #include "common/buffer.h"
 #include "common/string_pool.h"
-#include "schema/model.h"
+#include "schema/model/model.h"
 
 #define ROOT_NODE 0
 #define DROPPED_NODE UINT32_MAX

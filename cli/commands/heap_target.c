@@ -7,7 +7,7 @@
 
 #include "common/programs.h"
 #include "common/text.h"
-#include "schema/heap_files.h"
+#include "schema/format/heap_files.h"
 
 /* As execvp would find it. The caller frees it. */
 static char *find_program(const char *name)

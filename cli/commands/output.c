@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "cli/render/screen.h"
-#include "schema/control.h"
+#include "schema/format/control.h"
 
 const char *output_target(const struct request *request)
 {

@@ -2,7 +2,7 @@
 #include "cli/commands/pipeline.h"
 #include "cli/commands/recorder.h"
 #include "cli/commands/staged_file.h"
-#include "schema/store_reader.h"
+#include "schema/read/store_reader.h"
 
 static struct error *check_record(const struct request *request)
 {

@@ -13,7 +13,7 @@
 #include "cli/commands/heap_target.h"
 #include "common/process.h"
 #include "common/programs.h"
-#include "schema/control.h"
+#include "schema/format/control.h"
 
 /* A shell's exit statuses. */
 enum {

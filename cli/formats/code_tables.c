@@ -6,7 +6,7 @@
 #include "cli/formats/protobuf_write.h"
 #include "common/hash.h"
 #include "common/text.h"
-#include "schema/layout.h"
+#include "schema/model/layout.h"
 
 #define DEPENDS_ON_CALLERS UINT32_MAX
 

@@ -3,8 +3,8 @@
 
 #include "cli/formats/database_owners.h"
 #include "cli/formats/inputs.h"
-#include "schema/control.h"
-#include "schema/store_reader.h"
+#include "schema/format/control.h"
+#include "schema/read/store_reader.h"
 
 /* Words the usual failures with their fix. */
 struct error *database_input_open_as_is(const char *path, struct store_reader **out);

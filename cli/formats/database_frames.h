@@ -3,7 +3,7 @@
 
 #include "cli/analysis/query.h"
 #include "common/id_table.h"
-#include "schema/store_reader.h"
+#include "schema/read/store_reader.h"
 
 struct chain_link {
     uint32_t frame, function;

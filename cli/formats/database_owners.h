@@ -3,7 +3,7 @@
 
 #include "cli/analysis/selection.h"
 #include "common/id_table.h"
-#include "schema/store_reader.h"
+#include "schema/read/store_reader.h"
 
 struct thread_choice {
     struct store_reader *store;

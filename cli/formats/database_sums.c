@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "common/radix_sort.h"
-#include "schema/location_page.h"
+#include "schema/format/location_page.h"
 
 void place_sums_cleanup(struct place_sums *sums)
 {

@@ -6,7 +6,7 @@
 #include "cli/formats/group_labels.h"
 #include "common/hash.h"
 #include "common/radix_sort.h"
-#include "schema/store_copy.h"
+#include "schema/upkeep/store_copy.h"
 
 enum {
     BLOCK_SAMPLES_MAX = 1 << 16

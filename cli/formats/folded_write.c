@@ -1,7 +1,7 @@
 #include "cli/formats/folded_write.h"
 
 #include "cli/render/numbers.h"
-#include "schema/folded_frame.h"
+#include "schema/model/folded_frame.h"
 
 /* Each frame as it is written, with the semicolon that follows it: frame i is text[starts[i]..starts[i + 1]]. */
 static size_t *spell_frames(const struct profile *profile, struct buffer *text)

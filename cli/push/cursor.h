@@ -1,7 +1,7 @@
 /* How far sending has come. Its file is replaced whole, and only one process uses it at a time. */
 #pragma once
 
-#include "schema/store_feed.h"
+#include "schema/read/store_feed.h"
 
 #define TO_THE_END UINT32_MAX
 

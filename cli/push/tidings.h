@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "schema/model.h"
+#include "schema/model/model.h"
 
 struct tidings {
     const char *url;

@@ -6,7 +6,7 @@
 #include "cli/top/terminal.h"
 #include "common/text.h"
 #include "common/time_text.h"
-#include "schema/control.h"
+#include "schema/format/control.h"
 
 #define DEFAULT_WINDOW (10 * SECOND)
 #define REFRESH_INTERVAL (2 * SECOND)

@@ -1,7 +1,7 @@
 #include "cli/web/inquiry.h"
 
 #include "common/text.h"
-#include "schema/control.h"
+#include "schema/format/control.h"
 
 const struct command_option *page_option(const char *name)
 {

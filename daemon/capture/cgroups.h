@@ -1,7 +1,7 @@
 /* What the BPF program needs to know of cgroups: which are chosen, and where cgroup v1 keeps its labels. */
 #pragma once
 
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 #include "common/error.h"
 #include "common/vector.h"
 

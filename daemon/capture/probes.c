@@ -11,7 +11,7 @@
 #include "common/text.h"
 #include "daemon/capture/requirements.h"
 #include "sampler.skel.h"
-#include "schema/heap_files.h"
+#include "schema/format/heap_files.h"
 
 #define KPROBE_TYPE "/sys/bus/event_source/devices/kprobe/type"
 

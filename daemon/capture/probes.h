@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/capture/sampler.h"
-#include "daemon/heap/flow.h"
+#include "daemon/helpers/heap/flow.h"
 
 struct programs;
 struct bpf_link;

@@ -1,7 +1,7 @@
 /* Reads drained records. */
 #pragma once
 
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 #include "common/buffer.h"
 
 /* The record after `previous`, or the first; NULL after the last. */

@@ -6,7 +6,7 @@
 #include <sys/utsname.h>
 
 #include "common/buffer.h"
-#include "daemon/worker/capabilities.h"
+#include "daemon/helpers/calls/capabilities.h"
 
 long kernel_setting(const char *name, long otherwise)
 {

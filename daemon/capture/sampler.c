@@ -8,10 +8,10 @@
 #include "common/budget.h"
 #include "common/clock.h"
 #include "common/process.h"
+#include "daemon/binary/unwind/native.h"
 #include "daemon/capture/probes.h"
 #include "daemon/capture/records.h"
 #include "daemon/capture/requirements.h"
-#include "daemon/unwind/native.h"
 #include "sampler.skel.h"
 
 #define LATE_BUDGET_MAX MILLISECOND

@@ -1,12 +1,12 @@
 /* The BPF programs and their maps. Each group of calls below is made by one thread. */
 #pragma once
 
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 #include "common/buffer.h"
 #include "common/error.h"
 #include "common/reader.h"
 #include "daemon/capture/cgroups.h"
-#include "daemon/worker/timer_source.h"
+#include "daemon/helpers/calls/timer_source.h"
 
 struct sampler_scope {
     struct cgroup_paths cgroups;

@@ -1,9 +1,10 @@
-/* A cpu-clock event on every online CPU, each running the BPF program. bpf/timer.h says why their intervals vary. */
+/* A cpu-clock event on every online CPU, each running the BPF program. bpf/kinds/cpu.h says why their intervals vary.
+ */
 #pragma once
 
 #include <stdint.h>
 
-#include "daemon/worker/timer_source.h"
+#include "daemon/helpers/calls/timer_source.h"
 
 struct timers;
 

@@ -1,7 +1,7 @@
 #include "daemon/pipeline/batch.h"
 
 #include "common/budget.h"
-#include "daemon/worker/footprint.h"
+#include "daemon/helpers/calls/footprint.h"
 
 enum {
     QUEUES = 2,

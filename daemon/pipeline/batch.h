@@ -7,8 +7,8 @@
 #include <pthread.h>
 
 #include "common/string_pool.h"
+#include "daemon/capture/binaries.h"
 #include "daemon/capture/cpu_meter.h"
-#include "daemon/process/binaries.h"
 
 /* What comes with a batch that ends in a commit. */
 struct checkpoint {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/capture/cpu_meter.h"
-#include "schema/model.h"
+#include "schema/model/model.h"
 
 /* A moment, with all figures counted from the start of sampling. */
 struct cpu_totals {

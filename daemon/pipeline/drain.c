@@ -6,8 +6,8 @@
 
 #include "daemon/capture/kernel_clock.h"
 #include "daemon/capture/records.h"
-#include "schema/control.h"
-#include "schema/model.h"
+#include "schema/format/control.h"
+#include "schema/model/model.h"
 
 /* What a kill can lose. A whole number of ticks makes a slot, and each slot is an epoch. */
 #define TICK (FINE_SLOT / 2)

@@ -1,10 +1,10 @@
 /* Puts samples of every kind into open blocks: a wait is cut at the slots' edges, and a free finds its allocation. */
 #pragma once
 
-#include "daemon/heap/live_blocks.h"
+#include "daemon/kinds/live_allocations.h"
+#include "daemon/labels/threads.h"
 #include "daemon/pipeline/kept_stacks.h"
 #include "daemon/pipeline/open_blocks.h"
-#include "daemon/process/threads.h"
 
 struct filing {
     struct open_blocks blocks;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/budget.h"
-#include "schema/store_writer.h"
+#include "schema/write/store_writer.h"
 
 struct generated_modules {
     uint64_t began; /* tells them from earlier ones */

@@ -5,7 +5,7 @@
 
 #include "common/id_map.h"
 #include "daemon/capture/sampler.h"
-#include "schema/store_writer.h"
+#include "schema/write/store_writer.h"
 
 struct kernel_names {
     struct sampler *sampler;

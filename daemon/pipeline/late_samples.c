@@ -1,10 +1,10 @@
 #include "daemon/pipeline/late_samples.h"
 
 #include "common/hash.h"
+#include "daemon/binary/unwind/native.h"
 #include "daemon/capture/records.h"
-#include "daemon/process/switches.h"
+#include "daemon/capture/switches.h"
 #include "daemon/runtimes/generators.h"
-#include "daemon/unwind/native.h"
 
 /* A host sends one sample's pieces at a time, between those of other hosts. */
 struct pieces {

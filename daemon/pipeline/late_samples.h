@@ -1,7 +1,7 @@
 /* Finishes the stacks that the BPF program had no table for, from the pieces that it sent. */
 #pragma once
 
-#include "daemon/process/binaries.h"
+#include "daemon/capture/binaries.h"
 
 struct late_samples;
 

@@ -2,8 +2,8 @@
 
 #include "common/budget.h"
 #include "common/hash.h"
-#include "daemon/process/source_frames.h"
-#include "daemon/worker/footprint.h"
+#include "daemon/helpers/calls/footprint.h"
+#include "daemon/pipeline/source_frames.h"
 
 enum {
     HELD_FILES_MAX = 128

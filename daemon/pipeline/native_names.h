@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/id_map.h"
-#include "daemon/process/binaries.h"
-#include "schema/store_writer.h"
+#include "daemon/capture/binaries.h"
+#include "schema/write/store_writer.h"
 
 struct native_names;
 

@@ -7,11 +7,11 @@
 #include "common/budget.h"
 #include "daemon/capture/kernel_clock.h"
 #include "daemon/capture/records.h"
+#include "daemon/helpers/calls/footprint.h"
+#include "daemon/labels/threads.h"
 #include "daemon/pipeline/cpu_ledger.h"
 #include "daemon/pipeline/filing.h"
-#include "daemon/process/source_frames.h"
-#include "daemon/process/threads.h"
-#include "daemon/worker/footprint.h"
+#include "daemon/pipeline/source_frames.h"
 
 /* With nothing to store, the disk is left alone for this long. */
 #define QUIET_COMMIT_INTERVAL MINUTE

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/pipeline/batch.h"
-#include "schema/store_writer.h"
+#include "schema/write/store_writer.h"
 
 struct known_stack {
     uint32_t first, depth;

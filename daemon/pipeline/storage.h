@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "schema/control.h"
-#include "schema/store_writer.h"
+#include "schema/format/control.h"
+#include "schema/upkeep/upkeep.h"
 
 enum {
     STORAGE_FILES = 3

@@ -1,1 +1,1 @@
-fprof_library(runtimes USES process symbols schema)
+fprof_library(runtimes USES capture symbols schema)

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
-#include "daemon/worker/opener.h"
+#include "daemon/helpers/calls/opener.h"
 
 enum {
     PAGES_MAX = 1024,

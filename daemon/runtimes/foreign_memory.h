@@ -1,10 +1,10 @@
 /* Reads a running process's memory through the opener, because a page can lie on a filesystem that does not answer. */
 #pragma once
 
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 #include "common/id_map.h"
-#include "daemon/process/stuck_filesystems.h"
-#include "daemon/worker/helper.h"
+#include "daemon/capture/stuck_filesystems.h"
+#include "daemon/helpers/calls/helper.h"
 
 struct foreign_memory {
     struct helper opener;

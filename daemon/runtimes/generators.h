@@ -1,7 +1,7 @@
 /* Tells the BPF program, for each process with generated code, which runtime's walker can step through it. */
 #pragma once
 
-#include "daemon/process/binaries.h"
+#include "daemon/capture/binaries.h"
 #include "daemon/runtimes/foreign_memory.h"
 
 struct listed_generator {

@@ -1,6 +1,6 @@
 /* The HotSpot JVM: its layout, from the tables that it exports for debuggers, and what the notes on its methods say. */
 #define ONLY_LAYOUT
-#include "bpf/hotspot.h"
+#include "bpf/runtimes/hotspot.h"
 
 #include <stddef.h>
 #include <sys/param.h>

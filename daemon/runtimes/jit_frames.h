@@ -4,6 +4,6 @@
  */
 #pragma once
 
-#include "schema/store_writer.h"
+#include "schema/write/store_writer.h"
 
 uint32_t jit_frame_store(struct store_writer *store, uint32_t module, uint64_t offset, const char *text);

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "common/budget.h"
+#include "daemon/capture/binaries.h"
 #include "daemon/capture/kernel_clock.h"
-#include "daemon/process/binaries.h"
 #include "daemon/runtimes/jitdump.h"
 #include "daemon/runtimes/perf_map.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/runtimes/code_map.h"
-#include "schema/model.h"
+#include "schema/model/model.h"
 
 struct jitdump {
     struct code_map map; /* first: the format's reader is given this */

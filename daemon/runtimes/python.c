@@ -1,11 +1,11 @@
 /* CPython: which files are a known version, and what the notes on its code objects say. */
 #define ONLY_LAYOUT
-#include "bpf/python.h"
+#include "bpf/runtimes/python.h"
 
 #include <iconv.h>
 #include <sys/param.h>
 
-#include "daemon/elf/frame_entries.h"
+#include "daemon/binary/elf/frame_entries.h"
 #include "daemon/runtimes/runtime.h"
 
 enum {

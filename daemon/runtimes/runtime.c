@@ -1,6 +1,6 @@
 #include "daemon/runtimes/runtime.h"
 
-#include "daemon/symbols/symbol_section.h"
+#include "daemon/binary/symbols/symbol_section.h"
 
 extern const struct runtime_support python_support, hotspot_support;
 

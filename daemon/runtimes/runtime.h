@@ -1,11 +1,12 @@
-/* A language runtime, as the daemon sees it. Its walker is in bpf/, and bpf/runtimes.h tells the two sorts apart. */
+/* A language runtime, as the daemon sees it. Its walker is in bpf/, and bpf/core/runtime_walk.h tells the two sorts
+ * apart. */
 #pragma once
 
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 #include "common/buffer.h"
-#include "daemon/elf/elf_file.h"
+#include "daemon/binary/elf/elf_file.h"
 #include "daemon/runtimes/foreign_memory.h"
-#include "schema/model.h"
+#include "schema/model/model.h"
 
 /* The parts of a code_record, which hold whatever the profiled program put there. */
 struct code_parts {

@@ -1,8 +1,7 @@
 fprof_library(sql USES schema)
 
 # The extension has the store's reader compiled again, against the interface that SQLite hands to it.
-set(reader_files block_unpack database location_page scan_plan store_names store_reader store_scan summary)
-list(TRANSFORM reader_files REPLACE "(.+)" "../\\1.c")
+file(GLOB reader_files CONFIGURE_DEPENDS ../model/*.c ../format/*.c ../migrate/*.c ../read/*.c)
 add_library(extension MODULE main.c tables.c samples.c stacks.c stack_index.c ${reader_files})
 target_compile_definitions(extension PRIVATE FPROF_EXTENSION)
 target_compile_options(extension PRIVATE -ffunction-sections)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/id_map.h"
-#include "schema/block.h"
+#include "schema/format/block.h"
 
 struct indexed_node {
     int64_t id;

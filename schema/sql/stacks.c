@@ -1,5 +1,5 @@
 /* `stacks(stack)` and `frames(stack)`: of one stack, or with no argument, of all. */
-#include "schema/folded_frame.h"
+#include "schema/model/folded_frame.h"
 #include "schema/sql/tables.h"
 
 enum {

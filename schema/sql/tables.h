@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "schema/reader_state.h"
+#include "schema/read/reader_state.h"
 #include "schema/sql/stack_index.h"
 
 /* The tables hold what the scope's kind, window, PID and `wants_thread` select. Returns SQLite's result. */

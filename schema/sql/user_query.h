@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/string_pool.h"
-#include "schema/store_reader.h"
+#include "schema/read/store_reader.h"
 
 struct answer_cell {
     const char *text; /* NULL for NULL; a blob is in hexadecimal */

@@ -2,9 +2,9 @@
  * checksum. */
 #include <zstd.h>
 
-#include "schema/block.h"
-#include "schema/location_page.h"
-#include "schema/summary.h"
+#include "schema/format/block.h"
+#include "schema/format/location_page.h"
+#include "schema/format/summary.h"
 #include "tests/fuzz/fuzz.h"
 
 static void unpack(struct reader packed)

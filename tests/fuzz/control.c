@@ -5,7 +5,7 @@
 #include <sys/un.h>
 
 #include "common/reader.h"
-#include "schema/control.h"
+#include "schema/format/control.h"
 #include "tests/fuzz/fuzz.h"
 
 #define DATABASE "/proc/self/cwd/control.db"

@@ -1,5 +1,5 @@
 /* Symbols, DWARF, Go's table and mangled names. */
-#include "daemon/symbols/symbolizer.h"
+#include "daemon/binary/symbols/symbolizer.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -1,6 +1,6 @@
 /* CFI, Go's table and machine code, into an unwind table. */
+#include "daemon/binary/unwind/table.h"
 #include "daemon/runtimes/runtime.h"
-#include "daemon/unwind/table.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -1,6 +1,6 @@
 /* The input is a runtime's layout, a thread's registers, and then the process's memory, which repeats everywhere. */
+#include "daemon/binary/unwind/native.h"
 #include "daemon/runtimes/runtime.h"
-#include "daemon/unwind/native.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

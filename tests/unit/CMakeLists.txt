@@ -26,7 +26,7 @@ target_link_libraries(make_database PRIVATE schema)
 unit_test(unwind_table unwind PkgConfig::libdw)
 add_executable(unwind_stopped unwind_stopped.c)
 set_target_properties(unwind_stopped PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(unwind_stopped PRIVATE process)
+target_link_libraries(unwind_stopped PRIVATE capture)
 
 add_executable(make_history make_history.c)
 set_target_properties(make_history PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

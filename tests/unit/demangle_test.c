@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "daemon/symbols/name_cache.h"
+#include "daemon/binary/symbols/name_cache.h"
 
 /* An instance of NULL is not checked. */
 static void check(enum name_style style, const char *symbol, const char *name, const char *namespace_name,

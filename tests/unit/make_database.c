@@ -14,7 +14,7 @@
 #include "common/hash.h"
 #include "common/id_map.h"
 #include "common/string_pool.h"
-#include "schema/store_writer.h"
+#include "schema/upkeep/upkeep.h"
 
 struct script_thread {
     uint32_t id;

@@ -6,7 +6,7 @@
 
 #include "common/hash.h"
 #include "common/id_map.h"
-#include "schema/store_writer.h"
+#include "schema/upkeep/upkeep.h"
 
 #define PERIOD (SECOND / 99)
 

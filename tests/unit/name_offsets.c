@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "common/memory.h"
-#include "daemon/symbols/symbolizer.h"
+#include "daemon/binary/symbols/symbolizer.h"
 
 static int open_in_root(void *context, const char *path, unsigned attempt)
 {

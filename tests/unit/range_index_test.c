@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "daemon/symbols/range_index.h"
+#include "daemon/binary/symbols/range_index.h"
 
 enum {
     SPACE = 600,

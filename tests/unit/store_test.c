@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
-#include "schema/store_reader.h"
-#include "schema/store_writer.h"
+#include "schema/read/store_reader.h"
+#include "schema/write/store_writer.h"
 
 #define SLOT (1700000000 * SECOND)
 

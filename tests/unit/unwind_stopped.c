@@ -6,9 +6,9 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
-#include "daemon/process/vdso.h"
-#include "daemon/unwind/native.h"
-#include "daemon/unwind/table.h"
+#include "daemon/binary/unwind/native.h"
+#include "daemon/binary/unwind/table.h"
+#include "daemon/capture/vdso.h"
 
 enum {
     FIRST_TABLE = TABLE_OF_JIT + 1,

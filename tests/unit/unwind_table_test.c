@@ -6,10 +6,10 @@
 #include <fcntl.h>
 #include <glob.h>
 
-#include "bpf/unwinder.h"
-#include "daemon/unwind/instructions.h"
-#include "daemon/unwind/sources.h"
-#include "daemon/unwind/table.h"
+#include "bpf/core/unwinder.h"
+#include "daemon/binary/unwind/instructions.h"
+#include "daemon/binary/unwind/sources.h"
+#include "daemon/binary/unwind/table.h"
 
 #define LIBC "/usr/lib/*-linux-gnu/libc.so.6"
 #define LOADER "/usr/lib/*-linux-gnu/ld-linux-*.so.*"

@@ -1,0 +1,44 @@
+/*
+ * The kernel's stack. It is named seconds later, and by then other code may lie where a module or a BPF program did.
+ * So a frame outside the kernel's own image carries a fingerprint of its code.
+ */
+#pragma once
+
+#include "bpf/core/state.h"
+
+/* As much of the image as the daemon has seen. */
+u64 image_start, image_end;
+
+/* Never 0. */
+INLINE u64 code_fingerprint(u64 address)
+{
+    u64 code[4], hash = 0;
+    bpf_probe_read_kernel(code, sizeof(code), (const void *)((address - 1) & -sizeof(code)));
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        hash = mix(hash, code[i]);
+    return 1 + hash % FINGERPRINT_MAX;
+}
+
+static long add_fingerprint(u64 place, struct loop_context *loop)
+{
+    if (place >= KERNEL_FRAMES_MAX)
+        return 1;
+    u64 *frame = &loop->host->frames[place];
+    if (*frame < image_start || *frame > image_end)
+        *frame ^= code_fingerprint(*frame) << FINGERPRINT_SHIFT;
+    return 0;
+}
+
+/* For so many bytes of them, which a helper has just written. */
+INLINE void keep_kernel_frames(struct unwind_host *host, long size)
+{
+    host->unwinder.depth = size > 0 ? (u32)size / 8 : 0;
+    bpf_loop(host->unwinder.depth, add_fingerprint, &(struct loop_context){host, 0}, 0);
+}
+
+/* Starts the host's frames. */
+INLINE void take_kernel_stack(struct unwind_host *host, void *context, int is_in_kernel)
+{
+    keep_kernel_frames(host, is_in_kernel ? bpf_get_stack(context, host->frames, KERNEL_FRAMES_MAX * 8, 0) : 0);
+}

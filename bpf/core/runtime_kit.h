@@ -1,0 +1,125 @@
+/*
+ * What the walker of a language runtime is built from. Like the unwinder, walkers compile both into the BPF program
+ * and as plain C, and the includer defines the functions declared here.
+ *
+ * A walker gives each function an id, and sends what names it while the sample's thread still stands there. So names
+ * survive the process's exit, and code that is freed and replaced.
+ */
+#pragma once
+
+#include "bpf/core/unwinder.h"
+
+enum {
+    FETCH_MAX = 512,
+    WALKER_WORDS = 96,
+    REMEMBERED_THREADS = 256,
+    NOTED_BYTES_MAX = 128 << 10 /* in a sample: then notes go without their tables, lest it fill the ring */
+};
+
+struct runtime_walk {
+    u64 loaded_key;
+    u64 process;
+    u64 noted_bytes;
+    u64 generation; /* in another, every note is sent again */
+    struct record pending_header;
+    struct pending_frames pending;
+    struct runtime runtime;
+    u64 base;                        /* of the interpreter's file: where its offset 0 would be */
+    u64 own[WALKER_WORDS];           /* the walker's variables */
+    u64 threads[REMEMBERED_THREADS]; /* its hints, which outlast a sample */
+    u8 fetched[FETCH_MAX + 8];
+};
+
+INLINE struct runtime_walk *walk_of(struct unwind_host *host);
+INLINE struct code_note *note_of(struct unwind_host *host);
+INLINE int read_memory(struct unwind_host *host, void *to, u64 address, u64 size);
+INLINE const struct runtime *find_runtime(struct unwind_host *host, u64 key);
+/* Whether the daemon has no note on the frame's code yet. */
+SUBPROGRAM int is_news(struct unwind_host *host, u64 frame);
+SUBPROGRAM int send_note(struct unwind_host *host);
+
+/* Reads a structure of the runtime's, for `fetched` to pick from. */
+INLINE int fetch(struct unwind_host *host, u64 address, u64 size)
+{
+    OPAQUE(size);
+    return size <= FETCH_MAX && read_memory(host, walk_of(host)->fetched, address, size);
+}
+
+/* The eight bytes at an offset. Cast them down for a smaller field. */
+INLINE u64 fetched(struct unwind_host *host, u64 offset)
+{
+    OPAQUE(offset);
+    const u8 *at = &walk_of(host)->fetched[offset % FETCH_MAX];
+#ifdef __bpf__
+    return *(const u64 *)at;
+#else
+    u64 word;
+    __builtin_memcpy(&word, at, sizeof(word));
+    return word;
+#endif
+}
+
+/* 0 if it cannot be read. */
+INLINE u64 fetch_word(struct unwind_host *host, u64 address)
+{
+    return fetch(host, address, 8) ? fetched(host, 0) : 0;
+}
+
+INLINE void start_note(struct unwind_host *host, u64 frame, u8 form)
+{
+    struct runtime_walk *walk = walk_of(host);
+    note_of(host)->head = (struct code_record){.record.size = sizeof(struct code_record),
+                                               .frame = frame,
+                                               .process = walk->process,
+                                               .generation = (u32)walk->generation,
+                                               .runtime = (u8)walk->runtime.kind,
+                                               .form = form};
+}
+
+/* Parts go in in order. The last may be long; all are cut to fit. */
+SUBPROGRAM int add_part(struct unwind_host *host, u64 part, u64 address, u64 size)
+{
+    if (!host || part >= CODE_PARTS)
+        return 0;
+    struct code_note *note = note_of(host);
+    u64 at = note->head.record.size - sizeof(note->head),
+        most = part == CODE_PARTS - 1 ? CODE_TABLE_MAX : CODE_TEXT_MAX;
+    most = part == CODE_PARTS - 1 && walk_of(host)->noted_bytes > NOTED_BYTES_MAX ? 0 : most;
+    note->head.is_cut = size > most;
+    size = size < most ? size : most;
+    walk_of(host)->noted_bytes += size;
+    OPAQUE(at);
+    OPAQUE(size);
+    if (at > (CODE_PARTS - 1UL) * CODE_TEXT_MAX || size > CODE_TABLE_MAX ||
+        (size && !read_memory(host, note->bytes + at, address, size)))
+        return 0;
+    note->head.sizes[part] = (u16)size;
+    note->head.record.size += (u32)size;
+    return 1;
+}
+
+/* For an interpreter's frames and anchors. Returns its place, or -1 if there is no room. */
+INLINE int add_pending(struct unwind_host *host, u64 word)
+{
+    struct pending_frames *pending = &walk_of(host)->pending;
+    u64 place = pending->count;
+    OPAQUE(place);
+    if (place >= PENDING_MAX)
+        return -1;
+    pending->words[place] = word;
+    pending->count++;
+    return (int)place;
+}
+
+/* Returns an enum stack_end. */
+INLINE int add_frame(struct unwind_host *host, u64 frame)
+{
+    struct unwinder *u = unwinder_of(host);
+    u64 depth = u->depth;
+    OPAQUE(depth);
+    if (depth >= FRAMES_MAX || depth >= u->depth_max)
+        return STACK_TRUNCATED;
+    frames_of(host)[depth] = frame;
+    u->depth++;
+    return STACK_GOES_ON;
+}

@@ -1,0 +1,132 @@
+/* What every kind of sample goes through: a host to work in, its labels, its stack, and the ring. */
+#pragma once
+
+#include "bpf/core/generated_code.h"
+#include "bpf/core/kernel_stack.h"
+#include "bpf/core/late_samples.h"
+#include "bpf/core/user_stack.h"
+
+static long mix_in_frame(u64 place, struct loop_context *loop)
+{
+    if (place >= FRAMES_MAX)
+        return 1;
+    struct sample_record *sample = &loop->host->sample;
+    sample->stack_id = mix(sample->stack_id, loop->host->frames[place]);
+    if (is_runtime_frame(loop->host->frames[place]))
+        sample->stack_id += loop->host->walk.process;
+    sample->own_pid |= frame_origin(loop->host->frames[place]) == FRAME_JIT;
+    return 0;
+}
+
+/* False if the ring is full. */
+SUBPROGRAM int send_sample(struct unwind_host *host)
+{
+    if (!host || host->is_short_of_room)
+        return 0;
+    struct sample_record *sample = &host->sample;
+    int is_late = sample->end == STACK_NEEDS_TABLE;
+    sample->stack_id = mix(settings.seed, (u64)sample->leaf << 8 | sample->end);
+    sample->own_pid = 0;
+    bpf_loop(host->unwinder.depth, mix_in_frame, &(struct loop_context){host, 0}, 0);
+    int is_urgent = ((sample->own_pid || is_late) && note_perf_map(host)) || is_late;
+    u64 mark = 0, *slot = sent_slot(host, sample->stack_id, &mark);
+    if (!slot)
+        return 0;
+    sample->has_stack = is_late || (*slot != mark && sample->end != STACK_AS_BEFORE);
+    u64 depth = sample->has_stack ? host->unwinder.depth : 0;
+    OPAQUE(depth);
+    if (depth > FRAMES_MAX)
+        return 0;
+    u64 size = sizeof(*sample) + 8 * depth;
+    sample->depth = (u16)depth;
+    sample->record = record_header(host, RECORD_SAMPLE, size);
+    /* Waking the daemon costs more than the sample did. */
+    is_urgent |= bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= settings.wake_at;
+    if (bpf_ringbuf_output(&ring, sample, size, is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+        return 0;
+    if (!is_late)
+        *slot = mark;
+    return 1;
+}
+
+/* A timer may interrupt the other programs, so the counters are atomic. */
+INLINE void count_lost(u32 kind, enum loss_reason reason, u64 count)
+{
+    struct cpu_state *cpu = this_cpu();
+    OPAQUE(kind);
+    if (!cpu || kind >= TAKES_COUNT)
+        return;
+    __sync_fetch_and_add(&cpu->counters.taken, count);
+    __sync_fetch_and_add(&cpu->counters.lost[kind][reason], count);
+}
+
+INLINE void count_sample(u32 kind, u64 count, int was_sent)
+{
+    struct cpu_state *cpu = this_cpu();
+    if (!was_sent)
+        count_lost(kind, LOST_RING_FULL, count);
+    else if (cpu && kind != TAKES_FREE) /* a free counts once the daemon knows how many allocations it ends */
+        __sync_fetch_and_add(&cpu->counters.taken, count);
+}
+
+/* One sample of this moment, with no frames yet. False if the task is outside the daemon's PID namespace. */
+INLINE int start_sample(struct unwind_host *host, const struct task_struct *task, enum takes kind, u64 weight)
+{
+    struct sample_record *sample = &host->sample;
+    host->task = address_of(task);
+    if (!identify_task(task, &sample->task))
+        return 0;
+    choose_label_cgroup(host, task);
+    sample->time = bpf_ktime_get_boot_ns();
+    sample->weight = weight;
+    sample->key = 0;
+    sample->count = 1;
+    sample->kind = kind;
+    sample->leaf = LEAF_PLAIN;
+    sample->epoch = epoch;
+    sample->end = STACK_WHOLE;
+    host->unwinder.depth = 0;
+    host->is_short_of_room = !announce_cgroup(host);
+    return 1;
+}
+
+/* Adds the current task's user stack. The unwinder leaves no room for another level of calls. */
+INLINE void finish_sample(struct unwind_host *host)
+{
+    unwind_user_stack(host);
+    if (host->sample.end == STACK_NEEDS_TABLE && !host->is_short_of_room && send_own_late_pieces(host))
+        send_late_frames(host);
+    count_sample(host->sample.kind, host->sample.count, send_sample(host));
+}
+
+struct host_search {
+    u32 start, found;
+};
+
+static long try_host(u32 step, struct host_search *search)
+{
+    u32 number = settings.first_shared_host + (search->start + step) % settings.shared_hosts;
+    struct unwind_host *host = bpf_map_lookup_elem(&hosts, &number);
+    if (!host || __sync_lock_test_and_set(&host->is_claimed, 1))
+        return 0;
+    search->found = number;
+    return 1;
+}
+
+/* For programs that can be interrupted, and so cannot use their CPU's own. Counts a loss if none is free. */
+INLINE struct unwind_host *claim_host(enum takes kind, u64 count)
+{
+    if (!probes_are_on)
+        return 0;
+    struct host_search search = {bpf_get_smp_processor_id(), ~0U};
+    bpf_loop(settings.shared_hosts, try_host, &search, 0);
+    struct unwind_host *host = host_numbered(search.found);
+    if (!host)
+        count_lost(kind, LOST_NO_SCRATCH, count);
+    return host;
+}
+
+INLINE void release_host(struct unwind_host *host)
+{
+    __sync_lock_test_and_set(&host->is_claimed, 0);
+}

@@ -1,0 +1,133 @@
+/* The maps, the settings and each CPU's working memory. */
+#pragma once
+
+#include "bpf/core/kernel_types.h"
+#include "bpf/core/runtime_walk.h"
+
+enum {
+    SENT_SLOTS = 1 << 14,
+    SENT_CODE_SLOTS = 1 << 16,
+    WINDOW_SIZE = 1024,
+    RECENT_MAPPINGS = 8,
+    LATE_AREAS = 8,
+    NAME_MAX_SIZE = 256,
+};
+
+const volatile struct settings settings;
+const volatile u32 page_shift;
+struct probe_result probed;
+u32 epoch, code_generation;
+u32 files_generation;           /* goes up after each change to `files` */
+u32 sent_code[SENT_CODE_SLOTS]; /* like `sent`, for the notes of this generation */
+/* Putting probes in and taking them out takes a while, in which they would see half of what happens. */
+u32 probes_are_on;
+
+struct stack_window {
+    u64 address;
+    u64 words[WINDOW_SIZE / 8];
+};
+
+/* A record that ends in a path, as it is put together. */
+struct path_record {
+    union {
+        struct file_record file;
+        struct cgroup_record cgroup;
+        char bytes[PATH_SIZE + NAME_MAX_SIZE + 8];
+    };
+    u64 size;
+    u64 node, mount; /* where the walk towards the root is */
+};
+
+/* Each sample finds it out of the cache, so what every sample touches lies together, from the unwinder to the walk. */
+struct unwind_host {
+    struct sample_record sample;
+    u64 frames[FRAMES_MAX]; /* straight after the sample, as in its record */
+    struct unwinder unwinder;
+    u64 task, mm, v1_cgroup;
+    u64 is_claimed;
+    u32 number;
+    u64 vma, vma_last; /* what find_vma found: an area or a gap, and its last address */
+    struct code_range range;
+    struct file_version version;
+    struct code_mapping recent[RECENT_MAPPINGS];
+    u64 recent_stamp; /* what they hold for; 0 if only for this sample */
+    u32 recent_count;
+    u32 is_short_of_room;
+    struct stack_window windows[2];
+    u64 switches;                    /* as in a late_state_record */
+    struct code_mapping interpreter; /* among the mappings of a late sample */
+    struct runtime_walk walk;
+    union {
+        struct path_record path;
+        struct code_note note;
+    };
+    struct late_ranges_record late_ranges;
+    u64 late_range_count, late_address;
+    s64 late_budget; /* nanoseconds of work that the sample may still do */
+    struct {
+        u64 start, size;
+    } late_areas[LATE_AREAS]; /* that words of the stack have pointed into; a size of 0 for none */
+    u64 late_area_count;
+};
+
+#define MAP(name, map_type, key_type, value_type, count, flags)                                                        \
+    struct {                                                                                                           \
+        __uint(type, map_type);                                                                                        \
+        __type(key, key_type);                                                                                         \
+        __type(value, value_type);                                                                                     \
+        __uint(max_entries, count);                                                                                    \
+        __uint(map_flags, flags);                                                                                      \
+    } name SEC(".maps")
+
+/* One for each CPU's timer, one for the daemon's own calls, and some to share: too large for a per-CPU map. */
+MAP(hosts, BPF_MAP_TYPE_ARRAY, u32, struct unwind_host, 1, 0);
+MAP(cpu_states, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct cpu_state, 1, 0);
+
+MAP(files, BPF_MAP_TYPE_HASH, u64, struct file_entry, FILES_MAX, BPF_F_NO_PREALLOC);
+MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk, CHUNKS_MAX, BPF_F_NO_PREALLOC);
+/* By the id of an interpreter's table, and by the key of each process with generated code. */
+MAP(runtimes, BPF_MAP_TYPE_HASH, u64, struct runtime, FILES_MAX, BPF_F_NO_PREALLOC);
+/* For each process with generated code, the inode of its perf map, which the daemon holds open; or 0. */
+MAP(perf_maps, BPF_MAP_TYPE_HASH, u64, u64, FILES_MAX, BPF_F_NO_PREALLOC);
+/* What has crossed in this epoch. Two ids that share a slot merely cross more often. */
+MAP(sent, BPF_MAP_TYPE_ARRAY, u32, u64, SENT_SLOTS, 0);
+
+/* Processes that the chosen one or its descendants forked. As orphans, their parents no longer tell. */
+MAP(offspring, BPF_MAP_TYPE_TASK_STORAGE, int, u8, 0, BPF_F_NO_PREALLOC);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 20);
+} ring SEC(".maps");
+
+/* The slot holds `*mark` once what `id` stands for has crossed in the epoch. Set it only after it has. */
+INLINE u64 *sent_slot(const struct unwind_host *host, u64 id, u64 *mark)
+{
+    *mark = mix(mix(settings.seed, id), host->sample.epoch);
+    u32 slot = *mark >> 40 & (SENT_SLOTS - 1);
+    return bpf_map_lookup_elem(&sent, &slot);
+}
+
+/* Linux 6.1 takes a map's key only from the stack. */
+INLINE const struct file_entry *find_file(u64 key)
+{
+    return bpf_map_lookup_elem(&files, &key);
+}
+
+INLINE struct cpu_state *this_cpu(void)
+{
+    return bpf_map_lookup_elem(&cpu_states, &(u32){0});
+}
+
+INLINE struct unwind_host *host_numbered(u32 number)
+{
+    struct unwind_host *host = bpf_map_lookup_elem(&hosts, &number);
+    if (host)
+        host->number = number;
+    return host;
+}
+
+INLINE struct record record_header(const struct unwind_host *host, enum record_type type, u64 size)
+{
+    return (struct record){type, (u16)host->number, (u32)size};
+}

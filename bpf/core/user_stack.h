@@ -1,0 +1,123 @@
+/* Runs the unwinder on the current task. */
+#pragma once
+
+#include "bpf/core/code_notes.h"
+#include "bpf/core/mappings.h"
+
+INLINE struct unwinder *unwinder_of(struct unwind_host *host)
+{
+    return &host->unwinder;
+}
+
+INLINE u64 *frames_of(struct unwind_host *host)
+{
+    return host->frames;
+}
+
+INLINE const struct chunk *find_chunk(struct unwind_host *host __attribute__((unused)), struct chunk_key key)
+{
+    return bpf_map_lookup_elem(&chunks, &key);
+}
+
+/* A read of user memory costs the same for a kilobyte as for a word. Two windows, since a frame can straddle one. */
+SUBPROGRAM int read_stack_word(struct unwind_host *host, u64 address)
+{
+    if (!host || address % 8)
+        return 0;
+    struct stack_window *window = &host->windows[address / WINDOW_SIZE % 2];
+    u64 start = address & -(u64)WINDOW_SIZE;
+    if (window->address != start) {
+        window->address = 1;
+        if (bpf_probe_read_user(window->words, WINDOW_SIZE, (const void *)start))
+            return 0;
+        window->address = start;
+    }
+    host->unwinder.word = window->words[address % WINDOW_SIZE / 8];
+    return 1;
+}
+
+#ifdef ARCH_ARM64
+#define thread_pointer_of(task) (task)->thread.uw.tp_value
+
+INLINE int is_user_mode(const struct saved_registers *regs)
+{
+    return !(regs->pstate & 0xf);
+}
+
+INLINE int load_registers(struct frame_state *state, const struct saved_registers *regs)
+{
+    __builtin_memcpy(state->regs, regs, sizeof(state->regs));
+    state->is_after_call = 0;
+    return !(regs->pstate & 0x10);
+}
+#else
+#define thread_pointer_of(task) (task)->thread.fsbase
+
+INLINE int is_user_mode(const struct saved_registers *regs)
+{
+    u64 cs = regs->cs;
+    OPAQUE(cs); /* the context may only be read in whole words */
+    return cs & 3;
+}
+
+/* False for 32-bit code. */
+INLINE int load_registers(struct frame_state *state, const struct saved_registers *regs)
+{
+    u64 *to = state->regs;
+    to[0] = regs->ax, to[1] = regs->dx, to[2] = regs->cx, to[3] = regs->bx;
+    to[4] = regs->si, to[5] = regs->di, to[6] = regs->bp, to[7] = regs->sp;
+    to[8] = regs->r8, to[9] = regs->r9, to[10] = regs->r10, to[11] = regs->r11;
+    to[12] = regs->r12, to[13] = regs->r13, to[14] = regs->r14, to[15] = regs->r15;
+    state->is_after_call = regs->orig_ax != ~0UL && regs->cx == regs->pc; /* as the syscall instruction leaves them */
+    return (regs->cs & 0xffff) != 0x23;
+}
+#endif
+
+static long step_until_end(u32 step __attribute__((unused)), struct loop_context *loop)
+{
+    loop->host->sample.end = (u8)take_step(loop->host);
+    return loop->host->sample.end != STACK_GOES_ON;
+}
+
+/* Readies the unwinder. False for a task with no user side. */
+INLINE int load_user_state(struct unwind_host *host, struct task_struct *task)
+{
+    if (!task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) || BPF_CORE_READ_BITFIELD(task, in_execve))
+        return 0;
+    struct unwinder *u = &host->unwinder;
+    struct saved_registers *regs = (void *)host->windows[0].words;
+    if (bpf_probe_read_kernel(regs, sizeof(*regs), (const void *)bpf_task_pt_regs(task)) || !regs->pc)
+        return 0;
+    u->state.known = load_registers(&u->state, regs) ? ~0U : 0;
+    u->state.is_after_call |= host->sample.leaf == LEAF_AFTER_CALL;
+    u->state.pc = regs->pc;
+    u->state.first_sp = task->mm->start_stack;
+    u->state.thread_pointer = thread_pointer_of(task);
+    u->address_mask = settings.address_mask;
+    u->depth_max = u->depth + USER_FRAMES_MAX;
+    u->mapping.range.start = u->mapping.range.end = 0;
+    host->mm = (u64)task->mm;
+    keep_recent_mappings_if_current(host, task->mm);
+    host->switches = host->interpreter.table.id = 0;
+    start_runtime_walk(host, process_key(&host->sample.task), code_generation);
+    host->windows[0].address = host->windows[1].address = 1;
+    return 1;
+}
+
+/* Adds to the host's frames and sets its sample's `end`, which stays as it is for a task with no user side. */
+SUBPROGRAM int unwind_user_stack(struct unwind_host *host)
+{
+    if (!host || !load_user_state(host, bpf_get_current_task_btf()))
+        return 0;
+    const struct frame_state *state = &host->unwinder.state;
+    /* The daemon has tables only for the 64-bit vDSO. */
+    if (!state->known && find_vma(host, state->pc) && describe_code(host) && host->range.key == KEY_VDSO)
+        host->sample.end = STACK_INCOMPLETE;
+    else
+        bpf_loop(STEPS_MAX, step_until_end, &(struct loop_context){host, 0}, 0);
+    if (host->sample.end == STACK_GOES_ON)
+        host->sample.end = STACK_INCOMPLETE;
+    if (host->sample.end != STACK_NEEDS_TABLE && host->walk.pending.count)
+        finish_runtime_walk(host, host->sample.end);
+    return 0;
+}

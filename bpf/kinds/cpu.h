@@ -1,0 +1,96 @@
+/*
+ * CPU time. A timer with a fixed interval keeps step with periodic work, so fprofd keeps giving each CPU's timer
+ * another interval, a little off the period. Every sample still weighs one period. So once the intervals have added up
+ * to a period too much, one tick counts twice, and once they are a period short, one tick does not count.
+ */
+#pragma once
+
+#include "bpf/core/samples.h"
+
+#define THROTTLED (~0UL) /* the kernel's MAX_INTERRUPTS */
+
+/* Which tick makes up the difference is drawn anew each time, or that would keep step with work of the same period. */
+INLINE u64 count_periods(struct cpu_timer *timer, u64 elapsed)
+{
+    s64 period = (s64)settings.period, surplus = (s64)elapsed - period;
+    timer->balance += surplus;
+    s64 beyond = (surplus > 0 ? timer->balance : -timer->balance) - timer->threshold;
+    if (beyond <= 0)
+        return 1;
+    s64 more = surplus > 0 ? 1 + (s64)((u64)beyond / settings.period) : -1;
+    timer->balance -= more * period;
+    timer->threshold = bpf_get_prandom_u32() * settings.period >> 32;
+    return 1 + more;
+}
+
+/* Returns the number of periods that the tick stands for, and sets the timer's `date`. */
+INLINE u64 take_tick(struct cpu_timer *timer, const struct perf_event *event)
+{
+    /* An idle CPU answers an interrupt later than a busy one, so this goes by when the tick was due. */
+    u64 due = (u64)BPF_CORE_READ(event, hw.hrtimer._softexpires), interval = BPF_CORE_READ(event, hw.sample_period);
+    if (timer->event != (u64)event) {
+        timer->event = (u64)event;
+        timer->last_due = timer->date = due - interval;
+    }
+    /* A new interval starts somewhere within the old one. */
+    u64 longest = interval == timer->interval ? interval : interval + timer->interval, elapsed = due - timer->last_due;
+    if (elapsed > longest) {
+        /* Mostly the tick before came late or took long, and its task had the CPU meanwhile. */
+        u64 skipped = (elapsed - longest + settings.period / 2) / settings.period;
+        count_lost(TAKES_CPU, LOST_TIMER_SKIPPED, timer->was_in_scope ? skipped : 0);
+        timer->date += elapsed - longest;
+        elapsed = longest;
+    }
+    timer->last_due = due;
+    timer->interval = interval;
+    u64 periods = count_periods(timer, elapsed);
+    /* Views take a gap of one and a half periods for a pause, so the sample after a long one is dated earlier. */
+    u64 latest = timer->date + periods * settings.period + settings.period / 3;
+    if (periods)
+        timer->date = due < latest ? due : latest;
+    return periods;
+}
+
+/*
+ * The kernel stops a timer that fires too often between two of the scheduler's ticks, until the next of those. An idle
+ * CPU has none, so work that comes to it in brief bursts would never be seen.
+ */
+INLINE void report_throttling(const struct perf_event *event)
+{
+    if (BPF_CORE_READ(event, hw.interrupts) != THROTTLED)
+        return;
+    struct record record = {RECORD_TIMER_THROTTLED, (u16)bpf_get_smp_processor_id(), sizeof(record)};
+    bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
+}
+
+/* The idle task counts only while it serves an interrupt, which runs on a stack of its own. */
+INLINE int is_idle(struct task_struct *task, const struct saved_registers *regs)
+{
+    return !task->pid && regs->sp >= (u64)task->stack && regs->sp <= (u64)bpf_task_pt_regs(task);
+}
+
+SEC("perf_event")
+int on_timer(struct bpf_perf_event_data *context)
+{
+    struct cpu_state *cpu = this_cpu();
+    if (!cpu)
+        return 0;
+    const struct perf_event *event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+    report_throttling(event);
+    u64 periods = take_tick(&cpu->timer, event);
+    struct task_struct *task = bpf_get_current_task_btf();
+    cpu->timer.was_in_scope = 0;
+    if (is_idle(task, &context->regs) || !is_in_chosen_cgroup(task) || !is_in_chosen_family(task))
+        return 0;
+    struct unwind_host *host = host_numbered(bpf_get_smp_processor_id());
+    if (!host || !start_sample(host, task, TAKES_CPU, settings.period))
+        return 0;
+    cpu->timer.was_in_scope = 1;
+    if (!periods)
+        return 0;
+    host->sample.count = (u32)periods;
+    host->sample.earlier_by = cpu->timer.last_due - cpu->timer.date;
+    take_kernel_stack(host, context, !is_user_mode(&context->regs));
+    finish_sample(host);
+    return 0;
+}

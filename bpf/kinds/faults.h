@@ -1,0 +1,73 @@
+/*
+ * The memory that page faults add to a process. A fault may map one page or 512, so this follows the kernel's count of
+ * resident pages, and not the number of faults.
+ */
+#pragma once
+
+#include "bpf/core/samples.h"
+#include "bpf/core/sieve.h"
+
+enum {
+    RESIDENT_KINDS = 4,
+    SWAPPED_PAGES = 2
+};
+
+/* Kept with the main thread, for the whole process. */
+struct residence {
+    u64 exec;
+    u32 is_checked, is_in_family;
+    s64 pages[RESIDENT_KINDS];
+    struct sieve sieve;
+};
+
+MAP(residences, BPF_MAP_TYPE_TASK_STORAGE, int, struct residence, 0, BPF_F_NO_PREALLOC);
+
+/* It moves in steps of some dozens of pages, in the thread whose fault completes a step. */
+INLINE s64 resident_pages(const struct mm_struct *mm, u32 kind)
+{
+    const struct mm_struct___until_6_1 *old = (const void *)mm;
+    const char *count = (const char *)mm + bpf_core_field_offset(mm->rss_stat);
+    if (bpf_core_field_exists(old->rss_stat.count))
+        count = (const char *)mm + bpf_core_field_offset(old->rss_stat.count) + kind * sizeof(s64);
+    else
+        count += kind * bpf_core_type_size(struct percpu_counter) + bpf_core_field_offset(struct percpu_counter, count);
+    s64 pages = 0;
+    bpf_probe_read_kernel(&pages, sizeof(pages), count);
+    return pages;
+}
+
+SEC("tp_btf/rss_stat")
+int on_residence_change(u64 *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct mm_struct *mm = (const void *)arguments[0];
+    u64 kind = (u32)arguments[1];
+    OPAQUE(kind);
+    if (kind >= RESIDENT_KINDS || kind == SWAPPED_PAGES || mm != task->mm || task->flags & (PF_KTHREAD | PF_EXITING) ||
+        !is_in_chosen_cgroup(task))
+        return 0;
+    struct residence *known = bpf_task_storage_get(&residences, task->group_leader, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (!known || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+        return 0;
+    if (!known->is_checked || known->exec != task->self_exec_id) {
+        known->is_in_family = is_in_chosen_family(task);
+        known->is_checked = 1;
+        known->exec = task->self_exec_id;
+        sieve_start(&known->sieve, bpf_get_prandom_u32(), settings.fault_period);
+        UNROLLED
+        for (u32 i = 0; i < RESIDENT_KINDS; i++)
+            known->pages[i] = resident_pages(mm, i);
+    }
+    s64 pages = resident_pages(mm, (u32)kind);
+    if (!known->is_in_family || pages == known->pages[kind])
+        return 0;
+    s64 growth = pages - __sync_lock_test_and_set(&known->pages[kind], pages);
+    u64 weight = growth > 0 ? sieve_weigh(&known->sieve, (u64)growth << page_shift, settings.fault_period) : 0;
+    struct unwind_host *host = weight ? claim_host(TAKES_FAULTS, 1) : 0;
+    if (!host)
+        return 0;
+    if (start_sample(host, task, TAKES_FAULTS, weight))
+        finish_sample(host);
+    release_host(host);
+    return 0;
+}

@@ -1,0 +1,206 @@
+/*
+ * Time off the CPU. A wait is weighed when it ends and its length is known, so only those that count are unwound.
+ * Threads that still wait are visited before each commit.
+ */
+#pragma once
+
+#include "bpf/core/samples.h"
+#include "bpf/core/sieve.h"
+
+/* In case the daemon has lost the stack. */
+#define SNAPSHOT_AGE_MAX 60000000000UL
+
+enum {
+    LOCK_HAS_WRITER_OR_QUEUE = 3,
+    LOCK_POLLS_MAX = 200000 /* about a millisecond */
+};
+
+struct wait {
+    u64 since;     /* what is not counted yet starts here; 0 on a CPU */
+    u64 run_delay; /* the scheduler's sum of waits for a CPU, as it was then */
+    u64 snapshot_key, snapshot_time;
+    struct sieve sieve;
+    u32 reason; /* an enum leaf */
+    u32 is_checked, is_in_family;
+};
+
+MAP(waits, BPF_MAP_TYPE_TASK_STORAGE, int, struct wait, 0, BPF_F_NO_PREALLOC);
+
+u64 last_listing;
+
+/* Never within the scheduler: before Linux 6.4, this can wake kswapd, which takes the lock that is held there. */
+INLINE void prepare_for_waits(struct task_struct *task)
+{
+    if (!(task->flags & PF_KTHREAD) && task->pid) /* kernel threads wait for nothing but work */
+        bpf_task_storage_get(&waits, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+/* NULL for a task that is not sampled. */
+INLINE struct wait *wait_of(struct task_struct *task)
+{
+    struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
+    if (!wait || !is_in_chosen_cgroup(task))
+        return 0;
+    if (!wait->is_checked) {
+        wait->is_in_family = is_in_chosen_family(task);
+        wait->is_checked = 1;
+        sieve_start(&wait->sieve, bpf_get_prandom_u32(), settings.period);
+    }
+    return wait->is_in_family ? wait : 0;
+}
+
+INLINE u64 run_delay_of(const struct task_struct *task)
+{
+    return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
+}
+
+INLINE enum leaf reason_to_sleep(const struct task_struct *task)
+{
+    if (task->__state & TASK_STOPPED_OR_TRACED)
+        return LEAF_STOPPED;
+    return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? LEAF_DISK_WAIT : LEAF_SLEEPING;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(u64 *arguments)
+{
+    struct task_struct *task = (struct task_struct *)arguments[1];
+    struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
+    if (!wait || !wait->is_in_family)
+        return 0;
+    /* The first argument says that it was preempted, and the last is its state. */
+    wait->reason = arguments[0] || !(u32)arguments[3] ? LEAF_RUNNABLE : reason_to_sleep(task);
+    wait->run_delay = run_delay_of(task);
+    wait->since = bpf_ktime_get_boot_ns();
+    return 0;
+}
+
+/* It leaves out the scheduler's functions. bpf_get_stack would not, and a wait would then have two stacks. */
+INLINE void take_kernel_stack_of(struct unwind_host *host, struct task_struct *task)
+{
+    keep_kernel_frames(host, bpf_get_task_stack(task, host->frames, KERNEL_FRAMES_MAX * 8, 0));
+}
+
+INLINE void sample_wait(enum leaf leaf, u64 weight, u64 end)
+{
+    struct unwind_host *host = weight ? claim_host(TAKES_OFFCPU, 1) : 0;
+    if (!host)
+        return;
+    if (start_sample(host, bpf_get_current_task_btf(), TAKES_OFFCPU, weight)) {
+        host->sample.time = end - weight;
+        host->sample.leaf = leaf;
+        take_kernel_stack_of(host, bpf_get_current_task_btf());
+        finish_sample(host);
+    }
+    release_host(host);
+}
+
+/* In the task that has just got a CPU. */
+INLINE void end_wait(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct wait *wait = wait_of(task);
+    u64 since = wait ? __sync_lock_test_and_set(&wait->since, 0) : 0;
+    if (!since)
+        return;
+    u64 now = bpf_ktime_get_boot_ns(), length = now > since ? now - since : 0;
+    u64 queued = wait->reason == LEAF_RUNNABLE ? length : run_delay_of(task) - wait->run_delay;
+    queued = queued < length ? queued : length;
+    u64 slept = sieve_weigh(&wait->sieve, length - queued, settings.period);
+    u64 in_queue = sieve_weigh(&wait->sieve, queued, settings.period);
+    sample_wait(wait->reason, slept, now - queued);
+    sample_wait(LEAF_RUNNABLE, in_queue, now);
+}
+
+SEC("tp_btf/sched_exit_tp")
+int on_schedule_return(u64 *arguments)
+{
+    if (arguments[0])
+        end_wait();
+    return 0;
+}
+
+/* Kernels before 6.16 lack that tracepoint. */
+SEC("kprobe")
+int on_switch_finished(void *context __attribute__((unused)))
+{
+    end_wait();
+    return 0;
+}
+
+/* True once a reader would get the lock without waiting. */
+static long poll_mappings_lock(u32 step __attribute__((unused)), struct loop_context *loop)
+{
+    const struct mm_struct *mm = (const void *)loop->host->mm;
+    /* With PREEMPT_RT, a writer clears the sign bit as soon as it asks for the lock, and sets it when it is done. */
+    if (bpf_core_field_exists(mm->mmap_lock.rwbase))
+        return BPF_CORE_READ(mm, mmap_lock.rwbase.readers.counter) < 0;
+    return !(BPF_CORE_READ(mm, mmap_lock.count.counter) & LOCK_HAS_WRITER_OR_QUEUE);
+}
+
+/* Another task's stack is not in reach of the unwinder, so it always goes to the daemon to be finished. */
+INLINE void send_foreign_stack(struct unwind_host *host, struct task_struct *task, u64 round)
+{
+    take_kernel_stack_of(host, task);
+    if (!load_user_state(host, task))
+        return;
+    /* Copying would wait for that lock, and a hung process must not hang fprofd. */
+    if (bpf_loop(LOCK_POLLS_MAX, poll_mappings_lock, &(struct loop_context){host, 0}, 0) == LOCK_POLLS_MAX) {
+        host->sample.end = STACK_INCOMPLETE;
+        return;
+    }
+    host->sample.end = STACK_NEEDS_TABLE;
+    host->switches = 1 + task->nvcsw + task->nivcsw;
+    /* Each thread adds to its process's mappings, so listing them for each would take quadratic time. */
+    u64 listing = mix(process_key(&host->sample.task), round) | 1, is_listed = listing == last_listing;
+    last_listing = !host->is_short_of_room && send_foreign_late_pieces(host, task, (u32)is_listed) ? listing : 0;
+}
+
+/* Writes a byte for each sample, and many for one with its stack, so that the daemon can empty the ring in time. */
+SEC("iter.s/task")
+int visit_waiting_task(struct bpf_iter__task *context)
+{
+    static const char cost[SNAPSHOT_COST];
+    struct task_struct *task = context->task;
+    if (!task || task->exit_state)
+        return 0;
+    prepare_for_waits(task);
+    struct wait *wait = wait_of(task);
+    struct unwind_host *host = host_numbered(settings.first_shared_host - 1);
+    if (!wait || !host || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
+        return 0;
+    u64 switches = task->nvcsw + task->nivcsw, since = wait->since, now = bpf_ktime_get_boot_ns();
+    enum leaf leaf = task->__state ? reason_to_sleep(task) : LEAF_RUNNABLE;
+    if (!since && !settings.only_looks) { /* it was waiting before sampling began */
+        wait->reason = leaf;
+        wait->run_delay = run_delay_of(task);
+        __sync_val_compare_and_swap(&wait->since, 0, now);
+        return 0;
+    }
+    /* One that has been woken will soon tell how long it slept. */
+    if ((leaf == LEAF_RUNNABLE && wait->reason != LEAF_RUNNABLE && !settings.only_looks) || since > now ||
+        !start_sample(host, task, TAKES_OFFCPU, since ? now - since : 1))
+        return 0;
+    host->sample.time = since ? since : now;
+    host->sample.leaf = leaf;
+    u64 key = mix(mix(process_key(&host->sample.task), host->sample.task.tid), switches) | 1;
+    int is_new = key != wait->snapshot_key || now - wait->snapshot_time > SNAPSHOT_AGE_MAX;
+    host->sample.key = key;
+    if (is_new)
+        send_foreign_stack(host, task, context->meta->session_id);
+    else
+        host->sample.end = STACK_AS_BEFORE;
+    host->sample.key += host->sample.end == STACK_INCOMPLETE; /* so that no later sample repeats it */
+    bpf_seq_write(context->meta->seq, cost, is_new ? sizeof(cost) : 1);
+    /* If it has run meanwhile, the stack is worthless, and it has counted the wait itself. */
+    if (BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) || task->nvcsw + task->nivcsw != switches ||
+        (since && __sync_val_compare_and_swap(&wait->since, since, now) != since))
+        return 0;
+    int was_sent = send_sample(host);
+    count_sample(TAKES_OFFCPU, 1, was_sent);
+    if (is_new && was_sent && host->sample.end != STACK_INCOMPLETE) {
+        wait->snapshot_key = key;
+        wait->snapshot_time = now;
+    }
+    return 0;
+}

@@ -1,0 +1,16 @@
+/* Hands each step to the walker of the process's runtime. */
+#pragma once
+
+#include "bpf/core/runtime_walk.h"
+#include "bpf/runtimes/hotspot.h"
+#include "bpf/runtimes/python.h"
+
+INLINE int gather_step(struct unwind_host *host, u32 is_first)
+{
+    return walk_of(host)->runtime.kind == RUNTIME_PYTHON && python_step(host, is_first);
+}
+
+INLINE int generator_step(struct unwind_host *host)
+{
+    return walk_of(host)->runtime.kind == RUNTIME_HOTSPOT ? hotspot_step(host) : STACK_NEEDS_RUNTIME;
+}

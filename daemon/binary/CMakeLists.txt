@@ -1,0 +1,3 @@
+add_subdirectory(elf)
+add_subdirectory(symbols)
+add_subdirectory(unwind)

@@ -1,0 +1,44 @@
+#include "daemon/binary/elf/debug_section.h"
+
+#include <libdeflate.h>
+#include <zstd.h>
+
+enum {
+    INFLATION_MAX = 1032, /* the most that zlib can do */
+    COMPRESSED_BY_ZSTD = 2,
+};
+
+static bool inflate_into(void *out, const GElf_Chdr *header, struct reader in)
+{
+    if (header->ch_type == COMPRESSED_BY_ZSTD)
+        return ZSTD_decompress(out, header->ch_size, in.at, reader_left(&in)) == header->ch_size;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool done = inflater && header->ch_type == ELFCOMPRESS_ZLIB &&
+                !libdeflate_zlib_decompress(inflater, in.at, reader_left(&in), out, header->ch_size, NULL);
+    libdeflate_free_decompressor(inflater);
+    return done;
+}
+
+struct reader debug_section_load(const struct elf_file *file, const char *name, size_t *allowance, void **inflated)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = elf_file_section(file, name, &header);
+    if (!section)
+        return reader_of(NULL, 0);
+    struct reader bytes = elf_file_part(file, header.sh_offset, header.sh_size);
+    if (!(header.sh_flags & SHF_COMPRESSED))
+        return bytes;
+    GElf_Chdr packing;
+    read_bytes(&bytes, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
+    if (!gelf_getchdr(section, &packing) || packing.ch_size > *allowance ||
+        packing.ch_size / INFLATION_MAX > reader_left(&bytes))
+        return reader_of(NULL, 0);
+    /* Without the memory for this, there are still symbols to go by. */
+    scoped(memory) void *out = malloc(packing.ch_size);
+    if (out && inflate_into(out, &packing, bytes)) {
+        *allowance -= packing.ch_size;
+        *inflated = take(&out);
+    }
+    elf_file_rest(file);
+    return reader_of(*inflated, packing.ch_size);
+}

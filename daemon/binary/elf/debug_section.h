@@ -1,0 +1,11 @@
+/* Sections that may be compressed. libelf's own inflating is slower, and knows zstd only from version 0.189. */
+#pragma once
+
+#include "daemon/binary/elf/elf_file.h"
+
+enum {
+    INFLATED_SIZE_MAX = 512 << 20 /* of a file's sections together */
+};
+
+/* Empty if it cannot be read. What is inflated comes off the allowance, and the caller frees it. */
+struct reader debug_section_load(const struct elf_file *file, const char *name, size_t *allowance, void **inflated);

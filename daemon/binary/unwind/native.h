@@ -1,0 +1,37 @@
+/* The BPF program's unwinder, run as plain C on a copy of what it would have read. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "bpf/core/abi.h"
+
+struct unwind_source {
+    bool (*read_word)(void *context, u64 address, u64 *word);
+    bool (*find_mapping)(void *context, u64 address, struct code_range *range, struct table *table);
+    /* The chunk must stay valid until the next call. */
+    const struct chunk *(*find_chunk)(void *context, struct chunk_key key);
+    void *context;
+    /* For the runtimes' walkers; with no find_runtime, there are none. A runtime too must stay valid. */
+    const struct runtime *(*find_runtime)(void *context, u64 key);
+    bool (*read_memory)(void *context, void *to, u64 address, u64 size);
+    bool (*is_news)(void *context, u64 frame);
+    void (*take_note)(void *context, struct code_record *note);
+    u64 process;
+    u32 generation;
+    const struct pending_frames *pending; /* NULL to gather them now */
+};
+
+struct unwind_host;
+
+/* A host remembers rules by table id and offset. Free it with free(). */
+struct unwind_host *unwind_host_new(void);
+
+/* Adds to the `*depth` frames, of FRAMES_MAX, that are there. */
+enum stack_end unwind_natively(struct unwind_host *host, const struct unwind_source *source,
+                               const struct frame_state *state, u64 *frames, u32 *depth);
+
+/* Whether the last stack has an interpreter's frames. */
+bool unwind_host_has_gathered(const struct unwind_host *host);
+
+/* The bits of a return address that are not a signature. */
+u64 code_address_mask(void);

@@ -1,0 +1,18 @@
+/* Where rows come from, most trusted first. */
+#pragma once
+
+#include "daemon/binary/unwind/rows.h"
+
+void add_go_rows(struct row_set *set);
+void add_cfi_rows(struct row_set *set);
+
+/* For code that nothing describes. Its bytes start at `address`; the set's other stretches are sorted. */
+void add_inferred_rows(struct row_set *set, u64 address, struct reader code);
+/* The same, but only if the code is V8's builtins; otherwise false. */
+bool add_v8_rows(struct row_set *set, u64 address, struct reader code);
+
+/* Reading a large file's code costs more than its odd corners are worth. */
+static inline bool is_cheap_to_read(const struct elf_file *file)
+{
+    return reader_left(&file->bytes) <= 8 << 20;
+}

@@ -1,0 +1,374 @@
+#include "daemon/capture/binaries.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "common/budget.h"
+#include "common/clock.h"
+#include "common/id_map.h"
+#include "common/text.h"
+#include "daemon/capture/records.h"
+#include "daemon/capture/stuck_filesystems.h"
+#include "daemon/capture/vdso.h"
+#include "daemon/helpers/calls/footprint.h"
+
+#define TABLE_IDLE_MAX (10 * MINUTE)
+#define FAILURE_MEMORY (4 * SECOND)
+/* Longer than an epoch, in which a file is announced only once, and than any sample is on its way. */
+#define UNLOADED_MEMORY (30 * SECOND)
+
+enum {
+    OPEN_ATTEMPTS = 3,
+    PAUSE_DOUBLINGS_MAX = 8,
+    OPEN_FILES_MAX = 256,
+    CHUNK_MEMORY = 4096, /* with the kernel's header */
+    TABLE_IDS = 1 << FRAME_OWNER_BITS
+};
+
+struct binary {
+    struct sighting sighting;
+    char *path;
+    struct opened_file file;
+    struct file_facts facts; /* the table's id is 0 until a sample needs it */
+    u32 former_id;           /* which samples on their way may still carry */
+    u32 chunk_count;
+    bool is_listed; /* the BPF program knows its table */
+    unsigned failures;
+    unsigned bad_tables; /* in a row: each doubles the pause before the next try */
+    int64_t loaded, last_used, last_heard;
+};
+
+struct binaries {
+    struct sampler *sampler;
+    struct helper opener, worker;
+    VECTOR(struct binary) all;
+    struct id_map place_of_key, place_of_table;
+    u32 last_id, chunk_count, listed_count, open_count;
+    struct stuck_filesystems stuck;
+};
+
+int64_t file_hold_time(bool is_permanent)
+{
+    return is_permanent ? 2 * MINUTE : 4 * SECOND;
+}
+
+void binary_loan_cleanup(struct binary_loan *loan)
+{
+    free(loan->path);
+    fd_cleanup(&loan->file.fd);
+}
+
+static struct binary *find(const struct binaries *binaries, const struct id_map *places, u64 key)
+{
+    uint32_t place = id_map_get(places, key);
+    return place ? &binaries->all.at[place - 1] : NULL;
+}
+
+static struct binary *add(struct binaries *binaries, u64 key, char *path)
+{
+    vector_push(&binaries->all, {.sighting.range.key = key, .path = path, .file.fd = -1});
+    id_map_set(&binaries->place_of_key, key, (uint32_t)binaries->all.count);
+    return vector_last(&binaries->all);
+}
+
+struct binaries *binaries_new(struct sampler *sampler)
+{
+    struct binaries *binaries = xcalloc(1, sizeof(*binaries));
+    *binaries = (struct binaries){sampler, OPENER, WORKER, .last_id = TABLE_OF_JIT};
+    binaries->worker.memory_max = budget_share(SHARE_TABLE_WORKER);
+    add(binaries, KEY_VDSO, xstrdup("[vdso]"));
+    return binaries;
+}
+
+void binaries_free(struct binaries *binaries)
+{
+    helper_stop(&binaries->opener);
+    helper_stop(&binaries->worker);
+    vector_each (binary, &binaries->all) {
+        free(binary->path);
+        fd_cleanup(&binary->file.fd);
+    }
+    vector_free(&binaries->all);
+    vector_free(&binaries->stuck);
+    id_map_free(&binaries->place_of_key);
+    id_map_free(&binaries->place_of_table);
+    free(binaries);
+}
+
+static void complain(const struct binary *binary, struct error *error)
+{
+    error_report(error_wrap(error, "stacks will stop in %s", binary->path));
+}
+
+static void list(struct binaries *binaries, struct binary *binary)
+{
+    struct file_entry entry = {binary->facts.table, binary->facts.content_hash && binary->file.fd < 0};
+    complain(binary, sampler_set_file(binaries->sampler, binary->sighting.range.key, &entry));
+    binaries->listed_count += !binary->is_listed;
+    binary->is_listed = true;
+}
+
+static void close_file(struct binaries *binaries, struct binary *binary)
+{
+    if (binary->file.fd < 0)
+        return;
+    fd_cleanup(&binary->file.fd);
+    budget_charge(-(ptrdiff_t)binary->file.copied);
+    binaries->open_count--;
+    if (binary->is_listed)
+        list(binaries, binary);
+}
+
+static void unload(struct binaries *binaries, struct binary *binary)
+{
+    sampler_remove_file(binaries->sampler, binary->sighting.range.key);
+    sampler_unload_table(binaries->sampler, binary->facts.table.id, binary->chunk_count);
+    if (binary->facts.table.is_interpreter)
+        sampler_remove_runtime(binaries->sampler, binary->facts.table.id);
+    binaries->chunk_count -= binary->chunk_count;
+    budget_charge(-(ptrdiff_t)binary->chunk_count * CHUNK_MEMORY);
+    binaries->listed_count--;
+    binary->is_listed = false;
+    binary->chunk_count = binary->failures = 0;
+    binary->last_heard = clock_now(CLOCK_MONOTONIC);
+    close_file(binaries, binary);
+}
+
+static struct binary *least_recently_used(const struct binaries *binaries, bool among_open)
+{
+    struct binary *oldest = NULL;
+    vector_each (binary, &binaries->all)
+        if ((among_open ? binary->file.fd >= 0 : binary->is_listed) &&
+            (!oldest || binary->last_used < oldest->last_used))
+            oldest = binary;
+    return oldest;
+}
+
+static void open_file(struct binaries *binaries, struct binary *binary)
+{
+    int64_t now = binary->last_used = clock_now(CLOCK_MONOTONIC);
+    u64 filesystem = binary->sighting.version.filesystem;
+    if (binary->file.fd >= 0 || filesystem_is_avoided(&binaries->stuck, filesystem, now))
+        return;
+    if (binaries->open_count >= OPEN_FILES_MAX)
+        close_file(binaries, least_recently_used(binaries, true));
+    struct error *error = binary->sighting.range.key == KEY_VDSO
+                              ? vdso_open(&binary->file)
+                              : opener_open_mapped(&binaries->opener, &binary->sighting, binary->path, &binary->file);
+    filesystem_note_answer(&binaries->stuck, filesystem, !error || error->code != ETIMEDOUT, binary->path);
+    complain(binary, error);
+    budget_charge((ptrdiff_t)binary->file.copied);
+    binaries->open_count += binary->file.fd >= 0;
+    if (binary->file.fd >= 0 && binary->is_listed)
+        list(binaries, binary);
+}
+
+static void give_new_id(struct binaries *binaries, struct binary *binary)
+{
+    id_map_remove(&binaries->place_of_table, binary->former_id);
+    binary->former_id = binary->facts.table.id;
+    do
+        binaries->last_id = (binaries->last_id + 1) % TABLE_IDS;
+    while (binaries->last_id <= TABLE_OF_JIT || id_map_get(&binaries->place_of_table, binaries->last_id));
+    binary->facts.table = (struct table){.id = binaries->last_id};
+    id_map_set(&binaries->place_of_table, binaries->last_id, (uint32_t)(binary - binaries->all.at) + 1);
+}
+
+static size_t chunks_max(void)
+{
+    return MIN(budget_share(SHARE_TABLES) / CHUNK_MEMORY, CHUNKS_MAX);
+}
+
+static void make_room(struct binaries *binaries, u32 chunk_count)
+{
+    while (binaries->listed_count &&
+           (binaries->listed_count >= FILES_MAX || binaries->chunk_count + chunk_count > chunks_max()))
+        unload(binaries, least_recently_used(binaries, false));
+}
+
+/* Runtimes map their generated code from files that have no name, to see it twice with different rights. */
+static bool is_memory_file(const char *path)
+{
+    return text_starts_with(path, "/memfd:") || text_starts_with(path, "/SYSV") || !strcmp(path, "/dev/zero") ||
+           !strcmp(path, "/anon_hugepage");
+}
+
+/* .NET's precompiled code, which keeps frame pointers: a PE file whose machine number is changed to say Linux. */
+static bool is_ready_to_run(int fd)
+{
+    uint8_t start[512] = {0};
+    struct reader in = reader_of(start, (size_t)MAX(pread(fd, start, sizeof(start), 0), 0));
+    struct reader place = reader_from(in, 0x3c), header = reader_from(in, read_u32(&place));
+    bool is_pe = !memcmp(start, "MZ", 2) && read_u32(&header) == ('P' | 'E' << 8);
+    unsigned machine = read_u16(&header) ^ 0x7b79U;
+    return is_pe && (machine == 0x8664 || machine == 0xaa64);
+}
+
+/* A table that is too much for the worker should not cost the file its names as well. */
+static struct error *inspect(struct binaries *binaries, const struct binary *binary, struct inspection *out)
+{
+    scoped(error) struct error *error = worker_inspect(&binaries->worker, binary->file.fd, out);
+    if (!error || error->code == ETIMEDOUT)
+        return take(&error);
+    out->skips_table = true;
+    return worker_inspect(&binaries->worker, binary->file.fd, out);
+}
+
+static struct error *load_table(struct binaries *binaries, struct binary *binary)
+{
+    struct inspection inspection = {.reply = EMPTY_MESSAGE};
+    struct error *error = inspect(binaries, binary, &inspection);
+    scoped(message) struct message reply = inspection.reply;
+    TRY(error);
+    u32 id = binary->facts.table.id, chunk_count = (u32)(reader_left(&inspection.chunks) / sizeof(struct chunk));
+    if (inspection.skips_table || chunk_count > chunks_max()) {
+        error = error_new("its unwind table is too large; raise max-memory");
+    } else {
+        make_room(binaries, chunk_count);
+        error = sampler_load_table(binaries->sampler, id, inspection.chunks);
+    }
+    binary->facts = inspection.facts;
+    bool is_jit = !binary->facts.content_hash && (is_memory_file(binary->path) || is_ready_to_run(binary->file.fd));
+    binary->facts.table.id = is_jit ? TABLE_OF_JIT : id;
+    if (binary->facts.table.id != id)
+        id_map_remove(&binaries->place_of_table, id);
+    binary->facts.table.is_interpreter =
+        binary->facts.runtime.is_interpreter && sampler_set_runtime(binaries->sampler, id, &binary->facts.runtime);
+    binary->chunk_count = error ? 0 : chunk_count;
+    binaries->chunk_count += binary->chunk_count;
+    budget_charge((ptrdiff_t)binary->chunk_count * CHUNK_MEMORY);
+    return error;
+}
+
+/* A file that cannot be opened gets an empty table, but is listed only once a few samples have failed to show it. */
+static void load(struct binaries *binaries, struct binary *binary)
+{
+    /* .NET's generated code. The file changes as that is written, so it may never be found as it was sampled. */
+    if (!strcmp(binary->path, "/memfd:doublemapper")) {
+        binary->facts.table.id = TABLE_OF_JIT;
+        binary->last_used = clock_now(CLOCK_MONOTONIC);
+        make_room(binaries, 0);
+        list(binaries, binary);
+        return;
+    }
+    open_file(binaries, binary);
+    if (binary->file.fd >= 0 || !binary->failures)
+        give_new_id(binaries, binary);
+    binary->loaded = binary->last_used;
+    if (binary->file.fd < 0 && ++binary->failures < OPEN_ATTEMPTS)
+        return;
+    if (binary->file.fd >= 0) {
+        struct error *error = load_table(binaries, binary);
+        binary->failures = error ? OPEN_ATTEMPTS : 0;
+        binary->bad_tables = error ? MIN(binary->bad_tables + 1, PAUSE_DOUBLINGS_MAX) : 0;
+        if (binary->bad_tables > 1)
+            error_free(error);
+        else
+            complain(binary, error);
+    }
+    make_room(binaries, 0);
+    list(binaries, binary);
+}
+
+void binaries_hear_of(struct binaries *binaries, const struct file_record *record)
+{
+    struct binary *binary = find(binaries, &binaries->place_of_key, record->range.key);
+    if (!binary)
+        binary = add(binaries, record->range.key, record_path(&record->record, sizeof(*record)));
+    binary->sighting = (struct sighting){record->range, record->version, record->users};
+    binary->last_heard = clock_now(CLOCK_MONOTONIC);
+    /* The stored module keeps the first path, but the file may be reachable only by this one. */
+    if (record->is_in_use && binary->file.fd < 0) {
+        char *first_path = binary->path;
+        scoped(memory) char *path = binary->path = record_path(&record->record, sizeof(*record));
+        open_file(binaries, binary);
+        binary->path = first_path;
+    }
+}
+
+bool binaries_table(struct binaries *binaries, const struct code_range *range, const struct task_identity *task,
+                    struct table *out)
+{
+    if (range->key == KEY_JIT) {
+        *out = (struct table){.id = TABLE_OF_JIT};
+        return true;
+    }
+    struct binary *binary = find(binaries, &binaries->place_of_key, range->key);
+    if (!binary)
+        return false;
+    if (!binary->is_listed) {
+        binary->sighting.range = *range;
+        binary->sighting.users.tid = task->tid;
+        binary->sighting.users.pid = task->pid;
+        load(binaries, binary);
+    }
+    *out = binary->facts.table;
+    return true;
+}
+
+bool binaries_runtime(struct binaries *binaries, const struct code_range *range, const struct task_identity *task,
+                      struct runtime *out)
+{
+    if (range->key == KEY_JIT || !binaries_table(binaries, range, task, &(struct table){0}))
+        return false;
+    *out = find(binaries, &binaries->place_of_key, range->key)->facts.runtime;
+    return true;
+}
+
+const char *binaries_path(const struct binaries *binaries, u64 key)
+{
+    const struct binary *binary = find(binaries, &binaries->place_of_key, key);
+    return binary ? binary->path : "";
+}
+
+bool binaries_lend(struct binaries *binaries, u32 table, const struct task_identity *task, struct binary_loan *out)
+{
+    struct binary *binary = find(binaries, &binaries->place_of_table, table);
+    if (!binary)
+        return false;
+    binary->sighting.users.pid = task->pid;
+    binary->last_used = clock_now(CLOCK_MONOTONIC);
+    if (binary->facts.content_hash)
+        open_file(binaries, binary);
+    *out = (struct binary_loan){table, xstrdup(binary->path), binary->file, binary->facts, binary->sighting.users};
+    out->file.fd = binary->file.fd < 0 ? -1 : fcntl(binary->file.fd, F_DUPFD_CLOEXEC, 0);
+    return true;
+}
+
+/* False if it can be forgotten. */
+static bool sweep(struct binaries *binaries, struct binary *binary, int64_t now)
+{
+    if (now - binary->last_used > file_hold_time(binary->file.is_permanent) ||
+        (binary->file.copied && binary->file.fd >= 0 && footprint_is_near_cap()))
+        close_file(binaries, binary);
+    bool deserves_retry = binary->failures >= OPEN_ATTEMPTS && now - binary->loaded > FAILURE_MEMORY
+                                                                                          << binary->bad_tables;
+    if (binary->is_listed && (now - binary->last_used > TABLE_IDLE_MAX || deserves_retry))
+        unload(binaries, binary);
+    if (binary->is_listed || binary->sighting.range.key == KEY_VDSO || now - binary->last_heard < UNLOADED_MEMORY)
+        return true;
+    close_file(binaries, binary);
+    free(binary->path);
+    return false;
+}
+
+void binaries_sweep(struct binaries *binaries)
+{
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    id_map_clear(&binaries->place_of_key);
+    id_map_clear(&binaries->place_of_table);
+    uint32_t kept = 0;
+    vector_each (binary, &binaries->all) {
+        if (!sweep(binaries, binary, now))
+            continue;
+        binaries->all.at[kept++] = *binary;
+        id_map_set(&binaries->place_of_key, binary->sighting.range.key, kept);
+        if (binary->facts.table.id > TABLE_OF_JIT)
+            id_map_set(&binaries->place_of_table, binary->facts.table.id, kept);
+        if (binary->former_id > TABLE_OF_JIT)
+            id_map_set(&binaries->place_of_table, binary->former_id, kept);
+    }
+    binaries->all.count = kept;
+    helper_stop_if_idle(&binaries->opener);
+    helper_stop_if_idle(&binaries->worker);
+}

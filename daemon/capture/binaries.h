@@ -1,0 +1,42 @@
+/*
+ * The files whose code is sampled. Each is opened at first sight, while its process may still live, and stays open
+ * while it is in use, so that it can be named even if it is deleted. Its table stays loaded for longer.
+ */
+#pragma once
+
+#include "daemon/capture/sampler.h"
+#include "daemon/helpers/calls/opener.h"
+#include "daemon/helpers/calls/worker.h"
+
+/* A copy of what naming needs, with a descriptor of its own. */
+struct binary_loan {
+    u32 table;
+    char *path;
+    struct opened_file file;
+    struct file_facts facts; /* zero if it could not be read */
+    struct file_users users;
+};
+
+void binary_loan_cleanup(struct binary_loan *loan);
+
+/* How long a file that no stack has shown may be held open. */
+int64_t file_hold_time(bool is_permanent);
+
+struct binaries;
+
+struct binaries *binaries_new(struct sampler *sampler);
+void binaries_free(struct binaries *binaries);
+
+void binaries_hear_of(struct binaries *binaries, const struct file_record *record);
+/* The table for code that a task was running, loaded now if need be. False if the file was never heard of. */
+bool binaries_table(struct binaries *binaries, const struct code_range *range, const struct task_identity *task,
+                    struct table *out);
+/* Likewise, what the file says of the runtime that it is. */
+bool binaries_runtime(struct binaries *binaries, const struct code_range *range, const struct task_identity *task,
+                      struct runtime *out);
+/* "" if the file was never heard of. */
+const char *binaries_path(const struct binaries *binaries, u64 key);
+/* Notes that a stack shows the table's file. False if there is no such table. */
+bool binaries_lend(struct binaries *binaries, u32 table, const struct task_identity *task, struct binary_loan *out);
+/* Closes and unloads what has not been used of late. */
+void binaries_sweep(struct binaries *binaries);

@@ -1,0 +1,1 @@
+fprof_library(worker_client USES common)

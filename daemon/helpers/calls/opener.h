@@ -1,0 +1,62 @@
+/* Opens paths that a profiled program chose, through a process that can be killed if a filesystem stops answering. */
+#pragma once
+
+#include "bpf/core/abi.h"
+#include "daemon/helpers/calls/helper.h"
+
+#define OPENER HELPER("fprof-opener")
+
+/* Where a mapped file was last seen. */
+struct sighting {
+    struct code_range range;
+    struct file_version version; /* with a size of 0, only the inode is known */
+    struct file_users users;
+};
+
+struct opened_file {
+    int fd;            /* -1 if it cannot be found */
+    bool is_permanent; /* holding it open keeps no filesystem from being unmounted */
+    uid_t owner;
+    size_t copied;    /* the memory that it takes, if it is a copy */
+    int64_t modified; /* when it was opened; 0 for a copy, which cannot change */
+};
+
+/* Its descriptor then shows other bytes than those that ran. This asks no server, so it cannot block. */
+bool opened_file_is_overwritten(const struct opened_file *file);
+
+/* The very file that was mapped: through a process that maps it, or else by path, if it has not changed. */
+struct error *opener_open_mapped(struct helper *opener, const struct sighting *sighting, const char *path,
+                                 struct opened_file *out);
+/*
+ * An ELF file under the root of a process, or under ours if `pid` is 0; -1 if there is none. A binary names its own
+ * debug files, so it gets only those that its owner owns or that anyone may read.
+ */
+int opener_open_debug(struct helper *opener, uint32_t pid, uid_t binary_owner, const char *path);
+
+/* A file that the user or root wrote there, not a link to one. */
+struct opened_file opener_open_own(struct helper *opener, uint32_t pid, uid_t user, const char *path);
+/* The same, for a file of that name that the process has mapped, in any folder. */
+struct opened_file opener_open_marked(struct helper *opener, uint32_t pid, uid_t user, const char *name);
+
+enum {
+    FOREIGN_PAGE = 4096
+};
+
+/* Appends so many bytes of a thread's memory, or none. */
+struct error *opener_read_page(struct helper *opener, uint32_t tid, uint64_t address, struct buffer *out);
+
+enum open_purpose {
+    READ_PAGE, /* at `range.start`, of `users.tid`; the reply is its bytes */
+    OPEN_MAPPED,
+    OPEN_DEBUG,
+    OPEN_OWN,
+    OPEN_MARKED
+};
+
+/* A request is this and then the path; a reply is a struct opened_file, with the descriptor. */
+struct open_request {
+    struct sighting sighting;
+    enum open_purpose purpose; /* but for OPEN_MAPPED, only `users.pid` and the owner count */
+    uid_t owner;
+    size_t copy_max;
+};

@@ -1,0 +1,63 @@
+/* Requests to the sandboxed worker, which alone parses ELF and DWARF. Its replies are as untrusted as its input. */
+#pragma once
+
+#include "daemon/binary/symbols/symbolizer.h"
+#include "daemon/binary/unwind/table.h"
+#include "daemon/helpers/calls/helper.h"
+
+#define WORKER HELPER("fprof-worker")
+
+/* The first byte of each message. */
+enum worker_message {
+    ASK_INSPECT,      /* whether to skip the table; with a descriptor */
+    ASK_NAMES,        /* handle, whether it is the last for now, skips_dwarf, kind, path, offsets; with a descriptor */
+    ASK_FORGET,       /* handle */
+    REPLY_DONE,       /* what was asked for */
+    REPLY_FAILED,     /* a text */
+    REPLY_NEEDS_FILE, /* attempt, path; answered by errno, with a descriptor, and then the work goes on */
+};
+
+enum {
+    LAYOUT_TEXT_SIZE = 256
+};
+
+struct file_facts {
+    uint64_t content_hash; /* 0 if it is not an ELF file */
+    char build_id[BUILD_ID_TEXT_SIZE];
+    char layout[LAYOUT_TEXT_SIZE]; /* as a stored module has it */
+    bool has_dwarf, has_symbol_table;
+    struct table table;
+    struct runtime runtime;
+};
+
+struct inspection {
+    bool skips_table; /* set by the caller */
+    struct file_facts facts;
+    struct reader chunks;
+    struct message reply;
+};
+
+struct error *worker_inspect(struct helper *worker, int fd, struct inspection *out);
+
+struct name_request {
+    uint32_t handle; /* the worker keeps its indexes of the file under this number */
+    int fd;
+    const char *path;
+    const uint64_t *offsets;
+    size_t count;
+    struct debug_files debug_files;
+    enum position_kind kind; /* of the offsets */
+    bool skips_dwarf;
+};
+
+/* Gets the frames, innermost first, of each offset in turn. */
+typedef void names_visitor(void *context, size_t index, const struct source_frame *frames, size_t count);
+
+/* After an error, some offsets may have been visited. */
+struct error *worker_name(struct helper *worker, const struct name_request *request, names_visitor *visit,
+                          void *context);
+void worker_forget(struct helper *worker, uint32_t handle);
+
+/* An inline chain as bytes. Reading gives its length, or 0 if it is malformed. */
+void put_source_frames(struct buffer *out, const struct source_frame *frames, size_t count);
+size_t get_source_frames(struct reader *in, struct source_frame frames[INLINE_DEPTH_MAX]);

@@ -1,0 +1,188 @@
+/* fprof-opener: opens files and copies processes' pages for fprofd. It parses nothing beyond the ELF signature. */
+#include <elf.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "common/clock.h"
+#include "common/process.h"
+#include "daemon/helpers/calls/opener.h"
+
+#define FUSE_SUPER_MAGIC 0x65735546 /* <linux/magic.h> of Linux 5.14 lacks it */
+
+/* An O_PATH descriptor: until it is known to be a regular file, really opening it could block or work a device. */
+static int find_in_root(uint32_t pid, const char *path, unsigned flags)
+{
+    scoped(memory) char *root_path = pid ? xasprintf("/proc/%u/root", pid) : xstrdup("/");
+    scoped(fd) int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int found = -1;
+    /* A rename or a mount anywhere, while `..` is resolved, makes the kernel give up. The deadline bounds this. */
+    while (root >= 0 && (found = (int)syscall(SYS_openat2, root, path, &how, sizeof(how))) < 0 && errno == EAGAIN)
+        ;
+    return found;
+}
+
+static int find_in_mappings(uint32_t pid, const struct code_range *range)
+{
+    scoped(memory) char *path = xasprintf("/proc/%u/map_files/%lx-%lx", pid, range->start, range->end);
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
+/* Takes the O_PATH descriptor. Overlays and btrfs show stat another device than the kernel's, so that is not compared.
+ */
+static int open_found(int found_fd, const struct file_version *version, bool is_by_path)
+{
+    scoped(fd) int found = found_fd;
+    struct stat file;
+    if (found < 0 || fstat(found, &file) || !S_ISREG(file.st_mode))
+        return -1;
+    if (version && version->size &&
+        ((u64)file.st_size != version->size || timespec_to_ns(file.st_mtim) != version->modified))
+        return -1;
+    if (version && is_by_path && (u32)file.st_ino != (u32)version->inode)
+        return -1;
+    scoped(memory) char *path = xasprintf("/proc/self/fd/%d", found);
+    return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+static int open_mapped(const struct sighting *sighting, const char *path)
+{
+    /* The thread goes first: a process whose main thread has exited shows no mappings and no root. */
+    const uint32_t pids[] = {sighting->users.tid, sighting->users.pid, sighting->users.parent, 0};
+    int fd = -1;
+    for (size_t i = 0; i < 2 && fd < 0; i++)
+        fd = open_found(find_in_mappings(pids[i], &sighting->range), &sighting->version, false);
+    for (size_t i = 0; i < COUNT_OF(pids) && fd < 0; i++)
+        fd = open_found(find_in_root(pids[i], path, 0), &sighting->version, true);
+    return fd;
+}
+
+/* Reading some of the kernel's own files takes their contents away. Those have no blocks, and claim a page at most. */
+static bool may_be_debug_file(int found, uid_t binary_owner)
+{
+    struct stat file;
+    return !fstat(found, &file) && file.st_size > 0 && (file.st_blocks || file.st_size > getpagesize()) &&
+           (!binary_owner || file.st_uid == binary_owner || file.st_mode & S_IROTH);
+}
+
+static int open_debug(const struct open_request *request, const char *path)
+{
+    scoped(fd) int found = find_in_root(request->sighting.users.pid, path, 0);
+    scoped(fd) int fd = may_be_debug_file(found, request->owner) ? open_found(take_fd(&found), NULL, true) : -1;
+    char signature[SELFMAG];
+    return pread(fd, signature, SELFMAG, 0) == SELFMAG && !memcmp(signature, ELFMAG, SELFMAG) ? take_fd(&fd) : -1;
+}
+
+/* Takes the O_PATH descriptor. */
+static int open_if_own(const struct open_request *request, int found_fd)
+{
+    scoped(fd) int found = found_fd;
+    struct stat file;
+    bool is_own = !fstat(found, &file) && file.st_nlink == 1 && (file.st_uid == request->owner || !file.st_uid);
+    return is_own ? open_found(take_fd(&found), NULL, true) : -1;
+}
+
+static int open_own(const struct open_request *request, const char *path)
+{
+    return open_if_own(request, find_in_root(request->sighting.users.pid, path, O_NOFOLLOW));
+}
+
+static int open_marked(const struct open_request *request, const char *name)
+{
+    uint32_t pid = request->sighting.users.pid;
+    scoped(memory) char *maps_path = xasprintf("/proc/%u/maps", pid);
+    FILE *maps = fopen(maps_path, "re");
+    if (!maps)
+        return -1;
+    int fd = -1;
+    scoped(maps_line) struct maps_line line = {0};
+    while (fd < 0 && maps_line_read(&line, maps)) {
+        const char *path = strchr(line.path, '/');
+        if (!path || strcmp(basename(path), name) != 0)
+            continue;
+        struct code_range range = {.start = line.start, .end = line.end};
+        int found = find_in_mappings(pid, &range);
+        fd = found < 0 ? open_own(request, path) : open_if_own(request, found);
+    }
+    fclose(maps);
+    return fd;
+}
+
+static bool is_on_mount(int fd, const char *path)
+{
+    struct statx file, mount;
+    return !statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &file) && !statx(AT_FDCWD, path, 0, STATX_MNT_ID, &mount) &&
+           file.stx_mnt_id == mount.stx_mnt_id;
+}
+
+/* The service has a copy of the machine's mounts, with ids of its own. */
+static bool is_on_root_mount(int fd)
+{
+    return is_on_mount(fd, "/") || is_on_mount(fd, "/proc/1/root");
+}
+
+/* Even closing a FUSE file waits for its server, which any user can run, so fprofd gets a copy instead. */
+static bool replace_if_fuse(int *fd, size_t copy_max)
+{
+    struct statfs filesystem;
+    if (fstatfs(*fd, &filesystem) || filesystem.f_type != FUSE_SUPER_MAGIC)
+        return false;
+    scoped(fd) int original = take_fd(fd);
+    scoped(fd) int copy = memfd_create("fuse-copy", MFD_CLOEXEC);
+    ssize_t copied = 1;
+    for (size_t total = 0; copied > 0 && total < copy_max; total += (size_t)copied)
+        copied = sendfile(copy, original, NULL, copy_max - total);
+    if (!copied)
+        *fd = take_fd(&copy);
+    return true;
+}
+
+static struct error *send_page(const struct sighting *sighting)
+{
+    scoped(vector) struct buffer page = {0};
+    struct iovec ours = {vector_extend(&page, FOREIGN_PAGE), FOREIGN_PAGE};
+    struct iovec theirs = {(void *)sighting->range.start, FOREIGN_PAGE}; // NOLINT(performance-no-int-to-ptr)
+    if (process_vm_readv((pid_t)sighting->users.tid, &ours, 1, &theirs, 1, 0) != FOREIGN_PAGE)
+        page.count = 0;
+    return channel_send(HELPER_CHANNEL, &page, -1, NO_DEADLINE);
+}
+
+static struct error *serve(struct message *message)
+{
+    struct reader in = message_reader(message);
+    struct open_request request;
+    get_struct(&in, &request);
+    if (request.purpose == READ_PAGE)
+        return send_page(&request.sighting);
+    const char *path = read_string(&in);
+    scoped(fd) int fd = request.purpose == OPEN_MAPPED  ? open_mapped(&request.sighting, path)
+                        : request.purpose == OPEN_DEBUG ? open_debug(&request, path)
+                        : request.purpose == OPEN_OWN   ? open_own(&request, path)
+                                                        : open_marked(&request, path);
+    scoped(vector) struct buffer reply = {0};
+    struct stat file;
+    struct opened_file opened = {.owner = fstat(fd, &file) ? (uid_t)-1 : file.st_uid};
+    if (fd >= 0 && replace_if_fuse(&fd, request.copy_max)) {
+        opened.copied = fstat(fd, &file) ? 0 : (size_t)file.st_size;
+    } else if (fd >= 0) {
+        opened.is_permanent = is_on_root_mount(fd);
+        opened.modified = timespec_to_ns(file.st_mtim);
+    }
+    put_struct(&reply, &opened);
+    return channel_send(HELPER_CHANNEL, &reply, fd, NO_DEADLINE);
+}
+
+int main(void)
+{
+    scoped(message) struct message request = EMPTY_MESSAGE;
+    scoped(error) struct error *end = NULL; /* fprofd has gone */
+    while (!end && !(end = channel_receive(HELPER_CHANNEL, &request, NO_DEADLINE)))
+        end = serve(&request);
+    return EXIT_SUCCESS;
+}

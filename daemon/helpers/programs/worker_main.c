@@ -1,0 +1,160 @@
+/* fprof-worker: builds unwind tables and names code, from descriptors that it is given, inside a sandbox. */
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include "daemon/helpers/calls/worker.h"
+#include "daemon/helpers/sandbox/sandbox.h"
+#include "daemon/runtimes/runtime.h"
+
+enum {
+    MMAP_THRESHOLD = 256 << 10
+};
+
+struct open_file {
+    uint32_t handle;
+    struct symbolizer *symbolizer;
+};
+
+struct open_files {
+    VECTOR_FIELDS(struct open_file);
+};
+
+static void describe_layout(const struct elf_file *file, char *layout)
+{
+    scoped(vector) struct buffer text = {0};
+    vector_each (segment, &file->segments) {
+        if (segment->p_flags & PF_X)
+            buffer_printf(&text, "%s%lx+%lx@%lx", text.count ? " " : "", segment->p_offset, segment->p_memsz,
+                          segment->p_vaddr);
+        if (text.count < LAYOUT_TEXT_SIZE)
+            memcpy(layout, buffer_text(&text), text.count);
+    }
+}
+
+static void inspect(int fd, bool skips_table, struct buffer *reply)
+{
+    struct file_facts facts;
+    memset(&facts, 0, sizeof(facts));
+    scoped(elf_file) struct elf_file *file = NULL;
+    scoped(error) struct error *not_elf = elf_file_open(fd, &file);
+    scoped(built_table) struct built_table built = {0};
+    if (!not_elf) {
+        if (!skips_table)
+            table_build(file, &built);
+        facts.table = built.table;
+        runtime_recognise(file, &facts.runtime);
+        describe_layout(file, facts.layout);
+        GElf_Shdr header;
+        facts.has_dwarf =
+            elf_file_section(file, ".debug_info", &header) || elf_file_section(file, ".debug_str", &header);
+        facts.has_symbol_table = elf_file_section(file, ".symtab", &header);
+        facts.content_hash = elf_file_content_hash(file) | 1;
+        memcpy(facts.build_id, file->build_id, sizeof(facts.build_id));
+    }
+    put_struct(reply, &facts);
+    buffer_append(reply, built.words.at, built.words.count * sizeof(*built.words.at));
+}
+
+static int ask_for_file(void *context __attribute__((unused)), const char *path, unsigned attempt)
+{
+    scoped(message) struct message message = EMPTY_MESSAGE;
+    buffer_uleb(&message.bytes, REPLY_NEEDS_FILE);
+    buffer_uleb(&message.bytes, attempt);
+    buffer_string(&message.bytes, path);
+    if (channel_send(HELPER_CHANNEL, &message.bytes, -1, NO_DEADLINE) ||
+        channel_receive(HELPER_CHANNEL, &message, NO_DEADLINE))
+        _exit(EXIT_SUCCESS);
+    struct reader in = message_reader(&message);
+    errno = (int)read_uleb(&in);
+    return take_fd(&message.fd);
+}
+
+static struct open_file *find_open(const struct open_files *files, uint32_t handle)
+{
+    vector_each (file, files)
+        if (file->handle == handle)
+            return file;
+    return NULL;
+}
+
+static struct error *name(struct open_files *files, struct reader *in, int fd, struct buffer *reply)
+{
+    uint32_t handle = (uint32_t)read_uleb(in);
+    bool is_last = read_uleb(in);
+    bool skips_dwarf = read_uleb(in);
+    enum position_kind kind = read_uleb(in);
+    const char *path = read_string(in);
+    if (!find_open(files, handle)) {
+        struct symbolizer *fresh = NULL;
+        TRY(symbolizer_open(fd, path, &(struct debug_files){ask_for_file, NULL}, &fresh));
+        vector_push(files, {handle, fresh});
+    }
+    struct symbolizer *symbolizer = find_open(files, handle)->symbolizer;
+    if (skips_dwarf)
+        symbolizer_skip_dwarf(symbolizer);
+    while (reader_left(in)) {
+        const struct source_frame *frames = NULL;
+        size_t count = symbolizer_lookup(symbolizer, read_u64(in), kind, &frames);
+        put_source_frames(reply, frames, count);
+    }
+    if (is_last)
+        symbolizer_rest(symbolizer);
+    return NULL;
+}
+
+static void forget(struct open_files *files, struct reader *in)
+{
+    struct open_file *file = find_open(files, (uint32_t)read_uleb(in));
+    if (file) {
+        symbolizer_close(file->symbolizer);
+        vector_remove(files, file);
+        malloc_trim(0);
+    }
+}
+
+static void serve(struct open_files *files, const struct message *request, struct buffer *reply)
+{
+    struct reader in = message_reader(request);
+    uint8_t type = read_u8(&in);
+    buffer_uleb(reply, REPLY_DONE);
+    scoped(error) struct error *error = NULL;
+    if (type == ASK_INSPECT)
+        inspect(request->fd, read_uleb(&in), reply);
+    else if (type == ASK_NAMES)
+        error = name(files, &in, request->fd, reply);
+    else
+        forget(files, &in);
+    if (error) {
+        reply->count = 0;
+        buffer_uleb(reply, REPLY_FAILED);
+        buffer_string(reply, error->message);
+    }
+}
+
+static void limit_memory(rlim_t bytes __attribute__((unused)))
+{
+#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
+    setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes});
+#endif
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1)
+        limit_memory(strtoul(argv[1], NULL, 10));
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+    mallopt(M_TRIM_THRESHOLD, 2 * MMAP_THRESHOLD);
+    if (error_report(sandbox_enter()))
+        return EXIT_FAILURE;
+    struct open_files files = {0};
+    vector_reserve(&files, 1);
+    for (;;) {
+        scoped(message) struct message request = EMPTY_MESSAGE;
+        scoped(vector) struct buffer reply = {0};
+        if (channel_receive(HELPER_CHANNEL, &request, NO_DEADLINE))
+            _exit(EXIT_SUCCESS);
+        serve(&files, &request, &reply);
+        if (channel_send(HELPER_CHANNEL, &reply, -1, NO_DEADLINE))
+            _exit(EXIT_SUCCESS);
+    }
+}

@@ -1,0 +1,1 @@
+fprof_library(kinds USES schema)

@@ -1,0 +1,1 @@
+fprof_library(labels USES capture schema)

@@ -1,0 +1,40 @@
+/* Turns what the BPF program noted of a task into a stored thread, with its process and labels. It never reads /proc.
+ */
+#pragma once
+
+#include "bpf/core/abi.h"
+#include "common/string_pool.h"
+#include "daemon/labels/lifetimes.h"
+
+struct this_boot {
+    char host[256], id[64];
+    struct id_map name_of_uid;
+    struct string_pool user_names;
+    struct lifetimes lifetimes;
+};
+
+struct error *this_boot_read(struct this_boot *out);
+void this_boot_cleanup(struct this_boot *boot);
+
+struct known_thread {
+    uint32_t id;
+    char program[NAME_SIZE];
+};
+
+struct cgroup_labels {
+    const char *path, *unit, *container;
+};
+
+struct threads_of_epoch {
+    struct id_map thread_of_task, cgroup_of_id;
+    VECTOR(struct known_thread) threads;
+    VECTOR(struct cgroup_labels) cgroups;
+    struct string_pool strings;
+};
+
+void threads_add_cgroup(struct threads_of_epoch *known, const struct cgroup_record *record);
+struct known_thread threads_find(struct threads_of_epoch *known, struct store_writer *store, struct this_boot *boot,
+                                 const struct task_identity *task);
+/* For when the store has dropped its latest rows. */
+void threads_forget_ids(struct threads_of_epoch *known);
+void threads_free(struct threads_of_epoch *known);

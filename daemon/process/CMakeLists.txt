@@ -1,1 +1,0 @@
-fprof_library(process USES capture worker_client schema)

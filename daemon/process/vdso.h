@@ -1,6 +1,0 @@
-#pragma once
-
-#include "daemon/worker/opener.h"
-
-/* The vDSO as a file. Every 64-bit process has the same one as we do. */
-struct error *vdso_open(struct opened_file *out);

@@ -1,0 +1,206 @@
+#include "schema/format/database.h"
+
+#include <endian.h>
+
+#include "schema/format/control.h"
+#include "schema/model/model.h"
+
+enum {
+    READER_PATIENCE_MS = 5000,
+    WRITER_PATIENCE_MS = 500, /* at opening, which fprofd tries again */
+    HEADER_SIZE = 100,
+    HEADER_VERSION_AT = 60,
+    HEADER_APPLICATION_AT = 68,
+};
+
+bool store_has_signature(const void *start, size_t size)
+{
+    static const char signature[] = "SQLite format 3";
+    return size >= sizeof(signature) && !memcmp(start, signature, sizeof(signature));
+}
+
+static struct error *check_ids(const char *path, int64_t application, int64_t version)
+{
+    if (application != APPLICATION_ID || version < 1)
+        return error_new("%s is not an fprof database; name another file", path);
+    if (version > FORMAT_VERSION)
+        return error_new("%s has format %d, and this fprof knows only up to %d; upgrade fprof", path, (int)version,
+                         FORMAT_VERSION);
+    return NULL;
+}
+
+/* A file without a signature was once a database if it has a WAL, or lies where only ours do. */
+static bool was_database(const char *path)
+{
+    scoped(memory) char *wal = path_beside_database(path, "-wal");
+    return !strcmp(path, DEFAULT_DATABASE) || !access(wal, F_OK);
+}
+
+static struct error *with_code(struct error *error, int code)
+{
+    error->code = code;
+    return error;
+}
+
+struct error *database_check_header(int fd, const char *path)
+{
+    uint32_t header[HEADER_SIZE / 4] = {0};
+    if (pread(fd, header, sizeof(header), 0) < 0)
+        return error_errno("cannot read %s", path);
+    if (!store_has_signature(header, sizeof(header)) && was_database(path))
+        return with_code(error_new("%s is damaged: its header is gone", path), STORE_DAMAGED);
+    return check_ids(path, store_has_signature(header, sizeof(header)) ? be32toh(header[HEADER_APPLICATION_AT / 4]) : 0,
+                     be32toh(header[HEADER_VERSION_AT / 4]));
+}
+
+struct error *database_check_format(struct database *db)
+{
+    int64_t application = sql_run(db, "PRAGMA application_id", NULL),
+            version = sql_run(db, "PRAGMA user_version", NULL);
+    TRY(database_failure(db));
+    return check_ids(db->path, application, version);
+}
+
+void database_fail(struct database *db, struct error *error)
+{
+    db->is_damaged |= error && error->code == STORE_DAMAGED;
+    if (db->failure)
+        error_free(error);
+    else
+        db->failure = error;
+}
+
+void database_fail_damaged(struct database *db, const char *what, int64_t id)
+{
+    database_fail(db, with_code(error_new("%s is damaged: %s %lld cannot be read", db->path, what, (long long)id),
+                                STORE_DAMAGED));
+}
+
+static int errno_of(const struct database *db, int result)
+{
+    switch (result) {
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+        return STORE_DAMAGED;
+    case SQLITE_BUSY:
+        return EBUSY;
+    case SQLITE_FULL:
+        return ENOSPC;
+    case SQLITE_READONLY:
+        return EROFS;
+    case SQLITE_IOERR:
+        return EIO;
+    default:
+        return sqlite3_system_errno(db->sqlite);
+    }
+}
+
+static bool succeeded(struct database *db, int result)
+{
+    if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
+        return true;
+    bool needs_rescue = result == SQLITE_CORRUPT && sqlite3_db_readonly(db->sqlite, "main") == 1;
+    database_fail(db, with_code(error_new("%s: %s%s", db->path, sqlite3_errmsg(db->sqlite),
+                                          needs_rescue ? "; `sqlite3 FILE .recover` may save some of it" : ""),
+                                errno_of(db, result)));
+    return false;
+}
+
+struct error *database_failure(struct database *db)
+{
+    /* A lock that has outlasted one wait is not waited for again. */
+    if (db->patience_ms) /* a borrowed connection keeps its own */
+        sqlite3_busy_timeout(db->sqlite, db->failure && db->failure->code == EBUSY ? 0 : db->patience_ms);
+    return take(&db->failure);
+}
+
+struct error *database_open(struct database *db, const char *path, int flags)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* it takes a lock in every allocation; only the first call counts */
+    db->path = xstrdup(path);
+    /* SQLite gives names such as `:memory:` and `file:x` a meaning of their own. */
+    scoped(memory) char *plain_path = xasprintf("%s%s", *path == '/' ? "" : "./", path);
+    if (succeeded(db, sqlite3_open_v2(plain_path, &db->sqlite, flags | SQLITE_OPEN_NOMUTEX, NULL))) {
+        db->patience_ms = flags & SQLITE_OPEN_READWRITE ? WRITER_PATIENCE_MS : READER_PATIENCE_MS;
+        sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+        /* Databases get passed around, and a view or a trigger in one could run for ever. */
+        sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+        sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+        sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    }
+    return database_failure(db);
+}
+
+void database_close(struct database *db)
+{
+    vector_each (statement, &db->statements)
+        sqlite3_finalize(*statement);
+    vector_free(&db->statements);
+    id_map_free(&db->statement_of_sql);
+    sqlite3_close(db->sqlite);
+    error_free(db->failure);
+    free(db->path);
+    *db = (struct database){0};
+}
+
+static sqlite3_stmt *prepared(struct database *db, const char *sql)
+{
+    uint32_t id = id_map_get(&db->statement_of_sql, (uintptr_t)sql);
+    if (id)
+        return db->statements.at[id - 1];
+    sqlite3_stmt *statement = NULL;
+    if (!succeeded(db, sqlite3_prepare_v3(db->sqlite, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL)))
+        return NULL;
+    vector_push(&db->statements, statement);
+    id_map_set(&db->statement_of_sql, (uintptr_t)sql, (uint32_t)db->statements.count);
+    return statement;
+}
+
+static int bind_value(sqlite3_stmt *statement, int place, const struct sql_value *value)
+{
+    if (value->type == SQLITE_INTEGER)
+        return sqlite3_bind_int64(statement, place, value->number);
+    if (value->type == SQLITE_TEXT)
+        return sqlite3_bind_text(statement, place, value->bytes, -1, SQLITE_STATIC);
+    return sqlite3_bind_blob64(statement, place, value->bytes, (uint64_t)value->number, SQLITE_STATIC);
+}
+
+sqlite3_stmt *sql_start(struct database *db, const char *sql, const struct sql_value *values)
+{
+    sqlite3_stmt *statement = db->failure ? NULL : prepared(db, sql);
+    for (int i = 0; statement && values && values[i].type; i++)
+        succeeded(db, bind_value(statement, i + 1, &values[i]));
+    return statement;
+}
+
+bool sql_next(struct database *db, sqlite3_stmt *rows)
+{
+    if (db->failure)
+        return false;
+    int result = sqlite3_step(rows);
+    return succeeded(db, result) && result == SQLITE_ROW;
+}
+
+int64_t sql_run(struct database *db, const char *sql, const struct sql_value *values)
+{
+    scoped(rows) sqlite3_stmt *rows = sql_start(db, sql, values);
+    return sql_next(db, rows) ? column_number(rows, 0) : 0;
+}
+
+int64_t sql_insert(struct database *db, const char *sql, const struct sql_value *values)
+{
+    sql_run(db, sql, values);
+    return db->failure ? 0 : sqlite3_last_insert_rowid(db->sqlite);
+}
+
+int64_t sql_find_or_insert(struct database *db, const char *find, const char *insert, const struct sql_value *values)
+{
+    int64_t id = sql_run(db, find, values);
+    return id ? id : sql_insert(db, insert, values);
+}
+
+void sql_script(struct database *db, const char *sql)
+{
+    if (!db->failure)
+        succeeded(db, sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL));
+}

@@ -1,0 +1,89 @@
+/*
+ * An SQLite connection, for use inside schema/. Statements are prepared once. The first failure sticks and turns
+ * later calls into no-ops, so that a run of statements needs one check.
+ */
+#pragma once
+
+/* An extension must call the SQLite that loaded it, which need not be the one that fprof links. */
+#ifdef FPROF_EXTENSION
+#include <sqlite3ext.h>
+SQLITE_EXTENSION_INIT3
+#else
+#include <sqlite3.h>
+#endif
+
+#include "common/error.h"
+#include "common/id_map.h"
+#include "common/reader.h"
+#include "common/vector.h"
+#include "schema/format/file.h"
+
+enum {
+    APPLICATION_ID = 0x66707266, /* "fprf" */
+    FORMAT_VERSION = 2,
+};
+
+struct database {
+    sqlite3 *sqlite;
+    char *path;
+    struct error *failure;
+    bool is_damaged;
+    int patience_ms; /* for a lock */
+    VECTOR(sqlite3_stmt *) statements;
+    struct id_map statement_of_sql;
+};
+
+/* Looks at the file's header itself, because SQLite would recover or checkpoint a database that is not ours. */
+struct error *database_check_header(int fd, const char *path);
+struct error *database_open(struct database *db, const char *path, int flags);
+struct error *database_check_format(struct database *db);
+void database_close(struct database *db);
+
+/* Takes the failure, if there is one, and lets the connection work again. */
+struct error *database_failure(struct database *db);
+void database_fail(struct database *db, struct error *error);
+void database_fail_damaged(struct database *db, const char *what, int64_t id);
+
+struct sql_value {
+    int type;
+    int64_t number; /* or the size of a blob */
+    const void *bytes;
+};
+
+#define INT(value) ((struct sql_value){SQLITE_INTEGER, (int64_t)(value), NULL})
+#define TEXT(value) ((struct sql_value){SQLITE_TEXT, 0, (value)})
+#define BLOB(buffer) ((struct sql_value){SQLITE_BLOB, (int64_t)(buffer)->count, (buffer)->at})
+#define VALUES(...) ((const struct sql_value[]){__VA_ARGS__, {0}})
+
+/* `sql` is a literal. `values` may be NULL, and what they point to must outlive the rows. */
+sqlite3_stmt *sql_start(struct database *db, const char *sql, const struct sql_value *values);
+bool sql_next(struct database *db, sqlite3_stmt *rows);
+DEFINE_CLEANUP(rows, sqlite3_stmt *, sqlite3_reset)
+
+/* The first column of the first row, or 0. */
+int64_t sql_run(struct database *db, const char *sql, const struct sql_value *values);
+int64_t sql_insert(struct database *db, const char *sql, const struct sql_value *values);
+int64_t sql_find_or_insert(struct database *db, const char *find, const char *insert, const struct sql_value *values);
+void sql_script(struct database *db, const char *sql);
+
+static inline int64_t column_number(sqlite3_stmt *row, int column)
+{
+    return sqlite3_column_int64(row, column);
+}
+
+static inline uint32_t column_id(sqlite3_stmt *row, int column)
+{
+    return (uint32_t)sqlite3_column_int64(row, column);
+}
+
+static inline const char *column_text(sqlite3_stmt *row, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    return text ? text : "";
+}
+
+static inline struct reader column_blob(sqlite3_stmt *row, int column)
+{
+    const void *bytes = sqlite3_column_blob(row, column);
+    return reader_of(bytes, (size_t)sqlite3_column_bytes(row, column));
+}

@@ -1,0 +1,1 @@
+fprof_library(store_upkeep USES store_read store_write)

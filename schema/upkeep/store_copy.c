@@ -1,0 +1,284 @@
+#include "schema/upkeep/store_copy.h"
+
+#include <sys/param.h>
+
+#include "schema/format/tiers.h"
+#include "schema/read/reader_state.h"
+#include "schema/write/writer_state.h"
+
+struct copy {
+    struct store_reader *from;
+    struct store_writer *to;
+    const struct store_query *query;
+    struct id_table modules, files, functions, locations, threads; /* the new id of each */
+    struct id_map ambiguous_pages;
+    VECTOR(struct frame) frames;
+    VECTOR(uint32_t) stacks; /* by node: 1 + its stack in the builder */
+    struct summary summary;
+    struct summary_cursor cursor;
+    struct summary_rows rows;
+    struct scan_result result;
+    uint64_t samples;
+};
+
+static void copy_cleanup(struct copy *copy)
+{
+    struct id_table *tables[] = {&copy->modules, &copy->files, &copy->functions, &copy->locations, &copy->threads};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        id_table_cleanup(tables[i]);
+    id_map_free(&copy->ambiguous_pages);
+    vector_free(&copy->frames);
+    vector_free(&copy->stacks);
+    summary_cleanup(&copy->summary);
+    summary_cursor_cleanup(&copy->cursor);
+    vector_free(&copy->rows);
+}
+
+/* These turn an id of the source into one of the copy, and copy its row the first time. */
+
+static struct error *copy_module(struct copy *copy, uint32_t *id)
+{
+    uint32_t *known = id_table_slot(&copy->modules, *id);
+    if (!*known) {
+        struct module module;
+        TRY(store_module(copy->from, *id, &module));
+        *known = store_add_module(copy->to, &module);
+        int64_t renamed = sql_run(&copy->from->db, "SELECT renamed FROM modules WHERE id = ?", VALUES(INT(*id)));
+        sql_run(store_transaction(copy->to), "UPDATE modules SET renamed = max(renamed, ?) WHERE id = ?",
+                VALUES(INT(renamed), INT(*known)));
+    }
+    *id = *known;
+    return NULL;
+}
+
+static struct error *copy_file(struct copy *copy, uint32_t *id)
+{
+    uint32_t *known = id_table_slot(&copy->files, *id);
+    if (*id && !*known) {
+        const char *path = NULL;
+        TRY(store_file(copy->from, *id, &path));
+        *known = store_add_file(copy->to, path);
+    }
+    *id = *known;
+    return NULL;
+}
+
+static struct error *copy_function(struct copy *copy, uint32_t *id)
+{
+    uint32_t *known = id_table_slot(&copy->functions, *id);
+    if (!*known) {
+        struct function function;
+        TRY(store_function(copy->from, *id, &function));
+        TRY(copy_module(copy, &function.module));
+        TRY(copy_file(copy, &function.file));
+        *known = store_add_function(copy->to, &function);
+    }
+    *id = *known;
+    return NULL;
+}
+
+static struct error *add_location(struct copy *copy, uint32_t id, uint32_t *out)
+{
+    struct location location;
+    TRY(store_location(copy->from, id, &location));
+    TRY(copy_module(copy, &location.module));
+    if ((*out = store_find_location(copy->to, location.module, location.offset)))
+        return NULL;
+    copy->frames.count = 0;
+    location.frames = memcpy(vector_extend(&copy->frames, location.frame_count), location.frames,
+                             location.frame_count * sizeof(*location.frames));
+    vector_each (frame, &copy->frames) {
+        TRY(copy_function(copy, &frame->function));
+        TRY(copy_file(copy, &frame->file));
+    }
+    *out = store_set_location(copy->to, &location);
+    return database_failure(&copy->to->db);
+}
+
+static inline struct error *copy_location(struct copy *copy, uint32_t *id)
+{
+    uint32_t *known = id_table_slot(&copy->locations, *id);
+    if (!*known)
+        TRY(add_location(copy, *id, known));
+    *id = *known;
+    return NULL;
+}
+
+static struct error *copy_thread(struct copy *copy, uint32_t *id)
+{
+    uint32_t *known = id_table_slot(&copy->threads, *id);
+    if (!*known) {
+        struct owner owner;
+        TRY(store_owner(copy->from, *id, &owner));
+        owner.thread.process = store_add_process(copy->to, &owner.process);
+        *known = store_add_thread(copy->to, &owner.thread);
+    }
+    *id = *known;
+    return NULL;
+}
+
+/* A coarse block's places are renumbered too, since most of them may be other owners'. */
+static struct error *copy_node(struct copy *copy, const struct block *block, struct block_builder *builder,
+                               struct id_map *place_numbers, uint32_t *id)
+{
+    if (!block->places.count)
+        return copy_location(copy, id);
+    uint32_t number = id_map_intern(place_numbers, *id, (uint32_t)builder->places.count + 1);
+    if (number > builder->places.count) {
+        vector_push(&builder->places, block->places.at[*id]);
+        TRY(copy_location(copy, &vector_last(&builder->places)->location));
+    }
+    *id = number - 1;
+    return NULL;
+}
+
+static struct error *copy_samples(struct copy *copy, const struct block *block, struct block_builder *builder)
+{
+    scoped(id_map) struct id_map place_numbers = {0};
+    copy->stacks.count = 0;
+    vector_pad(&copy->stacks, block->nodes.count);
+    vector_each (source, &block->samples) {
+        struct sample sample = *source;
+        uint32_t *stack = &copy->stacks.at[sample.stack];
+        if (!*stack) {
+            uint32_t path[STACK_DEPTH_MAX], first = STACK_DEPTH_MAX;
+            for (uint32_t node = sample.stack; node != NO_NODE && first; node = block->nodes.at[node].parent) {
+                path[--first] = block->nodes.at[node].location;
+                TRY(copy_node(copy, block, builder, &place_numbers, &path[first]));
+            }
+            *stack = 1 + block_add_stack(builder, path + first, STACK_DEPTH_MAX - first);
+        }
+        sample.stack = *stack - 1;
+        TRY(copy_thread(copy, &sample.thread));
+        vector_push(&builder->samples, sample);
+        copy->samples += sample.count;
+    }
+    return NULL;
+}
+
+/*
+ * A summary knows a name by its first place in any module of that name, which may be a file that only another process
+ * ran. That file's path and build ID stay out: the name goes in a module that has none.
+ */
+static struct error *copy_summary_place(struct copy *copy, struct place *place)
+{
+    struct location location;
+    if (!id_map_get(&copy->ambiguous_pages, place->location / PAGE_LOCATIONS))
+        return copy_location(copy, &place->location);
+    TRY(store_place(copy->from, *place, &location));
+    if (id_table_get(&copy->modules, location.module))
+        return copy_location(copy, &place->location);
+    struct function function;
+    struct module module;
+    TRY(store_function(copy->from, location.frames[location.frame_count - 1].function, &function));
+    TRY(store_module(copy->from, location.module, &module));
+    *place = (struct place){store_add_placeholder(copy->to, module.origin, module.name, function.name), 1};
+    return NULL;
+}
+
+static struct error *copy_summary_part(struct copy *copy, const struct summary_part *part, uint32_t thread)
+{
+    struct store_writer *to = copy->to;
+    copy->rows.count = 0;
+    TRY(summary_cursor_start(&copy->cursor, part->rows));
+    for (struct summary_row row; summary_next(&copy->cursor, &row);) {
+        TRY(copy_summary_place(copy, &row.place));
+        vector_push(&copy->rows, row);
+    }
+    name_sums_add_rows(&to->own_sums, &to->places, part, &copy->rows);
+    name_sums_add_sums(&to->sums, &to->own_sums);
+    summary_pack_owner(&to->packer, name_sums_finish(&to->own_sums, &to->places, thread), &to->own_sums.rows);
+    return NULL;
+}
+
+/* It has exact sums for what the stacks have folded into `[small calls]`, so it cannot be made again from those. */
+static struct error *copy_summary(struct copy *copy, struct reader packed)
+{
+    TRY(summary_parse(packed, &copy->summary));
+    scoped(vector) struct keyed_list owners = {0};
+    for (size_t i = 0; i < copy->summary.owners.count; i++) {
+        uint32_t thread = id_table_get(&copy->threads, copy->summary.owners.at[i].thread);
+        if (thread)
+            vector_push(&owners, {thread, i});
+    }
+    radix_sort(&owners);
+    vector_each (owner, &owners)
+        TRY(copy_summary_part(copy, &copy->summary.owners.at[owner->value], (uint32_t)owner->key));
+    return NULL;
+}
+
+static struct error *copy_block(void *context, const struct block *block)
+{
+    struct copy *copy = context;
+    struct database *db = &copy->from->db;
+    scoped(rows) sqlite3_stmt *row =
+        sql_start(db, "SELECT slot_start, program, tier, since, until, most_lost, summary FROM blocks WHERE id = ?",
+                  VALUES(INT(copy->result.block)));
+    if (!sql_next(db, row))
+        return database_failure(db);
+    struct block_key key = {copy->result.kind, column_number(row, 0), column_text(row, 1)};
+    scoped(block_builder) struct block_builder builder = {0};
+    store_set_time(copy->to, MAX(key.slot_start, copy->to->now));
+    TRY(copy_samples(copy, block, &builder));
+    if (!block->places.count) {
+        store_put_block(copy->to, &key, &builder, 0);
+        return database_failure(&copy->to->db);
+    }
+    struct block_parts parts = {
+        column_id(row, 2), {column_number(row, 3), column_number(row, 4)}, column_number(row, 5)};
+    TRY(error_wrap(copy_summary(copy, column_blob(row, 6)), "%s is damaged", db->path));
+    store_write_block(copy->to, &key, &builder, &parts, 0);
+    /* No block is marked as rolled, so a reader finds it from any tier above. It must not look in those below. */
+    for (enum tier tier = TIER_FINE; tier < parts.tier; tier++)
+        raise_horizon(&copy->to->db, tier, MAX(tier_kept_from(db, tier), key.slot_start + tier_slot(parts.tier)));
+    return database_failure(&copy->to->db);
+}
+
+static uint64_t copy_losses(struct copy *copy, struct window window)
+{
+    uint64_t lost = 0;
+    struct database *db = &copy->from->db;
+    scoped(rows) sqlite3_stmt *rows = sql_start(
+        db, "SELECT since, until, reason, count, kind FROM losses WHERE until > ? AND since < ? AND ? >> kind & 1",
+        VALUES(INT(window.since), INT(window.until), INT(copy->query->kinds)));
+    for (; sql_next(db, rows); lost += (uint64_t)column_number(rows, 3))
+        store_add_loss(copy->to, column_id(rows, 4), (struct window){column_number(rows, 0), column_number(rows, 1)},
+                       column_text(rows, 2), (uint64_t)column_number(rows, 3));
+    return lost;
+}
+
+/* They say when sampling went on. A host is named only if some of its samples were copied. */
+static void copy_runs(struct copy *copy, struct window window, uint64_t taken)
+{
+    struct database *db = &copy->from->db;
+    scoped(rows) sqlite3_stmt *rows =
+        sql_start(db,
+                  "SELECT host, boot_id, max(since, ?1), min(until, ?2), period, cpus FROM runs"
+                  " JOIN boots ON boots.id = boot WHERE until >= ?1 AND since < ?2 ORDER BY runs.id",
+                  VALUES(INT(window.since), INT(window.until)));
+    for (; sql_next(db, rows); taken = 0) {
+        bool is_known =
+            sql_run(&copy->to->db, "SELECT 1 FROM boots WHERE host = ?", VALUES(TEXT(column_text(rows, 0))));
+        struct run_start start = {is_known ? column_text(rows, 0) : "", is_known ? column_text(rows, 1) : "",
+                                  column_number(rows, 2), column_number(rows, 4), column_id(rows, 5)};
+        store_extend_run(copy->to, store_add_run(copy->to, &start), column_number(rows, 3), taken);
+    }
+}
+
+static bool wants_thread(void *context, uint32_t thread)
+{
+    const struct store_query *query = ((struct copy *)context)->query;
+    return !query->wants_thread || query->wants_thread(query->context, thread);
+}
+
+struct error *store_copy(struct store_reader *from, const struct store_query *query, struct store_writer *to,
+                         uint64_t *copied)
+{
+    scoped(copy) struct copy copy = {.from = from, .to = to, .query = query};
+    TRY(store_list_ambiguous_pages(from, &copy.ambiguous_pages));
+    struct store_query scan = {query->kinds, query->window, query->pid, wants_thread, copy_block, .context = &copy};
+    TRY(store_scan(from, &scan, &copy.result));
+    copy_runs(&copy, copy.result.window, copy.samples + copy_losses(&copy, copy.result.window));
+    *copied += copy.samples;
+    return database_failure(&from->db);
+}

@@ -1,0 +1,12 @@
+/*
+ * Copies the samples of a query into another database, with only the threads and names that they use. Each comes from
+ * the finest tier that is left and stays in it, so a reader finds what it would have found in the source.
+ */
+#pragma once
+
+#include "schema/read/store_reader.h"
+#include "schema/write/store_writer.h"
+
+/* Uses the query's kind, window, PID and wants_thread. Adds to `*copied`, and leaves the commit to the caller. */
+struct error *store_copy(struct store_reader *from, const struct store_query *query, struct store_writer *to,
+                         uint64_t *copied);

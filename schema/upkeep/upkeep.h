@@ -1,0 +1,20 @@
+/* Keeps a database within its age and its size. */
+#pragma once
+
+#include "schema/write/store_writer.h"
+
+struct retention {
+    int64_t age;
+    uint64_t size; /* with the WAL */
+};
+
+struct upkeep {
+    bool has_changed; /* so commit */
+    bool ids_went;    /* ids that no block has used of late may now be void */
+    bool is_behind;
+    bool is_cramped; /* some of the last hour had to go */
+};
+
+/* Rolls up and expires, until about a deadline on CLOCK_MONOTONIC. Call it just after a commit. */
+struct upkeep store_keep_up(struct store_writer *store, const struct retention *retention, int64_t now,
+                            int64_t deadline);

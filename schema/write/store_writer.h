@@ -1,0 +1,78 @@
+/*
+ * The one writer of a database. Changes gather in a transaction until store_commit. Calls that return an id give 0
+ * once something has failed, and the commit reports the first failure.
+ */
+#pragma once
+
+#include "common/error.h"
+#include "schema/format/block.h"
+#include "schema/format/file.h"
+#include "schema/model/model.h"
+
+struct store_writer;
+
+/* Creates the database if there is none. A newer or foreign one is refused untouched. */
+struct error *store_writer_open(const char *path, struct store_writer **out);
+/* Drops what is not committed, and leaves a single file that anyone with read permission can open. */
+void store_writer_close(struct store_writer *store);
+DEFINE_CLEANUP(store_writer, struct store_writer *, store_writer_close)
+
+/* SQLite would not notice that the file has been written over. */
+struct error *store_writer_check_header(struct store_writer *store);
+/* False once its file has been deleted, or another put in its place. */
+bool store_writer_has_name(const struct store_writer *store);
+/* Frees the indexes, which are read again as they are needed. Call it straight after a commit. */
+void store_forget_ids(struct store_writer *store);
+
+/* After a failure, every id given out since the last commit is void. */
+struct error *store_commit(struct store_writer *store);
+
+/* These find an equal row or add one. */
+uint32_t store_add_module(struct store_writer *store, const struct module *module);
+uint32_t store_add_file(struct store_writer *store, const char *path);
+uint32_t store_add_function(struct store_writer *store, const struct function *function);
+uint32_t store_add_process(struct store_writer *store, const struct process *process);
+uint32_t store_add_thread(struct store_writer *store, const struct thread *thread);
+
+/* 0 if the module has no location at that offset yet. */
+uint32_t store_find_location(struct store_writer *store, uint32_t module, uint64_t offset);
+/* Adds the offsets of the module's provisional locations. */
+void store_list_provisional(struct store_writer *store, uint32_t module, struct offsets *out);
+/* Adds a location, or gives new frames to the one at that module and offset. */
+uint32_t store_set_location(struct store_writer *store, const struct location *location);
+
+/* A location with one frame and no line. */
+uint32_t store_add_plain_location(struct store_writer *store, uint32_t module, uint64_t offset, const char *name);
+/* The one location of a function that stands for no particular code, such as `[jit]`. */
+uint32_t store_add_placeholder(struct store_writer *store, enum origin origin, const char *module, const char *name);
+
+/* For a process that was still alive when it was added. */
+void store_mark_brief(struct store_writer *store, uint32_t pid, int64_t started);
+
+struct block_key {
+    enum sample_kind kind;
+    int64_t slot_start;
+    const char *program;
+};
+
+/* Replaces the block with id `replaces`, unless that is 0. Returns the block's id. */
+int64_t store_put_block(struct store_writer *store, const struct block_key *key, struct block_builder *builder,
+                        int64_t replaces);
+
+struct run_start {
+    const char *host, *boot_id;
+    int64_t time, period;
+    uint32_t cpus;
+};
+
+uint32_t store_add_run(struct store_writer *store, const struct run_start *start);
+void store_extend_run(struct store_writer *store, uint32_t run, int64_t until, uint64_t more_taken);
+void store_add_loss(struct store_writer *store, enum sample_kind kind, struct window window, const char *reason,
+                    uint64_t count);
+/* Adds to the last row instead, if neither has more than one loss in each `spacing` of time. False if it did not. */
+bool store_extend_slight_loss(struct store_writer *store, struct window window, const char *reason, uint64_t count,
+                              int64_t spacing);
+void store_add_cpu_account(struct store_writer *store, const struct cpu_account *account);
+
+/* What is added from here on counts as used at that time. */
+void store_set_time(struct store_writer *store, int64_t now);

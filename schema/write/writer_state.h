@@ -1,0 +1,39 @@
+/* What the files of the store's writer share. */
+#pragma once
+
+#include "schema/write/name_sums.h"
+#include "schema/write/store_writer.h"
+
+/* Threads and location pages note when blocks last used them, to this precision, and expire by that. */
+#define USE_PERIOD (5 * MINUTE)
+
+struct store_writer {
+    int lock; /* open until SQLite is done: closing any descriptor of the file would drop SQLite's locks */
+    bool is_ours;
+    struct database db;
+    struct name_writer names;
+    struct place_index places;
+    struct name_sums sums, own_sums; /* of the block in the making, and of one of its owners */
+    struct summary_packer packer;
+    struct id_map remembered; /* rows that are asked for again and again, by a hash of table and content */
+    int64_t now;
+    struct id_map used_threads; /* in the period of `now` */
+    struct id_table used_pages; /* likewise */
+    int64_t names_swept;
+};
+
+struct database *store_transaction(struct store_writer *store);
+/* Between blocks: empties `places` if it is out of date, or mostly about modules that are not in use. */
+void store_trim_index(struct store_writer *store);
+
+/* What a block has beside its samples and its summary. */
+struct block_parts {
+    enum tier tier;
+
+    struct window sampled;
+    int64_t most_lost;
+};
+
+/* Its summary is what `sums` and `packer` hold. */
+int64_t store_write_block(struct store_writer *store, const struct block_key *key, struct block_builder *builder,
+                          const struct block_parts *coarse, int64_t replaces);
