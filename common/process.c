@@ -7,6 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/cleanup.h"
+#include "common/memory.h"
+
 bool process_is_gone(uint32_t pid)
 {
     return kill((pid_t)pid, 0) && errno == ESRCH;
@@ -20,6 +23,16 @@ int process_open_pidfd(pid_t pid)
 void process_kill(int pidfd)
 {
     syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
+}
+
+char *process_name(uint32_t pid)
+{
+    scoped(memory) char *path = xasprintf("/proc/%u/comm", pid);
+    scoped(file) FILE *file = fopen(path, "re");
+    char name[64] = "";
+    size_t length = file ? fread(name, 1, sizeof(name) - 1, file) : 0;
+    name[length - (length > 0)] = 0;
+    return xstrdup(name);
 }
 
 /* `START-END RIGHTS OFFSET DEVICE INODE PATH` */

@@ -7,6 +7,8 @@
 #include <sys/types.h>
 
 bool process_is_gone(uint32_t pid);
+/* "" if it has gone. The caller frees it. */
+char *process_name(uint32_t pid);
 
 /* glibc has these system calls only from 2.36. On failure the descriptor is -1, with errno set. */
 int process_open_pidfd(pid_t pid);

@@ -1,3 +1,4 @@
+add_subdirectory(model)
 add_subdirectory(format)
 add_subdirectory(migrate)
 add_subdirectory(read)

@@ -4,20 +4,25 @@
 #include "schema/model/model.h"
 
 #define SAMPLES_UNIT "samples"
-#define BYTES_UNIT "bytes"
 #define WAIT_UNIT "microseconds"
 
 struct kind {
     const char *name;
-    unsigned stored;         /* a KIND_BIT for each kind of sample that it reads */
-    const char *unit;        /* of `self` and `total` in JSON and CSV */
-    const char *weighs;      /* for people */
-    const char *weight_unit; /* as pprof, OTLP and speedscope spell it */
-    const char *recorded_as; /* by fprofd */
+    struct kind_names stored; /* the kinds of sample that it reads */
+    const char *unit;         /* of `self` and `total` in JSON and CSV */
+    const char *weighs;       /* for people */
+    const char *weight_unit;  /* as pprof, OTLP and speedscope spell it */
+    const char *recorded_as;  /* by fprofd */
+    unsigned cursor_seed;     /* goes into the name of push's cursor, so it must never change */
 };
 
 /* The first is the default; a row without a name ends the table. */
 extern const struct kind kinds[];
+
+static inline bool kind_reads(const struct kind *kind, const char *name)
+{
+    return kind->stored.at[0] && kind_names_include(kind->stored, name);
+}
 
 /* If not, it counts bytes or time, or whatever a foreign file brought. */
 static inline bool kind_counts_samples(const struct kind *kind)
@@ -32,23 +37,23 @@ static inline bool kind_counts_bytes(const struct kind *kind)
 
 static inline bool kind_is_timed(const struct kind *kind)
 {
-    return kind->stored & (KIND_BIT(KIND_CPU) | KIND_BIT(KIND_OFFCPU));
+    return kind_reads(kind, KIND_CPU) || kind_reads(kind, KIND_OFFCPU);
 }
 
 static inline bool kind_is_heap(const struct kind *kind)
 {
-    return kind->stored & KIND_BIT(KIND_ALLOC);
+    return kind_reads(kind, KIND_ALLOC);
 }
 
 /* It takes frees away from allocations. */
 static inline bool kind_is_snapshot(const struct kind *kind)
 {
-    return kind->stored & KIND_BIT(KIND_FREE);
+    return kind_reads(kind, KIND_FREE);
 }
 
 static inline bool kind_has_waits(const struct kind *kind)
 {
-    return kind->stored & KIND_BIT(KIND_OFFCPU);
+    return kind_reads(kind, KIND_OFFCPU);
 }
 
 /* The `self` or `total` of timed samples. */

@@ -55,8 +55,9 @@ static struct owner *copy_owner(struct profile *profile, struct owner owner)
 {
     struct thread *thread = &owner.thread;
     share_texts(profile,
-                (const char **[]){&thread->name, &thread->program, &thread->user, &thread->cgroup, &thread->unit,
-                                  &thread->container, &owner.process.host, &owner.process.boot_id, NULL});
+                (const char **[]){&thread->name, &thread->program, &owner.process.host, &owner.process.boot_id, NULL});
+    thread->labels = label_set_keep(thread->labels, &profile->strings);
+    owner.sample_labels = label_set_keep(owner.sample_labels, &profile->strings);
     return xmemdup(&owner, sizeof(owner));
 }
 

@@ -82,8 +82,12 @@ struct coverage {
     double most_lost;     /* about the most weight that one branch has lost to that */
     int64_t longest_slot; /* of coarse data, or 0 */
     bool is_coarser_than_asked;
-    unsigned stored_kinds; /* in the databases, if nothing was selected */
-    uint64_t lost;         /* in the window, whoever they belonged to */
+    /* If nothing was selected: whether the databases have any samples of the kind, and if not, a kind that they have.
+     */
+    bool has_kind;
+    const char *other_kind;
+    uint64_t damaged; /* rows of databases */
+    uint64_t lost;    /* in the window, whoever they belonged to */
 };
 
 static inline bool coverage_has_window(const struct coverage *coverage)

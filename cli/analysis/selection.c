@@ -1,11 +1,7 @@
 #include "cli/analysis/selection.h"
 
 #include "common/hash.h"
-#include "common/text.h"
-
-enum {
-    KERNEL_NAME_MAX = 15 /* the kernel cuts a task's name here */
-};
+#include "schema/model/label_keys.h"
 
 uint64_t owner_lifetime(const struct owner *owner)
 {
@@ -32,66 +28,35 @@ static bool matches_tid(const struct owner *owner, const struct condition *condi
     return owner->thread.tid == condition->number;
 }
 
-static bool is_task_name(const char *stored, const char *wanted)
-{
-    return strlen(stored) == KERNEL_NAME_MAX ? text_starts_with(wanted, stored) : !strcmp(stored, wanted);
-}
-
 static bool matches_comm(const struct owner *owner, const struct condition *condition)
 {
-    return is_task_name(owner->thread.program, condition->text) || is_task_name(owner->thread.name, condition->text);
+    struct label_key key = label_key_named("program");
+    return label_matches(&key, owner->thread.program, condition->text) ||
+           label_matches(&key, owner->thread.name, condition->text);
 }
 
-static bool matches_unit(const struct owner *owner, const struct condition *condition)
+/* The selector has its key's name. */
+static bool matches_label(const struct owner *owner, const struct condition *condition)
 {
-    if (!text_starts_with(owner->thread.unit, condition->text))
-        return false;
-    const char *rest = owner->thread.unit + strlen(condition->text);
-    return !*rest || !strcmp(rest, ".service");
-}
-
-static bool matches_container(const struct owner *owner, const struct condition *condition)
-{
-    return text_starts_with(owner->thread.container, condition->text);
-}
-
-static const char *within_hierarchy(const char *cgroup)
-{
-    static const char *const mounts[] = {"/sys/fs/cgroup/unified", "/sys/fs/cgroup"};
-    for (size_t i = 0; i < COUNT_OF(mounts); i++)
-        if (text_starts_with(cgroup, mounts[i]) && strchr("/", cgroup[strlen(mounts[i])]))
-            cgroup += strlen(mounts[i]);
-    return cgroup + strspn(cgroup, "/");
-}
-
-static bool matches_cgroup(const struct owner *owner, const struct condition *condition)
-{
-    const char *cgroup = within_hierarchy(owner->thread.cgroup), *top = within_hierarchy(condition->text);
-    size_t length = strlen(top);
-    while (length && top[length - 1] == '/')
-        length--;
-    return !length || (!strncmp(cgroup, top, length) && (!cgroup[length] || cgroup[length] == '/'));
+    struct label_key key = label_key_named(condition->selector->name);
+    return label_matches(&key, owner_label(owner, key.name), condition->text);
 }
 
 static bool matches_user(const struct owner *owner, const struct condition *condition)
 {
-    return owner->thread.uid == condition->number || !strcmp(owner->thread.user, condition->text);
-}
-
-static bool matches_host(const struct owner *owner, const struct condition *condition)
-{
-    return !strcmp(owner->process.host, condition->text);
+    const char *uid = owner_label(owner, "uid");
+    return (*uid && strtol(uid, NULL, 10) == condition->number) || matches_label(owner, condition);
 }
 
 const struct selector selectors[] = {
     {"pid", true, matches_pid, KNOWS_PROCESSES},
     {"tid", true, matches_tid, KNOWS_THREADS},
     {"comm", false, matches_comm, KNOWS_PROGRAMS},
-    {"unit", false, matches_unit, KNOWS_UNITS},
-    {"container", false, matches_container, KNOWS_CONTAINERS},
-    {"cgroup", false, matches_cgroup, KNOWS_CGROUPS},
+    {"unit", false, matches_label, KNOWS_UNITS},
+    {"container", false, matches_label, KNOWS_CONTAINERS},
+    {"cgroup", false, matches_label, KNOWS_CGROUPS},
     {"user", false, matches_user, KNOWS_USERS},
-    {"host", false, matches_host, KNOWS_HOSTS},
+    {"host", false, matches_label, KNOWS_HOSTS},
     {0},
 };
 

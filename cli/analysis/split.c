@@ -1,6 +1,7 @@
 #include "cli/analysis/split.h"
 
 #include "common/hash.h"
+#include "schema/model/label_keys.h"
 
 static struct profile_frame named(const char *name)
 {
@@ -45,19 +46,19 @@ static struct profile_frame by_program(const struct owner *owner, struct buffer 
 static struct profile_frame by_unit(const struct owner *owner, struct buffer *scratch)
 {
     (void)scratch;
-    return named(owner->thread.unit);
+    return named(owner_label(owner, "unit"));
 }
 
 static struct profile_frame by_container(const struct owner *owner, struct buffer *scratch)
 {
     (void)scratch;
-    return named(owner->thread.container);
+    return named(owner_label(owner, "container"));
 }
 
 static struct profile_frame by_user(const struct owner *owner, struct buffer *scratch)
 {
-    buffer_decimal(scratch, owner->thread.uid, 1);
-    return named(*owner->thread.user ? owner->thread.user : buffer_text(scratch));
+    (void)scratch;
+    return named(owner_label(owner, *owner_label(owner, "user") ? "user" : "uid"));
 }
 
 static struct profile_frame by_host(const struct owner *owner, struct buffer *scratch)

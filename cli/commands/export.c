@@ -107,7 +107,7 @@ static struct error *write_database(struct pipeline *pipeline, const char *path)
     if (kind_is_heap(query->selection.kind) && pipeline->request->since)
         return error_new("a heap's copy starts where the recording does, as its frees refer back; leave out --since");
     if (!copies) {
-        if (kind_counts_bytes(query->selection.kind) || __builtin_popcount(query->selection.kind->stored) > 1)
+        if (kind_counts_bytes(query->selection.kind) || query->selection.kind->stored.at[1])
             return error_new(
                 "a database of --kind %s can be copied, but not filtered; give the filter to the view that reads it",
                 query->selection.kind->name);

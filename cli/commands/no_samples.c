@@ -17,13 +17,11 @@ static struct error *append_stored_window(const struct pipeline *pipeline, struc
     return NULL;
 }
 
-static struct error *explain_missing_kind(const struct request *request, unsigned stored)
+static struct error *explain_missing_kind(const struct request *request, const char *other)
 {
-    const struct kind *asked = request->query.selection.kind, *other = kinds;
-    while (other[1].name && !(other->stored & stored))
-        other++;
+    const struct kind *asked = request->query.selection.kind;
     return error_new("%s has no samples of --kind %s, but has %s; add --kind %s, or use `fprofctl record --kind %s`%s",
-                     request->inputs.at[0], asked->name, other->name, other->name, asked->recorded_as,
+                     request->inputs.at[0], asked->name, other, other, asked->recorded_as,
                      kind_is_heap(asked) ? "" : ", or set `kind` in fprofd.conf");
 }
 
@@ -34,9 +32,9 @@ struct error *explain_no_samples(const struct pipeline *pipeline)
     const struct selection *selection = &request->query.selection;
     bool has_window = coverage_has_window(coverage);
     scoped(vector) struct buffer text = {0};
-    if (coverage->stored_kinds && !(coverage->stored_kinds & selection->kind->stored))
-        return explain_missing_kind(request, coverage->stored_kinds);
-    if (coverage->stored_kinds && kind_is_snapshot(selection->kind) && !selection->conditions.count)
+    if (!coverage->has_kind && coverage->other_kind)
+        return explain_missing_kind(request, coverage->other_kind);
+    if (coverage->has_kind && kind_is_snapshot(selection->kind) && !selection->conditions.count)
         return error_new("no sampled allocation was live then; see --kind alloc, or give another --until");
     if (selection->conditions.count && (has_window || !(pipeline->all_know & KNOWS_TIMES))) {
         vector_each (condition, &selection->conditions)

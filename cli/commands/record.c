@@ -2,7 +2,9 @@
 #include "cli/commands/pipeline.h"
 #include "cli/commands/recorder.h"
 #include "cli/commands/staged_file.h"
+#include "common/process.h"
 #include "schema/read/store_reader.h"
+#include "schema/write/store_writer.h"
 
 static struct error *check_record(const struct request *request)
 {
@@ -29,7 +31,7 @@ static struct error *show_recording(struct request *request, struct staged_file 
     if (error && error->code == ENODATA && !pipeline.profile.coverage.lost) {
         if (request->query.selection.kind == kinds)
             log_line("no samples, as too little CPU time was used; raise -F, or use --repeat or a longer --for");
-        else if (!request->record.takes_heap || pipeline.profile.coverage.stored_kinds & KIND_BIT(KIND_ALLOC))
+        else if (!kind_is_heap(request->query.selection.kind) || pipeline.profile.coverage.has_kind)
             log_line("no samples of --kind %s", request->query.selection.kind->name);
         return NULL;
     }
@@ -40,10 +42,22 @@ static struct error *mention_empty_heap(const char *path)
 {
     scoped(store_reader) struct store_reader *store = NULL;
     TRY(store_reader_open(path, &store));
-    if (!(store_kinds(store) & KIND_BIT(KIND_ALLOC)))
-        log_line("no allocation was seen; if there were few, add --exact, and if the program has an allocator of its "
-                 "own, use --kind faults");
+    scoped(vector) struct sample_kinds stored = {0};
+    TRY(store_kinds(store, &stored));
+    vector_each (kind, &stored)
+        if (!strcmp(kind->name, KIND_ALLOC))
+            return NULL;
+    log_line("no allocation was seen; if there were few, add --exact, and if the program has an allocator of its "
+             "own, use --kind faults");
     return NULL;
+}
+
+static struct error *store_command(const char *path, const struct recorded_command *command)
+{
+    scoped(store_writer) struct store_writer *store = NULL;
+    TRY(store_writer_open(path, &store));
+    store_add_recording(store, command);
+    return store_commit(store);
 }
 
 static struct error *run_record(struct request *request, int *status)
@@ -51,12 +65,18 @@ static struct error *run_record(struct request *request, int *status)
     scoped(staged_file) struct staged_file database = {0};
     TRY(staged_file_open(&database, request->output));
     struct recording recording;
+    int64_t began = clock_now(CLOCK_REALTIME);
+    scoped(memory) char *program =
+        *request->arguments ? xstrdup(basename(*request->arguments)) : process_name((uint32_t)request->record.pid);
     TRY(recorder_run(&request->record, request->arguments, database.path, &recording));
     *status = recording.status;
     if (!recording.is_whole)
         return NULL;
     if (request->record.takes_heap)
         TRY(mention_empty_heap(database.path));
+    if (request->output)
+        TRY(store_command(database.path,
+                          &(struct recorded_command){{began, clock_now(CLOCK_REALTIME)}, program, recording.runs}));
     return request->output ? staged_file_commit(&database) : show_recording(request, &database);
 }
 

@@ -210,6 +210,7 @@ static struct recording run_command(struct recorder *recorder, char **command, u
         if (status)
             recording.status = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
         recording.is_whole = true;
+        recording.runs++;
     }
     return recording;
 }

@@ -6,6 +6,7 @@
 struct recording {
     int status;    /* to exit with */
     bool is_whole; /* if not, and there is no error, the cause has been printed */
+    uint32_t runs; /* of the command */
 };
 
 /* With an empty command, records options->pid. Signals that would end fprofctl end the recording instead. */

@@ -17,13 +17,14 @@ struct status {
     uint64_t taken, lost;
     struct losses losses;
     struct cpu_check cpu;
-    struct string_pool reasons;
+    struct recorded_command recorded; /* with no program, unless this is one recording */
+    struct string_pool texts;
 };
 
 static void status_cleanup(struct status *status)
 {
     vector_free(&status->losses);
-    string_pool_free(&status->reasons);
+    string_pool_free(&status->texts);
 }
 
 static struct error *status_read(struct status *status)
@@ -36,6 +37,11 @@ static struct error *status_read(struct status *status)
     TRY(store_runs(store, ALL_TIME, &runs));
     TRY(store_losses(store, ALL_KINDS, ALL_TIME, &status->losses));
     TRY(cpu_check_read(store, ALL_TIME, &status->cpu));
+    scoped(vector) struct recorded_commands recordings = {0};
+    TRY(store_recordings(store, ALL_TIME, &recordings));
+    if (recordings.count == 1)
+        status->recorded = (struct recorded_command){
+            recordings.at->window, string_pool_keep(&status->texts, recordings.at->program), recordings.at->runs};
     vector_each (run, &runs) {
         status->taken += run->taken;
         if (run->id > status->last_run.id)
@@ -43,7 +49,7 @@ static struct error *status_read(struct status *status)
     }
     vector_each (loss, &status->losses) {
         status->lost += loss->count;
-        loss->reason = string_pool_keep(&status->reasons, loss->reason);
+        loss->reason = string_pool_keep(&status->texts, loss->reason);
     }
     return NULL;
 }
@@ -125,6 +131,19 @@ static void describe_contents(struct buffer *out, const struct status *status)
     if (usage->samples)
         buffer_printf(out, " (%.1f bytes each)", (double)usage->block_bytes / (double)usage->samples);
     buffer_put(out, "\n");
+}
+
+static void describe_recording(struct report *report, const struct recorded_command *recorded)
+{
+    if (!recorded->program)
+        return;
+    report_add_text(report, "recorded", recorded->program);
+    report_add_number(report, "recorded_runs", CELL_COUNT, recorded->runs);
+    buffer_put(&report->heading, "Recorded: ");
+    text_append_plain(&report->heading, recorded->program);
+    if (recorded->runs)
+        append_count(&report->heading, ", ", recorded->runs, recorded->runs == 1 ? " run" : " runs");
+    buffer_put(&report->heading, "\n");
 }
 
 static void describe_cpu_time(struct report *report, const struct cpu_check *cpu, bool is_live)
@@ -232,6 +251,7 @@ static struct error *run_status(struct request *request, int *exit_status __attr
     describe_contents(&report.heading, &status);
     add_facts(&report, &status);
     describe_cpu_time(&report, &status.cpu, status.sync == SYNC_DONE);
+    describe_recording(&report, &status.recorded);
     describe_tiers(&report, &status.usage);
     if (status.losses.count)
         buffer_put(&report.heading, "\n");

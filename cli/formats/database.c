@@ -38,7 +38,7 @@ static struct error *read_extent(struct store_reader *store, struct window *out)
     return NULL;
 }
 
-static struct error *read_coverage(struct store_reader *store, unsigned kinds_read, struct window window,
+static struct error *read_coverage(struct store_reader *store, struct kind_names kinds_read, struct window window,
                                    struct profile *profile)
 {
     scoped(vector) struct runs runs = {0};
@@ -52,6 +52,19 @@ static struct error *read_coverage(struct store_reader *store, unsigned kinds_re
     TRY(store_losses(store, kinds_read, window, &losses));
     vector_each (loss, &losses)
         profile->coverage.lost += loss->count;
+    return NULL;
+}
+
+static struct error *survey_kinds(struct store_reader *store, const struct kind *asked, struct profile *profile)
+{
+    struct coverage *coverage = &profile->coverage;
+    scoped(vector) struct sample_kinds stored = {0};
+    TRY(store_kinds(store, &stored));
+    vector_each (kind, &stored) {
+        coverage->has_kind |= kind_reads(asked, kind->name);
+        if (!coverage->other_kind && !kind->is_negative)
+            coverage->other_kind = string_pool_keep(&profile->strings, kind->name);
+    }
     return NULL;
 }
 
@@ -97,8 +110,10 @@ struct error *database_input_read(const struct input *input, const struct query 
         return error_new("%s no longer has the start of the recording in full, which --kind live needs; record less",
                          path);
     if (!profile->coverage.selected)
-        profile->coverage.stored_kinds |= store_kinds(database.store);
-    return read_coverage(database.store, query->selection.kind->stored, result.window, profile);
+        TRY(survey_kinds(database.store, query->selection.kind, profile));
+    TRY(read_coverage(database.store, query->selection.kind->stored, result.window, profile));
+    profile->coverage.damaged += store_damage_count(database.store);
+    return NULL;
 }
 
 struct error *database_input_extent(const char *path, struct window *out)

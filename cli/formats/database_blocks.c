@@ -173,7 +173,7 @@ static struct error *keep_samples(struct reading *reading, const struct block *b
 static struct tally count_in(struct reading *reading, struct tally tally)
 {
     tally = query_weigh(reading->query, tally);
-    if (reading->result->kind == KIND_FREE)
+    if (reading->result->kind->is_negative)
         tally = (struct tally){-tally.count, (int64_t)(0 - (uint64_t)tally.weight)};
     reading->profile->coverage.selected += tally.count;
     return tally;

@@ -19,7 +19,8 @@ static struct error *copy_input(const char *path, const struct selection *select
     TRY(database_select(&database, path, selection));
     struct store_query query = thread_choice_query(&database.choice);
     /* Allocations come with their frees, so that the copy serves both kinds. */
-    query.kinds |= kind_is_heap(selection->kind) ? KIND_BIT(KIND_FREE) : 0;
+    if (kind_is_heap(selection->kind))
+        query.kinds = (struct kind_names){{KIND_ALLOC, KIND_FREE}};
     TRY(store_copy(database.store, &query, to, copied));
     return take(&database.choice.error);
 }
@@ -41,11 +42,10 @@ struct error *database_write_copy(const struct inputs *inputs, const struct sele
 static struct profile_frame by_owner(const struct owner *owner, struct buffer *scratch __attribute__((unused)))
 {
     const struct thread *thread = &owner->thread;
-    const uint32_t numbers[] = {owner->process.exec, thread->tid, thread->uid};
-    const char *const texts[] = {thread->name, thread->user, thread->cgroup, thread->unit, thread->container};
-    uint64_t identity = hash_bytes(numbers, sizeof(numbers), owner_lifetime(owner));
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        identity = hash_string(texts[i], identity);
+    uint64_t identity =
+        hash_string(thread->name, hash_step(owner_lifetime(owner), pair_key(owner->process.exec, thread->tid)));
+    identity = hash_bytes(owner->sample_labels.bytes, owner->sample_labels.size,
+                          hash_bytes(thread->labels.bytes, thread->labels.size, identity));
     return (struct profile_frame){.name = thread->program, .identity = identity, .owner = (struct owner *)owner};
 }
 
@@ -139,7 +139,9 @@ static void add_sample(struct storing *storing, const struct timed_sample *sampl
     uint32_t stack = id_map_get(&storing->stacks, sample->node);
     if (!stack)
         id_map_set(&storing->stacks, sample->node, stack = 1 + add_stack(storing, sample->node, group));
-    vector_push(&storing->builder.samples, {sample->time, sample->weight, *thread, stack - 1, 1});
+    vector_push(&storing->builder.samples,
+                {sample->time, sample->weight,
+                 labelled_owners_add(&storing->builder.labels, *thread, owner.sample_labels), stack - 1, 1});
 }
 
 /* By slot and program. */
@@ -178,8 +180,7 @@ struct error *database_write_profile(const struct profile *profile, const struct
 {
     scoped(vector) struct keyed_list order = {0};
     TRY(order_samples(profile, &order));
-    scoped(storing) struct storing storing = {.profile = profile,
-                                              .key.kind = (enum sample_kind)__builtin_ctz(kind->stored)};
+    scoped(storing) struct storing storing = {.profile = profile, .key.kind = sample_kind_named(kind->stored.at[0])};
     TRY(store_writer_open(path, &storing.store));
     vector_each (item, &order)
         add_sample(&storing, &profile->samples.at[item->value]);

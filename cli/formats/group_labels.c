@@ -17,7 +17,7 @@ static void add_level(struct group_labels *labels, const struct split *split, co
 {
     if (!strcmp(frame->name, NO_GROUP))
         return;
-    for (enum label label = 0; label < LABEL_COUNT; label++)
+    for (enum label_place label = 0; label < LABEL_COUNT; label++)
         if (!strcmp(split->name, label_names[label].plain))
             labels->at[label].text = frame->name;
     if (!split->has_pid)

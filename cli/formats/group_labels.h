@@ -3,7 +3,7 @@
 
 #include "cli/analysis/query.h"
 
-enum label {
+enum label_place {
     LABEL_HOST,
     LABEL_UNIT,
     LABEL_CONTAINER,

@@ -119,9 +119,9 @@ struct link importer_link(struct importer *importer, const struct foreign_frame 
 
 struct owner importer_nobody(const struct importer *importer)
 {
-    return (struct owner){
-        {.name = "", .program = "", .uid = UINT32_MAX, .user = "(none)", .cgroup = "", .unit = "", .container = ""},
-        {.host = importer->query->hides_paths ? "" : importer->input->path, .boot_id = ""}};
+    return (struct owner){{.name = "", .program = ""},
+                          {.host = importer->query->hides_paths ? "" : importer->input->path, .boot_id = ""},
+                          {0}};
 }
 
 struct party *importer_known_party(struct importer *importer, uint64_t key, bool *is_new)

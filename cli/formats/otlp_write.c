@@ -67,7 +67,7 @@ static void put_resource(struct otlp *otlp, uint32_t group)
     size_t resource = protobuf_begin(otlp->out, RESOURCE_PROFILES_RESOURCE);
     scoped(memory) char *service = group_service_name(&labels);
     put_attribute(otlp->out, "service.name", service, 0);
-    for (enum label label = 0; label < LABEL_COUNT; label++)
+    for (enum label_place label = 0; label < LABEL_COUNT; label++)
         put_attribute(otlp->out, label_names[label].otlp, labels.at[label].text, labels.at[label].number);
     protobuf_end(otlp->out, resource);
 }

@@ -28,7 +28,7 @@ struct labels {
 struct reading {
     struct pprof_index index;
     struct columns columns;
-    VECTOR(uint8_t) label_keys; /* by string: 0 until known, then 1 + its enum label, or 1 + LABEL_COUNT */
+    VECTOR(uint8_t) label_keys; /* by string: 0 until known, then 1 + its enum label_place, or 1 + LABEL_COUNT */
     struct importer importer;
     struct pprof_frames frames;
     struct buffer list;
@@ -113,13 +113,13 @@ static struct error *start_reading(struct reading *reading, const struct input *
 }
 
 /* LABEL_COUNT for one that says nothing of the owner. */
-static enum label label_of(struct reading *reading, uint64_t key)
+static enum label_place label_of(struct reading *reading, uint64_t key)
 {
     if (key >= reading->label_keys.count)
         return LABEL_COUNT;
     if (!reading->label_keys.at[key]) {
         const char *name = pprof_text(&reading->index, key);
-        enum label label = 0;
+        enum label_place label = 0;
         while (label < LABEL_COUNT && strcmp(name, label_names[label].plain) != 0 &&
                strcmp(name, label_names[label].otlp) != 0)
             label++;
@@ -128,11 +128,11 @@ static enum label label_of(struct reading *reading, uint64_t key)
     return reading->label_keys.at[key] - 1;
 }
 
-static enum label read_label(struct reading *reading, struct reader message, struct labels *labels)
+static enum label_place read_label(struct reading *reading, struct reader message, struct labels *labels)
 {
     uint64_t fields[PPROF_LABEL_NUMBER + 1];
     reading->index.is_damaged |= !protobuf_read_numbers(message, fields, COUNT_OF(fields));
-    enum label label = label_of(reading, fields[PPROF_LABEL_KEY]);
+    enum label_place label = label_of(reading, fields[PPROF_LABEL_KEY]);
     if (label < LABEL_COUNT) {
         labels->texts[label] = fields[PPROF_LABEL_TEXT];
         labels->numbers[label] = fields[PPROF_LABEL_NUMBER];
@@ -182,7 +182,7 @@ static struct error *survey_pprof(struct input *input, const char *event)
 }
 
 /* Some writers give a number as text. */
-static uint32_t label_number(struct reading *reading, const struct labels *labels, enum label label)
+static uint32_t label_number(struct reading *reading, const struct labels *labels, enum label_place label)
 {
     return (uint32_t)(labels->texts[label] ? strtoul(pprof_text(&reading->index, labels->texts[label]), NULL, 10)
                                            : labels->numbers[label]);
@@ -192,13 +192,18 @@ static struct owner owner_of(struct reading *reading, const struct labels *label
 {
     struct owner owner = importer_nobody(&reading->importer);
     const char **texts[LABEL_COUNT] = {
-        [LABEL_HOST] = &owner.process.host, [LABEL_UNIT] = &owner.thread.unit,
-        [LABEL_USER] = &owner.thread.user,  [LABEL_CONTAINER] = &owner.thread.container,
-        [LABEL_COMM] = &owner.thread.name,  [LABEL_PROGRAM] = &owner.thread.program,
-    };
-    for (enum label label = 0; label < LABEL_COUNT; label++)
+        [LABEL_HOST] = &owner.process.host, [LABEL_COMM] = &owner.thread.name, [LABEL_PROGRAM] = &owner.thread.program};
+    struct label of_thread[LABEL_COUNT];
+    size_t count = 0;
+    for (enum label_place label = 0; label < LABEL_COUNT; label++) {
+        const char *text = pprof_text(&reading->index, labels->texts[label]);
         if (texts[label] && labels->texts[label])
-            *texts[label] = pprof_text(&reading->index, labels->texts[label]);
+            *texts[label] = text;
+        else if (labels->texts[label] && label != LABEL_PID && label != LABEL_TID)
+            of_thread[count++] = (struct label){label_names[label].plain, text};
+    }
+    owner.thread.labels =
+        label_set_keep(label_set_make(of_thread, count, &reading->importer.text), &reading->importer.texts);
     owner.process.pid = label_number(reading, labels, LABEL_PID);
     owner.thread.tid = label_number(reading, labels, LABEL_TID);
     if (!*owner.thread.name)

@@ -8,7 +8,7 @@
 
 static void put_labels(struct code_tables *tables, struct group_labels labels, struct buffer *out)
 {
-    for (enum label label = 0; label < LABEL_COUNT; label++) {
+    for (enum label_place label = 0; label < LABEL_COUNT; label++) {
         const char *text = labels.at[label].text;
         if (!(text && *text) && !labels.at[label].number)
             continue;

@@ -45,7 +45,7 @@ static struct error *choose_cursor(struct push *push)
     if (!(state && *state) && !(home && *home))
         return error_new("there is no home to keep the cursor in; give --cursor FILE");
     scoped(memory) char *database = realpath(*request->inputs.at, NULL);
-    uint64_t hash = hash_string(database ? database : "", request->query.selection.kind->stored);
+    uint64_t hash = hash_string(database ? database : "", request->query.selection.kind->cursor_seed);
     hash = hash_string(http_url(push->http), hash_string(request->push.tenant ? request->push.tenant : "", hash));
     vector_each (condition, &request->query.selection.conditions)
         hash = hash_string(condition->text, hash_string(condition->selector->name, hash));

@@ -30,7 +30,7 @@ static void put_series(struct payload own, uint32_t group, struct message *out)
     struct group_labels labels = group_labels(own.profile, own.query, group);
     size_t series = protobuf_begin(&out->body, REQUEST_SERIES), set = protobuf_begin(&out->body, SERIES_LABELS);
     series_put_label(&out->body, "__name__", "fprof", 0);
-    for (enum label label = 0; label < LABEL_COUNT; label++)
+    for (enum label_place label = 0; label < LABEL_COUNT; label++)
         series_put_label(&out->body, label_names[label].plain, labels.at[label].text, labels.at[label].number);
     protobuf_end(&out->body, set);
     struct query unlabelled = *own.query;

@@ -78,5 +78,5 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
         number_append(out, CELL_COUNT, (int64_t)coverage->lost);
         buffer_put(out, " lost among all processes");
     }
-    buffer_put(out, "\n");
+    buffer_put(out, coverage->damaged ? ", from a damaged database\n" : "\n");
 }

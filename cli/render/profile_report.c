@@ -35,7 +35,7 @@ void report_tree(struct report *report, const struct profile_view *view)
     ADD_COLUMNS(report, {"TOTAL", NULL, CELL_PERCENT, SORT_TOTAL, read_share},
                 {"", NULL, CELL_BAR, SORT_TOTAL, read_share});
     /* A share of the CPU's time speaks for itself; one of memory or of waiting does not. */
-    if (view->query->selection.kind->stored != KIND_BIT(KIND_CPU))
+    if (!kind_reads(view->query->selection.kind, KIND_CPU) || kind_has_waits(view->query->selection.kind))
         ADD_COLUMNS(report, amount_column(report, SORT_TOTAL), allocations_column(report, SORT_TOTAL));
     ADD_COLUMNS(report, {"SELF", NULL, CELL_PERCENT, SORT_SELF, read_share});
     finish_code_report(report, view);

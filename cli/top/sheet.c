@@ -168,8 +168,7 @@ void sheet_make(struct sheet *sheet, const struct request *origin, const struct 
     error = error ? error : question->level == LEVEL_CALLS ? show_calls(&making) : show_rows(&making);
     const struct coverage *coverage = &making.sides.later.profile.coverage;
     /* The advice on --since is not for here. */
-    if (error && error->code == ENODATA &&
-        (!coverage->stored_kinds || coverage->stored_kinds & origin->query.selection.kind->stored)) {
+    if (error && error->code == ENODATA && (coverage->has_kind || !coverage->other_kind)) {
         error_free(error);
         error =
             error_new("no samples %sin this window", making.request.query.selection.conditions.count ? "match " : "");

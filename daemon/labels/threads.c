@@ -88,9 +88,15 @@ struct known_thread threads_find(struct threads_of_epoch *known, struct store_wr
     uint32_t process =
         store_add_process(store, &(struct process){boot->host, boot->id, task->pid, (int64_t)task->started, task->exec,
                                                    lifetimes_add(&boot->lifetimes, task)});
-    thread.id = store_add_thread(store, &(struct thread){process, task->tid, task->name, thread.program, task->uid,
-                                                         user_name(boot, task->uid), labels.path, labels.unit,
-                                                         labels.container});
+    scoped(memory) char *uid = xasprintf("%u", task->uid);
+    struct label all[] = {{"uid", uid},
+                          {"user", user_name(boot, task->uid)},
+                          {"cgroup", labels.path},
+                          {"unit", labels.unit},
+                          {"container", labels.container}};
+    scoped(vector) struct buffer set = {0};
+    thread.id = store_add_thread(store, &(struct thread){process, task->tid, task->name, thread.program,
+                                                         label_set_make(all, COUNT_OF(all), &set)});
     vector_push(&known->threads, thread);
     return thread;
 }

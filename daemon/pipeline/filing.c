@@ -2,10 +2,6 @@
 
 #include <sys/param.h>
 
-_Static_assert(TAKES_CPU == (int)KIND_CPU && TAKES_OFFCPU == (int)KIND_OFFCPU && TAKES_FAULTS == (int)KIND_FAULTS &&
-                   TAKES_ALLOC == (int)KIND_ALLOC && TAKES_FREE == (int)KIND_FREE,
-               "the kernel's numbers are stored");
-
 static struct known_stack *find_stack(struct filing *filing, struct stacks *stacks, const struct sample_record *record,
                                       const uint32_t **locations)
 {
@@ -21,10 +17,10 @@ bool filing_has_stack(struct filing *filing, struct stacks *stacks, const struct
     return find_stack(filing, stacks, record, &(const uint32_t *){NULL});
 }
 
-static void file(struct filing *filing, enum sample_kind kind, const char *program, struct sample sample,
+static void file(struct filing *filing, enum takes kind, const char *program, struct sample sample,
                  struct known_stack *stack, const uint32_t *locations)
 {
-    open_blocks_add(&filing->blocks, kind, program, sample, stack, locations);
+    open_blocks_add(&filing->blocks, &sample_kinds[kind], program, sample, stack, locations);
     filing->uncommitted[kind] += sample.count;
 }
 
@@ -35,7 +31,7 @@ void filing_free(struct filing *filing, const struct sample_record *record, int6
         return;
     struct kept_stack *kept = kept_stacks_find(&filing->of_blocks, block.stack_id);
     filing->taken += block.count;
-    file(filing, KIND_FREE, block.program, (struct sample){time, (int64_t)block.weight, block.thread, 0, block.count},
+    file(filing, TAKES_FREE, block.program, (struct sample){time, (int64_t)block.weight, block.thread, 0, block.count},
          &kept->stack, kept->locations);
 }
 
@@ -50,7 +46,7 @@ void filing_add(struct filing *filing, struct stacks *stacks, const struct sampl
         sample.time -= (int64_t)record->earlier_by + (record->count - 1) * sample.weight;
         sample.count = 1;
         for (u32 i = 1; i < record->count; i++, sample.time += sample.weight)
-            file(filing, KIND_CPU, thread.program, sample, stack, locations);
+            file(filing, TAKES_CPU, thread.program, sample, stack, locations);
     } else if (record->kind == TAKES_ALLOC) {
         filing_free(filing, record, time); /* in case the free of the address was lost */
         struct live_block block = {record->stack_id, record->weight, record->count, thread.id, ""};
@@ -61,7 +57,7 @@ void filing_add(struct filing *filing, struct stacks *stacks, const struct sampl
         if (record->key && record->end != STACK_AS_BEFORE)
             kept_stacks_add(&filing->of_waits, record->key, locations, stack->depth);
         for (int64_t left; (left = FINE_SLOT - sample.time % FINE_SLOT) < sample.weight; filing->taken++) {
-            file(filing, KIND_OFFCPU, thread.program, (struct sample){sample.time, left, thread.id, 0, 1}, stack,
+            file(filing, TAKES_OFFCPU, thread.program, (struct sample){sample.time, left, thread.id, 0, 1}, stack,
                  locations);
             sample.time += left;
             sample.weight -= left;

@@ -9,18 +9,18 @@ enum {
 struct open_block {
     uint64_t key;
     uint32_t serial;
-    enum sample_kind kind;
+    const struct sample_kind *kind;
     int64_t slot_start, row;
     char program[NAME_SIZE];
     struct block_builder builder;
     size_t written_samples;
 };
 
-static struct open_block *block_for(struct open_blocks *blocks, enum sample_kind kind, const char *program,
+static struct open_block *block_for(struct open_blocks *blocks, const struct sample_kind *kind, const char *program,
                                     int64_t time)
 {
     int64_t slot_start = slot_floor(time, TIER_FINE);
-    uint64_t key = hash_string(program, (uint64_t)slot_start + kind);
+    uint64_t key = hash_string(program, (uint64_t)slot_start + (uintptr_t)kind);
     uint32_t place = id_map_intern(&blocks->place_of_key, key, (uint32_t)blocks->all.count + 1);
     if (place > blocks->all.count) {
         vector_push(&blocks->all,
@@ -30,8 +30,8 @@ static struct open_block *block_for(struct open_blocks *blocks, enum sample_kind
     return &blocks->all.at[place - 1];
 }
 
-void open_blocks_add(struct open_blocks *blocks, enum sample_kind kind, const char *program, struct sample sample,
-                     struct known_stack *stack, const uint32_t *locations)
+void open_blocks_add(struct open_blocks *blocks, const struct sample_kind *kind, const char *program,
+                     struct sample sample, struct known_stack *stack, const uint32_t *locations)
 {
     struct open_block *block = block_for(blocks, kind, program, sample.time);
     if (stack->block_serial != block->serial) {

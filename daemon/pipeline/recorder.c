@@ -127,7 +127,7 @@ static void store_loss(const struct recorder *recorder, enum takes kind, enum lo
     int64_t slight_spacing = recorder->start.period * PERIODS_PER_SLIGHT_LOSS / MAX(recorder->start.cpus, 1);
     if (reason != LOST_TIMER_SKIPPED ||
         !store_extend_slight_loss(recorder->store, window, loss_texts[reason], count, slight_spacing))
-        store_add_loss(recorder->store, (enum sample_kind)kind, window, loss_texts[reason], count);
+        store_add_loss(recorder->store, &sample_kinds[kind], window, loss_texts[reason], count);
 }
 
 /* Also stores them, if given a window. */

@@ -4,6 +4,7 @@
 #include "common/buffer.h"
 #include "common/error.h"
 #include "common/reader.h"
+#include "schema/format/block_labels.h"
 #include "schema/model/model.h"
 
 #define BLOCK_TIME_UNIT (100 * MICROSECOND)
@@ -16,6 +17,8 @@ enum {
     STACK_DEPTH_MAX = 4096, /* in locations */
 };
 
+/* These tags are stored. A block has only the sections that hold something, and a reader skips those it does not know.
+ */
 enum block_section {
     SECTION_SHAPE,
     SECTION_LOCATIONS,
@@ -24,13 +27,14 @@ enum block_section {
     SECTION_WEIGHTS,
     SECTION_COUNTS,
     SECTION_PLACES,
+    SECTION_LABELS, /* compressed by itself, so that a query can choose blocks by it */
     SECTION_COUNT,
 };
 
-/* What a coarse block has in place of a location: so many of its outermost frames without lines, or with 0, all with.
- */
+/* What a coarse block has in place of a location. */
 struct place {
-    uint32_t location, frames;
+    uint32_t location;
+    uint32_t frames; /* How many outer frames to keep, without their lines. 0 keeps every frame, with lines. */
 };
 
 struct block_node {
@@ -38,8 +42,14 @@ struct block_node {
     uint32_t location;
 };
 
+struct thread_ids {
+    VECTOR_FIELDS(uint32_t);
+};
+
 /* A zeroed block is empty, and one block can be unpacked into many times. */
 struct block {
+    struct thread_ids threads; /* that its samples give, in rising order */
+    struct labelled_owners labels;
     VECTOR(struct block_node) nodes; /* a prefix tree, depth first; it may hold nodes that no sample uses */
     VECTOR(struct sample) samples;   /* by thread, then time; a sample's stack is its leaf node */
     VECTOR(struct place) places;     /* if the block is coarse; a node's location is then a number in these */
@@ -57,13 +67,10 @@ static inline struct frame frame_at_place(struct frame frame, struct place place
     return (struct frame){frame.function, frame.file, place.frames ? 0 : frame.line};
 }
 
-struct thread_ids {
-    VECTOR_FIELDS(uint32_t);
-};
-
-/* The threads that a packed block has samples of, without unpacking it. */
-struct error *block_threads(struct reader packed, struct thread_ids *out);
-struct error *block_unpack(struct reader packed, int64_t slot_start, struct block *out);
+/* Reads only the threads and the labels. These two return false if the bytes are malformed. */
+bool block_open(struct reader packed, struct block *out);
+/* Reads the rest, from the same bytes. */
+bool block_unpack(struct block *block, int64_t slot_start);
 void block_cleanup(struct block *block);
 
 struct block_stack {
@@ -76,6 +83,7 @@ struct block_builder {
     VECTOR(struct block_stack) stacks;
     VECTOR(struct sample) samples;
     VECTOR(struct place) places; /* as in a block */
+    struct labelled_owners labels;
 };
 
 /* Takes locations from the root on, at least one, and returns what a sample gives as its stack. Repeats are merged. */

@@ -23,6 +23,7 @@ void block_builder_cleanup(struct block_builder *builder)
     vector_free(&builder->stacks);
     vector_free(&builder->samples);
     vector_free(&builder->places);
+    labelled_owners_cleanup(&builder->labels);
 }
 
 struct sorted_stack {
@@ -99,27 +100,41 @@ static void write_samples(const struct block_builder *builder, int64_t slot_star
 }
 
 /* One zstd frame, flushed after each section so that each gets entropy tables of its own. */
-static void compress_sections(const struct buffer *sections, struct buffer *out)
+static void compress_sections(ZSTD_CCtx *context, const struct buffer *sections, int count, struct buffer *out)
 {
     size_t total = 0;
-    for (int i = 0; i < SECTION_COUNT; i++) {
-        buffer_uleb(out, sections[i].count);
+    for (int i = 0; i < count; i++) {
+        if (sections[i].count)
+            buffer_uleb(out, sections[i].count);
         total += sections[i].count;
     }
+    ZSTD_CCtx_setPledgedSrcSize(context, total);
+    for (int i = 0; i < count; i++) {
+        vector_reserve(out, out->count + ZSTD_compressBound(sections[i].count) + 64);
+        ZSTD_outBuffer to = {out->at, out->capacity, out->count};
+        ZSTD_inBuffer from = {sections[i].at, sections[i].count, 0};
+        if (ZSTD_compressStream2(context, &to, &from, i + 1 < count ? ZSTD_e_flush : ZSTD_e_end))
+            abort(); /* there is room, so memory has run out */
+        out->count = to.pos;
+    }
+}
+
+static void write_sections(const struct buffer *sections, const struct thread_ids *threads, struct buffer *out)
+{
+    uint64_t tags = 0;
+    for (int i = 0; i < SECTION_COUNT; i++)
+        tags |= (uint64_t)(sections[i].count > 0) << i;
+    buffer_uleb(out, tags);
+    buffer_uleb(out, threads->count);
+    for (size_t i = 0; i < threads->count; i++)
+        buffer_uleb(out, threads->at[i] - (i ? threads->at[i - 1] : 0));
     ZSTD_CCtx *context = ZSTD_createCCtx();
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, TABLE_BITS);
     ZSTD_CCtx_setParameter(context, ZSTD_c_chainLog, TABLE_BITS);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-    ZSTD_CCtx_setPledgedSrcSize(context, total);
-    for (int i = 0; i < SECTION_COUNT; i++) {
-        vector_reserve(out, out->count + ZSTD_compressBound(sections[i].count) + 64);
-        ZSTD_outBuffer to = {out->at, out->capacity, out->count};
-        ZSTD_inBuffer from = {sections[i].at, sections[i].count, 0};
-        if (ZSTD_compressStream2(context, &to, &from, i + 1 < SECTION_COUNT ? ZSTD_e_flush : ZSTD_e_end))
-            abort(); /* there is room, so memory has run out */
-        out->count = to.pos;
-    }
+    if (sections[SECTION_LABELS].count)
+        compress_sections(context, &sections[SECTION_LABELS], 1, out);
+    compress_sections(context, sections, SECTION_LABELS, out);
     ZSTD_freeCCtx(context);
 }
 
@@ -136,10 +151,8 @@ void block_pack(struct block_builder *builder, int64_t slot_start, struct buffer
         buffer_uleb(&sections[SECTION_PLACES], place->location);
         buffer_uleb(&sections[SECTION_PLACES], place->frames);
     }
-    buffer_uleb(out, threads.count);
-    for (size_t i = 0; i < threads.count; i++)
-        buffer_uleb(out, threads.at[i] - (i ? threads.at[i - 1] : 0));
-    compress_sections(sections, out);
-    for (int i = 0; i < SECTION_COUNT; i++)
+    sections[SECTION_LABELS] = builder->labels.bytes;
+    write_sections(sections, &threads, out);
+    for (int i = 0; i < SECTION_LABELS; i++)
         vector_free(&sections[i]);
 }

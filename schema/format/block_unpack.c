@@ -5,7 +5,8 @@
 struct block_scratch {
     ZSTD_DCtx *zstd;
     struct buffer bytes;
-    struct thread_ids threads;
+    uint64_t tags;
+    struct reader rest; /* of the block that is open */
     VECTOR(uint32_t) path, leaves;
 };
 
@@ -20,22 +21,29 @@ static bool read_threads(struct reader *in, struct thread_ids *out)
     return !in->overrun;
 }
 
-struct error *block_threads(struct reader packed, struct thread_ids *out)
+static bool decompress(ZSTD_DCtx *zstd, struct reader *in, uint64_t size, struct buffer *out)
 {
-    return read_threads(&packed, out) ? NULL : error_new("bad thread list");
+    size_t packed_size = ZSTD_findFrameCompressedSize(in->at, reader_left(in));
+    const void *packed = read_bytes(in, packed_size);
+    if (!packed || size > BLOCK_UNPACKED_MAX)
+        return false;
+    vector_reserve(out, size);
+    out->count = size;
+    return ZSTD_decompressDCtx(zstd, out->at, size, packed, packed_size) == size;
 }
 
-static bool decompress_sections(struct reader *in, struct block_scratch *scratch, struct reader *sections)
+static bool decompress_sections(struct block_scratch *scratch, struct reader *sections)
 {
-    uint64_t sizes[SECTION_COUNT], total = 0;
-    for (int i = 0; i < SECTION_COUNT; i++) {
-        sizes[i] = read_uleb(in);
-        if (sizes[i] > BLOCK_UNPACKED_MAX - total)
+    uint64_t sizes[SECTION_COUNT] = {0}, total = 0;
+    for (uint64_t tags = scratch->tags & ~(1UL << SECTION_LABELS); tags; tags &= tags - 1) {
+        uint64_t size = read_uleb(&scratch->rest);
+        if (size > BLOCK_UNPACKED_MAX - total)
             return false;
-        total += sizes[i];
+        total += size;
+        if (__builtin_ctzl(tags) < SECTION_COUNT)
+            sizes[__builtin_ctzl(tags)] = size;
     }
-    vector_reserve(&scratch->bytes, total);
-    if (in->overrun || ZSTD_decompressDCtx(scratch->zstd, scratch->bytes.at, total, in->at, reader_left(in)) != total)
+    if (!decompress(scratch->zstd, &scratch->rest, total, &scratch->bytes))
         return false;
     struct reader all = reader_of(scratch->bytes.at, total);
     for (int i = 0; i < SECTION_COUNT; i++)
@@ -83,7 +91,7 @@ static bool read_samples(struct reader *sections, int64_t slot_start, struct blo
     struct reader weights = sections[SECTION_WEIGHTS];
     const struct block_scratch *scratch = block->scratch;
     bool has_counts = reader_left(&sections[SECTION_COUNTS]);
-    vector_each (thread, &scratch->threads) {
+    vector_each (thread, &block->threads) {
         uint64_t count = read_uleb(&times), time = (uint64_t)slot_start;
         if (count > reader_left(&stacks))
             return false;
@@ -99,20 +107,35 @@ static bool read_samples(struct reader *sections, int64_t slot_start, struct blo
     return !times.overrun && !stacks.overrun && !weights.overrun && !sections[SECTION_COUNTS].overrun;
 }
 
-struct error *block_unpack(struct reader packed, int64_t slot_start, struct block *out)
+bool block_open(struct reader packed, struct block *out)
 {
     if (!out->scratch) {
         out->scratch = xcalloc(1, sizeof(*out->scratch));
         out->scratch->zstd = ZSTD_createDCtx();
     }
-    out->nodes.count = out->samples.count = out->places.count = 0;
+    struct block_scratch *scratch = out->scratch;
+    out->nodes.count = out->samples.count = out->places.count = out->labels.count = 0;
+    scratch->tags = read_uleb(&packed);
+    if (!read_threads(&packed, &out->threads))
+        return false;
+    if (scratch->tags >> SECTION_LABELS & 1) {
+        uint64_t size = read_uleb(&packed);
+        if (!decompress(scratch->zstd, &packed, size, &out->labels.bytes) || !labelled_owners_parse(&out->labels))
+            return false;
+    }
+    scratch->rest = packed;
+    vector_each (thread, &out->threads)
+        if (*thread >= LABELLED_OWNER + out->labels.count)
+            return false;
+    return true;
+}
+
+bool block_unpack(struct block *block, int64_t slot_start)
+{
     struct reader sections[SECTION_COUNT];
-    if (!read_threads(&packed, &out->scratch->threads) || !decompress_sections(&packed, out->scratch, sections))
-        return error_new("bad compressed data");
-    if (!read_tree(sections[SECTION_SHAPE], sections[SECTION_LOCATIONS], out) ||
-        !read_places(sections[SECTION_PLACES], out))
-        return error_new("bad stacks");
-    return read_samples(sections, slot_start, out) ? NULL : error_new("bad samples");
+    return decompress_sections(block->scratch, sections) &&
+           read_tree(sections[SECTION_SHAPE], sections[SECTION_LOCATIONS], block) &&
+           read_places(sections[SECTION_PLACES], block) && read_samples(sections, slot_start, block);
 }
 
 void block_cleanup(struct block *block)
@@ -120,11 +143,12 @@ void block_cleanup(struct block *block)
     vector_free(&block->nodes);
     vector_free(&block->samples);
     vector_free(&block->places);
+    vector_free(&block->threads);
+    labelled_owners_cleanup(&block->labels);
     if (!block->scratch)
         return;
     ZSTD_freeDCtx(block->scratch->zstd);
     vector_free(&block->scratch->bytes);
-    vector_free(&block->scratch->threads);
     vector_free(&block->scratch->path);
     vector_free(&block->scratch->leaves);
     free(take(&block->scratch));

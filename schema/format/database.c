@@ -1,6 +1,7 @@
 #include "schema/format/database.h"
 
 #include <endian.h>
+#include <stdarg.h>
 
 #include "schema/format/control.h"
 #include "schema/model/model.h"
@@ -8,6 +9,8 @@
 enum {
     READER_PATIENCE_MS = 5000,
     WRITER_PATIENCE_MS = 500, /* at opening, which fprofd tries again */
+    DAMAGE_NAMED_MAX = 3,
+    DAMAGE_LOGGED_MAX = 100,
     HEADER_SIZE = 100,
     HEADER_VERSION_AT = 60,
     HEADER_APPLICATION_AT = 68,
@@ -70,10 +73,33 @@ void database_fail(struct database *db, struct error *error)
         db->failure = error;
 }
 
-void database_fail_damaged(struct database *db, const char *what, int64_t id)
+void database_note_damage(struct database *db, const char *format, ...)
 {
-    database_fail(db, with_code(error_new("%s is damaged: %s %lld cannot be read", db->path, what, (long long)id),
-                                STORE_DAMAGED));
+    char what[128];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(what, sizeof(what), format, arguments);
+    va_end(arguments);
+    db = db->lender ? db->lender : db;
+    size_t known = db->damage.texts.count;
+    if (db->failure || (db->is_writer && known == DAMAGE_LOGGED_MAX))
+        return;
+    if (string_pool_intern(&db->damage, what) > known && db->is_writer)
+        log_line("%s is damaged: %s cannot be read; all else is kept", db->path, what);
+}
+
+static void log_damage(const struct database *db)
+{
+    size_t count = db->damage.texts.count;
+    if (!count || db->is_writer)
+        return;
+    scoped(vector) struct buffer list = {0};
+    for (size_t i = 0; i < count && i < DAMAGE_NAMED_MAX; i++)
+        buffer_printf(&list, "%s%s", i ? ", " : "", db->damage.texts.at[i]);
+    if (count > DAMAGE_NAMED_MAX)
+        buffer_printf(&list, " and %zu more", count - DAMAGE_NAMED_MAX);
+    log_line("%s is damaged: %s cannot be read, so the answer may lack samples or show " DAMAGED_NAME " for names",
+             db->path, buffer_text(&list));
 }
 
 static int errno_of(const struct database *db, int result)
@@ -99,9 +125,8 @@ static bool succeeded(struct database *db, int result)
 {
     if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
         return true;
-    bool needs_rescue = result == SQLITE_CORRUPT && sqlite3_db_readonly(db->sqlite, "main") == 1;
-    database_fail(db, with_code(error_new("%s: %s%s", db->path, sqlite3_errmsg(db->sqlite),
-                                          needs_rescue ? "; `sqlite3 FILE .recover` may save some of it" : ""),
+    database_fail(db, with_code(error_new("%s%s: %s", db->path, result == SQLITE_CORRUPT ? " is damaged" : "",
+                                          sqlite3_errmsg(db->sqlite)),
                                 errno_of(db, result)));
     return false;
 }
@@ -121,7 +146,8 @@ struct error *database_open(struct database *db, const char *path, int flags)
     /* SQLite gives names such as `:memory:` and `file:x` a meaning of their own. */
     scoped(memory) char *plain_path = xasprintf("%s%s", *path == '/' ? "" : "./", path);
     if (succeeded(db, sqlite3_open_v2(plain_path, &db->sqlite, flags | SQLITE_OPEN_NOMUTEX, NULL))) {
-        db->patience_ms = flags & SQLITE_OPEN_READWRITE ? WRITER_PATIENCE_MS : READER_PATIENCE_MS;
+        db->is_writer = flags & SQLITE_OPEN_READWRITE;
+        db->patience_ms = db->is_writer ? WRITER_PATIENCE_MS : READER_PATIENCE_MS;
         sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
         /* Databases get passed around, and a view or a trigger in one could run for ever. */
         sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
@@ -133,26 +159,33 @@ struct error *database_open(struct database *db, const char *path, int flags)
 
 void database_close(struct database *db)
 {
+    log_damage(db);
+    string_pool_free(&db->damage);
     vector_each (statement, &db->statements)
         sqlite3_finalize(*statement);
     vector_free(&db->statements);
-    id_map_free(&db->statement_of_sql);
+    id_map_free(&db->statement_of_key);
     sqlite3_close(db->sqlite);
     error_free(db->failure);
     free(db->path);
     *db = (struct database){0};
 }
 
-static sqlite3_stmt *prepared(struct database *db, const char *sql)
+bool sql_is_prepared(const struct database *db, uint64_t key)
 {
-    uint32_t id = id_map_get(&db->statement_of_sql, (uintptr_t)sql);
+    return id_map_get(&db->statement_of_key, key);
+}
+
+static sqlite3_stmt *prepared(struct database *db, uint64_t key, const char *sql)
+{
+    uint32_t id = id_map_get(&db->statement_of_key, key);
     if (id)
         return db->statements.at[id - 1];
     sqlite3_stmt *statement = NULL;
     if (!succeeded(db, sqlite3_prepare_v3(db->sqlite, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL)))
         return NULL;
     vector_push(&db->statements, statement);
-    id_map_set(&db->statement_of_sql, (uintptr_t)sql, (uint32_t)db->statements.count);
+    id_map_set(&db->statement_of_key, key, (uint32_t)db->statements.count);
     return statement;
 }
 
@@ -162,15 +195,21 @@ static int bind_value(sqlite3_stmt *statement, int place, const struct sql_value
         return sqlite3_bind_int64(statement, place, value->number);
     if (value->type == SQLITE_TEXT)
         return sqlite3_bind_text(statement, place, value->bytes, -1, SQLITE_STATIC);
-    return sqlite3_bind_blob64(statement, place, value->bytes, (uint64_t)value->number, SQLITE_STATIC);
+    return sqlite3_bind_blob64(statement, place, value->bytes ? value->bytes : "", (uint64_t)value->number,
+                               SQLITE_STATIC);
+}
+
+sqlite3_stmt *sql_start_composed(struct database *db, uint64_t key, const char *sql, const struct sql_value *values)
+{
+    sqlite3_stmt *statement = db->failure ? NULL : prepared(db, key, sql);
+    for (int i = 0; values && i < sqlite3_bind_parameter_count(statement) && values[i].type; i++)
+        succeeded(db, bind_value(statement, i + 1, &values[i]));
+    return statement;
 }
 
 sqlite3_stmt *sql_start(struct database *db, const char *sql, const struct sql_value *values)
 {
-    sqlite3_stmt *statement = db->failure ? NULL : prepared(db, sql);
-    for (int i = 0; statement && values && values[i].type; i++)
-        succeeded(db, bind_value(statement, i + 1, &values[i]));
-    return statement;
+    return sql_start_composed(db, (uintptr_t)sql, sql, values);
 }
 
 bool sql_next(struct database *db, sqlite3_stmt *rows)
@@ -178,6 +217,11 @@ bool sql_next(struct database *db, sqlite3_stmt *rows)
     if (db->failure)
         return false;
     int result = sqlite3_step(rows);
+    /* A writer cannot go on, as SQLite then refuses to commit. */
+    if (result == SQLITE_CORRUPT && !db->is_writer) {
+        database_note_damage(db, "a page of the file");
+        return false;
+    }
     return succeeded(db, result) && result == SQLITE_ROW;
 }
 
@@ -191,12 +235,6 @@ int64_t sql_insert(struct database *db, const char *sql, const struct sql_value 
 {
     sql_run(db, sql, values);
     return db->failure ? 0 : sqlite3_last_insert_rowid(db->sqlite);
-}
-
-int64_t sql_find_or_insert(struct database *db, const char *find, const char *insert, const struct sql_value *values)
-{
-    int64_t id = sql_run(db, find, values);
-    return id ? id : sql_insert(db, insert, values);
 }
 
 void sql_script(struct database *db, const char *sql)

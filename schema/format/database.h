@@ -15,12 +15,17 @@ SQLITE_EXTENSION_INIT3
 #include "common/error.h"
 #include "common/id_map.h"
 #include "common/reader.h"
-#include "common/vector.h"
+#include "common/string_pool.h"
 #include "schema/format/file.h"
+#include "schema/format/tables.h"
 
 enum {
     APPLICATION_ID = 0x66707266, /* "fprf" */
     FORMAT_VERSION = 2,
+};
+
+struct id_range {
+    int64_t next, end;
 };
 
 struct database {
@@ -30,7 +35,14 @@ struct database {
     bool is_damaged;
     int patience_ms; /* for a lock */
     VECTOR(sqlite3_stmt *) statements;
-    struct id_map statement_of_sql;
+    struct id_map statement_of_key;
+    struct id_range free_ids[TABLE_COUNT];
+    /* For a file in an earlier format: appends a subquery that shows the table as it is now. */
+    void (*append_stand_in)(struct buffer *sql, const struct table *table);
+    bool is_migrating;         /* some rows may still be in an earlier format */
+    bool is_writer;            /* it logs damage as it finds it, and not when it closes */
+    struct database *lender;   /* if set, it keeps the notes of damage */
+    struct string_pool damage; /* what has been found damaged */
 };
 
 /* Looks at the file's header itself, because SQLite would recover or checkpoint a database that is not ours. */
@@ -42,7 +54,8 @@ void database_close(struct database *db);
 /* Takes the failure, if there is one, and lets the connection work again. */
 struct error *database_failure(struct database *db);
 void database_fail(struct database *db, struct error *error);
-void database_fail_damaged(struct database *db, const char *what, int64_t id);
+/* For damage that costs only some rows. The words say which: `function 12`. */
+void database_note_damage(struct database *db, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 struct sql_value {
     int type;
@@ -55,15 +68,17 @@ struct sql_value {
 #define BLOB(buffer) ((struct sql_value){SQLITE_BLOB, (int64_t)(buffer)->count, (buffer)->at})
 #define VALUES(...) ((const struct sql_value[]){__VA_ARGS__, {0}})
 
-/* `sql` is a literal. `values` may be NULL, and what they point to must outlive the rows. */
+/* `sql` is a literal. `values` may be NULL, or more than it takes. What they point to must outlive the rows. */
 sqlite3_stmt *sql_start(struct database *db, const char *sql, const struct sql_value *values);
+/* The same for SQL that is put together, and known by a key. It may be NULL if it is prepared. */
+sqlite3_stmt *sql_start_composed(struct database *db, uint64_t key, const char *sql, const struct sql_value *values);
+bool sql_is_prepared(const struct database *db, uint64_t key);
 bool sql_next(struct database *db, sqlite3_stmt *rows);
 DEFINE_CLEANUP(rows, sqlite3_stmt *, sqlite3_reset)
 
 /* The first column of the first row, or 0. */
 int64_t sql_run(struct database *db, const char *sql, const struct sql_value *values);
 int64_t sql_insert(struct database *db, const char *sql, const struct sql_value *values);
-int64_t sql_find_or_insert(struct database *db, const char *find, const char *insert, const struct sql_value *values);
 void sql_script(struct database *db, const char *sql);
 
 static inline int64_t column_number(sqlite3_stmt *row, int column)

@@ -19,13 +19,14 @@ bool location_page_decode(struct location_page *page, struct reader in)
     return !in.overrun;
 }
 
-bool location_page_load(struct location_page *page, struct database *db, uint32_t id, struct reader in)
+void location_page_load(struct location_page *page, struct database *db, struct sqlite3_stmt *row)
 {
-    page->id = id;
-    if (location_page_decode(page, in))
-        return true;
-    database_fail_damaged(db, "location page", id);
-    return false;
+    page->id = column_id(row, 0);
+    page->module = column_id(row, 1);
+    if (location_page_decode(page, column_blob(row, 3)))
+        return;
+    page->entries.count = page->frames.count = 0;
+    database_note_damage(db, "location page %u", page->id);
 }
 
 void location_page_encode(const struct location_page *page, struct buffer *out)

@@ -6,6 +6,7 @@
 #include "schema/model/model.h"
 
 struct database;
+struct sqlite3_stmt;
 
 enum {
     PAGE_LOCATIONS = 256
@@ -26,8 +27,8 @@ struct location_page {
 
 /* Replaces the page's locations. False if the bytes are malformed. */
 bool location_page_decode(struct location_page *page, struct reader in);
-/* The same for a stored page, whose damage fails the database. */
-bool location_page_load(struct location_page *page, struct database *db, uint32_t id, struct reader in);
+/* The same for a row of `location_pages`. Damage is noted, and leaves the page empty. */
+void location_page_load(struct location_page *page, struct database *db, struct sqlite3_stmt *row);
 void location_page_encode(const struct location_page *page, struct buffer *out);
 /* `place` is an existing one, or the next. */
 void location_page_set(struct location_page *page, uint32_t place, const struct location *location);

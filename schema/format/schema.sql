@@ -1,32 +1,54 @@
 -- Times are nanoseconds since 1970. An id or a line of 0 means unknown. docs/database.md describes the blobs.
+-- A migration runs this too, for the tables that an older file lacks.
 
-CREATE TABLE boots (
+CREATE TABLE IF NOT EXISTS boots (
     id INTEGER PRIMARY KEY,
     host TEXT NOT NULL,
     boot_id TEXT NOT NULL,
+    checksum INTEGER NOT NULL,
     UNIQUE (host, boot_id)
 );
 
-CREATE TABLE runs (
+CREATE TABLE IF NOT EXISTS runs (
     id INTEGER PRIMARY KEY,
     boot INTEGER NOT NULL REFERENCES boots,
     since INTEGER NOT NULL,
     until INTEGER NOT NULL,
     period INTEGER NOT NULL,
     cpus INTEGER NOT NULL,
-    taken INTEGER NOT NULL -- samples, stored or lost
+    taken INTEGER NOT NULL, -- samples, stored or lost
+    checksum INTEGER NOT NULL
 );
 
-CREATE TABLE losses (
+CREATE TABLE IF NOT EXISTS kinds (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    unit TEXT NOT NULL,
+    period INTEGER NOT NULL,
+    lasts INTEGER NOT NULL, -- a sample lasts from its time for as long as it weighs
+    negative INTEGER NOT NULL, -- a sample takes back one of another kind
+    checksum INTEGER NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS recordings (
+    since INTEGER NOT NULL,
+    until INTEGER NOT NULL,
+    program TEXT NOT NULL,
+    runs INTEGER NOT NULL, -- 0 if it was running already
+    checksum INTEGER NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS losses (
     since INTEGER NOT NULL,
     until INTEGER NOT NULL,
     reason TEXT NOT NULL,
     count INTEGER NOT NULL,
-    kind INTEGER NOT NULL
+    kind INTEGER NOT NULL REFERENCES kinds,
+    checksum INTEGER NOT NULL
 );
 
 -- Sampled CPU time beside the kernel's own account of it, in stretches of up to 10 minutes.
-CREATE TABLE cpu_accounts (
+CREATE TABLE IF NOT EXISTS cpu_accounts (
     since INTEGER NOT NULL,
     until INTEGER NOT NULL,
     period INTEGER NOT NULL,
@@ -35,43 +57,43 @@ CREATE TABLE cpu_accounts (
     used INTEGER NOT NULL,
     stolen INTEGER NOT NULL,
     wakeups INTEGER NOT NULL,
-    lower_bound INTEGER NOT NULL
+    lower_bound INTEGER NOT NULL,
+    checksum INTEGER NOT NULL
 );
 
-CREATE TABLE processes (
+CREATE TABLE IF NOT EXISTS processes (
     id INTEGER PRIMARY KEY,
     boot INTEGER NOT NULL REFERENCES boots,
     pid INTEGER NOT NULL,
     started INTEGER NOT NULL, -- nanoseconds since the boot
     exec INTEGER NOT NULL,
     brief INTEGER NOT NULL, -- it is known to have lived for less than a minute
+    checksum INTEGER NOT NULL,
     UNIQUE (pid, started, exec, boot)
 );
 
-CREATE TABLE labels (
+CREATE TABLE IF NOT EXISTS labels (
     id INTEGER PRIMARY KEY,
     program TEXT NOT NULL,
-    uid INTEGER NOT NULL,
-    user TEXT NOT NULL,
-    cgroup TEXT NOT NULL,
-    unit TEXT NOT NULL,
-    container TEXT NOT NULL
+    pairs BLOB NOT NULL, -- each key and each value with a NUL after it, in order of key
+    checksum INTEGER NOT NULL
 );
-CREATE INDEX labels_by_program ON labels (program, cgroup);
+CREATE INDEX IF NOT EXISTS labels_by_content ON labels (program, pairs);
 
 -- A thread has one row for each name and set of labels that it was sampled with.
-CREATE TABLE threads (
+CREATE TABLE IF NOT EXISTS threads (
     id INTEGER PRIMARY KEY,
     process INTEGER NOT NULL REFERENCES processes,
     tid INTEGER NOT NULL,
     name TEXT NOT NULL,
     labels INTEGER NOT NULL REFERENCES labels,
-    last_used INTEGER NOT NULL -- by a block, to 5 minutes
+    last_used INTEGER NOT NULL, -- by a block, to 5 minutes
+    checksum INTEGER NOT NULL
 );
-CREATE INDEX threads_by_process ON threads (process, tid);
-CREATE INDEX threads_by_use ON threads (tid = 0, last_used);
+CREATE INDEX IF NOT EXISTS threads_by_process ON threads (process, tid);
+CREATE INDEX IF NOT EXISTS threads_by_use ON threads (tid = 0, last_used);
 
-CREATE TABLE modules (
+CREATE TABLE IF NOT EXISTS modules (
     id INTEGER PRIMARY KEY,
     origin INTEGER NOT NULL,
     name TEXT NOT NULL,
@@ -79,16 +101,18 @@ CREATE TABLE modules (
     build_id TEXT NOT NULL,
     content_hash INTEGER NOT NULL,
     layout TEXT NOT NULL,
-    renamed INTEGER NOT NULL -- if its locations were given other functions: a time just after that
+    renamed INTEGER NOT NULL, -- if its locations were given other functions: a time just after that
+    checksum INTEGER NOT NULL
 );
-CREATE INDEX modules_by_content ON modules (content_hash, name);
+CREATE INDEX IF NOT EXISTS modules_by_content ON modules (content_hash, name);
 
-CREATE TABLE files (
+CREATE TABLE IF NOT EXISTS files (
     id INTEGER PRIMARY KEY,
-    path TEXT NOT NULL UNIQUE
+    path TEXT NOT NULL UNIQUE,
+    checksum INTEGER NOT NULL
 );
 
-CREATE TABLE functions (
+CREATE TABLE IF NOT EXISTS functions (
     id INTEGER PRIMARY KEY,
     module INTEGER NOT NULL REFERENCES modules,
     name TEXT NOT NULL,
@@ -97,28 +121,30 @@ CREATE TABLE functions (
     namespace TEXT NOT NULL,
     file INTEGER NOT NULL,
     line INTEGER NOT NULL,
-    unnamed INTEGER NOT NULL
+    unnamed INTEGER NOT NULL,
+    checksum INTEGER NOT NULL
 );
-CREATE INDEX functions_by_module ON functions (module);
+CREATE INDEX IF NOT EXISTS functions_by_module ON functions (module);
 
 -- A location's id is 256 times its page's id, plus its place in the page.
-CREATE TABLE location_pages (
+CREATE TABLE IF NOT EXISTS location_pages (
     id INTEGER PRIMARY KEY,
     module INTEGER NOT NULL REFERENCES modules,
     count INTEGER NOT NULL,
-    data BLOB NOT NULL
+    data BLOB NOT NULL,
+    checksum INTEGER NOT NULL
 );
-CREATE INDEX location_pages_by_module ON location_pages (module);
+CREATE INDEX IF NOT EXISTS location_pages_by_module ON location_pages (module);
 
 -- When a block last used one of the page's locations, to 5 minutes.
-CREATE TABLE page_uses (
+CREATE TABLE IF NOT EXISTS page_uses (
     page INTEGER PRIMARY KEY,
     last_used INTEGER NOT NULL
 );
 
-CREATE TABLE blocks (
+CREATE TABLE IF NOT EXISTS blocks (
     id INTEGER PRIMARY KEY,
-    kind INTEGER NOT NULL,
+    kind INTEGER NOT NULL REFERENCES kinds,
     tier INTEGER NOT NULL,
     slot_start INTEGER NOT NULL,
     program TEXT NOT NULL,
@@ -132,11 +158,22 @@ CREATE TABLE blocks (
     summary BLOB NOT NULL,
     data BLOB NOT NULL
 );
-CREATE INDEX blocks_by_time ON blocks (tier, slot_start, kind, program, samples, bytes);
-CREATE INDEX blocks_to_roll ON blocks (tier, slot_start, kind, program, samples) WHERE NOT rolled;
+CREATE INDEX IF NOT EXISTS blocks_by_time ON blocks (tier, slot_start, kind, program, samples, bytes);
+CREATE INDEX IF NOT EXISTS blocks_to_roll ON blocks (tier, slot_start, kind, program, samples) WHERE NOT rolled;
+
+-- The sums of the digests of a slot's blocks: of all, and of those that are not rolled.
+CREATE TABLE IF NOT EXISTS slots (
+    tier INTEGER NOT NULL,
+    slot_start INTEGER NOT NULL,
+    digest INTEGER NOT NULL,
+    unrolled INTEGER NOT NULL,
+    PRIMARY KEY (tier, slot_start)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS slots_to_roll ON slots (tier, slot_start, unrolled) WHERE unrolled;
 
 -- Before `kept_from`, a tier's rolled blocks have been deleted.
-CREATE TABLE tiers (
+CREATE TABLE IF NOT EXISTS tiers (
     tier INTEGER PRIMARY KEY,
-    kept_from INTEGER NOT NULL
+    kept_from INTEGER NOT NULL,
+    checksum INTEGER NOT NULL
 );

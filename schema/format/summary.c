@@ -1,7 +1,5 @@
 #include "schema/format/summary.h"
 
-#include "common/hash.h"
-
 enum {
     COMPRESSION_LEVEL = 1
 };
@@ -57,12 +55,6 @@ void summary_pack_owner(struct summary_packer *packer, struct summary_part part,
     buffer_uleb(&packer->owners, pack_rows(packer, part.total, rows));
 }
 
-void summary_seal(struct buffer *packed)
-{
-    uint32_t check = (uint32_t)hash_bytes(packed->at, packed->count, 0);
-    buffer_append(packed, &check, sizeof(check));
-}
-
 void summary_pack_whole(struct summary_packer *packer, struct summary_part part, const struct summary_rows *rows,
                         struct buffer *out)
 {
@@ -74,7 +66,6 @@ void summary_pack_whole(struct summary_packer *packer, struct summary_part part,
     buffer_uleb(out, packer->owners.count);
     buffer_append(out, packer->owners.at, packer->owners.count);
     buffer_append(out, packer->frames.at, packer->frames.count);
-    summary_seal(out);
     packer->owners.count = packer->frames.count = packer->owner_count = 0;
 }
 
@@ -95,11 +86,8 @@ static struct summary_part read_sums(struct reader *in, uint32_t thread)
     return part;
 }
 
-struct error *summary_parse(struct reader sealed, struct summary *out)
+bool summary_parse(struct reader packed, struct summary *out)
 {
-    struct reader packed = read_part(&sealed, reader_left(&sealed) - sizeof(uint32_t));
-    if (read_u32(&sealed) != (uint32_t)hash_bytes(packed.at, reader_left(&packed), 0) || sealed.overrun)
-        return error_new("bad summary");
     out->owners.count = 0;
     out->whole = read_sums(&packed, 0);
     uint64_t count = read_uleb(&packed);
@@ -110,7 +98,7 @@ struct error *summary_parse(struct reader sealed, struct summary *out)
         vector_push(&out->owners, owner);
     }
     out->whole.rows = out->owners.count == 1 ? out->owners.at->rows : packed;
-    return packed.overrun || owners.overrun ? error_new("bad summary") : NULL;
+    return !packed.overrun && !owners.overrun;
 }
 
 void summary_cleanup(struct summary *summary)

@@ -26,8 +26,8 @@ struct summary {
     VECTOR(struct summary_part) owners;
 };
 
-/* The parts point into the packed bytes. */
-struct error *summary_parse(struct reader sealed, struct summary *out);
+/* The parts point into the packed bytes. False if those are malformed. */
+bool summary_parse(struct reader packed, struct summary *out);
 void summary_cleanup(struct summary *summary);
 
 /* Steps through a part's rows. One cursor serves many parts. */
@@ -69,6 +69,4 @@ void summary_pack_owner(struct summary_packer *packer, struct summary_part part,
 /* Leaves the packer empty. */
 void summary_pack_whole(struct summary_packer *packer, struct summary_part part, const struct summary_rows *rows,
                         struct buffer *out);
-/* Adds the checksum. */
-void summary_seal(struct buffer *packed);
 void summary_packer_cleanup(struct summary_packer *packer);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/string_pool.h"
-#include "schema/format/database.h"
 #include "schema/format/location_page.h"
+#include "schema/format/rows.h"
 #include "schema/read/store_reader.h"
 
 /* Rows that have been read, by id. */
@@ -19,6 +19,20 @@ struct function_name {
     bool is_unnamed;
 };
 
+struct interned_owner {
+    uint32_t thread;
+    struct label_set labels;
+};
+
+struct stored_kind {
+    uint32_t id;
+    struct sample_kind kind;
+};
+
+struct stored_kinds {
+    VECTOR_FIELDS(struct stored_kind);
+};
+
 struct store_reader {
     struct database db;
     bool is_borrowed;
@@ -30,16 +44,30 @@ struct store_reader {
     ROW_CACHE(struct module) modules;
     ROW_CACHE(const char *) files;
     ROW_CACHE(struct thread) threads, labels;
-    ROW_CACHE(struct process) processes;
+    ROW_CACHE(struct process) processes, boots;
+    ROW_CACHE(struct interned_owner) interned_owners; /* by a hash of their content */
+    uint32_t first_interned_owner;
+    struct stored_kinds kinds;
+    bool has_kinds;
 };
 
 /* A reader on the writer's connection, which sees what is not committed yet. */
-struct store_reader *store_reader_borrow(const struct database *db);
+struct store_reader *store_reader_borrow(struct database *db);
+/* A reader on a connection that is not fprof's. */
+struct error *store_reader_attach(sqlite3 *sqlite, struct store_reader **out);
 
-/* With the kinds as ?1 and the PID, or 0, as ?5. */
-#define BLOCK_IS_WANTED                                                                                                \
-    "?1 >> kind & 1 AND (?5 = 0 OR program IN (SELECT program FROM processes JOIN threads ON process = processes.id"   \
-    " JOIN labels ON labels.id = labels WHERE pid = ?5))"
+/* Sets only the host and the boot's ID. */
+struct error *store_boot(struct store_reader *store, uint32_t id, struct process *out);
+/* An id for store_owner, which is that of no thread. */
+uint32_t store_intern_owner(struct store_reader *store, uint32_t thread, struct label_set labels);
+
+const struct stored_kinds *store_all_kinds(struct store_reader *store);
+/* NULL if its row is damaged. */
+const struct sample_kind *store_kind(struct store_reader *store, uint32_t id);
+/* -1 if the database has no such kind, or the name is NULL. */
+int64_t store_kind_id(struct store_reader *store, const char *name);
+/* Two values, for `kind IN (?, ?)`. */
+#define KIND_IDS(store, names) INT(store_kind_id(store, (names).at[0])), INT(store_kind_id(store, (names).at[1]))
 
 /* The column's text, for as long as the reader lives. */
 static inline const char *kept_text(struct store_reader *store, sqlite3_stmt *row, int column)

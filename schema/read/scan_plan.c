@@ -15,14 +15,19 @@ static bool is_brief(struct database *db, uint32_t pid)
     return pid && sql_run(db, "SELECT 1 FROM processes WHERE pid = ? AND brief", VALUES(INT(pid)));
 }
 
-static bool has_many_samples(struct database *db, const struct store_query *query, enum tier tier, struct window slots)
+static bool has_many_samples(struct store_reader *store, const struct store_query *query, enum tier tier,
+                             struct window slots)
 {
+    struct database *db = &store->db;
     scoped(rows) sqlite3_stmt *rows = sql_start(
-        db, "SELECT samples FROM blocks WHERE tier = ?2 AND slot_start >= ?3 AND slot_start < ?4 AND " BLOCK_IS_WANTED,
-        VALUES(INT(query->kinds), INT(tier), INT(slots.since), INT(slots.until), INT(query->pid)));
+        db,
+        "SELECT samples FROM blocks WHERE tier = ? AND slot_start >= ? AND slot_start < ? AND kind IN (?, ?) AND"
+        " (?6 = 0 OR program IN (SELECT program FROM processes JOIN threads ON process = processes.id"
+        " JOIN labels ON labels.id = labels WHERE pid = ?6))",
+        VALUES(INT(tier), INT(slots.since), INT(slots.until), KIND_IDS(store, query->kinds), INT(query->pid)));
     int64_t samples = 0, most = slots.since < last_renaming(db) ? RENAMED_SAMPLES_MAX : FINE_SAMPLES_MAX;
     while (samples <= most && sql_next(db, rows))
-        samples += column_number(rows, 0);
+        samples += column_id(rows, 0);
     return samples > most;
 }
 
@@ -32,15 +37,28 @@ struct planning {
     enum tier coarsest; /* that may be used by choice */
 };
 
+#define EXTENT_OF(table)                                                                                               \
+    "SELECT slot_start, (SELECT max(slot_start) FROM " table " WHERE tier = ?1) FROM " table                           \
+    " WHERE tier = ?1 ORDER BY slot_start LIMIT 1"
+
+static void add_extent(struct database *db, struct planning *planning, enum tier tier, const char *sql)
+{
+    scoped(rows) sqlite3_stmt *row = sql_start(db, sql, VALUES(INT(tier)));
+    if (!sql_next(db, row))
+        return;
+    int64_t last = MIN(column_number(row, 1), INT64_MAX - 2 * DAY);
+    planning->stored = window_join(planning->stored, (struct window){column_number(row, 0), last + tier_slot(tier)});
+}
+
 static void survey(struct database *db, struct planning *planning)
 {
     planning->stored = NO_TIME;
     for (enum tier tier = TIER_FINE; tier < TIER_COUNT; tier++) {
         planning->kept_from[tier] = tier_kept_from(db, tier);
-        planning->stored.since = MIN(planning->stored.since, tier_oldest(db, tier));
-        int64_t last = sql_run(db, "SELECT max(slot_start) FROM blocks WHERE tier = ?", VALUES(INT(tier)));
-        if (tier_oldest(db, tier) != INT64_MAX && last < INT64_MAX - 2 * DAY)
-            planning->stored.until = MAX(planning->stored.until, last + tier_slot(tier));
+        add_extent(db, planning, tier, EXTENT_OF("blocks"));
+        /* A block at either end may be the one that damage has hidden. */
+        if (!db->is_migrating)
+            add_extent(db, planning, tier, EXTENT_OF("slots"));
     }
 }
 
@@ -63,7 +81,7 @@ static enum tier choose_tier(const struct planning *planning, int64_t time, stru
 /* To cut a busy slot, a query must name all its locations. That can take longer than the summaries of a whole day. */
 static bool gains_by_whole_slots(const struct store_query *query, struct window slots)
 {
-    return query->joins_owners && !query->pid && !query->wants_thread && slots.until - slots.since >= 5 * MINUTE;
+    return query->joins_owners && !store_query_selects_owners(query) && slots.until - slots.since >= 5 * MINUTE;
 }
 
 struct window plan_scan(struct store_reader *store, const struct store_query *query, struct plan *out)
@@ -81,7 +99,7 @@ struct window plan_scan(struct store_reader *store, const struct store_query *qu
     slots.since = slot_floor(slots.since, TIER_FINE);
     int64_t longest = query->steps ? (slots.until - slots.since) / query->steps : INT64_MAX;
     if (query->may_be_coarse && !is_brief(db, query->pid) &&
-        has_many_samples(db, query, choose_tier(&planning, slots.since, window), slots))
+        has_many_samples(store, query, choose_tier(&planning, slots.since, window), slots))
         while (planning.coarsest + 1 < TIER_COUNT && tier_slot(planning.coarsest + 1) <= longest)
             planning.coarsest++;
     if (planning.coarsest != TIER_FINE && gains_by_whole_slots(query, slots))

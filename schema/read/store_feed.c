@@ -62,17 +62,19 @@ static bool is_from_elsewhere(struct database *db, struct feed_position at)
 }
 
 /* The first whole slot from the position's time on whose finer blocks have gone. */
-static void find_coarse(struct database *db, const struct feed *feed, struct feed_step *step)
+static void find_coarse(struct store_reader *store, const struct feed *feed, struct feed_step *step)
 {
+    struct database *db = &store->db;
     int64_t time = step->next.time, start = MIN(tier_kept_from(db, TIER_FINE), feed->window.until);
     if (time >= start)
         return;
     for (enum tier tier = TIER_COUNT - 1; tier > TIER_FINE; tier--) {
         scoped(rows) sqlite3_stmt *row = sql_start(
             db,
-            "SELECT slot_start, min(id), max(id) FROM blocks INDEXED BY blocks_by_time WHERE tier = ? AND ? >> kind & 1"
+            "SELECT slot_start, min(id), max(id) FROM blocks INDEXED BY blocks_by_time WHERE tier = ? AND kind IN (?, "
+            "?)"
             " AND slot_start >= ? AND slot_start < ? GROUP BY slot_start ORDER BY slot_start LIMIT 1",
-            VALUES(INT(tier), INT(feed->kinds), INT(time), INT(MIN(start, tier_kept_from(db, tier - 1)))));
+            VALUES(INT(tier), KIND_IDS(store, feed->kinds), INT(time), INT(MIN(start, tier_kept_from(db, tier - 1)))));
         if (!sql_next(db, row))
             continue;
         start = column_number(row, 0);
@@ -86,13 +88,14 @@ static void find_coarse(struct database *db, const struct feed *feed, struct fee
     step->next.time = step->blocks.last ? start + tier_slot(step->blocks.tier) : start;
 }
 
-static void find_fine(struct database *db, const struct feed *feed, struct feed_step *step)
+static void find_fine(struct store_reader *store, const struct feed *feed, struct feed_step *step)
 {
+    struct database *db = &store->db;
     scoped(rows) sqlite3_stmt *rows = sql_start(
         db,
-        "SELECT id, slot_start FROM blocks NOT INDEXED WHERE id > ? AND id <= ? AND tier = 0 AND ? >> kind & 1"
+        "SELECT id, slot_start FROM blocks NOT INDEXED WHERE id > ? AND id <= ? AND tier = 0 AND kind IN (?, ?)"
         " AND slot_start >= ? AND slot_start < ? ORDER BY id",
-        VALUES(INT(step->next.block), INT(feed->last_block), INT(feed->kinds),
+        VALUES(INT(step->next.block), INT(feed->last_block), KIND_IDS(store, feed->kinds),
                INT(slot_of(feed->window.since, TIER_FINE)), INT(feed->window.until)));
     if (!sql_next(db, rows))
         return;
@@ -111,8 +114,8 @@ struct error *feed_next(struct store_reader *store, const struct feed *feed, str
 {
     struct database *db = &store->db;
     *out = (struct feed_step){.next = is_from_elsewhere(db, at) ? position_before(db, at.time) : at};
-    find_coarse(db, feed, out);
+    find_coarse(store, feed, out);
     if (!out->blocks.last)
-        find_fine(db, feed, out);
+        find_fine(store, feed, out);
     return database_failure(db);
 }

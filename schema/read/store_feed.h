@@ -14,7 +14,7 @@ struct feed_position {
 };
 
 struct feed {
-    unsigned kinds;
+    struct kind_names kinds;
     struct window window;
     int64_t last_block;
 };

@@ -1,36 +1,35 @@
-/* Reads the rows that blocks refer to, each once. */
+/* Reads the rows that blocks refer to, each once. A row that is damaged or missing reads as `[damaged]`. */
+#include "common/hash.h"
 #include "schema/read/reader_state.h"
 
-/* The cached row with that id, after `load` has put it there if need be; NULL after a failure. */
+/* The cached row with that id, after `load` has put it there if need be. */
 #define CACHED(store, cache, id, load)                                                                                 \
     ({                                                                                                                 \
         uint32_t place_ = id_map_get(&(store)->cache.place, id);                                                       \
-        __typeof__(*(store)->cache.rows.at) row_;                                                                      \
-        if (!place_ && load(store, id, &row_)) {                                                                       \
-            vector_push(&(store)->cache.rows, row_);                                                                   \
+        if (!place_) {                                                                                                 \
+            vector_push(&(store)->cache.rows, load(store, id));                                                        \
             place_ = (uint32_t)(store)->cache.rows.count;                                                              \
             id_map_set(&(store)->cache.place, id, place_);                                                             \
         }                                                                                                              \
-        place_ ? &(store)->cache.rows.at[place_ - 1] : NULL;                                                           \
+        &(store)->cache.rows.at[place_ - 1];                                                                           \
     })
+
+static struct error *failure_of(struct store_reader *store)
+{
+    return store->db.failure ? database_failure(&store->db) : NULL;
+}
 
 #define DEFINE_GETTER(name, type, cache, load)                                                                         \
     struct error *name(struct store_reader *store, uint32_t id, __typeof__(type) *out)                                 \
     {                                                                                                                  \
-        const __typeof__(type) *row = CACHED(store, cache, id, load);                                                  \
-        if (!row)                                                                                                      \
-            return database_failure(&store->db);                                                                       \
-        *out = *row;                                                                                                   \
-        return NULL;                                                                                                   \
+        *out = *CACHED(store, cache, id, load);                                                                        \
+        return failure_of(store);                                                                                      \
     }
 
-static sqlite3_stmt *find_row(struct store_reader *store, const char *what, uint32_t id, const char *sql)
+/* What stands in for a damaged row refers to the id 0, which no row has. */
+static sqlite3_stmt *find_row(struct store_reader *store, const struct table *table, uint32_t id)
 {
-    scoped(rows) sqlite3_stmt *row = sql_start(&store->db, sql, VALUES(INT(id)));
-    if (sql_next(&store->db, row))
-        return take(&row);
-    database_fail_damaged(&store->db, what, id);
-    return NULL;
+    return id ? row_find(&store->db, table, id) : NULL;
 }
 
 /* For text that seldom repeats. */
@@ -40,28 +39,27 @@ static const char *copied_text(struct store_reader *store, sqlite3_stmt *row, in
     return string_pool_copy(&store->strings, (const char *)text.at, reader_left(&text));
 }
 
-static bool load_page(struct store_reader *store, uint32_t id, struct location_page *out)
+static struct location_page load_page(struct store_reader *store, uint32_t id)
 {
-    scoped(rows) sqlite3_stmt *row =
-        find_row(store, "location page", id, "SELECT module, data FROM location_pages WHERE id = ?");
-    if (!row)
-        return false;
-    *out = (struct location_page){.module = column_id(row, 0)};
-    if (location_page_load(out, &store->db, id, column_blob(row, 1)))
-        return true;
-    location_page_cleanup(out);
-    return false;
+    struct location_page page = {0};
+    scoped(rows) sqlite3_stmt *row = row_find(&store->db, TABLE(LOCATION_PAGES), id);
+    if (row)
+        location_page_load(&page, &store->db, row);
+    return page;
 }
 
 struct error *store_location(struct store_reader *store, uint32_t id, struct location *out)
 {
+    static const struct frame damaged = {0};
     const struct location_page *page = CACHED(store, pages, id / PAGE_LOCATIONS, load_page);
-    if (page && id % PAGE_LOCATIONS < page->entries.count) {
+    if (id % PAGE_LOCATIONS < page->entries.count) {
         *out = location_page_get(page, id % PAGE_LOCATIONS);
         return NULL;
     }
-    database_fail_damaged(&store->db, "location", id);
-    return database_failure(&store->db);
+    if (page->entries.count)
+        database_note_damage(&store->db, "location %u", id);
+    *out = (struct location){.frame_count = 1, .frames = &damaged, .offset = NO_OFFSET};
+    return failure_of(store);
 }
 
 struct error *store_place(struct store_reader *store, struct place place, struct location *out)
@@ -72,122 +70,172 @@ struct error *store_place(struct store_reader *store, struct place place, struct
     return NULL;
 }
 
+static void keep_function_name(struct store_reader *store, uint32_t id, struct function_name name)
+{
+    uint32_t fresh = (uint32_t)store->function_names.rows.count + 1;
+    if (id_map_intern(&store->function_names.place, id, fresh) == fresh)
+        vector_push(&store->function_names.rows, name);
+}
+
 /* Only names: the other texts are several times as long, and few views show them. */
 static void load_function_names(struct store_reader *store, uint32_t first, uint32_t count)
 {
-    scoped(rows) sqlite3_stmt *rows =
-        sql_start(&store->db, "SELECT id, module, name, unnamed FROM functions WHERE id >= ?1 AND id < ?1 + ?2",
-                  VALUES(INT(first), INT(count)));
-    while (sql_next(&store->db, rows)) {
-        uint32_t fresh = (uint32_t)store->function_names.rows.count + 1;
-        if (id_map_intern(&store->function_names.place, column_id(rows, 0), fresh) == fresh)
-            vector_push(&store->function_names.rows,
-                        {copied_text(store, rows, 2), column_id(rows, 1), column_id(rows, 3)});
-    }
+    scoped(rows) sqlite3_stmt *rows = rows_select_heads(&store->db, TABLE(FUNCTIONS), "WHERE id >= ?1 AND id < ?1 + ?2",
+                                                        VALUES(INT(first), INT(count)));
+    while (rows_next(&store->db, TABLE(FUNCTIONS), rows))
+        keep_function_name(store, column_id(rows, 0),
+                           (struct function_name){copied_text(store, rows, 2), column_id(rows, 1), column_id(rows, 3)});
 }
 
 /* A seek costs as much as several steps, so where a query wants some neighbours, it gets them all. */
-struct error *store_function_name(struct store_reader *store, uint32_t id, struct function *out)
+static void seek_function_name(struct store_reader *store, uint32_t id)
 {
     enum {
         NEIGHBOURS = 64,
         SEEKS_MAX = 3
     };
-    if (!id_map_get(&store->function_names.place, id)) {
-        uint32_t seeks = id_map_get(&store->function_seeks, id / NEIGHBOURS) + 1;
-        id_map_set(&store->function_seeks, id / NEIGHBOURS, seeks);
-        if (seeks > SEEKS_MAX)
-            load_function_names(store, id - id % NEIGHBOURS, NEIGHBOURS);
-        else
-            load_function_names(store, id, 1);
-    }
-    uint32_t place = id_map_get(&store->function_names.place, id);
-    if (!place) {
-        database_fail_damaged(&store->db, "function", id);
-        return database_failure(&store->db);
-    }
-    const struct function_name *found = &store->function_names.rows.at[place - 1];
-    *out = (struct function){found->name, "", "", "", .module = found->module, .is_unnamed = found->is_unnamed};
-    return NULL;
+    uint32_t seeks = id_map_get(&store->function_seeks, id / NEIGHBOURS) + 1;
+    id_map_set(&store->function_seeks, id / NEIGHBOURS, seeks);
+    if (seeks > SEEKS_MAX)
+        load_function_names(store, id - id % NEIGHBOURS, NEIGHBOURS);
+    else
+        load_function_names(store, id, 1);
+    if (id && !id_map_get(&store->function_names.place, id) && !store->db.failure)
+        database_note_damage(&store->db, "function %u", id);
+    keep_function_name(store, id, (struct function_name){.name = DAMAGED_NAME});
 }
 
-static bool load_function(struct store_reader *store, uint32_t id, struct function *out)
+struct error *store_function_name(struct store_reader *store, uint32_t id, struct function *out)
 {
-    scoped(rows) sqlite3_stmt *row = find_row(
-        store, "function", id,
-        "SELECT name, instance, linkage_name, namespace, module, file, line, unnamed FROM functions WHERE id = ?");
-    if (row)
-        *out = (struct function){copied_text(store, row, 0), copied_text(store, row, 1), copied_text(store, row, 2),
-                                 copied_text(store, row, 3), column_id(row, 4),          column_id(row, 5),
-                                 column_id(row, 6),          column_id(row, 7)};
-    return row;
+    if (!id_map_get(&store->function_names.place, id))
+        seek_function_name(store, id);
+    const struct function_name *found =
+        &store->function_names.rows.at[id_map_get(&store->function_names.place, id) - 1];
+    *out = (struct function){found->name, "", "", "", .module = found->module, .is_unnamed = found->is_unnamed};
+    return failure_of(store);
+}
+
+static struct function load_function(struct store_reader *store, uint32_t id)
+{
+    scoped(rows) sqlite3_stmt *row = find_row(store, TABLE(FUNCTIONS), id);
+    if (!row)
+        return (struct function){DAMAGED_NAME, "", "", "", .module = 0};
+    return (struct function){copied_text(store, row, 2), copied_text(store, row, 4), copied_text(store, row, 5),
+                             copied_text(store, row, 6), column_id(row, 1),          column_id(row, 7),
+                             column_id(row, 8),          column_id(row, 3)};
 }
 DEFINE_GETTER(store_function, struct function, functions, load_function)
 
-static bool load_module(struct store_reader *store, uint32_t id, struct module *out)
+static struct module load_module(struct store_reader *store, uint32_t id)
 {
-    scoped(rows) sqlite3_stmt *row = find_row(store, "module", id,
-                                              "SELECT origin, name, path, build_id, content_hash, layout FROM modules "
-                                              "WHERE id = ? AND origin BETWEEN 0 AND 4");
+    scoped(rows) sqlite3_stmt *row = find_row(store, TABLE(MODULES), id);
+    if (row && column_id(row, 1) <= ORIGIN_MARKER)
+        return (struct module){column_id(row, 1),        kept_text(store, row, 2),        kept_text(store, row, 3),
+                               kept_text(store, row, 4), (uint64_t)column_number(row, 5), kept_text(store, row, 6)};
     if (row)
-        *out = (struct module){column_id(row, 0),        kept_text(store, row, 1),        kept_text(store, row, 2),
-                               kept_text(store, row, 3), (uint64_t)column_number(row, 4), kept_text(store, row, 5)};
-    return row;
+        database_note_damage(&store->db, "module %u", id);
+    return (struct module){ORIGIN_NATIVE, DAMAGED_NAME, "", "", 0, ""};
 }
 DEFINE_GETTER(store_module, struct module, modules, load_module)
 
-static bool load_file(struct store_reader *store, uint32_t id, const char **out)
+static const char *load_file(struct store_reader *store, uint32_t id)
 {
-    *out = "";
-    if (!id)
-        return true;
-    scoped(rows) sqlite3_stmt *row = find_row(store, "file", id, "SELECT path FROM files WHERE id = ?");
-    if (row)
-        *out = copied_text(store, row, 0);
-    return row;
+    scoped(rows) sqlite3_stmt *row = find_row(store, TABLE(FILES), id);
+    return row ? copied_text(store, row, 1) : id ? DAMAGED_NAME : "";
 }
 DEFINE_GETTER(store_file, const char *, files, load_file)
 
-static bool load_labels(struct store_reader *store, uint32_t id, struct thread *out)
+static struct thread load_labels(struct store_reader *store, uint32_t id)
 {
-    scoped(rows) sqlite3_stmt *row =
-        find_row(store, "label set", id, "SELECT program, uid, user, cgroup, unit, container FROM labels WHERE id = ?");
-    if (row)
-        *out = (struct thread){.program = kept_text(store, row, 0),
-                               column_id(row, 1),
-                               kept_text(store, row, 2),
-                               kept_text(store, row, 3),
-                               kept_text(store, row, 4),
-                               kept_text(store, row, 5)};
-    return row;
+    scoped(rows) sqlite3_stmt *row = find_row(store, TABLE(LABELS), id);
+    if (!row)
+        return (struct thread){.program = DAMAGED_NAME};
+    const char *pairs = copied_text(store, row, 2);
+    return (struct thread){.program = kept_text(store, row, 1),
+                           .labels = {pairs, (size_t)sqlite3_column_bytes(row, 2)}};
 }
 
-static bool load_thread(struct store_reader *store, uint32_t id, struct thread *out)
+static struct thread load_thread(struct store_reader *store, uint32_t id)
 {
-    scoped(rows) sqlite3_stmt *row =
-        find_row(store, "thread", id, "SELECT process, tid, name, labels FROM threads WHERE id = ?");
-    const struct thread *labels = row ? CACHED(store, labels, column_id(row, 3), load_labels) : NULL;
-    if (!labels)
-        return false;
-    *out = *labels;
-    out->process = column_id(row, 0);
-    out->tid = column_id(row, 1);
-    out->name = kept_text(store, row, 2);
-    return true;
+    scoped(rows) sqlite3_stmt *row = find_row(store, TABLE(THREADS), id);
+    if (!row)
+        return (struct thread){.name = DAMAGED_NAME, .program = DAMAGED_NAME};
+    struct thread thread = *CACHED(store, labels, column_id(row, 4), load_labels);
+    thread.process = column_id(row, 1);
+    thread.tid = column_id(row, 2);
+    thread.name = kept_text(store, row, 3);
+    return thread;
 }
-DEFINE_GETTER(store_thread, struct thread, threads, load_thread)
 
-static bool load_process(struct store_reader *store, uint32_t id, struct process *out)
+static struct process load_boot(struct store_reader *store, uint32_t id)
 {
-    scoped(rows) sqlite3_stmt *row = find_row(store, "process", id,
-                                              "SELECT host, boot_id, pid, started, exec, brief FROM processes JOIN "
-                                              "boots ON boots.id = boot WHERE processes.id = ?");
-    if (row)
-        *out = (struct process){kept_text(store, row, 0), kept_text(store, row, 1), column_id(row, 2),
-                                column_number(row, 3),    column_id(row, 4),        column_id(row, 5)};
-    return row;
+    scoped(rows) sqlite3_stmt *row = find_row(store, TABLE(BOOTS), id);
+    return (struct process){row ? kept_text(store, row, 1) : DAMAGED_NAME,
+                            .boot_id = row ? kept_text(store, row, 2) : DAMAGED_NAME};
 }
-DEFINE_GETTER(store_process, struct process, processes, load_process)
+DEFINE_GETTER(store_boot, struct process, boots, load_boot)
+
+static struct process load_process(struct store_reader *store, uint32_t id)
+{
+    scoped(rows) sqlite3_stmt *row = find_row(store, TABLE(PROCESSES), id);
+    struct process boot = *CACHED(store, boots, row ? column_id(row, 1) : 0, load_boot);
+    return row ? (struct process){boot.host,         boot.boot_id,     column_id(row, 2), column_number(row, 3),
+                                  column_id(row, 4), column_id(row, 5)}
+               : boot;
+}
+
+uint32_t store_intern_owner(struct store_reader *store, uint32_t thread, struct label_set labels)
+{
+    if (!store->first_interned_owner)
+        store->first_interned_owner =
+            1 + (uint32_t)sql_run(&store->db, "SELECT max(id) FROM threads", NULL) % LABELLED_OWNER;
+    uint32_t fresh = (uint32_t)store->interned_owners.rows.count + 1;
+    uint32_t place = id_map_intern(&store->interned_owners.place, hash_bytes(labels.bytes, labels.size, thread), fresh);
+    if (place == fresh)
+        vector_push(&store->interned_owners.rows, {thread, label_set_keep(labels, &store->strings)});
+    return store->first_interned_owner + place - 1;
+}
+
+struct error *store_owner(struct store_reader *store, uint32_t id, struct owner *out)
+{
+    struct interned_owner owner = {id, {0}};
+    if (id >= store->first_interned_owner && id - store->first_interned_owner < store->interned_owners.rows.count)
+        owner = store->interned_owners.rows.at[id - store->first_interned_owner];
+    out->thread = *CACHED(store, threads, owner.thread, load_thread);
+    out->process = *CACHED(store, processes, out->thread.process, load_process);
+    out->sample_labels = owner.labels;
+    return failure_of(store);
+}
+
+const struct stored_kinds *store_all_kinds(struct store_reader *store)
+{
+    if (store->has_kinds)
+        return &store->kinds;
+    store->has_kinds = true;
+    scoped(rows) sqlite3_stmt *rows = rows_select(&store->db, TABLE(KINDS), "", NULL);
+    while (rows_next(&store->db, TABLE(KINDS), rows))
+        vector_push(&store->kinds, {column_id(rows, 0),
+                                    {kept_text(store, rows, 1), kept_text(store, rows, 2), column_number(rows, 3),
+                                     column_number(rows, 4), column_number(rows, 5)}});
+    return &store->kinds;
+}
+
+const struct sample_kind *store_kind(struct store_reader *store, uint32_t id)
+{
+    vector_each (stored, store_all_kinds(store))
+        if (stored->id == id)
+            return &stored->kind;
+    database_note_damage(&store->db, "kind %u", id);
+    return NULL;
+}
+
+int64_t store_kind_id(struct store_reader *store, const char *name)
+{
+    vector_each (stored, store_all_kinds(store))
+        if (name && !strcmp(stored->kind.name, name))
+            return stored->id;
+    return -1;
+}
 
 struct error *store_list_modules(struct store_reader *store, enum origin origin, struct ids *out)
 {
@@ -218,10 +266,4 @@ struct error *store_list_ambiguous_pages(struct store_reader *store, struct id_m
     while (sql_next(&store->db, rows))
         id_map_set(out, column_id(rows, 0), 1);
     return database_failure(&store->db);
-}
-
-struct error *store_owner(struct store_reader *store, uint32_t thread, struct owner *out)
-{
-    TRY(store_thread(store, thread, &out->thread));
-    return store_process(store, out->thread.process, &out->process);
 }

@@ -1,6 +1,8 @@
 /*
  * Reads a database, from one snapshot, a block at a time. Names are read on first use and stay valid until the reader
  * closes. An open reader keeps the WAL from shrinking: close it before anything waits for a person.
+ *
+ * Damage is no error: the block is left out, or the name reads `[damaged]`. Closing the reader logs what was found.
  */
 #pragma once
 
@@ -18,8 +20,18 @@ struct error *store_reader_open(const char *path, struct store_reader **out);
 void store_reader_close(struct store_reader *store);
 DEFINE_CLEANUP(store_reader, struct store_reader *, store_reader_close)
 
+/* How many damaged rows it has met. */
+size_t store_damage_count(const struct store_reader *store);
+
+/* What a sample that has labels of its own gives as its thread. */
+enum sample_labels {
+    SAMPLE_LABELS_DROPPED,  /* its real thread. Samples are then not all in order of thread and time */
+    SAMPLE_LABELS_INTERNED, /* an id for store_owner, which keeps those labels for as long as the reader lives */
+    SAMPLE_LABELS_IN_BLOCK, /* as stored: see the block's `labels` */
+};
+
 struct store_query {
-    unsigned kinds; /* a KIND_BIT for each */
+    struct kind_names kinds;
     struct window window;
     uint32_t pid; /* if set, only the threads of processes that had this PID */
     /* If set, asked for each thread of each block in the window. A block with no wanted thread is not unpacked. */
@@ -36,14 +48,22 @@ struct store_query {
     bool joins_owners; /* it need not know whose samples they are, or when they were taken */
     /* If set, these are read, whatever the tier. */
     const struct block_range *blocks;
+    /* If set, asked after `wants_thread` about each set of labels that the thread's samples have, the empty one too. */
+    bool (*wants_labels)(void *context, uint32_t thread, struct label_set labels);
+    enum sample_labels sample_labels;
 };
+
+static inline bool store_query_selects_owners(const struct store_query *query)
+{
+    return query->pid || query->wants_thread || query->wants_labels;
+}
 
 struct scan_result {
     struct window window; /* what the answer is really about */
     struct window summed; /* the times of the fine samples that came in summaries */
     int64_t block;        /* the id of the one that was visited last */
     enum tier tier;       /* likewise */
-    enum sample_kind kind;
+    const struct sample_kind *kind;
     bool has_old_names;   /* some summary was made before its code got better names */
     int64_t longest_slot; /* of the coarse blocks read, or 0 */
     double most_lost;     /* about the most weight that one branch has lost to `[small calls]` */
@@ -72,10 +92,8 @@ struct error *store_function(struct store_reader *store, uint32_t id, struct fun
 struct error *store_function_name(struct store_reader *store, uint32_t id, struct function *out);
 struct error *store_module(struct store_reader *store, uint32_t id, struct module *out);
 struct error *store_file(struct store_reader *store, uint32_t id, const char **path);
-struct error *store_thread(struct store_reader *store, uint32_t id, struct thread *out);
-struct error *store_process(struct store_reader *store, uint32_t id, struct process *out);
-/* A thread and its process. */
-struct error *store_owner(struct store_reader *store, uint32_t thread, struct owner *out);
+/* For what a sample gives as its thread. */
+struct error *store_owner(struct store_reader *store, uint32_t id, struct owner *out);
 
 struct ids {
     VECTOR_FIELDS(uint32_t);
@@ -90,7 +108,8 @@ struct run {
     int64_t period;       /* between one CPU's samples */
     uint32_t cpus;
     uint64_t taken; /* stored or lost */
-    uint32_t id;    /* a later run has a higher one, whatever the clock said */
+    uint32_t boot;
+    uint32_t id; /* a later run has a higher one, whatever the clock said */
 };
 
 struct runs {
@@ -110,7 +129,8 @@ struct losses {
 };
 
 /* The samples lost in the slots that overlap the window, by reason, most first. */
-struct error *store_losses(struct store_reader *store, unsigned kinds, struct window window, struct losses *out);
+struct error *store_losses(struct store_reader *store, struct kind_names kinds, struct window window,
+                           struct losses *out);
 
 struct cpu_accounts {
     VECTOR_FIELDS(struct cpu_account);
@@ -119,8 +139,19 @@ struct cpu_accounts {
 /* Those that overlap the window. */
 struct error *store_cpu_accounts(struct store_reader *store, struct window window, struct cpu_accounts *out);
 
-/* A KIND_BIT for each kind of which it has samples. */
-unsigned store_kinds(struct store_reader *store);
+struct recorded_commands {
+    VECTOR_FIELDS(struct recorded_command);
+};
+
+/* Those that overlap the window. */
+struct error *store_recordings(struct store_reader *store, struct window window, struct recorded_commands *out);
+
+struct sample_kinds {
+    VECTOR_FIELDS(struct sample_kind);
+};
+
+/* The kinds of which it has samples. */
+struct error *store_kinds(struct store_reader *store, struct sample_kinds *out);
 
 struct tier_usage {
     struct window window; /* zero if it is empty */

@@ -1,59 +1,56 @@
-/* Finds, unpacks and trims the blocks of a query. */
+/* Unpacks and trims the blocks of a query. */
 #include <sys/param.h>
 
 #include "common/progress.h"
+#include "common/time_text.h"
 #include "schema/format/tiers.h"
-#include "schema/read/scan_plan.h"
-
-struct listed_block {
-    int64_t id, slot_start, most_lost;
-    struct window sampled;
-    enum tier tier;
-    enum sample_kind kind;
-};
+#include "schema/migrate/migrate.h"
+#include "schema/read/block_list.h"
 
 struct store_scan {
     struct store_reader *store;
     struct store_query query;
-    VECTOR(struct listed_block) listed;
+    struct block_list list;
     size_t next;
-    struct id_map threads_of_pid;
     struct thread_ids wanted; /* of the block at hand, in its order */
     struct block block;
     struct summary summary;
+    struct buffer upgraded_summary, upgraded_data;
     int64_t renamed;
     struct scan_result *result;
 };
 
 void store_scan_end(struct store_scan *scan)
 {
-    vector_free(&scan->listed);
-    id_map_free(&scan->threads_of_pid);
+    block_list_cleanup(&scan->list);
     vector_free(&scan->wanted);
     block_cleanup(&scan->block);
     summary_cleanup(&scan->summary);
+    vector_free(&scan->upgraded_summary);
+    vector_free(&scan->upgraded_data);
     free(scan);
 }
 
-static void find_threads_of_pid(struct store_scan *scan)
-{
-    struct database *db = &scan->store->db;
-    scoped(rows) sqlite3_stmt *rows =
-        sql_start(db, "SELECT threads.id FROM processes JOIN threads ON process = processes.id WHERE pid = ?",
-                  VALUES(INT(scan->query.pid)));
-    while (sql_next(db, rows))
-        id_map_set(&scan->threads_of_pid, column_id(rows, 0), 1);
-}
-
-static void keep_wanted_threads(struct store_scan *scan)
+static void want_owner_if_selected(struct store_scan *scan, uint32_t owner)
 {
     const struct store_query *query = &scan->query;
-    size_t kept = 0;
-    vector_each (thread, &scan->wanted)
-        if ((!query->pid || id_map_get(&scan->threads_of_pid, *thread)) &&
-            (!query->wants_thread || query->wants_thread(query->context, *thread)))
-            scan->wanted.at[kept++] = *thread;
-    scan->wanted.count = kept;
+    uint32_t thread = labelled_owners_thread(&scan->block.labels, owner);
+    if ((!query->pid || id_map_get(&scan->list.threads_of_pid, thread)) &&
+        (!query->wants_thread || query->wants_thread(query->context, thread)) &&
+        (!query->wants_labels ||
+         query->wants_labels(query->context, thread, labelled_owners_labels(&scan->block.labels, owner))))
+        vector_push(&scan->wanted, owner);
+}
+
+/* What the query is told of whose a sample is. */
+static uint32_t owner_for_query(struct store_scan *scan, uint32_t owner)
+{
+    if (owner < LABELLED_OWNER || scan->query.sample_labels == SAMPLE_LABELS_IN_BLOCK)
+        return owner;
+    uint32_t thread = labelled_owners_thread(&scan->block.labels, owner);
+    return scan->query.sample_labels == SAMPLE_LABELS_DROPPED
+               ? thread
+               : store_intern_owner(scan->store, thread, labelled_owners_labels(&scan->block.labels, owner));
 }
 
 /* A wait counts for its part inside the window. */
@@ -67,145 +64,173 @@ static void clip_wait(struct sample *wait, struct window window)
     }
 }
 
-static void keep_wanted_samples(struct store_scan *scan, enum sample_kind kind)
+static void keep_wanted_samples(struct store_scan *scan, const struct sample_kind *kind)
 {
     struct window window = scan->block.places.count ? ALL_TIME : scan->query.window;
     size_t kept = 0, next = 0;
     vector_each (sample, &scan->block.samples) {
         while (next + 1 < scan->wanted.count && scan->wanted.at[next] < sample->thread)
             next++;
-        if (kind == KIND_OFFCPU)
+        if (kind->lasts)
             clip_wait(sample, window);
         if (scan->wanted.at[next] == sample->thread && sample->time >= window.since && sample->time < window.until)
             scan->block.samples.at[kept++] = *sample;
     }
     scan->block.samples.count = kept;
+    if (scan->block.labels.count)
+        vector_each (sample, &scan->block.samples)
+            sample->thread = owner_for_query(scan, sample->thread);
 }
 
-static bool summary_will_do(const struct store_scan *scan, const struct listed_block *row)
+static bool summary_will_do(const struct store_scan *scan, const struct block_row *row)
 {
     const struct store_query *query = &scan->query;
-    if (!query->visit_summary || row->tier != TIER_FINE)
-        return query->visit_summary;
-    return query->joins_owners && !query->pid && !query->wants_thread && row->sampled.since >= scan->renamed &&
-           row->sampled.since >= query->window.since && row->sampled.until <= query->window.until;
+    return row->entry.tier != TIER_FINE ||
+           (row->sampled.since >= scan->renamed && row->sampled.since >= query->window.since &&
+            row->sampled.until <= query->window.until);
 }
 
-static struct error *visit_summary(struct store_scan *scan, const struct listed_block *row, bool *is_wanted)
+static void note_damaged_block(struct store_scan *scan, const struct listed_block *listed)
+{
+    scoped(vector) struct buffer time = {0};
+    time_append(&time, listed->slot_start);
+    database_note_damage(&scan->store->db, "block %lld (%lld samples at %s)", (long long)listed->id,
+                         (long long)listed->samples, buffer_text(&time));
+}
+
+/* Reads the threads and labels of a block. The rows must stay where they are until it has been unpacked. */
+static bool open_data(struct store_scan *scan, int64_t id, sqlite3_stmt **rows, struct block_row *row)
+{
+    struct database *db = &scan->store->db;
+    *rows = sql_start(db, "SELECT " BLOCK_ROW_COLUMNS ", data FROM blocks WHERE id = ?", VALUES(INT(id)));
+    if (!sql_next(db, *rows))
+        return false;
+    *row = block_row_of(*rows);
+    struct reader data = column_blob(*rows, BLOCK_ROW_COLUMN_COUNT);
+    return block_blob_open(db, row, BLOCK_DATA, &data, &scan->upgraded_data) && block_open(data, &scan->block);
+}
+
+static struct error *visit_summary_parts(struct store_scan *scan, const struct block_row *row)
 {
     const struct store_query *query = &scan->query;
     struct summary *summary = &scan->summary;
-    struct database *db = &scan->store->db;
-    scoped(rows) sqlite3_stmt *found = sql_start(db, "SELECT summary FROM blocks WHERE id = ?", VALUES(INT(row->id)));
-    if (!sql_next(db, found))
-        return NULL;
-    TRY(summary_parse(column_blob(found, 0), summary));
-    scan->wanted.count = 0;
-    vector_each (owner, &summary->owners)
-        vector_push(&scan->wanted, owner->thread);
-    keep_wanted_threads(scan);
-    *is_wanted = scan->wanted.count || !summary->owners.count;
     if (query->joins_owners && scan->wanted.count == summary->owners.count)
-        return query->visit_summary(query->context, &summary->whole, row->slot_start);
+        return query->visit_summary(query->context, &summary->whole, row->entry.slot_start);
     size_t next = 0;
-    vector_each (owner, &summary->owners) {
-        if (next < scan->wanted.count && scan->wanted.at[next] == owner->thread) {
-            TRY(query->visit_summary(query->context, owner, row->slot_start));
+    vector_each (part, &summary->owners) {
+        if (next < scan->wanted.count && scan->wanted.at[next] == part->thread) {
+            part->thread = owner_for_query(scan, part->thread);
+            TRY(query->visit_summary(query->context, part, row->entry.slot_start));
             next++;
         }
     }
     return NULL;
 }
 
-static struct error *read_block(struct store_scan *scan, const struct listed_block *row)
+static bool choose_summary_parts(struct store_scan *scan, const struct block_row *row)
 {
-    struct database *db = &scan->store->db;
-    scoped(rows) sqlite3_stmt *data = sql_start(db, "SELECT data FROM blocks WHERE id = ?", VALUES(INT(row->id)));
-    if (!sql_next(db, data))
-        return NULL;
-    TRY(block_threads(column_blob(data, 0), &scan->wanted));
-    keep_wanted_threads(scan);
-    if (!scan->wanted.count)
-        return NULL;
-    TRY(block_unpack(column_blob(data, 0), row->slot_start, &scan->block));
-    keep_wanted_samples(scan, row->kind);
-    return NULL;
+    const struct summary *summary = &scan->summary;
+    scoped(rows) sqlite3_stmt *data = NULL;
+    if (summary->owners.count && vector_last(&summary->owners)->thread >= LABELLED_OWNER &&
+        !open_data(scan, row->entry.id, &data, &(struct block_row){0}))
+        return false;
+    scan->wanted.count = 0;
+    vector_each (part, &summary->owners)
+        want_owner_if_selected(scan, part->thread);
+    return true;
 }
 
-static struct error *visit_row(struct store_scan *scan, const struct listed_block *row)
+/* Leaves `*is_done` false if the block's samples must be read instead, as they are if the summary is damaged. */
+static struct error *visit_summary(struct store_scan *scan, const struct listed_block *listed, bool *is_done)
+{
+    struct database *db = &scan->store->db;
+    scoped(rows) sqlite3_stmt *found =
+        sql_start(db, "SELECT " BLOCK_ROW_COLUMNS ", summary FROM blocks WHERE id = ?", VALUES(INT(listed->id)));
+    if (!sql_next(db, found))
+        return NULL;
+    struct block_row row = block_row_of(found);
+    if (!summary_will_do(scan, &row))
+        return NULL;
+    struct reader packed = column_blob(found, BLOCK_ROW_COLUMN_COUNT);
+    if (!block_blob_open(db, &row, BLOCK_SUMMARY, &packed, &scan->upgraded_summary) ||
+        !summary_parse(packed, &scan->summary) || !choose_summary_parts(scan, &row)) {
+        database_note_damage(db, "the summary of block %lld", (long long)listed->id);
+        return NULL;
+    }
+    *is_done = true;
+    struct scan_result *result = scan->result;
+    if (!scan->wanted.count && scan->summary.owners.count)
+        return NULL;
+    result->has_old_names |= row.sampled.since < scan->renamed;
+    if (listed->tier == TIER_FINE)
+        result->summed =
+            window_join(result->summed, (struct window){row.sampled.since, row.sampled.until - BLOCK_TIME_UNIT + 1});
+    else
+        result->longest_slot = MAX(result->longest_slot, tier_slot(listed->tier));
+    return error_wrap(visit_summary_parts(scan, &row), "%s is damaged: block %lld", db->path, (long long)listed->id);
+}
+
+/* False if the block is damaged. */
+static bool read_samples(struct store_scan *scan, const struct listed_block *listed, struct block_row *row)
+{
+    scoped(rows) sqlite3_stmt *data = NULL;
+    scan->block.samples.count = scan->wanted.count = 0;
+    if (!open_data(scan, listed->id, &data, row))
+        return false;
+    vector_each (owner, &scan->block.threads)
+        want_owner_if_selected(scan, *owner);
+    if (!scan->wanted.count)
+        return true;
+    if (!block_unpack(&scan->block, row->entry.slot_start))
+        return false;
+    keep_wanted_samples(scan, listed->kind);
+    return true;
+}
+
+static struct error *visit_block(struct store_scan *scan, const struct listed_block *listed)
 {
     const struct store_query *query = &scan->query;
-    enum tier tier = row->tier;
     struct scan_result *result = scan->result;
-    bool is_wanted = false, takes_summary = summary_will_do(scan, row);
-    scan->block.samples.count = 0;
-    TRY(error_wrap(takes_summary ? visit_summary(scan, row, &is_wanted) : read_block(scan, row),
-                   "%s is damaged: block %lld", scan->store->db.path, (long long)row->id));
+    result->block = listed->id;
+    result->tier = listed->tier;
+    result->kind = listed->kind;
+    bool is_done = false;
+    /* A fine block's summary is of all its owners together. */
+    if (query->visit_summary &&
+        (listed->tier != TIER_FINE || (query->joins_owners && !store_query_selects_owners(query))))
+        TRY(visit_summary(scan, listed, &is_done));
+    if (is_done)
+        return NULL;
+    struct block_row row;
+    if (!read_samples(scan, listed, &row)) {
+        note_damaged_block(scan, listed);
+        return NULL;
+    }
     progress_count(scan->block.samples.count);
-    if (tier != TIER_FINE && (is_wanted || scan->block.samples.count))
-        result->longest_slot = MAX(result->longest_slot, tier_slot(tier));
-    result->has_old_names |= is_wanted && row->sampled.since < scan->renamed;
-    if (tier == TIER_FINE && takes_summary)
-        result->summed =
-            window_join(result->summed, (struct window){row->sampled.since, row->sampled.until - BLOCK_TIME_UNIT + 1});
     if (!scan->block.samples.count)
         return NULL;
-    result->block = row->id;
-    result->tier = tier;
-    result->kind = row->kind;
-    result->most_lost += (double)row->most_lost;
+    if (listed->tier != TIER_FINE)
+        result->longest_slot = MAX(result->longest_slot, tier_slot(listed->tier));
+    result->most_lost += (double)row.most_lost;
     return query->visit(query->context, &scan->block);
-}
-
-#define SELECT_BLOCKS(index)                                                                                           \
-    "SELECT id, slot_start, most_lost, since, until, kind FROM blocks INDEXED BY " index                               \
-    " WHERE tier = ?2 AND slot_start >= ?3 AND slot_start < ?4 AND " BLOCK_IS_WANTED " AND id BETWEEN ?6 AND ?7"
-
-static void list_blocks(struct store_scan *scan, const char *sql, enum tier tier, struct window slots)
-{
-    struct database *db = &scan->store->db;
-    const struct block_range *range = scan->query.blocks;
-    scoped(rows) sqlite3_stmt *rows =
-        sql_start(db, sql,
-                  VALUES(INT(scan->query.kinds), INT(tier), INT(slots.since), INT(slots.until), INT(scan->query.pid),
-                         INT(range ? range->first : 0), INT(range ? range->last : INT64_MAX)));
-    while (sql_next(db, rows))
-        vector_push(&scan->listed, {column_number(rows, 0),
-                                    column_number(rows, 1),
-                                    column_number(rows, 2),
-                                    {column_number(rows, 3), column_number(rows, 4)},
-                                    tier,
-                                    column_id(rows, 5)});
 }
 
 struct store_scan *store_scan_start(struct store_reader *store, const struct store_query *query,
                                     struct scan_result *result)
 {
-    scoped(vector) struct plan plan = {0};
-    const struct block_range *range = query->blocks;
-    *result = (struct scan_result){range ? query->window : plan_scan(store, query, &plan), .summed = NO_TIME};
     struct store_scan *scan = xcalloc(1, sizeof(*scan));
     *scan = (struct store_scan){.store = store, .query = *query, .result = result};
-    scan->query.window = result->window;
+    scan->query.window = block_list_make(&scan->list, store, query);
+    *result = (struct scan_result){scan->query.window, .summed = NO_TIME};
     if (query->visit_summary)
         scan->renamed = last_renaming(&store->db);
-    if (query->pid)
-        find_threads_of_pid(scan);
-    if (range)
-        list_blocks(scan, SELECT_BLOCKS("blocks_by_time"), range->tier,
-                    (struct window){range->slot_start, range->slot_start + 1});
-    vector_each (part, &plan) {
-        list_blocks(scan, SELECT_BLOCKS("blocks_by_time"), part->tier, part->slots);
-        for (int tier = (int)part->tier - 1; tier >= TIER_FINE; tier--)
-            list_blocks(scan, SELECT_BLOCKS("blocks_to_roll") " AND NOT rolled", (enum tier)tier, part->slots);
-    }
     return scan;
 }
 
 struct error *store_scan_step(struct store_scan *scan, bool *is_over)
 {
-    *is_over = scan->next == scan->listed.count;
-    TRY(*is_over ? NULL : visit_row(scan, &scan->listed.at[scan->next++]));
+    *is_over = scan->next == scan->list.count;
+    TRY(*is_over ? NULL : visit_block(scan, &scan->list.at[scan->next++]));
     return scan->store->db.failure ? database_failure(&scan->store->db) : NULL;
 }
 

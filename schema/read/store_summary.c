@@ -1,62 +1,92 @@
 /* What a database says about itself: when it was sampled, what was lost, what it holds. */
 #include "schema/format/control.h"
-#include "schema/read/reader_state.h"
+#include "schema/read/block_list.h"
 
+#include <math.h>
 #include <sys/stat.h>
 
 #include "schema/format/block.h"
 
 struct error *store_runs(struct store_reader *store, struct window window, struct runs *out)
 {
-    scoped(rows) sqlite3_stmt *rows = sql_start(
-        &store->db,
-        "SELECT since, until, period, cpus, taken, id FROM runs WHERE until >= ? AND since < ? ORDER BY since",
-        VALUES(INT(window.since), INT(window.until)));
-    while (sql_next(&store->db, rows))
-        vector_push(out, {{column_number(rows, 0), column_number(rows, 1)},
-                          column_number(rows, 2),
-                          column_id(rows, 3),
-                          (uint64_t)column_number(rows, 4),
-                          column_id(rows, 5)});
+    scoped(rows) sqlite3_stmt *rows = rows_select(&store->db, TABLE(RUNS), "ORDER BY since", NULL);
+    while (rows_next(&store->db, TABLE(RUNS), rows)) {
+        struct run run = {{column_number(rows, 2), column_number(rows, 3)},
+                          column_number(rows, 4),
+                          column_id(rows, 5),
+                          (uint64_t)column_number(rows, 6),
+                          column_id(rows, 1),
+                          column_id(rows, 0)};
+        if (run.window.until >= window.since && run.window.since < window.until)
+            vector_push(out, run);
+    }
     return database_failure(&store->db);
 }
 
-struct error *store_losses(struct store_reader *store, unsigned kinds, struct window window, struct losses *out)
+/* Of a row that is longer than any wait for a commit, the window gets its share. */
+static uint64_t lost_within(sqlite3_stmt *row, struct window window)
 {
-    /* Of a row that is longer than any wait for a commit, the window gets its share. */
-    scoped(rows) sqlite3_stmt *rows = sql_start(
-        &store->db,
-        "SELECT reason, CAST(round(sum(count * iif(until - since > ?4, 1.0 * (min(until, ?2) - max(since, ?1)) /"
-        " (until - since), 1))) AS INTEGER) AS lost FROM losses WHERE until > ?1 AND since < ?2 AND ?3 >> kind & 1"
-        " GROUP BY 1 HAVING lost ORDER BY 2 DESC",
-        VALUES(INT(window.since), INT(window.until), INT(kinds), INT(2 * FINE_SLOT)));
-    while (sql_next(&store->db, rows))
-        vector_push(out, {kept_text(store, rows, 0), (uint64_t)column_number(rows, 1)});
+    struct window whole = row_window(row), part = window_overlap(whole, window);
+    double length = (double)whole.until - (double)whole.since, count = (double)column_number(row, 3);
+    double share = length > 2 * FINE_SLOT ? ((double)part.until - (double)part.since) / length : 1;
+    return share < 1 ? (uint64_t)llround(count * share) : (uint64_t)column_number(row, 3);
+}
+
+static int compare_losses(const void *left, const void *right)
+{
+    const struct loss *a = left, *b = right;
+    return a->count != b->count ? COMPARE(b->count, a->count) : strcmp(a->reason, b->reason);
+}
+
+struct error *store_losses(struct store_reader *store, struct kind_names kinds, struct window window,
+                           struct losses *out)
+{
+    scoped(id_map) struct id_map places = {0};
+    scoped(rows) sqlite3_stmt *rows = rows_select(&store->db, TABLE(LOSSES), "", NULL);
+    while (rows_next(&store->db, TABLE(LOSSES), rows)) {
+        const struct sample_kind *kind = row_overlaps(rows, window) ? store_kind(store, column_id(rows, 4)) : NULL;
+        if (!kind || !kind_names_include(kinds, kind->name) || !lost_within(rows, window))
+            continue;
+        const char *reason = kept_text(store, rows, 2);
+        uint32_t place = id_map_intern(&places, (uintptr_t)reason, (uint32_t)out->count + 1);
+        if (place > out->count)
+            vector_push(out, {reason, 0});
+        out->at[place - 1].count += lost_within(rows, window);
+    }
+    vector_sort(out, compare_losses);
     return database_failure(&store->db);
 }
 
 struct error *store_cpu_accounts(struct store_reader *store, struct window window, struct cpu_accounts *out)
 {
-    scoped(rows) sqlite3_stmt *rows =
-        sql_start(&store->db,
-                  "SELECT since, until, period, stored, lost, used, stolen, wakeups,"
-                  " lower_bound FROM cpu_accounts WHERE until > ? AND since < ? AND period > 0",
-                  VALUES(INT(window.since), INT(window.until)));
-    while (sql_next(&store->db, rows))
-        vector_push(out, {{column_number(rows, 0), column_number(rows, 1)},
-                          column_number(rows, 2),
-                          column_number(rows, 3),
-                          column_number(rows, 4),
-                          column_number(rows, 5),
-                          column_number(rows, 6),
-                          column_number(rows, 7),
-                          column_number(rows, 8)});
+    scoped(rows) sqlite3_stmt *rows = rows_select(&store->db, TABLE(CPU_ACCOUNTS), "", NULL);
+    while (rows_next(&store->db, TABLE(CPU_ACCOUNTS), rows))
+        if (row_overlaps(rows, window))
+            vector_push(out, {row_window(rows), column_number(rows, 2), column_number(rows, 3), column_number(rows, 4),
+                              column_number(rows, 5), column_number(rows, 6), column_number(rows, 7),
+                              column_number(rows, 8)});
     return database_failure(&store->db);
 }
 
-unsigned store_kinds(struct store_reader *store)
+struct error *store_recordings(struct store_reader *store, struct window window, struct recorded_commands *out)
 {
-    return (unsigned)sql_run(&store->db, "SELECT sum(DISTINCT 1 << kind) FROM blocks WHERE NOT rolled", NULL);
+    scoped(rows) sqlite3_stmt *rows = rows_select(&store->db, TABLE(RECORDINGS), "", NULL);
+    while (rows_next(&store->db, TABLE(RECORDINGS), rows))
+        if (row_overlaps(rows, window))
+            vector_push(out, {row_window(rows), kept_text(store, rows, 2), column_id(rows, 3)});
+    return database_failure(&store->db);
+}
+
+struct error *store_kinds(struct store_reader *store, struct sample_kinds *out)
+{
+    scoped(rows) sqlite3_stmt *rows = sql_start(
+        &store->db, "SELECT DISTINCT kind FROM blocks INDEXED BY blocks_to_roll WHERE NOT rolled ORDER BY 1", NULL);
+    while (sql_next(&store->db, rows)) {
+        const struct sample_kind *kind = store_kind(store, column_id(rows, 0));
+        if (kind)
+            vector_push(out, *kind);
+    }
+    return database_failure(&store->db);
 }
 
 static uint64_t file_size(const char *path, const char *suffix)
@@ -73,13 +103,13 @@ static uint64_t measure(struct database *db, const char *sql)
 
 static struct tier_usage measure_tier(struct database *db, enum tier tier)
 {
-    scoped(rows) sqlite3_stmt *row =
-        sql_start(db,
-                  "SELECT (SELECT min(since) FROM blocks WHERE tier = ?1 AND slot_start = first), (SELECT max(until) "
-                  "FROM blocks WHERE tier = ?1 AND slot_start = last), *"
-                  " FROM (SELECT sum(samples), count(*), sum(bytes), min(slot_start) AS first, max(slot_start) AS last "
-                  "FROM blocks WHERE tier = ?1)",
-                  VALUES(INT(tier)));
+    scoped(rows) sqlite3_stmt *row = sql_start(
+        db,
+        "SELECT (SELECT min(since) FROM blocks WHERE tier = ?1 AND slot_start = first), (SELECT max(until) "
+        "FROM blocks WHERE tier = ?1 AND slot_start = last), *"
+        " FROM (SELECT total(samples), count(*), total(bytes), min(slot_start) AS first, max(slot_start) AS last "
+        "FROM blocks WHERE tier = ?1)",
+        VALUES(INT(tier)));
     if (!sql_next(db, row))
         return (struct tier_usage){0};
     return (struct tier_usage){{column_number(row, 0), column_number(row, 1)},
@@ -96,14 +126,14 @@ struct error *store_usage(struct store_reader *store, struct store_usage *out)
         .modules = measure(db, "SELECT count(*) FROM modules WHERE name != ''"),
         .unreadable_modules = measure(db, "SELECT count(*) FROM modules WHERE origin = 0 AND content_hash = 0"),
         .functions = measure(db, "SELECT count(*) FROM functions"),
-        .locations = measure(db, "SELECT sum(count) FROM location_pages"),
+        .locations = measure(db, "SELECT total(count) FROM location_pages"),
         .name_bytes =
-            measure(db, "SELECT sum(pgsize) FROM dbstat WHERE aggregate = 1 AND name IN (SELECT name FROM"
+            measure(db, "SELECT total(pgsize) FROM dbstat WHERE aggregate = 1 AND name IN (SELECT name FROM"
                         " sqlite_schema WHERE tbl_name IN ('location_pages', 'functions', 'files', 'modules'))"),
         .disk_bytes = file_size(db->path, "") + file_size(db->path, "-wal"),
     };
-    out->samples = measure(db, "SELECT sum(samples) FROM blocks WHERE NOT rolled");
     for (enum tier tier = TIER_FINE; tier < TIER_COUNT; tier++) {
+        out->samples += count_unrolled_samples(store, tier);
         struct tier_usage usage = out->tiers[tier] = measure_tier(db, tier);
         if (!usage.blocks)
             continue;

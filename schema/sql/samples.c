@@ -2,7 +2,9 @@
 #include <math.h>
 
 #include "common/hash.h"
+#include "common/text.h"
 #include "common/time_text.h"
+#include "schema/model/label_keys.h"
 #include "schema/sql/tables.h"
 
 enum column {
@@ -16,25 +18,49 @@ enum column {
     TID,
     UID,
     COMM,
-    PROGRAM,
-    USER,
-    UNIT,
-    CONTAINER,
-    CGROUP,
-    HOST,
-    LEAF,
+    EARLY_KEYS, /* the keys after `uid`, up to `host` */
+    LEAF = EARLY_KEYS + 6,
     SINCE = LEAF + FRAME_COLUMN_COUNT,
     UNTIL,
-    OF_KIND
+    OF_KIND,
+    LABELS,
+    LATER_KEYS /* all the others */
 };
 
-#define DECLARATION                                                                                                    \
-    "CREATE TABLE x (time REAL, count INTEGER, weight INTEGER, slot INTEGER, kind TEXT, stack INTEGER, pid INTEGER, "  \
-    "tid INTEGER,"                                                                                                     \
-    " uid INTEGER, comm TEXT, program TEXT, user TEXT, unit TEXT, container TEXT, cgroup TEXT, host "                  \
-    "TEXT, " FRAME_COLUMNS ", since HIDDEN, until HIDDEN, of_kind HIDDEN)"
+/* NULL if the column is not a label's. */
+static const struct label_key *key_of(int column)
+{
+    if (column == UID)
+        return label_keys;
+    if (column >= EARLY_KEYS && column < LEAF)
+        return &label_keys[1 + column - EARLY_KEYS];
+    return column >= LATER_KEYS ? &label_keys[1 + LEAF - EARLY_KEYS + column - LATER_KEYS] : NULL;
+}
 
-static const char *const kind_names[] = {KIND_NAMES};
+static bool is_of_owner(int column)
+{
+    return (column >= PID && column < LEAF) || column >= LATER_KEYS;
+}
+
+static bool is_argument(int column)
+{
+    return column >= SINCE && column <= OF_KIND;
+}
+
+static void declare_samples(struct buffer *sql)
+{
+    buffer_put(sql, "CREATE TABLE x (time REAL, count INTEGER, weight INTEGER, slot INTEGER, kind TEXT, stack INTEGER,"
+                    " pid INTEGER, tid INTEGER, uid INTEGER, comm TEXT");
+    for (int column = EARLY_KEYS; column < LEAF; column++)
+        buffer_printf(sql, ", %s TEXT", key_of(column)->name);
+    buffer_put(sql, ", " FRAME_COLUMNS ", since HIDDEN, until HIDDEN, of_kind HIDDEN, labels TEXT");
+    /* A key may share its name with a column of the frame, as `namespace` does. */
+    for (const struct label_key *key = key_of(LATER_KEYS); key->name; key++) {
+        scoped(memory) char *column = xasprintf(" %s ", key->name);
+        buffer_printf(sql, ", \"%s%s\" TEXT", strstr(buffer_text(sql), column) ? "label_" : "", key->name);
+    }
+    buffer_put(sql, ")");
+}
 
 struct owner_condition {
     enum column column;
@@ -50,7 +76,8 @@ struct samples {
     const struct block *block;
     size_t next;
     VECTOR(uint32_t) known_stacks;
-    struct error *error; /* from wants_thread, which cannot return one */
+    char *kind;
+    struct error *error; /* from wants_labels, which cannot return one */
 };
 
 /* A plan has two characters for each value: its column, and how that compares with the value. */
@@ -62,8 +89,8 @@ static char relation(sqlite3_index_info *info, int place)
         return '>';
     if (column == TIME && (op == SQLITE_INDEX_CONSTRAINT_LT || op == SQLITE_INDEX_CONSTRAINT_LE))
         return '<';
-    bool can_equal = column == TIME || column >= SINCE ||
-                     (column >= PID && column <= HOST && !strcmp(sqlite3_vtab_collation(info, place), "BINARY"));
+    bool can_equal = column == TIME || is_argument(column) ||
+                     (is_of_owner(column) && !strcmp(sqlite3_vtab_collation(info, place), "BINARY"));
     return op == SQLITE_INDEX_CONSTRAINT_EQ && can_equal ? '=' : 0;
 }
 
@@ -75,13 +102,13 @@ static int plan_samples(sqlite3_index_info *info)
     for (int i = 0; i < info->nConstraint; i++) {
         int column = info->aConstraint[i].iColumn;
         char how = relation(info, i);
-        if (how && column >= SINCE && !info->aConstraint[i].usable)
+        if (how && is_argument(column) && !info->aConstraint[i].usable)
             return SQLITE_CONSTRAINT;
         if (!how || !info->aConstraint[i].usable)
             continue;
         buffer_printf(&plan, "%c%c", 'A' + column, how);
         info->aConstraintUsage[i].argvIndex = (int)plan.count / 2;
-        info->aConstraintUsage[i].omit = column >= SINCE;
+        info->aConstraintUsage[i].omit = is_argument(column);
         info->estimatedCost /= 2;
     }
     info->estimatedRows = 1000000;
@@ -90,31 +117,38 @@ static int plan_samples(sqlite3_index_info *info)
     return SQLITE_OK;
 }
 
-/* `*text` is NULL for a number. */
-static struct error *read_owner(struct session *session, uint32_t id, enum column column, int64_t *number,
-                                const char **text)
+/* `*text` is NULL for a number. An owner with no user has the highest ID. */
+static void read_owner(const struct owner *owner, enum column column, int64_t *number, const char **text)
 {
-    struct owner owner;
-    TRY(store_owner(session->store, id, &owner));
-    const char *texts[] = {owner.thread.name,      owner.thread.program, owner.thread.user, owner.thread.unit,
-                           owner.thread.container, owner.thread.cgroup,  owner.process.host};
-    *number = column == PID ? owner.process.pid : column == TID ? owner.thread.tid : owner.thread.uid;
-    *text = column >= COMM ? texts[column - COMM] : NULL;
-    return NULL;
+    *text = column == COMM ? owner->thread.name : key_of(column) ? owner_label(owner, key_of(column)->name) : NULL;
+    *number = column == PID ? owner->process.pid : owner->thread.tid;
+    if (column == UID)
+        *number = **text ? strtol(*text, NULL, 10) : UINT32_MAX;
+    *text = column == UID ? NULL : *text;
 }
 
 static bool wants_thread(void *context, uint32_t thread)
 {
+    const struct store_query *scope = &((struct samples *)context)->base.session->scope;
+    return !scope->wants_thread || scope->wants_thread(scope->context, thread);
+}
+
+static bool wants_labels(void *context, uint32_t thread, struct label_set labels)
+{
     struct samples *samples = context;
     struct session *session = samples->base.session;
+    struct owner owner;
+    if (samples->conditions.count && (samples->error || (samples->error = store_owner(session->store, thread, &owner))))
+        return false;
+    owner.sample_labels = labels;
     vector_each (condition, &samples->conditions) {
         int64_t number = 0;
         const char *text = NULL;
-        if (samples->error || (samples->error = read_owner(session, thread, condition->column, &number, &text)) ||
-            (text ? strcmp(session_text(session, text), condition->text) != 0 : number != condition->number))
+        read_owner(&owner, condition->column, &number, &text);
+        if (text ? strcmp(session_text(session, text), condition->text) != 0 : number != condition->number)
             return false;
     }
-    return !session->scope.wants_thread || session->scope.wants_thread(session->scope.context, thread);
+    return !session->scope.wants_labels || session->scope.wants_labels(session->scope.context, thread, labels);
 }
 
 static struct error *take_block(void *context, const struct block *block)
@@ -134,12 +168,21 @@ static void clean_samples(struct cursor *cursor)
     vector_free(&samples->known_stacks);
     store_scan_cleanup(&samples->scan);
     error_free(samples->error);
+    free(samples->kind);
     *samples = (struct samples){.base = *cursor};
 }
 
 static int64_t from_seconds(double seconds)
 {
     return (int64_t)fmax(fmin(seconds * SECOND, 9e18), 0);
+}
+
+static bool any_kind_lasts(struct store_reader *store, struct kind_names names)
+{
+    vector_each (stored, store_all_kinds(store))
+        if (stored->kind.lasts && kind_names_include(names, stored->kind.name))
+            return true;
+    return false;
 }
 
 /* A value of another type is left to SQLite's rules of comparison. */
@@ -150,7 +193,7 @@ static void add_condition(struct samples *samples, struct store_query *query, co
     if (column == TIME && (type == SQLITE_INTEGER || type == SQLITE_FLOAT)) {
         /* The edge of a window would clip a wait. */
         int64_t time = from_seconds(sqlite3_value_double(value)),
-                margin = query->kinds & KIND_BIT(KIND_OFFCPU) ? FINE_SLOT : BLOCK_TIME_UNIT;
+                margin = any_kind_lasts(samples->base.session->store, query->kinds) ? FINE_SLOT : BLOCK_TIME_UNIT;
         query->window = window_overlap(query->window, (struct window){step[1] == '<' ? INT64_MIN : time - margin,
                                                                       step[1] == '>' ? INT64_MAX : time + margin});
     } else if (column >= COMM && type == SQLITE_TEXT) {
@@ -170,16 +213,18 @@ static char *time_argument(sqlite3_value *value)
     return type == SQLITE_NULL ? NULL : xasprintf("%s", (const char *)sqlite3_value_text(value));
 }
 
-static struct error *choose_kind(struct store_query *query, sqlite3_value *value)
+/* A kind that is merely absent from this database has no rows. */
+static struct error *choose_kind(struct samples *samples, struct store_query *query, sqlite3_value *value)
 {
     const char *name = (const char *)sqlite3_value_text(value);
-    for (unsigned kind = 0; name && kind < COUNT_OF(kind_names); kind++) {
-        if (!strcmp(name, kind_names[kind])) {
-            query->kinds = KIND_BIT(kind);
-            return NULL;
-        }
+    if (!name || (!sample_kind_named(name) && store_kind_id(samples->base.session->store, name) < 0)) {
+        scoped(vector) struct buffer names = {0};
+        for (const struct sample_kind *kind = sample_kinds; kind->name; kind++)
+            buffer_printf(&names, "%s%s", kind == sample_kinds ? "" : kind[1].name ? ", " : " and ", kind->name);
+        return error_new("samples(): the kind is one of %s", buffer_text(&names));
     }
-    return error_new("samples(): the kind is one of cpu, offcpu, faults, alloc and free");
+    query->kinds = (struct kind_names){{samples->kind = xstrdup(name)}};
+    return NULL;
 }
 
 static struct error *start_samples(struct cursor *cursor, const char *plan, sqlite3_value **values)
@@ -190,10 +235,10 @@ static struct error *start_samples(struct cursor *cursor, const char *plan, sqli
     scoped(memory) char *since = NULL, *until = NULL;
     const char *of_kind = strchr(plan, 'A' + OF_KIND);
     if (of_kind)
-        TRY(choose_kind(&query, values[(of_kind - plan) / 2]));
+        TRY(choose_kind(samples, &query, values[(of_kind - plan) / 2]));
     for (; *plan; plan += 2, values++) {
         char **argument = *plan == 'A' + SINCE ? &since : &until;
-        if (*plan < 'A' + SINCE) {
+        if (!is_argument(*plan - 'A')) {
             add_condition(samples, &query, plan, *values);
             continue;
         }
@@ -206,6 +251,8 @@ static struct error *start_samples(struct cursor *cursor, const char *plan, sqli
     TRY(error_wrap(time_parse_window(since, until, cursor->session->now, &asked.since, &asked.until), "samples()"));
     query.window = window_overlap(query.window, asked);
     query.wants_thread = wants_thread;
+    query.wants_labels = wants_labels;
+    query.sample_labels = SAMPLE_LABELS_IN_BLOCK;
     query.visit = take_block;
     query.context = samples;
     samples->scan = store_scan_start(cursor->session->store, &query, &samples->result);
@@ -246,7 +293,27 @@ static int64_t number_in(struct samples *samples, const struct sample *sample, e
 
     /* So that sums give what is live. */
     uint64_t value = column == COUNT ? sample->count : (uint64_t)sample->weight;
-    return (int64_t)(samples->result.kind == KIND_FREE ? -value : value);
+    return (int64_t)(samples->result.kind->is_negative ? -value : value);
+}
+
+/* As a JSON object. */
+static void result_labels(struct session *session, sqlite3_context *result, const struct owner *owner)
+{
+    session->text.count = 0;
+    buffer_put(&session->text, "{");
+    struct label_set sets[] = {owner->thread.labels, owner->sample_labels};
+    for (size_t i = 0; i < COUNT_OF(sets); i++) {
+        for (struct label label; label_set_next(&sets[i], &label);) {
+            if (owner_label(owner, label.key) != label.value)
+                continue;
+            json_next(&session->text);
+            text_append_json(&session->text, label.key);
+            buffer_put(&session->text, ":");
+            text_append_json(&session->text, label.value);
+        }
+    }
+    buffer_put(&session->text, "}");
+    session_result_buffer(session, result);
 }
 
 static struct error *sample_column(struct cursor *cursor, sqlite3_context *result, int column)
@@ -262,10 +329,18 @@ static struct error *sample_column(struct cursor *cursor, sqlite3_context *resul
     }
     int64_t number = 0;
     const char *text = NULL;
-    if (column >= PID && column <= HOST)
-        TRY(read_owner(cursor->session, sample->thread, column, &number, &text));
+    struct owner owner;
+    if (is_of_owner(column) || column == LABELS) {
+        const struct labelled_owners *labelled = &samples->block->labels;
+        TRY(store_owner(cursor->session->store, labelled_owners_thread(labelled, sample->thread), &owner));
+        owner.sample_labels = labelled_owners_labels(labelled, sample->thread);
+    }
+    if (column == LABELS)
+        result_labels(cursor->session, result, &owner);
+    else if (is_of_owner(column))
+        read_owner(&owner, column, &number, &text);
     else if (column == KIND)
-        text = kind_names[samples->result.kind % COUNT_OF(kind_names)];
+        text = samples->result.kind->name;
     else
         number = number_in(samples, sample, column);
     if (text)
@@ -278,6 +353,6 @@ static struct error *sample_column(struct cursor *cursor, sqlite3_context *resul
 }
 
 const struct table_kind samples_table = {
-    "samples",     DECLARATION, sizeof(struct samples), plan_samples,
-    start_samples, next_sample, sample_column,          clean_samples,
+    "samples",     declare_samples, sizeof(struct samples), plan_samples,
+    start_samples, next_sample,     sample_column,          clean_samples,
 };

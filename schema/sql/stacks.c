@@ -62,10 +62,17 @@ static bool wants_thread(void *context, uint32_t thread)
     return !scope->wants_thread || scope->wants_thread(scope->context, thread);
 }
 
+static bool wants_labels(void *context, uint32_t thread, struct label_set labels)
+{
+    const struct store_query *scope = &((struct session *)context)->scope;
+    return scope->wants_labels(scope->context, thread, labels);
+}
+
 static struct error *read_all_stacks(struct session *session)
 {
     struct store_query query = session->scope;
     query.wants_thread = wants_thread;
+    query.wants_labels = query.wants_labels ? wants_labels : NULL;
     query.visit = add_stacks;
     query.context = session;
     if (!session->has_all_stacks)
@@ -199,26 +206,22 @@ static void clean_stacks(struct cursor *cursor)
     vector_free(&((struct stacks *)cursor)->steps);
 }
 
+static void declare_stacks(struct buffer *sql)
+{
+    buffer_put(sql, "CREATE TABLE x (stack INTEGER, " FRAME_COLUMNS
+                    ", depth INTEGER, incomplete INTEGER, folded TEXT, argument INTEGER HIDDEN)");
+}
+
 const struct table_kind stacks_table = {
-    "stacks",
-    "CREATE TABLE x (stack INTEGER, " FRAME_COLUMNS
-    ", depth INTEGER, incomplete INTEGER, folded TEXT, argument INTEGER HIDDEN)",
-    sizeof(struct stacks),
-    plan_stacks,
-    start_stacks,
-    next_stack,
-    stack_column,
-    clean_stacks,
+    "stacks", declare_stacks, sizeof(struct stacks), plan_stacks, start_stacks, next_stack, stack_column, clean_stacks,
 };
 
+static void declare_frames(struct buffer *sql)
+{
+    buffer_put(sql, "CREATE TABLE x (stack INTEGER, " FRAME_COLUMNS
+                    ", level INTEGER, leaf INTEGER, inlined INTEGER, argument INTEGER HIDDEN)");
+}
+
 const struct table_kind frames_table = {
-    "frames",
-    "CREATE TABLE x (stack INTEGER, " FRAME_COLUMNS
-    ", level INTEGER, leaf INTEGER, inlined INTEGER, argument INTEGER HIDDEN)",
-    sizeof(struct stacks),
-    plan_stacks,
-    start_stacks,
-    next_frame,
-    step_column,
-    clean_stacks,
+    "frames", declare_frames, sizeof(struct stacks), plan_stacks, start_stacks, next_frame, step_column, clean_stacks,
 };

@@ -4,9 +4,9 @@
 
 static const struct table_kind *const kinds[] = {&samples_table, &stacks_table, &frames_table};
 
-static struct table *table_of(const sqlite3_vtab_cursor *cursor)
+static struct virtual_table *table_of(const sqlite3_vtab_cursor *cursor)
 {
-    return (struct table *)cursor->pVtab;
+    return (struct virtual_table *)cursor->pVtab;
 }
 
 static int report(sqlite3_vtab *table, struct error *failure)
@@ -25,9 +25,11 @@ static int connect_table(sqlite3 *sqlite, void *session, int count __attribute__
     const struct table_kind *const *kind = kinds;
     while (kind + 1 < kinds + COUNT_OF(kinds) && strcmp((*kind)->name, names[0]) != 0)
         kind++;
-    int result = sqlite3_declare_vtab(sqlite, (*kind)->declaration);
+    scoped(vector) struct buffer declaration = {0};
+    (*kind)->declare(&declaration);
+    int result = sqlite3_declare_vtab(sqlite, buffer_text(&declaration));
     if (result == SQLITE_OK)
-        *out = xmemdup(&(struct table){.session = session, .kind = *kind}, sizeof(struct table));
+        *out = xmemdup(&(struct virtual_table){.session = session, .kind = *kind}, sizeof(struct virtual_table));
     return result;
 }
 
@@ -39,21 +41,17 @@ static int disconnect_table(sqlite3_vtab *table)
 
 static int plan_table(sqlite3_vtab *table, sqlite3_index_info *info)
 {
-    return ((struct table *)table)->kind->plan(info);
+    return ((struct virtual_table *)table)->kind->plan(info);
 }
 
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
 {
-    struct table *table = (struct table *)base;
+    struct virtual_table *table = (struct virtual_table *)base;
     struct session *session = table->session;
     if (!session->cursors) {
-        const char *path = sqlite3_db_filename(session->sqlite, "main");
-        scoped(store_reader) struct store_reader *store = store_reader_borrow(
-            &(struct database){.sqlite = session->sqlite, .path = (char *)(path && *path ? path : ":memory:")});
-        int result = report(base, database_check_format(&store->db));
+        int result = report(base, store_reader_attach(session->sqlite, &session->store));
         if (result != SQLITE_OK)
             return result;
-        session->store = take(&store);
         session->statement++;
         session->now = clock_now(CLOCK_REALTIME);
         session->has_all_stacks = false;

@@ -5,7 +5,7 @@
 #include "schema/read/reader_state.h"
 #include "schema/sql/stack_index.h"
 
-/* The tables hold what the scope's kind, window, PID and `wants_thread` select. Returns SQLite's result. */
+/* The tables hold what the scope's kind, window, PID and `wants_` functions select. Returns SQLite's result. */
 int tables_register(sqlite3 *sqlite, const struct store_query *scope);
 
 /* One for each connection. */
@@ -21,7 +21,7 @@ struct session {
     struct buffer text;
 };
 
-struct table {
+struct virtual_table {
     sqlite3_vtab base;
     struct session *session;
     const struct table_kind *kind;
@@ -36,7 +36,8 @@ struct cursor {
 };
 
 struct table_kind {
-    const char *name, *declaration;
+    const char *name;
+    void (*declare)(struct buffer *sql);
     size_t cursor_size;
     int (*plan)(sqlite3_index_info *info);
     /* Stops before the first row. It may be called again. */

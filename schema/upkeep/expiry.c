@@ -4,6 +4,7 @@
 
 #include "schema/format/location_page.h"
 #include "schema/format/tiers.h"
+#include "schema/migrate/migrate.h"
 #include "schema/upkeep/rollup.h"
 #include "schema/upkeep/upkeep.h"
 #include "schema/write/writer_state.h"
@@ -20,9 +21,9 @@
 static int64_t time_at_age(struct database *db, int64_t now, int64_t age)
 {
     scoped(rows) sqlite3_stmt *rows =
-        sql_start(db, "SELECT since, min(until, ?1) FROM runs WHERE since < ?1 ORDER BY until DESC", VALUES(INT(now)));
-    for (int64_t reached = now; sql_next(db, rows);) {
-        int64_t since = column_number(rows, 0), until = MIN(column_number(rows, 1), reached);
+        rows_select(db, TABLE(RUNS), "WHERE since < ? ORDER BY until DESC", VALUES(INT(now)));
+    for (int64_t reached = now; rows_next(db, TABLE(RUNS), rows);) {
+        int64_t since = column_number(rows, 2), until = MIN(column_number(rows, 3), reached);
         if (until - since >= age)
             return until - age;
         age -= MAX(until - since, 0);
@@ -50,14 +51,16 @@ static void expire_before(struct database *db, int64_t time)
     int64_t count = 0, kept_from = time;
     for (enum tier tier = TIER_FINE; tier < TIER_COUNT; tier++) {
         const struct sql_value *range = VALUES(INT(tier), INT(slot_floor(time, tier)));
-        count += sql_run(db, "SELECT sum(samples) FROM blocks WHERE NOT rolled AND tier = ? AND slot_start < ?", range);
-        sql_run(db, "DELETE FROM blocks WHERE tier = ? AND slot_start < ?", range);
+        count +=
+            sql_run(db, "SELECT total(samples) FROM blocks WHERE NOT rolled AND tier = ? AND slot_start < ?", range);
+        blocks_delete_before(db, tier, slot_floor(time, tier), false);
         raise_horizon(db, tier, slot_floor(time, tier));
         kept_from = MIN(kept_from, tier_oldest(db, tier));
     }
-    count += sql_run(db, "SELECT sum(count) FROM losses WHERE until <= ?", VALUES(INT(kept_from)));
-    sql_run(db, "DELETE FROM losses WHERE until <= ?", VALUES(INT(kept_from)));
-    sql_run(db, "DELETE FROM cpu_accounts WHERE until <= ?", VALUES(INT(kept_from)));
+    count += sql_run(db, "SELECT total(count) FROM losses WHERE until <= ?", VALUES(INT(kept_from)));
+    for (const struct table *table = tables; table < tables + TABLE_COUNT; table++)
+        if (table->expires)
+            table_run(db, table, "DELETE FROM %s WHERE until <= ?", VALUES(INT(kept_from)));
     forget_taken(db, count, kept_from);
 }
 
@@ -77,9 +80,9 @@ static void delete_unused_functions(struct database *db)
     scoped(id_map) struct id_map functions = {0}, files = {0};
     scoped(location_page) struct location_page page = {0};
     scoped(vector) VECTOR(uint32_t) unused = {0};
-    scoped(rows) sqlite3_stmt *pages = sql_start(db, "SELECT id, data FROM location_pages", NULL);
-    while (sql_next(db, pages)) {
-        location_page_load(&page, db, column_id(pages, 0), column_blob(pages, 1));
+    scoped(rows) sqlite3_stmt *pages = rows_select(db, TABLE(LOCATION_PAGES), "", NULL);
+    while (rows_next(db, TABLE(LOCATION_PAGES), pages)) {
+        location_page_load(&page, db, pages);
         vector_each (frame, &page.frames) {
             id_map_set(&functions, frame->function, 1);
             id_map_set(&files, frame->file, 1);
@@ -151,7 +154,7 @@ static bool thin(struct database *db, enum tier tier, int64_t before)
         return false;
     int64_t end = slot_floor(oldest, tier + 1) + tier_slot(tier + 1);
     for (enum tier lower = TIER_FINE; lower <= tier; lower++) {
-        sql_run(db, "DELETE FROM blocks WHERE tier = ? AND slot_start < ? AND rolled", VALUES(INT(lower), INT(end)));
+        blocks_delete_before(db, lower, end, true);
         raise_horizon(db, lower, end);
     }
     return true;
@@ -232,6 +235,20 @@ static void fit_wal(struct database *db, const struct room *room)
     sql_script(db, script);
 }
 
+/* Each step is a commit of its own, so that the WAL stays small. A failure is left for the caller's commit to report.
+ */
+static void go_on_migrating(struct store_writer *store, const struct room *room, int64_t deadline)
+{
+    struct database *db = &store->db;
+    while (db->is_migrating && !db->failure && clock_now(CLOCK_MONOTONIC) < deadline) {
+        migrate_step(store_transaction(store), room->wal / 8);
+        if (db->failure)
+            return;
+        database_fail(db, store_commit(store));
+        migrate_view(db);
+    }
+}
+
 struct upkeep store_keep_up(struct store_writer *store, const struct retention *retention, int64_t now,
                             int64_t deadline)
 {
@@ -243,7 +260,9 @@ struct upkeep store_keep_up(struct store_writer *store, const struct retention *
     enum tier top = TIER_COUNT - 1;
     while (top > TIER_FINE && tier_slot(top) > retention->age / 8)
         top--;
-    struct upkeep result = {.is_behind = !roll_up(store, now, top, deadline)};
+    /* It gets half of the time, so that neither it nor the rollups starve. */
+    go_on_migrating(store, &room, deadline / 2 + clock_now(CLOCK_MONOTONIC) / 2);
+    struct upkeep result = {.is_behind = !roll_up(store, now, top, deadline) || db->is_migrating};
 
     int64_t cutoff = time_at_age(db, now, retention->age);
     enum tier tier = TIER_FINE;

@@ -1,10 +1,5 @@
 #include "schema/upkeep/gathering.h"
 
-/* Past this, a slot gets a second block. It bounds a rollup's memory. */
-enum {
-    GATHERED_BYTES_MAX = 10 << 20
-};
-
 void gathering_cleanup(struct gathering *gathering)
 {
     vector_free(&gathering->nodes);
@@ -24,25 +19,29 @@ bool gathering_is_full(const struct gathering *gathering)
            GATHERED_BYTES_MAX;
 }
 
-static struct error *add_summary(struct gathering *gathering, struct reader packed, const struct id_map *owners)
+static bool add_summary(struct gathering *gathering, struct reader packed, const struct id_map *owners)
 {
     size_t size = reader_left(&packed);
     vector_push(&gathering->summaries, xmemdup(packed.at, size));
     gathering->summary_bytes += size;
     scoped(summary) struct summary summary = {0};
-    TRY(summary_parse(reader_of(*vector_last(&gathering->summaries), size), &summary));
-    vector_each (part, &summary.owners) {
+    if (!summary_parse(reader_of(*vector_last(&gathering->summaries), size), &summary))
+        return false;
+    vector_each (part, &summary.owners)
         if (!id_map_get(owners, part->thread))
-            return error_new("bad summary");
+            return false;
+    vector_each (part, &summary.owners) {
         vector_push(&gathering->parts_by_owner, {id_map_get(owners, part->thread), gathering->parts.count});
         vector_push(&gathering->parts, *part);
     }
-    return NULL;
+    return true;
 }
 
-struct error *gathering_add(struct gathering *gathering, const struct block *block, struct reader summary,
-                            const struct id_map *owners)
+bool gathering_add(struct gathering *gathering, const struct block *block, struct reader summary,
+                   const struct id_map *owners)
 {
+    if (reader_left(&summary) && !add_summary(gathering, summary, owners))
+        return false;
     uint32_t first = (uint32_t)gathering->nodes.count, owner = 0;
     struct gathered_node *out = vector_extend(&gathering->nodes, block->nodes.count);
     vector_each (node, &block->nodes) {
@@ -57,7 +56,31 @@ struct error *gathering_add(struct gathering *gathering, const struct block *blo
         vector_push(&gathering->stacks, {pair_key(owner, first + sample->stack), gathering->tallies.count});
         vector_push(&gathering->tallies, {sample->count, sample->weight});
     }
-    return reader_left(&summary) ? add_summary(gathering, summary, owners) : NULL;
+    return true;
+}
+
+int64_t gathering_weigh_labelled(const struct gathering *gathering, int64_t *weights)
+{
+    struct tally total = {0};
+    vector_each (stack, &gathering->stacks) {
+        struct tally tally = gathering->tallies.at[stack->value];
+        tally_add(&total, tally);
+        if (stack->key >> 32 >= LABELLED_OWNER) {
+            int64_t *weight = &weights[(stack->key >> 32) - LABELLED_OWNER];
+            *weight = (int64_t)((uint64_t)*weight + (uint64_t)tally.weight);
+        }
+    }
+    return total.weight;
+}
+
+void gathering_relabel(struct gathering *gathering, const uint32_t *owners)
+{
+    vector_each (stack, &gathering->stacks)
+        if (stack->key >> 32 >= LABELLED_OWNER)
+            stack->key = pair_key(owners[(stack->key >> 32) - LABELLED_OWNER], (uint32_t)stack->key);
+    vector_each (part, &gathering->parts_by_owner)
+        if (part->key >= LABELLED_OWNER)
+            part->key = owners[part->key - LABELLED_OWNER];
 }
 
 struct merging {
@@ -112,8 +135,8 @@ static const struct keyed *merge_stacks(struct merging *merging, const struct ke
     return stack;
 }
 
-struct error *gathering_merge(struct gathering *gathering, struct coarse_block *block, struct summary_packer *packer,
-                              struct name_sums *own, struct name_sums *whole)
+void gathering_merge(struct gathering *gathering, struct coarse_block *block, struct summary_packer *packer,
+                     struct name_sums *own, struct name_sums *whole)
 {
     scoped(merging) struct merging merging = {.gathering = gathering, .sums = own};
     radix_sort(&gathering->stacks);
@@ -125,10 +148,8 @@ struct error *gathering_merge(struct gathering *gathering, struct coarse_block *
         stack = merge_stacks(&merging, stack);
         coarse_block_add(block, &merging.tree, owner);
         for (; part < parts->count && parts->at[part].key == owner; part++)
-            TRY(name_sums_add_part(own, gathering->index, &gathering->parts.at[parts->at[part].value],
-                                   &merging.cursor));
+            name_sums_add_part(own, gathering->index, &gathering->parts.at[parts->at[part].value], &merging.cursor);
         name_sums_add_sums(whole, own);
         summary_pack_owner(packer, name_sums_finish(own, gathering->index, owner), &own->rows);
     }
-    return NULL;
 }

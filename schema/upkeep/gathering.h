@@ -4,6 +4,11 @@
 #include "schema/upkeep/coarse_tree.h"
 #include "schema/write/name_sums.h"
 
+/* Past this, a slot gets a second block. It bounds a rollup's memory. */
+enum {
+    GATHERED_BYTES_MAX = 10 << 20
+};
+
 struct gathered_node {
     uint32_t parent; /* NO_NODE at a root */
     uint32_t chain;
@@ -22,11 +27,15 @@ struct gathering {
     size_t summary_bytes;
 };
 
-/* `owners` maps the block's threads to their owners. A fine block comes with no summary. */
-struct error *gathering_add(struct gathering *gathering, const struct block *block, struct reader summary,
-                            const struct id_map *owners);
+/* `owners` maps the block's threads to their owners. A fine block comes with no summary. False if that is malformed. */
+bool gathering_add(struct gathering *gathering, const struct block *block, struct reader summary,
+                   const struct id_map *owners);
 bool gathering_is_full(const struct gathering *gathering);
+/* Adds up the weight of each owner that has labels, by its place in their list. Returns the weight of all owners. */
+int64_t gathering_weigh_labelled(const struct gathering *gathering, int64_t *weights);
+/* Gives the owners that have labels other numbers, by their place in their list. */
+void gathering_relabel(struct gathering *gathering, const uint32_t *owners);
 /* Adds each owner to the block and the packer, and to `whole`. `own` is for its own use. */
-struct error *gathering_merge(struct gathering *gathering, struct coarse_block *block, struct summary_packer *packer,
-                              struct name_sums *own, struct name_sums *whole);
+void gathering_merge(struct gathering *gathering, struct coarse_block *block, struct summary_packer *packer,
+                     struct name_sums *own, struct name_sums *whole);
 void gathering_cleanup(struct gathering *gathering);

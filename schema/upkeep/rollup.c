@@ -4,127 +4,198 @@
 #include <sys/param.h>
 
 #include "schema/format/tiers.h"
+#include "schema/migrate/migrate.h"
+#include "schema/model/label_keys.h"
 #include "schema/read/reader_state.h"
 #include "schema/upkeep/gathering.h"
+#include "schema/upkeep/label_folding.h"
 #include "schema/write/writer_state.h"
 
 struct rollup {
     struct store_writer *writer;
     struct store_reader *reader;
-    struct id_map owners; /* by thread */
+    struct id_map owners;          /* by what the samples give as their thread */
+    struct labelled_owners labels; /* before they are folded */
     struct block block;
+    struct buffer upgraded_summary, upgraded_data;
     struct gathering gathering;
     struct coarse_block out;
-    struct block_parts parts;
-    VECTOR(int64_t) sources;
+    struct block_row row;
+    VECTOR(struct block_entry) sources, damaged;
 };
 
 static void rollup_cleanup(struct rollup *rollup)
 {
     store_reader_cleanup(&rollup->reader);
     id_map_free(&rollup->owners);
+    labelled_owners_cleanup(&rollup->labels);
     block_cleanup(&rollup->block);
+    vector_free(&rollup->upgraded_summary);
+    vector_free(&rollup->upgraded_data);
     gathering_cleanup(&rollup->gathering);
     coarse_block_cleanup(&rollup->out);
     vector_free(&rollup->sources);
+    vector_free(&rollup->damaged);
+}
+
+static struct label_set coarse_labels(struct label_set set, struct buffer *out)
+{
+    scoped(vector) VECTOR(struct label) labels = {0};
+    for (struct label label; label_set_next(&set, &label);)
+        vector_push(&labels, {label.key, label_key_named(label.key).is_fine_only ? OTHER_VALUES : label.value});
+    return label_set_make(labels.at, labels.count, out);
 }
 
 /* A process's threads become one owner, and so do all the brief processes with the same labels. */
-static struct error *find_owner(struct rollup *rollup, uint32_t id)
+static uint32_t merged_thread(struct rollup *rollup, uint32_t id)
 {
+    uint32_t merged = id_map_get(&rollup->owners, id);
+    if (merged)
+        return merged;
     struct owner owner;
-    TRY(store_owner(rollup->reader, id, &owner));
+    database_fail(&rollup->writer->db, store_owner(rollup->reader, id, &owner));
     if (owner.process.is_brief)
         owner.thread.process = store_add_process(
             rollup->writer, &(struct process){owner.process.host, owner.process.boot_id, .exec = BRIEF_PROCESSES});
+    scoped(vector) struct buffer labels = {0};
     owner.thread.tid = 0;
     owner.thread.name = owner.thread.program;
-    uint32_t merged = store_add_thread(rollup->writer, &owner.thread);
-    if (merged)
+    owner.thread.labels = coarse_labels(owner.thread.labels, &labels);
+    if ((merged = store_add_thread(rollup->writer, &owner.thread)))
         id_map_set(&rollup->owners, id, merged);
-    return NULL;
+    return merged;
 }
 
-static struct error *add_block(struct rollup *rollup, sqlite3_stmt *row)
+static void find_owners(struct rollup *rollup)
 {
-    TRY(block_unpack(column_blob(row, 6), column_number(row, 1), &rollup->block));
-    vector_each (sample, &rollup->block.samples)
-        if ((sample == rollup->block.samples.at || sample->thread != sample[-1].thread) &&
-            !id_map_get(&rollup->owners, sample->thread))
-            TRY(find_owner(rollup, sample->thread));
-    struct block_parts *parts = &rollup->parts;
-    vector_push(&rollup->sources, column_number(row, 0));
-    parts->sampled = window_join(parts->sampled, (struct window){column_number(row, 2), column_number(row, 3)});
-    parts->most_lost += column_number(row, 4);
-    return gathering_add(&rollup->gathering, &rollup->block,
-                         rollup->block.places.count ? column_blob(row, 5) : reader_of(NULL, 0), &rollup->owners);
+    const struct labelled_owners *labels = &rollup->block.labels;
+    vector_each (owner, &rollup->block.threads) {
+        uint32_t thread = merged_thread(rollup, labelled_owners_thread(labels, *owner));
+        if (*owner >= LABELLED_OWNER)
+            id_map_set(&rollup->owners, *owner,
+                       labelled_owners_add(&rollup->labels, thread, labelled_owners_labels(labels, *owner)));
+    }
 }
 
-static struct error *gather(struct rollup *rollup, const struct block_key *key, enum tier tier)
+/* False if it is damaged. */
+static bool add_block(struct rollup *rollup, sqlite3_stmt *found)
+{
+    const struct database *db = &rollup->writer->db;
+    struct block_row row = block_row_of(found);
+    struct reader summary = column_blob(found, BLOCK_ROW_COLUMN_COUNT),
+                  data = column_blob(found, BLOCK_ROW_COLUMN_COUNT + 1);
+    if (!block_blob_open(db, &row, BLOCK_DATA, &data, &rollup->upgraded_data) || !block_open(data, &rollup->block) ||
+        !block_unpack(&rollup->block, row.entry.slot_start))
+        return false;
+    if (row.entry.tier == TIER_FINE)
+        summary = reader_of(NULL, 0);
+    else if (!block_blob_open(db, &row, BLOCK_SUMMARY, &summary, &rollup->upgraded_summary))
+        return false;
+    find_owners(rollup);
+    if (!gathering_add(&rollup->gathering, &rollup->block, summary, &rollup->owners))
+        return false;
+    rollup->row.sampled = window_join(rollup->row.sampled, row.sampled);
+    rollup->row.most_lost += row.most_lost;
+    return true;
+}
+
+static void gather(struct rollup *rollup, const struct block_entry *first, const char *program)
 {
     struct database *db = &rollup->writer->db;
+    const struct block_entry *to = &rollup->row.entry;
     scoped(rows) sqlite3_stmt *rows =
         sql_start(db,
-                  "SELECT id, slot_start, since, until, most_lost, summary, data FROM blocks INDEXED BY blocks_to_roll"
+                  "SELECT " BLOCK_ROW_COLUMNS ", summary, data FROM blocks INDEXED BY blocks_to_roll"
                   " WHERE NOT rolled AND tier = ? AND slot_start >= ? AND slot_start < ? AND kind = ? AND program = ?",
-                  VALUES(INT(tier - 1), INT(key->slot_start), INT(key->slot_start + tier_slot(tier)), INT(key->kind),
-                         TEXT(key->program)));
-    while (!gathering_is_full(&rollup->gathering) && sql_next(db, rows))
-        TRY(error_wrap(add_block(rollup, rows), "%s is damaged: block %lld", db->path,
-                       (long long)column_number(rows, 0)));
-    return NULL;
+                  VALUES(INT(first->tier), INT(to->slot_start), INT(to->slot_start + tier_slot(to->tier)),
+                         INT(to->kind), TEXT(program)));
+    while (!gathering_is_full(&rollup->gathering) && rollup->labels.bytes.count < GATHERED_BYTES_MAX &&
+           sql_next(db, rows)) {
+        if (add_block(rollup, rows))
+            vector_push(&rollup->sources, block_entry_of(rows));
+        else
+            vector_push(&rollup->damaged, block_entry_of(rows));
+    }
+    /* It is not found by what it says of itself. */
+    if (!rollup->sources.count && !rollup->damaged.count)
+        vector_push(&rollup->damaged, *first);
 }
 
-static struct error *roll_slot(struct store_writer *store, const struct block_key *key, enum tier tier)
+static void fold_gathered_labels(struct rollup *rollup)
+{
+    if (!rollup->labels.count)
+        return;
+    scoped(memory) int64_t *weights = xcalloc(rollup->labels.count, sizeof(*weights));
+    int64_t total = gathering_weigh_labelled(&rollup->gathering, weights);
+    scoped(memory) uint32_t *owners = fold_labels(&rollup->labels, weights, total, &rollup->out.builder.labels);
+    gathering_relabel(&rollup->gathering, owners);
+}
+
+/* Its samples count as lost from now on. */
+static void drop_damaged(struct store_writer *store, const struct block_entry *entry)
+{
+    struct database *db = &store->db;
+    database_note_damage(db, "block %lld", (long long)entry->id);
+    sql_run(db, "DELETE FROM blocks WHERE id = ?", VALUES(INT(entry->id)));
+    struct window slot = {entry->slot_start, MIN(entry->slot_start, INT64_MAX - DAY) + tier_slot(entry->tier)};
+    slots_recount(db, entry->tier, slot);
+    row_put(db, TABLE(LOSSES),
+            VALUES(INT(slot.since), INT(slot.until), TEXT("their block in the database was damaged"),
+                   INT(entry->samples), INT(entry->kind)));
+}
+
+static void roll_slot(struct store_writer *store, const struct block_entry *first, const char *program)
 {
     struct database *db = store_transaction(store);
-    store_trim_index(store);
     uint32_t marker = store_add_placeholder(store, ORIGIN_MARKER, "", MARKER_SMALL_CALLS);
+    store_trim_index(store);
+    enum tier tier = first->tier + 1;
+    int64_t slot_start = slot_floor(MAX(first->slot_start, 0), tier);
     scoped(rollup) struct rollup rollup = {
         .writer = store,
         .reader = store_reader_borrow(db),
         .gathering = {.index = &store->places},
-        .out = {&store->places, key->slot_start,
+        .out = {&store->places, slot_start,
                 .small_calls = place_index_chain(&store->places, (struct place){marker, 1})},
-        .parts = {tier, NO_TIME, 0},
+        .row = {{.slot_start = slot_start, .tier = tier, .kind = first->kind}, NO_TIME, 0},
     };
-    TRY(gather(&rollup, key, tier));
+    gather(&rollup, first, program);
     if (rollup.gathering.stacks.count && !db->failure) {
-        TRY(error_wrap(gathering_merge(&rollup.gathering, &rollup.out, &store->packer, &store->own_sums, &store->sums),
-                       "%s is damaged", db->path));
-        rollup.parts.most_lost = MAX(rollup.parts.most_lost, rollup.out.most_lost);
-        store_write_block(store, key, &rollup.out.builder, &rollup.parts, 0);
+        fold_gathered_labels(&rollup);
+        gathering_merge(&rollup.gathering, &rollup.out, &store->packer, &store->own_sums, &store->sums);
+        rollup.row.most_lost = MAX(rollup.row.most_lost, rollup.out.most_lost);
+        store_write_block(store, rollup.row, program, &rollup.out.builder);
     }
-    vector_each (id, &rollup.sources)
-        sql_run(db, "UPDATE blocks SET rolled = 1 WHERE id = ?", VALUES(INT(*id)));
-    return NULL;
+    vector_each (source, &rollup.sources) {
+        sql_run(db, "UPDATE blocks SET rolled = 1 WHERE id = ?", VALUES(INT(source->id)));
+        slot_add_digests(db, source->tier, source->slot_start, 0, -block_digest(source));
+    }
+    vector_each (entry, &rollup.damaged)
+        drop_damaged(store, entry);
 }
 
-/* The oldest slot of the tier that has closed and has blocks waiting. The caller frees the program. */
-static bool find_due(struct database *db, enum tier tier, int64_t now, struct block_key *key)
+/* The oldest block that waits for a slot of the tier that has closed. The caller frees its program. */
+static char *find_due(struct database *db, enum tier tier, int64_t now, struct block_entry *out)
 {
     scoped(rows) sqlite3_stmt *row =
         sql_start(db,
-                  "SELECT kind, slot_start, program FROM blocks INDEXED BY blocks_to_roll WHERE NOT rolled AND tier = "
+                  "SELECT " BLOCK_ENTRY_COLUMNS " FROM blocks INDEXED BY blocks_to_roll WHERE NOT rolled AND tier = "
                   "? AND slot_start < ? ORDER BY slot_start LIMIT 1",
                   VALUES(INT(tier - 1), INT(slot_floor(now, tier))));
     if (!sql_next(db, row))
-        return false;
-    *key = (struct block_key){column_id(row, 0), slot_floor(column_number(row, 1), tier), xstrdup(column_text(row, 2))};
-    return true;
+        return NULL;
+    *out = block_entry_of(row);
+    out->tier = tier - 1;
+    return xstrdup(column_text(row, BLOCK_PROGRAM_COLUMN));
 }
 
 bool roll_up(struct store_writer *store, int64_t now, enum tier top, int64_t deadline)
 {
-    struct block_key key;
+    struct block_entry first;
     for (enum tier tier = TIER_FINE + 1; tier <= top; tier++) {
-        while (find_due(&store->db, tier, now, &key)) {
-            scoped(memory) char *program = (char *)key.program;
-            struct error *error = roll_slot(store, &key, tier);
-            if (error) {
-                error->code = error->code ? error->code : STORE_DAMAGED;
-                database_fail(&store->db, error);
-            }
+        for (char *program; (program = find_due(&store->db, tier, now, &first));) {
+            roll_slot(store, &first, program);
+            free(program);
             if (clock_now(CLOCK_MONOTONIC) > deadline)
                 return false;
         }

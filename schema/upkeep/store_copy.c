@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "schema/format/tiers.h"
+#include "schema/migrate/migrate.h"
 #include "schema/read/reader_state.h"
 #include "schema/write/writer_state.h"
 
@@ -14,6 +15,8 @@ struct copy {
     struct id_map ambiguous_pages;
     VECTOR(struct frame) frames;
     VECTOR(uint32_t) stacks; /* by node: 1 + its stack in the builder */
+    struct id_map owners;    /* the same for what the samples of the block at hand give as their thread */
+    struct buffer upgraded;
     struct summary summary;
     struct summary_cursor cursor;
     struct summary_rows rows;
@@ -23,10 +26,12 @@ struct copy {
 
 static void copy_cleanup(struct copy *copy)
 {
-    struct id_table *tables[] = {&copy->modules, &copy->files, &copy->functions, &copy->locations, &copy->threads};
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        id_table_cleanup(tables[i]);
+    struct id_table *all[] = {&copy->modules, &copy->files, &copy->functions, &copy->locations, &copy->threads};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        id_table_cleanup(all[i]);
     id_map_free(&copy->ambiguous_pages);
+    id_map_free(&copy->owners);
+    vector_free(&copy->upgraded);
     vector_free(&copy->frames);
     vector_free(&copy->stacks);
     summary_cleanup(&copy->summary);
@@ -117,6 +122,20 @@ static struct error *copy_thread(struct copy *copy, uint32_t *id)
     return NULL;
 }
 
+static struct error *copy_owner(struct copy *copy, const struct block *block, struct block_builder *builder,
+                                uint32_t *id)
+{
+    uint32_t owner = id_map_get(&copy->owners, *id), thread = labelled_owners_thread(&block->labels, *id);
+    if (!owner) {
+        TRY(copy_thread(copy, &thread));
+        TRY(database_failure(&copy->to->db));
+        owner = labelled_owners_add(&builder->labels, thread, labelled_owners_labels(&block->labels, *id));
+        id_map_set(&copy->owners, *id, owner);
+    }
+    *id = owner;
+    return NULL;
+}
+
 /* A coarse block's places are renumbered too, since most of them may be other owners'. */
 static struct error *copy_node(struct copy *copy, const struct block *block, struct block_builder *builder,
                                struct id_map *place_numbers, uint32_t *id)
@@ -135,6 +154,7 @@ static struct error *copy_node(struct copy *copy, const struct block *block, str
 static struct error *copy_samples(struct copy *copy, const struct block *block, struct block_builder *builder)
 {
     scoped(id_map) struct id_map place_numbers = {0};
+    id_map_clear(&copy->owners);
     copy->stacks.count = 0;
     vector_pad(&copy->stacks, block->nodes.count);
     vector_each (source, &block->samples) {
@@ -149,7 +169,7 @@ static struct error *copy_samples(struct copy *copy, const struct block *block, 
             *stack = 1 + block_add_stack(builder, path + first, STACK_DEPTH_MAX - first);
         }
         sample.stack = *stack - 1;
-        TRY(copy_thread(copy, &sample.thread));
+        TRY(copy_owner(copy, block, builder, &sample.thread));
         vector_push(&builder->samples, sample);
         copy->samples += sample.count;
     }
@@ -192,12 +212,11 @@ static struct error *copy_summary_part(struct copy *copy, const struct summary_p
 }
 
 /* It has exact sums for what the stacks have folded into `[small calls]`, so it cannot be made again from those. */
-static struct error *copy_summary(struct copy *copy, struct reader packed)
+static struct error *copy_summary(struct copy *copy)
 {
-    TRY(summary_parse(packed, &copy->summary));
     scoped(vector) struct keyed_list owners = {0};
     for (size_t i = 0; i < copy->summary.owners.count; i++) {
-        uint32_t thread = id_table_get(&copy->threads, copy->summary.owners.at[i].thread);
+        uint32_t thread = id_map_get(&copy->owners, copy->summary.owners.at[i].thread);
         if (thread)
             vector_push(&owners, {thread, i});
     }
@@ -211,12 +230,18 @@ static struct error *copy_block(void *context, const struct block *block)
 {
     struct copy *copy = context;
     struct database *db = &copy->from->db;
-    scoped(rows) sqlite3_stmt *row =
-        sql_start(db, "SELECT slot_start, program, tier, since, until, most_lost, summary FROM blocks WHERE id = ?",
-                  VALUES(INT(copy->result.block)));
-    if (!sql_next(db, row))
+    scoped(rows) sqlite3_stmt *found = sql_start(db, "SELECT " BLOCK_ROW_COLUMNS ", summary FROM blocks WHERE id = ?",
+                                                 VALUES(INT(copy->result.block)));
+    if (!sql_next(db, found))
         return database_failure(db);
-    struct block_key key = {copy->result.kind, column_number(row, 0), column_text(row, 1)};
+    struct block_row row = block_row_of(found);
+    struct reader summary = column_blob(found, BLOCK_ROW_COLUMN_COUNT);
+    if (block->places.count && !(block_blob_open(db, &row, BLOCK_SUMMARY, &summary, &copy->upgraded) &&
+                                 summary_parse(summary, &copy->summary))) {
+        database_note_damage(db, "the summary of block %lld", (long long)row.entry.id);
+        return NULL;
+    }
+    struct block_key key = {copy->result.kind, row.entry.slot_start, column_text(found, BLOCK_PROGRAM_COLUMN)};
     scoped(block_builder) struct block_builder builder = {0};
     store_set_time(copy->to, MAX(key.slot_start, copy->to->now));
     TRY(copy_samples(copy, block, &builder));
@@ -224,13 +249,13 @@ static struct error *copy_block(void *context, const struct block *block)
         store_put_block(copy->to, &key, &builder, 0);
         return database_failure(&copy->to->db);
     }
-    struct block_parts parts = {
-        column_id(row, 2), {column_number(row, 3), column_number(row, 4)}, column_number(row, 5)};
-    TRY(error_wrap(copy_summary(copy, column_blob(row, 6)), "%s is damaged", db->path));
-    store_write_block(copy->to, &key, &builder, &parts, 0);
+    TRY(error_wrap(copy_summary(copy), "%s is damaged", db->path));
+    row.entry.id = 0;
+    row.entry.kind = store_add_kind(copy->to, key.kind);
+    store_write_block(copy->to, row, key.program, &builder);
     /* No block is marked as rolled, so a reader finds it from any tier above. It must not look in those below. */
-    for (enum tier tier = TIER_FINE; tier < parts.tier; tier++)
-        raise_horizon(&copy->to->db, tier, MAX(tier_kept_from(db, tier), key.slot_start + tier_slot(parts.tier)));
+    for (enum tier tier = TIER_FINE; tier < row.entry.tier; tier++)
+        raise_horizon(&copy->to->db, tier, MAX(tier_kept_from(db, tier), key.slot_start + tier_slot(row.entry.tier)));
     return database_failure(&copy->to->db);
 }
 
@@ -238,31 +263,53 @@ static uint64_t copy_losses(struct copy *copy, struct window window)
 {
     uint64_t lost = 0;
     struct database *db = &copy->from->db;
-    scoped(rows) sqlite3_stmt *rows = sql_start(
-        db, "SELECT since, until, reason, count, kind FROM losses WHERE until > ? AND since < ? AND ? >> kind & 1",
-        VALUES(INT(window.since), INT(window.until), INT(copy->query->kinds)));
-    for (; sql_next(db, rows); lost += (uint64_t)column_number(rows, 3))
-        store_add_loss(copy->to, column_id(rows, 4), (struct window){column_number(rows, 0), column_number(rows, 1)},
+    scoped(rows) sqlite3_stmt *rows = rows_select(db, TABLE(LOSSES), "", NULL);
+    while (rows_next(db, TABLE(LOSSES), rows)) {
+        const struct sample_kind *kind = row_overlaps(rows, window) ? store_kind(copy->from, column_id(rows, 4)) : NULL;
+        if (!kind || !kind_names_include(copy->query->kinds, kind->name))
+            continue;
+        store_add_loss(copy->to, kind, (struct window){column_number(rows, 0), column_number(rows, 1)},
                        column_text(rows, 2), (uint64_t)column_number(rows, 3));
+        lost += (uint64_t)column_number(rows, 3);
+    }
     return lost;
 }
 
-/* They say when sampling went on. A host is named only if some of its samples were copied. */
-static void copy_runs(struct copy *copy, struct window window, uint64_t taken)
+static void copy_rows(struct copy *copy, const struct table *table, struct window window)
 {
-    struct database *db = &copy->from->db;
-    scoped(rows) sqlite3_stmt *rows =
-        sql_start(db,
-                  "SELECT host, boot_id, max(since, ?1), min(until, ?2), period, cpus FROM runs"
-                  " JOIN boots ON boots.id = boot WHERE until >= ?1 AND since < ?2 ORDER BY runs.id",
-                  VALUES(INT(window.since), INT(window.until)));
-    for (; sql_next(db, rows); taken = 0) {
-        bool is_known =
-            sql_run(&copy->to->db, "SELECT 1 FROM boots WHERE host = ?", VALUES(TEXT(column_text(rows, 0))));
-        struct run_start start = {is_known ? column_text(rows, 0) : "", is_known ? column_text(rows, 1) : "",
-                                  column_number(rows, 2), column_number(rows, 4), column_id(rows, 5)};
-        store_extend_run(copy->to, store_add_run(copy->to, &start), column_number(rows, 3), taken);
+    scoped(rows) sqlite3_stmt *rows = rows_select(&copy->from->db, table, "", NULL);
+    while (rows_next(&copy->from->db, table, rows))
+        if (row_overlaps(rows, window))
+            row_copy(store_transaction(copy->to), table, rows);
+}
+
+static int compare_run_ids(const void *left, const void *right)
+{
+    return COMPARE(((const struct run *)left)->id, ((const struct run *)right)->id);
+}
+
+/* They say when sampling went on. A host is named only if some of its samples were copied. */
+static struct error *copy_runs(struct copy *copy, struct window window, uint64_t taken)
+{
+    scoped(vector) struct runs runs = {0};
+    TRY(store_runs(copy->from, window, &runs));
+    vector_sort(&runs, compare_run_ids);
+    vector_each (run, &runs) {
+        struct process boot;
+        TRY(store_boot(copy->from, run->boot, &boot));
+        bool is_known = sql_run(&copy->to->db, "SELECT 1 FROM boots WHERE host = ?", VALUES(TEXT(boot.host)));
+        struct window part = window_overlap(run->window, window);
+        struct run_start start = {is_known ? boot.host : "", is_known ? boot.boot_id : "", part.since, run->period,
+                                  run->cpus};
+        store_extend_run(copy->to, store_add_run(copy->to, &start), part.until, run == runs.at ? taken : 0);
     }
+    return NULL;
+}
+
+static bool wants_labels(void *context, uint32_t thread, struct label_set labels)
+{
+    const struct store_query *query = ((struct copy *)context)->query;
+    return !query->wants_labels || query->wants_labels(query->context, thread, labels);
 }
 
 static bool wants_thread(void *context, uint32_t thread)
@@ -276,9 +323,19 @@ struct error *store_copy(struct store_reader *from, const struct store_query *qu
 {
     scoped(copy) struct copy copy = {.from = from, .to = to, .query = query};
     TRY(store_list_ambiguous_pages(from, &copy.ambiguous_pages));
-    struct store_query scan = {query->kinds, query->window, query->pid, wants_thread, copy_block, .context = &copy};
+    struct store_query scan = {query->kinds,
+                               query->window,
+                               query->pid,
+                               wants_thread,
+                               copy_block,
+                               .context = &copy,
+                               .wants_labels = wants_labels,
+                               .sample_labels = SAMPLE_LABELS_IN_BLOCK};
     TRY(store_scan(from, &scan, &copy.result));
-    copy_runs(&copy, copy.result.window, copy.samples + copy_losses(&copy, copy.result.window));
+    TRY(copy_runs(&copy, copy.result.window, copy.samples + copy_losses(&copy, copy.result.window)));
+    for (const struct table *table = tables; table < tables + TABLE_COUNT; table++)
+        if (table->is_exported)
+            copy_rows(&copy, table, copy.result.window);
     *copied += copy.samples;
     return database_failure(&from->db);
 }

@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "common/hash.h"
 #include "schema/format/location_page.h"
 
 static int64_t use_time(int64_t time)
@@ -26,7 +27,8 @@ static inline void use_location(struct store_writer *store, uint32_t location)
         return;
     *id_table_slot(&store->used_pages, page) = 1;
     sql_run(&store->db,
-            "INSERT INTO page_uses VALUES (?1, ?2) ON CONFLICT DO UPDATE SET last_used = max(last_used, ?2)",
+            "INSERT INTO page_uses (page, last_used) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET last_used = "
+            "max(last_used, ?2)",
             VALUES(INT(page), INT(use_time(store->now))));
 }
 
@@ -43,7 +45,7 @@ static void note_uses(struct store_writer *store, const struct block_builder *bu
 {
     vector_each (sample, &builder->samples)
         if (sample == builder->samples.at || sample->thread != sample[-1].thread)
-            use_thread(store, sample->thread);
+            use_thread(store, labelled_owners_thread(&builder->labels, sample->thread));
     vector_each (row, &store->sums.rows)
         use_location(store, row->place.location);
     vector_each (place, &builder->places)
@@ -54,22 +56,44 @@ static void note_uses(struct store_writer *store, const struct block_builder *bu
         use_location(store, *location);
 }
 
-int64_t store_write_block(struct store_writer *store, const struct block_key *key, struct block_builder *builder,
-                          const struct block_parts *parts, int64_t replaces)
+/* 0 if there is no such block. */
+static int64_t digest_of_block(struct database *db, int64_t id)
+{
+    scoped(rows) sqlite3_stmt *row =
+        id ? sql_start(db, "SELECT " BLOCK_ENTRY_COLUMNS " FROM blocks WHERE id = ?", VALUES(INT(id))) : NULL;
+    if (!row || !sql_next(db, row))
+        return 0;
+    struct block_entry entry = block_entry_of(row);
+    return block_digest(&entry);
+}
+
+int64_t store_write_block(struct store_writer *store, struct block_row row, const char *program,
+                          struct block_builder *builder)
 {
     struct database *db = store_transaction(store);
+    struct block_entry *entry = &row.entry;
     scoped(vector) struct buffer packed = {0}, summary = {0};
-    block_pack(builder, key->slot_start, &packed);
+    block_pack(builder, entry->slot_start, &packed);
     struct summary_part whole = name_sums_finish(&store->sums, &store->places, 0);
     summary_pack_whole(&store->packer, whole, &store->sums.rows, &summary);
-    if (key->slot_start > store->now)
-        store_set_time(store, key->slot_start);
+    entry->samples = (int64_t)whole.total.count;
+    entry->program_hash = hash_string(program, 0);
+    block_seal(&row, &summary);
+    block_seal(&row, &packed);
+    if (entry->slot_start > store->now)
+        store_set_time(store, entry->slot_start);
     note_uses(store, builder);
-    return sql_insert(db, "REPLACE INTO blocks VALUES (nullif(?, 0), ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?)",
-                      VALUES(INT(replaces), INT(key->kind), INT(parts->tier), INT(key->slot_start), TEXT(key->program),
-                             INT(whole.total.count), INT(whole.total.weight), INT(parts->sampled.since),
-                             INT(parts->sampled.until), INT(parts->most_lost), INT(packed.count + summary.count),
-                             BLOB(&summary), BLOB(&packed)));
+    int64_t replaced = digest_of_block(db, entry->id);
+    entry->id =
+        sql_insert(db,
+                   "REPLACE INTO blocks (" BLOCK_ROW_COLUMNS ", rolled, weight, bytes, summary, data)"
+                   " VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?)",
+                   VALUES(INT(entry->id), INT(entry->tier), INT(entry->slot_start), INT(entry->kind), TEXT(program),
+                          INT(entry->samples), INT(row.sampled.since), INT(row.sampled.until), INT(row.most_lost),
+                          INT(whole.total.weight), INT(packed.count + summary.count), BLOB(&summary), BLOB(&packed)));
+    slot_add_digests(db, entry->tier, entry->slot_start, block_digest(entry) - replaced,
+                     block_digest(entry) - replaced);
+    return entry->id;
 }
 
 static void sum_stacks(struct store_writer *store, const struct block_builder *builder)
@@ -93,12 +117,12 @@ int64_t store_put_block(struct store_writer *store, const struct block_key *key,
     store_transaction(store);
     store_trim_index(store);
     sum_stacks(store, builder);
-    struct block_parts parts = {TIER_FINE, NO_TIME, 0};
+    struct block_row row = {
+        {replaces, key->slot_start, .tier = TIER_FINE, .kind = store_add_kind(store, key->kind)}, NO_TIME, 0};
     vector_each (sample, &builder->samples) {
         int64_t time = sample->time - (sample->time - key->slot_start) % BLOCK_TIME_UNIT;
-        parts.sampled = window_join(
-            parts.sampled,
-            (struct window){time, time + MAX(key->kind == KIND_OFFCPU ? sample->weight : 0, BLOCK_TIME_UNIT)});
+        row.sampled = window_join(
+            row.sampled, (struct window){time, time + MAX(key->kind->lasts ? sample->weight : 0, BLOCK_TIME_UNIT)});
     }
-    return store_write_block(store, key, builder, &parts, replaces);
+    return store_write_block(store, row, key->program, builder);
 }

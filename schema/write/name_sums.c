@@ -56,14 +56,13 @@ void name_sums_add_rows(struct name_sums *sums, struct place_index *index, const
     add_totals(sums, part);
 }
 
-struct error *name_sums_add_part(struct name_sums *sums, struct place_index *index, const struct summary_part *part,
-                                 struct summary_cursor *cursor)
+void name_sums_add_part(struct name_sums *sums, struct place_index *index, const struct summary_part *part,
+                        struct summary_cursor *cursor)
 {
-    TRY(summary_cursor_start(cursor, part->rows));
-    for (struct summary_row row; summary_next(cursor, &row);)
+    scoped(error) struct error *malformed = summary_cursor_start(cursor, part->rows);
+    for (struct summary_row row; !malformed && summary_next(cursor, &row);)
         add_summary_row(sums, index, &row);
     add_totals(sums, part);
-    return NULL;
 }
 
 void name_sums_add_sums(struct name_sums *sums, const struct name_sums *more)

@@ -23,8 +23,8 @@ struct name_sums {
 /* The chains run from the root to the leaf. */
 void name_sums_add_stack(struct name_sums *sums, const struct place_index *index, const uint32_t *chains, size_t depth,
                          struct tally tally);
-struct error *name_sums_add_part(struct name_sums *sums, struct place_index *index, const struct summary_part *part,
-                                 struct summary_cursor *cursor);
+void name_sums_add_part(struct name_sums *sums, struct place_index *index, const struct summary_part *part,
+                        struct summary_cursor *cursor);
 /* The same, with the part's rows unpacked. */
 void name_sums_add_rows(struct name_sums *sums, struct place_index *index, const struct summary_part *part,
                         const struct summary_rows *rows);

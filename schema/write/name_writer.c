@@ -2,6 +2,7 @@
 
 #include "common/hash.h"
 #include "schema/format/location_page.h"
+#include "schema/format/rows.h"
 
 #define MODULE_IDLE_MAX (10 * MINUTE)
 
@@ -12,7 +13,8 @@ struct module_names {
     struct id_map location_of_offset, provisional;
     struct id_map function_of_hash;
     bool has_functions;
-    uint32_t next_location; /* a multiple of the page size once the last page is full */
+    uint32_t next_location; /* a multiple of the page size if every page is full */
+    uint32_t highest_page;
     struct location_page page;
     bool page_changed;
 };
@@ -38,12 +40,15 @@ static void index_location(struct module_names *known, uint64_t offset, uint32_t
 static void load_locations(struct database *db, struct module_names *known)
 {
     scoped(rows) sqlite3_stmt *rows =
-        sql_start(db, "SELECT id, data FROM location_pages WHERE module = ? ORDER BY id", VALUES(INT(known->module)));
-    while (sql_next(db, rows)) {
-        location_page_load(&known->page, db, column_id(rows, 0), column_blob(rows, 1));
-        known->next_location = known->page.id * PAGE_LOCATIONS;
+        rows_select(db, TABLE(LOCATION_PAGES), "WHERE module = ? ORDER BY id", VALUES(INT(known->module)));
+    while (rows_next(db, TABLE(LOCATION_PAGES), rows)) {
+        location_page_load(&known->page, db, rows);
+        known->highest_page = known->page.id;
+        uint32_t id = known->page.id * PAGE_LOCATIONS;
         vector_each (entry, &known->page.entries)
-            index_location(known, entry->offset, known->next_location++, entry->is_provisional);
+            index_location(known, entry->offset, id++, entry->is_provisional);
+        if (id % PAGE_LOCATIONS)
+            known->next_location = id;
     }
 }
 
@@ -69,12 +74,10 @@ static uint64_t function_hash(const struct function *function)
 
 static void load_functions(struct database *db, struct module_names *known)
 {
-    scoped(rows) sqlite3_stmt *rows =
-        sql_start(db, "SELECT id, name, instance, linkage_name, file, line FROM functions WHERE module = ?",
-                  VALUES(INT(known->module)));
-    while (sql_next(db, rows)) {
-        struct function function = {column_text(rows, 1), column_text(rows, 2), column_text(rows, 3),
-                                    .file = column_id(rows, 4), .line = column_id(rows, 5)};
+    scoped(rows) sqlite3_stmt *rows = rows_select(db, TABLE(FUNCTIONS), "WHERE module = ?", VALUES(INT(known->module)));
+    while (rows_next(db, TABLE(FUNCTIONS), rows)) {
+        struct function function = {column_text(rows, 2), column_text(rows, 4), column_text(rows, 5),
+                                    .file = column_id(rows, 7), .line = column_id(rows, 8)};
         id_map_set(&known->function_of_hash, function_hash(&function), column_id(rows, 0));
     }
     known->has_functions = true;
@@ -89,10 +92,10 @@ uint32_t name_writer_add_function(struct name_writer *names, const struct functi
     uint32_t id = id_map_get(&known->function_of_hash, hash);
     if (id)
         return id;
-    id = (uint32_t)sql_insert(names->db, "INSERT INTO functions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-                              VALUES(INT(function->module), TEXT(function->name), TEXT(function->instance),
-                                     TEXT(function->linkage_name), TEXT(function->namespace_name), INT(function->file),
-                                     INT(function->line), INT(function->is_unnamed)));
+    id = row_add(names->db, TABLE(FUNCTIONS),
+                 VALUES(INT(function->module), TEXT(function->name), INT(function->is_unnamed),
+                        TEXT(function->instance), TEXT(function->linkage_name), TEXT(function->namespace_name),
+                        INT(function->file), INT(function->line)));
     if (id)
         id_map_set(&known->function_of_hash, hash, id);
     return id;
@@ -116,48 +119,69 @@ static void save_page(struct database *db, struct module_names *known)
         return;
     scoped(vector) struct buffer bytes = {0};
     location_page_encode(&known->page, &bytes);
-    sql_run(db, "UPDATE location_pages SET count = ?, data = ? WHERE id = ?",
-            VALUES(INT(known->page.entries.count), BLOB(&bytes), INT(known->page.id)));
+    row_put(db, TABLE(LOCATION_PAGES),
+            VALUES(INT(known->page.id), INT(known->module), INT(known->page.entries.count), BLOB(&bytes)));
     known->page_changed = false;
 }
 
-static void turn_to_page(struct database *db, struct module_names *known, uint32_t id)
+/* False if it is damaged. */
+static bool turn_to_page(struct database *db, struct module_names *known, uint32_t id)
 {
-    if (known->page.id == id)
-        return;
-    save_page(db, known);
-    scoped(rows) sqlite3_stmt *row = sql_start(db, "SELECT id, data FROM location_pages WHERE id = ?", VALUES(INT(id)));
-    if (sql_next(db, row))
-        location_page_load(&known->page, db, column_id(row, 0), column_blob(row, 1));
-    else
-        database_fail_damaged(db, "location page", id);
+    if (known->page.id != id) {
+        save_page(db, known);
+        scoped(rows) sqlite3_stmt *row = row_find(db, TABLE(LOCATION_PAGES), id);
+        if (!row)
+            return false;
+        location_page_load(&known->page, db, row);
+    }
+    return known->page.entries.count;
 }
 
-static uint32_t next_location(struct database *db, struct module_names *known)
+/* From then on a name may have several places in summaries, and those from before `time` may lack functions. */
+static void mark_renamed(struct name_writer *names, uint32_t module, int64_t time)
 {
-    if (known->next_location % PAGE_LOCATIONS == 0) {
-        int64_t page =
-            sql_insert(db, "INSERT INTO location_pages VALUES (NULL, ?, 0, x'')", VALUES(INT(known->module)));
-        if (page >= UINT32_MAX / PAGE_LOCATIONS)
-            database_fail(db, error_new("%s has no location ids left; start a new database", db->path));
-        known->next_location = (uint32_t)page * PAGE_LOCATIONS;
-    }
+    names->has_renamed = true;
+    sql_run(names->db, "UPDATE modules SET renamed = ?1 WHERE id = ?2 AND renamed < ?1",
+            VALUES(INT(time), INT(module)));
+}
+
+/* Also turns to its page. */
+static uint32_t new_location(struct name_writer *names, struct module_names *known)
+{
+    names->location_count++;
+    if (known->next_location % PAGE_LOCATIONS && turn_to_page(names->db, known, known->next_location / PAGE_LOCATIONS))
+        return known->next_location++;
+    save_page(names->db, known);
+    known->page.id = row_new_id(names->db, TABLE(LOCATION_PAGES));
+    known->page.entries.count = known->page.frames.count = 0;
+    /* Ids have started again, so a name's first place may no longer be its lowest. */
+    if (known->page.id < known->highest_page)
+        mark_renamed(names, known->module, 1);
+    else
+        known->highest_page = known->page.id;
+    known->next_location = known->page.id * PAGE_LOCATIONS;
     return known->next_location++;
+}
+
+static bool has_same_frames(struct location a, const struct location *b)
+{
+    return a.frame_count == b->frame_count && !memcmp(a.frames, b->frames, a.frame_count * sizeof(*a.frames));
 }
 
 uint32_t name_writer_set_location(struct name_writer *names, const struct location *location)
 {
     struct module_names *known = module_names(names, location->module);
     uint32_t id = id_map_get(&known->location_of_offset, location->offset);
-    if (id) {
-        names->has_renamed = true;
-        sql_run(names->db, "UPDATE modules SET renamed = (SELECT coalesce(max(until), 0) + ? FROM runs) WHERE id = ?",
-                VALUES(INT(FINE_SLOT), INT(known->module)));
+    if (id && turn_to_page(names->db, known, id / PAGE_LOCATIONS) && id % PAGE_LOCATIONS < known->page.entries.count) {
+        struct location stored = location_page_get(&known->page, id % PAGE_LOCATIONS);
+        if (!has_same_frames(stored, location))
+            mark_renamed(names, known->module,
+                         sql_run(names->db, "SELECT max(until) FROM runs", NULL) % (INT64_MAX / 2) + FINE_SLOT);
+        else if (stored.is_provisional == location->is_provisional)
+            return id;
     } else {
-        id = next_location(names->db, known);
-        names->location_count++;
+        id = new_location(names, known);
     }
-    turn_to_page(names->db, known, id / PAGE_LOCATIONS);
     if (names->db->failure)
         return 0;
     location_page_set(&known->page, id % PAGE_LOCATIONS, location);
@@ -171,6 +195,13 @@ void name_writer_save(struct name_writer *names, uint32_t module)
     uint32_t place = id_map_get(&names->place_of_module, module);
     if (place)
         save_page(names->db, names->modules.at[place - 1]);
+}
+
+void name_writer_save_page(struct name_writer *names, uint32_t page)
+{
+    vector_each (known, &names->modules)
+        if ((*known)->page.id == page)
+            save_page(names->db, *known);
 }
 
 void name_writer_flush(struct name_writer *names)

@@ -19,6 +19,7 @@ uint32_t name_writer_find_location(struct name_writer *names, uint32_t module, u
 void name_writer_list_provisional(struct name_writer *names, uint32_t module, struct offsets *out);
 uint32_t name_writer_set_location(struct name_writer *names, const struct location *location);
 void name_writer_save(struct name_writer *names, uint32_t module);
+void name_writer_save_page(struct name_writer *names, uint32_t page);
 /* Writes the pages that changed, and lets go of idle modules. */
 void name_writer_flush(struct name_writer *names);
 /* Forgets everything, written or not. */

@@ -2,6 +2,7 @@
 
 #include "common/hash.h"
 #include "schema/format/location_page.h"
+#include "schema/format/rows.h"
 
 void place_index_cleanup(struct place_index *index)
 {
@@ -29,15 +30,12 @@ static uint32_t name_of(const struct module_reading *module, uint32_t function, 
     uint32_t *name = id_table_slot(&index->name_of_function, function);
     if (*name)
         return *name;
-    scoped(rows) sqlite3_stmt *row =
-        sql_start(db, "SELECT name, unnamed * module FROM functions WHERE id = ?", VALUES(INT(function)));
-    if (!sql_next(db, row)) {
-        database_fail_damaged(db, "function", function);
-        return 0;
-    }
-    const char *text = column_text(row, 0);
+    scoped(rows) sqlite3_stmt *row = rows_select_heads(db, TABLE(FUNCTIONS), "WHERE id = ?", VALUES(INT(function)));
+    bool is_whole = rows_next(db, TABLE(FUNCTIONS), row);
+    const char *text = is_whole ? column_text(row, 2) : DAMAGED_NAME;
     /* `app+0x1200` may turn out to be another function in each version of `app`. */
-    *name = id_map_intern(&index->name_of_text, hash_string(text, module->hash + column_id(row, 1)),
+    *name = id_map_intern(&index->name_of_text,
+                          hash_string(text, module->hash + (is_whole ? column_id(row, 1) * column_id(row, 3) : 0)),
                           (uint32_t)index->names.count);
     if (*name == index->names.count)
         vector_push(&index->names, {place, hides_root(module->origin, text)});
@@ -72,12 +70,11 @@ static void read_module(const struct module_reading *module, uint32_t id)
     uint32_t next = id_map_get(&index->next_location, id);
     name_writer_save(index->source, id);
     scoped(location_page) struct location_page page = {0};
-    scoped(rows) sqlite3_stmt *rows =
-        sql_start(db, "SELECT id, data FROM location_pages WHERE module = ? AND id >= ? ORDER BY id",
-                  VALUES(INT(id), INT(next / PAGE_LOCATIONS)));
-    while (sql_next(db, rows)) {
+    scoped(rows) sqlite3_stmt *rows = rows_select(db, TABLE(LOCATION_PAGES), "WHERE module = ? AND id >= ? ORDER BY id",
+                                                  VALUES(INT(id), INT(next / PAGE_LOCATIONS)));
+    while (rows_next(db, TABLE(LOCATION_PAGES), rows)) {
         uint32_t first = column_id(rows, 0) * PAGE_LOCATIONS;
-        location_page_load(&page, db, column_id(rows, 0), column_blob(rows, 1));
+        location_page_load(&page, db, rows);
         for (next = next > first ? next : first; next - first < page.entries.count; next++)
             add_location(module, next, location_page_get(&page, next - first));
     }
@@ -90,16 +87,18 @@ uint32_t place_index_read(struct place_index *index, uint32_t location)
     struct database *db = index->source->db;
     vector_pad(&index->chains, 1);
     vector_pad(&index->names, 1);
-    scoped(rows) sqlite3_stmt *row = sql_start(db,
-                                               "SELECT module, origin, name FROM location_pages JOIN modules ON "
-                                               "modules.id = module WHERE location_pages.id = ?",
-                                               VALUES(INT(location / PAGE_LOCATIONS)));
-    if (sql_next(db, row))
-        read_module(
-            &(struct module_reading){index, hash_string(column_text(row, 2), column_id(row, 1)), column_id(row, 1)},
-            column_id(row, 0));
-    uint32_t entry = id_table_get(&index->of_location, location);
-    if (!entry)
-        database_fail_damaged(db, "location", location);
-    return entry;
+    /* Its page may be one that is not written yet. */
+    name_writer_save_page(index->source, location / PAGE_LOCATIONS);
+    uint32_t module =
+        (uint32_t)sql_run(db, "SELECT module FROM location_pages WHERE id = ?", VALUES(INT(location / PAGE_LOCATIONS)));
+    scoped(rows) sqlite3_stmt *row = module ? row_find(db, TABLE(MODULES), module) : NULL;
+    struct module_reading reading = {index, row ? hash_string(column_text(row, 2), column_id(row, 1)) : module,
+                                     row ? column_id(row, 1) : ORIGIN_NATIVE};
+    if (module)
+        read_module(&reading, module);
+    /* Readers will say that it is damaged. */
+    if (!id_table_get(&index->of_location, location))
+        add_location(&(struct module_reading){index, 0, ORIGIN_NATIVE}, location,
+                     (struct location){.frame_count = 1, .frames = &(struct frame){0}});
+    return id_table_get(&index->of_location, location);
 }

@@ -35,7 +35,7 @@ struct place_index {
 
 /* Leaves it empty and usable. */
 void place_index_cleanup(struct place_index *index);
-/* After a failure of the database, it gives a chain that stands for nothing. */
+/* A location that cannot be read gets the chain of `[damaged]`. */
 uint32_t place_index_read(struct place_index *index, uint32_t location);
 
 static inline uint32_t place_index_entry(struct place_index *index, uint32_t location)

@@ -50,7 +50,7 @@ uint32_t store_add_placeholder(struct store_writer *store, enum origin origin, c
 void store_mark_brief(struct store_writer *store, uint32_t pid, int64_t started);
 
 struct block_key {
-    enum sample_kind kind;
+    const struct sample_kind *kind;
     int64_t slot_start;
     const char *program;
 };
@@ -67,11 +67,12 @@ struct run_start {
 
 uint32_t store_add_run(struct store_writer *store, const struct run_start *start);
 void store_extend_run(struct store_writer *store, uint32_t run, int64_t until, uint64_t more_taken);
-void store_add_loss(struct store_writer *store, enum sample_kind kind, struct window window, const char *reason,
-                    uint64_t count);
+void store_add_loss(struct store_writer *store, const struct sample_kind *kind, struct window window,
+                    const char *reason, uint64_t count);
 /* Adds to the last row instead, if neither has more than one loss in each `spacing` of time. False if it did not. */
 bool store_extend_slight_loss(struct store_writer *store, struct window window, const char *reason, uint64_t count,
                               int64_t spacing);
+void store_add_recording(struct store_writer *store, const struct recorded_command *command);
 void store_add_cpu_account(struct store_writer *store, const struct cpu_account *account);
 
 /* What is added from here on counts as used at that time. */

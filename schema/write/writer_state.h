@@ -1,6 +1,8 @@
 /* What the files of the store's writer share. */
 #pragma once
 
+#include "schema/format/block_rows.h"
+#include "schema/format/rows.h"
 #include "schema/write/name_sums.h"
 #include "schema/write/store_writer.h"
 
@@ -26,14 +28,10 @@ struct database *store_transaction(struct store_writer *store);
 /* Between blocks: empties `places` if it is out of date, or mostly about modules that are not in use. */
 void store_trim_index(struct store_writer *store);
 
-/* What a block has beside its samples and its summary. */
-struct block_parts {
-    enum tier tier;
+/* The id of its row, which may be 0. */
+uint32_t store_add_kind(struct store_writer *store, const struct sample_kind *kind);
 
-    struct window sampled;
-    int64_t most_lost;
-};
-
-/* Its summary is what `sums` and `packer` hold. */
-int64_t store_write_block(struct store_writer *store, const struct block_key *key, struct block_builder *builder,
-                          const struct block_parts *coarse, int64_t replaces);
+/* Its summary is what `sums` and `packer` hold. It replaces the block with the row's id, if that is set. Returns its
+ * id. */
+int64_t store_write_block(struct store_writer *store, struct block_row row, const char *program,
+                          struct block_builder *builder);

@@ -1,11 +1,10 @@
 """Queries over a month of a 64-CPU host's history. Making all of it would take days, so earlier hours are copies."""
 
-import contextlib
-import sqlite3
 
 import harness
 import queries
 import report
+from scripted import editing
 
 MAKE_HISTORY = harness.BIN.parent / "tests/unit/make_history"
 MIDNIGHT = 1_709_251_200
@@ -17,7 +16,7 @@ WINDOWS = {"10 minutes": (600, 100), "an hour": (HOUR, 100), "a day": (DAY, 250)
 
 
 def copy_slot(database, tier, start, to_starts, rolled):
-    with contextlib.closing(sqlite3.connect(database)) as db, db:
+    with editing(database) as db:
         for to in to_starts:
             db.execute(
                 "INSERT INTO blocks SELECT NULL, kind, tier, slot_start + :by, program, :rolled, samples, weight,"
@@ -30,10 +29,10 @@ def copy_slot(database, tier, start, to_starts, rolled):
 def make_month(database):
     """Returns the microseconds that storing a sample took."""
     cost = float(harness.run(MAKE_HISTORY, database, MIDNIGHT, MINUTES, timeout=1200).stdout)
-    with contextlib.closing(sqlite3.connect(database)) as db, db:
+    with editing(database) as db:
         db.execute("UPDATE runs SET since = ?", [(MIDNIGHT - 30 * DAY) * NS])
-        db.executemany("REPLACE INTO tiers VALUES (?, ?)", [(tier, MIDNIGHT * NS) for tier in range(HOUR_TIER)])
-        db.execute("REPLACE INTO tiers VALUES (?, ?)", [HOUR_TIER, (MIDNIGHT - 2 * DAY) * NS])
+        db.executemany("REPLACE INTO tiers VALUES (?, ?, 0)", [(tier, MIDNIGHT * NS) for tier in range(HOUR_TIER)])
+        db.execute("REPLACE INTO tiers VALUES (?, ?, 0)", [HOUR_TIER, (MIDNIGHT - 2 * DAY) * NS])
     yesterday = MIDNIGHT - DAY
     copy_slot(database, HOUR_TIER, MIDNIGHT, range(yesterday, MIDNIGHT, HOUR), rolled=0)
     harness.run(MAKE_HISTORY, database, END, 0, timeout=1200)

@@ -1,5 +1,5 @@
-/* Blocks, summaries and location pages. The input is taken both as it is and as sections to compress, to get past the
- * checksum. */
+/* Blocks, summaries and location pages. The input is taken both as it is and as sections to compress, to get past
+ * zstd. */
 #include <zstd.h>
 
 #include "schema/format/block.h"
@@ -10,10 +10,13 @@
 static void unpack(struct reader packed)
 {
     scoped(block) struct block block = {0};
-    scoped(error) struct error *error = block_unpack(packed, 0, &block);
-    for (size_t i = 0; !error && i < block.nodes.count; i++)
+    if (!block_open(packed, &block) || !block_unpack(&block, 0))
+        return;
+    vector_each (owner, &block.threads)
+        label_set_find(labelled_owners_labels(&block.labels, *owner), "key");
+    for (size_t i = 0; i < block.nodes.count; i++)
         REQUIRE(block.nodes.at[i].parent < i || block.nodes.at[i].parent == NO_NODE);
-    for (size_t i = 0; !error && i < block.samples.count; i++)
+    for (size_t i = 0; i < block.samples.count; i++)
         REQUIRE(block.samples.at[i].stack < block.nodes.count);
 }
 
@@ -24,11 +27,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     location_page_decode(&page, reader_of(bytes, size));
     scoped(summary) struct summary summary = {0};
     scoped(summary_cursor) struct summary_cursor cursor = {0};
-    scoped(vector) struct buffer sealed = {0};
-    memcpy(vector_extend(&sealed, size), bytes, size);
-    summary_seal(&sealed);
-    scoped(error) struct error *error = summary_parse(reader_of(sealed.at, sealed.count), &summary);
-    if (!error && !(error = summary_cursor_start(&cursor, summary.whole.rows)))
+    scoped(error) struct error *error = NULL;
+    if (summary_parse(reader_of(bytes, size), &summary) && !(error = summary_cursor_start(&cursor, summary.whole.rows)))
         for (struct summary_row row; summary_next(&cursor, &row);)
             REQUIRE(cursor.in.at <= cursor.in.end);
 

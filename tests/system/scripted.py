@@ -51,9 +51,10 @@ class Script:
     def rename(self, frame, better, version=0):
         self._lines.append(("rename", self._locations[version, frame], *self._chain(better)))
 
-    def samples(self, thread, stack, count=1, at=1, weight=PERIOD):
+    def samples(self, thread, stack, count=1, at=1, weight=PERIOD, labels={}):
         """In STACK, `main#12` has a line, `f>>g` has g inlined in f, and `k_` starts a function of the kernel."""
         locations = [self._location(frame) for frame in (stack.split() if isinstance(stack, str) else stack)]
+        self._lines.append(("labels", *(word for pair in labels.items() for word in pair)))
         self._lines += [("sample", self._time(at), weight, thread, *locations)] * count
 
     def loss(self, count, reason, at=1):
@@ -69,9 +70,24 @@ class Script:
         return path
 
 
+@contextlib.contextmanager
+def editing(database):
+    """A connection for changing rows. Afterwards their checksums are made right."""
+    with contextlib.closing(sqlite3.connect(database)) as db, db:
+        yield db
+    subprocess.run([BIN / "../tests/unit/reseal", database], check=True)
+
+
+def thin(db, tiers, before):
+    """Deletes those tiers' rolled blocks before so many seconds after START, as fprofd does when it needs the room."""
+    for tier in tiers:
+        db.execute("DELETE FROM blocks WHERE tier = ? AND rolled AND slot_start < ?", [tier, (START + before) * SECOND])
+        db.execute("REPLACE INTO tiers VALUES (?, ?, 0)", [tier, (START + before) * SECOND])
+
+
 def repeat_shifted(database, *shifts):
     """Adds the blocks of a database of one run again, at each of so many seconds later."""
-    with contextlib.closing(sqlite3.connect(database)) as db, db:
+    with editing(database) as db:
         (last,) = db.execute("SELECT max(id) FROM blocks").fetchone()
         for shift in shifts:
             db.execute(
@@ -80,6 +96,6 @@ def repeat_shifted(database, *shifts):
                 [shift * SECOND, last],
             )
             db.execute(
-                "INSERT INTO runs SELECT NULL, boot, since + ?1, until + ?1, period, cpus, 0 FROM runs WHERE id = 1",
+                "INSERT INTO runs SELECT NULL, boot, since + ?1, until + ?1, period, cpus, 0, 0 FROM runs WHERE id = 1",
                 [shift * SECOND],
             )

@@ -190,15 +190,6 @@ def test_damaged_while_running(cgroup, start, database, tmp_path, first_page):
     assert Path(f"{database}.damaged-1-wal").exists()
 
 
-def test_a_damaged_block_that_waits_for_its_rollup(start, database):
-    script = Script()
-    script.samples(script.thread(1, "app"), "main")
-    harness.run("sqlite3", script.write(database), "UPDATE blocks SET data = substr(data, 1, length(data) - 1)")
-    with start() as daemon:
-        harness.wait_until(lambda: "it is kept as" in daemon.log(), "the first rollup")
-    assert Path(f"{database}.damaged-1").exists()
-
-
 def test_history_stops_growing_before_it_fills_a_small_disk(database):
     chance, script, end = random.Random(1), Script(until=12 * 3600), 12 * 3600
     thread = script.thread(1, "app")

@@ -1,13 +1,11 @@
 """`export --format db`: the same answers, and nothing else."""
 
-import contextlib
 import random
-import sqlite3
 
 import pytest
 
 from harness import fprofctl, view
-from scripted import START, Script
+from scripted import START, Script, editing, thin
 
 VIEWS = ["flat", "flat --by line", "flat --split process", "tree", "stacks", "ps --split thread", "spans"]
 HOUR = 3600
@@ -34,10 +32,9 @@ def history(tmp_path_factory):
     script.loss(7, "the ring was full", at=2 * HOUR + 500)
     script.keep_up(3 * HOUR)
     path = script.write(tmp_path_factory.mktemp("history") / "history.db")
-    with contextlib.closing(sqlite3.connect(path)) as db, db:
-        for tier, hours in enumerate([2, 1, 1]):
-            db.execute("DELETE FROM blocks WHERE tier = ? AND slot_start < ?", [tier, (START + hours * HOUR) * 10**9])
-            db.execute("INSERT INTO tiers VALUES (?, ?)", [tier, (START + hours * HOUR) * 10**9])
+    with editing(path) as db:
+        thin(db, [0], 2 * HOUR)
+        thin(db, [1, 2], HOUR)
     return path
 
 
@@ -86,10 +83,9 @@ def test_another_version_of_a_module_stays_out(database, tmp_path):
     script.upgrade()
     script.samples(script.thread(2, "web"), "main#1 work#2", 3, at=20)
     script.keep_up(HOUR)
-    with contextlib.closing(sqlite3.connect(script.write(database))) as db, db:
+    with editing(script.write(database)) as db:
         db.execute("UPDATE modules SET path = '/secret/app' WHERE id = 1")
-        db.execute("DELETE FROM blocks WHERE tier = 0")
-        db.execute("INSERT INTO tiers VALUES (0, ?)", [(START + HOUR) * 10**9])
+        thin(db, [0], HOUR)
     export(database, tmp_path / "out", "--pid", 2)
     assert b"secret" not in (tmp_path / "out").read_bytes()
     assert answer("flat", tmp_path / "out") == answer("flat", database, "--pid", 2)

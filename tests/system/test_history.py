@@ -8,7 +8,7 @@ import sqlite3
 import pytest
 
 import harness
-from scripted import START, Script
+from scripted import START, Script, editing, thin
 
 HOURS = 3
 END = HOURS * 3600
@@ -52,10 +52,8 @@ def history(tmp_path_factory):
     folder = tmp_path_factory.mktemp("history")
     samples = steady_history(folder / "whole")
     (folder / "thinned").write_bytes((folder / "whole").read_bytes())
-    with contextlib.closing(sqlite3.connect(folder / "thinned")) as db, db:
-        horizon = (START + END - 3600) * 10**9
-        db.execute("DELETE FROM blocks WHERE tier < 3 AND slot_start < ?", [horizon])
-        db.executemany("INSERT INTO tiers VALUES (?, ?)", [(tier, horizon) for tier in range(3)])
+    with editing(folder / "thinned") as db:
+        thin(db, range(3), END - 3600)
     return folder / "whole", folder / "thinned", samples
 
 

@@ -71,7 +71,8 @@ def test_every_folder_is_listed():
 
 
 def test_includes_point_one_way():
-    headers = [(source, start / name) for source in SOURCES for name in includes(source) for start in (ROOT, source.parent)]
+    named = [(source, name) for source in SOURCES for name in includes(source)]
+    headers = [(source, start / name) for source, name in named for start in (ROOT, source.parent)]
     crossings = {(source, folder_of(header.resolve())) for source, header in headers if header.is_file()}
     allowed = allowed_folders()
     assert crossings

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import os
 import socketserver
-import sqlite3
 import subprocess
 import threading
 from collections import Counter
@@ -14,7 +13,7 @@ import pytest
 
 import harness
 from harness import FPROFCTL, fprofctl, wait_until
-from scripted import SECOND, START, Script
+from scripted import SECOND, START, Script, editing, thin
 from stand_in import Answer, StandIn
 
 VERSIONS = itertools.count()
@@ -43,11 +42,8 @@ def add(database, leaf, *times, until=100):
 
 def thin_out(database, now):
     """Leaves fine data for the last hour alone."""
-    with contextlib.closing(sqlite3.connect(database)) as db:
-        db.executescript(
-            f"DELETE FROM blocks WHERE tier <= 1 AND rolled AND slot_start < {(START + now - 3600) * SECOND};"
-            f"REPLACE INTO tiers VALUES (0, {(START + now - 3600) * SECOND}), (1, {(START + now - 3600) * SECOND})"
-        )
+    with editing(database) as db:
+        thin(db, [0, 1], now - 3600)
 
 
 def roll_up(database, now):

@@ -56,6 +56,8 @@ def test_the_columns(known):
     (row,) = harness.view("sql", known, "SELECT * FROM samples LIMIT 1")["rows"]
     leaf = dict(function="malloc", module="app", file="", line=0, namespace="", instance="malloc", origin="native")
     stack = row["stack"]
+    assert json.loads(row.pop("labels")) == dict(cgroup="/", uid="0", unit="web.service", user="root")
+    assert (row.pop("trace_id"), row.pop("span_id")) == ("", "")
     owner = dict(pid=10, tid=10, uid=0, comm="t10", program="web", user="root", unit="web.service", container="")
     assert (
         row
@@ -126,9 +128,11 @@ def test_a_condition_means_the_same_whether_or_not_it_is_pushed_down(history):  
 def test_blocks_outside_the_conditions_are_not_read(known, tmp_path):
     database = shutil.copy(known, tmp_path)
     harness.run("sqlite3", database, "UPDATE blocks SET data = substr(data, 1, 20) WHERE program = 'odd'")
-    assert "damaged" in refusal(database, "SELECT count(*) FROM samples")
+    assert "damaged" in harness.fprofctl("sql", "-i", database, "SELECT count(*) FROM samples").stderr
     for rest in [f"WHERE time < {START + 19}", "WHERE pid = 10", "WHERE unit = 'web.service'", f"(NULL, {START + 19})"]:
         assert sql(database, f"SELECT count(*) FROM samples {rest}") == [(250,)]
+    for rest in [f"WHERE time < {START + 19}", "WHERE pid = 10", f"(NULL, {START + 19})"]:
+        assert not harness.fprofctl("sql", "-i", database, f"SELECT count(*) FROM samples {rest}").stderr
 
 
 def test_arguments_and_selectors(known):

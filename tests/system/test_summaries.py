@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 
 import harness
-from scripted import PERIOD, START, Script
+from scripted import PERIOD, START, Script, editing, thin
 from test_cli_views import on_terminal
 from test_history import flat, random_stack, window
 
@@ -75,16 +75,13 @@ def test_coarse_sums_of_renamed_code_keep_versions_apart_and_say_coarse(tmp_path
     database = script.write(tmp_path / "db")
     assert flat(database) == {"old": [1, 1], "new": [9, 9]}
     assert "coarse" not in harness.fprofctl("flat", "-i", database).stdout
-    change(database, "DELETE FROM blocks WHERE tier = 0", f"INSERT INTO tiers VALUES (0, {START + 60}000000000)")
+    with editing(database) as db:
+        thin(db, [0], 60)
     assert flat(database)["new"] == [9, 10] and flat(database)["old"][0] == 1
     assert "coarse" in harness.fprofctl("flat", "-i", database).stdout
 
 
-def change(database, *statements):
-    harness.run("sqlite3", database, *statements)
-
-
-def test_a_damaged_summary_is_an_error(tmp_path):
+def test_a_damaged_summary_is_reported_and_its_samples_are_read(tmp_path):
     script = Script()
     script.samples(script.thread(1, "app"), "main work", 5)
     database = script.write(tmp_path / "db")
@@ -92,7 +89,8 @@ def test_a_damaged_summary_is_an_error(tmp_path):
         (good,) = db.execute("SELECT summary FROM blocks").fetchone()
         for place in range(len(good)):
             db.execute("UPDATE blocks SET summary = ?", [good[:place] + bytes([good[place] ^ 1]) + good[place + 1 :]])
-            assert "is damaged" in harness.fprofctl("flat", "-i", database, check=False).stderr
+            assert "is damaged" in harness.fprofctl("flat", "-i", database).stderr
+            assert flat(database) == {"work": [5, 5], "main": [0, 5]}
 
 
 def test_a_long_busy_window_grows_to_whole_slots_unless_fine(tmp_path):

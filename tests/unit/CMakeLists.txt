@@ -31,3 +31,7 @@ target_link_libraries(unwind_stopped PRIVATE capture)
 add_executable(make_history make_history.c)
 set_target_properties(make_history PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(make_history PRIVATE schema)
+
+add_executable(reseal reseal.c)
+set_target_properties(reseal PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(reseal PRIVATE schema)

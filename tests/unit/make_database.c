@@ -9,6 +9,7 @@
  *   version  N                                  later locations are in that version of their module
  *   rename   LOCATION (FUNCTION FILE LINE)...   stores the samples so far, then gives a location other frames
  *   sample   TIME WEIGHT THREAD LOCATION...     from the root on; threads and locations count from 0
+ *   labels   (KEY VALUE)...                     later samples have these of their own
  *   keep     NOW AGE SIZE                       stores the samples so far, then rolls up and expires
  */
 #include "common/hash.h"
@@ -34,6 +35,7 @@ static uint64_t version;
 static VECTOR(struct pending_block) blocks;
 static struct id_map block_places;
 static struct string_pool programs;
+static struct buffer sample_labels;
 
 static const char *text(void)
 {
@@ -55,7 +57,7 @@ static void add_run(void)
 static void add_loss(void)
 {
     int64_t since = number(), until = number(), count = number();
-    store_add_loss(store, KIND_CPU, (struct window){since, until}, text(), count);
+    store_add_loss(store, sample_kinds, (struct window){since, until}, text(), count);
 }
 
 static void add_thread(void)
@@ -69,11 +71,11 @@ static void add_thread(void)
     struct thread thread = {.process = store_add_process(store, &process), .tid = number()};
     thread.name = text();
     thread.program = text();
-    thread.uid = number();
-    thread.user = text();
-    thread.cgroup = text();
-    thread.unit = text();
-    thread.container = text();
+    struct label labels[] = {{"uid", text()}, {"user", ""}, {"cgroup", ""}, {"unit", ""}, {"container", ""}};
+    for (size_t i = 1; i < COUNT_OF(labels); i++)
+        labels[i].value = text();
+    scoped(vector) struct buffer set = {0};
+    thread.labels = label_set_make(labels, COUNT_OF(labels), &set);
     vector_push(&threads, {store_add_thread(store, &thread), string_pool_intern(&programs, thread.program)});
 }
 
@@ -107,18 +109,33 @@ static void add_location(void)
     vector_push(&location_modules, module);
 }
 
+static void set_labels(void)
+{
+    scoped(vector) VECTOR(struct label) labels = {0};
+    while (fields) {
+        const char *key = text();
+        vector_push(&labels, {key, text()});
+    }
+    label_set_make(labels.at, labels.count, &sample_labels);
+}
+
 static void add_sample(void)
 {
     int64_t time = number(), weight = number();
     struct script_thread thread = threads.at[number()];
     uint32_t place = id_map_intern(&block_places, pair_key(time / FINE_SLOT, thread.program), blocks.count + 1);
     if (place > blocks.count)
-        vector_push(&blocks, {.key = {KIND_CPU, time - time % FINE_SLOT, string_pool_text(&programs, thread.program)}});
+        vector_push(&blocks,
+                    {.key = {sample_kinds, time - time % FINE_SLOT, string_pool_text(&programs, thread.program)}});
     struct block_builder *builder = &blocks.at[place - 1].builder;
     scoped(vector) VECTOR(uint32_t) stack = {0};
     while (fields)
         vector_push(&stack, locations.at[number()]);
-    vector_push(&builder->samples, {time, weight, thread.id, block_add_stack(builder, stack.at, stack.count), 1});
+    vector_push(&builder->samples,
+                {time, weight,
+                 labelled_owners_add(&builder->labels, thread.id,
+                                     (struct label_set){buffer_text(&sample_labels), sample_labels.count}),
+                 block_add_stack(builder, stack.at, stack.count), 1});
 }
 
 static void put_blocks(void)
@@ -154,8 +171,9 @@ static struct error *follow_script(void)
         const char *verb;
         void (*add)(void);
     } verbs[] = {
-        {"run", add_run},       {"loss", add_loss}, {"thread", add_thread},   {"location", add_location},
-        {"sample", add_sample}, {"keep", keep_up},  {"version", set_version}, {"rename", rename_location},
+        {"run", add_run},           {"loss", add_loss},          {"thread", add_thread},
+        {"location", add_location}, {"sample", add_sample},      {"keep", keep_up},
+        {"version", set_version},   {"rename", rename_location}, {"labels", set_labels},
     };
     scoped(memory) char *line = NULL;
     for (size_t size = 0; getline(&line, &size, stdin) > 0;) {

@@ -60,9 +60,11 @@ static uint32_t random_stack(uint32_t program, uint32_t *locations)
 
 static uint32_t thread_of(uint32_t pid, int64_t started, uint32_t program)
 {
+    static const char labels[] = "cgroup\0/\0uid\0"
+                                 "0\0user\0root";
     uint32_t process = store_add_process(store, &(struct process){"big", "boot", pid, started, 0, program == PROGRAMS});
     return store_add_thread(store,
-                            &(struct thread){process, pid, names[program], names[program], 0, "root", "/", "", ""});
+                            &(struct thread){process, pid, names[program], names[program], {labels, sizeof(labels)}});
 }
 
 /* A tenth goes to brief processes. The first of the others gets about a seventh of the rest. */
@@ -89,7 +91,7 @@ static struct error *store_slot(int64_t slot, uint32_t run, struct block_builder
                            thread_of(sample->thread, program == PROGRAMS ? slot : 0, program));
             sample->thread = id_map_get(&threads, sample->thread);
         }
-        store_put_block(store, &(struct block_key){KIND_CPU, slot, names[program]}, &builders[program], 0);
+        store_put_block(store, &(struct block_key){sample_kinds, slot, names[program]}, &builders[program], 0);
         block_builder_cleanup(&builders[program]);
     }
     store_extend_run(store, run, slot + FINE_SLOT, SAMPLES_PER_SLOT);

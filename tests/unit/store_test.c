@@ -45,7 +45,7 @@ TEST(a_block_gives_back_every_sample_and_stack)
         scoped(vector) struct buffer packed = {0};
         fill_randomly(&builder, &seed);
         block_pack(&builder, SLOT, &packed);
-        assert_ok(block_unpack(reader_of(packed.at, packed.count), SLOT, &block));
+        assert_true(block_open(reader_of(packed.at, packed.count), &block) && block_unpack(&block, SLOT));
         assert_int_equal(block.samples.count, builder.samples.count);
         for (size_t i = 0; i < block.samples.count; i++) {
             const struct sample *given = &builder.samples.at[i], *got = &block.samples.at[i];
@@ -66,10 +66,8 @@ TEST(a_cut_block_is_an_error)
     scoped(block) struct block block = {0};
     fill_randomly(&builder, &(uint64_t){7});
     block_pack(&builder, SLOT, &packed);
-    for (size_t size = 0; size < packed.count; size++) {
-        scoped(error) struct error *error = block_unpack(reader_of(packed.at, size), SLOT, &block);
-        assert_non_null(error);
-    }
+    for (size_t size = 0; size < packed.count; size++)
+        assert_false(block_open(reader_of(packed.at, size), &block) && block_unpack(&block, SLOT));
 }
 
 static uint32_t add_location(struct store_writer *store, uint64_t offset, const char *name)
@@ -128,9 +126,9 @@ TEST(a_scan_selects_by_time_and_pid)
     int64_t block = 0;
     for (uint32_t i = 0; i < 10; i++) {
         uint32_t process = store_add_process(writer, &(struct process){"host", "boot", .pid = 100 + i % 2});
-        uint32_t thread = store_add_thread(writer, &(struct thread){process, 1, "t", "p", 0, "", "", "", ""});
+        uint32_t thread = store_add_thread(writer, &(struct thread){process, 1, "t", "p", {0}});
         vector_push(&builder.samples, {SLOT + i * SECOND, 1, thread, stack, 1});
-        block = store_put_block(writer, &(struct block_key){KIND_CPU, SLOT, "p"}, &builder, block);
+        block = store_put_block(writer, &(struct block_key){sample_kinds, SLOT, "p"}, &builder, block);
     }
     assert_ok(store_commit(writer));
 
@@ -144,8 +142,7 @@ TEST(a_scan_selects_by_time_and_pid)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         size_t count = 0;
         assert_ok(store_scan(
-            reader,
-            &(struct store_query){KIND_BIT(KIND_CPU), cases[i].window, cases[i].pid, .visit = count_samples, &count},
+            reader, &(struct store_query){{{KIND_CPU}}, cases[i].window, cases[i].pid, .visit = count_samples, &count},
             &(struct scan_result){0}));
         assert_int_equal(count, cases[i].expected);
     }

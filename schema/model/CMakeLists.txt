@@ -1,0 +1,1 @@
+fprof_library(store_model USES common)
