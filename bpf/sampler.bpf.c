@@ -12,14 +12,14 @@ SEC("tp_btf/sched_process_fork")
 int on_fork(u64 *arguments)
 {
     struct task_struct *child = (struct task_struct *)arguments[1];
-    if (settings.takes_waits)
+    if (settings.samples_waits)
         prepare_for_waits(child);
     if (settings.family == FAMILY_OF && is_in_chosen_family(bpf_get_current_task_btf()))
         bpf_task_storage_get(&offspring, child, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
     return 0;
 }
 
-/* Runs once, in the daemon, with the index of a spare host, an address in its code and one in its stack. */
+/* Runs once, in the daemon, with the index of a spare scratch area, an address in its code and one in its stack. */
 SEC("raw_tp")
 int probe(struct bpf_raw_tracepoint_args *context)
 {
@@ -30,13 +30,13 @@ int probe(struct bpf_raw_tracepoint_args *context)
     probed.pid_namespace = (u64)BPF_CORE_READ(number, ns);
 
     u32 spare = (u32)context->args[0];
-    struct unwind_host *host = bpf_map_lookup_elem(&hosts, &spare);
-    if (!host)
+    struct unwind_scratch *scratch = bpf_map_lookup_elem(&scratch_areas, &spare);
+    if (!scratch)
         return 0;
-    host->mm = (u64)BPF_CORE_READ(task, mm);
+    scratch->mm = (u64)BPF_CORE_READ(task, mm);
     probed.can_walk_mappings = 1;
-    probed.can_walk_mappings = find_vma(host, context->args[1]) && describe_code(host) &&
-                               find_vma(host, context->args[2]) && !describe_code(host);
+    probed.can_walk_mappings = find_vma(scratch, context->args[1]) && describe_code(scratch) &&
+                               find_vma(scratch, context->args[2]) && !describe_code(scratch);
     return 0;
 }
 

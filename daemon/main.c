@@ -129,7 +129,7 @@ static struct error *sample(struct service *service, struct storage *storage)
     TRY(timers_start(&service->timer_source, sampler_timer_program(sampler), period, &timers));
     struct cpu_reading first_reading = cpu_meter_read(&options->scope, sampler_is_in_pid_namespace(sampler));
     unsigned cpus =
-        scope_takes(&options->scope, TAKES_CPU) ? timers_count(timers) : (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+        scope_has_kind(&options->scope, KIND_ID_CPU) ? timers_count(timers) : (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
     scoped(drain) struct drain *drain = NULL;
     TRY(drain_open(sampler, &options->scope, timers, storage->control.events, &service->signals, &drain));
     TRY(drop_spare_capabilities());

@@ -70,11 +70,11 @@ static struct error *add_kinds(struct options *options, const char *value)
     static const struct {
         const char *name;
         unsigned kinds;
-    } names[] = {{"cpu", 1 << TAKES_CPU},
-                 {"offcpu", 1 << TAKES_OFFCPU},
-                 {"wall", 1 << TAKES_CPU | 1 << TAKES_OFFCPU},
-                 {"faults", 1 << TAKES_FAULTS},
-                 {"alloc", 1 << TAKES_ALLOC}};
+    } names[] = {{"cpu", 1 << KIND_ID_CPU},
+                 {"offcpu", 1 << KIND_ID_OFFCPU},
+                 {"wall", 1 << KIND_ID_CPU | 1 << KIND_ID_OFFCPU},
+                 {"faults", 1 << KIND_ID_FAULTS},
+                 {"alloc", 1 << KIND_ID_ALLOC}};
     scoped(memory) char *list = xstrdup(value);
     for (char *rest = list; rest;) {
         const char *word = strsep(&rest, ", \t");
@@ -260,7 +260,7 @@ static struct error *apply_arguments(const struct arguments *arguments, struct o
     vector_each (argument, arguments)
         if (argument->setting->set)
             TRY(error_wrap(argument->setting->set(options, argument->value), "--%s", argument->setting->name));
-    options->scope.kinds = options->scope.kinds ? options->scope.kinds : 1 << TAKES_CPU;
+    options->scope.kinds = options->scope.kinds ? options->scope.kinds : 1 << KIND_ID_CPU;
     options->scope.flow_path = xasprintf("%s" HEAP_FLOW_SUFFIX, options->database);
     return NULL;
 }

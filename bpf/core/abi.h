@@ -285,7 +285,7 @@ enum record_type {
     RECORD_CGROUP,
     RECORD_FILE,
     RECORD_CODE,
-    RECORD_TIMER_THROTTLED, /* that of the CPU that is its `host` */
+    RECORD_TIMER_THROTTLED, /* that of the CPU that is its `scratch` */
     /* A sample whose table is missing comes in pieces. Its RECORD_SAMPLE is last, and ends with STACK_NEEDS_TABLE. */
     RECORD_LATE_STATE,
     RECORD_LATE_RANGES,
@@ -295,8 +295,8 @@ enum record_type {
 
 struct record {
     u16 type;
-    u16 host; /* whose pieces belong together */
-    u32 size; /* in all; a multiple of 8 */
+    u16 scratch; /* whose pieces belong together */
+    u32 size;    /* in all; a multiple of 8 */
 };
 
 enum stack_end {
@@ -310,13 +310,13 @@ enum stack_end {
 };
 
 /* The kinds of sample. */
-enum takes {
-    TAKES_CPU,
-    TAKES_OFFCPU,
-    TAKES_FAULTS,
-    TAKES_ALLOC,
-    TAKES_FREE,
-    TAKES_COUNT
+enum kind_id {
+    KIND_ID_CPU,
+    KIND_ID_OFFCPU,
+    KIND_ID_FAULTS,
+    KIND_ID_ALLOC,
+    KIND_ID_FREE,
+    KIND_ID_COUNT
 };
 
 /* What there is to say of a stack's leaf end. */
@@ -367,7 +367,7 @@ struct sample_record {
     u64 weight;
     u64 stack_id;
     union {
-        u64 key;        /* a heap block's address, or what tells a wait that goes on from others */
+        u64 key;        /* an allocation's address, or what tells a wait that goes on from others */
         u64 earlier_by; /* of CPU time: how long before `time` it is dated */
     };
     u32 count; /* of the allocations or the timer's periods that it stands for; else 1 */
@@ -439,7 +439,7 @@ enum {
 struct late_state_record {
     struct record record;
     struct frame_state state;
-    u64 keeps_ranges; /* those of this host's sample before */
+    u64 keeps_ranges; /* those of this scratch's sample before */
     u64 switches;     /* if the thread was waiting, 1 + how often it had left a CPU */
 };
 
@@ -476,7 +476,7 @@ enum loss_reason {
 
 struct counters {
     u64 taken;
-    u64 lost[TAKES_COUNT][LOSS_COUNT];
+    u64 lost[KIND_ID_COUNT][LOSS_COUNT];
 };
 
 /* What a CPU's last tick left for the next. */
@@ -515,8 +515,8 @@ struct settings {
     u64 address_mask; /* removes arm64's pointer signatures */
     u32 cgroup_count;
     u32 family, family_pid, daemon_pid;
-    u32 first_shared_host, shared_hosts; /* before those is the daemon's own */
-    u32 is_exact, takes_waits, only_looks;
+    u32 first_shared_scratch, shared_scratch_count; /* before those is the daemon's own */
+    u32 is_exact, samples_waits, only_looks;
     u64 fault_period; /* in bytes */
     u64 late_budget;  /* nanoseconds that a late sample may take */
     s32 v1_hierarchy; /* the cgroup v1 hierarchy that has the units and containers, or 0 */

@@ -113,12 +113,12 @@ static long try_hierarchy(u32 step __attribute__((unused)), struct hierarchy_sea
     return 1;
 }
 
-/* Of the host's task; 0 if there is none. */
-SUBPROGRAM u64 find_v1_cgroup(struct unwind_host *host)
+/* Of the scratch area's task; 0 if there is none. */
+SUBPROGRAM u64 find_v1_cgroup(struct unwind_scratch *scratch)
 {
-    if (!host)
+    if (!scratch)
         return 0;
-    const struct task_struct *task = (const void *)host->task;
+    const struct task_struct *task = (const void *)scratch->task;
     const struct list_head *links =
         (const void *)BPF_CORE_READ(task, cgroups) + bpf_core_field_offset(struct css_set, cgrp_links);
     struct hierarchy_search search = {links, links, 0};
@@ -127,11 +127,11 @@ SUBPROGRAM u64 find_v1_cgroup(struct unwind_host *host)
 }
 
 /* A task in the root of cgroup v2, as all are where only v1 is mounted, is known by its cgroup in v1. */
-INLINE void choose_label_cgroup(struct unwind_host *host, const struct task_struct *task)
+INLINE void choose_label_cgroup(struct unwind_scratch *scratch, const struct task_struct *task)
 {
     const struct cgroup *own = task->cgroups->dfl_cgrp;
-    host->v1_cgroup = settings.v1_hierarchy && !own->self.parent ? find_v1_cgroup(host) : 0;
-    const struct cgroup *in_v1 = (const void *)host->v1_cgroup;
+    scratch->v1_cgroup = settings.v1_hierarchy && !own->self.parent ? find_v1_cgroup(scratch) : 0;
+    const struct cgroup *in_v1 = (const void *)scratch->v1_cgroup;
     /* Each hierarchy counts its ids from 1. */
-    host->sample.task.cgroup = in_v1 ? BPF_CORE_READ(in_v1, kn, id) | 1UL << HIERARCHY_SHIFT : own->kn->id;
+    scratch->sample.task.cgroup = in_v1 ? BPF_CORE_READ(in_v1, kn, id) | 1UL << HIERARCHY_SHIFT : own->kn->id;
 }

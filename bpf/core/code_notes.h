@@ -3,48 +3,48 @@
 
 #include "bpf/core/state.h"
 
-INLINE struct runtime_walk *walk_of(struct unwind_host *host)
+INLINE struct runtime_walk *walk_of(struct unwind_scratch *scratch)
 {
-    return &host->walk;
+    return &scratch->walk;
 }
 
-INLINE struct code_note *note_of(struct unwind_host *host)
+INLINE struct code_note *note_of(struct unwind_scratch *scratch)
 {
-    return &host->note;
+    return &scratch->note;
 }
 
-INLINE int read_memory(struct unwind_host *host __attribute__((unused)), void *to, u64 address, u64 size)
+INLINE int read_memory(struct unwind_scratch *scratch __attribute__((unused)), void *to, u64 address, u64 size)
 {
     return address >= 4096 && !bpf_probe_read_user(to, size, (const void *)address);
 }
 
-INLINE const struct runtime *find_runtime(struct unwind_host *host __attribute__((unused)), u64 key)
+INLINE const struct runtime *find_runtime(struct unwind_scratch *scratch __attribute__((unused)), u64 key)
 {
     return bpf_map_lookup_elem(&runtimes, &key);
 }
 
-INLINE u64 code_mark(const struct unwind_host *host, u64 frame)
+INLINE u64 code_mark(const struct unwind_scratch *scratch, u64 frame)
 {
-    return mix(mix(settings.seed + host->walk.generation, host->walk.process), frame);
+    return mix(mix(settings.seed + scratch->walk.generation, scratch->walk.process), frame);
 }
 
-SUBPROGRAM int is_news(struct unwind_host *host, u64 frame)
+SUBPROGRAM int needs_note(struct unwind_scratch *scratch, u64 frame)
 {
-    u64 mark = host ? code_mark(host, frame) : 0;
+    u64 mark = scratch ? code_mark(scratch, frame) : 0;
     return sent_code[mark % SENT_CODE_SLOTS] != mark >> 32;
 }
 
-SUBPROGRAM int send_note(struct unwind_host *host)
+SUBPROGRAM int send_note(struct unwind_scratch *scratch)
 {
     /* A chain must not cross without its functions. */
-    if (!host || host->is_short_of_room)
+    if (!scratch || scratch->is_short_of_room)
         return 0;
-    struct code_record *head = &host->note.head;
-    u64 size = (head->record.size + 7UL) & ~7UL, mark = code_mark(host, head->frame);
-    head->record = record_header(host, RECORD_CODE, size);
+    struct code_record *head = &scratch->note.head;
+    u64 size = (head->record.size + 7UL) & ~7UL, mark = code_mark(scratch, head->frame);
+    head->record = record_header(scratch, RECORD_CODE, size);
     OPAQUE(size);
-    if (size > sizeof(host->note) || bpf_ringbuf_output(&ring, head, size, BPF_RB_NO_WAKEUP))
-        host->is_short_of_room = 1;
+    if (size > sizeof(scratch->note) || bpf_ringbuf_output(&ring, head, size, BPF_RB_NO_WAKEUP))
+        scratch->is_short_of_room = 1;
     else
         sent_code[mark % SENT_CODE_SLOTS] = mark >> 32;
     return 0;

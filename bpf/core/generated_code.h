@@ -8,10 +8,10 @@ enum {
 };
 
 /* Returns true if the daemon should look for the process's map at once. */
-INLINE int note_perf_map(struct unwind_host *host)
+INLINE int note_perf_map(struct unwind_scratch *scratch)
 {
-    struct sample_record *sample = &host->sample;
-    const struct task_struct *task = (const void *)host->task;
+    struct sample_record *sample = &scratch->sample;
+    const struct task_struct *task = (const void *)scratch->task;
     const struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
     const struct upid *innermost = pid_at_level(pid, BPF_CORE_READ(pid, level));
     u32 has_generated_code = sample->own_pid;

@@ -24,21 +24,21 @@ static long add_fingerprint(u64 place, struct loop_context *loop)
 {
     if (place >= KERNEL_FRAMES_MAX)
         return 1;
-    u64 *frame = &loop->host->frames[place];
+    u64 *frame = &loop->scratch->frames[place];
     if (*frame < image_start || *frame > image_end)
         *frame ^= code_fingerprint(*frame) << FINGERPRINT_SHIFT;
     return 0;
 }
 
 /* For so many bytes of them, which a helper has just written. */
-INLINE void keep_kernel_frames(struct unwind_host *host, long size)
+INLINE void keep_kernel_frames(struct unwind_scratch *scratch, long size)
 {
-    host->unwinder.depth = size > 0 ? (u32)size / 8 : 0;
-    bpf_loop(host->unwinder.depth, add_fingerprint, &(struct loop_context){host, 0}, 0);
+    scratch->unwinder.depth = size > 0 ? (u32)size / 8 : 0;
+    bpf_loop(scratch->unwinder.depth, add_fingerprint, &(struct loop_context){scratch, 0}, 0);
 }
 
-/* Starts the host's frames. */
-INLINE void take_kernel_stack(struct unwind_host *host, void *context, int is_in_kernel)
+/* Starts the scratch area's frames. */
+INLINE void take_kernel_stack(struct unwind_scratch *scratch, void *context, int is_in_kernel)
 {
-    keep_kernel_frames(host, is_in_kernel ? bpf_get_stack(context, host->frames, KERNEL_FRAMES_MAX * 8, 0) : 0);
+    keep_kernel_frames(scratch, is_in_kernel ? bpf_get_stack(context, scratch->frames, KERNEL_FRAMES_MAX * 8, 0) : 0);
 }

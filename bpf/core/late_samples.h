@@ -22,101 +22,101 @@ enum {
     COST_OF_SCANNING_PIECE = 8000,
 };
 
-INLINE void send_piece(struct unwind_host *host, void *record, u64 size)
+INLINE void send_piece(struct unwind_scratch *scratch, void *record, u64 size)
 {
     if (bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP))
-        host->is_short_of_room = 1;
+        scratch->is_short_of_room = 1;
 }
 
-SUBPROGRAM int flush_ranges(struct unwind_host *host)
+SUBPROGRAM int flush_ranges(struct unwind_scratch *scratch)
 {
-    if (!host)
+    if (!scratch)
         return 0;
-    host->late_ranges.record = record_header(host, RECORD_LATE_RANGES, sizeof(host->late_ranges));
-    send_piece(host, &host->late_ranges, sizeof(host->late_ranges));
-    __builtin_memset(&host->late_ranges, 0, sizeof(host->late_ranges));
-    host->late_range_count = 0;
+    scratch->late_ranges.record = record_header(scratch, RECORD_LATE_RANGES, sizeof(scratch->late_ranges));
+    send_piece(scratch, &scratch->late_ranges, sizeof(scratch->late_ranges));
+    __builtin_memset(&scratch->late_ranges, 0, sizeof(scratch->late_ranges));
+    scratch->late_range_count = 0;
     return 0;
 }
 
-INLINE void add_range(struct unwind_host *host, const struct code_range *range)
+INLINE void add_range(struct unwind_scratch *scratch, const struct code_range *range)
 {
-    host->late_ranges.ranges[host->late_range_count++ % LATE_RANGES_PER_RECORD] = *range;
-    if (host->late_range_count == LATE_RANGES_PER_RECORD)
-        flush_ranges(host);
+    scratch->late_ranges.ranges[scratch->late_range_count++ % LATE_RANGES_PER_RECORD] = *range;
+    if (scratch->late_range_count == LATE_RANGES_PER_RECORD)
+        flush_ranges(scratch);
 }
 
-/* Sends the mapping at an address if it is code. Leaves the host's `vma` and `vma_last` as walk_to_vma does. */
-SUBPROGRAM int list_mapping_at(struct unwind_host *host, u64 address)
+/* Sends the mapping at an address if it is code. Leaves the scratch area's `vma` and `vma_last` as walk_to_vma does. */
+SUBPROGRAM int list_mapping_at(struct unwind_scratch *scratch, u64 address)
 {
-    if (!host || !walk_to_vma(host, address))
+    if (!scratch || !walk_to_vma(scratch, address))
         return 0;
-    host->late_budget -= COST_OF_MAPPING;
-    const struct vm_area_struct *vma = (const void *)host->vma;
-    host->range.start = vma ? BPF_CORE_READ(vma, vm_start) : address;
-    if (!vma || !describe_code(host) || (u64)BPF_CORE_READ(vma, vm_mm) != host->mm)
+    scratch->late_budget -= COST_OF_MAPPING;
+    const struct vm_area_struct *vma = (const void *)scratch->vma;
+    scratch->range.start = vma ? BPF_CORE_READ(vma, vm_start) : address;
+    if (!vma || !describe_code(scratch) || (u64)BPF_CORE_READ(vma, vm_mm) != scratch->mm)
         return 1;
-    host->range.end = BPF_CORE_READ(vma, vm_end);
-    add_range(host, &host->range);
-    const struct file_entry *entry = find_file(host->range.key);
-    if (entry && entry->table.is_interpreter && !host->interpreter.table.id)
-        host->interpreter = (struct code_mapping){host->range, entry->table};
-    if ((entry && !entry->is_closed) || host->range.key <= KEY_VDSO)
+    scratch->range.end = BPF_CORE_READ(vma, vm_end);
+    add_range(scratch, &scratch->range);
+    const struct file_entry *entry = find_file(scratch->range.key);
+    if (entry && entry->table.is_interpreter && !scratch->interpreter.table.id)
+        scratch->interpreter = (struct code_mapping){scratch->range, entry->table};
+    if ((entry && !entry->is_closed) || scratch->range.key <= KEY_VDSO)
         return 1;
-    host->path.size = 0; /* it stays so if the file has been announced already */
-    host->is_short_of_room |= !announce_file(host, 0);
-    host->late_budget -= host->path.size ? COST_OF_FILE : 0;
+    scratch->path.size = 0; /* it stays so if the file has been announced already */
+    scratch->is_short_of_room |= !announce_file(scratch, 0);
+    scratch->late_budget -= scratch->path.size ? COST_OF_FILE : 0;
     return 1;
 }
 
 static long list_next_mapping(u32 step __attribute__((unused)), struct loop_context *loop)
 {
-    struct unwind_host *host = loop->host;
-    if (!list_mapping_at(host, host->late_address))
+    struct unwind_scratch *scratch = loop->scratch;
+    if (!list_mapping_at(scratch, scratch->late_address))
         return 1;
-    host->late_address = host->vma_last + 1;
-    return !host->late_address || host->is_short_of_room;
+    scratch->late_address = scratch->vma_last + 1;
+    return !scratch->late_address || scratch->is_short_of_room;
 }
 
-INLINE void list_all_mappings(struct unwind_host *host)
+INLINE void list_all_mappings(struct unwind_scratch *scratch)
 {
-    host->late_address = 0;
+    scratch->late_address = 0;
     if (probed.can_walk_mappings)
-        bpf_loop(LATE_MAPPINGS_MAX, list_next_mapping, &(struct loop_context){host, 0}, 0);
+        bpf_loop(LATE_MAPPINGS_MAX, list_next_mapping, &(struct loop_context){scratch, 0}, 0);
 }
 
 /* For a word that may be a return address. False once the sample must stop. */
-INLINE int list_mapping_of_word(struct unwind_host *host, u64 word)
+INLINE int list_mapping_of_word(struct unwind_scratch *scratch, u64 word)
 {
     u64 address = (word & settings.address_mask) - 1;
     if (address < LOWEST_CODE || address >> ADDRESS_BITS)
         return 1;
     UNROLLED
     for (u32 i = 0; i < LATE_AREAS; i++)
-        if (address - host->late_areas[i].start < host->late_areas[i].size)
+        if (address - scratch->late_areas[i].start < scratch->late_areas[i].size)
             return 1;
-    if (list_mapping_at(host, address)) {
-        u64 place = host->late_area_count++ % LATE_AREAS;
-        host->late_areas[place].start = host->range.start;
-        host->late_areas[place].size = host->vma_last + 1 - host->range.start;
+    if (list_mapping_at(scratch, address)) {
+        u64 place = scratch->late_area_count++ % LATE_AREAS;
+        scratch->late_areas[place].start = scratch->range.start;
+        scratch->late_areas[place].size = scratch->vma_last + 1 - scratch->range.start;
     }
-    return host->late_budget > 0 && !host->is_short_of_room;
+    return scratch->late_budget > 0 && !scratch->is_short_of_room;
 }
 
 static long scan_register(u32 number, struct loop_context *loop)
 {
-    return !list_mapping_of_word(loop->host, loop->host->unwinder.state.regs[number % REG_COUNT]);
+    return !list_mapping_of_word(loop->scratch, loop->scratch->unwinder.state.regs[number % REG_COUNT]);
 }
 
 /* The loop's value is the address of the first word. */
 static long scan_stack_word(u32 step, struct loop_context *loop)
 {
-    return !read_stack_word(loop->host, loop->value + 8UL * step) ||
-           !list_mapping_of_word(loop->host, loop->host->unwinder.word);
+    return !read_stack_word(loop->scratch, loop->value + 8UL * step) ||
+           !list_mapping_of_word(loop->scratch, loop->scratch->unwinder.word);
 }
 
 struct stack_copy {
-    struct unwind_host *host;
+    struct unwind_scratch *scratch;
     u64 from;
     struct task_struct *task;
     u64 lists_mappings; /* that the stack points into */
@@ -126,10 +126,10 @@ INLINE long send_stack_piece(u32 step, const struct stack_copy *copy, int is_own
 {
     struct late_stack_record *piece = bpf_ringbuf_reserve(&ring, sizeof(*piece), 0);
     if (!piece) {
-        copy->host->is_short_of_room = 1;
+        copy->scratch->is_short_of_room = 1;
         return 1;
     }
-    piece->record = record_header(copy->host, RECORD_LATE_STACK, sizeof(*piece));
+    piece->record = record_header(copy->scratch, RECORD_LATE_STACK, sizeof(*piece));
     piece->address = copy->from + (u64)step * LATE_STACK_PIECE;
     const void *address = (const void *)piece->address;
     /* A page that a large frame never touched is not there, and holds no return address. */
@@ -143,17 +143,17 @@ INLINE long send_stack_piece(u32 step, const struct stack_copy *copy, int is_own
 
 static long send_own_stack_piece(u32 step, struct stack_copy *copy)
 {
-    struct unwind_host *host = copy->host;
+    struct unwind_scratch *scratch = copy->scratch;
     /* A burst of these must not crowd out other samples, and one that is incomplete is better than none. */
     if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4 * 3 ||
-        (step && host->late_budget <= 0))
+        (step && scratch->late_budget <= 0))
         return 1;
-    host->late_budget -= COST_OF_COPYING_PIECE;
+    scratch->late_budget -= COST_OF_COPYING_PIECE;
     if (copy->lists_mappings) {
         u64 start = copy->from + (u64)step * LATE_STACK_PIECE, end = start + LATE_STACK_PIECE;
-        start = step ? start : (host->unwinder.state.regs[REG_SP] - RED_ZONE) & -8UL;
-        host->late_budget -= COST_OF_SCANNING_PIECE;
-        bpf_loop((u32)(end - start) / 8, scan_stack_word, &(struct loop_context){host, start}, 0);
+        start = step ? start : (scratch->unwinder.state.regs[REG_SP] - RED_ZONE) & -8UL;
+        scratch->late_budget -= COST_OF_SCANNING_PIECE;
+        bpf_loop((u32)(end - start) / 8, scan_stack_word, &(struct loop_context){scratch, start}, 0);
     }
     return send_stack_piece(step, copy, 1);
 }
@@ -166,90 +166,91 @@ static long send_foreign_stack_piece(u32 step, struct stack_copy *copy)
 /* Sets where the copy starts, and returns the number of its pieces. */
 INLINE u32 measure_used_stack(struct stack_copy *copy)
 {
-    struct unwind_host *host = copy->host;
-    const struct frame_state *state = &host->unwinder.state;
+    struct unwind_scratch *scratch = copy->scratch;
+    const struct frame_state *state = &scratch->unwinder.state;
     u64 sp = state->regs[REG_SP], from = (sp - RED_ZONE) & -(u64)LATE_STACK_PIECE, to = from + LATE_STACK_MAX;
     /* Above the first frame lie only the arguments and the environment, which are not ours to copy. */
     if (sp <= state->first_sp && state->first_sp < to)
         to = state->first_sp;
-    else if (find_vma(host, sp) && host->range.end < to)
-        to = host->range.end;
+    else if (find_vma(scratch, sp) && scratch->range.end < to)
+        to = scratch->range.end;
     copy->from = from;
     return (u32)((to - from + LATE_STACK_PIECE - 1) / LATE_STACK_PIECE);
 }
 
 /* The registers. False if the ring is full. */
-SUBPROGRAM int send_late_state(struct unwind_host *host, u32 keeps_ranges)
+SUBPROGRAM int send_late_state(struct unwind_scratch *scratch, u32 keeps_ranges)
 {
-    struct late_state_record *first = host ? bpf_ringbuf_reserve(&ring, sizeof(*first), 0) : 0;
+    struct late_state_record *first = scratch ? bpf_ringbuf_reserve(&ring, sizeof(*first), 0) : 0;
     if (!first) {
-        if (host)
-            host->is_short_of_room = 1;
+        if (scratch)
+            scratch->is_short_of_room = 1;
         return 0;
     }
-    first->record = record_header(host, RECORD_LATE_STATE, sizeof(*first));
-    first->state = host->unwinder.state;
+    first->record = record_header(scratch, RECORD_LATE_STATE, sizeof(*first));
+    first->state = scratch->unwinder.state;
     first->keeps_ranges = keeps_ranges;
-    first->switches = host->switches;
+    first->switches = scratch->switches;
     bpf_ringbuf_submit(first, BPF_RB_NO_WAKEUP);
     if (!keeps_ranges)
-        add_range(host, &host->unwinder.mapping.range);
+        add_range(scratch, &scratch->unwinder.mapping.range);
     return 1;
 }
 
 /* Of the current task. False if the ring is full. */
-SUBPROGRAM int send_own_late_pieces(struct unwind_host *host)
+SUBPROGRAM int send_own_late_pieces(struct unwind_scratch *scratch)
 {
-    if (!host || !send_late_state(host, 0))
+    if (!scratch || !send_late_state(scratch, 0))
         return 0;
-    const struct mm_struct *mm = (const void *)host->mm;
-    host->late_budget = (s64)settings.late_budget;
+    const struct mm_struct *mm = (const void *)scratch->mm;
+    scratch->late_budget = (s64)settings.late_budget;
     /* Listing takes a step for each gap too, and has files to announce. */
     u64 are_few = (u64)BPF_CORE_READ(mm, map_count) * 3 * COST_OF_MAPPING < settings.late_budget;
-    struct stack_copy copy = {host, 0, 0, !are_few && probed.can_walk_mappings};
+    struct stack_copy copy = {scratch, 0, 0, !are_few && probed.can_walk_mappings};
     if (copy.lists_mappings) {
-        __builtin_memset(host->late_areas, 0, sizeof(host->late_areas));
-        bpf_loop(REG_COUNT, scan_register, &(struct loop_context){host, 0}, 0);
+        __builtin_memset(scratch->late_areas, 0, sizeof(scratch->late_areas));
+        bpf_loop(REG_COUNT, scan_register, &(struct loop_context){scratch, 0}, 0);
     } else {
-        list_all_mappings(host);
+        list_all_mappings(scratch);
     }
-    u32 pieces = host->is_short_of_room ? 0 : measure_used_stack(&copy);
+    u32 pieces = scratch->is_short_of_room ? 0 : measure_used_stack(&copy);
     bpf_loop(pieces, send_own_stack_piece, &copy, 0);
-    flush_ranges(host);
-    return !host->is_short_of_room;
+    flush_ranges(scratch);
+    return !scratch->is_short_of_room;
 }
 
 /* Of another task, in a program that may sleep. False if the ring had no room for the mappings. */
-INLINE int send_foreign_late_pieces(struct unwind_host *host, struct task_struct *task, u32 keeps_ranges)
+INLINE int send_foreign_late_pieces(struct unwind_scratch *scratch, struct task_struct *task, u32 keeps_ranges)
 {
-    if (!send_late_state(host, keeps_ranges))
+    if (!send_late_state(scratch, keeps_ranges))
         return 0;
     if (!keeps_ranges) {
-        list_all_mappings(host);
-        flush_ranges(host);
+        list_all_mappings(scratch);
+        flush_ranges(scratch);
     }
-    if (host->is_short_of_room)
+    if (scratch->is_short_of_room)
         return 0;
-    struct stack_copy copy = {host, 0, task, 0};
+    struct stack_copy copy = {scratch, 0, task, 0};
     u32 pieces = measure_used_stack(&copy);
     bpf_loop(pieces, send_foreign_stack_piece, &copy, 0);
     return 1;
 }
 
 /* An interpreter's frames are not on the stack, and will have changed by the time the daemon looks. */
-SUBPROGRAM int send_late_frames(struct unwind_host *host)
+SUBPROGRAM int send_late_frames(struct unwind_scratch *scratch)
 {
-    if (!host)
+    if (!scratch)
         return 0;
-    struct pending_frames *pending = &host->walk.pending;
-    if (!pending->table && host->interpreter.table.id)
-        gather_frames(host, host->interpreter.table.id, host->interpreter.range.start, host->interpreter.range.offset);
+    struct pending_frames *pending = &scratch->walk.pending;
+    if (!pending->table && scratch->interpreter.table.id)
+        gather_frames(scratch, scratch->interpreter.table.id, scratch->interpreter.range.start,
+                      scratch->interpreter.range.offset);
     u64 count = pending->count;
     OPAQUE(count);
     if (!count || count > PENDING_MAX)
         return 0;
-    u64 size = sizeof(host->walk.pending_header) + sizeof(*pending) - sizeof(pending->words) + 8 * count;
-    host->walk.pending_header = record_header(host, RECORD_LATE_FRAMES, size);
-    send_piece(host, &host->walk.pending_header, size);
+    u64 size = sizeof(scratch->walk.pending_header) + sizeof(*pending) - sizeof(pending->words) + 8 * count;
+    scratch->walk.pending_header = record_header(scratch, RECORD_LATE_FRAMES, size);
+    send_piece(scratch, &scratch->walk.pending_header, size);
     return 0;
 }

@@ -15,32 +15,32 @@ enum {
     MAPLE_PIVOTS = 15
 };
 
-/* The slot of a node that covers an address. Lowers the host's `vma_last` to the slot's last address. */
-SUBPROGRAM int find_slot(struct unwind_host *host, u64 pivots_address, u32 count, u64 address)
+/* The slot of a node that covers an address. Lowers the scratch area's `vma_last` to the slot's last address. */
+SUBPROGRAM int find_slot(struct unwind_scratch *scratch, u64 pivots_address, u32 count, u64 address)
 {
     u64 pivots[MAPLE_PIVOTS];
-    if (!host || bpf_probe_read_kernel(pivots, sizeof(pivots), (const void *)pivots_address))
+    if (!scratch || bpf_probe_read_kernel(pivots, sizeof(pivots), (const void *)pivots_address))
         return 0;
     UNROLLED
     for (u32 slot = 0; slot < MAPLE_PIVOTS; slot++) {
         if (slot == count || (slot && !pivots[slot]))
             return (int)slot;
         if (address <= pivots[slot]) {
-            host->vma_last = pivots[slot];
+            scratch->vma_last = pivots[slot];
             return (int)slot;
         }
     }
     return (int)count;
 }
 
-/* Sets the host's `vma`, to 0 in a gap, and `vma_last`. False if the tree made no sense. */
-SUBPROGRAM int walk_to_vma(struct unwind_host *host, u64 address)
+/* Sets the scratch area's `vma`, to 0 in a gap, and `vma_last`. False if the tree made no sense. */
+SUBPROGRAM int walk_to_vma(struct unwind_scratch *scratch, u64 address)
 {
-    if (!host)
+    if (!scratch)
         return 0;
-    const struct mm_struct *mm = (const void *)host->mm;
+    const struct mm_struct *mm = (const void *)scratch->mm;
     u64 entry = (u64)BPF_CORE_READ(mm, mm_mt.ma_root);
-    host->vma_last = ~0UL;
+    scratch->vma_last = ~0UL;
     UNROLLED
     for (int level = 0; level < MAPLE_HEIGHT_MAX; level++) {
         u64 node = entry & ~0xffUL, type = entry >> 3 & 15;
@@ -52,11 +52,11 @@ SUBPROGRAM int walk_to_vma(struct unwind_host *host, u64 address)
         } else if (type != MAPLE_LEAF && type != MAPLE_RANGE) {
             return 0;
         }
-        u64 slot = (u64)find_slot(host, pivots, (u32)(slots - pivots) / 8, address);
+        u64 slot = (u64)find_slot(scratch, pivots, (u32)(slots - pivots) / 8, address);
         if (bpf_probe_read_kernel(&entry, sizeof(entry), (const void *)(slots + 8 * slot)))
             return 0;
         if (type == MAPLE_LEAF) {
-            host->vma = entry;
+            scratch->vma = entry;
             return 1;
         }
     }
@@ -66,26 +66,27 @@ SUBPROGRAM int walk_to_vma(struct unwind_host *host, u64 address)
 static long note_vma(struct task_struct *task __attribute__((unused)), struct vm_area_struct *vma,
                      struct loop_context *loop)
 {
-    loop->host->vma = (u64)vma;
+    loop->scratch->vma = (u64)vma;
     return 0;
 }
 
-/* Sets the host's `vma` and the bounds in its `range`. */
-SUBPROGRAM int find_vma(struct unwind_host *host, u64 address)
+/* Sets the scratch area's `vma` and the bounds in its `range`. */
+SUBPROGRAM int find_vma(struct unwind_scratch *scratch, u64 address)
 {
-    if (!host)
+    if (!scratch)
         return 0;
     UNROLLED
     for (int attempt = 0; attempt < 2; attempt++) {
-        host->vma = 0;
+        scratch->vma = 0;
         if (probed.can_walk_mappings)
-            walk_to_vma(host, address);
+            walk_to_vma(scratch, address);
         else /* this works once in an interrupt: enough to name the leaf */
-            bpf_find_vma(bpf_get_current_task_btf(), address, note_vma, &(struct loop_context){host, 0}, 0);
-        const struct vm_area_struct *vma = (const void *)host->vma;
-        host->range.start = BPF_CORE_READ(vma, vm_start);
-        host->range.end = BPF_CORE_READ(vma, vm_end);
-        if ((u64)BPF_CORE_READ(vma, vm_mm) == host->mm && address >= host->range.start && address < host->range.end)
+            bpf_find_vma(bpf_get_current_task_btf(), address, note_vma, &(struct loop_context){scratch, 0}, 0);
+        const struct vm_area_struct *vma = (const void *)scratch->vma;
+        scratch->range.start = BPF_CORE_READ(vma, vm_start);
+        scratch->range.end = BPF_CORE_READ(vma, vm_end);
+        if ((u64)BPF_CORE_READ(vma, vm_mm) == scratch->mm && address >= scratch->range.start &&
+            address < scratch->range.end)
             return 1;
     }
     return 0;
@@ -102,29 +103,30 @@ INLINE s64 modification_time(const struct inode *inode)
     return BPF_CORE_READ(less_old, __i_mtime.tv_sec) * 1000000000 + BPF_CORE_READ(less_old, __i_mtime.tv_nsec);
 }
 
-/* Fills in the rest of the host's `range`, and its `version`. False if its `vma` holds no code. */
-SUBPROGRAM int describe_code(struct unwind_host *host)
+/* Fills in the rest of the scratch area's `range`, and its `version`. False if its `vma` holds no code. */
+SUBPROGRAM int describe_code(struct unwind_scratch *scratch)
 {
-    if (!host)
+    if (!scratch)
         return 0;
-    const struct vm_area_struct *vma = (const void *)host->vma;
-    const struct mm_struct *mm = (const void *)host->mm;
+    const struct vm_area_struct *vma = (const void *)scratch->vma;
+    const struct mm_struct *mm = (const void *)scratch->mm;
     if (!(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
         return 0;
     const struct file *file = BPF_CORE_READ(vma, vm_file);
     if (!file) {
-        host->range.offset = 0;
-        host->range.key = host->range.start == (u64)BPF_CORE_READ(mm, context.vdso) ? KEY_VDSO : KEY_JIT;
+        scratch->range.offset = 0;
+        scratch->range.key = scratch->range.start == (u64)BPF_CORE_READ(mm, context.vdso) ? KEY_VDSO : KEY_JIT;
         return 1;
     }
     const struct inode *inode = BPF_CORE_READ(file, f_inode);
-    host->range.offset = BPF_CORE_READ(vma, vm_pgoff) << page_shift;
-    host->version.inode = BPF_CORE_READ(inode, i_ino);
-    host->version.size = (u64)BPF_CORE_READ(inode, i_size);
-    host->version.modified = modification_time(inode);
+    scratch->range.offset = BPF_CORE_READ(vma, vm_pgoff) << page_shift;
+    scratch->version.inode = BPF_CORE_READ(inode, i_ino);
+    scratch->version.size = (u64)BPF_CORE_READ(inode, i_size);
+    scratch->version.modified = modification_time(inode);
     /* The inode's address stands for its filesystem: btrfs subvolumes share a device and repeat inode numbers. */
-    u64 key = mix(mix(settings.seed, (u64)inode), host->version.inode ^ (u64)BPF_CORE_READ(inode, i_generation) << 32);
-    host->range.key = mix(mix(key, host->version.size), (u64)host->version.modified);
+    u64 key =
+        mix(mix(settings.seed, (u64)inode), scratch->version.inode ^ (u64)BPF_CORE_READ(inode, i_generation) << 32);
+    scratch->range.key = mix(mix(key, scratch->version.size), (u64)scratch->version.modified);
     return 1;
 }
 
@@ -138,40 +140,42 @@ INLINE s64 mappings_version(const struct mm_struct *mm)
 }
 
 /* The walk is a third of a shallow sample's cost, and a CPU often stays with one process. */
-INLINE void keep_recent_mappings_if_current(struct unwind_host *host, const struct mm_struct *mm)
+INLINE void keep_recent_mappings_if_current(struct unwind_scratch *scratch, const struct mm_struct *mm)
 {
     s64 version = mappings_version(mm);
-    u64 stamp = mix(mix(process_key(&host->sample.task), (u64)version << 32 | host->sample.epoch), files_generation);
-    if (stamp != host->recent_stamp)
-        host->recent_count = 0;
-    host->recent_stamp = version < 0 ? 0 : stamp;
+    u64 stamp =
+        mix(mix(process_key(&scratch->sample.task), (u64)version << 32 | scratch->sample.epoch), files_generation);
+    if (stamp != scratch->recent_stamp)
+        scratch->recent_count = 0;
+    scratch->recent_stamp = version < 0 ? 0 : stamp;
 }
 
-SUBPROGRAM int find_code_mapping(struct unwind_host *host, u64 address)
+SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address)
 {
-    if (!host)
+    if (!scratch)
         return 0;
-    struct code_mapping *mapping = &host->unwinder.mapping;
+    struct code_mapping *mapping = &scratch->unwinder.mapping;
     UNROLLED
     for (u32 i = 0; i < RECENT_MAPPINGS; i++) {
-        if (i < host->recent_count && address >= host->recent[i].range.start && address < host->recent[i].range.end) {
-            *mapping = host->recent[i];
+        if (i < scratch->recent_count && address >= scratch->recent[i].range.start &&
+            address < scratch->recent[i].range.end) {
+            *mapping = scratch->recent[i];
             return 1;
         }
     }
-    if (!find_vma(host, address) || !describe_code(host))
+    if (!find_vma(scratch, address) || !describe_code(scratch))
         return 0;
-    mapping->range = host->range;
-    mapping->table = (struct table){.id = host->range.key == KEY_JIT ? TABLE_OF_JIT : 0};
-    if (host->range.key != KEY_JIT) {
-        const struct file_entry *entry = find_file(host->range.key);
+    mapping->range = scratch->range;
+    mapping->table = (struct table){.id = scratch->range.key == KEY_JIT ? TABLE_OF_JIT : 0};
+    if (scratch->range.key != KEY_JIT) {
+        const struct file_entry *entry = find_file(scratch->range.key);
         if (entry)
             mapping->table = entry->table;
-        if ((!entry || entry->is_closed) && host->range.key != KEY_VDSO && !announce_file(host, 1)) {
-            host->is_short_of_room = 1;
-            host->recent_stamp = 0;
+        if ((!entry || entry->is_closed) && scratch->range.key != KEY_VDSO && !announce_file(scratch, 1)) {
+            scratch->is_short_of_room = 1;
+            scratch->recent_stamp = 0;
         }
     }
-    host->recent[host->recent_count++ % RECENT_MAPPINGS] = *mapping;
+    scratch->recent[scratch->recent_count++ % RECENT_MAPPINGS] = *mapping;
     return 1;
 }

@@ -19,36 +19,36 @@ INLINE int append_name(struct path_record *path, const void *name)
     return 1;
 }
 
-INLINE int send_path(struct unwind_host *host, enum record_type type, u64 wakeup)
+INLINE int send_path(struct unwind_scratch *scratch, enum record_type type, u64 wakeup)
 {
-    struct path_record *path = &host->path;
+    struct path_record *path = &scratch->path;
     append_name(path, ""); /* ends the names, since stale bytes pad the record */
     u64 size = (path->size + 7) & ~7UL;
-    path->file.record = record_header(host, type, size);
+    path->file.record = record_header(scratch, type, size);
     OPAQUE(size);
     return size <= sizeof(path->bytes) && !bpf_ringbuf_output(&ring, path->bytes, size, wakeup);
 }
 
 static long climb_cgroup(u32 step __attribute__((unused)), struct loop_context *loop)
 {
-    struct path_record *path = &loop->host->path;
+    struct path_record *path = &loop->scratch->path;
     const struct cgroup *cgroup = (const void *)path->node;
     path->node = (u64)parent_cgroup(cgroup);
     return !path->node || !append_name(path, BPF_CORE_READ(cgroup, kn, name));
 }
 
 /* False if the ring is full. */
-SUBPROGRAM int announce_cgroup(struct unwind_host *host)
+SUBPROGRAM int announce_cgroup(struct unwind_scratch *scratch)
 {
-    u64 mark = 0, *slot = host ? sent_slot(host, host->sample.task.cgroup, &mark) : 0;
+    u64 mark = 0, *slot = scratch ? sent_slot(scratch, scratch->sample.task.cgroup, &mark) : 0;
     if (!slot || *slot == mark)
         return 1;
-    host->path.cgroup.id = host->sample.task.cgroup;
-    host->path.size = sizeof(struct cgroup_record);
-    const struct task_struct *task = (const void *)host->task;
-    host->path.node = host->v1_cgroup ? host->v1_cgroup : (u64)BPF_CORE_READ(task, cgroups, dfl_cgrp);
-    bpf_loop(PATH_STEPS_MAX, climb_cgroup, &(struct loop_context){host, 0}, 0);
-    if (!send_path(host, RECORD_CGROUP, BPF_RB_NO_WAKEUP))
+    scratch->path.cgroup.id = scratch->sample.task.cgroup;
+    scratch->path.size = sizeof(struct cgroup_record);
+    const struct task_struct *task = (const void *)scratch->task;
+    scratch->path.node = scratch->v1_cgroup ? scratch->v1_cgroup : (u64)BPF_CORE_READ(task, cgroups, dfl_cgrp);
+    bpf_loop(PATH_STEPS_MAX, climb_cgroup, &(struct loop_context){scratch, 0}, 0);
+    if (!send_path(scratch, RECORD_CGROUP, BPF_RB_NO_WAKEUP))
         return 0;
     *slot = mark;
     return 1;
@@ -57,7 +57,7 @@ SUBPROGRAM int announce_cgroup(struct unwind_host *host)
 /* Stops at the task's root, so the path is the one that the task would use. */
 static long climb_folder(u32 step __attribute__((unused)), struct loop_context *loop)
 {
-    struct path_record *path = &loop->host->path;
+    struct path_record *path = &loop->scratch->path;
     const struct dentry *dentry = (const void *)path->node;
     const struct mount *mount = (const void *)path->mount;
     const struct fs_struct *fs = (const void *)loop->value;
@@ -88,27 +88,27 @@ INLINE const struct path *path_as_opened(const struct file *file)
     return &file->f_path;
 }
 
-/* Announces the file of the host's `vma`, `range` and `version`. False if the ring is full. */
-SUBPROGRAM int announce_file(struct unwind_host *host, u32 is_in_use)
+/* Announces the file of the scratch area's `vma`, `range` and `version`. False if the ring is full. */
+SUBPROGRAM int announce_file(struct unwind_scratch *scratch, u32 is_in_use)
 {
-    u64 mark = 0, *slot = host ? sent_slot(host, host->range.key + is_in_use, &mark) : 0;
+    u64 mark = 0, *slot = scratch ? sent_slot(scratch, scratch->range.key + is_in_use, &mark) : 0;
     if (!slot || *slot == mark)
         return 1;
-    const struct task_struct *task = (const void *)host->task;
-    const struct vm_area_struct *vma = (const void *)host->vma;
+    const struct task_struct *task = (const void *)scratch->task;
+    const struct vm_area_struct *vma = (const void *)scratch->vma;
     const struct path *opened = path_as_opened(BPF_CORE_READ(vma, vm_file));
-    struct file_record *record = &host->path.file;
-    record->range = host->range;
-    record->version = host->version;
+    struct file_record *record = &scratch->path.file;
+    record->range = scratch->range;
+    record->version = scratch->version;
     record->version.filesystem = BPF_CORE_READ(vma, vm_file, f_inode, i_sb, s_dev);
-    record->users = (struct file_users){host->sample.task.tid, host->sample.task.pid,
+    record->users = (struct file_users){scratch->sample.task.tid, scratch->sample.task.pid,
                                         visible_pid(BPF_CORE_READ(task, real_parent))};
     record->is_in_use = is_in_use;
-    host->path.size = sizeof(*record);
-    host->path.node = (u64)BPF_CORE_READ(opened, dentry);
-    host->path.mount = (u64)BPF_CORE_READ(opened, mnt) - bpf_core_field_offset(struct mount, mnt);
-    bpf_loop(PATH_STEPS_MAX, climb_folder, &(struct loop_context){host, (u64)BPF_CORE_READ(task, fs)}, 0);
-    if (!send_path(host, RECORD_FILE, is_in_use ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+    scratch->path.size = sizeof(*record);
+    scratch->path.node = (u64)BPF_CORE_READ(opened, dentry);
+    scratch->path.mount = (u64)BPF_CORE_READ(opened, mnt) - bpf_core_field_offset(struct mount, mnt);
+    bpf_loop(PATH_STEPS_MAX, climb_folder, &(struct loop_context){scratch, (u64)BPF_CORE_READ(task, fs)}, 0);
+    if (!send_path(scratch, RECORD_FILE, is_in_use ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         return 0;
     *slot = mark;
     return 1;

@@ -30,26 +30,26 @@ struct runtime_walk {
     u8 fetched[FETCH_MAX + 8];
 };
 
-INLINE struct runtime_walk *walk_of(struct unwind_host *host);
-INLINE struct code_note *note_of(struct unwind_host *host);
-INLINE int read_memory(struct unwind_host *host, void *to, u64 address, u64 size);
-INLINE const struct runtime *find_runtime(struct unwind_host *host, u64 key);
+INLINE struct runtime_walk *walk_of(struct unwind_scratch *scratch);
+INLINE struct code_note *note_of(struct unwind_scratch *scratch);
+INLINE int read_memory(struct unwind_scratch *scratch, void *to, u64 address, u64 size);
+INLINE const struct runtime *find_runtime(struct unwind_scratch *scratch, u64 key);
 /* Whether the daemon has no note on the frame's code yet. */
-SUBPROGRAM int is_news(struct unwind_host *host, u64 frame);
-SUBPROGRAM int send_note(struct unwind_host *host);
+SUBPROGRAM int needs_note(struct unwind_scratch *scratch, u64 frame);
+SUBPROGRAM int send_note(struct unwind_scratch *scratch);
 
 /* Reads a structure of the runtime's, for `fetched` to pick from. */
-INLINE int fetch(struct unwind_host *host, u64 address, u64 size)
+INLINE int fetch(struct unwind_scratch *scratch, u64 address, u64 size)
 {
     OPAQUE(size);
-    return size <= FETCH_MAX && read_memory(host, walk_of(host)->fetched, address, size);
+    return size <= FETCH_MAX && read_memory(scratch, walk_of(scratch)->fetched, address, size);
 }
 
 /* The eight bytes at an offset. Cast them down for a smaller field. */
-INLINE u64 fetched(struct unwind_host *host, u64 offset)
+INLINE u64 fetched(struct unwind_scratch *scratch, u64 offset)
 {
     OPAQUE(offset);
-    const u8 *at = &walk_of(host)->fetched[offset % FETCH_MAX];
+    const u8 *at = &walk_of(scratch)->fetched[offset % FETCH_MAX];
 #ifdef __bpf__
     return *(const u64 *)at;
 #else
@@ -60,38 +60,38 @@ INLINE u64 fetched(struct unwind_host *host, u64 offset)
 }
 
 /* 0 if it cannot be read. */
-INLINE u64 fetch_word(struct unwind_host *host, u64 address)
+INLINE u64 fetch_word(struct unwind_scratch *scratch, u64 address)
 {
-    return fetch(host, address, 8) ? fetched(host, 0) : 0;
+    return fetch(scratch, address, 8) ? fetched(scratch, 0) : 0;
 }
 
-INLINE void start_note(struct unwind_host *host, u64 frame, u8 form)
+INLINE void start_note(struct unwind_scratch *scratch, u64 frame, u8 form)
 {
-    struct runtime_walk *walk = walk_of(host);
-    note_of(host)->head = (struct code_record){.record.size = sizeof(struct code_record),
-                                               .frame = frame,
-                                               .process = walk->process,
-                                               .generation = (u32)walk->generation,
-                                               .runtime = (u8)walk->runtime.kind,
-                                               .form = form};
+    struct runtime_walk *walk = walk_of(scratch);
+    note_of(scratch)->head = (struct code_record){.record.size = sizeof(struct code_record),
+                                                  .frame = frame,
+                                                  .process = walk->process,
+                                                  .generation = (u32)walk->generation,
+                                                  .runtime = (u8)walk->runtime.kind,
+                                                  .form = form};
 }
 
 /* Parts go in in order. The last may be long; all are cut to fit. */
-SUBPROGRAM int add_part(struct unwind_host *host, u64 part, u64 address, u64 size)
+SUBPROGRAM int add_part(struct unwind_scratch *scratch, u64 part, u64 address, u64 size)
 {
-    if (!host || part >= CODE_PARTS)
+    if (!scratch || part >= CODE_PARTS)
         return 0;
-    struct code_note *note = note_of(host);
+    struct code_note *note = note_of(scratch);
     u64 at = note->head.record.size - sizeof(note->head),
         most = part == CODE_PARTS - 1 ? CODE_TABLE_MAX : CODE_TEXT_MAX;
-    most = part == CODE_PARTS - 1 && walk_of(host)->noted_bytes > NOTED_BYTES_MAX ? 0 : most;
+    most = part == CODE_PARTS - 1 && walk_of(scratch)->noted_bytes > NOTED_BYTES_MAX ? 0 : most;
     note->head.is_cut = size > most;
     size = size < most ? size : most;
-    walk_of(host)->noted_bytes += size;
+    walk_of(scratch)->noted_bytes += size;
     OPAQUE(at);
     OPAQUE(size);
     if (at > (CODE_PARTS - 1UL) * CODE_TEXT_MAX || size > CODE_TABLE_MAX ||
-        (size && !read_memory(host, note->bytes + at, address, size)))
+        (size && !read_memory(scratch, note->bytes + at, address, size)))
         return 0;
     note->head.sizes[part] = (u16)size;
     note->head.record.size += (u32)size;
@@ -99,9 +99,9 @@ SUBPROGRAM int add_part(struct unwind_host *host, u64 part, u64 address, u64 siz
 }
 
 /* For an interpreter's frames and anchors. Returns its place, or -1 if there is no room. */
-INLINE int add_pending(struct unwind_host *host, u64 word)
+INLINE int add_pending(struct unwind_scratch *scratch, u64 word)
 {
-    struct pending_frames *pending = &walk_of(host)->pending;
+    struct pending_frames *pending = &walk_of(scratch)->pending;
     u64 place = pending->count;
     OPAQUE(place);
     if (place >= PENDING_MAX)
@@ -112,14 +112,14 @@ INLINE int add_pending(struct unwind_host *host, u64 word)
 }
 
 /* Returns an enum stack_end. */
-INLINE int add_frame(struct unwind_host *host, u64 frame)
+INLINE int add_frame(struct unwind_scratch *scratch, u64 frame)
 {
-    struct unwinder *u = unwinder_of(host);
+    struct unwinder *u = unwinder_of(scratch);
     u64 depth = u->depth;
     OPAQUE(depth);
     if (depth >= FRAMES_MAX || depth >= u->depth_max)
         return STACK_TRUNCATED;
-    frames_of(host)[depth] = frame;
+    frames_of(scratch)[depth] = frame;
     u->depth++;
     return STACK_GOES_ON;
 }

@@ -17,17 +17,17 @@ enum {
 };
 
 /* bpf/runtimes/walkers.h defines these. The second gives STACK_NEEDS_RUNTIME if the code is not the generator's. */
-INLINE int gather_step(struct unwind_host *host, u32 is_first);
-INLINE int generator_step(struct unwind_host *host);
+INLINE int gather_step(struct unwind_scratch *scratch, u32 is_first);
+INLINE int generator_step(struct unwind_scratch *scratch);
 
-SUBPROGRAM int load_runtime(struct unwind_host *host, u64 key)
+SUBPROGRAM int load_runtime(struct unwind_scratch *scratch, u64 key)
 {
-    if (!host)
+    if (!scratch)
         return 0;
-    struct runtime_walk *walk = walk_of(host);
+    struct runtime_walk *walk = walk_of(scratch);
     if (walk->loaded_key == key)
         return 1;
-    const struct runtime *runtime = find_runtime(host, key);
+    const struct runtime *runtime = find_runtime(scratch, key);
     if (!runtime)
         return 0;
     walk->runtime = *runtime;
@@ -35,33 +35,33 @@ SUBPROGRAM int load_runtime(struct unwind_host *host, u64 key)
     return 1;
 }
 
-INLINE void start_runtime_walk(struct unwind_host *host, u64 process, u32 generation)
+INLINE void start_runtime_walk(struct unwind_scratch *scratch, u64 process, u32 generation)
 {
-    struct runtime_walk *walk = walk_of(host);
+    struct runtime_walk *walk = walk_of(scratch);
     walk->process = process;
     walk->generation = generation;
     walk->noted_bytes = 0;
     walk->loaded_key = walk->pending.table = walk->pending.count = walk->pending.placed = 0;
-    unwinder_of(host)->knows_generator = 0;
+    unwinder_of(scratch)->knows_generator = 0;
 }
 
 static long gather_next(u32 step, struct loop_context *loop)
 {
-    return !gather_step(loop->host, !step);
+    return !gather_step(loop->scratch, !step);
 }
 
 /* For the interpreter whose code is at `start`, from that offset in its file. */
-SUBPROGRAM int gather_frames(struct unwind_host *host, u32 table, u64 start, u64 offset)
+SUBPROGRAM int gather_frames(struct unwind_scratch *scratch, u32 table, u64 start, u64 offset)
 {
-    if (!host)
+    if (!scratch)
         return 0;
-    struct runtime_walk *walk = walk_of(host);
+    struct runtime_walk *walk = walk_of(scratch);
     walk->pending.table = table;
-    if (!load_runtime(host, table))
+    if (!load_runtime(scratch, table))
         return 0;
     walk->base = runtime_base(&walk->runtime, start, offset);
     walk->pending.loop = walk->runtime.loop;
-    bpf_loop(GATHER_STEPS_MAX, gather_next, &(struct loop_context){host, 0}, 0);
+    bpf_loop(GATHER_STEPS_MAX, gather_next, &(struct loop_context){scratch, 0}, 0);
     return 0;
 }
 
@@ -75,38 +75,38 @@ INLINE u64 next_pending(struct runtime_walk *walk)
 
 static long place_next(u32 step, struct loop_context *loop)
 {
-    struct runtime_walk *walk = walk_of(loop->host);
+    struct runtime_walk *walk = walk_of(loop->scratch);
     u64 frame = next_pending(walk);
     if (frame_origin(frame) != FRAME_CODE)
         return 1;
     walk->pending.placed++;
-    unwinder_of(loop->host)->depth -= !step;
-    loop->value = (u64)add_frame(loop->host, frame);
+    unwinder_of(loop->scratch)->depth -= !step;
+    loop->value = (u64)add_frame(loop->scratch, frame);
     return loop->value != STACK_GOES_ON;
 }
 
 /* After a step out of a frame of the interpreter's file, which reached up from `sp`. */
-SUBPROGRAM int place_by_anchor(struct unwind_host *host, u64 sp)
+SUBPROGRAM int place_by_anchor(struct unwind_scratch *scratch, u64 sp)
 {
-    if (!host)
+    if (!scratch)
         return STACK_INCOMPLETE;
-    struct runtime_walk *walk = walk_of(host);
+    struct runtime_walk *walk = walk_of(scratch);
     u64 anchor = next_pending(walk);
-    if (anchor < sp || anchor >= unwinder_of(host)->state.regs[REG_SP])
+    if (anchor < sp || anchor >= unwinder_of(scratch)->state.regs[REG_SP])
         return STACK_GOES_ON;
     walk->pending.placed++;
-    struct loop_context loop = {host, STACK_GOES_ON};
+    struct loop_context loop = {scratch, STACK_GOES_ON};
     bpf_loop(PENDING_MAX, place_next, &loop, 0);
     return loop.value == STACK_GOES_ON ? STACK_GOES_ON : STACK_TRUNCATED;
 }
 
-INLINE u64 *frame_in_loop(struct unwind_host *host, u64 place)
+INLINE u64 *frame_in_loop(struct unwind_scratch *scratch, u64 place)
 {
     OPAQUE(place);
     if (place >= FRAMES_MAX)
         return 0;
-    const struct pending_frames *pending = &walk_of(host)->pending;
-    u64 *frame = &frames_of(host)[place], offset = *frame - native_frame(pending->table, 0);
+    const struct pending_frames *pending = &walk_of(scratch)->pending;
+    u64 *frame = &frames_of(scratch)[place], offset = *frame - native_frame(pending->table, 0);
     return offset - pending->loop.start < pending->loop.size ||
                    offset - pending->loop.cold_start < pending->loop.cold_size
                ? frame
@@ -115,14 +115,14 @@ INLINE u64 *frame_in_loop(struct unwind_host *host, u64 place)
 
 static long count_loop_frame(u32 place, struct loop_context *loop)
 {
-    loop->value += frame_in_loop(loop->host, place) != 0;
+    loop->value += frame_in_loop(loop->scratch, place) != 0;
     return 0;
 }
 
 static long replace_loop_frame(u32 place, struct loop_context *loop)
 {
-    struct runtime_walk *walk = walk_of(loop->host);
-    u64 *frame = frame_in_loop(loop->host, place), replacement = next_pending(walk);
+    struct runtime_walk *walk = walk_of(loop->scratch);
+    u64 *frame = frame_in_loop(loop->scratch, place), replacement = next_pending(walk);
     if (frame && loop->value) {
         loop->value--;
     } else if (frame && replacement) {
@@ -133,35 +133,36 @@ static long replace_loop_frame(u32 place, struct loop_context *loop)
 }
 
 /* For when the stack has ended. Frames with no anchors each take the place of one call of the interpreter's loop. */
-SUBPROGRAM int finish_runtime_walk(struct unwind_host *host, u32 end)
+SUBPROGRAM int finish_runtime_walk(struct unwind_scratch *scratch, u32 end)
 {
-    if (!host || !walk_of(host)->pending.count || !walk_of(host)->pending.loop.size)
+    if (!scratch || !walk_of(scratch)->pending.count || !walk_of(scratch)->pending.loop.size)
         return 0;
-    struct loop_context loop = {host, 0};
-    bpf_loop(unwinder_of(host)->depth, count_loop_frame, &loop, 0);
+    struct loop_context loop = {scratch, 0};
+    bpf_loop(unwinder_of(scratch)->depth, count_loop_frame, &loop, 0);
     /* The innermost call may not have its frame yet, or any more. */
-    loop.value = end == STACK_WHOLE && loop.value == walk_of(host)->pending.count + 1UL;
-    bpf_loop(unwinder_of(host)->depth, replace_loop_frame, &loop, 0);
+    loop.value = end == STACK_WHOLE && loop.value == walk_of(scratch)->pending.count + 1UL;
+    bpf_loop(unwinder_of(scratch)->depth, replace_loop_frame, &loop, 0);
     return 0;
 }
 
 /* unwind_step, with the runtimes. */
-INLINE int take_step(struct unwind_host *host)
+INLINE int take_step(struct unwind_scratch *scratch)
 {
-    struct unwinder *u = unwinder_of(host);
-    struct runtime_walk *walk = walk_of(host);
-    int end = u->knows_generator && load_runtime(host, walk->process) ? generator_step(host) : STACK_NEEDS_RUNTIME;
+    struct unwinder *u = unwinder_of(scratch);
+    struct runtime_walk *walk = walk_of(scratch);
+    int end =
+        u->knows_generator && load_runtime(scratch, walk->process) ? generator_step(scratch) : STACK_NEEDS_RUNTIME;
     if (end != STACK_NEEDS_RUNTIME)
         return end;
     u64 sp = u->state.regs[REG_SP];
-    end = unwind_step(host);
+    end = unwind_step(scratch);
     if (end == STACK_NEEDS_RUNTIME) {
         u->knows_generator = 1;
-        return load_runtime(host, walk->process) ? STACK_GOES_ON : STACK_NEEDS_TABLE;
+        return load_runtime(scratch, walk->process) ? STACK_GOES_ON : STACK_NEEDS_TABLE;
     }
     if (end != STACK_GOES_ON || !u->mapping.table.is_interpreter)
         return end;
     if (!walk->pending.table)
-        gather_frames(host, u->mapping.table.id, u->mapping.range.start, u->mapping.range.offset);
-    return place_by_anchor(host, sp);
+        gather_frames(scratch, u->mapping.table.id, u->mapping.range.start, u->mapping.range.offset);
+    return place_by_anchor(scratch, sp);
 }

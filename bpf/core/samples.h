@@ -1,4 +1,4 @@
-/* What every kind of sample goes through: a host to work in, its labels, its stack, and the ring. */
+/* What every kind of sample goes through: a scratch area to work in, its labels, its stack, and the ring. */
 #pragma once
 
 #include "bpf/core/generated_code.h"
@@ -10,36 +10,36 @@ static long mix_in_frame(u64 place, struct loop_context *loop)
 {
     if (place >= FRAMES_MAX)
         return 1;
-    struct sample_record *sample = &loop->host->sample;
-    sample->stack_id = mix(sample->stack_id, loop->host->frames[place]);
-    if (is_runtime_frame(loop->host->frames[place]))
-        sample->stack_id += loop->host->walk.process;
-    sample->own_pid |= frame_origin(loop->host->frames[place]) == FRAME_JIT;
+    struct sample_record *sample = &loop->scratch->sample;
+    sample->stack_id = mix(sample->stack_id, loop->scratch->frames[place]);
+    if (is_runtime_frame(loop->scratch->frames[place]))
+        sample->stack_id += loop->scratch->walk.process;
+    sample->own_pid |= frame_origin(loop->scratch->frames[place]) == FRAME_JIT;
     return 0;
 }
 
 /* False if the ring is full. */
-SUBPROGRAM int send_sample(struct unwind_host *host)
+SUBPROGRAM int send_sample(struct unwind_scratch *scratch)
 {
-    if (!host || host->is_short_of_room)
+    if (!scratch || scratch->is_short_of_room)
         return 0;
-    struct sample_record *sample = &host->sample;
+    struct sample_record *sample = &scratch->sample;
     int is_late = sample->end == STACK_NEEDS_TABLE;
     sample->stack_id = mix(settings.seed, (u64)sample->leaf << 8 | sample->end);
     sample->own_pid = 0;
-    bpf_loop(host->unwinder.depth, mix_in_frame, &(struct loop_context){host, 0}, 0);
-    int is_urgent = ((sample->own_pid || is_late) && note_perf_map(host)) || is_late;
-    u64 mark = 0, *slot = sent_slot(host, sample->stack_id, &mark);
+    bpf_loop(scratch->unwinder.depth, mix_in_frame, &(struct loop_context){scratch, 0}, 0);
+    int is_urgent = ((sample->own_pid || is_late) && note_perf_map(scratch)) || is_late;
+    u64 mark = 0, *slot = sent_slot(scratch, sample->stack_id, &mark);
     if (!slot)
         return 0;
     sample->has_stack = is_late || (*slot != mark && sample->end != STACK_AS_BEFORE);
-    u64 depth = sample->has_stack ? host->unwinder.depth : 0;
+    u64 depth = sample->has_stack ? scratch->unwinder.depth : 0;
     OPAQUE(depth);
     if (depth > FRAMES_MAX)
         return 0;
     u64 size = sizeof(*sample) + 8 * depth;
     sample->depth = (u16)depth;
-    sample->record = record_header(host, RECORD_SAMPLE, size);
+    sample->record = record_header(scratch, RECORD_SAMPLE, size);
     /* Waking the daemon costs more than the sample did. */
     is_urgent |= bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= settings.wake_at;
     if (bpf_ringbuf_output(&ring, sample, size, is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
@@ -54,7 +54,7 @@ INLINE void count_lost(u32 kind, enum loss_reason reason, u64 count)
 {
     struct cpu_state *cpu = this_cpu();
     OPAQUE(kind);
-    if (!cpu || kind >= TAKES_COUNT)
+    if (!cpu || kind >= KIND_ID_COUNT)
         return;
     __sync_fetch_and_add(&cpu->counters.taken, count);
     __sync_fetch_and_add(&cpu->counters.lost[kind][reason], count);
@@ -65,18 +65,18 @@ INLINE void count_sample(u32 kind, u64 count, int was_sent)
     struct cpu_state *cpu = this_cpu();
     if (!was_sent)
         count_lost(kind, LOST_RING_FULL, count);
-    else if (cpu && kind != TAKES_FREE) /* a free counts once the daemon knows how many allocations it ends */
+    else if (cpu && kind != KIND_ID_FREE) /* a free counts once the daemon knows how many allocations it ends */
         __sync_fetch_and_add(&cpu->counters.taken, count);
 }
 
 /* One sample of this moment, with no frames yet. False if the task is outside the daemon's PID namespace. */
-INLINE int start_sample(struct unwind_host *host, const struct task_struct *task, enum takes kind, u64 weight)
+INLINE int start_sample(struct unwind_scratch *scratch, const struct task_struct *task, enum kind_id kind, u64 weight)
 {
-    struct sample_record *sample = &host->sample;
-    host->task = address_of(task);
+    struct sample_record *sample = &scratch->sample;
+    scratch->task = address_of(task);
     if (!identify_task(task, &sample->task))
         return 0;
-    choose_label_cgroup(host, task);
+    choose_label_cgroup(scratch, task);
     sample->time = bpf_ktime_get_boot_ns();
     sample->weight = weight;
     sample->key = 0;
@@ -85,48 +85,48 @@ INLINE int start_sample(struct unwind_host *host, const struct task_struct *task
     sample->leaf = LEAF_PLAIN;
     sample->epoch = epoch;
     sample->end = STACK_WHOLE;
-    host->unwinder.depth = 0;
-    host->is_short_of_room = !announce_cgroup(host);
+    scratch->unwinder.depth = 0;
+    scratch->is_short_of_room = !announce_cgroup(scratch);
     return 1;
 }
 
 /* Adds the current task's user stack. The unwinder leaves no room for another level of calls. */
-INLINE void finish_sample(struct unwind_host *host)
+INLINE void finish_sample(struct unwind_scratch *scratch)
 {
-    unwind_user_stack(host);
-    if (host->sample.end == STACK_NEEDS_TABLE && !host->is_short_of_room && send_own_late_pieces(host))
-        send_late_frames(host);
-    count_sample(host->sample.kind, host->sample.count, send_sample(host));
+    unwind_user_stack(scratch);
+    if (scratch->sample.end == STACK_NEEDS_TABLE && !scratch->is_short_of_room && send_own_late_pieces(scratch))
+        send_late_frames(scratch);
+    count_sample(scratch->sample.kind, scratch->sample.count, send_sample(scratch));
 }
 
-struct host_search {
+struct scratch_search {
     u32 start, found;
 };
 
-static long try_host(u32 step, struct host_search *search)
+static long try_scratch(u32 step, struct scratch_search *search)
 {
-    u32 number = settings.first_shared_host + (search->start + step) % settings.shared_hosts;
-    struct unwind_host *host = bpf_map_lookup_elem(&hosts, &number);
-    if (!host || __sync_lock_test_and_set(&host->is_claimed, 1))
+    u32 number = settings.first_shared_scratch + (search->start + step) % settings.shared_scratch_count;
+    struct unwind_scratch *scratch = bpf_map_lookup_elem(&scratch_areas, &number);
+    if (!scratch || __sync_lock_test_and_set(&scratch->is_claimed, 1))
         return 0;
     search->found = number;
     return 1;
 }
 
 /* For programs that can be interrupted, and so cannot use their CPU's own. Counts a loss if none is free. */
-INLINE struct unwind_host *claim_host(enum takes kind, u64 count)
+INLINE struct unwind_scratch *claim_scratch(enum kind_id kind, u64 count)
 {
     if (!probes_are_on)
         return 0;
-    struct host_search search = {bpf_get_smp_processor_id(), ~0U};
-    bpf_loop(settings.shared_hosts, try_host, &search, 0);
-    struct unwind_host *host = host_numbered(search.found);
-    if (!host)
+    struct scratch_search search = {bpf_get_smp_processor_id(), ~0U};
+    bpf_loop(settings.shared_scratch_count, try_scratch, &search, 0);
+    struct unwind_scratch *scratch = scratch_numbered(search.found);
+    if (!scratch)
         count_lost(kind, LOST_NO_SCRATCH, count);
-    return host;
+    return scratch;
 }
 
-INLINE void release_host(struct unwind_host *host)
+INLINE void release_scratch(struct unwind_scratch *scratch)
 {
-    __sync_lock_test_and_set(&host->is_claimed, 0);
+    __sync_lock_test_and_set(&scratch->is_claimed, 0);
 }

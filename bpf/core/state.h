@@ -39,7 +39,7 @@ struct path_record {
 };
 
 /* Each sample finds it out of the cache, so what every sample touches lies together, from the unwinder to the walk. */
-struct unwind_host {
+struct unwind_scratch {
     struct sample_record sample;
     u64 frames[FRAMES_MAX]; /* straight after the sample, as in its record */
     struct unwinder unwinder;
@@ -80,7 +80,7 @@ struct unwind_host {
     } name SEC(".maps")
 
 /* One for each CPU's timer, one for the daemon's own calls, and some to share: too large for a per-CPU map. */
-MAP(hosts, BPF_MAP_TYPE_ARRAY, u32, struct unwind_host, 1, 0);
+MAP(scratch_areas, BPF_MAP_TYPE_ARRAY, u32, struct unwind_scratch, 1, 0);
 MAP(cpu_states, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct cpu_state, 1, 0);
 
 MAP(files, BPF_MAP_TYPE_HASH, u64, struct file_entry, FILES_MAX, BPF_F_NO_PREALLOC);
@@ -101,9 +101,9 @@ struct {
 } ring SEC(".maps");
 
 /* The slot holds `*mark` once what `id` stands for has crossed in the epoch. Set it only after it has. */
-INLINE u64 *sent_slot(const struct unwind_host *host, u64 id, u64 *mark)
+INLINE u64 *sent_slot(const struct unwind_scratch *scratch, u64 id, u64 *mark)
 {
-    *mark = mix(mix(settings.seed, id), host->sample.epoch);
+    *mark = mix(mix(settings.seed, id), scratch->sample.epoch);
     u32 slot = *mark >> 40 & (SENT_SLOTS - 1);
     return bpf_map_lookup_elem(&sent, &slot);
 }
@@ -119,15 +119,15 @@ INLINE struct cpu_state *this_cpu(void)
     return bpf_map_lookup_elem(&cpu_states, &(u32){0});
 }
 
-INLINE struct unwind_host *host_numbered(u32 number)
+INLINE struct unwind_scratch *scratch_numbered(u32 number)
 {
-    struct unwind_host *host = bpf_map_lookup_elem(&hosts, &number);
-    if (host)
-        host->number = number;
-    return host;
+    struct unwind_scratch *scratch = bpf_map_lookup_elem(&scratch_areas, &number);
+    if (scratch)
+        scratch->number = number;
+    return scratch;
 }
 
-INLINE struct record record_header(const struct unwind_host *host, enum record_type type, u64 size)
+INLINE struct record record_header(const struct unwind_scratch *scratch, enum record_type type, u64 size)
 {
-    return (struct record){type, (u16)host->number, (u32)size};
+    return (struct record){type, (u16)scratch->number, (u32)size};
 }

@@ -1,6 +1,6 @@
 /*
  * The unwinder, compiled both into the BPF program and as plain C. It never guesses: with no rule for a frame, or no
- * value for a register that the rule needs, the stack ends as incomplete. The includer defines `struct unwind_host`
+ * value for a register that the rule needs, the stack ends as incomplete. The includer defines `struct unwind_scratch`
  * with a `struct unwinder unwinder` in it, and the functions declared below.
  */
 #pragma once
@@ -25,11 +25,11 @@
 #define OPAQUE(variable) (void)(variable)
 #endif
 
-struct unwind_host;
+struct unwind_scratch;
 
 /* bpf_loop's callbacks take their context from the stack. */
 struct loop_context {
-    struct unwind_host *host;
+    struct unwind_scratch *scratch;
     u64 value;
 };
 
@@ -67,27 +67,27 @@ struct unwinder {
     u32 knows_generator; /* the process's runtime has had its turn at generated code */
 };
 
-INLINE struct unwinder *unwinder_of(struct unwind_host *host);
-INLINE u64 *frames_of(struct unwind_host *host);
-INLINE const struct chunk *find_chunk(struct unwind_host *host, struct chunk_key key);
+INLINE struct unwinder *unwinder_of(struct unwind_scratch *scratch);
+INLINE u64 *frames_of(struct unwind_scratch *scratch);
+INLINE const struct chunk *find_chunk(struct unwind_scratch *scratch, struct chunk_key key);
 /* These set the unwinder's `word` and `mapping`, or return 0. */
-SUBPROGRAM int read_stack_word(struct unwind_host *host, u64 address);
-SUBPROGRAM int find_code_mapping(struct unwind_host *host, u64 address);
+SUBPROGRAM int read_stack_word(struct unwind_scratch *scratch, u64 address);
+SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address);
 
 /* `count` words, starting at `place`. */
-INLINE const u32 *table_words(struct unwind_host *host, u32 table, u32 place, u64 count)
+INLINE const u32 *table_words(struct unwind_scratch *scratch, u32 table, u32 place, u64 count)
 {
-    const struct chunk *chunk = find_chunk(host, (struct chunk_key){table, place / CHUNK_WORDS});
+    const struct chunk *chunk = find_chunk(scratch, (struct chunk_key){table, place / CHUNK_WORDS});
     u64 within = place % CHUNK_WORDS;
     OPAQUE(within);
     return chunk && within <= CHUNK_WORDS - count ? &chunk->words[within] : 0;
 }
 
 /* The number of the rule that holds at an offset in a bucket, or 0, which is RULE_NONE. */
-SUBPROGRAM u32 search_bucket(struct unwind_host *host, u32 table, u32 index_word, u32 offset)
+SUBPROGRAM u32 search_bucket(struct unwind_scratch *scratch, u32 table, u32 index_word, u32 offset)
 {
     u32 place = index_word / BUCKET_SIZE;
-    const struct chunk *chunk = host ? find_chunk(host, (struct chunk_key){table, place / CHUNK_ROWS}) : 0;
+    const struct chunk *chunk = scratch ? find_chunk(scratch, (struct chunk_key){table, place / CHUNK_ROWS}) : 0;
     u64 at = place % CHUNK_ROWS, last = at + index_word % BUCKET_SIZE;
     if (!chunk)
         return 0;
@@ -102,25 +102,25 @@ SUBPROGRAM u32 search_bucket(struct unwind_host *host, u32 table, u32 index_word
     return at < CHUNK_ROWS ? chunk->words[CHUNK_WORDS - 1 - chunk->rows[at] / BUCKET_SIZE] : 0;
 }
 
-INLINE const struct rule *search_table(struct unwind_host *host, const struct table *table, u64 offset)
+INLINE const struct rule *search_table(struct unwind_scratch *scratch, const struct table *table, u64 offset)
 {
     u64 bucket = offset / BUCKET_SIZE - table->first_bucket;
     if (bucket >= table->buckets)
         return 0;
-    const u32 *index_word = table_words(host, table->id, table->index_at + (u32)bucket, 1);
+    const u32 *index_word = table_words(scratch, table->id, table->index_at + (u32)bucket, 1);
     if (!index_word)
         return 0;
-    u32 number = search_bucket(host, table->id, *index_word, offset % BUCKET_SIZE);
-    return (const struct rule *)table_words(host, table->id, number * RULE_WORDS, RULE_WORDS);
+    u32 number = search_bucket(scratch, table->id, *index_word, offset % BUCKET_SIZE);
+    return (const struct rule *)table_words(scratch, table->id, number * RULE_WORDS, RULE_WORDS);
 }
 
 /* A table's rows are far apart in memory, but the frames of real stacks repeat. */
-INLINE const struct rule *find_rule(struct unwind_host *host, u64 frame)
+INLINE const struct rule *find_rule(struct unwind_scratch *scratch, u64 frame)
 {
-    struct unwinder *u = unwinder_of(host);
+    struct unwinder *u = unwinder_of(scratch);
     struct cached_rule *cached = &u->cache[frame * 0x9e3779b97f4a7c15 >> (64 - RULE_CACHE_BITS)];
     if (cached->frame != frame) {
-        const struct rule *rule = search_table(host, &u->mapping.table, frame_offset(frame));
+        const struct rule *rule = search_table(scratch, &u->mapping.table, frame_offset(frame));
         cached->rule = rule ? *rule : (struct rule){.kind = RULE_NONE};
         cached->frame = frame;
     }
@@ -136,19 +136,19 @@ INLINE int read_register(struct unwinder *u, u64 number)
     return 1;
 }
 
-SUBPROGRAM int read_saved(struct unwind_host *host, s32 saved, u64 cfa)
+SUBPROGRAM int read_saved(struct unwind_scratch *scratch, s32 saved, u64 cfa)
 {
-    if (!host)
+    if (!scratch)
         return 0;
-    struct unwinder *u = unwinder_of(host);
+    struct unwinder *u = unwinder_of(scratch);
     u64 number = (u64)(s64)(saved >> 2);
     switch (saved & 3) {
     case SAVED_IN_REGISTER:
         return read_register(u, number);
     case SAVED_AT_CFA:
-        return read_stack_word(host, cfa + number);
+        return read_stack_word(scratch, cfa + number);
     case SAVED_AT_FP:
-        return read_register(u, REG_FP) && read_stack_word(host, u->word + number);
+        return read_register(u, REG_FP) && read_stack_word(scratch, u->word + number);
     default:
         return 0;
     }
@@ -156,7 +156,7 @@ SUBPROGRAM int read_saved(struct unwind_host *host, s32 saved, u64 cfa)
 
 #ifndef ARCH_ARM64
 /* Go code keeps the running stack's `g` in r14 throughout. It counts only if its thread points back to it. */
-INLINE u64 find_goroutine_cfa(struct unwind_host *host, const struct rule *rule)
+INLINE u64 find_goroutine_cfa(struct unwind_scratch *scratch, const struct rule *rule)
 {
     enum {
         REG_G = 14,
@@ -164,43 +164,43 @@ INLINE u64 find_goroutine_cfa(struct unwind_host *host, const struct rule *rule)
         G_SAVED_SP = 56,
         THREAD_OWN_G = 0
     };
-    struct unwinder *u = unwinder_of(host);
+    struct unwinder *u = unwinder_of(scratch);
     u64 g = u->state.regs[REG_G];
-    if (!read_stack_word(host, g + G_THREAD))
+    if (!read_stack_word(scratch, g + G_THREAD))
         return 0;
     u64 thread = u->word;
-    if (!read_stack_word(host, thread + THREAD_OWN_G) || u->word != g ||
-        !read_stack_word(host, thread + (u64)rule->offset))
+    if (!read_stack_word(scratch, thread + THREAD_OWN_G) || u->word != g ||
+        !read_stack_word(scratch, thread + (u64)rule->offset))
         return 0;
-    return read_stack_word(host, u->word + G_SAVED_SP) ? u->word + 8 : 0;
+    return read_stack_word(scratch, u->word + G_SAVED_SP) ? u->word + 8 : 0;
 }
 
 /* A goroutine's stack can move while C calls back, so Go keeps the caller's distance from the stack's top. */
-INLINE u64 find_cgo_cfa(struct unwind_host *host, const struct rule *rule)
+INLINE u64 find_cgo_cfa(struct unwind_scratch *scratch, const struct rule *rule)
 {
     enum {
         G_STACK_TOP = 8
     };
-    struct unwinder *u = unwinder_of(host);
+    struct unwinder *u = unwinder_of(scratch);
     u64 saved = u->state.regs[REG_SP] + (u64)rule->offset;
-    if (!read_stack_word(host, saved))
+    if (!read_stack_word(scratch, saved))
         return 0;
     u64 depth = u->word;
-    if (!read_stack_word(host, saved + 8) || !read_stack_word(host, u->word + G_STACK_TOP))
+    if (!read_stack_word(scratch, saved + 8) || !read_stack_word(scratch, u->word + G_STACK_TOP))
         return 0;
     return u->word - depth + rule->addend;
 }
 #endif
 
 /* The caller's stack pointer, or 0. */
-INLINE u64 find_cfa(struct unwind_host *host, const struct rule *rule)
+INLINE u64 find_cfa(struct unwind_scratch *scratch, const struct rule *rule)
 {
-    struct unwinder *u = unwinder_of(host);
+    struct unwinder *u = unwinder_of(scratch);
 #ifndef ARCH_ARM64
     if (rule->kind == RULE_GOROUTINE)
-        return find_goroutine_cfa(host, rule);
+        return find_goroutine_cfa(scratch, rule);
     if (rule->kind == RULE_CGO_CALL)
-        return find_cgo_cfa(host, rule);
+        return find_cgo_cfa(scratch, rule);
 #endif
     if (!read_register(u, rule->base))
         return 0;
@@ -212,7 +212,7 @@ INLINE u64 find_cfa(struct unwind_host *host, const struct rule *rule)
             return 0;
         address += 8 * u->word;
     }
-    return read_stack_word(host, address) ? u->word + rule->addend : 0;
+    return read_stack_word(scratch, address) ? u->word + rule->addend : 0;
 }
 
 /*
@@ -232,23 +232,23 @@ INLINE u32 untouched_registers(const struct frame_state *state, u64 cfa)
 #endif
 }
 
-SUBPROGRAM int leave_frame(struct unwind_host *host, const struct rule *rule)
+SUBPROGRAM int leave_frame(struct unwind_scratch *scratch, const struct rule *rule)
 {
-    if (!host || !rule)
+    if (!scratch || !rule)
         return STACK_INCOMPLETE;
-    struct unwinder *u = unwinder_of(host);
+    struct unwinder *u = unwinder_of(scratch);
     struct frame_state *state = &u->state;
-    u64 cfa = find_cfa(host, rule);
-    if (!cfa || !read_saved(host, rule->ra, cfa))
+    u64 cfa = find_cfa(scratch, rule);
+    if (!cfa || !read_saved(scratch, rule->ra, cfa))
         return STACK_INCOMPLETE;
     u64 pc = u->word & u->address_mask;
     if (pc == state->pc && cfa == state->regs[REG_SP])
         return STACK_INCOMPLETE;
     u32 known = 1U << REG_SP | untouched_registers(state, cfa);
-    if (read_saved(host, rule->extra, cfa))
+    if (read_saved(scratch, rule->extra, cfa))
         known |= 1U << REG_EXTRA;
     u64 extra = u->word;
-    if (read_saved(host, rule->fp, cfa))
+    if (read_saved(scratch, rule->fp, cfa))
         known |= 1U << REG_FP;
     state->regs[REG_FP] = u->word;
     state->regs[REG_EXTRA] = extra;
@@ -269,19 +269,19 @@ INLINE u64 signal_slot(u32 number)
 #endif
 }
 
-SUBPROGRAM int leave_signal_frame(struct unwind_host *host)
+SUBPROGRAM int leave_signal_frame(struct unwind_scratch *scratch)
 {
-    if (!host)
+    if (!scratch)
         return STACK_INCOMPLETE;
-    struct unwinder *u = unwinder_of(host);
+    struct unwinder *u = unwinder_of(scratch);
     u64 sp = u->state.regs[REG_SP];
     UNROLLED
     for (u32 number = 0; number < REG_COUNT; number++) {
-        if (!read_stack_word(host, sp + 8 * signal_slot(number)))
+        if (!read_stack_word(scratch, sp + 8 * signal_slot(number)))
             return STACK_INCOMPLETE;
         u->state.regs[number] = u->word;
     }
-    if (!read_stack_word(host, sp + 8 * signal_slot(REG_COUNT)))
+    if (!read_stack_word(scratch, sp + 8 * signal_slot(REG_COUNT)))
         return STACK_INCOMPLETE;
     u->state.pc = u->word;
     u->state.known = ~0U;
@@ -289,19 +289,19 @@ SUBPROGRAM int leave_signal_frame(struct unwind_host *host)
     return STACK_GOES_ON;
 }
 
-INLINE int leave_jit_frame(struct unwind_host *host)
+INLINE int leave_jit_frame(struct unwind_scratch *scratch)
 {
-    const struct frame_state *state = &unwinder_of(host)->state;
+    const struct frame_state *state = &unwinder_of(scratch)->state;
     if (state->regs[REG_FP] - state->regs[REG_SP] > JIT_FRAME_MAX || state->regs[REG_FP] % 8)
         return STACK_INCOMPLETE;
     struct rule by_frame_pointer = {
         RULE_DIRECT, REG_FP, NO_REGISTER, 0, 16, SAVED(SAVED_AT_CFA, -8), SAVED(SAVED_AT_CFA, -16), SAVED_NOWHERE};
-    return leave_frame(host, &by_frame_pointer);
+    return leave_frame(scratch, &by_frame_pointer);
 }
 
-INLINE int apply_rule(struct unwind_host *host, const struct rule *rule)
+INLINE int apply_rule(struct unwind_scratch *scratch, const struct rule *rule)
 {
-    struct unwinder *u = unwinder_of(host);
+    struct unwinder *u = unwinder_of(scratch);
     /* Entry points often lack CFI, but nothing can have called a frame that sits at the very top of the stack. */
     if (u->state.regs[REG_SP] - u->state.first_sp <= 16)
         return STACK_WHOLE;
@@ -312,37 +312,37 @@ INLINE int apply_rule(struct unwind_host *host, const struct rule *rule)
     case RULE_FIBER_ROOT:
         return STACK_WHOLE;
     case RULE_SIGNAL:
-        return leave_signal_frame(host);
+        return leave_signal_frame(scratch);
 #ifndef ARCH_ARM64
     case RULE_AFTER_CLONE:
-        return read_register(u, REG_RESULT) && !u->word ? STACK_WHOLE : leave_frame(host, rule);
+        return read_register(u, REG_RESULT) && !u->word ? STACK_WHOLE : leave_frame(scratch, rule);
 #endif
     default:
-        return leave_frame(host, rule);
+        return leave_frame(scratch, rule);
     }
 }
 
 /* Adds the frame at hand to the stack and moves to its caller. Returns an enum stack_end. */
-SUBPROGRAM int unwind_step(struct unwind_host *host)
+SUBPROGRAM int unwind_step(struct unwind_scratch *scratch)
 {
-    if (!host)
+    if (!scratch)
         return STACK_INCOMPLETE;
-    struct unwinder *u = unwinder_of(host);
+    struct unwinder *u = unwinder_of(scratch);
     const struct code_range *range = &u->mapping.range;
     u64 address = u->state.pc - u->state.is_after_call;
-    if (address - range->start >= range->end - range->start && !find_code_mapping(host, address))
+    if (address - range->start >= range->end - range->start && !find_code_mapping(scratch, address))
         return STACK_INCOMPLETE;
     u64 depth = u->depth;
     OPAQUE(depth);
     if (depth >= FRAMES_MAX || depth >= u->depth_max)
         return STACK_TRUNCATED;
-    u64 *frame = &frames_of(host)[depth];
+    u64 *frame = &frames_of(scratch)[depth];
     if (u->mapping.table.id == TABLE_OF_JIT) {
         if (!u->knows_generator)
             return STACK_NEEDS_RUNTIME;
         *frame = jit_frame(address);
         u->depth++;
-        return leave_jit_frame(host);
+        return leave_jit_frame(scratch);
     }
     u64 offset = address - range->start + range->offset;
     if (!u->mapping.table.id)
@@ -351,8 +351,8 @@ SUBPROGRAM int unwind_step(struct unwind_host *host)
         return STACK_INCOMPLETE;
     *frame = native_frame(u->mapping.table.id, offset);
     u->depth++;
-    const struct rule *rule = find_rule(host, *frame);
+    const struct rule *rule = find_rule(scratch, *frame);
     if (rule->kind == RULE_SIGNAL || rule->kind == RULE_FIBER_ROOT)
         *frame += u->state.is_after_call; /* no call led here */
-    return apply_rule(host, rule);
+    return apply_rule(scratch, rule);
 }

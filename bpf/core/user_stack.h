@@ -4,27 +4,27 @@
 #include "bpf/core/code_notes.h"
 #include "bpf/core/mappings.h"
 
-INLINE struct unwinder *unwinder_of(struct unwind_host *host)
+INLINE struct unwinder *unwinder_of(struct unwind_scratch *scratch)
 {
-    return &host->unwinder;
+    return &scratch->unwinder;
 }
 
-INLINE u64 *frames_of(struct unwind_host *host)
+INLINE u64 *frames_of(struct unwind_scratch *scratch)
 {
-    return host->frames;
+    return scratch->frames;
 }
 
-INLINE const struct chunk *find_chunk(struct unwind_host *host __attribute__((unused)), struct chunk_key key)
+INLINE const struct chunk *find_chunk(struct unwind_scratch *scratch __attribute__((unused)), struct chunk_key key)
 {
     return bpf_map_lookup_elem(&chunks, &key);
 }
 
 /* A read of user memory costs the same for a kilobyte as for a word. Two windows, since a frame can straddle one. */
-SUBPROGRAM int read_stack_word(struct unwind_host *host, u64 address)
+SUBPROGRAM int read_stack_word(struct unwind_scratch *scratch, u64 address)
 {
-    if (!host || address % 8)
+    if (!scratch || address % 8)
         return 0;
-    struct stack_window *window = &host->windows[address / WINDOW_SIZE % 2];
+    struct stack_window *window = &scratch->windows[address / WINDOW_SIZE % 2];
     u64 start = address & -(u64)WINDOW_SIZE;
     if (window->address != start) {
         window->address = 1;
@@ -32,7 +32,7 @@ SUBPROGRAM int read_stack_word(struct unwind_host *host, u64 address)
             return 0;
         window->address = start;
     }
-    host->unwinder.word = window->words[address % WINDOW_SIZE / 8];
+    scratch->unwinder.word = window->words[address % WINDOW_SIZE / 8];
     return 1;
 }
 
@@ -75,49 +75,49 @@ INLINE int load_registers(struct frame_state *state, const struct saved_register
 
 static long step_until_end(u32 step __attribute__((unused)), struct loop_context *loop)
 {
-    loop->host->sample.end = (u8)take_step(loop->host);
-    return loop->host->sample.end != STACK_GOES_ON;
+    loop->scratch->sample.end = (u8)take_step(loop->scratch);
+    return loop->scratch->sample.end != STACK_GOES_ON;
 }
 
 /* Readies the unwinder. False for a task with no user side. */
-INLINE int load_user_state(struct unwind_host *host, struct task_struct *task)
+INLINE int load_user_state(struct unwind_scratch *scratch, struct task_struct *task)
 {
     if (!task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) || BPF_CORE_READ_BITFIELD(task, in_execve))
         return 0;
-    struct unwinder *u = &host->unwinder;
-    struct saved_registers *regs = (void *)host->windows[0].words;
+    struct unwinder *u = &scratch->unwinder;
+    struct saved_registers *regs = (void *)scratch->windows[0].words;
     if (bpf_probe_read_kernel(regs, sizeof(*regs), (const void *)bpf_task_pt_regs(task)) || !regs->pc)
         return 0;
     u->state.known = load_registers(&u->state, regs) ? ~0U : 0;
-    u->state.is_after_call |= host->sample.leaf == LEAF_AFTER_CALL;
+    u->state.is_after_call |= scratch->sample.leaf == LEAF_AFTER_CALL;
     u->state.pc = regs->pc;
     u->state.first_sp = task->mm->start_stack;
     u->state.thread_pointer = thread_pointer_of(task);
     u->address_mask = settings.address_mask;
     u->depth_max = u->depth + USER_FRAMES_MAX;
     u->mapping.range.start = u->mapping.range.end = 0;
-    host->mm = (u64)task->mm;
-    keep_recent_mappings_if_current(host, task->mm);
-    host->switches = host->interpreter.table.id = 0;
-    start_runtime_walk(host, process_key(&host->sample.task), code_generation);
-    host->windows[0].address = host->windows[1].address = 1;
+    scratch->mm = (u64)task->mm;
+    keep_recent_mappings_if_current(scratch, task->mm);
+    scratch->switches = scratch->interpreter.table.id = 0;
+    start_runtime_walk(scratch, process_key(&scratch->sample.task), code_generation);
+    scratch->windows[0].address = scratch->windows[1].address = 1;
     return 1;
 }
 
-/* Adds to the host's frames and sets its sample's `end`, which stays as it is for a task with no user side. */
-SUBPROGRAM int unwind_user_stack(struct unwind_host *host)
+/* Adds to the scratch area's frames and sets its sample's `end`, which stays as it is for a task with no user side. */
+SUBPROGRAM int unwind_user_stack(struct unwind_scratch *scratch)
 {
-    if (!host || !load_user_state(host, bpf_get_current_task_btf()))
+    if (!scratch || !load_user_state(scratch, bpf_get_current_task_btf()))
         return 0;
-    const struct frame_state *state = &host->unwinder.state;
+    const struct frame_state *state = &scratch->unwinder.state;
     /* The daemon has tables only for the 64-bit vDSO. */
-    if (!state->known && find_vma(host, state->pc) && describe_code(host) && host->range.key == KEY_VDSO)
-        host->sample.end = STACK_INCOMPLETE;
+    if (!state->known && find_vma(scratch, state->pc) && describe_code(scratch) && scratch->range.key == KEY_VDSO)
+        scratch->sample.end = STACK_INCOMPLETE;
     else
-        bpf_loop(STEPS_MAX, step_until_end, &(struct loop_context){host, 0}, 0);
-    if (host->sample.end == STACK_GOES_ON)
-        host->sample.end = STACK_INCOMPLETE;
-    if (host->sample.end != STACK_NEEDS_TABLE && host->walk.pending.count)
-        finish_runtime_walk(host, host->sample.end);
+        bpf_loop(STEPS_MAX, step_until_end, &(struct loop_context){scratch, 0}, 0);
+    if (scratch->sample.end == STACK_GOES_ON)
+        scratch->sample.end = STACK_INCOMPLETE;
+    if (scratch->sample.end != STACK_NEEDS_TABLE && scratch->walk.pending.count)
+        finish_runtime_walk(scratch, scratch->sample.end);
     return 0;
 }

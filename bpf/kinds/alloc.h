@@ -5,7 +5,7 @@
 #include "bpf/core/sieve.h"
 
 enum {
-    SAMPLED_BLOCKS_MAX = 1 << 18
+    SAMPLED_ALLOCATIONS_MAX = 1 << 18
 };
 
 /* A thread's outermost call into the allocator. */
@@ -16,7 +16,7 @@ struct heap_call {
 };
 
 MAP(heap_calls, BPF_MAP_TYPE_TASK_STORAGE, int, struct heap_call, 0, BPF_F_NO_PREALLOC);
-MAP(sampled_blocks, BPF_MAP_TYPE_HASH, u64, u8, SAMPLED_BLOCKS_MAX, BPF_F_NO_PREALLOC);
+MAP(sampled_allocations, BPF_MAP_TYPE_HASH, u64, u8, SAMPLED_ALLOCATIONS_MAX, BPF_F_NO_PREALLOC);
 
 #ifdef ARCH_ARM64
 #define ARGUMENTS(regs) (regs)->regs[0], (regs)->regs[1], (regs)->regs[2]
@@ -27,24 +27,24 @@ MAP(sampled_blocks, BPF_MAP_TYPE_HASH, u64, u8, SAMPLED_BLOCKS_MAX, BPF_F_NO_PRE
 #endif
 
 /* With no count, it is a free. */
-INLINE void sample_block(u64 address, u64 weight, u64 count, u32 leaf)
+INLINE void sample_allocation(u64 address, u64 weight, u64 count, u32 leaf)
 {
-    enum takes kind = count ? TAKES_ALLOC : TAKES_FREE;
-    struct unwind_host *host = claim_host(kind, count ? count : 1);
-    if (!host)
+    enum kind_id kind = count ? KIND_ID_ALLOC : KIND_ID_FREE;
+    struct unwind_scratch *scratch = claim_scratch(kind, count ? count : 1);
+    if (!scratch)
         return;
-    if (start_sample(host, bpf_get_current_task_btf(), kind, weight)) {
-        host->sample.key = address;
-        host->sample.leaf = (u8)leaf;
+    if (start_sample(scratch, bpf_get_current_task_btf(), kind, weight)) {
+        scratch->sample.key = address;
+        scratch->sample.leaf = (u8)leaf;
         if (count) {
-            host->sample.count = (u32)count;
-            finish_sample(host);
+            scratch->sample.count = (u32)count;
+            finish_sample(scratch);
         } else {
-            host->sample.end = STACK_AS_BEFORE;
-            count_sample(TAKES_FREE, 1, send_sample(host));
+            scratch->sample.end = STACK_AS_BEFORE;
+            count_sample(KIND_ID_FREE, 1, send_sample(scratch));
         }
     }
-    release_host(host);
+    release_scratch(scratch);
 }
 
 SEC("uprobe")
@@ -53,14 +53,14 @@ int on_hand_over(struct saved_registers *regs)
     u64 arguments[] = {ARGUMENTS(regs)};
     struct task_struct *task = bpf_get_current_task_btf();
     if (is_in_chosen_family(task))
-        sample_block(arguments[0], arguments[1], arguments[2], LEAF_IN_LIBRARY);
+        sample_allocation(arguments[0], arguments[1], arguments[2], LEAF_IN_LIBRARY);
     return 0;
 }
 
 INLINE void note_free(u64 address)
 {
-    if (address && (settings.is_exact || !bpf_map_delete_elem(&sampled_blocks, &address)))
-        sample_block(address, 0, 0, LEAF_PLAIN);
+    if (address && (settings.is_exact || !bpf_map_delete_elem(&sampled_allocations, &address)))
+        sample_allocation(address, 0, 0, LEAF_PLAIN);
 }
 
 SEC("uprobe")
@@ -100,9 +100,9 @@ int on_allocator_return(struct saved_registers *regs)
     if (!address)
         return 0;
     u64 count = sieve_count(&call->sieve, call->weight, call->size);
-    if (!settings.is_exact && bpf_map_update_elem(&sampled_blocks, &address, &(u8){1}, BPF_ANY))
-        count_lost(TAKES_ALLOC, LOST_HEAP_MAP_FULL, count);
+    if (!settings.is_exact && bpf_map_update_elem(&sampled_allocations, &address, &(u8){1}, BPF_ANY))
+        count_lost(KIND_ID_ALLOC, LOST_HEAP_MAP_FULL, count);
     else
-        sample_block(address, call->weight, count, LEAF_AFTER_CALL);
+        sample_allocation(address, call->weight, count, LEAF_AFTER_CALL);
     return 0;
 }

@@ -37,7 +37,7 @@ INLINE u64 take_tick(struct cpu_timer *timer, const struct perf_event *event)
     if (elapsed > longest) {
         /* Mostly the tick before came late or took long, and its task had the CPU meanwhile. */
         u64 skipped = (elapsed - longest + settings.period / 2) / settings.period;
-        count_lost(TAKES_CPU, LOST_TIMER_SKIPPED, timer->was_in_scope ? skipped : 0);
+        count_lost(KIND_ID_CPU, LOST_TIMER_SKIPPED, timer->was_in_scope ? skipped : 0);
         timer->date += elapsed - longest;
         elapsed = longest;
     }
@@ -82,15 +82,15 @@ int on_timer(struct bpf_perf_event_data *context)
     cpu->timer.was_in_scope = 0;
     if (is_idle(task, &context->regs) || !is_in_chosen_cgroup(task) || !is_in_chosen_family(task))
         return 0;
-    struct unwind_host *host = host_numbered(bpf_get_smp_processor_id());
-    if (!host || !start_sample(host, task, TAKES_CPU, settings.period))
+    struct unwind_scratch *scratch = scratch_numbered(bpf_get_smp_processor_id());
+    if (!scratch || !start_sample(scratch, task, KIND_ID_CPU, settings.period))
         return 0;
     cpu->timer.was_in_scope = 1;
     if (!periods)
         return 0;
-    host->sample.count = (u32)periods;
-    host->sample.earlier_by = cpu->timer.last_due - cpu->timer.date;
-    take_kernel_stack(host, context, !is_user_mode(&context->regs));
-    finish_sample(host);
+    scratch->sample.count = (u32)periods;
+    scratch->sample.earlier_by = cpu->timer.last_due - cpu->timer.date;
+    take_kernel_stack(scratch, context, !is_user_mode(&context->regs));
+    finish_sample(scratch);
     return 0;
 }

@@ -63,11 +63,11 @@ int on_residence_change(u64 *arguments)
         return 0;
     s64 growth = pages - __sync_lock_test_and_set(&known->pages[kind], pages);
     u64 weight = growth > 0 ? sieve_weigh(&known->sieve, (u64)growth << page_shift, settings.fault_period) : 0;
-    struct unwind_host *host = weight ? claim_host(TAKES_FAULTS, 1) : 0;
-    if (!host)
+    struct unwind_scratch *scratch = weight ? claim_scratch(KIND_ID_FAULTS, 1) : 0;
+    if (!scratch)
         return 0;
-    if (start_sample(host, task, TAKES_FAULTS, weight))
-        finish_sample(host);
-    release_host(host);
+    if (start_sample(scratch, task, KIND_ID_FAULTS, weight))
+        finish_sample(scratch);
+    release_scratch(scratch);
     return 0;
 }

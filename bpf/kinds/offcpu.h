@@ -76,23 +76,23 @@ int on_switch(u64 *arguments)
 }
 
 /* It leaves out the scheduler's functions. bpf_get_stack would not, and a wait would then have two stacks. */
-INLINE void take_kernel_stack_of(struct unwind_host *host, struct task_struct *task)
+INLINE void take_kernel_stack_of(struct unwind_scratch *scratch, struct task_struct *task)
 {
-    keep_kernel_frames(host, bpf_get_task_stack(task, host->frames, KERNEL_FRAMES_MAX * 8, 0));
+    keep_kernel_frames(scratch, bpf_get_task_stack(task, scratch->frames, KERNEL_FRAMES_MAX * 8, 0));
 }
 
 INLINE void sample_wait(enum leaf leaf, u64 weight, u64 end)
 {
-    struct unwind_host *host = weight ? claim_host(TAKES_OFFCPU, 1) : 0;
-    if (!host)
+    struct unwind_scratch *scratch = weight ? claim_scratch(KIND_ID_OFFCPU, 1) : 0;
+    if (!scratch)
         return;
-    if (start_sample(host, bpf_get_current_task_btf(), TAKES_OFFCPU, weight)) {
-        host->sample.time = end - weight;
-        host->sample.leaf = leaf;
-        take_kernel_stack_of(host, bpf_get_current_task_btf());
-        finish_sample(host);
+    if (start_sample(scratch, bpf_get_current_task_btf(), KIND_ID_OFFCPU, weight)) {
+        scratch->sample.time = end - weight;
+        scratch->sample.leaf = leaf;
+        take_kernel_stack_of(scratch, bpf_get_current_task_btf());
+        finish_sample(scratch);
     }
-    release_host(host);
+    release_scratch(scratch);
 }
 
 /* In the task that has just got a CPU. */
@@ -131,7 +131,7 @@ int on_switch_finished(void *context __attribute__((unused)))
 /* True once a reader would get the lock without waiting. */
 static long poll_mappings_lock(u32 step __attribute__((unused)), struct loop_context *loop)
 {
-    const struct mm_struct *mm = (const void *)loop->host->mm;
+    const struct mm_struct *mm = (const void *)loop->scratch->mm;
     /* With PREEMPT_RT, a writer clears the sign bit as soon as it asks for the lock, and sets it when it is done. */
     if (bpf_core_field_exists(mm->mmap_lock.rwbase))
         return BPF_CORE_READ(mm, mmap_lock.rwbase.readers.counter) < 0;
@@ -139,21 +139,21 @@ static long poll_mappings_lock(u32 step __attribute__((unused)), struct loop_con
 }
 
 /* Another task's stack is not in reach of the unwinder, so it always goes to the daemon to be finished. */
-INLINE void send_foreign_stack(struct unwind_host *host, struct task_struct *task, u64 round)
+INLINE void send_foreign_stack(struct unwind_scratch *scratch, struct task_struct *task, u64 round)
 {
-    take_kernel_stack_of(host, task);
-    if (!load_user_state(host, task))
+    take_kernel_stack_of(scratch, task);
+    if (!load_user_state(scratch, task))
         return;
     /* Copying would wait for that lock, and a hung process must not hang fprofd. */
-    if (bpf_loop(LOCK_POLLS_MAX, poll_mappings_lock, &(struct loop_context){host, 0}, 0) == LOCK_POLLS_MAX) {
-        host->sample.end = STACK_INCOMPLETE;
+    if (bpf_loop(LOCK_POLLS_MAX, poll_mappings_lock, &(struct loop_context){scratch, 0}, 0) == LOCK_POLLS_MAX) {
+        scratch->sample.end = STACK_INCOMPLETE;
         return;
     }
-    host->sample.end = STACK_NEEDS_TABLE;
-    host->switches = 1 + task->nvcsw + task->nivcsw;
+    scratch->sample.end = STACK_NEEDS_TABLE;
+    scratch->switches = 1 + task->nvcsw + task->nivcsw;
     /* Each thread adds to its process's mappings, so listing them for each would take quadratic time. */
-    u64 listing = mix(process_key(&host->sample.task), round) | 1, is_listed = listing == last_listing;
-    last_listing = !host->is_short_of_room && send_foreign_late_pieces(host, task, (u32)is_listed) ? listing : 0;
+    u64 listing = mix(process_key(&scratch->sample.task), round) | 1, is_listed = listing == last_listing;
+    last_listing = !scratch->is_short_of_room && send_foreign_late_pieces(scratch, task, (u32)is_listed) ? listing : 0;
 }
 
 /* Writes a byte for each sample, and many for one with its stack, so that the daemon can empty the ring in time. */
@@ -166,8 +166,8 @@ int visit_waiting_task(struct bpf_iter__task *context)
         return 0;
     prepare_for_waits(task);
     struct wait *wait = wait_of(task);
-    struct unwind_host *host = host_numbered(settings.first_shared_host - 1);
-    if (!wait || !host || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
+    struct unwind_scratch *scratch = scratch_numbered(settings.first_shared_scratch - 1);
+    if (!wait || !scratch || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
         return 0;
     u64 switches = task->nvcsw + task->nivcsw, since = wait->since, now = bpf_ktime_get_boot_ns();
     enum leaf leaf = task->__state ? reason_to_sleep(task) : LEAF_RUNNABLE;
@@ -179,26 +179,26 @@ int visit_waiting_task(struct bpf_iter__task *context)
     }
     /* One that has been woken will soon tell how long it slept. */
     if ((leaf == LEAF_RUNNABLE && wait->reason != LEAF_RUNNABLE && !settings.only_looks) || since > now ||
-        !start_sample(host, task, TAKES_OFFCPU, since ? now - since : 1))
+        !start_sample(scratch, task, KIND_ID_OFFCPU, since ? now - since : 1))
         return 0;
-    host->sample.time = since ? since : now;
-    host->sample.leaf = leaf;
-    u64 key = mix(mix(process_key(&host->sample.task), host->sample.task.tid), switches) | 1;
+    scratch->sample.time = since ? since : now;
+    scratch->sample.leaf = leaf;
+    u64 key = mix(mix(process_key(&scratch->sample.task), scratch->sample.task.tid), switches) | 1;
     int is_new = key != wait->snapshot_key || now - wait->snapshot_time > SNAPSHOT_AGE_MAX;
-    host->sample.key = key;
+    scratch->sample.key = key;
     if (is_new)
-        send_foreign_stack(host, task, context->meta->session_id);
+        send_foreign_stack(scratch, task, context->meta->session_id);
     else
-        host->sample.end = STACK_AS_BEFORE;
-    host->sample.key += host->sample.end == STACK_INCOMPLETE; /* so that no later sample repeats it */
+        scratch->sample.end = STACK_AS_BEFORE;
+    scratch->sample.key += scratch->sample.end == STACK_INCOMPLETE; /* so that no later sample repeats it */
     bpf_seq_write(context->meta->seq, cost, is_new ? sizeof(cost) : 1);
     /* If it has run meanwhile, the stack is worthless, and it has counted the wait itself. */
     if (BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) || task->nvcsw + task->nivcsw != switches ||
         (since && __sync_val_compare_and_swap(&wait->since, since, now) != since))
         return 0;
-    int was_sent = send_sample(host);
-    count_sample(TAKES_OFFCPU, 1, was_sent);
-    if (is_new && was_sent && host->sample.end != STACK_INCOMPLETE) {
+    int was_sent = send_sample(scratch);
+    count_sample(KIND_ID_OFFCPU, 1, was_sent);
+    if (is_new && was_sent && scratch->sample.end != STACK_INCOMPLETE) {
         wait->snapshot_key = key;
         wait->snapshot_time = now;
     }

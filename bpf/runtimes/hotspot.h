@@ -43,7 +43,7 @@ enum hotspot_part {
 };
 
 #if !defined(ONLY_LAYOUT) && defined(ARCH_ARM64)
-#define hotspot_step(host) STACK_NEEDS_RUNTIME
+#define hotspot_step(scratch) STACK_NEEDS_RUNTIME
 #elif !defined(ONLY_LAYOUT)
 #include "bpf/core/runtime_kit.h"
 
@@ -61,10 +61,10 @@ _Static_assert(sizeof(struct hotspot_walk) <= 8UL * WALKER_WORDS &&
                    sizeof(struct hotspot_layout) <= RUNTIME_LAYOUT_SIZE,
                "they fit");
 
-#define HOTSPOT_LOCALS(host)                                                                                           \
-    const struct hotspot_layout *layout __attribute__((unused)) = (const void *)walk_of(host)->runtime.layout;         \
-    struct hotspot_walk *vm __attribute__((unused)) = (void *)walk_of(host)->own;                                      \
-    struct frame_state *state __attribute__((unused)) = &unwinder_of(host)->state
+#define HOTSPOT_LOCALS(scratch)                                                                                        \
+    const struct hotspot_layout *layout __attribute__((unused)) = (const void *)walk_of(scratch)->runtime.layout;      \
+    struct hotspot_walk *vm __attribute__((unused)) = (void *)walk_of(scratch)->own;                                   \
+    struct frame_state *state __attribute__((unused)) = &unwinder_of(scratch)->state
 
 enum {
     REG_BYTECODE = 13, /* on the way into a method, the caller's stack pointer; on the way out, the return address */
@@ -80,11 +80,11 @@ enum {
 /* ---- Blobs ---- */
 
 /* 1 + the number of the heap that holds an address, or 0. */
-SUBPROGRAM int find_code_heap(struct unwind_host *host, u64 address)
+SUBPROGRAM int find_code_heap(struct unwind_scratch *scratch, u64 address)
 {
-    if (!host)
+    if (!scratch)
         return 0;
-    HOTSPOT_LOCALS(host);
+    HOTSPOT_LOCALS(scratch);
     UNROLLED
     for (int i = 0; i < HOTSPOT_HEAPS_MAX; i++)
         if (address - layout->heaps[i].start < layout->heaps[i].size)
@@ -98,131 +98,131 @@ static long follow_segment_map(u32 step __attribute__((unused)), struct loop_con
     enum {
         FREE_SEGMENT = 0xff
     };
-    u8 distance = fetch(loop->host, loop->value, 1) ? (u8)fetched(loop->host, 0) : FREE_SEGMENT;
+    u8 distance = fetch(loop->scratch, loop->value, 1) ? (u8)fetched(loop->scratch, 0) : FREE_SEGMENT;
     loop->value = distance == FREE_SEGMENT ? 0 : loop->value - distance;
     return !distance || !loop->value;
 }
 
-INLINE void read_nmethod(struct unwind_host *host)
+INLINE void read_nmethod(struct unwind_scratch *scratch)
 {
-    HOTSPOT_LOCALS(host);
-    vm->method = fetched(host, layout->method);
-    vm->compile_id = (u32)fetched(host, layout->compile_id);
-    vm->orig_pc = (u32)fetched(host, layout->orig_pc);
-    vm->deopt_handler = fetched(host, layout->deopt_handler);
-    vm->deopt_mh_handler = fetched(host, layout->deopt_mh_handler);
-    vm->scopes = fetched(host, layout->scopes_data);
+    HOTSPOT_LOCALS(scratch);
+    vm->method = fetched(scratch, layout->method);
+    vm->compile_id = (u32)fetched(scratch, layout->compile_id);
+    vm->orig_pc = (u32)fetched(scratch, layout->orig_pc);
+    vm->deopt_handler = fetched(scratch, layout->deopt_handler);
+    vm->deopt_mh_handler = fetched(scratch, layout->deopt_mh_handler);
+    vm->scopes = fetched(scratch, layout->scopes_data);
     u64 tables = vm->blob, metadata = vm->blob;
     if (layout->has_side_data) {
-        tables = fetched(host, layout->immutable_data);
-        metadata = fetched(host, layout->mutable_data);
+        tables = fetched(scratch, layout->immutable_data);
+        metadata = fetched(scratch, layout->mutable_data);
         vm->deopt_handler = vm->blob + (u32)vm->deopt_handler;
         vm->deopt_mh_handler = vm->blob + (u32)vm->deopt_mh_handler;
         vm->scopes = tables + (u32)vm->scopes;
     }
-    vm->pcs = tables + (u32)fetched(host, layout->scopes_pcs);
-    vm->pcs_end = tables + (u32)fetched(host, layout->scopes_pcs_end);
-    vm->metadata = metadata + (u32)fetched(host, layout->metadata);
+    vm->pcs = tables + (u32)fetched(scratch, layout->scopes_pcs);
+    vm->pcs_end = tables + (u32)fetched(scratch, layout->scopes_pcs_end);
+    vm->metadata = metadata + (u32)fetched(scratch, layout->metadata);
 }
 
 /* Its `method` is 0 if it is a stub. */
-SUBPROGRAM int find_blob(struct unwind_host *host, u64 address)
+SUBPROGRAM int find_blob(struct unwind_scratch *scratch, u64 address)
 {
     enum {
         HOPS_MAX = 1024
     };
-    u64 heap = (u64)find_code_heap(host, address) - 1;
+    u64 heap = (u64)find_code_heap(scratch, address) - 1;
     OPAQUE(heap);
-    if (!host || heap >= HOTSPOT_HEAPS_MAX)
+    if (!scratch || heap >= HOTSPOT_HEAPS_MAX)
         return 0;
-    HOTSPOT_LOCALS(host);
+    HOTSPOT_LOCALS(scratch);
     u64 start = layout->heaps[heap].start, map = layout->heaps[heap].segment_map, bits = layout->segment_bits % 32;
-    struct loop_context loop = {host, map + ((address - start) >> bits)};
+    struct loop_context loop = {scratch, map + ((address - start) >> bits)};
     bpf_loop(HOPS_MAX, follow_segment_map, &loop, 0);
     u64 block = start + ((loop.value - map) << bits);
-    if (!loop.value || !fetch(host, block, layout->block_read) || !(u8)fetched(host, layout->block_used))
+    if (!loop.value || !fetch(scratch, block, layout->block_read) || !(u8)fetched(scratch, layout->block_used))
         return 0;
     vm->blob = block + layout->block_size;
-    vm->blob_end = vm->blob + (u32)fetched(host, layout->blob_size);
-    vm->name = fetched(host, layout->blob_name);
-    vm->code = fetched(host, layout->blob_code);
+    vm->blob_end = vm->blob + (u32)fetched(scratch, layout->blob_size);
+    vm->name = fetched(scratch, layout->blob_name);
+    vm->code = fetched(scratch, layout->blob_code);
     vm->code = layout->has_side_data ? vm->blob + (u32)vm->code : vm->code;
-    vm->frame_size = 8 * (u64)(u32)fetched(host, layout->blob_frame_size);
-    vm->frame_complete = vm->code + (u16)fetched(host, layout->blob_frame_complete);
+    vm->frame_size = 8 * (u64)(u32)fetched(scratch, layout->blob_frame_size);
+    vm->frame_complete = vm->code + (u16)fetched(scratch, layout->blob_frame_complete);
     vm->method = 0;
-    if ((u16)fetched(host, layout->blob_header_size) == layout->nmethod_size)
-        read_nmethod(host);
+    if ((u16)fetched(scratch, layout->blob_header_size) == layout->nmethod_size)
+        read_nmethod(scratch);
     return address >= vm->code && address < vm->blob_end;
 }
 
 /* ---- Names ---- */
 
-INLINE void add_symbol(struct unwind_host *host, u64 part, u64 symbol)
+INLINE void add_symbol(struct unwind_scratch *scratch, u64 part, u64 symbol)
 {
-    HOTSPOT_LOCALS(host);
-    add_part(host, part, symbol + layout->symbol_body,
-             fetch(host, symbol + layout->symbol_length, 2) ? (u16)fetched(host, 0) : 0);
+    HOTSPOT_LOCALS(scratch);
+    add_part(scratch, part, symbol + layout->symbol_body,
+             fetch(scratch, symbol + layout->symbol_length, 2) ? (u16)fetched(scratch, 0) : 0);
 }
 
 /* All the addresses of an unloaded method are used again, but a symbol has a random number after its count of uses. */
-INLINE u64 symbol_identity(struct unwind_host *host, u64 symbol)
+INLINE u64 symbol_identity(struct unwind_scratch *scratch, u64 symbol)
 {
-    return mix(symbol, fetch_word(host, symbol) >> 16);
+    return mix(symbol, fetch_word(scratch, symbol) >> 16);
 }
 
 /* Sets the walk's `frame` and `bytecodes`. */
-SUBPROGRAM int identify_method(struct unwind_host *host, u64 method)
+SUBPROGRAM int identify_method(struct unwind_scratch *scratch, u64 method)
 {
     enum {
         HAS_LINE_TABLE = 1
     };
-    if (!host)
+    if (!scratch)
         return 0;
-    HOTSPOT_LOCALS(host);
-    u64 constant = fetch_word(host, method + layout->const_method);
-    if (!fetch(host, constant, layout->const_size))
+    HOTSPOT_LOCALS(scratch);
+    u64 constant = fetch_word(scratch, method + layout->const_method);
+    if (!fetch(scratch, constant, layout->const_size))
         return 0;
-    u64 pool = fetched(host, layout->constants), symbols = pool + layout->pool_size;
-    u64 name = (u16)fetched(host, layout->name_index), signature = (u16)fetched(host, layout->signature_index);
+    u64 pool = fetched(scratch, layout->constants), symbols = pool + layout->pool_size;
+    u64 name = (u16)fetched(scratch, layout->name_index), signature = (u16)fetched(scratch, layout->signature_index);
     vm->bytecodes = constant + layout->const_size;
-    vm->bytecodes_size = (u16)fetched(host, layout->code_size);
+    vm->bytecodes_size = (u16)fetched(scratch, layout->code_size);
     u64 lines = vm->bytecodes + vm->bytecodes_size;
-    u64 lines_size = fetched(host, layout->const_flags) & HAS_LINE_TABLE
-                         ? constant + 8UL * (u32)fetched(host, layout->const_words) - lines
+    u64 lines_size = fetched(scratch, layout->const_flags) & HAS_LINE_TABLE
+                         ? constant + 8UL * (u32)fetched(scratch, layout->const_words) - lines
                          : 0;
-    if (!fetch(host, pool, layout->pool_size))
+    if (!fetch(scratch, pool, layout->pool_size))
         return 0;
-    u64 file = (u16)fetched(host, layout->source_file_index);
-    u64 holder = fetch_word(host, fetched(host, layout->pool_holder) + layout->klass_name);
-    name = fetch_word(host, symbols + 8 * name);
+    u64 file = (u16)fetched(scratch, layout->source_file_index);
+    u64 holder = fetch_word(scratch, fetched(scratch, layout->pool_holder) + layout->klass_name);
+    name = fetch_word(scratch, symbols + 8 * name);
     if (!holder || !name)
         return 0;
     vm->frame =
-        code_frame(mix(mix(mix(lines, lines_size), symbol_identity(host, holder)), symbol_identity(host, name)));
-    if (!is_news(host, vm->frame))
+        code_frame(mix(mix(mix(lines, lines_size), symbol_identity(scratch, holder)), symbol_identity(scratch, name)));
+    if (!needs_note(scratch, vm->frame))
         return 1;
-    start_note(host, vm->frame, JAVA_METHOD);
-    note_of(host)->head.number = layout->excluded;
-    add_symbol(host, JAVA_NAME, name);
-    add_symbol(host, JAVA_CLASS, holder);
-    add_symbol(host, JAVA_SIGNATURE, fetch_word(host, symbols + 8 * signature));
-    add_symbol(host, JAVA_FILE, file ? fetch_word(host, symbols + 8 * file) : 0);
-    add_part(host, JAVA_LINES, lines, lines_size);
-    send_note(host);
+    start_note(scratch, vm->frame, JAVA_METHOD);
+    note_of(scratch)->head.number = layout->excluded;
+    add_symbol(scratch, JAVA_NAME, name);
+    add_symbol(scratch, JAVA_CLASS, holder);
+    add_symbol(scratch, JAVA_SIGNATURE, fetch_word(scratch, symbols + 8 * signature));
+    add_symbol(scratch, JAVA_FILE, file ? fetch_word(scratch, symbols + 8 * file) : 0);
+    add_part(scratch, JAVA_LINES, lines, lines_size);
+    send_note(scratch);
     return 1;
 }
 
 /* Sets the walk's `number` from the packed bytes that have been fetched. */
-SUBPROGRAM int read_packed_number(struct unwind_host *host)
+SUBPROGRAM int read_packed_number(struct unwind_scratch *scratch)
 {
     enum {
         BYTES_MAX = 5,
         GOES_ON = 192
     };
-    if (!host)
+    if (!scratch)
         return 0;
-    HOTSPOT_LOCALS(host);
-    u64 bytes = fetched(host, vm->cursor);
+    HOTSPOT_LOCALS(scratch);
+    u64 bytes = fetched(scratch, vm->cursor);
     vm->number = 0;
     UNROLLED
     for (int i = 0; i < BYTES_MAX; i++, bytes >>= 8) {
@@ -235,24 +235,24 @@ SUBPROGRAM int read_packed_number(struct unwind_host *host)
 }
 
 /* A scope is its caller's place, its method's number and its position. False after the outermost. */
-SUBPROGRAM int add_scope(struct unwind_host *host)
+SUBPROGRAM int add_scope(struct unwind_scratch *scratch)
 {
     enum {
         SCOPE_SIZE_MAX = 15
     };
-    if (!host)
+    if (!scratch)
         return 0;
-    HOTSPOT_LOCALS(host);
-    if (!vm->scope || !fetch(host, vm->scopes + vm->scope, SCOPE_SIZE_MAX))
+    HOTSPOT_LOCALS(scratch);
+    if (!vm->scope || !fetch(scratch, vm->scopes + vm->scope, SCOPE_SIZE_MAX))
         return 0;
     vm->cursor = 0;
-    read_packed_number(host);
+    read_packed_number(scratch);
     vm->scope = vm->number;
-    read_packed_number(host);
+    read_packed_number(scratch);
     u64 method = vm->metadata + 8 * (vm->number - 1);
-    read_packed_number(host);
+    read_packed_number(scratch);
     vm->chain[vm->chain_length++ % CHAIN_MAX] =
-        identify_method(host, fetch_word(host, method)) ? at_position(vm->frame, vm->number) : code_frame(0);
+        identify_method(scratch, fetch_word(scratch, method)) ? at_position(vm->frame, vm->number) : code_frame(0);
     return 1;
 }
 
@@ -262,11 +262,11 @@ static long narrow_to_scope(u32 step __attribute__((unused)), struct loop_contex
     enum {
         ENTRY_SIZE = 16
     };
-    HOTSPOT_LOCALS(loop->host);
+    HOTSPOT_LOCALS(loop->scratch);
     if (vm->pcs >= vm->pcs_end)
         return 1;
     u64 middle = vm->pcs + (vm->pcs_end - vm->pcs) / ENTRY_SIZE / 2 * ENTRY_SIZE,
-        entry = fetch_word(loop->host, middle);
+        entry = fetch_word(loop->scratch, middle);
     if ((s32)entry > (s32)loop->value) {
         vm->pcs_end = middle;
         vm->scope = entry >> 32;
@@ -282,67 +282,67 @@ INLINE u64 compiled_frame(u64 compile_id, u64 offset)
 }
 
 /* For the instruction at an address in the compiled method at hand. Returns an enum stack_end. */
-SUBPROGRAM int add_compiled_frame(struct unwind_host *host, u64 address)
+SUBPROGRAM int add_compiled_frame(struct unwind_scratch *scratch, u64 address)
 {
     enum {
         HALVINGS_MAX = 24
     };
-    if (!host)
+    if (!scratch)
         return STACK_INCOMPLETE;
-    HOTSPOT_LOCALS(host);
+    HOTSPOT_LOCALS(scratch);
     u64 frame = compiled_frame(vm->compile_id, address - vm->code);
-    if (!is_news(host, frame))
-        return add_frame(host, frame);
+    if (!needs_note(scratch, frame))
+        return add_frame(scratch, frame);
     vm->scope = vm->chain_length = 0;
     if (address >= vm->frame_complete)
-        bpf_loop(HALVINGS_MAX, narrow_to_scope, &(struct loop_context){host, address - vm->code}, 0);
+        bpf_loop(HALVINGS_MAX, narrow_to_scope, &(struct loop_context){scratch, address - vm->code}, 0);
     UNROLLED
     for (int i = 1; i < CHAIN_MAX; i++)
-        if (!add_scope(host))
+        if (!add_scope(scratch))
             break;
     if (vm->scope || !vm->chain_length)
-        vm->chain[vm->chain_length++ % CHAIN_MAX] = identify_method(host, vm->method) ? vm->frame : code_frame(0);
-    start_note(host, frame, 0);
-    struct code_note *note = note_of(host);
+        vm->chain[vm->chain_length++ % CHAIN_MAX] = identify_method(scratch, vm->method) ? vm->frame : code_frame(0);
+    start_note(scratch, frame, 0);
+    struct code_note *note = note_of(scratch);
     __builtin_memcpy(note->bytes, vm->chain, sizeof(vm->chain));
     note->head.sizes[0] = (u16)(8 * vm->chain_length);
     note->head.record.size += note->head.sizes[0];
-    send_note(host);
-    return add_frame(host, frame);
+    send_note(scratch);
+    return add_frame(scratch, frame);
 }
 
-SUBPROGRAM int add_stub_frame(struct unwind_host *host)
+SUBPROGRAM int add_stub_frame(struct unwind_scratch *scratch)
 {
     enum {
         STUB_NAME_MAX = 64
     };
-    if (!host)
+    if (!scratch)
         return STACK_INCOMPLETE;
-    HOTSPOT_LOCALS(host);
+    HOTSPOT_LOCALS(scratch);
     u64 frame = code_frame(mix(vm->blob, vm->name));
-    if (is_news(host, frame)) {
-        start_note(host, frame, JAVA_STUB);
-        add_part(host, JAVA_NAME, vm->name, STUB_NAME_MAX);
-        send_note(host);
+    if (needs_note(scratch, frame)) {
+        start_note(scratch, frame, JAVA_STUB);
+        add_part(scratch, JAVA_NAME, vm->name, STUB_NAME_MAX);
+        send_note(scratch);
     }
-    return add_frame(host, frame);
+    return add_frame(scratch, frame);
 }
 
 /* ---- Callers ---- */
 
 /* 0 if it cannot be read. */
-INLINE u64 stack_word(struct unwind_host *host, u64 address)
+INLINE u64 stack_word(struct unwind_scratch *scratch, u64 address)
 {
-    return read_stack_word(host, address) ? unwinder_of(host)->word : 0;
+    return read_stack_word(scratch, address) ? unwinder_of(scratch)->word : 0;
 }
 
 /* Only generated code calls Java code, so any other caller shows that the step went wrong. */
-SUBPROGRAM int return_to(struct unwind_host *host, u64 pc, u64 sp, u64 fp)
+SUBPROGRAM int return_to(struct unwind_scratch *scratch, u64 pc, u64 sp, u64 fp)
 {
-    if (!host)
+    if (!scratch)
         return STACK_INCOMPLETE;
-    HOTSPOT_LOCALS(host);
-    if (!find_code_heap(host, pc) || sp < state->regs[REG_SP])
+    HOTSPOT_LOCALS(scratch);
+    if (!find_code_heap(scratch, pc) || sp < state->regs[REG_SP])
         return STACK_INCOMPLETE;
     state->pc = pc;
     state->regs[REG_SP] = sp;
@@ -353,13 +353,14 @@ SUBPROGRAM int return_to(struct unwind_host *host, u64 pc, u64 sp, u64 fp)
 }
 
 /* Out of a frame of so many bytes, with the return address and perhaps the caller's frame pointer at its top. */
-SUBPROGRAM int leave_sized_frame(struct unwind_host *host, u64 size, u32 has_fp)
+SUBPROGRAM int leave_sized_frame(struct unwind_scratch *scratch, u64 size, u32 has_fp)
 {
-    if (!host)
+    if (!scratch)
         return STACK_INCOMPLETE;
-    HOTSPOT_LOCALS(host);
+    HOTSPOT_LOCALS(scratch);
     u64 sp = state->regs[REG_SP] + size;
-    return return_to(host, stack_word(host, sp - 8), sp, has_fp ? stack_word(host, sp - 16) : state->regs[REG_FP]);
+    return return_to(scratch, stack_word(scratch, sp - 8), sp,
+                     has_fp ? stack_word(scratch, sp - 16) : state->regs[REG_FP]);
 }
 
 enum call_evidence {
@@ -369,55 +370,55 @@ enum call_evidence {
 };
 
 /* What the instruction before an address shows. */
-SUBPROGRAM int find_call_before(struct unwind_host *host, u64 address)
+SUBPROGRAM int find_call_before(struct unwind_scratch *scratch, u64 address)
 {
     enum {
         CALL_RELATIVE = 0xe8,
         LOAD_R10 = 0xba49,
         CALL_R10 = 0xd2ff41
     };
-    if (!find_code_heap(host, address) || !host || !fetch(host, address - 13, 13))
+    if (!find_code_heap(scratch, address) || !scratch || !fetch(scratch, address - 13, 13))
         return NO_CALL;
-    HOTSPOT_LOCALS(host);
+    HOTSPOT_LOCALS(scratch);
     u64 target = 0;
-    if ((u16)fetched(host, 0) == LOAD_R10 && (fetched(host, 10) & 0xffffff) == CALL_R10)
-        target = fetched(host, 2);
-    else if ((u8)fetched(host, 8) == CALL_RELATIVE)
-        target = address + (u64)(s64)(s32)fetched(host, 9);
+    if ((u16)fetched(scratch, 0) == LOAD_R10 && (fetched(scratch, 10) & 0xffffff) == CALL_R10)
+        target = fetched(scratch, 2);
+    else if ((u8)fetched(scratch, 8) == CALL_RELATIVE)
+        target = address + (u64)(s64)(s32)fetched(scratch, 9);
     if (target >= vm->blob && target < vm->blob_end)
         return CALL_OF_BLOB;
     return target || address == layout->call_stub_return || address - layout->interpreter < layout->interpreter_size;
 }
 
 /* As the JVM's own code calls a stub: through a register or a pointer. */
-INLINE int follows_indirect_call(struct unwind_host *host, u64 address)
+INLINE int follows_indirect_call(struct unwind_scratch *scratch, u64 address)
 {
-    return !find_code_heap(host, address) && fetch(host, address - 6, 6) &&
-           ((u16)fetched(host, 0) == 0x15ff || (fetched(host, 3) & 0xf8ff) == 0x50ff ||
-            (fetched(host, 4) & 0x38ff) == 0x10ff);
+    return !find_code_heap(scratch, address) && fetch(scratch, address - 6, 6) &&
+           ((u16)fetched(scratch, 0) == 0x15ff || (fetched(scratch, 3) & 0xf8ff) == 0x50ff ||
+            (fetched(scratch, 4) & 0x38ff) == 0x10ff);
 }
 
 /* A stub has no fixed frame where it can be interrupted, so this seeks the address that its call pushed. */
-SUBPROGRAM int leave_stub(struct unwind_host *host)
+SUBPROGRAM int leave_stub(struct unwind_scratch *scratch)
 {
     enum {
         PUSHES_MAX = 12
     };
-    if (!host)
+    if (!scratch)
         return STACK_INCOMPLETE;
-    HOTSPOT_LOCALS(host);
+    HOTSPOT_LOCALS(scratch);
     u64 sp = state->regs[REG_SP], fp = state->regs[REG_FP];
     if (state->is_after_call && vm->frame_size - 1 < JIT_FRAME_MAX)
-        return leave_sized_frame(host, vm->frame_size, 1);
+        return leave_sized_frame(scratch, vm->frame_size, 1);
     UNROLLED
     for (u64 size = 8; size <= 8UL * PUSHES_MAX; size += 8)
-        if (find_call_before(host, stack_word(host, sp + size - 8)) > (size > 8 || state->is_after_call))
-            return leave_sized_frame(host, size, size > 8 && fp == sp + size - 16);
+        if (find_call_before(scratch, stack_word(scratch, sp + size - 8)) > (size > 8 || state->is_after_call))
+            return leave_sized_frame(scratch, size, size > 8 && fp == sp + size - 16);
     /* The barrier at a method's entry pushes this before it makes its frame. */
-    u64 slot = fp + (stack_word(host, fp + 8) == ~0UL ? 16 : 8);
-    if (fp - sp < NEAR_ON_STACK && find_call_before(host, stack_word(host, slot)) == CALL_OF_BLOB)
-        return return_to(host, stack_word(host, slot), slot + 8, stack_word(host, fp));
-    if (state->is_after_call || !follows_indirect_call(host, stack_word(host, sp)))
+    u64 slot = fp + (stack_word(scratch, fp + 8) == ~0UL ? 16 : 8);
+    if (fp - sp < NEAR_ON_STACK && find_call_before(scratch, stack_word(scratch, slot)) == CALL_OF_BLOB)
+        return return_to(scratch, stack_word(scratch, slot), slot + 8, stack_word(scratch, fp));
+    if (state->is_after_call || !follows_indirect_call(scratch, stack_word(scratch, sp)))
         return STACK_INCOMPLETE;
     struct rule with_no_frame = {RULE_DIRECT,
                                  REG_SP,
@@ -427,7 +428,7 @@ SUBPROGRAM int leave_stub(struct unwind_host *host)
                                  SAVED(SAVED_AT_CFA, -8),
                                  SAVED(SAVED_IN_REGISTER, REG_FP),
                                  SAVED(SAVED_IN_REGISTER, REG_EXTRA)};
-    return leave_frame(host, &with_no_frame);
+    return leave_frame(scratch, &with_no_frame);
 }
 
 enum {
@@ -444,11 +445,11 @@ enum {
 };
 
 /* What the fetched instruction that ends at an offset does to rsp, if it is that operation; else 0. */
-SUBPROGRAM int stack_change(struct unwind_host *host, u64 end, u32 operation)
+SUBPROGRAM int stack_change(struct unwind_scratch *scratch, u64 end, u32 operation)
 {
-    if (!host)
+    if (!scratch)
         return 0;
-    u64 with_byte = fetched(host, end - 4), with_word = fetched(host, end - 7);
+    u64 with_byte = fetched(scratch, end - 4), with_word = fetched(scratch, end - 7);
     if ((with_byte & 0xffffff) == (operation | SHORT_FORM))
         return (u8)(with_byte >> 24);
     return (with_word & 0xffffff) == operation ? (int)(with_word >> 24) : 0;
@@ -456,35 +457,35 @@ SUBPROGRAM int stack_change(struct unwind_host *host, u64 end, u32 operation)
 
 static long seek_frame_allocation(u32 step, struct loop_context *loop)
 {
-    HOTSPOT_LOCALS(loop->host);
-    loop->value = (u64)stack_change(loop->host, LOOK_BACK - step, SUBTRACT_FROM_RSP);
+    HOTSPOT_LOCALS(loop->scratch);
+    loop->value = (u64)stack_change(loop->scratch, LOOK_BACK - step, SUBTRACT_FROM_RSP);
     return loop->value == vm->frame_size - 8 || loop->value == vm->frame_size - 16;
 }
 
 /* The compilers have one form of prologue and of epilogue, in which the frame is not whole. */
-SUBPROGRAM int leave_interrupted_method(struct unwind_host *host)
+SUBPROGRAM int leave_interrupted_method(struct unwind_scratch *scratch)
 {
-    if (!host)
+    if (!scratch)
         return STACK_INCOMPLETE;
-    HOTSPOT_LOCALS(host);
-    if (!vm->frame_size || !fetch(host, state->pc - LOOK_BACK, LOOK_BACK + 8))
-        return leave_sized_frame(host, 8, 0);
-    u64 next = fetched(host, LOOK_BACK), last = (u8)fetched(host, LOOK_BACK - 1);
+    HOTSPOT_LOCALS(scratch);
+    if (!vm->frame_size || !fetch(scratch, state->pc - LOOK_BACK, LOOK_BACK + 8))
+        return leave_sized_frame(scratch, 8, 0);
+    u64 next = fetched(scratch, LOOK_BACK), last = (u8)fetched(scratch, LOOK_BACK - 1);
     if (state->pc < vm->frame_complete) {
-        struct loop_context loop = {host, 0};
+        struct loop_context loop = {scratch, 0};
         bpf_loop(LOOK_BACK - 7, seek_frame_allocation, &loop, 0);
         if (loop.value && (loop.value == vm->frame_size - 8 || loop.value == vm->frame_size - 16))
-            return leave_sized_frame(host, vm->frame_size, loop.value == vm->frame_size - 16);
+            return leave_sized_frame(scratch, vm->frame_size, loop.value == vm->frame_size - 16);
         u32 has_pushed = (last == PUSH_RBP && (next & 0xfff0ff) == (SUBTRACT_FROM_RSP & 0xfff0ff)) ||
-                         (u32)fetched(host, LOOK_BACK - 4) == ((u32)MOVE_RSP_TO_RBP << 8 | PUSH_RBP);
-        return leave_sized_frame(host, has_pushed ? 16 : 8, has_pushed);
+                         (u32)fetched(scratch, LOOK_BACK - 4) == ((u32)MOVE_RSP_TO_RBP << 8 | PUSH_RBP);
+        return leave_sized_frame(scratch, has_pushed ? 16 : 8, has_pushed);
     }
     if ((u8)next == POP_RBP)
-        return leave_sized_frame(host, 16, 1);
+        return leave_sized_frame(scratch, 16, 1);
     if ((u8)next == RETURN || ((u16)next == JUMP_IF_ABOVE && (u8)(next >> 48) == RETURN) ||
-        (last == POP_RBP && stack_change(host, LOOK_BACK - 1, ADD_TO_RSP)))
-        return leave_sized_frame(host, 8, 0);
-    return leave_sized_frame(host, vm->frame_size, 1);
+        (last == POP_RBP && stack_change(scratch, LOOK_BACK - 1, ADD_TO_RSP)))
+        return leave_sized_frame(scratch, 8, 0);
+    return leave_sized_frame(scratch, vm->frame_size, 1);
 }
 
 /* What is known of a return address, in the place of a rule in the unwinder's cache. */
@@ -495,113 +496,115 @@ struct known_return {
 _Static_assert(sizeof(struct known_return) <= sizeof(struct cached_rule), "it fits");
 
 /* Finding a blob and reading its header touches far more memory than seeing that it is still the same. */
-INLINE int is_still_known(struct unwind_host *host, const struct known_return *known, u64 key)
+INLINE int is_still_known(struct unwind_scratch *scratch, const struct known_return *known, u64 key)
 {
-    HOTSPOT_LOCALS(host);
+    HOTSPOT_LOCALS(scratch);
     u64 block = state->pc - known->block_distance;
-    return known->key == key && (u32)fetch_word(host, block + layout->compile_id) == known->compile_id &&
-           (u8)fetch_word(host, block + layout->block_used);
+    return known->key == key && (u32)fetch_word(scratch, block + layout->compile_id) == known->compile_id &&
+           (u8)fetch_word(scratch, block + layout->block_used);
 }
 
-SUBPROGRAM int step_through_blob(struct unwind_host *host)
+SUBPROGRAM int step_through_blob(struct unwind_scratch *scratch)
 {
-    if (!host)
+    if (!scratch)
         return STACK_INCOMPLETE;
-    HOTSPOT_LOCALS(host);
-    u64 key = chain_frame(mix(walk_of(host)->process + walk_of(host)->generation, state->pc) >> 4);
-    struct known_return *known = (void *)&unwinder_of(host)->cache[key % (1 << RULE_CACHE_BITS)];
-    if (state->is_after_call && is_still_known(host, known, key))
-        return add_frame(host, compiled_frame(known->compile_id, known->offset)) == STACK_GOES_ON
-                   ? leave_sized_frame(host, known->frame_size, 1)
+    HOTSPOT_LOCALS(scratch);
+    u64 key = chain_frame(mix(walk_of(scratch)->process + walk_of(scratch)->generation, state->pc) >> 4);
+    struct known_return *known = (void *)&unwinder_of(scratch)->cache[key % (1 << RULE_CACHE_BITS)];
+    if (state->is_after_call && is_still_known(scratch, known, key))
+        return add_frame(scratch, compiled_frame(known->compile_id, known->offset)) == STACK_GOES_ON
+                   ? leave_sized_frame(scratch, known->frame_size, 1)
                    : STACK_TRUNCATED;
-    if (!find_blob(host, state->pc - state->is_after_call))
+    if (!find_blob(scratch, state->pc - state->is_after_call))
         return STACK_INCOMPLETE;
     if (!vm->method)
-        return add_stub_frame(host) == STACK_GOES_ON ? leave_stub(host) : STACK_TRUNCATED;
+        return add_stub_frame(scratch) == STACK_GOES_ON ? leave_stub(scratch) : STACK_TRUNCATED;
     /* A frame that waits to be deoptimised has put its return address aside. */
     u64 pc = state->is_after_call && (state->pc == vm->deopt_handler || state->pc == vm->deopt_mh_handler)
-                 ? stack_word(host, state->regs[REG_SP] + vm->orig_pc)
+                 ? stack_word(scratch, state->regs[REG_SP] + vm->orig_pc)
                  : state->pc;
     if (pc - vm->code > vm->blob_end - vm->code)
         return STACK_INCOMPLETE;
-    if (add_compiled_frame(host, pc - state->is_after_call) != STACK_GOES_ON)
+    if (add_compiled_frame(scratch, pc - state->is_after_call) != STACK_GOES_ON)
         return STACK_TRUNCATED;
     if (!state->is_after_call)
-        return leave_interrupted_method(host);
+        return leave_interrupted_method(scratch);
     u64 offset = pc - 1 - vm->code;
-    if (pc == state->pc && !is_news(host, compiled_frame(vm->compile_id, offset)))
+    if (pc == state->pc && !needs_note(scratch, compiled_frame(vm->compile_id, offset)))
         *known = (struct known_return){key, (u32)vm->compile_id, (u32)offset, (u32)vm->frame_size,
                                        (u32)(pc - vm->blob + layout->block_size)};
-    return leave_sized_frame(host, vm->frame_size, 1);
+    return leave_sized_frame(scratch, vm->frame_size, 1);
 }
 
 /*
  * Whether the frame pointer is that of the innermost frame. On the way into a method and out of it, it is whatever the
  * caller had. An interpreted frame notes its stack pointer only while it calls.
  */
-INLINE int is_innermost_frame(struct unwind_host *host)
+INLINE int is_innermost_frame(struct unwind_scratch *scratch)
 {
     enum {
         LESS_THAN_A_FRAME = 24
     };
-    HOTSPOT_LOCALS(host);
+    HOTSPOT_LOCALS(scratch);
     u64 fp = state->regs[REG_FP], sp = state->regs[REG_SP];
-    if (fp < sp + INTERPRETED_FRAME_SIZE || !read_stack_word(host, fp + SLOT_LAST_SP))
+    if (fp < sp + INTERPRETED_FRAME_SIZE || !read_stack_word(scratch, fp + SLOT_LAST_SP))
         return 0;
-    u64 last = unwinder_of(host)->word;
+    u64 last = unwinder_of(scratch)->word;
     last = (s64)last < 0 ? fp + 8 * last : last;
     return !last || last == state->regs[REG_BYTECODE] || last == state->regs[REG_EXTRA] ||
            last - sp <= LESS_THAN_A_FRAME;
 }
 
 /* From the interpreter on its way into a method or out of it, with no whole frame. */
-INLINE int leave_interpreter(struct unwind_host *host)
+INLINE int leave_interpreter(struct unwind_scratch *scratch)
 {
-    HOTSPOT_LOCALS(host);
+    HOTSPOT_LOCALS(scratch);
     u64 fp = state->regs[REG_FP], sp = state->regs[REG_SP], caller_sp = state->regs[REG_BYTECODE];
     if (fp - sp < INTERPRETED_FRAME_SIZE)
-        return return_to(host, stack_word(host, fp + 8), fp > sp ? stack_word(host, fp + SLOT_CALLER_SP) : caller_sp,
-                         stack_word(host, fp));
-    u64 pc = stack_word(host, sp);
+        return return_to(scratch, stack_word(scratch, fp + 8),
+                         fp > sp ? stack_word(scratch, fp + SLOT_CALLER_SP) : caller_sp, stack_word(scratch, fp));
+    u64 pc = stack_word(scratch, sp);
     if (caller_sp - sp >= NEAR_ON_STACK) {
-        pc = find_call_before(host, caller_sp) ? caller_sp : pc;
+        pc = find_call_before(scratch, caller_sp) ? caller_sp : pc;
         caller_sp = state->regs[REG_EXTRA];
-    } else if (!find_call_before(host, pc)) {
+    } else if (!find_call_before(scratch, pc)) {
         pc = state->regs[REG_RESULT];
     }
-    return caller_sp - sp < NEAR_ON_STACK && find_call_before(host, pc) ? return_to(host, pc, caller_sp, fp)
-                                                                        : STACK_INCOMPLETE;
+    return caller_sp - sp < NEAR_ON_STACK && find_call_before(scratch, pc) ? return_to(scratch, pc, caller_sp, fp)
+                                                                           : STACK_INCOMPLETE;
 }
 
-SUBPROGRAM int step_through_interpreter(struct unwind_host *host)
+SUBPROGRAM int step_through_interpreter(struct unwind_scratch *scratch)
 {
-    if (!host)
+    if (!scratch)
         return STACK_INCOMPLETE;
-    HOTSPOT_LOCALS(host);
+    HOTSPOT_LOCALS(scratch);
     u64 fp = state->regs[REG_FP];
     if (!(state->known >> REG_FP & 1))
         return STACK_INCOMPLETE;
-    if (!(state->is_after_call || is_innermost_frame(host)) ||
-        !identify_method(host, stack_word(host, fp + SLOT_METHOD))) {
-        if (!find_blob(host, layout->interpreter) || add_stub_frame(host) != STACK_GOES_ON || state->is_after_call)
+    if (!(state->is_after_call || is_innermost_frame(scratch)) ||
+        !identify_method(scratch, stack_word(scratch, fp + SLOT_METHOD))) {
+        if (!find_blob(scratch, layout->interpreter) || add_stub_frame(scratch) != STACK_GOES_ON ||
+            state->is_after_call)
             return STACK_INCOMPLETE;
-        return leave_interpreter(host);
+        return leave_interpreter(scratch);
     }
     u64 index = state->regs[REG_BYTECODE] - vm->bytecodes;
     if (state->is_after_call || index >= vm->bytecodes_size)
-        index = stack_word(host, fp + SLOT_BYTECODE) - vm->bytecodes;
-    if (add_frame(host, at_position(vm->frame, index < vm->bytecodes_size ? index + 1 : 0)) != STACK_GOES_ON)
+        index = stack_word(scratch, fp + SLOT_BYTECODE) - vm->bytecodes;
+    if (add_frame(scratch, at_position(vm->frame, index < vm->bytecodes_size ? index + 1 : 0)) != STACK_GOES_ON)
         return STACK_TRUNCATED;
-    return return_to(host, stack_word(host, fp + 8), stack_word(host, fp + SLOT_CALLER_SP), stack_word(host, fp));
+    return return_to(scratch, stack_word(scratch, fp + 8), stack_word(scratch, fp + SLOT_CALLER_SP),
+                     stack_word(scratch, fp));
 }
 
-INLINE int hotspot_step(struct unwind_host *host)
+INLINE int hotspot_step(struct unwind_scratch *scratch)
 {
-    HOTSPOT_LOCALS(host);
+    HOTSPOT_LOCALS(scratch);
     if (state->pc == layout->call_stub_return) /* where the JVM's own code calls Java */
-        return leave_jit_frame(host);
+        return leave_jit_frame(scratch);
     if (state->pc - layout->interpreter < layout->interpreter_size)
-        return step_through_interpreter(host);
-    return find_code_heap(host, state->pc) ? step_through_blob(host) : STACK_NEEDS_RUNTIME;
+        return step_through_interpreter(scratch);
+    return find_code_heap(scratch, state->pc) ? step_through_blob(scratch) : STACK_NEEDS_RUNTIME;
 }
 #endif

@@ -46,67 +46,67 @@ struct python_walk {
 _Static_assert(sizeof(struct python_walk) <= 8UL * WALKER_WORDS && sizeof(struct python_layout) <= RUNTIME_LAYOUT_SIZE,
                "they fit");
 
-#define PYTHON_LOCALS(host)                                                                                            \
-    const struct python_layout *layout = (const void *)walk_of(host)->runtime.layout;                                  \
-    struct python_walk *py __attribute__((unused)) = (void *)walk_of(host)->own
+#define PYTHON_LOCALS(scratch)                                                                                         \
+    const struct python_layout *layout = (const void *)walk_of(scratch)->runtime.layout;                               \
+    struct python_walk *py __attribute__((unused)) = (void *)walk_of(scratch)->own
 
 struct python_text {
     u64 data, size, width; /* the width is 0 if it is no string */
 };
 
-INLINE struct python_text python_text(struct unwind_host *host, u64 object)
+INLINE struct python_text python_text(struct unwind_scratch *scratch, u64 object)
 {
     enum {
         IS_COMPACT = 8,
         IS_ASCII = 16
     };
-    PYTHON_LOCALS(host);
-    if (!fetch(host, object, layout->text_state + 8UL))
+    PYTHON_LOCALS(scratch);
+    if (!fetch(scratch, object, layout->text_state + 8UL))
         return (struct python_text){0};
-    u64 state = fetched(host, layout->text_state) >> layout->text_kind_bit % 32, width = state & 7;
+    u64 state = fetched(scratch, layout->text_state) >> layout->text_kind_bit % 32, width = state & 7;
     return (struct python_text){object + (state & IS_ASCII ? layout->text_ascii_data : layout->text_wide_data),
-                                fetched(host, layout->object_size) * width,
+                                fetched(scratch, layout->object_size) * width,
                                 state & IS_COMPACT && !(width & (width - 1)) ? width : 0};
 }
 
 /* Of the last 256 bytes at most. 0 if they cannot be read. */
-SUBPROGRAM int hash_memory(struct unwind_host *host, u64 address, u64 size)
+SUBPROGRAM int hash_memory(struct unwind_scratch *scratch, u64 address, u64 size)
 {
     enum {
         WORDS_MAX = 32
     };
     u64 part = size < 8UL * WORDS_MAX ? size : 8UL * WORDS_MAX, hash = size;
-    if (!host || !fetch(host, address + size - part, part))
+    if (!scratch || !fetch(scratch, address + size - part, part))
         return 0;
     UNROLLED
     for (u64 at = 0; at < 8UL * WORDS_MAX; at += 8) {
         OPAQUE(part);
         if (at >= part)
             break;
-        u64 word = fetched(host, at) << (part - at < 8 ? 64 - 8 * (part - at) : 0);
+        u64 word = fetched(scratch, at) << (part - at < 8 ? 64 - 8 * (part - at) : 0);
         hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15 + word;
     }
     return (int)(mix(hash, 0) >> 33 | 1);
 }
 
 /* Leaves its start fetched. */
-SUBPROGRAM int hash_python_text(struct unwind_host *host, u64 object)
+SUBPROGRAM int hash_python_text(struct unwind_scratch *scratch, u64 object)
 {
-    struct python_text text = host ? python_text(host, object) : (struct python_text){0};
-    return text.width ? hash_memory(host, text.data, text.size) : 0;
+    struct python_text text = scratch ? python_text(scratch, object) : (struct python_text){0};
+    return text.width ? hash_memory(scratch, text.data, text.size) : 0;
 }
 
-SUBPROGRAM int add_python_text(struct unwind_host *host, u64 part, u64 object)
+SUBPROGRAM int add_python_text(struct unwind_scratch *scratch, u64 part, u64 object)
 {
-    if (!host || part >= CODE_PARTS)
+    if (!scratch || part >= CODE_PARTS)
         return 0;
-    struct python_text text = python_text(host, object);
-    note_of(host)->head.widths[part] = (u8)text.width;
-    return text.width && add_part(host, part, text.data, text.size);
+    struct python_text text = python_text(scratch, object);
+    note_of(scratch)->head.widths[part] = (u8)text.width;
+    return text.width && add_part(scratch, part, text.data, text.size);
 }
 
 /* A module's globals start with its `__name__`. Returns that string, or 0. */
-INLINE u64 find_module_name(struct unwind_host *host)
+INLINE u64 find_module_name(struct unwind_scratch *scratch)
 {
     enum {
         OLD_KEYS_SIZE = 8,
@@ -115,118 +115,120 @@ INLINE u64 find_module_name(struct unwind_host *host)
         KEYS_KIND = 10,
         KEYS_INDICES = 32,
     };
-    PYTHON_LOCALS(host);
-    u64 keys = fetch_word(host, py->globals + layout->dict_keys), size = fetch_word(host, keys + OLD_KEYS_SIZE), key;
+    PYTHON_LOCALS(scratch);
+    u64 keys = fetch_word(scratch, py->globals + layout->dict_keys), size = fetch_word(scratch, keys + OLD_KEYS_SIZE),
+        key;
     if (layout->minor < 11) /* an entry starts with its hash */
         key = keys + OLD_KEYS_INDICES + size * (size <= 0xff ? 1 : size <= 0xffff ? 2 : 4) + 8;
     else
-        key = keys + KEYS_INDICES + (1UL << fetched(host, KEYS_INDEX_BITS - OLD_KEYS_SIZE) % 32) +
-              ((u8)fetched(host, KEYS_KIND - OLD_KEYS_SIZE) ? 0 : 8);
-    struct python_text text = python_text(host, fetch_word(host, key));
-    return text.size == 8 && fetch_word(host, text.data) == 0x5f5f656d616e5f5f ? fetch_word(host, key + 8) : 0;
+        key = keys + KEYS_INDICES + (1UL << fetched(scratch, KEYS_INDEX_BITS - OLD_KEYS_SIZE) % 32) +
+              ((u8)fetched(scratch, KEYS_KIND - OLD_KEYS_SIZE) ? 0 : 8);
+    struct python_text text = python_text(scratch, fetch_word(scratch, key));
+    return text.size == 8 && fetch_word(scratch, text.data) == 0x5f5f656d616e5f5f ? fetch_word(scratch, key + 8) : 0;
 }
 
-INLINE void describe_python_code(struct unwind_host *host, u64 frame)
+INLINE void describe_python_code(struct unwind_scratch *scratch, u64 frame)
 {
-    PYTHON_LOCALS(host);
-    start_note(host, frame, (u8)layout->minor);
-    note_of(host)->head.number = (u32)py->first_line;
-    add_python_text(host, PYTHON_NAME, py->name);
-    add_python_text(host, PYTHON_FILE, py->file);
-    add_python_text(host, PYTHON_MODULE, find_module_name(host));
-    add_part(host, PYTHON_LINES, py->lines + layout->bytes_data, fetch_word(host, py->lines + layout->object_size));
-    send_note(host);
+    PYTHON_LOCALS(scratch);
+    start_note(scratch, frame, (u8)layout->minor);
+    note_of(scratch)->head.number = (u32)py->first_line;
+    add_python_text(scratch, PYTHON_NAME, py->name);
+    add_python_text(scratch, PYTHON_FILE, py->file);
+    add_python_text(scratch, PYTHON_MODULE, find_module_name(scratch));
+    add_part(scratch, PYTHON_LINES, py->lines + layout->bytes_data,
+             fetch_word(scratch, py->lines + layout->object_size));
+    send_note(scratch);
 }
 
 /*
  * The frame of a code object at its start, or 0. Freed code is soon replaced by code of the same shape at the same
  * addresses, so only what it holds tells it apart.
  */
-INLINE u64 identify_python_code(struct unwind_host *host, u64 code)
+INLINE u64 identify_python_code(struct unwind_scratch *scratch, u64 code)
 {
-    PYTHON_LOCALS(host);
-    if (!fetch(host, code, layout->code_size))
+    PYTHON_LOCALS(scratch);
+    if (!fetch(scratch, code, layout->code_size))
         return 0;
-    py->name = fetched(host, layout->code_name);
-    py->file = fetched(host, layout->code_file);
-    py->lines = fetched(host, layout->code_lines);
-    py->first_line = (u32)fetched(host, layout->code_first_line);
+    py->name = fetched(scratch, layout->code_name);
+    py->file = fetched(scratch, layout->code_file);
+    py->lines = fetched(scratch, layout->code_lines);
+    py->first_line = (u32)fetched(scratch, layout->code_first_line);
     if (py->hashed_file != py->file) {
-        py->file_hash = (u64)hash_python_text(host, py->file);
-        py->is_from_string = (u8)fetched(host, 0) == '<';
+        py->file_hash = (u64)hash_python_text(scratch, py->file);
+        py->is_from_string = (u8)fetched(scratch, 0) == '<';
     }
     py->hashed_file = py->file;
-    u64 name_hash = (u64)hash_python_text(host, py->name);
+    u64 name_hash = (u64)hash_python_text(scratch, py->name);
     if (!name_hash || !py->file_hash)
         return 0;
     u64 lines_hash =
-        (u64)hash_memory(host, py->lines + layout->bytes_data, fetch_word(host, py->lines + layout->object_size));
-    u64 module_hash = py->is_from_string ? (u64)hash_python_text(host, find_module_name(host)) : 0;
+        (u64)hash_memory(scratch, py->lines + layout->bytes_data, fetch_word(scratch, py->lines + layout->object_size));
+    u64 module_hash = py->is_from_string ? (u64)hash_python_text(scratch, find_module_name(scratch)) : 0;
     return code_frame(
         mix(mix(mix(code, py->first_line), module_hash << 32 | lines_hash), name_hash << 32 | py->file_hash));
 }
 
 /* `copy` numbers the thread's own copy of the instructions, in builds with no GIL. */
-INLINE void add_python_frame(struct unwind_host *host, u64 code, u64 instruction, u64 copy)
+INLINE void add_python_frame(struct unwind_scratch *scratch, u64 code, u64 instruction, u64 copy)
 {
-    PYTHON_LOCALS(host);
+    PYTHON_LOCALS(scratch);
     if (code != py->code) {
         py->code = code;
-        py->code_frame = identify_python_code(host, code);
-        if (py->code_frame && is_news(host, py->code_frame))
-            describe_python_code(host, py->code_frame);
+        py->code_frame = identify_python_code(scratch, code);
+        if (py->code_frame && needs_note(scratch, py->code_frame))
+            describe_python_code(scratch, py->code_frame);
     }
     u64 frame = py->code_frame, start = code + layout->code_instructions;
     if (layout->code_copies && copy)
-        start = fetch_word(host, fetch_word(host, code + layout->code_copies) + 8 + 8 * copy);
+        start = fetch_word(scratch, fetch_word(scratch, code + layout->code_copies) + 8 + 8 * copy);
     u64 position = layout->minor == 9    ? (u32)(instruction + 2) / 2
                    : layout->minor == 10 ? (u32)(instruction + 1)
                                          : (instruction + 2 - start) / 2;
-    add_pending(host, frame ? at_position(frame, position) : code_frame(0));
+    add_pending(scratch, frame ? at_position(frame, position) : code_frame(0));
 }
 
 /* Starts on the frames of one call of the loop. */
-INLINE void enter_python_call(struct unwind_host *host, u64 cframe)
+INLINE void enter_python_call(struct unwind_scratch *scratch, u64 cframe)
 {
-    PYTHON_LOCALS(host);
-    if (!fetch(host, cframe, layout->cframe_frame + 16UL))
+    PYTHON_LOCALS(scratch);
+    if (!fetch(scratch, cframe, layout->cframe_frame + 16UL))
         return;
-    py->frame = fetched(host, layout->cframe_frame);
-    py->cframe = fetched(host, layout->cframe_previous);
+    py->frame = fetched(scratch, layout->cframe_frame);
+    py->cframe = fetched(scratch, layout->cframe_previous);
     if (py->frame && layout->minor == 11)
-        add_pending(host, cframe);
+        add_pending(scratch, cframe);
 }
 
 /* Tries one state of a thread. `thread_id` is a pthread_t, which lies at or just below the thread pointer. */
-INLINE void try_python_thread(struct unwind_host *host, u64 thread)
+INLINE void try_python_thread(struct unwind_scratch *scratch, u64 thread)
 {
     enum {
         PTHREAD_SIZE_MAX = 4096
     };
-    PYTHON_LOCALS(host);
+    PYTHON_LOCALS(scratch);
     py->thread = 0;
-    if (!fetch(host, thread, layout->thread_size))
+    if (!fetch(scratch, thread, layout->thread_size))
         return;
-    py->thread = fetched(host, layout->thread_next);
-    if (unwinder_of(host)->state.thread_pointer - fetched(host, layout->thread_id) >= PTHREAD_SIZE_MAX)
+    py->thread = fetched(scratch, layout->thread_next);
+    if (unwinder_of(scratch)->state.thread_pointer - fetched(scratch, layout->thread_id) >= PTHREAD_SIZE_MAX)
         return;
     if (layout->minor == 11 || layout->minor == 12)
-        enter_python_call(host, fetched(host, layout->thread_frame));
+        enter_python_call(scratch, fetched(scratch, layout->thread_frame));
     else
-        py->frame = fetched(host, layout->thread_frame);
+        py->frame = fetched(scratch, layout->thread_frame);
 }
 
 /* The lists of the interpreters' threads need no knowledge of a libc's thread-local storage. */
-INLINE int seek_python_thread(struct unwind_host *host, u32 is_first)
+INLINE int seek_python_thread(struct unwind_scratch *scratch, u32 is_first)
 {
-    PYTHON_LOCALS(host);
-    struct runtime_walk *walk = walk_of(host);
-    u64 *hint = &walk->threads[mix(walk->process, unwinder_of(host)->state.thread_pointer) % REMEMBERED_THREADS];
+    PYTHON_LOCALS(scratch);
+    struct runtime_walk *walk = walk_of(scratch);
+    u64 *hint = &walk->threads[mix(walk->process, unwinder_of(scratch)->state.thread_pointer) % REMEMBERED_THREADS];
     if (is_first)
-        py->interpreter = fetch_word(host, walk->base + layout->runtime + layout->interpreters);
+        py->interpreter = fetch_word(scratch, walk->base + layout->runtime + layout->interpreters);
     /* With subinterpreters a thread may have several states. The newest interpreter is first, and innermost. */
-    u64 thread = is_first && !fetch_word(host, py->interpreter + layout->interpreter_next) ? *hint : py->thread;
-    try_python_thread(host, thread);
+    u64 thread = is_first && !fetch_word(scratch, py->interpreter + layout->interpreter_next) ? *hint : py->thread;
+    try_python_thread(scratch, thread);
     if (py->frame) {
         *hint = thread;
         py->thread = 0;
@@ -235,45 +237,45 @@ INLINE int seek_python_thread(struct unwind_host *host, u32 is_first)
     }
     py->thread = is_first ? 0 : py->thread;
     if (!py->thread && py->interpreter) {
-        py->thread = fetch_word(host, py->interpreter + layout->interpreter_threads);
-        py->interpreter = fetch_word(host, py->interpreter + layout->interpreter_next);
+        py->thread = fetch_word(scratch, py->interpreter + layout->interpreter_threads);
+        py->interpreter = fetch_word(scratch, py->interpreter + layout->interpreter_next);
     }
     return py->thread || py->interpreter;
 }
 
-SUBPROGRAM int python_step(struct unwind_host *host, u32 is_first)
+SUBPROGRAM int python_step(struct unwind_scratch *scratch, u32 is_first)
 {
     enum {
         OWNED_BY_NATIVE_STACK = 3,
         POINTER_TAGS = 3
     };
-    if (!host)
+    if (!scratch)
         return 0;
-    PYTHON_LOCALS(host);
+    PYTHON_LOCALS(scratch);
     if (is_first)
         *py = (struct python_walk){.anchor_place = -1};
     u64 frame = py->frame;
     if (!frame)
-        return (is_first || py->thread || py->interpreter) && seek_python_thread(host, is_first);
-    if (!fetch(host, frame, layout->frame_size))
+        return (is_first || py->thread || py->interpreter) && seek_python_thread(scratch, is_first);
+    if (!fetch(scratch, frame, layout->frame_size))
         return 0;
-    py->frame = fetched(host, layout->frame_previous);
-    py->globals = fetched(host, layout->frame_globals);
-    u8 owner = (u8)fetched(host, layout->frame_owner);
-    if (layout->minor >= 12 && py->anchor_place < 0 && (py->anchor_place = add_pending(host, 0)) < 0)
+    py->frame = fetched(scratch, layout->frame_previous);
+    py->globals = fetched(scratch, layout->frame_globals);
+    u8 owner = (u8)fetched(scratch, layout->frame_owner);
+    if (layout->minor >= 12 && py->anchor_place < 0 && (py->anchor_place = add_pending(scratch, 0)) < 0)
         return 0;
     if (layout->minor >= 12 && owner >= OWNED_BY_NATIVE_STACK) {
-        walk_of(host)->pending.words[(u64)py->anchor_place % PENDING_MAX] = frame;
+        walk_of(scratch)->pending.words[(u64)py->anchor_place % PENDING_MAX] = frame;
         py->anchor_place = -1;
         return 1;
     }
-    if (walk_of(host)->pending.count == PENDING_MAX)
+    if (walk_of(scratch)->pending.count == PENDING_MAX)
         return layout->minor >= 12; /* the last anchor is still to come */
-    add_python_frame(host, fetched(host, layout->frame_code) & ~(u64)POINTER_TAGS,
-                     fetched(host, layout->frame_instruction), (u32)fetched(host, layout->frame_copy));
+    add_python_frame(scratch, fetched(scratch, layout->frame_code) & ~(u64)POINTER_TAGS,
+                     fetched(scratch, layout->frame_instruction), (u32)fetched(scratch, layout->frame_copy));
     if (layout->minor == 11 && owner) { /* `is_entry` */
         py->frame = 0;
-        enter_python_call(host, py->cframe);
+        enter_python_call(scratch, py->cframe);
     }
     return 1;
 }

@@ -5,12 +5,12 @@
 #include "bpf/runtimes/hotspot.h"
 #include "bpf/runtimes/python.h"
 
-INLINE int gather_step(struct unwind_host *host, u32 is_first)
+INLINE int gather_step(struct unwind_scratch *scratch, u32 is_first)
 {
-    return walk_of(host)->runtime.kind == RUNTIME_PYTHON && python_step(host, is_first);
+    return walk_of(scratch)->runtime.kind == RUNTIME_PYTHON && python_step(scratch, is_first);
 }
 
-INLINE int generator_step(struct unwind_host *host)
+INLINE int generator_step(struct unwind_scratch *scratch)
 {
-    return walk_of(host)->runtime.kind == RUNTIME_HOTSPOT ? hotspot_step(host) : STACK_NEEDS_RUNTIME;
+    return walk_of(scratch)->runtime.kind == RUNTIME_HOTSPOT ? hotspot_step(scratch) : STACK_NEEDS_RUNTIME;
 }

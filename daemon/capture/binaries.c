@@ -8,6 +8,8 @@
 #include "common/id_map.h"
 #include "common/text.h"
 #include "daemon/capture/records.h"
+#include "daemon/capture/sampler_runtimes.h"
+#include "daemon/capture/sampler_tables.h"
 #include "daemon/capture/stuck_filesystems.h"
 #include "daemon/capture/vdso.h"
 #include "daemon/helpers/calls/footprint.h"

@@ -150,7 +150,7 @@ static void read_family(const struct sampler_scope *scope, struct cpu_reading *r
 struct cpu_reading cpu_meter_read(const struct sampler_scope *scope, bool is_in_pid_namespace)
 {
     bool has_family = scope->family != FAMILY_ANY, has_cgroups = scope->cgroups.count;
-    if (!scope_takes(scope, TAKES_CPU) || (has_family ? has_cgroups : !has_cgroups && is_in_pid_namespace))
+    if (!scope_has_kind(scope, KIND_ID_CPU) || (has_family ? has_cgroups : !has_cgroups && is_in_pid_namespace))
         return (struct cpu_reading){0};
     struct cpu_reading reading = read_machine();
     if (has_family)

@@ -1,7 +1,9 @@
 /* Reads the kernel's own account of the CPU time that the sampled scope has used, to check the samples against. */
 #pragma once
 
-#include "daemon/capture/sampler.h"
+#include <stdint.h>
+
+#include "daemon/capture/sampler_scope.h"
 
 /* Only the difference between two readings means something, and only if they have the same `series`. */
 struct cpu_reading {

@@ -25,21 +25,21 @@ static bool has_schedule_return_tracepoint(void)
 
 void probes_choose(struct programs *bpf, const struct sampler_scope *scope)
 {
-    bool waits = scope_takes(scope, TAKES_OFFCPU), ends_waits = waits && !scope->only_looks;
+    bool waits = scope_has_kind(scope, KIND_ID_OFFCPU), ends_waits = waits && !scope->only_looks;
     bool has_tracepoint = ends_waits && has_schedule_return_tracepoint();
-    bool heap = scope_takes(scope, TAKES_ALLOC), is_preloaded = scope->family == FAMILY_CHILDREN;
-    bpf_program__set_autoload(bpf->progs.on_timer, scope_takes(scope, TAKES_CPU));
+    bool heap = scope_has_kind(scope, KIND_ID_ALLOC), is_preloaded = scope->family == FAMILY_CHILDREN;
+    bpf_program__set_autoload(bpf->progs.on_timer, scope_has_kind(scope, KIND_ID_CPU));
     bpf_program__set_autoload(bpf->progs.on_fork, scope->family == FAMILY_OF || ends_waits);
     bpf_program__set_autoload(bpf->progs.on_switch, ends_waits);
     bpf_program__set_autoload(bpf->progs.on_schedule_return, has_tracepoint);
     bpf_program__set_autoload(bpf->progs.on_switch_finished, ends_waits && !has_tracepoint);
     bpf_program__set_autoload(bpf->progs.visit_waiting_task, waits);
-    bpf_program__set_autoload(bpf->progs.on_residence_change, scope_takes(scope, TAKES_FAULTS));
+    bpf_program__set_autoload(bpf->progs.on_residence_change, scope_has_kind(scope, KIND_ID_FAULTS));
     bpf_program__set_autoload(bpf->progs.on_hand_over, heap && is_preloaded);
     bpf_program__set_autoload(bpf->progs.on_allocator_call, heap && !is_preloaded);
     bpf_program__set_autoload(bpf->progs.on_allocator_return, heap && !is_preloaded);
     if (!bpf_program__autoload(bpf->progs.on_allocator_call))
-        bpf_map__set_max_entries(bpf->maps.sampled_blocks, 1);
+        bpf_map__set_max_entries(bpf->maps.sampled_allocations, 1);
 }
 
 static bool keep_link(struct probes *probes, struct bpf_link *link)
@@ -153,10 +153,10 @@ struct error *probes_attach(struct probes *probes, struct programs *bpf, const s
     for (size_t i = 0; i < COUNT_OF(tracepoints); i++)
         if (bpf_program__autoload(tracepoints[i]) && !keep_link(probes, bpf_program__attach(tracepoints[i])))
             return error_errno("cannot attach to %s", bpf_program__section_name(tracepoints[i]));
-    if (scope_takes(scope, TAKES_OFFCPU) &&
+    if (scope_has_kind(scope, KIND_ID_OFFCPU) &&
         !(probes->visits = bpf_program__attach_iter(bpf->progs.visit_waiting_task, NULL)))
         return error_errno("cannot visit waiting threads");
-    if (!scope_takes(scope, TAKES_ALLOC))
+    if (!scope_has_kind(scope, KIND_ID_ALLOC))
         return NULL;
     return scope->family == FAMILY_CHILDREN ? probe_library(probes, bpf, scope)
                                             : probe_allocator(probes, bpf, scope->family_pid);

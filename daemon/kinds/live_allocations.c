@@ -7,28 +7,30 @@ static uint64_t key_of(const struct sample_record *sample)
     return hash_bytes(&sample->key, sizeof(sample->key), process_key(&sample->task));
 }
 
-bool live_blocks_take(struct live_blocks *blocks, const struct sample_record *sample, struct live_block *out)
+bool live_allocations_take(struct live_allocations *live, const struct sample_record *sample,
+                           struct live_allocation *out)
 {
-    uint32_t place = id_map_get(&blocks->place_of_key, key_of(sample));
+    uint32_t place = id_map_get(&live->place_of_key, key_of(sample));
     if (!place)
         return false;
-    id_map_remove(&blocks->place_of_key, key_of(sample));
-    vector_push(&blocks->spare, place);
-    *out = blocks->all.at[place - 1];
+    id_map_remove(&live->place_of_key, key_of(sample));
+    vector_push(&live->spare, place);
+    *out = live->all.at[place - 1];
     return true;
 }
 
-void live_blocks_add(struct live_blocks *blocks, const struct sample_record *sample, struct live_block block)
+void live_allocations_add(struct live_allocations *live, const struct sample_record *sample,
+                          struct live_allocation allocation)
 {
-    uint32_t place = blocks->spare.count ? blocks->spare.at[--blocks->spare.count] : (uint32_t)blocks->all.count + 1;
-    vector_pad(&blocks->all, place);
-    blocks->all.at[place - 1] = block;
-    id_map_set(&blocks->place_of_key, key_of(sample), place);
+    uint32_t place = live->spare.count ? live->spare.at[--live->spare.count] : (uint32_t)live->all.count + 1;
+    vector_pad(&live->all, place);
+    live->all.at[place - 1] = allocation;
+    id_map_set(&live->place_of_key, key_of(sample), place);
 }
 
-void live_blocks_cleanup(struct live_blocks *blocks)
+void live_allocations_cleanup(struct live_allocations *live)
 {
-    vector_free(&blocks->all);
-    vector_free(&blocks->spare);
-    id_map_free(&blocks->place_of_key);
+    vector_free(&live->all);
+    vector_free(&live->spare);
+    id_map_free(&live->place_of_key);
 }

@@ -6,6 +6,7 @@
 
 #include "daemon/capture/kernel_clock.h"
 #include "daemon/capture/records.h"
+#include "daemon/capture/sampler_ring.h"
 #include "schema/format/control.h"
 #include "schema/model/model.h"
 
@@ -105,7 +106,7 @@ static void restart_throttled_timers(struct drain *drain, const struct buffer *r
 {
     for (const struct record *record = NULL; drain->timers && (record = record_after(records, record));)
         if (record->type == RECORD_TIMER_THROTTLED)
-            timers_restart(drain->timers, record->host);
+            timers_restart(drain->timers, record->scratch);
 }
 
 static void read_cpu_meter(struct drain *drain, struct checkpoint *checkpoint)

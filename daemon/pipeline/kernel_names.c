@@ -3,6 +3,7 @@
 #include "common/hash.h"
 #include "common/text.h"
 #include "daemon/capture/requirements.h"
+#include "daemon/capture/sampler_kallsyms.h"
 
 enum {
     OFFSET_BITS = 20,

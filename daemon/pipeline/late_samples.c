@@ -3,10 +3,12 @@
 #include "common/hash.h"
 #include "daemon/binary/unwind/native.h"
 #include "daemon/capture/records.h"
+#include "daemon/capture/sampler_runtimes.h"
+#include "daemon/capture/sampler_tables.h"
 #include "daemon/capture/switches.h"
 #include "daemon/runtimes/generators.h"
 
-/* A host sends one sample's pieces at a time, between those of other hosts. */
+/* A scratch area sends one sample's pieces at a time, between those of other scratch areas. */
 struct pieces {
     struct frame_state state;
     VECTOR(struct code_range) ranges;
@@ -18,8 +20,8 @@ struct pieces {
 struct late_samples {
     struct sampler *sampler;
     struct binaries *binaries;
-    struct unwind_host *host;
-    VECTOR(struct pieces) of_host;
+    struct unwind_scratch *scratch;
+    VECTOR(struct pieces) of_scratch;
     struct chunk chunk;
     struct generators generators;
     struct foreign_memory memory;
@@ -40,7 +42,7 @@ struct late_samples *late_samples_new(struct sampler *sampler, struct binaries *
     late->binaries = binaries;
     late->generators = (struct generators){sampler, .binaries = binaries};
     late->memory.opener = OPENER;
-    late->host = unwind_host_new();
+    late->scratch = unwind_scratch_new();
     return late;
 }
 
@@ -65,20 +67,20 @@ void late_samples_sweep(struct late_samples *late)
 
 void late_samples_free(struct late_samples *late)
 {
-    vector_each (pieces, &late->of_host)
+    vector_each (pieces, &late->of_scratch)
         drop(pieces);
-    vector_free(&late->of_host);
+    vector_free(&late->of_scratch);
     vector_free(&late->generators.listed);
     foreign_memory_cleanup(&late->memory);
     id_map_free(&late->noted);
-    free(late->host);
+    free(late->scratch);
     free(late);
 }
 
 static struct pieces *pieces_of(struct late_samples *late, const struct record *record)
 {
-    vector_pad(&late->of_host, (size_t)record->host + 1);
-    return &late->of_host.at[record->host];
+    vector_pad(&late->of_scratch, (size_t)record->scratch + 1);
+    return &late->of_scratch.at[record->scratch];
 }
 
 void late_samples_add_piece(struct late_samples *late, const struct record *piece)
@@ -156,7 +158,7 @@ static bool read_memory(void *context, void *to, u64 address, u64 size)
     return foreign_memory_read(&((struct late_samples *)context)->memory, to, address, size);
 }
 
-static bool is_news(void *context, u64 frame)
+static bool needs_note(void *context, u64 frame)
 {
     struct late_samples *late = context;
     return !id_map_get(&late->noted, code_key(process_key(&late->finished.sample.task), frame));
@@ -183,13 +185,13 @@ static void unwind(struct late_samples *late, const struct sample_record *sample
                                    late,
                                    find_runtime,
                                    read_memory,
-                                   is_news,
+                                   needs_note,
                                    take_note,
                                    process_key(&sample->task),
                                    sampler_code_generation(late->sampler),
                                    may_gather ? NULL : &late->pending};
     u32 depth = sample->depth;
-    whole->end = (u8)unwind_natively(late->host, &source, &pieces->state, late->finished.frames, &depth);
+    whole->end = (u8)unwind_natively(late->scratch, &source, &pieces->state, late->finished.frames, &depth);
     whole->depth = (u16)depth;
     whole->record.size = sizeof(*whole) + depth * sizeof(u64);
 }
@@ -216,7 +218,7 @@ const struct sample_record *late_samples_finish(struct late_samples *late, const
     late->notes = notes;
     foreign_memory_choose(&late->memory, &sample->task);
     unwind(late, sample, pieces->switches);
-    if (pieces->switches && unwind_host_has_gathered(late->host) &&
+    if (pieces->switches && unwind_scratch_has_gathered(late->scratch) &&
         !thread_still_waits(&sample->task, pieces->switches - 1))
         unwind(late, sample, false);
     forget_names_unless_current(late, sample, pieces->switches);

@@ -10,7 +10,7 @@
 #include "daemon/helpers/calls/footprint.h"
 #include "daemon/labels/threads.h"
 #include "daemon/pipeline/cpu_ledger.h"
-#include "daemon/pipeline/filing.h"
+#include "daemon/pipeline/sample_sink.h"
 #include "daemon/pipeline/source_frames.h"
 
 /* With nothing to store, the disk is left alone for this long. */
@@ -36,8 +36,8 @@ struct recorder {
     struct stacks *stacks;
     struct threads_of_epoch threads[2];
     u32 epoch;
-    struct filing filing;
-    uint64_t lost_here[TAKES_COUNT][LOSS_COUNT];
+    struct sample_sink sink;
+    uint64_t lost_here[KIND_ID_COUNT][LOSS_COUNT];
     struct counters committed; /* the kernel's counts and ours, as far as they are stored */
     int64_t committed_time;
     uint64_t committed_cpu_samples;
@@ -70,9 +70,9 @@ static void recover(struct recorder *recorder, struct error *failure)
 {
     scoped(error) struct error *error = failure;
     recorder->is_failing = true;
-    for (int kind = 0; kind < TAKES_COUNT; kind++)
-        recorder->lost_here[kind][LOST_NOT_WRITTEN] += recorder->filing.uncommitted[kind];
-    filing_forget(&recorder->filing);
+    for (int kind = 0; kind < KIND_ID_COUNT; kind++)
+        recorder->lost_here[kind][LOST_NOT_WRITTEN] += recorder->sink.uncommitted[kind];
+    sample_sink_forget(&recorder->sink);
     threads_forget_ids(&recorder->threads[0]);
     threads_forget_ids(&recorder->threads[1]);
     if (recorder->store && storage_is_lost(error)) {
@@ -113,16 +113,16 @@ static void check_storage(struct recorder *recorder)
 static struct counters count_all(const struct recorder *recorder, const struct checkpoint *checkpoint)
 {
     struct counters all = checkpoint->counters;
-    all.taken += recorder->filing.taken;
-    for (int kind = 0; kind < TAKES_COUNT; kind++)
+    all.taken += recorder->sink.taken;
+    for (int kind = 0; kind < KIND_ID_COUNT; kind++)
         for (int reason = 0; reason < LOSS_COUNT; reason++)
             all.lost[kind][reason] += recorder->lost_here[kind][reason];
     return all;
 }
 
 /* On a virtual machine the timer skips a turn every few seconds, and a row for each would outweigh the samples. */
-static void store_loss(const struct recorder *recorder, enum takes kind, enum loss_reason reason, struct window window,
-                       uint64_t count)
+static void store_loss(const struct recorder *recorder, enum kind_id kind, enum loss_reason reason,
+                       struct window window, uint64_t count)
 {
     int64_t slight_spacing = recorder->start.period * PERIODS_PER_SLIGHT_LOSS / MAX(recorder->start.cpus, 1);
     if (reason != LOST_TIMER_SKIPPED ||
@@ -136,11 +136,11 @@ static uint64_t unrecorded_losses(const struct recorder *recorder, const struct 
 {
     struct counters all = count_all(recorder, checkpoint);
     uint64_t sum = 0;
-    for (int kind = 0; kind < TAKES_COUNT; kind++) {
+    for (int kind = 0; kind < KIND_ID_COUNT; kind++) {
         for (int reason = 0; reason < LOSS_COUNT; reason++) {
             uint64_t count = all.lost[kind][reason] - recorder->committed.lost[kind][reason];
             if (count && window)
-                store_loss(recorder, (enum takes)kind, (enum loss_reason)reason, *window, count);
+                store_loss(recorder, (enum kind_id)kind, (enum loss_reason)reason, *window, count);
             sum += count;
         }
     }
@@ -155,9 +155,9 @@ static void note_commit(struct recorder *recorder, const struct checkpoint *chec
     recorder->complaint.stands = recorder->is_failing = recorder->has_new_samples = false;
     recorder->committed = count_all(recorder, checkpoint);
     recorder->committed_time = checkpoint->time;
-    recorder->committed_cpu_samples += recorder->filing.uncommitted[TAKES_CPU];
+    recorder->committed_cpu_samples += recorder->sink.uncommitted[KIND_ID_CPU];
     recorder->ledger.unwritten = (struct cpu_account){0};
-    memset(recorder->filing.uncommitted, 0, sizeof(recorder->filing.uncommitted));
+    memset(recorder->sink.uncommitted, 0, sizeof(recorder->sink.uncommitted));
 }
 
 static void commit(struct recorder *recorder, const struct checkpoint *checkpoint)
@@ -166,7 +166,7 @@ static void commit(struct recorder *recorder, const struct checkpoint *checkpoin
     recorder->start.time = since_last.since;
     uint32_t run = recorder->run ? recorder->run : store_add_run(recorder->store, &recorder->start);
     unrecorded_losses(recorder, checkpoint, &since_last);
-    open_blocks_write(&recorder->filing.blocks, recorder->store, checkpoint->time);
+    open_blocks_write(&recorder->sink.blocks, recorder->store, checkpoint->time);
     store_extend_run(recorder->store, run, checkpoint->time,
                      count_all(recorder, checkpoint).taken - recorder->committed.taken);
     if (recorder->ledger.unwritten.period)
@@ -218,7 +218,7 @@ void recorder_close(struct recorder *recorder)
         stacks_free(recorder->stacks);
     threads_free(&recorder->threads[0]);
     threads_free(&recorder->threads[1]);
-    filing_forget(&recorder->filing);
+    sample_sink_forget(&recorder->sink);
     this_boot_cleanup(&recorder->boot);
     free(recorder);
 }
@@ -227,12 +227,12 @@ static void add_sample(struct recorder *recorder, const struct sample_record *re
 {
     int64_t time = MAX(boot_time + (int64_t)record->time, 0);
     recorder->has_new_samples = true;
-    if (record->kind == TAKES_FREE)
-        filing_free(&recorder->filing, record, time);
-    else if (recorder->store && filing_has_stack(&recorder->filing, recorder->stacks, record))
-        filing_add(&recorder->filing, recorder->stacks, record,
-                   threads_find(&recorder->threads[record->epoch % 2], recorder->store, &recorder->boot, &record->task),
-                   time);
+    if (record->kind == KIND_ID_FREE)
+        sample_sink_add_free(&recorder->sink, record, time);
+    else if (recorder->store && sample_sink_has_stack(&recorder->sink, recorder->stacks, record))
+        sample_sink_add(
+            &recorder->sink, recorder->stacks, record,
+            threads_find(&recorder->threads[record->epoch % 2], recorder->store, &recorder->boot, &record->task), time);
     else
         recorder->lost_here[record->kind][recorder->is_failing ? LOST_NOT_WRITTEN : LOST_STACK_MISSING] +=
             record->count;
@@ -255,9 +255,8 @@ static void add_batch(struct recorder *recorder, const struct batch *batch)
             threads_add_cgroup(&recorder->threads[1], (const struct cgroup_record *)record);
         }
     }
-    if (open_blocks_are_large(&recorder->filing.blocks))
-        open_blocks_write(&recorder->filing.blocks, recorder->store,
-                          batch->boot_time + kernel_clock_now(CLOCK_BOOTTIME));
+    if (open_blocks_are_large(&recorder->sink.blocks))
+        open_blocks_write(&recorder->sink.blocks, recorder->store, batch->boot_time + kernel_clock_now(CLOCK_BOOTTIME));
 }
 
 /* A run must not span a step of the clock, or it would count as time in which fprofd sampled. */
@@ -324,10 +323,10 @@ static void answer(const struct recorder *recorder, const struct checkpoint *che
 static void note_cpu_reading(struct recorder *recorder, const struct checkpoint *checkpoint)
 {
     struct cpu_totals totals = {checkpoint->time, checkpoint->cpu_reading,
-                                recorder->committed_cpu_samples + recorder->filing.uncommitted[TAKES_CPU], 0};
+                                recorder->committed_cpu_samples + recorder->sink.uncommitted[KIND_ID_CPU], 0};
     struct counters all = count_all(recorder, checkpoint);
     for (int reason = 0; reason < LOSS_COUNT; reason++)
-        totals.lost += all.lost[TAKES_CPU][reason];
+        totals.lost += all.lost[KIND_ID_CPU][reason];
     cpu_ledger_add(&recorder->ledger, &totals, recorder->start.period);
 }
 
@@ -354,7 +353,7 @@ static void reach_checkpoint(struct recorder *recorder, const struct checkpoint 
         answer(recorder, checkpoint);
     } else if (recorder->store) {
         stacks_sweep(recorder->stacks);
-        kept_stacks_sweep(&recorder->filing.of_waits);
+        kept_stacks_sweep(&recorder->sink.of_waits);
         if (!checkpoint->is_last)
             keep_up(recorder, checkpoint->time);
         footprint_trim();

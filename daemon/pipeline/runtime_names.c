@@ -2,6 +2,7 @@
 
 #include "common/hash.h"
 #include "daemon/capture/records.h"
+#include "daemon/capture/sampler_runtimes.h"
 #include "daemon/runtimes/runtime.h"
 
 /* Samples on their way may need the generation before, so there are two. */

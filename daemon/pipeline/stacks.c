@@ -125,7 +125,7 @@ static u32 count_own_frames(struct stacks *stacks, const struct sample_record *s
     if (sample->leaf == LEAF_IN_LIBRARY)
         for (u32 i = 0; i + 1 < sample->depth && i < OWN_FRAMES_MAX; i++)
             count = frame_owner(frames[i]) == frame_owner(frames[0]) ? i + 1 : count;
-    else if (sample->kind == TAKES_OFFCPU && !sample->key)
+    else if (sample->kind == KIND_ID_OFFCPU && !sample->key)
         for (u32 i = 0; i < sample->depth && i < OWN_FRAMES_MAX && frame_origin(frames[i]) == FRAME_KERNEL; i++)
             count = kernel_frame_is_probe(&stacks->kernel, frames[i]) ? i + 1 : count;
     return count;
@@ -152,9 +152,9 @@ static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const 
             add_runtime_frame(stacks, table, sample, frames[i]);
         else if (!stacks->kernel.are_hidden || i == first)
             vector_push(&table->locations,
-                        kernel_location(&stacks->kernel, frames[i], i > 0 || sample->kind != TAKES_CPU));
+                        kernel_location(&stacks->kernel, frames[i], i > 0 || sample->kind != KIND_ID_CPU));
     }
-    if (sample->kind == TAKES_OFFCPU)
+    if (sample->kind == KIND_ID_OFFCPU)
         vector_push(&table->locations,
                     store_add_placeholder(stacks->store, ORIGIN_KERNEL, WAIT_MODULE, reason_to_wait(sample->leaf)));
 }

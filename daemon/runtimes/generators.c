@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/process.h"
 #include "daemon/capture/kernel_clock.h"
+#include "daemon/capture/sampler_runtimes.h"
 #include "daemon/runtimes/runtime.h"
 
 /* A process is met again after this: it may have loaded a runtime since, or have been replaced by an exec. */

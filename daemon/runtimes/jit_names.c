@@ -6,6 +6,7 @@
 #include "common/budget.h"
 #include "daemon/capture/binaries.h"
 #include "daemon/capture/kernel_clock.h"
+#include "daemon/capture/sampler_runtimes.h"
 #include "daemon/runtimes/jitdump.h"
 #include "daemon/runtimes/perf_map.h"
 

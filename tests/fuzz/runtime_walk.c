@@ -49,7 +49,7 @@ static const struct runtime *find_runtime(void *context, u64 key __attribute__((
     return &((struct process_image *)context)->runtime;
 }
 
-static bool is_news(void *context __attribute__((unused)), u64 frame __attribute__((unused)))
+static bool needs_note(void *context __attribute__((unused)), u64 frame __attribute__((unused)))
 {
     return true;
 }
@@ -87,12 +87,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     image.state.is_after_call %= 2;
     try_attaching(&image);
 
-    scoped(memory) struct unwind_host *host = unwind_host_new();
+    scoped(memory) struct unwind_scratch *scratch = unwind_scratch_new();
     struct unwind_source source = {read_word,   find_mapping, find_chunk, &image,      find_runtime,
-                                   read_memory, is_news,      take_note,  .process = 1};
+                                   read_memory, needs_note,   take_note,  .process = 1};
     u64 frames[FRAMES_MAX];
     u32 depth = 0;
-    enum stack_end end = unwind_natively(host, &source, &image.state, frames, &depth);
+    enum stack_end end = unwind_natively(scratch, &source, &image.state, frames, &depth);
     REQUIRE(depth <= USER_FRAMES_MAX && (end == STACK_WHOLE || end == STACK_INCOMPLETE || end == STACK_TRUNCATED));
 
     /* The same bytes as a note's. */

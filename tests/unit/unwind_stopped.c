@@ -108,11 +108,11 @@ int main(int argc, char **argv)
         ~0U,
         false};
 
-    scoped(memory) struct unwind_host *host = unwind_host_new();
+    scoped(memory) struct unwind_scratch *scratch = unwind_scratch_new();
     u64 frames[FRAMES_MAX];
     u32 depth = 0;
     struct unwind_source source = {read_word, find_mapping, find_chunk, .context = NULL};
-    puts(unwind_natively(host, &source, &state, frames, &depth) == STACK_WHOLE ? "whole" : "incomplete");
+    puts(unwind_natively(scratch, &source, &state, frames, &depth) == STACK_WHOLE ? "whole" : "incomplete");
     for (u32 i = 0; i < depth; i++) {
         const struct code_range *range = &mappings.at[frame_owner(frames[i]) - FIRST_TABLE].range;
         printf("%#lx\n", range->start + frame_offset(frames[i]) - range->offset + (i > 0));

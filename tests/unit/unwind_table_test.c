@@ -16,7 +16,7 @@
 #define LIBLLVM "/usr/lib/*-linux-gnu/libLLVM-*.so"
 #define LIBCRYPTO "/usr/lib/*-linux-gnu/libcrypto.so.3"
 
-struct unwind_host {
+struct unwind_scratch {
     struct unwinder unwinder;
     struct built_table built;
     u64 frames[FRAMES_MAX];
@@ -33,45 +33,45 @@ static u64 memory_value(u64 address)
     return (address * 0x9e3779b97f4a7c15 >> 20) << 3;
 }
 
-INLINE struct unwinder *unwinder_of(struct unwind_host *host)
+INLINE struct unwinder *unwinder_of(struct unwind_scratch *scratch)
 {
-    return &host->unwinder;
+    return &scratch->unwinder;
 }
 
-INLINE u64 *frames_of(struct unwind_host *host)
+INLINE u64 *frames_of(struct unwind_scratch *scratch)
 {
-    return host->frames;
+    return scratch->frames;
 }
 
-INLINE const struct chunk *find_chunk(struct unwind_host *host, struct chunk_key key)
+INLINE const struct chunk *find_chunk(struct unwind_scratch *scratch, struct chunk_key key)
 {
-    return (const struct chunk *)host->built.words.at + key.number;
+    return (const struct chunk *)scratch->built.words.at + key.number;
 }
 
-SUBPROGRAM int read_stack_word(struct unwind_host *host, u64 address)
+SUBPROGRAM int read_stack_word(struct unwind_scratch *scratch, u64 address)
 {
-    host->unwinder.word = memory_value(address);
+    scratch->unwinder.word = memory_value(address);
     return 1;
 }
 
-SUBPROGRAM int find_code_mapping(struct unwind_host *host, u64 address)
+SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address)
 {
-    (void)host, (void)address;
+    (void)scratch, (void)address;
     return 0;
 }
 
-static enum stack_end step_from(struct unwind_host *host, u64 address, u64 offset)
+static enum stack_end step_from(struct unwind_scratch *scratch, u64 address, u64 offset)
 {
-    struct unwinder *u = &host->unwinder;
+    struct unwinder *u = &scratch->unwinder;
     u->state = (struct frame_state){.pc = address, .known = ~0U};
     for (u64 number = 0; number < REG_COUNT; number++)
         u->state.regs[number] = register_value(number);
-    u->mapping = (struct code_mapping){{address, address + 1, offset, 0}, host->built.table};
+    u->mapping = (struct code_mapping){{address, address + 1, offset, 0}, scratch->built.table};
     u->mapping.table.id = TABLE_OF_JIT + 1;
     u->address_mask = ~0UL;
     u->depth = 0;
     u->depth_max = 1;
-    return unwind_step(host);
+    return unwind_step(scratch);
 }
 
 static u64 combine(uint8_t operation, u64 a, u64 b)
@@ -126,13 +126,13 @@ static u64 callers_register(Dwarf_Frame *frame, int number, u64 pc, u64 cfa)
     return evaluate(ops, count, pc, cfa);
 }
 
-static bool agrees_at(struct unwind_host *host, const struct elf_file *file, Dwarf_Frame *frame, u64 address)
+static bool agrees_at(struct unwind_scratch *scratch, const struct elf_file *file, Dwarf_Frame *frame, u64 address)
 {
     uint64_t offset = 0;
     assert_true(elf_file_code_offset(file, address, &offset));
-    enum stack_end end = step_from(host, address, offset);
-    const struct frame_state *state = &host->unwinder.state;
-    if (find_rule(host, native_frame(TABLE_OF_JIT + 1, offset))->kind == RULE_FIBER_ROOT)
+    enum stack_end end = step_from(scratch, address, offset);
+    const struct frame_state *state = &scratch->unwinder.state;
+    if (find_rule(scratch, native_frame(TABLE_OF_JIT + 1, offset))->kind == RULE_FIBER_ROOT)
         return true; /* where the CFI is knowingly overruled */
     Dwarf_Op *ops = NULL;
     size_t count = 0;
@@ -156,8 +156,8 @@ static struct elf_file *open_library(const char *pattern)
     return file;
 }
 
-static size_t compare_section(struct unwind_host *host, const struct elf_file *file, Dwarf_CFI *cfi, const char *name,
-                              bool each_byte)
+static size_t compare_section(struct unwind_scratch *scratch, const struct elf_file *file, Dwarf_CFI *cfi,
+                              const char *name, bool each_byte)
 {
     struct elf_span code = elf_file_section_span(file, name);
     size_t rows = 0;
@@ -168,7 +168,7 @@ static size_t compare_section(struct unwind_host *host, const struct elf_file *f
             continue;
         if (!each_byte)
             dwarf_frame_info(frame, NULL, &next, NULL);
-        if (!agrees_at(host, file, frame, address) || !agrees_at(host, file, frame, next - 1))
+        if (!agrees_at(scratch, file, frame, address) || !agrees_at(scratch, file, frame, next - 1))
             fail_msg("the row at %#lx differs", address);
         rows++;
     }
@@ -178,14 +178,15 @@ static size_t compare_section(struct unwind_host *host, const struct elf_file *f
 static void assert_equals_libdw(const char *pattern, size_t least_rows)
 {
     scoped(elf_file) struct elf_file *file = open_library(pattern);
-    scoped(memory) struct unwind_host *host = xcalloc(1, sizeof(*host));
-    table_build(file, &host->built);
+    scoped(memory) struct unwind_scratch *scratch = xcalloc(1, sizeof(*scratch));
+    table_build(file, &scratch->built);
     Dwarf_CFI *cfi = dwarf_getcfi_elf(file->elf);
-    size_t rows = compare_section(host, file, cfi, ".text", false) + compare_section(host, file, cfi, ".plt", true);
+    size_t rows =
+        compare_section(scratch, file, cfi, ".text", false) + compare_section(scratch, file, cfi, ".plt", true);
     print_message("%s: %zu rows\n", pattern, rows);
     assert_true(rows >= least_rows);
     dwarf_cfi_end(cfi);
-    built_table_cleanup(&host->built);
+    built_table_cleanup(&scratch->built);
 }
 
 TEST(tables_equal_libdws)

@@ -3,7 +3,7 @@
 #include "bpf/runtimes/walkers.h"
 #include "common/memory.h"
 
-struct unwind_host {
+struct unwind_scratch {
     struct unwinder unwinder;
     const struct unwind_source *source;
     u64 *frames;
@@ -11,68 +11,68 @@ struct unwind_host {
     struct code_note note;
 };
 
-INLINE struct unwinder *unwinder_of(struct unwind_host *host)
+INLINE struct unwinder *unwinder_of(struct unwind_scratch *scratch)
 {
-    return &host->unwinder;
+    return &scratch->unwinder;
 }
 
-INLINE u64 *frames_of(struct unwind_host *host)
+INLINE u64 *frames_of(struct unwind_scratch *scratch)
 {
-    return host->frames;
+    return scratch->frames;
 }
 
-INLINE const struct chunk *find_chunk(struct unwind_host *host, struct chunk_key key)
+INLINE const struct chunk *find_chunk(struct unwind_scratch *scratch, struct chunk_key key)
 {
-    return host->source->find_chunk(host->source->context, key);
+    return scratch->source->find_chunk(scratch->source->context, key);
 }
 
-SUBPROGRAM int read_stack_word(struct unwind_host *host, u64 address)
+SUBPROGRAM int read_stack_word(struct unwind_scratch *scratch, u64 address)
 {
-    return address % 8 == 0 && host->source->read_word(host->source->context, address, &host->unwinder.word);
+    return address % 8 == 0 && scratch->source->read_word(scratch->source->context, address, &scratch->unwinder.word);
 }
 
-SUBPROGRAM int find_code_mapping(struct unwind_host *host, u64 address)
+SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address)
 {
-    struct code_mapping *mapping = &host->unwinder.mapping;
-    return host->source->find_mapping(host->source->context, address, &mapping->range, &mapping->table);
+    struct code_mapping *mapping = &scratch->unwinder.mapping;
+    return scratch->source->find_mapping(scratch->source->context, address, &mapping->range, &mapping->table);
 }
 
-INLINE struct runtime_walk *walk_of(struct unwind_host *host)
+INLINE struct runtime_walk *walk_of(struct unwind_scratch *scratch)
 {
-    return &host->walk;
+    return &scratch->walk;
 }
 
-INLINE struct code_note *note_of(struct unwind_host *host)
+INLINE struct code_note *note_of(struct unwind_scratch *scratch)
 {
-    return &host->note;
+    return &scratch->note;
 }
 
-INLINE int read_memory(struct unwind_host *host, void *to, u64 address, u64 size)
+INLINE int read_memory(struct unwind_scratch *scratch, void *to, u64 address, u64 size)
 {
-    return host->source->read_memory(host->source->context, to, address, size);
+    return scratch->source->read_memory(scratch->source->context, to, address, size);
 }
 
-INLINE const struct runtime *find_runtime(struct unwind_host *host, u64 key)
+INLINE const struct runtime *find_runtime(struct unwind_scratch *scratch, u64 key)
 {
     static const struct runtime none;
-    return host->source->find_runtime ? host->source->find_runtime(host->source->context, key) : &none;
+    return scratch->source->find_runtime ? scratch->source->find_runtime(scratch->source->context, key) : &none;
 }
 
-SUBPROGRAM int is_news(struct unwind_host *host, u64 frame)
+SUBPROGRAM int needs_note(struct unwind_scratch *scratch, u64 frame)
 {
-    return host->source->is_news(host->source->context, frame);
+    return scratch->source->needs_note(scratch->source->context, frame);
 }
 
-SUBPROGRAM int send_note(struct unwind_host *host)
+SUBPROGRAM int send_note(struct unwind_scratch *scratch)
 {
-    host->note.head.record = (struct record){RECORD_CODE, 0, (host->note.head.record.size + 7) & ~7U};
-    host->source->take_note(host->source->context, &host->note.head);
+    scratch->note.head.record = (struct record){RECORD_CODE, 0, (scratch->note.head.record.size + 7) & ~7U};
+    scratch->source->take_note(scratch->source->context, &scratch->note.head);
     return 0;
 }
 
-bool unwind_host_has_gathered(const struct unwind_host *host)
+bool unwind_scratch_has_gathered(const struct unwind_scratch *scratch)
 {
-    return host->walk.pending.placed;
+    return scratch->walk.pending.placed;
 }
 
 u64 code_address_mask(void)
@@ -87,32 +87,32 @@ u64 code_address_mask(void)
 #endif
 }
 
-struct unwind_host *unwind_host_new(void)
+struct unwind_scratch *unwind_scratch_new(void)
 {
-    struct unwind_host *host = xcalloc(1, sizeof(*host));
-    host->unwinder.address_mask = code_address_mask();
-    return host;
+    struct unwind_scratch *scratch = xcalloc(1, sizeof(*scratch));
+    scratch->unwinder.address_mask = code_address_mask();
+    return scratch;
 }
 
-enum stack_end unwind_natively(struct unwind_host *host, const struct unwind_source *source,
+enum stack_end unwind_natively(struct unwind_scratch *scratch, const struct unwind_source *source,
                                const struct frame_state *state, u64 *frames, u32 *depth)
 {
-    struct unwinder *u = &host->unwinder;
-    host->source = source;
-    host->frames = frames;
+    struct unwinder *u = &scratch->unwinder;
+    scratch->source = source;
+    scratch->frames = frames;
     u->state = *state;
     u->mapping = (struct code_mapping){0};
     u->depth = *depth;
     u->depth_max = USER_FRAMES_MAX;
     for (u32 i = 0; i < *depth; i++)
         u->depth_max += frame_origin(frames[i]) == FRAME_KERNEL;
-    start_runtime_walk(host, source->process, source->generation);
+    start_runtime_walk(scratch, source->process, source->generation);
     if (source->pending)
-        host->walk.pending = *source->pending;
+        scratch->walk.pending = *source->pending;
     enum stack_end end = STACK_GOES_ON;
     for (int step = 0; end == STACK_GOES_ON; step++)
-        end = step < STEPS_MAX ? take_step(host) : STACK_INCOMPLETE;
-    finish_runtime_walk(host, end);
+        end = step < STEPS_MAX ? take_step(scratch) : STACK_INCOMPLETE;
+    finish_runtime_walk(scratch, end);
     *depth = u->depth;
     return end;
 }

@@ -14,24 +14,24 @@ struct unwind_source {
     /* For the runtimes' walkers; with no find_runtime, there are none. A runtime too must stay valid. */
     const struct runtime *(*find_runtime)(void *context, u64 key);
     bool (*read_memory)(void *context, void *to, u64 address, u64 size);
-    bool (*is_news)(void *context, u64 frame);
+    bool (*needs_note)(void *context, u64 frame);
     void (*take_note)(void *context, struct code_record *note);
     u64 process;
     u32 generation;
     const struct pending_frames *pending; /* NULL to gather them now */
 };
 
-struct unwind_host;
+struct unwind_scratch;
 
-/* A host remembers rules by table id and offset. Free it with free(). */
-struct unwind_host *unwind_host_new(void);
+/* A scratch area remembers rules by table id and offset. Free it with free(). */
+struct unwind_scratch *unwind_scratch_new(void);
 
 /* Adds to the `*depth` frames, of FRAMES_MAX, that are there. */
-enum stack_end unwind_natively(struct unwind_host *host, const struct unwind_source *source,
+enum stack_end unwind_natively(struct unwind_scratch *scratch, const struct unwind_source *source,
                                const struct frame_state *state, u64 *frames, u32 *depth);
 
 /* Whether the last stack has an interpreter's frames. */
-bool unwind_host_has_gathered(const struct unwind_host *host);
+bool unwind_scratch_has_gathered(const struct unwind_scratch *scratch);
 
 /* The bits of a return address that are not a signature. */
 u64 code_address_mask(void);

@@ -25,7 +25,7 @@
 
 enum {
     BUCKET_BITS = 15,
-    BUCKET_BLOCKS = 8,
+    BUCKET_ADDRESSES = 8,
     OVERFLOWED = 128,
     UNDER_WAY_MAX = 1024,
     PAUSE_NS = 200000,
@@ -51,16 +51,16 @@ static atomic_uint threads_in_probe;
 static PER_THREAD struct sieve sieve;
 /* How many bytes may pass before the sieve need be asked, and how many that was at first. */
 static PER_THREAD size_t quiet_bytes, quiet_at_first;
-static PER_THREAD size_t blocks_noted;
+static PER_THREAD size_t allocations_noted;
 
 /* Most frees stop at the counts, which fit the CPU's cache. */
 static _Atomic uint8_t counts[1 << BUCKET_BITS];
-static _Atomic(void *) blocks[1 << BUCKET_BITS][BUCKET_BLOCKS];
+static _Atomic(void *) addresses[1 << BUCKET_BITS][BUCKET_ADDRESSES];
 
 /* With no count, it is a free. */
-EXPORTED __attribute__((noinline)) void fprof_hand_over(void *block, uint64_t weight, uint64_t count)
+EXPORTED __attribute__((noinline)) void fprof_hand_over(void *address, uint64_t weight, uint64_t count)
 {
-    __asm__ volatile("nop" : : "r"(block), "r"(weight), "r"(count) : "memory");
+    __asm__ volatile("nop" : : "r"(address), "r"(weight), "r"(count) : "memory");
 }
 
 static void wait_for_room(void)
@@ -76,28 +76,28 @@ static void wait_for_room(void)
 }
 
 /* A thread that is preempted in the probe keeps some of fprofd's working memory, of which there is not much. */
-static void hand_over(void *block, uint64_t weight, uint64_t count)
+static void hand_over(void *address, uint64_t weight, uint64_t count)
 {
     int saved = errno;
     wait_for_room();
     for (int yields = 0; threads_in_probe >= THREADS_IN_PROBE_MAX && yields < YIELDS_MAX; yields++)
         sched_yield();
     threads_in_probe++;
-    fprof_hand_over(block, weight, count);
+    fprof_hand_over(address, weight, count);
     threads_in_probe--;
     errno = saved;
 }
 
-static inline size_t bucket_of(const void *block)
+static inline size_t bucket_of(const void *address)
 {
-    return (uintptr_t)block * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS);
+    return (uintptr_t)address * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS);
 }
 
-static void remember(void *block)
+static void remember(void *address)
 {
-    size_t bucket = bucket_of(block);
-    for (int i = 0; i < BUCKET_BLOCKS; i++) {
-        if (atomic_compare_exchange_strong(&blocks[bucket][i], &(void *){NULL}, block)) {
+    size_t bucket = bucket_of(address);
+    for (int i = 0; i < BUCKET_ADDRESSES; i++) {
+        if (atomic_compare_exchange_strong(&addresses[bucket][i], &(void *){NULL}, address)) {
             counts[bucket]++;
             return;
         }
@@ -105,45 +105,45 @@ static void remember(void *block)
     counts[bucket] |= OVERFLOWED;
 }
 
-/* Before the block is freed: after that, another thread could get it and be heard of first. */
-static __attribute__((noinline)) void note_free(void *block)
+/* Before the allocation is freed: after that, another thread could get it and be heard of first. */
+static __attribute__((noinline)) void note_free(void *address)
 {
-    size_t bucket = bucket_of(block);
+    size_t bucket = bucket_of(address);
     bool is_known = counts[bucket] & OVERFLOWED;
-    for (int i = 0; block && i < BUCKET_BLOCKS; i++) {
-        if (blocks[bucket][i] == block) {
-            blocks[bucket][i] = NULL;
+    for (int i = 0; address && i < BUCKET_ADDRESSES; i++) {
+        if (addresses[bucket][i] == address) {
+            addresses[bucket][i] = NULL;
             counts[bucket]--;
             is_known = true;
         }
     }
-    if (block && is_known)
-        hand_over(block, 0, 0);
+    if (address && is_known)
+        hand_over(address, 0, 0);
 }
 
-static inline bool may_be_known(const void *block)
+static inline bool may_be_known(const void *address)
 {
-    return atomic_load_explicit(&counts[bucket_of(block)], memory_order_relaxed);
+    return atomic_load_explicit(&counts[bucket_of(address)], memory_order_relaxed);
 }
 
-static void *note_block(void *block, size_t size)
+static void *note_allocation(void *address, size_t size)
 {
     if (!sieve.random) {
         struct timespec now;
         syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
         sieve_start(&sieve, (uint64_t)now.tv_nsec ^ (uintptr_t)&sieve, HEAP_PERIOD);
     }
-    blocks_noted++;
+    allocations_noted++;
     sieve.filled += quiet_at_first - quiet_bytes;
     uint64_t weight = is_exact ? size : sieve_weigh(&sieve, size, HEAP_PERIOD);
     if (!is_exact)
         quiet_bytes = quiet_at_first = (sieve.point >= sieve.filled ? sieve.point : HEAP_PERIOD) - sieve.filled;
-    if (!block || (!weight && !is_exact))
-        return block;
+    if (!address || (!weight && !is_exact))
+        return address;
     if (!is_exact)
-        remember(block);
-    hand_over(block, weight, sieve_count(&sieve, weight, size));
-    return block;
+        remember(address);
+    hand_over(address, weight, sieve_count(&sieve, weight, size));
+    return address;
 }
 
 /* A thread's first call is never quiet, so the next allocator has been found by then. */
@@ -211,7 +211,7 @@ __attribute__((constructor)) static void load(void)
 #define ALLOCATOR(name, parameters, arguments, size)                                                                   \
     static __attribute__((noinline)) void *noted_##name parameters                                                     \
     {                                                                                                                  \
-        return start() ? note_block(next.name arguments, size) : NULL;                                                 \
+        return start() ? note_allocation(next.name arguments, size) : NULL;                                            \
     }                                                                                                                  \
     EXPORTED void *name parameters                                                                                     \
     {                                                                                                                  \
@@ -225,13 +225,13 @@ ALLOCATOR(memalign, (size_t alignment, size_t size), (alignment, size), size)
 ALLOCATOR(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size)
 ALLOCATOR(valloc, (size_t size), (size), size)
 
-EXPORTED void *realloc(void *block, size_t size)
+EXPORTED void *realloc(void *address, size_t size)
 {
-    if (UNLIKELY(may_be_known(block)))
-        note_free(block);
+    if (UNLIKELY(may_be_known(address)))
+        note_free(address);
     if (is_quiet(size))
-        return next.realloc(block, size);
-    return start() ? note_block(next.realloc(block, size), size) : NULL;
+        return next.realloc(address, size);
+    return start() ? note_allocation(next.realloc(address, size), size) : NULL;
 }
 
 EXPORTED int posix_memalign(void **out, size_t alignment, size_t size)
@@ -239,23 +239,23 @@ EXPORTED int posix_memalign(void **out, size_t alignment, size_t size)
     if (is_quiet(size))
         return next.posix_memalign(out, alignment, size);
     int failure = start() ? next.posix_memalign(out, alignment, size) : ENOMEM;
-    note_block(failure ? NULL : *out, size);
+    note_allocation(failure ? NULL : *out, size);
     return failure;
 }
 
-static __attribute__((noinline)) void noted_free(void *block)
+static __attribute__((noinline)) void noted_free(void *address)
 {
-    note_free(block);
+    note_free(address);
     if (start())
-        next.free(block);
+        next.free(address);
 }
 
-EXPORTED void free(void *block)
+EXPORTED void free(void *address)
 {
-    if (UNLIKELY(may_be_known(block) || !next.free))
-        noted_free(block);
+    if (UNLIKELY(may_be_known(address) || !next.free))
+        noted_free(address);
     else
-        next.free(block);
+        next.free(address);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
@@ -284,19 +284,19 @@ static inline void *call_new(cxx_operator **known, const char *symbol, void *siz
 {
     if (UNLIKELY(!*known))
         *known = find_operator(symbol);
-    size_t quiet_before = quiet_bytes, noted_before = blocks_noted;
-    void *block = (*known)(size, second, third);
-    bool was_seen = quiet_bytes != quiet_before || blocks_noted != noted_before;
-    return was_seen || is_quiet((size_t)size) ? block : note_block(block, (size_t)size);
+    size_t quiet_before = quiet_bytes, noted_before = allocations_noted;
+    void *address = (*known)(size, second, third);
+    bool was_seen = quiet_bytes != quiet_before || allocations_noted != noted_before;
+    return was_seen || is_quiet((size_t)size) ? address : note_allocation(address, (size_t)size);
 }
 
-static inline void *call_delete(cxx_operator **known, const char *symbol, void *block, size_t second, size_t third)
+static inline void *call_delete(cxx_operator **known, const char *symbol, void *address, size_t second, size_t third)
 {
     if (UNLIKELY(!*known))
         *known = find_operator(symbol);
-    if (UNLIKELY(may_be_known(block)))
-        note_free(block);
-    return (*known)(block, second, third);
+    if (UNLIKELY(may_be_known(address)))
+        note_free(address);
+    return (*known)(address, second, third);
 }
 
 #define OPERATOR(call, symbol)                                                                                         \

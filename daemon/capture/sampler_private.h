@@ -1,0 +1,24 @@
+/* What the sampler's own files share. */
+#pragma once
+
+#include <bpf/bpf.h>
+
+#include "daemon/capture/probes.h"
+#include "sampler.skel.h"
+
+struct sampler {
+    struct programs *bpf;
+    struct ring_buffer *ring;
+    struct buffer *drained;
+    struct probes probes;
+    int cpus;
+};
+
+struct error *sampler_map_ring(struct sampler *sampler);
+
+/* Runs a program once, in the calling thread. Returns 0 if it ran. */
+static inline int run_program(const struct bpf_program *program, const u64 *arguments, u32 count)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = count * sizeof(*arguments));
+    return bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+}

@@ -1,0 +1,72 @@
+#include "daemon/capture/sampler_ring.h"
+
+#include "common/budget.h"
+#include "daemon/capture/records.h"
+#include "daemon/capture/sampler_private.h"
+
+enum {
+    SNAPSHOTS_A_STEP = 16
+};
+
+static int keep_record(void *context, void *record, size_t size __attribute__((unused)))
+{
+    struct buffer *records = ((struct sampler *)context)->drained;
+    records_append(records, record);
+    return records->count <= budget_share(SHARE_RING) ? 0 : -1;
+}
+
+struct error *sampler_map_ring(struct sampler *sampler)
+{
+    sampler->ring = ring_buffer__new(sampler_ring(sampler), keep_record, sampler, NULL);
+    return sampler->ring ? NULL : error_errno("cannot map the BPF ring");
+}
+
+int sampler_ring(const struct sampler *sampler)
+{
+    return bpf_map__fd(sampler->bpf->maps.ring);
+}
+
+void sampler_drain(struct sampler *sampler, struct buffer *records)
+{
+    struct heap_flow *flow = sampler->probes.flow;
+    uint64_t sent = flow ? flow->sent : 0;
+    sampler->drained = records;
+    if (ring_buffer__consume(sampler->ring) >= 0 && flow)
+        flow->drained = sent;
+}
+
+bool sampler_paces_programs(const struct sampler *sampler)
+{
+    return sampler->probes.flow;
+}
+
+int sampler_start_visits(struct sampler *sampler)
+{
+    return sampler->probes.visits ? bpf_iter_create(bpf_link__fd(sampler->probes.visits)) : -1;
+}
+
+bool sampler_step_visits(int round)
+{
+    char costs[SNAPSHOT_COST * SNAPSHOTS_A_STEP];
+    ssize_t size = round < 0 ? 0 : read(round, costs, sizeof(costs));
+    return size > 0 || (size < 0 && errno == EAGAIN);
+}
+
+void sampler_read_counters(const struct sampler *sampler, struct counters *totals)
+{
+    scoped(memory) struct cpu_state *each = xcalloc((size_t)sampler->cpus, sizeof(*each));
+    if (bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.cpu_states), &(u32){0}, each))
+        return;
+    *totals = (struct counters){0};
+    for (int cpu = 0; cpu < sampler->cpus; cpu++) {
+        totals->taken += each[cpu].counters.taken;
+        for (int kind = 0; kind < KIND_ID_COUNT; kind++)
+            for (int reason = 0; reason < LOSS_COUNT; reason++)
+                totals->lost[kind][reason] += each[cpu].counters.lost[kind][reason];
+    }
+}
+
+void sampler_set_epoch(struct sampler *sampler, u32 epoch)
+{
+    __atomic_store_n(&sampler->bpf->bss->epoch, epoch, __ATOMIC_RELAXED);
+}

@@ -1,0 +1,15 @@
+/* The unwind tables in the kernel, and the map that leads from a file to its table. Only the unwind thread uses these.
+ */
+#pragma once
+
+#include "bpf/core/abi.h"
+#include "common/error.h"
+#include "common/reader.h"
+
+struct sampler;
+
+struct error *sampler_load_table(struct sampler *sampler, u32 id, struct reader chunks);
+void sampler_unload_table(struct sampler *sampler, u32 id, u32 chunk_count);
+bool sampler_read_chunk(const struct sampler *sampler, struct chunk_key key, struct chunk *out);
+struct error *sampler_set_file(struct sampler *sampler, u64 key, const struct file_entry *entry);
+void sampler_remove_file(struct sampler *sampler, u64 key);
