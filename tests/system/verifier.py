@@ -19,7 +19,7 @@ INSTRUCTIONS_MAX = 1_000_000
 
 
 def program_names():
-    source = "".join(path.read_text() for path in (ROOT / "bpf").glob("*.[ch]"))
+    source = "".join(path.read_text() for path in (ROOT / "bpf").rglob("*.[ch]"))
     return set(re.findall(r"(?m)^SEC\(.*\)\nint (\w+)", source))
 
 
