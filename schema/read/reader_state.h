@@ -49,6 +49,7 @@ struct store_reader {
     uint32_t first_interned_owner;
     struct stored_kinds kinds;
     bool has_kinds;
+    struct id_map renamed_pages;
 };
 
 /* A reader on the writer's connection, which sees what is not committed yet. */

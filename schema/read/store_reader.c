@@ -75,5 +75,6 @@ void store_reader_close(struct store_reader *store)
     ROW_CACHE_FREE(&store->boots);
     ROW_CACHE_FREE(&store->interned_owners);
     vector_free(&store->kinds);
+    id_map_free(&store->renamed_pages);
     free(store);
 }

@@ -4,8 +4,8 @@
 #include "common/progress.h"
 #include "common/time_text.h"
 #include "schema/format/tiers.h"
-#include "schema/migrate/migrate.h"
 #include "schema/read/block_list.h"
+#include "schema/read/block_summary.h"
 
 struct store_scan {
     struct store_reader *store;
@@ -14,8 +14,8 @@ struct store_scan {
     size_t next;
     struct thread_ids wanted; /* of the block at hand, in its order */
     struct block block;
-    struct summary summary;
-    struct buffer upgraded_summary, upgraded_data;
+    struct block_summary read;
+    struct buffer upgraded_data;
     int64_t renamed;
     struct scan_result *result;
 };
@@ -25,8 +25,7 @@ void store_scan_end(struct store_scan *scan)
     block_list_cleanup(&scan->list);
     vector_free(&scan->wanted);
     block_cleanup(&scan->block);
-    summary_cleanup(&scan->summary);
-    vector_free(&scan->upgraded_summary);
+    block_summary_cleanup(&scan->read);
     vector_free(&scan->upgraded_data);
     free(scan);
 }
@@ -98,22 +97,10 @@ static void note_damaged_block(struct store_scan *scan, const struct listed_bloc
                          (long long)listed->samples, buffer_text(&time));
 }
 
-/* Reads the threads and labels of a block. The rows must stay where they are until it has been unpacked. */
-static bool open_data(struct store_scan *scan, int64_t id, sqlite3_stmt **rows, struct block_row *row)
-{
-    struct database *db = &scan->store->db;
-    *rows = sql_start(db, "SELECT " BLOCK_ROW_COLUMNS ", data FROM blocks WHERE id = ?", VALUES(INT(id)));
-    if (!sql_next(db, *rows))
-        return false;
-    *row = block_row_of(*rows);
-    struct reader data = column_blob(*rows, BLOCK_ROW_COLUMN_COUNT);
-    return block_blob_open(db, row, BLOCK_DATA, &data, &scan->upgraded_data) && block_open(data, &scan->block);
-}
-
 static struct error *visit_summary_parts(struct store_scan *scan, const struct block_row *row)
 {
     const struct store_query *query = &scan->query;
-    struct summary *summary = &scan->summary;
+    struct summary *summary = &scan->read.summary;
     if (query->joins_owners && scan->wanted.count == summary->owners.count)
         return query->visit_summary(query->context, &summary->whole, row->entry.slot_start);
     size_t next = 0;
@@ -129,10 +116,10 @@ static struct error *visit_summary_parts(struct store_scan *scan, const struct b
 
 static bool choose_summary_parts(struct store_scan *scan, const struct block_row *row)
 {
-    const struct summary *summary = &scan->summary;
+    const struct summary *summary = &scan->read.summary;
     scoped(rows) sqlite3_stmt *data = NULL;
     if (summary->owners.count && vector_last(&summary->owners)->thread >= LABELLED_OWNER &&
-        !open_data(scan, row->entry.id, &data, &(struct block_row){0}))
+        !block_data_open(scan->store, row->entry.id, &data, &(struct block_row){0}, &scan->upgraded_data, &scan->block))
         return false;
     scan->wanted.count = 0;
     vector_each (part, &summary->owners)
@@ -151,15 +138,15 @@ static struct error *visit_summary(struct store_scan *scan, const struct listed_
     struct block_row row = block_row_of(found);
     if (!summary_will_do(scan, &row))
         return NULL;
-    struct reader packed = column_blob(found, BLOCK_ROW_COLUMN_COUNT);
-    if (!block_blob_open(db, &row, BLOCK_SUMMARY, &packed, &scan->upgraded_summary) ||
-        !summary_parse(packed, &scan->summary) || !choose_summary_parts(scan, &row)) {
+    if (!block_summary_read(scan->store, &row, column_blob(found, BLOCK_ROW_COLUMN_COUNT), scan->renamed,
+                            &scan->read) ||
+        !choose_summary_parts(scan, &row)) {
         database_note_damage(db, "the summary of block %lld", (long long)listed->id);
         return NULL;
     }
     *is_done = true;
     struct scan_result *result = scan->result;
-    if (!scan->wanted.count && scan->summary.owners.count)
+    if (!scan->wanted.count && scan->read.summary.owners.count)
         return NULL;
     result->has_old_names |= row.sampled.since < scan->renamed;
     if (listed->tier == TIER_FINE)
@@ -175,7 +162,7 @@ static bool read_samples(struct store_scan *scan, const struct listed_block *lis
 {
     scoped(rows) sqlite3_stmt *data = NULL;
     scan->block.samples.count = scan->wanted.count = 0;
-    if (!open_data(scan, listed->id, &data, row))
+    if (!block_data_open(scan->store, listed->id, &data, row, &scan->upgraded_data, &scan->block))
         return false;
     vector_each (owner, &scan->block.threads)
         want_owner_if_selected(scan, *owner);

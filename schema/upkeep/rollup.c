@@ -6,7 +6,7 @@
 #include "schema/format/tiers.h"
 #include "schema/migrate/migrate.h"
 #include "schema/model/label_keys.h"
-#include "schema/read/reader_state.h"
+#include "schema/read/block_summary.h"
 #include "schema/upkeep/gathering.h"
 #include "schema/upkeep/label_folding.h"
 #include "schema/write/writer_state.h"
@@ -17,7 +17,9 @@ struct rollup {
     struct id_map owners;          /* by what the samples give as their thread */
     struct labelled_owners labels; /* before they are folded */
     struct block block;
-    struct buffer upgraded_summary, upgraded_data;
+    struct block_summary summary;
+    struct buffer upgraded_data;
+    int64_t renamed;
     struct gathering gathering;
     struct coarse_block out;
     struct block_row row;
@@ -30,7 +32,7 @@ static void rollup_cleanup(struct rollup *rollup)
     id_map_free(&rollup->owners);
     labelled_owners_cleanup(&rollup->labels);
     block_cleanup(&rollup->block);
-    vector_free(&rollup->upgraded_summary);
+    block_summary_cleanup(&rollup->summary);
     vector_free(&rollup->upgraded_data);
     gathering_cleanup(&rollup->gathering);
     coarse_block_cleanup(&rollup->out);
@@ -87,12 +89,12 @@ static bool add_block(struct rollup *rollup, sqlite3_stmt *found)
     if (!block_blob_open(db, &row, BLOCK_DATA, &data, &rollup->upgraded_data) || !block_open(data, &rollup->block) ||
         !block_unpack(&rollup->block, row.entry.slot_start))
         return false;
-    if (row.entry.tier == TIER_FINE)
-        summary = reader_of(NULL, 0);
-    else if (!block_blob_open(db, &row, BLOCK_SUMMARY, &summary, &rollup->upgraded_summary))
+    bool is_coarse = row.entry.tier != TIER_FINE;
+    if (is_coarse && !block_summary_read(rollup->reader, &row, summary, rollup->renamed, &rollup->summary))
         return false;
     find_owners(rollup);
-    if (!gathering_add(&rollup->gathering, &rollup->block, summary, &rollup->owners))
+    if (!gathering_add(&rollup->gathering, &rollup->block, is_coarse ? rollup->summary.packed : reader_of(NULL, 0),
+                       &rollup->owners))
         return false;
     rollup->row.sampled = window_join(rollup->row.sampled, row.sampled);
     rollup->row.most_lost += row.most_lost;
@@ -154,6 +156,7 @@ static void roll_slot(struct store_writer *store, const struct block_entry *firs
     scoped(rollup) struct rollup rollup = {
         .writer = store,
         .reader = store_reader_borrow(db),
+        .renamed = tier > TIER_MINUTE ? last_renaming(db) : 0,
         .gathering = {.index = &store->places},
         .out = {&store->places, slot_start,
                 .small_calls = place_index_chain(&store->places, (struct place){marker, 1})},

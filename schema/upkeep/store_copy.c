@@ -3,8 +3,7 @@
 #include <sys/param.h>
 
 #include "schema/format/tiers.h"
-#include "schema/migrate/migrate.h"
-#include "schema/read/reader_state.h"
+#include "schema/read/block_summary.h"
 #include "schema/write/writer_state.h"
 
 struct copy {
@@ -16,8 +15,8 @@ struct copy {
     VECTOR(struct frame) frames;
     VECTOR(uint32_t) stacks; /* by node: 1 + its stack in the builder */
     struct id_map owners;    /* the same for what the samples of the block at hand give as their thread */
-    struct buffer upgraded;
-    struct summary summary;
+    struct block_summary read;
+    int64_t renamed;
     struct summary_cursor cursor;
     struct summary_rows rows;
     struct scan_result result;
@@ -31,10 +30,9 @@ static void copy_cleanup(struct copy *copy)
         id_table_cleanup(all[i]);
     id_map_free(&copy->ambiguous_pages);
     id_map_free(&copy->owners);
-    vector_free(&copy->upgraded);
     vector_free(&copy->frames);
     vector_free(&copy->stacks);
-    summary_cleanup(&copy->summary);
+    block_summary_cleanup(&copy->read);
     summary_cursor_cleanup(&copy->cursor);
     vector_free(&copy->rows);
 }
@@ -215,14 +213,14 @@ static struct error *copy_summary_part(struct copy *copy, const struct summary_p
 static struct error *copy_summary(struct copy *copy)
 {
     scoped(vector) struct keyed_list owners = {0};
-    for (size_t i = 0; i < copy->summary.owners.count; i++) {
-        uint32_t thread = id_map_get(&copy->owners, copy->summary.owners.at[i].thread);
+    for (size_t i = 0; i < copy->read.summary.owners.count; i++) {
+        uint32_t thread = id_map_get(&copy->owners, copy->read.summary.owners.at[i].thread);
         if (thread)
             vector_push(&owners, {thread, i});
     }
     radix_sort(&owners);
     vector_each (owner, &owners)
-        TRY(copy_summary_part(copy, &copy->summary.owners.at[owner->value], (uint32_t)owner->key));
+        TRY(copy_summary_part(copy, &copy->read.summary.owners.at[owner->value], (uint32_t)owner->key));
     return NULL;
 }
 
@@ -236,8 +234,7 @@ static struct error *copy_block(void *context, const struct block *block)
         return database_failure(db);
     struct block_row row = block_row_of(found);
     struct reader summary = column_blob(found, BLOCK_ROW_COLUMN_COUNT);
-    if (block->places.count && !(block_blob_open(db, &row, BLOCK_SUMMARY, &summary, &copy->upgraded) &&
-                                 summary_parse(summary, &copy->summary))) {
+    if (block->places.count && !block_summary_read(copy->from, &row, summary, copy->renamed, &copy->read)) {
         database_note_damage(db, "the summary of block %lld", (long long)row.entry.id);
         return NULL;
     }
@@ -321,7 +318,7 @@ static bool wants_thread(void *context, uint32_t thread)
 struct error *store_copy(struct store_reader *from, const struct store_query *query, struct store_writer *to,
                          uint64_t *copied)
 {
-    scoped(copy) struct copy copy = {.from = from, .to = to, .query = query};
+    scoped(copy) struct copy copy = {.from = from, .to = to, .query = query, .renamed = last_renaming(&from->db)};
     TRY(store_list_ambiguous_pages(from, &copy.ambiguous_pages));
     struct store_query scan = {query->kinds,
                                query->window,

@@ -77,8 +77,38 @@ def test_coarse_sums_of_renamed_code_keep_versions_apart_and_say_coarse(tmp_path
     assert "coarse" not in harness.fprofctl("flat", "-i", database).stdout
     with editing(database) as db:
         thin(db, [0], 60)
-    assert flat(database)["new"] == [9, 10] and flat(database)["old"][0] == 1
+    assert flat(database) == {"old": [1, 1], "new": [9, 9]}
     assert "coarse" in harness.fprofctl("flat", "-i", database).stdout
+
+
+def test_a_function_that_was_two_counts_once_in_coarse_totals(tmp_path):
+    script = Script(until=3600)
+    for pid in 1, 2:
+        thread = script.thread(pid, "app")
+        for stack, count in ("main app+0x10 app+0x20", 5), ("main app+0x10", 2), ("main app+0x20 leaf", 1):
+            script.samples(thread, stack, count)
+    script.keep_up(60)
+    for place in "app+0x10", "app+0x20":
+        script.rename(place, "work")
+    script.keep_up(3600)
+    database = script.write(tmp_path / "db")
+    for tiers in [0], [1, 2]:  # from before the renaming, and rolled up after it
+        with editing(database) as db:
+            thin(db, tiers, 3600)
+        harness.fprofctl("export", "-i", database, "--format", "db", "-o", tmp_path / "copy")
+        for path in database, tmp_path / "copy":
+            assert flat(path) == {"work": [14, 16], "leaf": [2, 2], "main": [0, 16]}
+            assert flat(path, "--pid", 2)["work"] == [7, 8]
+
+
+def test_the_same_names_again_are_no_renaming(tmp_path):
+    """A file that cannot be named is tried again with each batch of samples."""
+    script = Script()
+    script.samples(script.thread(1, "app"), "app+0x10")
+    script.rename("app+0x10", "app+0x10")
+    assert harness.view("sql", script.write(tmp_path / "db"), "SELECT max(renamed) AS time FROM modules")["rows"] == [
+        {"time": 0}
+    ]
 
 
 def test_a_damaged_summary_is_reported_and_its_samples_are_read(tmp_path):
