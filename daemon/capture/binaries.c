@@ -195,17 +195,6 @@ static bool is_memory_file(const char *path)
            !strcmp(path, "/anon_hugepage");
 }
 
-/* .NET's precompiled code, which keeps frame pointers: a PE file whose machine number is changed to say Linux. */
-static bool is_ready_to_run(int fd)
-{
-    uint8_t start[512] = {0};
-    struct reader in = reader_of(start, (size_t)MAX(pread(fd, start, sizeof(start), 0), 0));
-    struct reader place = reader_from(in, 0x3c), header = reader_from(in, read_u32(&place));
-    bool is_pe = !memcmp(start, "MZ", 2) && read_u32(&header) == ('P' | 'E' << 8);
-    unsigned machine = read_u16(&header) ^ 0x7b79U;
-    return is_pe && (machine == 0x8664 || machine == 0xaa64);
-}
-
 /* A table that is too much for the worker should not cost the file its names as well. */
 static struct error *inspect(struct binaries *binaries, const struct binary *binary, struct inspection *out)
 {
@@ -230,7 +219,7 @@ static struct error *load_table(struct binaries *binaries, struct binary *binary
         error = sampler_load_table(binaries->sampler, id, inspection.chunks);
     }
     binary->facts = inspection.facts;
-    bool is_jit = !binary->facts.content_hash && (is_memory_file(binary->path) || is_ready_to_run(binary->file.fd));
+    bool is_jit = !binary->facts.content_hash && (is_memory_file(binary->path) || binary->facts.is_ready_to_run);
     binary->facts.table.id = is_jit ? TABLE_OF_JIT : id;
     if (binary->facts.table.id != id)
         id_map_remove(&binaries->place_of_table, id);

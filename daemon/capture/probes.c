@@ -6,10 +6,13 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "common/budget.h"
 #include "common/process.h"
 #include "common/programs.h"
 #include "common/text.h"
 #include "daemon/capture/requirements.h"
+#include "daemon/helpers/calls/opener.h"
+#include "daemon/helpers/calls/worker.h"
 #include "sampler.skel.h"
 #include "schema/format/heap_files.h"
 
@@ -49,11 +52,12 @@ static bool keep_link(struct probes *probes, struct bpf_link *link)
     return link;
 }
 
+/* Given a function's name in place of its offset, libbpf would parse the file in this process. */
 static bool probe_function(struct probes *probes, const struct bpf_program *program, int pid, const char *path,
-                           const char *name, u64 form, bool is_at_return)
+                           uint64_t offset, u64 form, bool is_at_return)
 {
-    LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = form, .retprobe = is_at_return, .func_name = name);
-    return keep_link(probes, bpf_program__attach_uprobe_opts(program, pid, path, 0, &options));
+    LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = form, .retprobe = is_at_return);
+    return keep_link(probes, bpf_program__attach_uprobe_opts(program, pid, path, offset, &options));
 }
 
 static struct error *share_flow(struct probes *probes, const char *path)
@@ -72,19 +76,20 @@ static struct error *probe_library(struct probes *probes, struct programs *bpf, 
 {
     scoped(memory) char *path = NULL;
     TRY(program_find(HEAP_LIBRARY, &path));
-    if (!probe_function(probes, bpf->progs.on_hand_over, -1, path, HAND_OVER, 0, false))
+    LIBBPF_OPTS(bpf_uprobe_opts, by_name, .func_name = HAND_OVER); /* the library is fprof's own */
+    if (!keep_link(probes, bpf_program__attach_uprobe_opts(bpf->progs.on_hand_over, -1, path, 0, &by_name)))
         return error_errno("cannot put a probe in %s, which takes root and CONFIG_UPROBES", path);
     return scope->is_exact ? share_flow(probes, scope->flow_path) : NULL;
 }
 
-/* The file whose malloc the process calls: one that stands in for libc's, or else libc. The caller frees it. */
-static char *find_allocator(u32 pid)
+/* A mapping of the file whose malloc the process calls: one that stands in for libc's, or else libc. Empty if none. */
+static struct code_range find_allocator(u32 pid)
 {
     static const char *const names[] = {"/libjemalloc", "/libtcmalloc", "/libmimalloc",
                                         "/libc.so",     "/libc-2",      "/ld-musl"};
     scoped(memory) char *maps_path = xasprintf("/proc/%u/maps", pid);
     scoped(file) FILE *maps = fopen(maps_path, "re");
-    char *found = NULL;
+    struct code_range found = {0};
     size_t best = COUNT_OF(names);
     scoped(maps_line) struct maps_line line = {0};
     while (maps && maps_line_read(&line, maps)) {
@@ -93,11 +98,19 @@ static char *find_allocator(u32 pid)
             if (!text_starts_with(name, names[i]))
                 continue;
             best = i;
-            free(found);
-            found = xasprintf("/proc/%u/map_files/%lx-%lx", pid, line.start, line.end);
+            found = (struct code_range){.start = line.start, .end = line.end};
         }
     }
     return found;
+}
+
+static struct error *open_allocator(u32 pid, struct code_range mapping, int *fd)
+{
+    scoped(helper) struct helper opener = OPENER;
+    struct opened_file file;
+    TRY(opener_open_mapped(&opener, &(struct sighting){mapping, .users = {.pid = pid, .tid = pid}}, "", &file));
+    *fd = file.fd;
+    return file.fd < 0 ? error_new("cannot open the library that has malloc in PID %u", pid) : NULL;
 }
 
 static struct error *probe_allocator(struct probes *probes, struct programs *bpf, u32 pid)
@@ -105,25 +118,39 @@ static struct error *probe_allocator(struct probes *probes, struct programs *bpf
     static const struct {
         const char *name;
         enum allocator_call form;
-    } calls[] = {{"malloc", CALL_MALLOC},
-                 {"free", CALL_FREE},
-                 {"calloc", CALL_CALLOC},
-                 {"realloc", CALL_REALLOC},
-                 {"posix_memalign", CALL_POSIX_MEMALIGN},
-                 {"aligned_alloc", CALL_MEMALIGN},
-                 {"memalign", CALL_MEMALIGN},
-                 {"valloc", CALL_MALLOC}};
+        bool is_required;
+    } calls[] = {{"malloc", CALL_MALLOC, true},
+                 {"free", CALL_FREE, true},
+                 {"calloc", CALL_CALLOC, false},
+                 {"realloc", CALL_REALLOC, false},
+                 {"posix_memalign", CALL_POSIX_MEMALIGN, false},
+                 {"aligned_alloc", CALL_MEMALIGN, false},
+                 {"memalign", CALL_MEMALIGN, false},
+                 {"valloc", CALL_MALLOC, false}};
     TRY(check_return_probes(pid));
-    scoped(memory) char *path = find_allocator(pid);
-    if (!path)
+    struct code_range mapping = find_allocator(pid);
+    if (!mapping.end)
         return error_new("PID %u uses no shared library for malloc, so its heap cannot be followed; try --kind faults",
                          pid);
+    scoped(fd) int fd = -1;
+    TRY(open_allocator(pid, mapping, &fd));
+    scoped(helper) struct helper worker = WORKER;
+    worker.memory_max = budget_share(SHARE_TABLE_WORKER);
+    scoped(memory) char *path = xasprintf("/proc/%u/map_files/%lx-%lx", pid, mapping.start, mapping.end);
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        uint64_t offset = 0;
+        TRY(error_wrap(worker_find_function(&worker, fd, calls[i].name, &offset), "cannot find %s in PID %u",
+                       calls[i].name, pid));
+        if (!offset && calls[i].is_required)
+            return error_new("the allocator's library in PID %u has no function %s; try --kind faults", pid,
+                             calls[i].name);
+        if (!offset)
+            continue;
         bool is_probed =
             (calls[i].form == CALL_FREE ||
-             probe_function(probes, bpf->progs.on_allocator_return, (int)pid, path, calls[i].name, 0, true)) &&
-            probe_function(probes, bpf->progs.on_allocator_call, (int)pid, path, calls[i].name, calls[i].form, false);
-        if (!is_probed && (errno != ENOENT || calls[i].form == CALL_FREE || !i))
+             probe_function(probes, bpf->progs.on_allocator_return, (int)pid, path, offset, 0, true)) &&
+            probe_function(probes, bpf->progs.on_allocator_call, (int)pid, path, offset, calls[i].form, false);
+        if (!is_probed)
             return error_errno("cannot put a probe on %s in PID %u", calls[i].name, pid);
     }
     return NULL;

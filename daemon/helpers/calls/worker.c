@@ -53,6 +53,18 @@ struct error *worker_inspect(struct helper *worker, int fd, struct inspection *o
     return out->chunks.overrun || reader_left(&out->chunks) % sizeof(struct chunk) ? error_new("bad reply") : NULL;
 }
 
+struct error *worker_find_function(struct helper *worker, int fd, const char *name, uint64_t *offset)
+{
+    scoped(vector) struct buffer request = {0};
+    scoped(message) struct message reply = EMPTY_MESSAGE;
+    buffer_uleb(&request, ASK_FUNCTION);
+    buffer_string(&request, name);
+    struct reader answer;
+    TRY(ask(worker, &request, fd, &reply, &answer));
+    *offset = read_uleb(&answer);
+    return answer.overrun ? error_new("bad reply") : NULL;
+}
+
 static void put_source_frame(struct buffer *out, const struct source_frame *frame)
 {
     const char *texts[] = {frame->name,           frame->instance,        frame->linkage_name,

@@ -12,6 +12,7 @@ enum worker_message {
     ASK_INSPECT,      /* whether to skip the table; with a descriptor */
     ASK_NAMES,        /* handle, whether it is the last for now, skips_dwarf, kind, path, offsets; with a descriptor */
     ASK_FORGET,       /* handle */
+    ASK_FUNCTION,     /* name; with a descriptor */
     REPLY_DONE,       /* what was asked for */
     REPLY_FAILED,     /* a text */
     REPLY_NEEDS_FILE, /* attempt, path; answered by errno, with a descriptor, and then the work goes on */
@@ -26,6 +27,7 @@ struct file_facts {
     char build_id[BUILD_ID_TEXT_SIZE];
     char layout[LAYOUT_TEXT_SIZE]; /* as a stored module has it */
     bool has_dwarf, has_symbol_table;
+    bool is_ready_to_run; /* .NET's precompiled code */
     struct table table;
     struct runtime runtime;
 };
@@ -38,6 +40,8 @@ struct inspection {
 };
 
 struct error *worker_inspect(struct helper *worker, int fd, struct inspection *out);
+/* Where in the file an exported function starts; 0 if there is none of that name. */
+struct error *worker_find_function(struct helper *worker, int fd, const char *name, uint64_t *offset);
 
 struct name_request {
     uint32_t handle; /* the worker keeps its indexes of the file under this number */

@@ -1,5 +1,6 @@
 /* fprof-worker: builds unwind tables and names code, from descriptors that it is given, inside a sandbox. */
 #include <malloc.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "daemon/helpers/calls/worker.h"
@@ -31,6 +32,17 @@ static void describe_layout(const struct elf_file *file, char *layout)
     }
 }
 
+/* .NET's precompiled code, which keeps frame pointers: a PE file whose machine number is changed to say Linux. */
+static bool is_ready_to_run(int fd)
+{
+    uint8_t start[512] = {0};
+    struct reader in = reader_of(start, (size_t)MAX(pread(fd, start, sizeof(start), 0), 0));
+    struct reader place = reader_from(in, 0x3c), header = reader_from(in, read_u32(&place));
+    bool is_pe = !memcmp(start, "MZ", 2) && read_u32(&header) == ('P' | 'E' << 8);
+    unsigned machine = read_u16(&header) ^ 0x7b79U;
+    return is_pe && (machine == 0x8664 || machine == 0xaa64);
+}
+
 static void inspect(int fd, bool skips_table, struct buffer *reply)
 {
     struct file_facts facts;
@@ -51,8 +63,20 @@ static void inspect(int fd, bool skips_table, struct buffer *reply)
         facts.content_hash = elf_file_content_hash(file) | 1;
         memcpy(facts.build_id, file->build_id, sizeof(facts.build_id));
     }
+    facts.is_ready_to_run = not_elf && is_ready_to_run(fd);
     put_struct(reply, &facts);
     buffer_append(reply, built.words.at, built.words.count * sizeof(*built.words.at));
+}
+
+static struct error *find_function(int fd, const char *name, struct buffer *reply)
+{
+    scoped(elf_file) struct elf_file *file = NULL;
+    TRY(elf_file_open(fd, &file));
+    GElf_Sym symbol = runtime_symbol(file, name);
+    uint64_t offset = 0;
+    bool is_found = GELF_ST_TYPE(symbol.st_info) == STT_FUNC && elf_file_code_offset(file, symbol.st_value, &offset);
+    buffer_uleb(reply, is_found ? offset : 0);
+    return NULL;
 }
 
 static int ask_for_file(void *context __attribute__((unused)), const char *path, unsigned attempt)
@@ -122,6 +146,8 @@ static void serve(struct open_files *files, const struct message *request, struc
         inspect(request->fd, read_uleb(&in), reply);
     else if (type == ASK_NAMES)
         error = name(files, &in, request->fd, reply);
+    else if (type == ASK_FUNCTION)
+        error = find_function(request->fd, read_string(&in), reply);
     else
         forget(files, &in);
     if (error) {
