@@ -1,6 +1,6 @@
 add_executable(fprof-worker worker_main.c)
 target_link_libraries(fprof-worker PRIVATE worker_client runtimes symbols unwind PkgConfig::libseccomp)
-target_sources(fprof-worker PRIVATE ../sandbox/one_thread.c ../sandbox/sandbox.c)
+target_sources(fprof-worker PRIVATE ../sandbox/sandbox.c)
 
 add_executable(fprof-opener opener_main.c)
 target_link_libraries(fprof-opener PRIVATE worker_client)
