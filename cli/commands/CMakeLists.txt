@@ -1,1 +1,1 @@
-fprof_library(commands USES formats render push)
+fprof_library(commands USES formats render)

@@ -27,7 +27,8 @@ struct section {
 };
 
 struct annotation {
-    const struct request *request;
+    const struct source_options *sources;
+    bool is_for_people;
     const char *name;
     const struct profile *profile;
     struct string_pool texts;
@@ -109,7 +110,7 @@ static struct error *find_sections(struct annotation *annotation)
 
 static void add_remark(struct annotation *annotation, const char *text)
 {
-    if (!annotation->request->format->is_for_people)
+    if (!annotation->is_for_people)
         return;
     vector_push(&annotation->view.base.rows, {0});
     vector_push(&annotation->view.lines, {.text = text, .is_remark = true});
@@ -152,14 +153,14 @@ static void add_lines(struct annotation *annotation, const struct section *secti
     add_context(annotation, source, frame, next, next + CONTEXT_LINES);
 }
 
-static void find_source(const struct request *request, const struct section *section, struct source_file *source)
+static void find_source(const struct source_options *sources, const struct section *section, struct source_file *source)
 {
     const struct profile_frame *last = section->end[-1].frame;
     scoped(error) struct error *error =
-        source_file_find(source, last->file, request->source_folders.at, request->source_folders.count);
+        source_file_find(source, last->file, sources->folders.at, sources->folders.count);
     /* A program can name any file as its source. */
-    if (!error && request->left_source_out && !source->is_public) {
-        *request->left_source_out = true;
+    if (!error && sources->left_out && !source->is_public) {
+        *sources->left_out = true;
         log_line("%s is left out, as not everyone may read it; to include it, give its folder with --source-dir",
                  source->path);
         source->lines.count = 0;
@@ -177,7 +178,7 @@ static void add_section(struct annotation *annotation, const struct section *sec
     const struct profile_frame *frame = section->first->frame;
     scoped(source_file) struct source_file source = {0};
     if (*frame->file)
-        find_source(annotation->request, section, &source);
+        find_source(annotation->sources, section, &source);
     else if (annotation->sections.count == 1)
         log_line("%s has no line information; install its debug files and run `fprofctl symbolize`", frame->bare_name);
     if (section != annotation->sections.at)
@@ -204,10 +205,12 @@ struct error *annotate_load(struct pipeline *pipeline, struct request *request)
     return NULL;
 }
 
-struct error *annotate_show(const struct pipeline *pipeline, const char *function)
+struct error *annotate_show(const struct pipeline *pipeline, const char *function, const struct source_options *sources,
+                            const struct report_options *shown_as)
 {
     scoped(annotation) struct annotation annotation = {
-        .request = pipeline->request,
+        .sources = sources,
+        .is_for_people = shown_as->format->is_for_people,
         .name = function,
         .profile = &pipeline->profile,
         .view.base = {.profile = &pipeline->profile, .query = &pipeline->query},
@@ -218,19 +221,19 @@ struct error *annotate_show(const struct pipeline *pipeline, const char *functio
         add_section(&annotation, section);
     scoped(report) struct report report = {0};
     report_listing(&report, &annotation.view);
-    return output_render(pipeline->request, &report);
+    return output_render(shown_as, &report);
 }
 
-static struct error *run_annotate(struct request *request, int *status __attribute__((unused)))
+static struct error *run_annotate(struct invocation *invocation, int *status __attribute__((unused)))
 {
     scoped(pipeline) struct pipeline pipeline = {0};
-    TRY(annotate_load(&pipeline, request));
-    return annotate_show(&pipeline, request->arguments[0]);
+    TRY(annotate_load(&pipeline, &invocation->request));
+    return annotate_show(&pipeline, invocation->arguments[0], &invocation->sources, &invocation->report);
 }
 
-static struct error *check_annotate(const struct request *request)
+static struct error *check_annotate(const struct invocation *invocation)
 {
-    if (!request->arguments[0] || !*request->arguments[0] || request->arguments[1])
+    if (!invocation->arguments[0] || !*invocation->arguments[0] || invocation->arguments[1])
         return error_new("annotate takes the name of one function; `fprofctl flat` lists them");
     return NULL;
 }

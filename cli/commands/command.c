@@ -1,9 +1,7 @@
 #include "cli/commands/command.h"
 
 #include "cli/commands/help.h"
-#include "cli/commands/options.h"
 #include "cli/commands/spelling.h"
-#include "cli/render/screen.h"
 #include "common/progress.h"
 
 const struct command *const commands[] = {
@@ -12,6 +10,26 @@ const struct command *const commands[] = {
     &record_command, &export_command,   &push_command, &sql_command,    &lookup_command, &symbolize_command,
     &status_command, &doctor_command,   NULL,
 };
+
+/* Those that are listed after the shared option of that name. The name "" gives those that come first. */
+static void add_own_options(struct option_list *list, const struct command *command, const char *after)
+{
+    for (const struct command_option *option = command->own.rows; option && option->name; option++)
+        if (!strcmp(option->after ? option->after : "", after))
+            vector_push(list, *option);
+}
+
+struct option_list command_options(const struct command *command)
+{
+    struct option_list list = {0};
+    add_own_options(&list, command, "");
+    for (const struct command_option *option = shared_options; option->name; option++) {
+        if (command_shares(command, option))
+            vector_push(&list, *option);
+        add_own_options(&list, command, option->name);
+    }
+    return list;
+}
 
 static int wrong_usage(struct error *error)
 {
@@ -31,26 +49,25 @@ static struct error *unknown_command(const char *name)
     return error_new("unknown command '%s'; `fprofctl --help` lists them", name);
 }
 
-/* A report ends the progress line when it starts to print. An export does not, so it must go elsewhere. */
-static bool shows_progress(const struct command *command, const struct request *request)
+static bool shows_progress(const struct command *command, const struct invocation *invocation)
 {
-    if (command->options & (OPTIONS_EXPORT | OPTIONS_FLAME))
-        return !screen_is_terminal() || (request->output && strcmp(request->output, "-") != 0);
+    if (command->shows_progress)
+        return command->shows_progress(invocation);
     return (command->options & OPTIONS_SELECT) && (command->options & OPTIONS_REPORT);
 }
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    scoped(request) struct request request = {0};
-    struct error *error = options_parse(command, argc, argv, &request);
+    scoped(invocation) struct invocation invocation = {0};
+    struct error *error = invocation_parse(command, argc, argv, &invocation);
     if (error)
         return wrong_usage(error);
-    if (request.wants_help)
+    if (invocation.wants_help)
         return error_report(help_print_command(command));
     int status = EXIT_SUCCESS;
-    if (shows_progress(command, &request))
+    if (shows_progress(command, &invocation))
         progress_start();
-    error = command->run(&request, &status);
+    error = command->run(&invocation, &status);
     progress_stop();
     return error ? error_report(error) : status;
 }

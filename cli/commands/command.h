@@ -1,55 +1,40 @@
 /* The verbs of fprofctl. To add one, define its struct command in a file of its own and list it in command.c. */
 #pragma once
 
-#include "cli/commands/request.h"
+#include "cli/commands/invocation.h"
+#include "cli/commands/shared_options.h"
 
 enum {
     EXIT_USAGE = 2
 };
 
-/* A command takes the options of the sets that it names. */
-enum option_set {
-    OPTIONS_INPUT = 1 << 0,
-    OPTIONS_SELECT = 1 << 1,
-    OPTIONS_SPLIT = 1 << 2,
-    OPTIONS_CODE = 1 << 3,
-    OPTIONS_TRIM = 1 << 4,
-    OPTIONS_REPORT = 1 << 5,
-    OPTIONS_EXPORT = 1 << 6,
-    OPTIONS_RECORD = 1 << 7,
-    OPTIONS_LOOKUP = 1 << 8,
-    OPTIONS_DEBUG_FILES = 1 << 9,
-    OPTIONS_ALWAYS = 1 << 10,
-    OPTIONS_PUSH = 1 << 11,
-    OPTIONS_FLAME = 1 << 12,
-    OPTIONS_WEB = 1 << 13,
-    OPTIONS_TOP = 1 << 14,
-    OPTIONS_DIFF_TREE = 1 << 15,
-    OPTIONS_THREADS = 1 << 19,
-    OPTIONS_FILTER = 1 << 20,
-    OPTIONS_AROUND = 1 << 21,
-    OPTIONS_INVERT = 1 << 22,
-    OPTIONS_COLLAPSE = 1 << 23,
-    OPTIONS_DIFF = 1 << 24,
-    OPTIONS_BOUNDS = 1 << 25, /* OPTIONS_TRIM without --sort */
-    OPTIONS_TIMELINE = 1 << 26,
-    OPTIONS_SOURCE = 1 << 27,
-    OPTIONS_REARRANGE = OPTIONS_AROUND | OPTIONS_INVERT,
-    OPTIONS_QUERY = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_TRIM | OPTIONS_FILTER,
+/* The options that only one command takes. The rows fill a struct of that command's, which is `invocation->own`. */
+struct own_options {
+    const struct command_option *rows;
+    const void *defaults;
+    size_t size;
+    void (*cleanup)(void *options); /* optional */
 };
+
+/* The arguments after the type initialise the defaults. */
+#define OWN_OPTIONS(table, type, ...) .rows = (table), .defaults = &(const type){__VA_ARGS__}, .size = sizeof(type)
 
 struct command {
     const char *name;
     const char *summary;
     const char *arguments; /* as the usage line shows them; NULL if it takes none */
     const char *examples;
-    unsigned options;
+    unsigned options; /* the shared ones, as a mask of enum option_set */
     const char *default_split;
     enum sort_key default_sort;
+    struct own_options own;
+    bool runs_program; /* its first argument ends its options, so the program keeps its own even without `--` */
+    /* Optional. By default, the commands that select samples and print a report show a progress line. */
+    bool (*shows_progress)(const struct invocation *invocation);
     /* Optional: finds wrong usage that no single option shows. */
-    struct error *(*check)(const struct request *request);
+    struct error *(*check)(const struct invocation *invocation);
     /* `status` starts at 0, and is the exit status unless there is an error. */
-    struct error *(*run)(struct request *request, int *status);
+    struct error *(*run)(struct invocation *invocation, int *status);
 };
 
 extern const struct command diff_command, push_command, stacks_command, sql_command, threads_command, top_command,
@@ -60,9 +45,17 @@ extern const struct command tree_command, flat_command, ps_command, export_comma
 /* Ends with NULL. */
 extern const struct command *const commands[];
 
+static inline bool command_shares(const struct command *command, const struct command_option *shared)
+{
+    return (command->options | OPTIONS_ALWAYS) & shared->set;
+}
+
+/* Every option that the command takes, in the order of its help. The caller frees the list. */
+struct option_list command_options(const struct command *command);
+
 /* Returns the exit status. */
 int command_main(int argc, char **argv);
 /* Goes on as a program of its own, with the same arguments, so that no other command loads that one's libraries. */
-struct error *command_hand_over(const char *program, const struct request *request);
+struct error *command_hand_over(const char *program, char **command_line);
 /* For the main of fprofctl, and of such a program. */
 void command_prepare_process(void);

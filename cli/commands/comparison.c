@@ -2,9 +2,9 @@
 
 #include "common/time_text.h"
 
-static struct error *base_window(const struct request *request, struct window *window)
+static struct error *base_window(const struct request *request, const struct base_options *options,
+                                 struct window *window)
 {
-    const struct diff_options *options = &request->diff;
     *window = request->query.selection.window;
     if (options->ago) {
         int64_t until = request->until ? window->until : request->now;
@@ -22,28 +22,25 @@ static struct error *base_window(const struct request *request, struct window *w
     return NULL;
 }
 
-bool is_comparison(const struct request *request)
+bool is_comparison(const struct base_options *options)
 {
-    const struct diff_options *options = &request->diff;
     return options->inputs.count || options->since || options->until || options->pid || options->ago;
 }
 
-struct error *comparison_check(const struct request *request)
+struct error *comparison_check(const struct request *request, const struct base_options *options)
 {
-    const struct diff_options *options = &request->diff;
     if (options->ago && (!request->since || options->since || options->until))
         return error_new("--ago moves the window of --since; give that, and no --base-since or --base-until");
     if (options->since && !options->until && !request->since && !options->inputs.count && !options->pid)
         return error_new("the two windows would overlap; give --since, or --base-until");
     if (options->normalizes && options->is_absolute)
         return error_new("--normalize and --absolute are different measures; give one");
-    return base_window(request, &(struct window){0});
+    return base_window(request, options, &(struct window){0});
 }
 
 /* It borrows all but its conditions from the request. */
-static struct error *make_base(const struct request *request, struct request *base)
+static struct error *make_base(const struct request *request, const struct base_options *options, struct request *base)
 {
-    const struct diff_options *options = &request->diff;
     *base = *request;
     struct selection *selection = &base->query.selection;
     memset(&selection->conditions, 0, sizeof(selection->conditions));
@@ -54,14 +51,13 @@ static struct error *make_base(const struct request *request, struct request *ba
     if (options->pid)
         vector_push(&selection->conditions, {by_pid, options->pid, strtol(options->pid, NULL, 10)});
     if (options->inputs.count) {
-        base->inputs.at = options->inputs.at;
-        base->inputs.count = options->inputs.count;
+        base->inputs = options->inputs;
         base->since = options->ago ? request->since : options->since;
         base->until = options->until;
     }
     base->since = options->since ? options->since : base->since;
     base->until = options->until ? options->until : base->until;
-    return base_window(request, &selection->window);
+    return base_window(request, options, &selection->window);
 }
 
 void comparison_cleanup(struct comparison *sides)
@@ -100,18 +96,18 @@ static struct error *load_both(struct pipeline *base, struct pipeline *later)
     return base->profile.coverage.total.count || later->profile.coverage.total.count ? NULL : error_new(NOTHING_LEFT);
 }
 
-static struct error *load_and_join(struct comparison *sides, struct request *request)
+static struct error *load_and_join(struct comparison *sides, struct request *request,
+                                   const struct base_options *options)
 {
-    const struct diff_options *options = &request->diff;
     request->query.spans_versions = true;
     request->query.spans_builds = options->inputs.count;
     struct window window;
-    TRY(base_window(request, &window));
+    TRY(base_window(request, options, &window));
     /* In one database, the later window starts by default where the base ends. */
     if (options->until && !request->since && !options->inputs.count && !options->pid &&
         !kind_is_snapshot(request->query.selection.kind) && window.until < request->query.selection.window.until)
         request->query.selection.window.since = window.until;
-    TRY(make_base(request, &sides->base_request));
+    TRY(make_base(request, options, &sides->base_request));
     struct pipeline *base = &sides->base, *later = &sides->later;
     *base = (struct pipeline){.request = &sides->base_request, .view = &sides->view};
     TRY(load_both(base, later));
@@ -129,19 +125,20 @@ static struct error *load_and_join(struct comparison *sides, struct request *req
     return NULL;
 }
 
-struct error *comparison_load(struct comparison *sides, struct request *request)
+struct error *comparison_load(struct comparison *sides, struct request *request, const struct base_options *options)
 {
     sides->later = (struct pipeline){.request = request, .view = &sides->view};
-    return is_comparison(request) ? load_and_join(sides, request) : pipeline_load(&sides->later);
+    return is_comparison(options) ? load_and_join(sides, request, options) : pipeline_load(&sides->later);
 }
 
-struct error *comparison_load_tree(struct comparison *sides, struct request *request)
+struct error *comparison_load_tree(struct comparison *sides, struct request *request,
+                                   const struct base_options *options)
 {
     sides->view = (struct view){.may_be_coarse = true};
     /* The two sides may well be programs of different names. */
-    if ((request->diff.inputs.count || request->diff.pid) && !request->has_split)
+    if ((options->inputs.count || options->pid) && !request->has_split)
         request->query.splits.count = 0;
-    TRY(comparison_load(sides, request));
+    TRY(comparison_load(sides, request, options));
     sides->later.profile.frames.at->name = "all";
     call_tree_init(&sides->tree, &sides->later.profile, sides->base.request ? &sides->diff : NULL);
     return NULL;

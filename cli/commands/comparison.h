@@ -5,6 +5,14 @@
 #include "cli/commands/pipeline.h"
 #include "cli/render/diff_report.h"
 
+/* What to compare with, and how. */
+struct base_options {
+    struct paths inputs;
+    const char *since, *until, *pid; /* as typed */
+    int64_t ago;
+    bool normalizes, is_absolute;
+};
+
 struct comparison {
     struct view view;
     struct request base_request;
@@ -13,14 +21,15 @@ struct comparison {
     struct call_tree tree;
 };
 
-bool is_comparison(const struct request *request);
+bool is_comparison(const struct base_options *options);
 /* Finds wrong usage. */
-struct error *comparison_check(const struct request *request);
+struct error *comparison_check(const struct request *request, const struct base_options *options);
 
 /* For the view that the caller has set. */
-struct error *comparison_load(struct comparison *sides, struct request *request);
+struct error *comparison_load(struct comparison *sides, struct request *request, const struct base_options *options);
 /* The same for the views of a call tree, which it sets. */
-struct error *comparison_load_tree(struct comparison *sides, struct request *request);
+struct error *comparison_load_tree(struct comparison *sides, struct request *request,
+                                   const struct base_options *options);
 void comparison_cleanup(struct comparison *sides);
 
 /* Its `diff` is NULL if there is no base. */

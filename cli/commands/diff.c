@@ -2,23 +2,29 @@
 #include "cli/commands/comparison.h"
 #include "cli/commands/output.h"
 
-static struct error *check_diff(const struct request *request)
+struct diff_options {
+    bool is_tree;
+};
+
+static struct error *check_diff(const struct invocation *invocation)
 {
-    if (!is_comparison(request))
+    if (!is_comparison(&invocation->base))
         return error_new("diff needs something to compare with; give --base FILE, --base-since, --base-pid or --ago");
-    return comparison_check(request);
+    return comparison_check(&invocation->request, &invocation->base);
 }
 
-static struct error *run_diff(struct request *request, int *status __attribute__((unused)))
+static struct error *run_diff(struct invocation *invocation, int *status __attribute__((unused)))
 {
-    bool is_tree = request->diff.is_tree;
+    struct request *request = &invocation->request;
+    const struct diff_options *options = invocation->own;
+    bool is_tree = options->is_tree;
     if (is_tree && !request->has_sort)
         request->trim.sort = SORT_TOTAL;
     if (is_tree)
-        trim_for_terminal(request);
+        trim_for_terminal(request, &invocation->report);
     scoped(comparison) struct comparison sides = {
         .view = {.may_be_coarse = true, .is_flat = !is_tree, .trims_depth = is_tree}};
-    TRY(comparison_load(&sides, request));
+    TRY(comparison_load(&sides, request, &invocation->base));
     diff_rank(&sides.diff, &request->trim, is_tree);
     if (!sides.diff.rows.count)
         log_line(NO_ROW_LEFT);
@@ -26,16 +32,21 @@ static struct error *run_diff(struct request *request, int *status __attribute__
     shown.is_tree = is_tree;
     scoped(report) struct report report = {0};
     report_diff(&report, &shown);
-    return output_render(request, &report);
+    return output_render(&invocation->report, &report);
 }
+
+static const struct command_option diff_option_rows[] = {
+    {OWN, 0, "tree", NULL, "show a tree", OPTION_SWITCH(struct diff_options, is_tree), .after = "absolute"},
+    {0},
+};
 
 const struct command diff_command = {
     .name = "diff",
     .summary = "Show what changed between two windows, processes or files",
     .examples = "  fprofctl diff --since 10m --ago 1d --unit nginx\n"
                 "  fprofctl diff -i new.db --base old.db --absolute --tree\n",
-    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REARRANGE | OPTIONS_COLLAPSE | OPTIONS_DIFF | OPTIONS_DIFF_TREE |
-               OPTIONS_REPORT,
+    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REARRANGE | OPTIONS_COLLAPSE | OPTIONS_DIFF | OPTIONS_REPORT,
+    .own = {OWN_OPTIONS(diff_option_rows, struct diff_options, 0)},
     .check = check_diff,
     .run = run_diff,
 };

@@ -155,7 +155,7 @@ static struct cell read_ailment(const void *context, size_t row, unsigned column
     return (struct cell){.text = buffer_text(&diagnosis->scratch)};
 }
 
-static struct error *show(const struct request *request, struct diagnosis *diagnosis)
+static struct error *show(const struct report_options *shown_as, struct diagnosis *diagnosis)
 {
     struct report *report = &diagnosis->report;
     ADD_COLUMNS(report, {"SAMPLES", "samples", CELL_COUNT, SAMPLES, read_ailment},
@@ -169,11 +169,12 @@ static struct error *show(const struct request *request, struct diagnosis *diagn
     report->keeps_long_lines = true;
     if (report->row_count)
         buffer_put(&report->heading, "\n");
-    return output_render(request, report);
+    return output_render(shown_as, report);
 }
 
-static struct error *run_doctor(struct request *request, int *status __attribute__((unused)))
+static struct error *run_doctor(struct invocation *invocation, int *status __attribute__((unused)))
 {
+    struct request *request = &invocation->request;
     scoped(diagnosis) struct diagnosis diagnosis = {0};
     scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &(struct view){.may_be_coarse = true}};
     TRY(check_machine(&diagnosis));
@@ -190,12 +191,12 @@ static struct error *run_doctor(struct request *request, int *status __attribute
         }
         TRY(check_cpu_time(&diagnosis, store, request->query.selection.window));
     }
-    return show(request, &diagnosis);
+    return show(&invocation->report, &diagnosis);
 }
 
-static struct error *check_doctor(const struct request *request)
+static struct error *check_doctor(const struct invocation *invocation)
 {
-    return request->inputs.count == 1 ? NULL : error_new("doctor looks at one database; give -i once");
+    return invocation->request.inputs.count == 1 ? NULL : error_new("doctor looks at one database; give -i once");
 }
 
 const struct command doctor_command = {

@@ -5,12 +5,17 @@
 #include "cli/commands/pipeline.h"
 #include "cli/formats/database.h"
 #include "cli/formats/database_write.h"
+#include "cli/formats/exports.h"
 #include "cli/render/screen.h"
 #include "common/time_text.h"
 
-static const char *option_in_the_way(const struct request *request)
+struct export_options {
+    const struct export_format *format;
+    const char *output;
+};
+
+static const char *option_in_the_way(const struct request *request, const struct export_format *format)
 {
-    const struct export_format *format = request->export_format;
     const struct filters *filters = &request->query.filters;
     const struct {
         bool is_in_the_way;
@@ -30,22 +35,22 @@ static const char *option_in_the_way(const struct request *request)
     return NULL;
 }
 
-static struct error *check_export(const struct request *request)
+static struct error *check_export(const struct invocation *invocation)
 {
-    const char *option = option_in_the_way(request);
+    const struct export_options *options = invocation->own;
+    const char *option = option_in_the_way(&invocation->request, options->format);
     if (option)
         return error_new("--format %s keeps each sample as it was taken, so it cannot honour %s; leave that out",
-                         request->export_format->name, option);
-    if (!output_target(request) && request->export_format->is_binary && screen_is_terminal())
+                         options->format->name, option);
+    if (!output_target(options->output) && options->format->is_binary && screen_is_terminal())
         return error_new("--format %s is binary, and not for a terminal; add -o FILE, or a pipe",
-                         request->export_format->name);
-    return output_check(request);
+                         options->format->name);
+    return output_check(options->output, &invocation->request.inputs);
 }
 
 /* The format's defaults, as far as the inputs allow. */
-static struct error *open_inputs(struct request *request, struct pipeline *pipeline)
+static struct error *open_inputs(struct request *request, const struct export_format *format, struct pipeline *pipeline)
 {
-    const struct export_format *format = request->export_format;
     struct query *query = &request->query;
     /* Bounds and `#3` are about the stacks and rows that views show, which finer frames or groups would break up. */
     bool adds_detail = !trim_has_bounds(&request->trim) && !query->filters.around_row;
@@ -83,16 +88,16 @@ static struct error *load(struct pipeline *pipeline)
     return NULL;
 }
 
-static struct error *export_stream(struct pipeline *pipeline)
+static struct error *export_stream(struct pipeline *pipeline, const struct export_options *options)
 {
     const struct request *request = pipeline->request;
-    const struct export_format *format = request->export_format;
+    const struct export_format *format = options->format;
     static const struct view of_spans = {.trims_depth = true};
     pipeline->view = format->needs_samples ? &of_spans : NULL;
     TRY(load(pipeline));
     struct exported exported = {&pipeline->profile, &pipeline->query, &request->trim};
     scoped(output) struct output output = {0};
-    TRY(output_open(&output, request));
+    TRY(output_open(&output, options->output));
     format->write(&exported, output.file);
     return output_commit(&output);
 }
@@ -125,10 +130,10 @@ static struct error *write_database(struct pipeline *pipeline, const char *path)
     return take(&error);
 }
 
-static struct error *export_database(struct pipeline *pipeline)
+static struct error *export_database(struct pipeline *pipeline, const char *output)
 {
     scoped(staged_file) struct staged_file staged = {0};
-    TRY(staged_file_open(&staged, output_target(pipeline->request)));
+    TRY(staged_file_open(&staged, output_target(output)));
     staged_file_drop_at_signals(&staged);
     TRY(write_database(pipeline, staged.path));
     if (staged.target)
@@ -141,12 +146,35 @@ static struct error *export_database(struct pipeline *pipeline)
                                  : output_commit(&(struct output){.file = stdout});
 }
 
-static struct error *run_export(struct request *request, int *status __attribute__((unused)))
+static struct error *run_export(struct invocation *invocation, int *status __attribute__((unused)))
 {
-    scoped(pipeline) struct pipeline pipeline = {.request = request};
-    TRY(open_inputs(request, &pipeline));
-    return request->export_format->write ? export_stream(&pipeline) : export_database(&pipeline);
+    const struct export_options *options = invocation->own;
+    scoped(pipeline) struct pipeline pipeline = {.request = &invocation->request};
+    TRY(open_inputs(&invocation->request, options->format, &pipeline));
+    return options->format->write ? export_stream(&pipeline, options) : export_database(&pipeline, options->output);
 }
+
+static bool shows_progress(const struct invocation *invocation)
+{
+    const struct export_options *options = invocation->own;
+    return output_allows_progress(options->output);
+}
+
+static OPTION_PARSER(set_export_format)
+{
+    struct export_options *options = target;
+    size_t index = 0;
+    TRY(choices_find(option->choices, value, &index));
+    options->format = &export_formats[index];
+    return NULL;
+}
+
+static const struct command_option export_option_rows[] = {
+    {OWN, 0, "format", "F", "", .parse = set_export_format, .choices = {CHOICES(export_formats)}},
+    {OWN, 'o', "output", "FILE", "write there instead of to standard output",
+     OPTION_TEXT(struct export_options, output)},
+    {0},
+};
 
 const struct command export_command = {
     .name = "export",
@@ -155,7 +183,9 @@ const struct command export_command = {
                 "  fprofctl export --format chrome --pid 812 --since 1m -o trace.json\n"
                 "  fprofctl export --format db --unit nginx --since 10m -o report.db\n"
                 "  fprofctl export --format folded --split program | flamegraph.pl >cpu.svg\n",
-    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REARRANGE | OPTIONS_EXPORT,
+    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REARRANGE,
+    .own = {OWN_OPTIONS(export_option_rows, struct export_options, .format = export_formats)},
+    .shows_progress = shows_progress,
     .check = check_export,
     .run = run_export,
 };

@@ -5,12 +5,13 @@
 const struct view flat_view = {
     .make_rows = view_flat, .add_part = view_flat_add, .describe = report_flat, .may_be_coarse = true, .is_flat = true};
 
-static struct error *run_flat(struct request *request, int *status __attribute__((unused)))
+static struct error *run_flat(struct invocation *invocation, int *status __attribute__((unused)))
 {
+    struct request *request = &invocation->request;
     /* Naming the hundreds of thousands that follow would take most of the time. */
-    if (is_untrimmed_on_terminal(request))
+    if (is_untrimmed_on_terminal(request, &invocation->report))
         request->trim.limit = 1000;
-    return pipeline_run(request, &flat_view);
+    return pipeline_run(request, &flat_view, &invocation->report);
 }
 
 const struct command flat_command = {

@@ -1,9 +1,9 @@
 /* Readies a program for `record --kind alloc`. */
 #pragma once
 
-#include "cli/commands/request.h"
+#include "cli/commands/recorder.h"
 
 /* Fails for a program whose malloc cannot be followed. With an empty command, it is that of options->pid. */
-struct error *heap_target_check(const struct record_options *options, char **command);
+struct error *heap_target_check(const struct recorder_options *options, char **command);
 /* Sets the environment that the command will get. */
-struct error *heap_target_preload(const struct record_options *options, const char *database);
+struct error *heap_target_preload(const struct recorder_options *options, const char *database);

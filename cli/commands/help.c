@@ -1,6 +1,5 @@
 #include "cli/commands/help.h"
 
-#include "cli/commands/options.h"
 #include "cli/render/screen.h"
 
 #define TIME_HELP "TIME is like 10m, '2 hours ago', 14:05, yesterday, ISO 8601 or @EPOCH.\n"
@@ -84,7 +83,7 @@ struct error *help_print_options(void)
     buffer_put(&screen.text, "The options that views share. `fprofctl COMMAND --help` says which one takes.\n");
     for (const struct topic *topic = topics; topic < topics + COUNT_OF(topics); topic++) {
         buffer_printf(&screen.text, "\n%s:\n", topic->title);
-        for (const struct command_option *option = command_options; option->name; option++)
+        for (const struct command_option *option = shared_options; option->name; option++)
             if (topic_of(option) == topic)
                 append_option(&screen.text, option);
     }
@@ -110,8 +109,8 @@ static void append_topic(struct buffer *out, const struct command *command, cons
 {
     scoped(vector) struct buffer word = {0};
     size_t column = 0;
-    for (const struct command_option *option = command_options; option->name; option++) {
-        if (!command_takes(command, option) || topic_of(option) != topic)
+    for (const struct command_option *option = shared_options; option->name; option++) {
+        if (!command_shares(command, option) || topic_of(option) != topic)
             continue;
         word.count = 0;
         append_brief_option(&word, option);
@@ -130,8 +129,9 @@ static void append_options(struct buffer *out, const struct command *command)
 {
     bool is_view = command->options & (OPTIONS_SELECT | OPTIONS_CODE);
     size_t start = out->count;
-    for (const struct command_option *option = command_options; option->name; option++)
-        if (command_takes(command, option) && !(is_view && topic_of(option)))
+    scoped(vector) struct option_list options = command_options(command);
+    vector_each (option, &options)
+        if (!(is_view && topic_of(option)))
             append_option(out, option);
     if (!is_view)
         return;

@@ -26,6 +26,11 @@ enum field {
     DESCRIPTION
 };
 
+struct lookup_options {
+    uint64_t pid;
+    bool takes_addresses;
+};
+
 struct found_frame {
     const char *fields[FIELD_COUNT];
     size_t index;
@@ -110,7 +115,7 @@ static int compare_frames(const void *left, const void *right)
     return a->index != b->index ? COMPARE(a->index, b->index) : COMPARE(a->fields[INDEX], b->fields[INDEX]);
 }
 
-static struct error *show_frames(const struct request *request, struct lookup *lookup)
+static struct error *show_frames(const struct report_options *shown_as, struct lookup *lookup)
 {
     for (struct reader in = reader_of(lookup->answer.text, lookup->answer.size); reader_left(&in);) {
         struct found_frame *frame = vector_extend(&lookup->frames, 1);
@@ -131,44 +136,52 @@ static struct error *show_frames(const struct request *request, struct lookup *l
                 {NULL, "linkage_name", CELL_TEXT, LINKAGE_NAME, read_field},
                 {NULL, "file", CELL_TEXT, SOURCE, read_field}, {NULL, "line", CELL_ID, LINE, read_field},
                 {NULL, "inlined", CELL_ID, INLINED, read_field}, {"FRAME", NULL, CELL_TEXT, DESCRIPTION, read_field});
-    return output_render(request, &report);
+    return output_render(shown_as, &report);
 }
 
-static struct error *run_lookup(struct request *request, int *status)
+static struct error *run_lookup(struct invocation *invocation, int *status)
 {
-    const struct lookup_options *options = &request->lookup;
+    const struct lookup_options *options = invocation->own;
     scoped(lookup) struct lookup lookup = {0};
-    TRY(read_positions(request->arguments + !options->pid, &lookup.positions));
+    TRY(read_positions(invocation->arguments + !options->pid, &lookup.positions));
     scoped(memory) char *pid = xasprintf("%" PRIu64, options->pid);
     struct program_call call = {"fprof-lookup", .input = &lookup.positions, .output = &lookup.answer};
     vector_push(&call.arguments, options->pid ? "pid" : options->takes_addresses ? "addresses" : "offsets");
-    vector_push(&call.arguments, options->pid ? pid : request->arguments[0]);
-    vector_each (folder, &request->debug_folders)
+    vector_push(&call.arguments, options->pid ? pid : invocation->arguments[0]);
+    vector_each (folder, &invocation->debug_folders)
         vector_push(&call.arguments, *folder);
     TRY(program_call_run(&call));
     *status = call.status;
-    return call.status ? NULL : show_frames(request, &lookup);
+    return call.status ? NULL : show_frames(&invocation->report, &lookup);
 }
 
-static struct error *check_lookup(const struct request *request)
+static struct error *check_lookup(const struct invocation *invocation)
 {
-    if (!request->lookup.pid && !*request->arguments)
+    const struct lookup_options *options = invocation->own;
+    if (!options->pid && !*invocation->arguments)
         return error_new(
             "lookup needs a binary or a process; write `lookup FILE OFFSET...` or `lookup --pid PID ADDRESS...`");
-    if (request->lookup.pid && request->lookup.takes_addresses)
+    if (options->pid && options->takes_addresses)
         return error_new("--addresses goes with a FILE; with --pid they are the process's own, so leave it out");
-    for (char **word = request->arguments + 1; !request->lookup.pid && *word; word++) {
-        scoped(memory) char *real = realpath(request->arguments[0], NULL);
+    for (char **word = invocation->arguments + 1; !options->pid && *word; word++) {
+        scoped(memory) char *real = realpath(invocation->arguments[0], NULL);
         size_t length = strrchr(*word, '+') ? (size_t)(strrchr(*word, '+') - *word) : 0;
         if (length && real && strncmp(*word, basename(real), length) != 0 &&
-            strncmp(*word, basename(request->arguments[0]), length) != 0)
+            strncmp(*word, basename(invocation->arguments[0]), length) != 0)
             return error_new("%s is not in %s; give the file that it names, or the offset alone", *word,
-                             request->arguments[0]);
+                             invocation->arguments[0]);
     }
     scoped(vector) struct buffer positions = {0};
-    char **words = request->arguments + !request->lookup.pid;
+    char **words = invocation->arguments + !options->pid;
     return *words ? read_positions(words, &positions) : NULL;
 }
+
+static const struct command_option lookup_option_rows[] = {
+    {OWN, 0, "pid", "PID", "take addresses in this process, and no FILE", OPTION_POSITIVE(struct lookup_options, pid)},
+    {OWN, 0, "addresses", NULL, "take addresses as linked, like addr2line, not offsets",
+     OPTION_SWITCH(struct lookup_options, takes_addresses)},
+    {0},
+};
 
 const struct command lookup_command = {
     .name = "lookup",
@@ -177,7 +190,8 @@ const struct command lookup_command = {
     .examples = "  fprofctl lookup /usr/lib/libfoo.so 0x1a40 0x2b10\n"
                 "  fprofctl lookup --pid 812 0x7f3a1c2b4a40\n"
                 "  fprofctl lookup ./app --addresses --format csv <addresses.txt\n",
-    .options = OPTIONS_LOOKUP | OPTIONS_DEBUG_FILES | OPTIONS_REPORT,
+    .options = OPTIONS_DEBUG_FILES | OPTIONS_REPORT,
+    .own = {OWN_OPTIONS(lookup_option_rows, struct lookup_options, 0)},
     .check = check_lookup,
     .run = run_lookup,
 };

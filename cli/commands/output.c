@@ -5,9 +5,9 @@
 #include "cli/render/screen.h"
 #include "schema/format/control.h"
 
-const char *output_target(const struct request *request)
+const char *output_target(const char *path)
 {
-    return request->output && strcmp(request->output, "-") != 0 ? request->output : NULL;
+    return path && strcmp(path, "-") != 0 ? path : NULL;
 }
 
 /* A database's latest samples are in the log beside it. */
@@ -23,29 +23,32 @@ static bool is_part_of_input(const struct stat *output, const char *input)
     return false;
 }
 
-struct error *output_check(const struct request *request)
+struct error *output_check(const char *path, const struct paths *inputs)
 {
-    const char *target = output_target(request);
+    const char *target = output_target(path);
     struct stat output;
     if ((target ? stat(target, &output) : fstat(STDOUT_FILENO, &output)) < 0 || !S_ISREG(output.st_mode))
         return NULL;
     bool is_input = false;
-    vector_each (path, &request->inputs)
-        is_input |= is_part_of_input(&output, *path);
-    vector_each (path, &request->diff.inputs)
-        is_input |= is_part_of_input(&output, *path);
+    vector_each (input, inputs)
+        is_input |= is_part_of_input(&output, *input);
     return is_input ? error_new("%s is an input; give -o another name", target ? target : "the output") : NULL;
 }
 
-struct error *output_open(struct output *output, const struct request *request)
+bool output_allows_progress(const char *path)
+{
+    return !screen_is_terminal() || output_target(path);
+}
+
+struct error *output_open(struct output *output, const char *path)
 {
     output->file = stdout;
-    if (!output_target(request))
+    if (!output_target(path))
         return NULL;
-    TRY(staged_file_open(&output->staged, request->output));
+    TRY(staged_file_open(&output->staged, path));
     staged_file_drop_at_signals(&output->staged);
     output->file = fopen(output->staged.path, "wxe");
-    return output->file ? NULL : error_errno("cannot write %s", request->output);
+    return output->file ? NULL : error_errno("cannot write %s", path);
 }
 
 struct error *output_commit(struct output *output)
@@ -63,35 +66,35 @@ void output_cleanup(struct output *output)
     staged_file_cleanup(&output->staged);
 }
 
-struct error *output_write(const struct request *request, const struct buffer *bytes)
+struct error *output_write(const char *path, const struct buffer *bytes)
 {
     scoped(output) struct output output = {0};
-    TRY(output_open(&output, request));
+    TRY(output_open(&output, path));
     fwrite(bytes->at, 1, bytes->count, output.file);
     return output_commit(&output);
 }
 
-bool is_untrimmed_on_terminal(const struct request *request)
+bool is_untrimmed_on_terminal(const struct request *request, const struct report_options *options)
 {
-    return !request->has_trim && request->format->is_for_people && screen_is_terminal();
+    return !request->has_trim && options->format->is_for_people && screen_is_terminal();
 }
 
-void trim_for_terminal(struct request *request)
+void trim_for_terminal(struct request *request, const struct report_options *options)
 {
-    if (!is_untrimmed_on_terminal(request))
+    if (!is_untrimmed_on_terminal(request, options))
         return;
     request->trim.min_percent = 0.5;
     request->trim.folds_long_chains = true;
 }
 
-struct error *output_render(const struct request *request, const struct report *report)
+struct error *output_render(const struct report_options *options, const struct report *report)
 {
-    if (request->screen) {
-        request->format->write(report, request->screen);
+    if (options->screen) {
+        options->format->write(report, options->screen);
         return NULL;
     }
     struct screen screen;
-    screen_open(&screen, request->format->is_for_people && !request->no_pager);
-    request->format->write(report, &screen);
+    screen_open(&screen, options->format->is_for_people && !options->no_pager);
+    options->format->write(report, &screen);
     return screen_close(&screen);
 }

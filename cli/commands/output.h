@@ -3,26 +3,37 @@
 
 #include "cli/commands/request.h"
 #include "cli/commands/staged_file.h"
+#include "cli/render/report.h"
 
-/* NULL for standard output. */
-const char *output_target(const struct request *request);
-/* Finds wrong usage. */
-struct error *output_check(const struct request *request);
+/* In the functions for files, `path` is the value of -o, or NULL if there is none. */
+
+/* The file to write, or NULL for standard output. */
+const char *output_target(const char *path);
+/* Refuses to overwrite one of the inputs. */
+struct error *output_check(const char *path, const struct paths *inputs);
+/* A report erases the progress line before it prints. A file's bytes do not, so they must go elsewhere. */
+bool output_allows_progress(const char *path);
 
 struct output {
     struct staged_file staged;
     FILE *file;
 };
 
-struct error *output_open(struct output *output, const struct request *request);
+struct error *output_open(struct output *output, const char *path);
 struct error *output_commit(struct output *output);
 void output_cleanup(struct output *output);
-/* All three. */
-struct error *output_write(const struct request *request, const struct buffer *bytes);
+/* Opens, writes and commits. */
+struct error *output_write(const char *path, const struct buffer *bytes);
 
-bool is_untrimmed_on_terminal(const struct request *request);
+struct report_options {
+    const struct report_format *format;
+    struct screen *screen; /* if set, reports go there */
+    bool no_pager;
+};
+
+bool is_untrimmed_on_terminal(const struct request *request, const struct report_options *options);
 /* For a tree that a person is about to read, and who set no bounds: the hot path should be on the first screen. */
-void trim_for_terminal(struct request *request);
+void trim_for_terminal(struct request *request, const struct report_options *options);
 
-/* To the request's screen, or else to standard output or the pager. */
-struct error *output_render(const struct request *request, const struct report *report);
+/* Writes to the options' screen, or else to standard output or the pager. */
+struct error *output_render(const struct report_options *options, const struct report *report);

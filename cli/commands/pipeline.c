@@ -4,7 +4,6 @@
 
 #include "cli/analysis/reshape.h"
 #include "cli/commands/no_samples.h"
-#include "cli/commands/output.h"
 
 void pipeline_cleanup(struct pipeline *pipeline)
 {
@@ -231,7 +230,7 @@ struct error *pipeline_load_opened(struct pipeline *pipeline)
                : error_new(NOTHING_LEFT);
 }
 
-struct error *pipeline_show(struct pipeline *pipeline)
+struct error *pipeline_show(struct pipeline *pipeline, const struct report_options *shown_as)
 {
     const struct request *request = pipeline->request;
     pipeline->view->make_rows(&pipeline->profile, &request->trim, &pipeline->rows);
@@ -241,12 +240,13 @@ struct error *pipeline_show(struct pipeline *pipeline)
                                  !request->has_trim && pipeline->rows.count == request->trim.limit};
     scoped(report) struct report report = {0};
     pipeline->view->describe(&report, &shown);
-    return output_render(request, &report);
+    return output_render(shown_as, &report);
 }
 
-struct error *pipeline_run(const struct request *request, const struct view *view)
+struct error *pipeline_run(const struct request *request, const struct view *view,
+                           const struct report_options *shown_as)
 {
     scoped(pipeline) struct pipeline pipeline = {.request = request, .view = view};
     TRY(pipeline_load(&pipeline));
-    return pipeline_show(&pipeline);
+    return pipeline_show(&pipeline, shown_as);
 }

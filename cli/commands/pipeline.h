@@ -1,7 +1,9 @@
 /* The steps that the commands share: select, reshape, view, render. */
 #pragma once
 
+#include "cli/commands/output.h"
 #include "cli/commands/request.h"
+#include "cli/formats/inputs.h"
 #include "cli/render/profile_report.h"
 
 struct view {
@@ -33,9 +35,10 @@ void pipeline_cleanup(struct pipeline *pipeline);
 /* Selects from every input, closes it, and reshapes. With no sample it fails, and the code is ENODATA. */
 struct error *pipeline_load(struct pipeline *pipeline);
 /* Makes the view's rows and renders them. */
-struct error *pipeline_show(struct pipeline *pipeline);
+struct error *pipeline_show(struct pipeline *pipeline, const struct report_options *shown_as);
 /* Both. */
-struct error *pipeline_run(const struct request *request, const struct view *view);
+struct error *pipeline_run(const struct request *request, const struct view *view,
+                           const struct report_options *shown_as);
 
 /* pipeline_load step by step, for two pipelines that must agree on what their inputs and patterns are. */
 struct error *pipeline_open(struct pipeline *pipeline);

@@ -12,13 +12,13 @@ void command_prepare_process(void)
     setlocale(LC_CTYPE, "C.UTF-8");
 }
 
-struct error *command_hand_over(const char *program, const struct request *request)
+struct error *command_hand_over(const char *program, char **command_line)
 {
     scoped(memory) char *path = NULL;
     TRY(program_find(program, &path));
     scoped(vector) VECTOR(char *) words = {0};
     vector_push(&words, path);
-    for (char **word = request->command_line; *word; word++)
+    for (char **word = command_line; *word; word++)
         vector_push(&words, *word);
     vector_push(&words, NULL);
     execv(path, words.at);

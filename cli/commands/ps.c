@@ -1,16 +1,17 @@
 #include "cli/commands/command.h"
 #include "cli/commands/pipeline.h"
 
-static struct error *check_ps(const struct request *request)
+static struct error *check_ps(const struct invocation *invocation)
 {
-    return request->query.splits.count ? NULL : error_new("ps needs groups to list; try --split program");
+    return invocation->request.query.splits.count ? NULL : error_new("ps needs groups to list; try --split program");
 }
 
 /* With no code read, each stack ends at its innermost group. */
-static struct error *run_ps(struct request *request, int *status __attribute__((unused)))
+static struct error *run_ps(struct invocation *invocation, int *status __attribute__((unused)))
 {
-    return pipeline_run(request,
-                        &(struct view){.make_rows = view_stacks, .describe = report_groups, .may_be_coarse = true});
+    return pipeline_run(&invocation->request,
+                        &(struct view){.make_rows = view_stacks, .describe = report_groups, .may_be_coarse = true},
+                        &invocation->report);
 }
 
 const struct command ps_command = {

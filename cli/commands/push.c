@@ -1,11 +1,15 @@
-#include "cli/commands/command.h"
+#include "cli/commands/push.h"
 
-static struct error *check_push(const struct request *request)
+#include "cli/commands/command.h"
+#include "common/clock.h"
+
+static struct error *check_push(const struct invocation *invocation)
 {
-    const struct push_options *push = &request->push;
-    if (!*request->arguments && !push->config)
+    const struct request *request = &invocation->request;
+    const struct push_options *push = invocation->own;
+    if (!*invocation->arguments && !push->config)
         return error_new("push needs the URL of a store, such as http://localhost:4040");
-    if (*request->arguments && request->arguments[1])
+    if (*invocation->arguments && invocation->arguments[1])
         return error_new("push takes one URL; run it once for each store");
     if (kind_is_snapshot(request->query.selection.kind))
         return error_new("--kind live is a snapshot, and a store takes what happened in each slot; push --kind alloc");
@@ -16,10 +20,39 @@ static struct error *check_push(const struct request *request)
     return NULL;
 }
 
-static struct error *run_push(struct request *request, int *status __attribute__((unused)))
+static struct error *run_push(struct invocation *invocation, int *status __attribute__((unused)))
 {
-    return command_hand_over("fprof-push", request);
+    return command_hand_over("fprof-push", invocation->words);
 }
+
+static const char *const store_names[] = {
+    [STORE_PYROSCOPE] = "pyroscope", [STORE_PARCA] = "parca", [STORE_OTLP] = "otlp", [STORE_UNKNOWN] = NULL};
+
+static OPTION_PARSER(set_store)
+{
+    struct push_options *options = target;
+    size_t index = 0;
+    TRY(choices_find(option->choices, value, &index));
+    options->store = (enum store_type)index;
+    return NULL;
+}
+
+static const struct command_option push_option_rows[] = {
+    {OWN, 0, "store", "STORE", "if the URL's port does not tell: ", .parse = set_store,
+     .choices = {CHOICES(store_names)}},
+    {OWN, 'f', "follow", NULL, "keep sending new data, until stopped", OPTION_SWITCH(struct push_options, follows)},
+    {OWN, 0, "cursor", "FILE", "note there what is sent, and go on from there",
+     OPTION_TEXT(struct push_options, cursor)},
+    {OWN, 0, "credentials", "FILE", "has USER:PASSWORD, or Bearer TOKEN",
+     OPTION_TEXT(struct push_options, credentials)},
+    {OWN, 0, "tenant", "ID", "for the header X-Scope-OrgID", OPTION_TEXT(struct push_options, tenant)},
+    {OWN, 0, "ca-file", "FILE", "trust these certificates, not the system's",
+     OPTION_TEXT(struct push_options, ca_file)},
+    {OWN, 0, "retry-for", "DURATION", "without --follow: give up after this long (30s)",
+     OPTION_DURATION(struct push_options, retry_for)},
+    {OWN, 0, "config", "FILE", "read the URL and options from there", OPTION_TEXT(struct push_options, config)},
+    {0},
+};
 
 const struct command push_command = {
     .name = "push",
@@ -27,7 +60,8 @@ const struct command push_command = {
     .arguments = "URL",
     .examples = "  fprofctl push http://localhost:4040 --since 30m\n"
                 "  fprofctl push https://parca.example.com --store parca --follow\n",
-    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_PUSH,
+    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT,
+    .own = {OWN_OPTIONS(push_option_rows, struct push_options, .store = STORE_UNKNOWN, .retry_for = 30 * SECOND)},
     .default_split = "host,unit,container,program",
     .check = check_push,
     .run = run_push,

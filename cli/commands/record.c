@@ -3,13 +3,21 @@
 #include "cli/commands/recorder.h"
 #include "cli/commands/staged_file.h"
 #include "common/process.h"
+#include "common/time_text.h"
 #include "schema/read/store_reader.h"
 #include "schema/write/store_writer.h"
 
-static struct error *check_record(const struct request *request)
+struct record_options {
+    struct recorder_options recorder;
+    const struct kind *shown_kind; /* the first that was asked for */
+    const char *output;
+};
+
+static struct error *check_record(const struct invocation *invocation)
 {
-    const struct record_options *options = &request->record;
-    if (!options->pid == !*request->arguments)
+    const struct record_options *own = invocation->own;
+    const struct recorder_options *options = &own->recorder;
+    if (!options->pid == !*invocation->arguments)
         return error_new("record needs either a command or a process; end with `-- COMMAND`, or give --pid PID");
     if (options->duration && !options->pid)
         return error_new("--for goes with --pid; to end a command early, run it under `timeout`");
@@ -20,7 +28,8 @@ static struct error *check_record(const struct request *request)
     return NULL;
 }
 
-static struct error *show_recording(struct request *request, struct staged_file *database)
+static struct error *show_recording(struct request *request, struct staged_file *database,
+                                    const struct report_options *shown_as)
 {
     vector_push(&request->inputs, database->path);
     scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &flat_view};
@@ -35,7 +44,7 @@ static struct error *show_recording(struct request *request, struct staged_file 
             log_line("no samples of --kind %s", request->query.selection.kind->name);
         return NULL;
     }
-    return error ? take(&error) : pipeline_show(&pipeline);
+    return error ? take(&error) : pipeline_show(&pipeline, shown_as);
 }
 
 static struct error *mention_empty_heap(const char *path)
@@ -60,25 +69,67 @@ static struct error *store_command(const char *path, const struct recorded_comma
     return store_commit(store);
 }
 
-static struct error *run_record(struct request *request, int *status)
+static struct error *run_record(struct invocation *invocation, int *status)
 {
+    const struct record_options *options = invocation->own;
+    invocation->request.query.selection.kind = options->shown_kind;
     scoped(staged_file) struct staged_file database = {0};
-    TRY(staged_file_open(&database, request->output));
+    TRY(staged_file_open(&database, options->output));
     struct recording recording;
     int64_t began = clock_now(CLOCK_REALTIME);
-    scoped(memory) char *program =
-        *request->arguments ? xstrdup(basename(*request->arguments)) : process_name((uint32_t)request->record.pid);
-    TRY(recorder_run(&request->record, request->arguments, database.path, &recording));
+    scoped(memory) char *program = *invocation->arguments ? xstrdup(basename(*invocation->arguments))
+                                                          : process_name((uint32_t)options->recorder.pid);
+    TRY(recorder_run(&options->recorder, invocation->arguments, database.path, &recording));
     *status = recording.status;
     if (!recording.is_whole)
         return NULL;
-    if (request->record.takes_heap)
+    if (options->recorder.takes_heap)
         TRY(mention_empty_heap(database.path));
-    if (request->output)
+    if (options->output)
         TRY(store_command(database.path,
                           &(struct recorded_command){{began, clock_now(CLOCK_REALTIME)}, program, recording.runs}));
-    return request->output ? staged_file_commit(&database) : show_recording(request, &database);
+    return options->output ? staged_file_commit(&database)
+                           : show_recording(&invocation->request, &database, &invocation->report);
 }
+
+static OPTION_PARSER(add_recorded_kind)
+{
+    struct record_options *options = target;
+    size_t index = 0;
+    TRY(choices_find(option->choices, value, &index));
+    const struct kind *kind = &kinds[index];
+    if (!options->recorder.kinds.count)
+        options->shown_kind = kind;
+    options->recorder.takes_heap |= kind_is_heap(kind);
+    buffer_printf(&options->recorder.kinds, "%s,", kind->recorded_as);
+    return NULL;
+}
+
+static OPTION_PARSER(set_duration)
+{
+    struct record_options *options = target;
+    TRY(duration_parse(value, &options->recorder.duration));
+    return options->recorder.duration ? NULL : error_new("'%s' is no time at all; give a longer duration", value);
+}
+
+static void free_options(void *own)
+{
+    struct record_options *options = own;
+    vector_free(&options->recorder.kinds);
+}
+
+static const struct command_option record_option_rows[] = {
+    {OWN, 'o', "output", "FILE", "keep the recording, and print no view", OPTION_TEXT(struct record_options, output)},
+    {OWN, 'F', "frequency", "HZ", "samples a second on each CPU (999)",
+     OPTION_POSITIVE(struct record_options, recorder.frequency)},
+    {OWN, 0, "kind", "KIND", "what to record, repeatable: ", .parse = add_recorded_kind, .choices = {CHOICES(kinds)}},
+    {OWN, 0, "exact", NULL, "with --kind alloc: take every allocation",
+     OPTION_SWITCH(struct record_options, recorder.is_exact)},
+    {OWN, 0, "repeat", "N", "run the command N times", OPTION_POSITIVE(struct record_options, recorder.repeat)},
+    {OWN, 0, "pid", "PID", "record a running process instead", OPTION_POSITIVE(struct record_options, recorder.pid)},
+    {OWN, 0, "for", "DURATION", "with --pid: stop after this long", .parse = set_duration},
+    {0},
+};
 
 const struct command record_command = {
     .name = "record",
@@ -87,8 +138,11 @@ const struct command record_command = {
     .examples = "  sudo fprofctl record -- make -j8\n"
                 "  sudo fprofctl record -o app.db --pid 812 --for 30s\n"
                 "  sudo fprofctl record --kind alloc -o heap.db -- ./app\n",
-    .options =
-        OPTIONS_RECORD | OPTIONS_CODE | OPTIONS_FILTER | OPTIONS_AROUND | OPTIONS_SPLIT | OPTIONS_TRIM | OPTIONS_REPORT,
+    .options = OPTIONS_CODE | OPTIONS_FILTER | OPTIONS_AROUND | OPTIONS_SPLIT | OPTIONS_TRIM | OPTIONS_REPORT,
+    .own = {OWN_OPTIONS(record_option_rows, struct record_options, .recorder.frequency = RECORDER_FREQUENCY,
+                        .shown_kind = kinds),
+            .cleanup = free_options},
+    .runs_program = true,
     .check = check_record,
     .run = run_record,
 };

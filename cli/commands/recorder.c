@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "cli/commands/heap_target.h"
+#include "common/clock.h"
 #include "common/process.h"
 #include "common/programs.h"
 #include "schema/format/control.h"
@@ -112,8 +113,8 @@ static _Noreturn void become_daemon(const struct recorder *recorder, char **argu
     _exit(EXIT_FAILURE);
 }
 
-static struct error *start_daemon(struct recorder *recorder, const struct record_options *options, const char *database,
-                                  bool *is_ready)
+static struct error *start_daemon(struct recorder *recorder, const struct recorder_options *options,
+                                  const char *database, bool *is_ready)
 {
     scoped(memory) char *program = NULL;
     TRY(program_find("fprofd", &program));
@@ -215,7 +216,7 @@ static struct recording run_command(struct recorder *recorder, char **command, u
     return recording;
 }
 
-struct error *recorder_run(const struct record_options *options, char **command, const char *database,
+struct error *recorder_run(const struct recorder_options *options, char **command, const char *database,
                            struct recording *out)
 {
     *out = (struct recording){.status = EXIT_FAILURE};

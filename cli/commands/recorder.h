@@ -1,7 +1,21 @@
 /* Runs a private fprofd around a command, or beside a running process. */
 #pragma once
 
-#include "cli/commands/request.h"
+#include <stdbool.h>
+
+#include "common/buffer.h"
+#include "common/error.h"
+
+enum {
+    RECORDER_FREQUENCY = 999
+};
+
+struct recorder_options {
+    uint64_t frequency, repeat, pid;
+    int64_t duration;    /* 0 for no end */
+    struct buffer kinds; /* the value of fprofd's --kind */
+    bool takes_heap, is_exact, only_looks;
+};
 
 struct recording {
     int status;    /* to exit with */
@@ -10,5 +24,5 @@ struct recording {
 };
 
 /* With an empty command, records options->pid. Signals that would end fprofctl end the recording instead. */
-struct error *recorder_run(const struct record_options *options, char **command, const char *database,
+struct error *recorder_run(const struct recorder_options *options, char **command, const char *database,
                            struct recording *out);

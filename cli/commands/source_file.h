@@ -3,8 +3,15 @@
 
 #include <stdbool.h>
 
+#include "cli/commands/request.h"
 #include "common/buffer.h"
 #include "common/error.h"
+
+struct source_options {
+    struct paths folders;
+    /* If set, the result is for other people: files that not everyone may read are left out, and that is noted here. */
+    bool *left_out;
+};
 
 struct source_file {
     char *path;     /* where it was found */

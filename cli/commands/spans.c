@@ -3,8 +3,9 @@
 #include "cli/commands/pipeline.h"
 #include "cli/render/spans_report.h"
 
-static struct error *run_spans(struct request *request, int *status __attribute__((unused)))
+static struct error *run_spans(struct invocation *invocation, int *status __attribute__((unused)))
 {
+    struct request *request = &invocation->request;
     request->query.keeps_samples = request->query.wants_details = true;
     scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &(struct view){.trims_depth = true}};
     TRY(pipeline_load(&pipeline));
@@ -14,8 +15,8 @@ static struct error *run_spans(struct request *request, int *status __attribute_
         log_line("no call is that long; lower --min-percent or --min-count");
     struct spans_view view = {{.profile = &pipeline.profile, .query = &pipeline.query}, &spans};
     scoped(report) struct report report = {0};
-    report_spans(&report, &view, request->format->is_for_people);
-    return output_render(request, &report);
+    report_spans(&report, &view, invocation->report.format->is_for_people);
+    return output_render(&invocation->report, &report);
 }
 
 const struct command spans_command = {

@@ -31,23 +31,23 @@ static struct error *ask(const struct request *request, const char *sql, struct 
     return take(&database.choice.error);
 }
 
-static struct error *run_sql(struct request *request, int *status __attribute__((unused)))
+static struct error *run_sql(struct invocation *invocation, int *status __attribute__((unused)))
 {
     scoped(vector) struct buffer sql = {0};
-    TRY(read_query(*request->arguments, &sql));
+    TRY(read_query(*invocation->arguments, &sql));
     scoped(answer) struct answer answer = {0};
-    TRY(ask(request, buffer_text(&sql), &answer));
+    TRY(ask(&invocation->request, buffer_text(&sql), &answer));
     scoped(answer_view) struct answer_view view = {.answer = &answer};
     scoped(report) struct report report = {0};
     report_answer(&report, &view);
-    return output_render(request, &report);
+    return output_render(&invocation->report, &report);
 }
 
-static struct error *check_sql(const struct request *request)
+static struct error *check_sql(const struct invocation *invocation)
 {
-    if (!request->arguments[0] || request->arguments[1])
+    if (!invocation->arguments[0] || invocation->arguments[1])
         return error_new("sql takes one query; put it in quotes, or give - to read it from standard input");
-    return request->inputs.count > 1 ? error_new("sql reads one database; give -i once") : NULL;
+    return invocation->request.inputs.count > 1 ? error_new("sql reads one database; give -i once") : NULL;
 }
 
 const struct command sql_command = {

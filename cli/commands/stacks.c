@@ -1,11 +1,13 @@
 #include "cli/commands/command.h"
 #include "cli/commands/pipeline.h"
 
-static struct error *run_stacks(struct request *request, int *status __attribute__((unused)))
+static struct error *run_stacks(struct invocation *invocation, int *status __attribute__((unused)))
 {
+    struct request *request = &invocation->request;
     if (!request->has_grouping)
         request->query.grouping = &backtrace_grouping;
-    return pipeline_run(request, &(struct view){.make_rows = view_stacks, .describe = report_stacks});
+    return pipeline_run(request, &(struct view){.make_rows = view_stacks, .describe = report_stacks},
+                        &invocation->report);
 }
 
 const struct command stacks_command = {

@@ -233,9 +233,9 @@ static struct cell read_loss(const void *context, size_t row, unsigned wants_rea
     return wants_reason ? (struct cell){.text = loss->reason} : (struct cell){.number = (int64_t)loss->count};
 }
 
-static struct error *run_status(struct request *request, int *exit_status __attribute__((unused)))
+static struct error *run_status(struct invocation *invocation, int *exit_status __attribute__((unused)))
 {
-    scoped(status) struct status status = {.path = request->inputs.at[0]};
+    scoped(status) struct status status = {.path = invocation->request.inputs.at[0]};
     TRY(status_read(&status));
     scoped(report) struct report report = {
         .facts_are_the_answer = true,
@@ -257,12 +257,12 @@ static struct error *run_status(struct request *request, int *exit_status __attr
         buffer_put(&report.heading, "\n");
     ADD_COLUMNS(&report, {"LOST", "count", CELL_COUNT, false, read_loss},
                 {"REASON", "reason", CELL_TEXT, true, read_loss});
-    return output_render(request, &report);
+    return output_render(&invocation->report, &report);
 }
 
-static struct error *check_status(const struct request *request)
+static struct error *check_status(const struct invocation *invocation)
 {
-    return request->inputs.count == 1 ? NULL : error_new("status describes one database; give -i once");
+    return invocation->request.inputs.count == 1 ? NULL : error_new("status describes one database; give -i once");
 }
 
 const struct command status_command = {

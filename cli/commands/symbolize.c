@@ -10,13 +10,13 @@ static struct error *check_readable(const char *path)
     return database_input_open(path, &sync, &store);
 }
 
-static struct error *run_symbolize(struct request *request, int *status)
+static struct error *run_symbolize(struct invocation *invocation, int *status)
 {
-    vector_each (path, &request->inputs) {
+    vector_each (path, &invocation->request.inputs) {
         TRY(check_readable(*path));
         struct program_call call = {"fprof-symbolize", .status = 0};
         vector_push(&call.arguments, *path);
-        vector_each (folder, &request->debug_folders)
+        vector_each (folder, &invocation->debug_folders)
             vector_push(&call.arguments, *folder);
         TRY(program_call_run(&call));
         *status |= call.status;

@@ -11,9 +11,14 @@
 /* A running thread has no saved registers, so a timer must catch it. */
 #define TIME_TO_CATCH (20 * MILLISECOND)
 
-static struct error *check_threads(const struct request *request)
+struct threads_options {
+    uint64_t pid;
+};
+
+static struct error *check_threads(const struct invocation *invocation)
 {
-    return request->record.pid ? NULL : error_new("threads needs a process; give --pid PID");
+    const struct threads_options *options = invocation->own;
+    return options->pid ? NULL : error_new("threads needs a process; give --pid PID");
 }
 
 static void list_threads(uint64_t pid, struct thread_list *out)
@@ -35,28 +40,33 @@ static void list_threads(uint64_t pid, struct thread_list *out)
     globfree(&found);
 }
 
-static struct error *look(struct request *request, const struct thread_list *threads, const char *database, int *status)
+static struct error *look(uint64_t pid, const struct thread_list *threads, const char *database, int *status)
 {
-    struct record_options *options = &request->record;
     bool any_runs = false;
     vector_each (thread, threads)
         any_runs |= thread->letter == 'R';
-    options->only_looks = true;
-    options->duration = any_runs ? TIME_TO_CATCH : 1;
-    buffer_put(&options->kinds, any_runs ? "wall" : "offcpu");
+    scoped(vector) struct buffer kind = {0};
+    buffer_put(&kind, any_runs ? "wall" : "offcpu");
+    struct recorder_options options = {.frequency = RECORDER_FREQUENCY,
+                                       .pid = pid,
+                                       .duration = any_runs ? TIME_TO_CATCH : 1,
+                                       .kinds = kind,
+                                       .only_looks = true};
     struct recording recording;
-    TRY(recorder_run(options, (char *[]){NULL}, database, &recording));
+    TRY(recorder_run(&options, (char *[]){NULL}, database, &recording));
     *status = recording.status;
     return NULL;
 }
 
-static struct error *run_threads(struct request *request, int *status)
+static struct error *run_threads(struct invocation *invocation, int *status)
 {
+    struct request *request = &invocation->request;
+    const struct threads_options *options = invocation->own;
     scoped(threads_view) struct threads_view view = {0};
-    list_threads(request->record.pid, &view.threads);
+    list_threads(options->pid, &view.threads);
     scoped(staged_file) struct staged_file database = {0};
     TRY(staged_file_open(&database, NULL));
-    TRY(look(request, &view.threads, database.path, status));
+    TRY(look(options->pid, &view.threads, database.path, status));
     if (*status)
         return NULL;
     request->inputs.count = 0;
@@ -71,15 +81,21 @@ static struct error *run_threads(struct request *request, int *status)
         return take(&error);
     view.profile = &pipeline.profile;
     scoped(report) struct report report = {0};
-    report_threads(&report, &view, (uint32_t)request->record.pid);
-    return output_render(request, &report);
+    report_threads(&report, &view, (uint32_t)options->pid);
+    return output_render(&invocation->report, &report);
 }
+
+static const struct command_option threads_option_rows[] = {
+    {OWN, 0, "pid", "PID", "the process", OPTION_POSITIVE(struct threads_options, pid)},
+    {0},
+};
 
 const struct command threads_command = {
     .name = "threads",
     .summary = "Show what each thread of a process is doing now, without a stop",
     .examples = "  sudo fprofctl threads --pid 812\n",
-    .options = OPTIONS_THREADS | OPTIONS_REPORT,
+    .options = OPTIONS_REPORT,
+    .own = {OWN_OPTIONS(threads_option_rows, struct threads_options, 0)},
     .check = check_threads,
     .run = run_threads,
 };

@@ -18,28 +18,28 @@ enum {
     DATA_STEPS_MAX = 1000000,
 };
 
-static struct error *choose_grid(const struct request *request, const struct profile *profile, size_t room,
+static struct error *choose_grid(const struct profile *profile, int64_t step, bool is_chart, size_t room,
                                  struct time_grid *out)
 {
     const struct coverage *coverage = &profile->coverage;
     /* Steps shorter than the sampling period would show the timer, not the load. */
     int64_t period = coverage->is_untimed ? 0 : MIN(coverage->total.weight / (int64_t)coverage->total.count, SECOND);
     period = MAX(period, coverage->longest_slot);
-    if (request->step && coverage->longest_slot && request->step % coverage->longest_slot)
+    if (step && coverage->longest_slot && step % coverage->longest_slot)
         return error_new("part of the window is kept only in slots of %" PRId64
                          " minutes; make --step a multiple of that",
                          coverage->longest_slot / MINUTE);
-    *out =
-        request->step ? grid_with_step(coverage->window, request->step) : grid_fitted(coverage->window, period, room);
-    unsigned most = request->format->is_for_people ? CHART_STEPS_MAX : DATA_STEPS_MAX;
-    if (request->step && out->count > most)
+    *out = step ? grid_with_step(coverage->window, step) : grid_fitted(coverage->window, period, room);
+    unsigned most = is_chart ? CHART_STEPS_MAX : DATA_STEPS_MAX;
+    if (step && out->count > most)
         return error_new("the window has more than %u such steps; raise --step, or narrow --since and --until", most);
     return NULL;
 }
 
-struct error *timeline_show(struct request *request, size_t steps, bool shows_rest)
+struct error *timeline_show(struct request *request, const struct timeline_options *options,
+                            const struct report_options *shown_as)
 {
-    bool is_chart = request->format->is_for_people;
+    bool is_chart = shown_as->format->is_for_people;
     request->query.keeps_samples = true;
     scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &(struct view){.may_be_coarse = true}};
     TRY(pipeline_load(&pipeline));
@@ -50,24 +50,33 @@ struct error *timeline_show(struct request *request, size_t steps, bool shows_re
                                                        .timeline = &timeline};
     scoped(report) struct report report = {0};
     timeline_rank_groups(&timeline, profile, &request->trim);
-    if (shows_rest)
+    if (options->shows_rest)
         timeline_add_rest(&timeline, &pipeline.profile);
     struct time_grid grid = {0};
-    TRY(choose_grid(request, profile, is_chart ? report_chart_labels(&report, &view) : steps, &grid));
+    TRY(choose_grid(profile, options->step, is_chart,
+                    is_chart ? report_chart_labels(&report, &view) : options->max_steps, &grid));
     if (kind_has_waits(pipeline.query.selection.kind))
         timeline_spread(&pipeline.profile, grid);
     timeline_fill(&timeline, profile, grid);
     (is_chart ? report_chart_bars : report_timeline_points)(&report, &view);
-    return output_render(request, &report);
+    return output_render(shown_as, &report);
 }
 
-static struct error *run_timeline(struct request *request, int *status __attribute__((unused)))
+static struct error *run_timeline(struct invocation *invocation, int *status __attribute__((unused)))
 {
-    if (is_untrimmed_on_terminal(request))
+    struct request *request = &invocation->request;
+    const struct timeline_options *options = invocation->own;
+    if (is_untrimmed_on_terminal(request, &invocation->report))
         request->trim.limit = TERMINAL_GROUPS;
-    request->query.steps = request->step ? UINT_MAX : 2 * DATA_STEPS;
-    return timeline_show(request, DATA_STEPS, false);
+    request->query.steps = options->step ? UINT_MAX : 2 * DATA_STEPS;
+    return timeline_show(request, options, &invocation->report);
 }
+
+static const struct command_option timeline_option_rows[] = {
+    {OWN, 0, "step", "DURATION", "the time for each column, instead of one that fits",
+     OPTION_INTERVAL(struct timeline_options, step)},
+    {0},
+};
 
 const struct command timeline_command = {
     .name = "timeline",
@@ -75,8 +84,8 @@ const struct command timeline_command = {
     .examples = "  fprofctl timeline --since 1h\n"
                 "  fprofctl timeline --pid 812 --split thread --focus malloc\n"
                 "  fprofctl timeline --split unit --step 1m --format csv\n",
-    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_FILTER | OPTIONS_BOUNDS | OPTIONS_TIMELINE |
-               OPTIONS_REPORT,
+    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_FILTER | OPTIONS_BOUNDS | OPTIONS_REPORT,
+    .own = {OWN_OPTIONS(timeline_option_rows, struct timeline_options, .max_steps = DATA_STEPS)},
     .default_split = "program",
     .run = run_timeline,
 };

@@ -1,6 +1,13 @@
+/* `timeline`, which the web page shows too. */
 #pragma once
 
-#include "cli/commands/request.h"
+#include "cli/commands/output.h"
 
-/* Data has at most so many steps, unless --step is given. The rest is one group for all that were trimmed. */
-struct error *timeline_show(struct request *request, size_t steps, bool shows_rest);
+struct timeline_options {
+    int64_t step;     /* 0 chooses one that fits */
+    size_t max_steps; /* for output that is not a chart, when the step is chosen */
+    bool shows_rest;  /* adds one group for all those that were trimmed */
+};
+
+struct error *timeline_show(struct request *request, const struct timeline_options *options,
+                            const struct report_options *shown_as);

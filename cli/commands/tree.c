@@ -2,12 +2,13 @@
 #include "cli/commands/output.h"
 #include "cli/commands/pipeline.h"
 
-static struct error *run_tree(struct request *request, int *status __attribute__((unused)))
+static struct error *run_tree(struct invocation *invocation, int *status __attribute__((unused)))
 {
-    trim_for_terminal(request);
+    trim_for_terminal(&invocation->request, &invocation->report);
     return pipeline_run(
-        request,
-        &(struct view){.make_rows = view_tree, .describe = report_tree, .may_be_coarse = true, .trims_depth = true});
+        &invocation->request,
+        &(struct view){.make_rows = view_tree, .describe = report_tree, .may_be_coarse = true, .trims_depth = true},
+        &invocation->report);
 }
 
 const struct command tree_command = {

@@ -22,8 +22,6 @@ static void list_stacks(struct pipeline *pipeline)
 static struct error *read_file(struct batch *batch)
 {
     struct pipeline *pipeline = &batch->pipeline;
-    if (batch->request.push.cursor)
-        return error_new("%s is not a database, so it gets no new data; leave out --follow and --cursor", batch->path);
     vector_each (split, &batch->request.query.splits)
         if (!((*split)->needs & ~pipeline->all_know))
             vector_push(&batch->known_splits, *split);
@@ -40,7 +38,7 @@ static struct error *read_file(struct batch *batch)
     return NULL;
 }
 
-struct error *batch_open(struct batch *batch, const struct request *request, const char *path)
+struct error *batch_open(struct batch *batch, const struct request *request, const char *path, bool has_cursor)
 {
     *batch = (struct batch){path, *request, .pipeline.request = &batch->request};
     batch->request.inputs.at = &batch->path;
@@ -48,6 +46,8 @@ struct error *batch_open(struct batch *batch, const struct request *request, con
     batch->request.query.grouping = &address_grouping;
     TRY(pipeline_open(&batch->pipeline));
     batch->is_database = input_is_database(batch->pipeline.inputs.at);
+    if (has_cursor && !batch->is_database)
+        return error_new("%s is not a database, so it gets no new data; leave out --follow and --cursor", batch->path);
     return batch->is_database ? NULL : read_file(batch);
 }
 

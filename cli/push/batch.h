@@ -13,7 +13,7 @@ struct batch {
 };
 
 /* A foreign file is read at once. */
-struct error *batch_open(struct batch *batch, const struct request *request, const char *path);
+struct error *batch_open(struct batch *batch, const struct request *request, const char *path, bool has_cursor);
 /* It has no rows if nothing in the blocks is selected, or if they have gone. */
 struct error *batch_load(struct batch *batch, struct block_range blocks);
 void batch_cleanup(struct batch *batch);

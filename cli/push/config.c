@@ -1,6 +1,6 @@
 #include "cli/push/config.h"
 
-#include "cli/commands/options.h"
+#include "cli/commands/command.h"
 #include "common/settings_file.h"
 
 static struct error *add_setting(void *context, const char *name, const char *value)
@@ -13,12 +13,11 @@ static struct error *add_setting(void *context, const char *name, const char *va
         config->url = xstrdup(value);
         return NULL;
     }
-    for (const struct command_option *option = command_options; option->name; option++) {
-        if (!command_takes(&push_command, option) || !option->value || strcmp(option->name, name) != 0 ||
-            !strcmp(name, "config"))
+    scoped(vector) struct option_list options = command_options(&push_command);
+    vector_each (option, &options) {
+        if (!option->value || strcmp(option->name, name) != 0 || !strcmp(name, "config"))
             continue;
-        scoped(request) struct request scratch = {0};
-        TRY(option->parse(&scratch, option, value));
+        TRY(invocation_check_value(&push_command, option, value));
         vector_push(&config->words, xasprintf("--%s=%s", name, value));
         return NULL;
     }

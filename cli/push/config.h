@@ -1,7 +1,8 @@
 /* --config: lines of `name = value`, named like the long options, with `url` for the argument. */
 #pragma once
 
-#include "cli/commands/request.h"
+#include "common/error.h"
+#include "common/vector.h"
 
 struct config {
     VECTOR(char *) words; /* the options, as they would be typed */

@@ -20,6 +20,7 @@ enum {
 
 struct http {
     const struct push_options *options;
+    const struct protocol *protocol;
     CURL *curl;
     char *url;
     struct curl_slist *headers;
@@ -69,7 +70,7 @@ static struct error *parse_url(const struct push_options *options, CURLU *url)
     return NULL;
 }
 
-static struct error *choose_address(struct http *http, struct push_options *options)
+static struct error *choose_address(struct http *http, const struct push_options *options)
 {
     scoped(url) CURLU *url = curl_url();
     TRY(parse_url(options, url));
@@ -77,9 +78,10 @@ static struct error *choose_address(struct http *http, struct push_options *opti
     scoped(memory) char *base = xstrdup(options->url);
     while (text_ends_with(base, "/"))
         base[strlen(base) - 1] = 0;
-    if (!options->store)
-        options->store = store_guess(base, port ? port : "");
-    const char *path = options->store->protocol->path;
+    const struct store *store =
+        options->store == STORE_UNKNOWN ? store_guess(base, port ? port : "") : &stores[options->store];
+    http->protocol = store->protocol;
+    const char *path = http->protocol->path;
     http->url = xasprintf("%s%s", base, text_ends_with(base, path) ? "" : path);
     curl_easy_setopt(http->curl, CURLOPT_URL, http->url);
     if (is_loopback(url))
@@ -143,7 +145,7 @@ static struct error *set_headers(struct http *http)
 {
     const struct push_options *options = http->options;
     http->headers = curl_slist_append(NULL, "Expect:");
-    for (const char *const *header = options->store->protocol->headers; *header; header++)
+    for (const char *const *header = http->protocol->headers; *header; header++)
         http->headers = curl_slist_append(http->headers, *header);
     if (options->tenant) {
         if (!is_printable(options->tenant, strlen(options->tenant)))
@@ -192,7 +194,7 @@ static void set_transfer(struct http *http)
     }
 }
 
-struct error *http_open(struct push_options *options, struct http **out)
+struct error *http_open(const struct push_options *options, struct http **out)
 {
     scoped(http) struct http *http = xcalloc(1, sizeof(*http));
     http->options = options;
@@ -216,6 +218,11 @@ void http_close(struct http *http)
     curl_global_cleanup();
     free(http->url);
     free(http);
+}
+
+const struct protocol *http_protocol(const struct http *http)
+{
+    return http->protocol;
 }
 
 const char *http_url(const struct http *http)

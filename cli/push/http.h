@@ -6,11 +6,13 @@
 struct http;
 
 /* Finds the store, if none is named. Any error is wrong usage, and does not quote the URL, which may hold a secret. */
-struct error *http_open(struct push_options *options, struct http **out);
+struct error *http_open(const struct push_options *options, struct http **out);
 void http_close(struct http *http);
 DEFINE_CLEANUP(http, struct http *, http_close)
 
 const char *http_url(const struct http *http);
+/* That of --store, or else the one that the URL suggests. */
+const struct protocol *http_protocol(const struct http *http);
 /* Fails if no whole reply came. The code is then EPERM, if waiting will not help. */
 struct error *http_post(struct http *http, const struct buffer *body, struct reply *out);
 /* Whether the text may repeat the credentials that were last sent. */

@@ -124,7 +124,7 @@ static void post(struct sender *sender, struct attempt *attempt)
         attempt->reason = xstrdup(error->message);
         return;
     }
-    attempt->verdict = sender->options->store->protocol->judge(&attempt->reply);
+    attempt->verdict = http_protocol(sender->http)->judge(&attempt->reply);
     attempt->reason = describe_reply(sender, attempt);
 }
 
@@ -139,7 +139,7 @@ static bool encode(const struct sender *sender, struct attempt *attempt)
                               &pipeline->query,
                               {pipeline->rows.at + attempt->part.from, count, 0},
                               (uint64_t)attempt->part.blocks.last};
-    sender->options->store->protocol->encode(&payload, &attempt->message);
+    http_protocol(sender->http)->encode(&payload, &attempt->message);
     return attempt->message.size <= MESSAGE_MAX || count == 1;
 }
 
@@ -239,15 +239,16 @@ static struct error *send_all(struct sender *sender)
     return NULL;
 }
 
-struct error *send_input(const struct request *request, const char *path, struct http *http, struct tidings *tidings)
+struct error *send_input(const struct request *request, const struct push_options *options, const char *path,
+                         struct http *http, struct tidings *tidings)
 {
     const struct selection *selection = &request->query.selection;
     scoped(sender) struct sender sender = {
-        &request->push, http, tidings,
+        options, http, tidings,
         .backlog = {.feed = {selection->kind->stored, selection->window, 0}, .tidings = tidings}};
-    TRY(batch_open(&sender.batch, request, path));
+    TRY(batch_open(&sender.batch, request, path, options->cursor));
     sender.backlog.database = sender.batch.is_database ? path : NULL;
-    TRY(backlog_open(&sender.backlog, request->push.cursor));
+    TRY(backlog_open(&sender.backlog, options->cursor));
     sender.batch.request.query.selection.window = sender.backlog.feed.window;
     return send_all(&sender);
 }

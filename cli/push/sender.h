@@ -6,4 +6,5 @@
 #include "cli/push/tidings.h"
 
 /* With --follow, returns when a stop is asked for, or when the cursor cannot be written. */
-struct error *send_input(const struct request *request, const char *path, struct http *http, struct tidings *tidings);
+struct error *send_input(const struct request *request, const struct push_options *options, const char *path,
+                         struct http *http, struct tidings *tidings);

@@ -4,19 +4,18 @@
 
 #include "common/text.h"
 
-const struct store stores[] = {
-    {"pyroscope", "4040", &pyroscope_protocol},
-    {"parca", "7070", &parca_protocol},
-    {"otlp", "4318", &otlp_protocol},
-    {0},
+const struct store stores[STORE_UNKNOWN] = {
+    [STORE_PYROSCOPE] = {"4040", &pyroscope_protocol},
+    [STORE_PARCA] = {"7070", &parca_protocol},
+    [STORE_OTLP] = {"4318", &otlp_protocol},
 };
 
 const struct store *store_guess(const char *url, const char *port)
 {
-    for (const struct store *store = stores; store->name; store++)
+    for (const struct store *store = stores; store < stores + COUNT_OF(stores); store++)
         if (text_ends_with(url, store->protocol->path))
             return store;
-    for (const struct store *store = stores; store->name; store++)
+    for (const struct store *store = stores; store < stores + COUNT_OF(stores); store++)
         if (!strcmp(port, store->port))
             return store;
     return stores;

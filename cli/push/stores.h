@@ -1,7 +1,11 @@
-/* The fleet stores. To add one, define its protocol in a file of its own and list it in stores.c. */
+/*
+ * The fleet stores. To add one, define its protocol in a file of its own, list it in stores.c, and give it a name in
+ * cli/commands/push.c.
+ */
 #pragma once
 
 #include "cli/analysis/query.h"
+#include "cli/commands/push.h"
 
 /* Rows that are in order of group. */
 struct payload {
@@ -44,21 +48,12 @@ struct protocol {
 extern const struct protocol pyroscope_protocol, parca_protocol, otlp_protocol;
 
 struct store {
-    const char *name;
     const char *port; /* its usual one */
     const struct protocol *protocol;
 };
 
-/* The first is the default; a row without a name ends the table. */
-extern const struct store stores[];
-
-struct push_options {
-    const struct store *store;
-    const char *url, *tenant;
-    const char *credentials, *ca_file, *cursor, *config; /* paths */
-    int64_t retry_for;
-    bool follows;
-};
+/* The first is the default. */
+extern const struct store stores[STORE_UNKNOWN];
 
 const struct store *store_guess(const char *url, const char *port);
 

@@ -1,13 +1,13 @@
 /* fprof-top, which `fprofctl top` becomes. It takes the same arguments. */
-#include "cli/commands/options.h"
+#include "cli/commands/command.h"
 #include "cli/top/viewer.h"
 
 static struct error *run(int argc, char **argv)
 {
-    scoped(request) struct request request = {0};
-    TRY(options_parse_handed_over(&top_command, argc, argv, &request));
-    TRY(request_hold_inputs(&request));
-    return viewer_run(&request);
+    scoped(invocation) struct invocation invocation = {0};
+    TRY(invocation_parse_handed_over(&top_command, argc, argv, &invocation));
+    TRY(invocation_hold_inputs(&invocation));
+    return viewer_run(&invocation);
 }
 
 int main(int argc, char **argv)

@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
+#include "cli/commands/command.h"
 #include "cli/commands/comparison.h"
-#include "cli/commands/options.h"
 #include "cli/render/screen.h"
 #include "cli/render/tree_reports.h"
 
@@ -14,7 +14,7 @@ enum {
 struct making {
     struct sheet *sheet;
     const struct top_question *question;
-    struct request request;
+    struct invocation invocation;
     struct comparison sides;
     struct screen screen;
 };
@@ -22,7 +22,7 @@ struct making {
 static void making_cleanup(struct making *making)
 {
     comparison_cleanup(&making->sides);
-    request_cleanup(&making->request);
+    invocation_cleanup(&making->invocation);
 }
 
 void sheet_cleanup(struct sheet *sheet)
@@ -52,15 +52,15 @@ static void select_group(struct selection *selection, const struct split *split,
 }
 
 /* The options are parsed anew, as patterns remember what they have matched. */
-static struct error *make_request(struct making *making, const struct request *origin)
+static struct error *make_request(struct making *making, const struct invocation *origin)
 {
     const struct top_question *question = making->question;
-    struct request *request = &making->request;
+    struct request *request = &making->invocation.request;
     int count = 0;
-    while (origin->command_line[count])
+    while (origin->words[count])
         count++;
-    TRY(options_parse(&top_command, count, origin->command_line, request));
-    memcpy(request->inputs.at, origin->inputs.at, request->inputs.count * sizeof(*request->inputs.at));
+    TRY(invocation_parse(&top_command, count, origin->words, &making->invocation));
+    memcpy(request->inputs.at, origin->request.inputs.at, request->inputs.count * sizeof(*request->inputs.at));
     struct query *query = &request->query;
     query->selection.window = question->window;
     query->grouping = question->level == LEVEL_GROUPS ? NULL : question->grouping;
@@ -109,13 +109,13 @@ static void keep_found(struct rows *rows, const struct profile *profile, const c
 }
 
 /* A tree keeps the stacks through what is sought, as its rows make no sense alone. */
-static struct error *focus_on_text(struct request *request, const char *text)
+static struct error *focus_on_text(struct filters *filters, struct string_pool *texts, const char *text)
 {
     scoped(vector) struct buffer pattern = {0};
     for (const char *at = text; *at; at++)
         buffer_printf(&pattern, "%s%s%c", at == text ? "(?i)" : "", ispunct((unsigned char)*at) ? "\\" : "", *at);
-    const char *kept = string_pool_copy(&request->texts, buffer_text(&pattern), pattern.count);
-    return *text ? filters_add(&request->query.filters, FILTER_FOCUS, kept) : NULL;
+    const char *kept = string_pool_copy(texts, buffer_text(&pattern), pattern.count);
+    return *text ? filters_add(filters, FILTER_FOCUS, kept) : NULL;
 }
 
 static struct error *show_rows(struct making *making)
@@ -123,7 +123,7 @@ static struct error *show_rows(struct making *making)
     static const struct view groups = {.make_rows = view_stacks, .describe = report_groups, .may_be_coarse = true};
     static const struct view tree = {.make_rows = view_tree, .describe = report_tree, .may_be_coarse = true};
     const struct top_question *question = making->question;
-    struct request *request = &making->request;
+    struct request *request = &making->invocation.request;
     struct pipeline *pipeline = &making->sides.later;
     *pipeline = (struct pipeline){request, .view = question->level == LEVEL_GROUPS ? &groups
                                                    : question->is_tree             ? &tree
@@ -132,7 +132,7 @@ static struct error *show_rows(struct making *making)
     if (pipeline->view == &tree) {
         request->trim =
             (struct trim){SORT_TOTAL, ROWS_MAX, request->trim.max_depth, .min_percent = 0.5, .folds_long_chains = true};
-        TRY(focus_on_text(request, question->search));
+        TRY(focus_on_text(&request->query.filters, &making->invocation.texts, question->search));
     }
     TRY(pipeline_load(pipeline));
     pipeline->view->make_rows(&pipeline->profile, &request->trim, &pipeline->rows);
@@ -147,7 +147,7 @@ static struct error *show_rows(struct making *making)
 
 static struct error *show_calls(struct making *making)
 {
-    TRY(comparison_load_tree(&making->sides, &making->request));
+    TRY(comparison_load_tree(&making->sides, &making->invocation.request, &making->invocation.base));
     scoped(tree_rows) struct tree_rows rows = {0};
     view_calls(&making->sides.tree, making->question->centre, &rows);
     if (!rows.rows.count)
@@ -160,7 +160,8 @@ static struct error *show_calls(struct making *making)
     return NULL;
 }
 
-void sheet_make(struct sheet *sheet, const struct request *origin, const struct top_question *question, unsigned width)
+void sheet_make(struct sheet *sheet, const struct invocation *origin, const struct top_question *question,
+                unsigned width)
 {
     scoped(making) struct making making = {sheet, question, .screen = {.width = width, .has_colour = true}};
     log_capture(&sheet->notes);
@@ -170,8 +171,8 @@ void sheet_make(struct sheet *sheet, const struct request *origin, const struct 
     /* The advice on --since is not for here. */
     if (error && error->code == ENODATA && (coverage->has_kind || !coverage->other_kind)) {
         error_free(error);
-        error =
-            error_new("no samples %sin this window", making.request.query.selection.conditions.count ? "match " : "");
+        error = error_new("no samples %sin this window",
+                          making.invocation.request.query.selection.conditions.count ? "match " : "");
     }
     error_report(error);
     log_capture(NULL);

@@ -1,7 +1,7 @@
 /* One screenful of `top`: a question about a window, and the table that answers it. */
 #pragma once
 
-#include "cli/commands/request.h"
+#include "cli/commands/invocation.h"
 
 enum level {
     LEVEL_GROUPS,
@@ -37,5 +37,6 @@ struct sheet {
 };
 
 /* A failure becomes a note. */
-void sheet_make(struct sheet *sheet, const struct request *origin, const struct top_question *question, unsigned width);
+void sheet_make(struct sheet *sheet, const struct invocation *origin, const struct top_question *question,
+                unsigned width);
 void sheet_cleanup(struct sheet *sheet);

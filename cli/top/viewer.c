@@ -2,13 +2,13 @@
 
 #include <sys/param.h>
 
+#include "cli/commands/top.h"
 #include "cli/top/sheet.h"
 #include "cli/top/terminal.h"
 #include "common/text.h"
 #include "common/time_text.h"
 #include "schema/format/control.h"
 
-#define DEFAULT_WINDOW (10 * SECOND)
 #define REFRESH_INTERVAL (2 * SECOND)
 
 enum {
@@ -19,7 +19,7 @@ enum {
 };
 
 struct viewer {
-    const struct request *request;
+    const struct invocation *invocation;
     struct top_question question;
     struct sheet sheet;
     bool has_writer, is_paused, is_typing;
@@ -60,7 +60,7 @@ static void reload(struct viewer *viewer)
     question->group = viewer->opened[LEVEL_GROUPS].selected_as;
     question->centre = viewer->opened[LEVEL_CODE].key;
     sheet_cleanup(&viewer->sheet);
-    sheet_make(&viewer->sheet, viewer->request, question, (unsigned)COLS);
+    sheet_make(&viewer->sheet, viewer->invocation, question, (unsigned)COLS);
     /* A long window must not keep a CPU busy. */
     viewer->next_refresh = start + MAX(REFRESH_INTERVAL, 10 * (clock_now(CLOCK_MONOTONIC) - start));
     const struct choice *rows = viewer->sheet.rows.at;
@@ -265,7 +265,7 @@ static bool obey(struct viewer *viewer, int key)
     case ' ':
         viewer->is_paused = !viewer->is_paused;
         if (!viewer->has_writer)
-            question->window = viewer->request->query.selection.window;
+            question->window = viewer->invocation->request.query.selection.window;
         return !viewer->has_writer || is_live(viewer);
     case '[':
     case ']':
@@ -298,16 +298,18 @@ static void interact(struct viewer *viewer)
     }
 }
 
-struct error *viewer_run(const struct request *request)
+struct error *viewer_run(const struct invocation *invocation)
 {
+    const struct request *request = &invocation->request;
+    const struct top_options *options = invocation->own;
     const struct split_list *list = &request->query.splits;
     scoped(viewer) struct viewer viewer = {
-        .request = request,
+        .invocation = invocation,
         .question = {list->count ? LEVEL_GROUPS : LEVEL_CODE, list->count ? *list->at : splits, request->query.grouping,
                      .window = request->query.selection.window},
         .has_writer = control_sync(*request->inputs.at) != SYNC_NO_DAEMON,
         .is_paused = request->since || request->until,
-        .length = request->step ? request->step : DEFAULT_WINDOW,
+        .length = options->window_length,
     };
     if (viewer.has_writer && request->since)
         viewer.question.window.until = MIN(viewer.question.window.until, request->now);

@@ -1,6 +1,6 @@
 /* `top`: what is on the screen, and what each key does to it. */
 #pragma once
 
-#include "cli/commands/request.h"
+#include "cli/commands/invocation.h"
 
-struct error *viewer_run(const struct request *request);
+struct error *viewer_run(const struct invocation *invocation);

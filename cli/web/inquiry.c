@@ -5,8 +5,8 @@
 
 const struct command_option *page_option(const char *name)
 {
-    for (const struct command_option *option = command_options; option->name; option++)
-        if (!strcmp(option->name, name) && (option->set & web_command.options & ~(OPTIONS_SOURCE | OPTIONS_WEB)) &&
+    for (const struct command_option *option = shared_options; option->name; option++)
+        if (!strcmp(option->name, name) && (option->set & web_command.options & ~OPTIONS_SOURCE) &&
             !(option->value && !strcmp(option->value, "FILE")))
             return option;
     return NULL;
@@ -18,38 +18,39 @@ static void add_word(struct inquiry *inquiry, const char *name, const char *valu
     vector_push(&inquiry->words, (char *)string_pool_keep(&inquiry->texts, word));
 }
 
-static struct error *parse(struct inquiry *inquiry, const struct command *command, const struct request *origin,
+static struct error *parse(struct inquiry *inquiry, const struct command *command, const struct invocation *origin,
                            const struct settings *settings)
 {
     vector_push(&inquiry->words, (char *)command->name);
-    vector_each (path, &origin->inputs)
+    vector_each (path, &origin->request.inputs)
         add_word(inquiry, "input", *path);
-    vector_each (path, &origin->diff.inputs)
+    vector_each (path, &origin->base.inputs)
         if (command->options & OPTIONS_DIFF)
             add_word(inquiry, "base", *path);
-    vector_each (path, &origin->source_folders)
+    vector_each (path, &origin->sources.folders)
         if (command->options & OPTIONS_SOURCE)
             add_word(inquiry, "source-dir", *path);
     vector_each (setting, settings) {
         const struct command_option *option = page_option(setting->name);
-        if (option && command_takes(command, option))
+        if (option && command_shares(command, option))
             add_word(inquiry, option->name, option->value ? setting->value : NULL);
     }
     vector_push(&inquiry->words, NULL);
-    struct request *request = &inquiry->subject.request;
-    TRY(options_parse_at(inquiry->now, command, (int)inquiry->words.count - 1, inquiry->words.at, request));
+    struct invocation *invocation = &inquiry->subject.invocation;
+    struct request *request = &invocation->request;
+    TRY(invocation_parse_at(inquiry->now, command, (int)inquiry->words.count - 1, inquiry->words.at, invocation));
     struct window *window = &request->query.selection.window;
     if (window->until > inquiry->now && control_sync(*request->inputs.at) != SYNC_NO_DAEMON)
         window->until = inquiry->now;
     static const struct report_format for_page = {"page", false, json_write_for_page};
-    request->format = &for_page;
-    request->screen = &inquiry->screen;
-    request->left_source_out = origin->left_source_out;
-    request->query.hides_paths = origin->query.hides_paths;
-    return comparison_check(request);
+    invocation->report.format = &for_page;
+    invocation->report.screen = &inquiry->screen;
+    invocation->sources.left_out = origin->sources.left_out;
+    request->query.hides_paths = origin->request.query.hides_paths;
+    return comparison_check(request, &invocation->base);
 }
 
-void inquiry_open(struct inquiry *inquiry, const struct topic *topic, const struct request *origin,
+void inquiry_open(struct inquiry *inquiry, const struct topic *topic, const struct invocation *origin,
                   const struct settings *settings)
 {
     inquiry->origin = origin;
@@ -63,7 +64,7 @@ void inquiry_open(struct inquiry *inquiry, const struct topic *topic, const stru
 void inquiry_cleanup(struct inquiry *inquiry)
 {
     comparison_cleanup(&inquiry->subject.sides);
-    request_cleanup(&inquiry->subject.request);
+    invocation_cleanup(&inquiry->subject.invocation);
     string_pool_free(&inquiry->texts);
     vector_free(&inquiry->words);
     vector_free(&inquiry->screen.text);
@@ -82,16 +83,16 @@ static void drop_folder(char *text, const char *path, bool is_folder)
 }
 
 /* Whoever is sent a page is not told where its files were, nor given advice on them. */
-static const char *fit_for_reader(const struct request *origin, struct buffer *lines)
+static const char *fit_for_reader(const struct invocation *origin, struct buffer *lines)
 {
     char *text = buffer_text(lines);
-    if (!origin->left_source_out)
+    if (!origin->sources.left_out)
         return text;
-    vector_each (path, &origin->inputs)
+    vector_each (path, &origin->request.inputs)
         drop_folder(text, *path, false);
-    vector_each (path, &origin->diff.inputs)
+    vector_each (path, &origin->base.inputs)
         drop_folder(text, *path, false);
-    vector_each (path, &origin->source_folders)
+    vector_each (path, &origin->sources.folders)
         drop_folder(text, *path, true);
     for (char *advice = text; (advice = strstr(advice, "; "));) {
         const char *end = strchrnul(advice, '\n');

@@ -1,14 +1,14 @@
 /* Answers the page's questions about one subject, in JSON. */
 #pragma once
 
-#include "cli/commands/options.h"
+#include "cli/commands/command.h"
 #include "cli/render/screen.h"
 #include "cli/web/topics.h"
 
 struct inquiry {
     struct subject subject;
     int64_t now; /* set by the caller. Questions with the same one are about the same samples of a live database */
-    const struct request *origin;
+    const struct invocation *origin;
     struct string_pool texts;
     VECTOR(char *) words;
     struct screen screen;
@@ -20,7 +20,7 @@ struct inquiry {
 const struct command_option *page_option(const char *name);
 
 /* The settings are of such options. Those that the topic does not take are left out. */
-void inquiry_open(struct inquiry *inquiry, const struct topic *topic, const struct request *origin,
+void inquiry_open(struct inquiry *inquiry, const struct topic *topic, const struct invocation *origin,
                   const struct settings *settings);
 void inquiry_cleanup(struct inquiry *inquiry);
 /*

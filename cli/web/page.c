@@ -36,7 +36,7 @@ static void append_pair(struct buffer *out, const char *first, const char *secon
 static void append_options(struct buffer *out)
 {
     buffer_put(out, "\"options\": {");
-    for (const struct command_option *option = command_options; option->name; option++) {
+    for (const struct command_option *option = shared_options; option->name; option++) {
         if (page_option(option->name) != option)
             continue;
         append_item(out, option->name);
@@ -59,8 +59,8 @@ static void append_topics(struct buffer *out)
     for (const struct topic *topic = topics; topic->name; topic++) {
         append_item(out, topic->name);
         buffer_printf(out, ": {\"command\": \"%s\", \"options\": [", topic->command.name);
-        for (const struct command_option *option = command_options; option->name; option++)
-            if (command_takes(&topic->command, option))
+        for (const struct command_option *option = shared_options; option->name; option++)
+            if (command_shares(&topic->command, option))
                 append_item(out, option->name);
         buffer_put(out, "]}");
     }
@@ -68,14 +68,14 @@ static void append_topics(struct buffer *out)
 }
 
 /* A page that leaves the machine does not tell where its files were. */
-static void append_given(struct buffer *out, const struct request *request, bool leaves)
+static void append_given(struct buffer *out, const struct settings *given, bool leaves)
 {
     buffer_put(out, ", \"given\": [");
-    vector_each (setting, &request->given)
+    vector_each (setting, given)
         if (page_option(setting->name))
             append_pair(out, setting->name, setting->value);
     buffer_put(out, "], \"files\": [");
-    vector_each (setting, &request->given)
+    vector_each (setting, given)
         if (!strcmp(setting->name, "input") || !strcmp(setting->name, "base") || !strcmp(setting->name, "source-dir"))
             append_pair(out, setting->name, leaves ? basename(setting->value) : setting->value);
     buffer_put(out, "]");
@@ -90,13 +90,13 @@ static void append_legend(struct buffer *out, const char *key, const struct lege
 }
 
 /* Packed, a name cannot end its element, and the answers take a tenth of the room. */
-static void append_setup(struct buffer *out, const struct request *request, bool is_first, const char *answers)
+static void append_setup(struct buffer *out, const struct settings *given, bool is_first, const char *answers)
 {
     scoped(vector) struct buffer json = {0}, packed = {0};
     buffer_put(&json, "{");
     append_options(&json);
     append_topics(&json);
-    append_given(&json, request, answers);
+    append_given(&json, given, answers);
     append_legend(&json, "origins", origin_legend);
     append_legend(&json, "changes", change_legend);
     struct tm local = {0};
@@ -111,7 +111,7 @@ static void append_setup(struct buffer *out, const struct request *request, bool
     out->count += (size_t)b64_ntop(packed.at, packed.count, (char *)out->at + out->count, room);
 }
 
-void page_append(struct buffer *out, const struct request *request, bool is_first, const char *answers)
+void page_append(struct buffer *out, const struct settings *given, bool is_first, const char *answers)
 {
     struct secret nonce = secret_new();
     buffer_printf(out,
@@ -121,6 +121,6 @@ void page_append(struct buffer *out, const struct request *request, bool is_firs
                   "<style nonce=\"%1$s\">%2$s</style>\n%3$s<script type=\"module\" nonce=\"%1$s\">%4$s</script>\n"
                   "<script type=\"application/gzip\" id=\"setup\">",
                   nonce.text, page_css, page_html, page_js);
-    append_setup(out, request, is_first, answers);
+    append_setup(out, given, is_first, answers);
     buffer_put(out, "</script>\n");
 }

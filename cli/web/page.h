@@ -1,7 +1,7 @@
 /* The page: one file, with its style, its script and what that must know. page/setup.js describes the last. */
 #pragma once
 
-#include "cli/commands/request.h"
+#include "cli/commands/invocation.h"
 
 /* 128 random bits. */
 struct secret {
@@ -11,4 +11,4 @@ struct secret {
 struct secret secret_new(void);
 
 /* `answers` are the members of a JSON object, for a page with no server; or NULL. */
-void page_append(struct buffer *out, const struct request *request, bool is_first, const char *answers);
+void page_append(struct buffer *out, const struct settings *given, bool is_first, const char *answers);

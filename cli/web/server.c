@@ -11,6 +11,7 @@
 #include <netinet/in.h>
 #include <signal.h>
 
+#include "cli/commands/web.h"
 #include "cli/web/inquiry.h"
 #include "cli/web/page.h"
 #include "cli/web/workers.h"
@@ -30,7 +31,7 @@ struct round {
 };
 
 struct server {
-    const struct request *request;
+    const struct settings *given;
     struct secret token;
     struct workers *workers;
     struct round rounds[ROUNDS_KEPT]; /* the latest first */
@@ -73,7 +74,7 @@ static void add_headers(struct evhttp_request *http, const char *type)
 static void send_page(struct server *server, struct evhttp_request *http)
 {
     scoped(vector) struct buffer page = {0};
-    page_append(&page, server->request, clock_now(CLOCK_MONOTONIC) < server->first_round_until, NULL);
+    page_append(&page, server->given, clock_now(CLOCK_MONOTONIC) < server->first_round_until, NULL);
     server->first_round_until = 0;
     add_headers(http, "text/html; charset=utf-8");
     evbuffer_add(evhttp_request_get_output_buffer(http), page.at, page.count);
@@ -158,19 +159,20 @@ static struct error *listen_on_loopback(struct event_base *events, struct evhttp
     return NULL;
 }
 
-struct error *server_run(const struct request *request)
+struct error *server_run(const struct invocation *origin)
 {
+    const struct web_options *options = origin->own;
     scoped(events) struct event_base *events = event_base_new();
     scoped(http) struct evhttp *http = events ? evhttp_new(events) : NULL;
     if (!http)
         return error_errno("cannot start the server");
-    uint16_t port = (uint16_t)request->port;
+    uint16_t port = options->port;
     TRY(listen_on_loopback(events, http, &port));
-    scoped(workers) struct workers *workers = workers_new(events, request);
-    struct server server = {request, secret_new(), workers,
+    scoped(workers) struct workers *workers = workers_new(events, origin);
+    struct server server = {&origin->given, secret_new(), workers,
                             .first_round_until = clock_now(CLOCK_MONOTONIC) + HEAD_START};
     workers_prepare(workers,
-                    &(struct question){ROW_NAMED(topics, "flame"), request->given, "", start_of_round(&server, 0)});
+                    &(struct question){ROW_NAMED(topics, "flame"), origin->given, "", start_of_round(&server, 0)});
     evhttp_set_allowed_methods(http, EVHTTP_REQ_GET);
     evhttp_set_max_headers_size(http, HEADERS_MAX);
     evhttp_set_max_body_size(http, 0);

@@ -1,5 +1,6 @@
 #include "cli/web/snapshot.h"
 
+#include "cli/commands/flame.h"
 #include "cli/commands/output.h"
 #include "cli/web/inquiry.h"
 #include "cli/web/page.h"
@@ -10,7 +11,7 @@ enum {
 };
 
 struct snapshot {
-    const struct request *request;
+    const struct invocation *origin;
     struct settings settings;
     struct buffer answers;
 };
@@ -36,12 +37,12 @@ static void add_answer(struct snapshot *snapshot, struct inquiry *inquiry, const
 static struct error *add_topic(struct snapshot *snapshot, const char *topic, struct setting extra)
 {
     static const struct trim fine = {.min_percent = 0.0005, .limit = 40000};
-    const struct request *request = snapshot->request;
+    const struct request *request = &snapshot->origin->request;
     scoped(inquiry) struct inquiry inquiry = {.subject.whole_flame = request->has_trim ? &request->trim : &fine,
                                               .now = request->now};
     if (extra.name)
         vector_push(&snapshot->settings, extra);
-    inquiry_open(&inquiry, ROW_NAMED(topics, topic), request, &snapshot->settings);
+    inquiry_open(&inquiry, ROW_NAMED(topics, topic), snapshot->origin, &snapshot->settings);
     snapshot->settings.count -= extra.name != NULL;
     scoped(memory) char *variant = extra.name ? xasprintf("%s=%s", extra.name, extra.value) : xstrdup("");
     add_answer(snapshot, &inquiry, topic, variant, "");
@@ -50,11 +51,11 @@ static struct error *add_topic(struct snapshot *snapshot, const char *topic, str
 
 static void add_details(struct snapshot *snapshot)
 {
-    scoped(inquiry) struct inquiry calls = {.now = snapshot->request->now}, source = {.now = calls.now};
-    inquiry_open(&calls, ROW_NAMED(topics, "calls"), snapshot->request, &snapshot->settings);
+    scoped(inquiry) struct inquiry calls = {.now = snapshot->origin->request.now}, source = {.now = calls.now};
+    inquiry_open(&calls, ROW_NAMED(topics, "calls"), snapshot->origin, &snapshot->settings);
     if (calls.failure)
         return;
-    inquiry_open(&source, ROW_NAMED(topics, "source"), snapshot->request, &snapshot->settings);
+    inquiry_open(&source, ROW_NAMED(topics, "source"), snapshot->origin, &snapshot->settings);
     const struct profile *profile = calls.subject.sides.tree.profile;
     scoped(vector) struct rows rows = {0};
     scoped(id_map) struct id_map done = {0};
@@ -73,13 +74,14 @@ static void add_details(struct snapshot *snapshot)
     }
 }
 
-struct error *snapshot_write(struct request *request)
+struct error *snapshot_write(struct invocation *origin)
 {
+    const struct flame_options *options = origin->own;
     static bool left_source_out;
-    request->left_source_out = &left_source_out;
-    request->query.hides_paths = true;
-    scoped(snapshot) struct snapshot snapshot = {.request = request};
-    vector_each (setting, &request->given)
+    origin->sources.left_out = &left_source_out;
+    origin->request.query.hides_paths = true;
+    scoped(snapshot) struct snapshot snapshot = {.origin = origin};
+    vector_each (setting, &origin->given)
         if (strcmp(setting->name, "invert") != 0)
             vector_push(&snapshot.settings, *setting);
     TRY(add_topic(&snapshot, "flame", (struct setting){0}));
@@ -93,6 +95,6 @@ struct error *snapshot_write(struct request *request)
     if (left_source_out)
         log_line("source that not everyone may read is left out; to include it, give its folder with --source-dir");
     scoped(vector) struct buffer page = {0};
-    page_append(&page, request, false, buffer_text(&snapshot.answers));
-    return output_write(request, &page);
+    page_append(&page, &origin->given, false, buffer_text(&snapshot.answers));
+    return output_write(options->output, &page);
 }

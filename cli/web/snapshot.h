@@ -1,6 +1,6 @@
 /* `flame -o FILE.html`: the page, with the answers to its questions about one selection. */
 #pragma once
 
-#include "cli/commands/request.h"
+#include "cli/commands/invocation.h"
 
-struct error *snapshot_write(struct request *request);
+struct error *snapshot_write(struct invocation *origin);

@@ -25,9 +25,10 @@ enum {
 
 static struct error *answer_timeline(struct subject *subject, const char *detail UNUSED)
 {
-    subject->request.trim.limit = TIMELINE_GROUPS;
-    subject->request.query.steps = TIMELINE_STEPS / 2;
-    return timeline_show(&subject->request, TIMELINE_STEPS, true);
+    subject->invocation.request.trim.limit = TIMELINE_GROUPS;
+    subject->invocation.request.query.steps = TIMELINE_STEPS / 2;
+    struct timeline_options options = {.max_steps = TIMELINE_STEPS, .shows_rest = true};
+    return timeline_show(&subject->invocation.request, &options, &subject->invocation.report);
 }
 
 /* A view of single samples shows the end of a long window. A foreign file is short. */
@@ -45,14 +46,14 @@ static void keep_latest(struct request *request)
 
 static struct error *answer_heat(struct subject *subject, const char *detail UNUSED)
 {
-    keep_latest(&subject->request);
-    subject->request.step = HEAT_STEP;
-    return timeline_show(&subject->request, 0, false);
+    keep_latest(&subject->invocation.request);
+    struct timeline_options options = {.step = HEAT_STEP};
+    return timeline_show(&subject->invocation.request, &options, &subject->invocation.report);
 }
 
 static struct error *answer_chart(struct subject *subject, const char *detail UNUSED)
 {
-    struct request *request = &subject->request;
+    struct request *request = &subject->invocation.request;
     keep_latest(request);
     request->query.keeps_samples = true;
     scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &(struct view){0}};
@@ -64,14 +65,14 @@ static struct error *answer_chart(struct subject *subject, const char *detail UN
     report_spans_for_chart(&report, &view);
     if (spans.count == CHART_SPANS)
         log_line("These are the longest calls; a shorter window shows more.");
-    return output_render(request, &report);
+    return output_render(&subject->invocation.report, &report);
 }
 
 /* With no limit, the light rows are folded. */
 static struct error *answer_flat(struct subject *subject, struct trim trim)
 {
-    subject->request.trim = trim;
-    scoped(pipeline) struct pipeline pipeline = {.request = &subject->request, .view = &flat_view};
+    subject->invocation.request.trim = trim;
+    scoped(pipeline) struct pipeline pipeline = {.request = &subject->invocation.request, .view = &flat_view};
     TRY(pipeline_load(&pipeline));
     view_flat(&pipeline.profile, &trim, &pipeline.rows);
     if (!trim.limit)
@@ -82,34 +83,35 @@ static struct error *answer_flat(struct subject *subject, struct trim trim)
     add_frame_keys(&report);
     if (trim.limit && pipeline.rows.count == trim.limit)
         log_line("These are the heaviest rows; --focus finds others.");
-    return output_render(&subject->request, &report);
+    return output_render(&subject->invocation.report, &report);
 }
 
 static struct error *answer_treemap(struct subject *subject, const char *detail UNUSED)
 {
-    return answer_flat(subject, (struct trim){SORT_SELF, .min_count = 1, .max_depth = subject->request.trim.max_depth});
+    return answer_flat(
+        subject, (struct trim){SORT_SELF, .min_count = 1, .max_depth = subject->invocation.request.trim.max_depth});
 }
 
 /* The page sorts. Rows are picked by total, as whatever has much of its own has as much of that. */
 static struct error *answer_table(struct subject *subject, const char *detail UNUSED)
 {
     struct comparison *sides = &subject->sides;
-    if (!is_comparison(&subject->request))
-        return answer_flat(subject,
-                           (struct trim){SORT_TOTAL, TABLE_ROWS, .max_depth = subject->request.trim.max_depth});
+    if (!is_comparison(&subject->invocation.base))
+        return answer_flat(
+            subject, (struct trim){SORT_TOTAL, TABLE_ROWS, .max_depth = subject->invocation.request.trim.max_depth});
     sides->view = (struct view){.may_be_coarse = true, .is_flat = true};
-    TRY(comparison_load(sides, &subject->request));
+    TRY(comparison_load(sides, &subject->invocation.request, &subject->invocation.base));
     diff_rank(&sides->diff, &(struct trim){SORT_TOTAL, .min_percent = 0.02}, false);
     scoped(diff_view) struct diff_view view = comparison_view(sides, sides->diff.rows, &sides->diff.changes);
     scoped(report) struct report report = {0};
     report_diff(&report, &view);
     add_frame_keys(&report);
-    return output_render(&subject->request, &report);
+    return output_render(&subject->invocation.report, &report);
 }
 
 static struct error *load_tree(struct subject *subject)
 {
-    return comparison_load_tree(&subject->sides, &subject->request);
+    return comparison_load_tree(&subject->sides, &subject->invocation.request, &subject->invocation.base);
 }
 
 static struct error *show_tree_rows(struct subject *subject, const struct tree_rows *rows,
@@ -119,7 +121,7 @@ static struct error *show_tree_rows(struct subject *subject, const struct tree_r
                                                .rows = rows};
     scoped(report) struct report report = {0};
     describe(&report, &view);
-    return output_render(&subject->request, &report);
+    return output_render(&subject->invocation.report, &report);
 }
 
 static struct error *answer_flame(struct subject *subject, const char *zoom)
@@ -148,12 +150,12 @@ static struct error *answer_calls(struct subject *subject, const char *frame)
 
 static struct error *load_source(struct subject *subject)
 {
-    return annotate_load(&subject->sides.later, &subject->request);
+    return annotate_load(&subject->sides.later, &subject->invocation.request);
 }
 
 static struct error *answer_source(struct subject *subject, const char *function)
 {
-    return annotate_show(&subject->sides.later, function);
+    return annotate_show(&subject->sides.later, function, &subject->invocation.sources, &subject->invocation.report);
 }
 
 enum {

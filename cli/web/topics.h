@@ -4,9 +4,9 @@
 #include "cli/commands/command.h"
 #include "cli/commands/comparison.h"
 
-/* A request, and what has been read for it. */
+/* The options of a question, and what has been read for them. */
 struct subject {
-    struct request request;
+    struct invocation invocation;
     struct comparison sides;
     const struct trim *whole_flame; /* if set, there will be no zoom to add boxes to these */
 };

@@ -35,11 +35,12 @@ struct worker {
 
 struct workers {
     struct event_base *events;
-    const struct request *origin;
+    const struct invocation *origin;
     VECTOR(struct worker *) all; /* the one that was last asked is last */
 };
 
-static __attribute__((noreturn)) void work(int channel, const struct request *origin, const struct question *question)
+static __attribute__((noreturn)) void work(int channel, const struct invocation *origin,
+                                           const struct question *question)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGINT, SIG_DFL);
@@ -173,7 +174,7 @@ static void describe_subject(struct buffer *out, const struct question *question
 {
     buffer_printf(out, "%s %ld", question->topic->command.name, question->now);
     vector_each (setting, &question->settings)
-        if (page_option(setting->name) && command_takes(&question->topic->command, page_option(setting->name)))
+        if (page_option(setting->name) && command_shares(&question->topic->command, page_option(setting->name)))
             buffer_printf(out, " %s %zu:%s", setting->name, strlen(setting->value), setting->value);
 }
 
@@ -212,7 +213,7 @@ void workers_answer(struct workers *workers, const struct question *question, st
     bufferevent_write(worker->channel, question->detail, strlen(question->detail) + 1);
 }
 
-struct workers *workers_new(struct event_base *events, const struct request *origin)
+struct workers *workers_new(struct event_base *events, const struct invocation *origin)
 {
     signal(SIGCHLD, SIG_IGN);
     return xmemdup(&(struct workers){events, origin, {0}}, sizeof(struct workers));

@@ -15,7 +15,7 @@ struct question {
     int64_t now; /* as in an inquiry */
 };
 
-struct workers *workers_new(struct event_base *events, const struct request *origin);
+struct workers *workers_new(struct event_base *events, const struct invocation *origin);
 void workers_free(struct workers *workers);
 DEFINE_CLEANUP(workers, struct workers *, workers_free)
 

@@ -38,7 +38,8 @@ static void print_choices(const struct command_option *option, const char *befor
 static void print_bash_command(const struct command *command)
 {
     printf("    %s)\n        case $previous in\n", command->name);
-    each_option (option, command) {
+    scoped(vector) struct option_list options = command_options(command);
+    vector_each (option, &options) {
         if (!option->value)
             continue;
         printf(option->letter ? "        --%s | -%c) " : "        --%s) ", option->name, option->letter);
@@ -48,7 +49,7 @@ static void print_bash_command(const struct command *command)
             printf("%s ;;\n", kind_of(option)->bash);
     }
     printf("        *) %swords='", takes_files(command) ? "[[ $word != -* ]] && compopt -o default || " : "");
-    each_option (option, command)
+    vector_each (option, &options)
         printf(" --%s", option->name);
     puts("' ;;\n        esac ;;");
 }
@@ -106,7 +107,8 @@ void print_zsh(void)
          "case $words[1] in");
     each_command (command) {
         printf("%s)\n    _arguments -S", command->name);
-        each_option (option, command)
+        scoped(vector) struct option_list options = command_options(command);
+        vector_each (option, &options)
             print_zsh_option(option);
         puts(takes_files(command) ? " '*:file:_files' ;;" : " ;;");
     }
@@ -137,7 +139,8 @@ void print_fish(void)
         puts("\"");
         if (takes_files(command))
             printf("complete -c fprofctl -n '__fish_seen_subcommand_from %s' -F\n", command->name);
-        each_option (option, command)
+        scoped(vector) struct option_list options = command_options(command);
+        vector_each (option, &options)
             print_fish_option(command, option);
     }
 }

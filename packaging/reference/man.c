@@ -2,14 +2,6 @@
 
 #define SCDOC_SPECIAL "\\*_"
 
-static size_t count_takers(const struct command_option *option)
-{
-    size_t count = 0;
-    each_command (command)
-        count += command_takes(command, option);
-    return count;
-}
-
 static void print_option(const struct command_option *option)
 {
     if (option->letter)
@@ -27,12 +19,13 @@ static void print_command(const struct command *command)
     printf("## %s %s\n\n", command->name, command->arguments ? command->arguments : "");
     print_escaped(command->summary, SCDOC_SPECIAL);
     puts(".\n");
-    each_option (option, command)
-        if (count_takers(option) == 1)
+    scoped(vector) struct option_list options = command_options(command);
+    vector_each (option, &options)
+        if (option->set == OWN)
             print_option(option);
     printf("Shared options:");
-    each_option (option, command)
-        if (count_takers(option) > 1)
+    vector_each (option, &options)
+        if (option->set != OWN)
             printf(" *--%s*", option->name);
     printf("\n\n```\n");
     print_escaped(command->examples, "\\");
@@ -45,7 +38,6 @@ void print_man(void)
     each_command (command)
         print_command(command);
     puts("# SHARED OPTIONS\n");
-    for (const struct command_option *option = command_options; option->name; option++)
-        if (count_takers(option) > 1)
-            print_option(option);
+    for (const struct command_option *option = shared_options; option->name; option++)
+        print_option(option);
 }

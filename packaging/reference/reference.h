@@ -1,13 +1,10 @@
 /* The man page's reference and the shells' completions, printed from fprofctl's tables of commands and options. */
 #pragma once
 
-#include "cli/commands/options.h"
+#include "cli/commands/command.h"
 #include "common/buffer.h"
 
 #define each_command(command) for (const struct command *const *at_ = commands, *(command); ((command) = *at_); at_++)
-#define each_option(option, command)                                                                                   \
-    for (const struct command_option *(option) = command_options; (option)->name; (option)++)                          \
-        if (command_takes(command, option))
 
 /* Puts a backslash before each of the special characters. */
 void print_escaped(const char *text, const char *special);

@@ -77,7 +77,7 @@ def test_includes_point_one_way():
     allowed = allowed_folders()
     assert crossings
     wrong = {(folder_of(source), used) for source, used in crossings if used not in allowed[folder_of(source)]}
-    assert wrong == {("cli/commands", "cli/push")}
+    assert not wrong
 
 
 @pytest.mark.parametrize("library", ONLY_IN)
