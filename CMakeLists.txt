@@ -17,7 +17,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 include(GNUInstallDirs)
 set(FPROF_HELPER_DIR ${CMAKE_INSTALL_LIBEXECDIR}/fprof)
 
-include_directories(${PROJECT_SOURCE_DIR})
+set(FPROF_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
+include_directories(${PROJECT_SOURCE_DIR} ${FPROF_GENERATED_DIR})
 add_compile_definitions(_GNU_SOURCE FPROF_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -fvisibility=hidden)
 add_link_options(-Wl,--as-needed)
@@ -54,6 +55,17 @@ function(fprof_embed target name)
   string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
   file(CONFIGURE OUTPUT ${name}.c CONTENT "const char @name@[] = {@bytes@0};\n")
   target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+endfunction()
+
+# fprof_list_files(HEADER MACRO PATTERN): a header in which MACRO(X) gives X(NAME, name) for each file that matches.
+function(fprof_list_files header macro pattern)
+  file(GLOB paths CONFIGURE_DEPENDS ${pattern})
+  foreach(path IN LISTS paths)
+    get_filename_component(name ${path} NAME_WE)
+    string(TOUPPER ${name} capitals)
+    string(APPEND entries " X(${capitals}, ${name})")
+  endforeach()
+  file(CONFIGURE OUTPUT ${FPROF_GENERATED_DIR}/${header} CONTENT "#pragma once\n#define @macro@(X)@entries@\n")
 endfunction()
 
 # fprof_helper(NAME LIBRARY): the folder's main.c, as a program that fprofctl hands a command over to.

@@ -1,6 +1,13 @@
 find_program(BPF_CLANG NAMES clang REQUIRED)
 find_program(BPFTOOL NAMES bpftool HINTS /usr/sbin REQUIRED)
 
+# Each header in kinds/ is a kind of sample. These two generated headers list them and include them.
+fprof_list_files(kind_list.h FOR_EACH_KIND kinds/*.h)
+file(GLOB kind_includes RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS kinds/*.h)
+list(TRANSFORM kind_includes REPLACE ".+" "#include \"\\0\"\n")
+string(JOIN "" kind_includes ${kind_includes})
+file(CONFIGURE OUTPUT ${FPROF_GENERATED_DIR}/kind_programs.h CONTENT "${kind_includes}")
+
 # fprof_bpf_programs(NAME CLANG): a library that provides sampler.skel.h, with the programs as CLANG compiles them.
 function(fprof_bpf_programs name clang)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
@@ -14,9 +21,10 @@ function(fprof_bpf_programs name clang)
   set(warnings -Wall -Wextra -Wno-unknown-warning-option -Wno-default-const-init-var-unsafe)
   add_custom_command(
     OUTPUT sampler.skel.h
-    DEPENDS ${source} ${headers}
+    DEPENDS ${source} ${headers} ${FPROF_GENERATED_DIR}/kind_list.h
     COMMAND ${clang} -target bpf -mcpu=v3 -O2 -g ${warnings} $<$<BOOL:${FPROF_WERROR}>:-Werror>
-            -D__TARGET_ARCH_${arch} -I${PROJECT_SOURCE_DIR} -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+            -D__TARGET_ARCH_${arch} -I${PROJECT_SOURCE_DIR} -I${FPROF_GENERATED_DIR}
+            -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
             -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -c ${source} -o sampler.debug.o
     COMMAND ${BPFTOOL} gen object sampler.o sampler.debug.o
     COMMAND ${BPFTOOL} gen skeleton sampler.o name programs > sampler.skel.h

@@ -1,20 +1,17 @@
-/* The BPF programs. Each of the headers samples one kind, and the programs here serve the daemon. */
-#include "bpf/kinds/alloc.h"
-#include "bpf/kinds/cpu.h"
-#include "bpf/kinds/faults.h"
-#include "bpf/kinds/offcpu.h"
+/* All BPF programs. Those that take samples are in bpf/kinds, and those in this file serve the daemon. */
+#include "bpf/core/samples.h"
 #include "bpf/runtimes/walkers.h"
+#include "kind_programs.h" /* the build makes it, and it includes every header of bpf/kinds */
 
 /* The kernel keeps the helpers that read memory for programs that say this. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/* Loaded only for FAMILY_OF. */
 SEC("tp_btf/sched_process_fork")
 int on_fork(u64 *arguments)
 {
     struct task_struct *child = (struct task_struct *)arguments[1];
-    if (settings.samples_waits)
-        prepare_for_waits(child);
-    if (settings.family == FAMILY_OF && is_in_chosen_family(bpf_get_current_task_btf()))
+    if (is_in_chosen_family(bpf_get_current_task_btf()))
         bpf_task_storage_get(&offspring, child, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
     return 0;
 }

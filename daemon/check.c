@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "daemon/capture/requirements.h"
+#include "daemon/kinds/sources.h"
 
 static bool print_check(const char *name, struct error *problem, const char *otherwise)
 {
@@ -22,7 +23,7 @@ static struct error *check_program(const struct sampler_scope *scope)
 {
     scoped(sampler) struct sampler *sampler = NULL;
     TRY(check_requirements());
-    TRY(sampler_open(scope, SECOND, &sampler));
+    TRY(sources_load(scope, SECOND, &sampler));
     return sampler_can_walk_mappings(sampler) ? NULL : error_new(NO_MAPPING_WALK);
 }
 

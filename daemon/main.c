@@ -10,6 +10,7 @@
 #include "common/programs.h"
 #include "daemon/capture/requirements.h"
 #include "daemon/check.h"
+#include "daemon/kinds/sources.h"
 #include "daemon/options.h"
 #include "daemon/pipeline/drain.h"
 #include "daemon/pipeline/finisher.h"
@@ -122,14 +123,13 @@ static struct error *sample(struct service *service, struct storage *storage)
         log_line("sampling at %ld Hz, the most that %s allows", SECOND / period,
                  SECOND / period < TIMER_FREQUENCY_MAX ? "kernel.perf_event_max_sample_rate" : "fprof");
     scoped(sampler) struct sampler *sampler = NULL;
-    TRY(sampler_open(&options->scope, period, &sampler));
+    TRY(sources_load(&options->scope, period, &sampler));
     int64_t started = 0;
-    TRY(sampler_start(sampler, &options->scope, &service->timer_source, &started));
+    TRY(sources_start(sampler, &options->scope, &service->timer_source, &started));
     struct timers *timers = NULL;
     TRY(timers_start(&service->timer_source, sampler_timer_program(sampler), period, &timers));
-    struct cpu_reading first_reading = cpu_meter_read(&options->scope, sampler_is_in_pid_namespace(sampler));
-    unsigned cpus =
-        scope_has_kind(&options->scope, KIND_ID_CPU) ? timers_count(timers) : (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+    struct cpu_reading first_reading = cpu_meter_read(&options->scope, sampler);
+    unsigned cpus = timers_count(timers) ? timers_count(timers) : (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
     scoped(drain) struct drain *drain = NULL;
     TRY(drain_open(sampler, &options->scope, timers, storage->control.events, &service->signals, &drain));
     TRY(drop_spare_capabilities());
@@ -203,7 +203,7 @@ static struct error *serve(struct service *service)
 {
     prepare_process(&service->signals);
     TRY(check_requirements());
-    TRY(sampler_check_scope(&service->options.scope));
+    TRY(sources_check_scope(&service->options.scope));
     TRY(check_helper(WORKER.program));
     TRY(check_helper(OPENER.program));
     TRY(run(service));
@@ -226,6 +226,6 @@ int main(int argc, char **argv)
     if (status != OPTIONS_OK)
         return status;
     if (service.options.only_checks_config)
-        return error_report(sampler_check_scope(&service.options.scope));
+        return error_report(sources_check_scope(&service.options.scope));
     return service.options.only_checks ? check_machine(&service.options.scope) : error_report(serve(&service));
 }

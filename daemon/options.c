@@ -6,9 +6,10 @@
 #include "common/settings_file.h"
 #include "common/size_text.h"
 #include "common/time_text.h"
-#include "schema/format/heap_files.h"
+#include "daemon/kinds/sources.h"
 #include "schema/model/model.h"
 
+#define DEFAULT_KIND KIND_CPU
 #define DEFAULT_CONFIG "/etc/fprof/fprofd.conf"
 
 enum {
@@ -67,24 +68,11 @@ static struct error *add_cgroup(struct options *options, const char *value)
 
 static struct error *add_kinds(struct options *options, const char *value)
 {
-    static const struct {
-        const char *name;
-        unsigned kinds;
-    } names[] = {{"cpu", 1 << KIND_ID_CPU},
-                 {"offcpu", 1 << KIND_ID_OFFCPU},
-                 {"wall", 1 << KIND_ID_CPU | 1 << KIND_ID_OFFCPU},
-                 {"faults", 1 << KIND_ID_FAULTS},
-                 {"alloc", 1 << KIND_ID_ALLOC}};
     scoped(memory) char *list = xstrdup(value);
     for (char *rest = list; rest;) {
         const char *word = strsep(&rest, ", \t");
-        size_t i = 0;
-        while (i < COUNT_OF(names) && strcmp(names[i].name, word) != 0)
-            i++;
-        if (i < COUNT_OF(names))
-            options->scope.kinds |= names[i].kinds;
-        else if (*word || !*value)
-            return error_new("'%s' is not a kind of sample; use cpu, offcpu or faults", word);
+        if (*word || !*value)
+            TRY(sources_choose(word, &options->scope));
     }
     return NULL;
 }
@@ -159,7 +147,7 @@ static const struct setting {
     {"max-size", "SIZE", "the most disk space to use (2G)", set_max_size, 0, true},
     {"max-memory", "SIZE", "the most memory to use, with helpers and BPF maps (256M)", set_max_memory, 0, true},
     {"cgroup", "PATH", "sample only this cgroup v2 subtree; repeatable", add_cgroup, 0, true},
-    {"kind", "KIND", "what to sample: cpu (the default), offcpu, faults; repeatable", add_kinds, 0, true},
+    {"kind", "KIND", "what to sample (" DEFAULT_KIND "); repeatable", add_kinds, 0, true},
     {"exact", NULL, "for `fprofctl record --kind alloc`: take every allocation", set_exact, 0, false},
     {"look", NULL, "for `fprofctl threads`: take each waiting thread once, at the end", set_look, 0, false},
     {"pid", "PID", "sample only this process and its descendants", set_pid, 0, false},
@@ -181,6 +169,8 @@ static void print_help(void)
         printf(setting->letter ? "  -%c, " : "      ", setting->letter);
         printf("%-19s %s\n", form, setting->help);
     }
+    scoped(memory) char *kinds = sources_list();
+    printf("\nKIND is %s.\n", kinds);
 }
 
 static struct error *apply_line(void *context, const char *name, const char *value)
@@ -256,13 +246,13 @@ static struct error *apply_arguments(const struct arguments *arguments, struct o
     if (value_of(arguments, "cgroup") || value_of(arguments, "pid") || value_of(arguments, "children-of"))
         drop_cgroups(options);
     if (value_of(arguments, "kind"))
-        options->scope.kinds = 0;
+        memset(options->scope.kinds, false, sizeof(options->scope.kinds));
     vector_each (argument, arguments)
         if (argument->setting->set)
             TRY(error_wrap(argument->setting->set(options, argument->value), "--%s", argument->setting->name));
-    options->scope.kinds = options->scope.kinds ? options->scope.kinds : 1 << KIND_ID_CPU;
-    options->scope.flow_path = xasprintf("%s" HEAP_FLOW_SUFFIX, options->database);
-    return NULL;
+    options->scope.database = options->database;
+    bool has_kind = memchr(options->scope.kinds, true, sizeof(options->scope.kinds));
+    return has_kind ? NULL : sources_choose(DEFAULT_KIND, &options->scope);
 }
 
 static struct error *apply_file(const struct arguments *arguments, struct options *out)
@@ -298,7 +288,7 @@ struct error *options_reread(int argc, char **argv, struct options *out)
     TRY(apply_file(&arguments, out));
     TRY(apply_arguments(&arguments, out));
     out->ready_fd = -1;
-    return sampler_check_scope(&out->scope);
+    return sources_check_scope(&out->scope);
 }
 
 bool options_are_same(const struct options *one, const struct options *other)
@@ -311,6 +301,5 @@ void options_cleanup(struct options *options)
 {
     vector_free(&options->from_file);
     free(options->database);
-    free(options->scope.flow_path);
     drop_cgroups(options);
 }

@@ -1,6 +1,8 @@
 /* Everything that crosses between the BPF programs and the daemon. */
 #pragma once
 
+#include "kind_list.h" /* the build makes it from the names in bpf/kinds */
+
 typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;
@@ -306,44 +308,13 @@ enum stack_end {
     STACK_TRUNCATED,
     STACK_NEEDS_TABLE,
     STACK_NEEDS_RUNTIME, /* only between the unwinder and the walkers */
-    STACK_AS_BEFORE,     /* that of the earlier sample with the same `key` */
+    STACK_AS_BEFORE,     /* that of the earlier sample with the same `detail` */
 };
 
-/* The kinds of sample. */
+/* A number for each kind of sample, such as KIND_ID_CPU. It is never stored, and may differ in the next build. */
+#define AS_KIND_ID(NAME, name) KIND_ID_##NAME,
 enum kind_id {
-    KIND_ID_CPU,
-    KIND_ID_OFFCPU,
-    KIND_ID_FAULTS,
-    KIND_ID_ALLOC,
-    KIND_ID_FREE,
-    KIND_ID_COUNT
-};
-
-/* What there is to say of a stack's leaf end. */
-enum leaf {
-    LEAF_PLAIN,
-    LEAF_IN_LIBRARY, /* it starts with frames of the preloaded library */
-    LEAF_AFTER_CALL,
-    /* Why the thread was off the CPU. */
-    LEAF_SLEEPING,
-    LEAF_DISK_WAIT,
-    LEAF_STOPPED,
-    LEAF_RUNNABLE,
-};
-
-/* By where their arguments have the size. */
-enum allocator_call {
-    CALL_MALLOC,
-    CALL_CALLOC,
-    CALL_REALLOC,
-    CALL_MEMALIGN,
-    CALL_POSIX_MEMALIGN,
-    CALL_FREE
-};
-
-enum {
-    HEAP_PERIOD = 512 << 10,
-    SNAPSHOT_COST = 64
+    FOR_EACH_KIND(AS_KIND_ID) KIND_ID_COUNT
 };
 
 /* Together they decide a sample's thread and labels. */
@@ -363,15 +334,14 @@ static inline u64 process_key(const struct task_identity *task)
 
 struct sample_record {
     struct record record;
-    u64 time; /* CLOCK_BOOTTIME; of a wait, its start */
+    u64 time; /* by CLOCK_BOOTTIME. A sample that lasts, as a wait does, starts then. */
     u64 weight;
     u64 stack_id;
-    union {
-        u64 key;        /* an allocation's address, or what tells a wait that goes on from others */
-        u64 earlier_by; /* of CPU time: how long before `time` it is dated */
-    };
-    u32 count; /* of the allocations or the timer's periods that it stands for; else 1 */
-    u8 kind, leaf;
+    u64 detail; /* Its kind decides what this means. It is no part of the stack. */
+    u32 count;  /* how many events the sample stands for; mostly 1 */
+    u8 kind;
+    u8 variant;       /* Its kind decides what this means too, but each variant has stacks of its own. */
+    u8 is_after_call; /* The probe was on a function's return, so the first frame is a return address. */
     struct task_identity task;
     /* Only if the stack has generated code, or may have: the size of its perf map, and its PID in its own namespace. */
     u32 map_size, own_pid;
@@ -510,15 +480,13 @@ struct chosen_cgroup {
 
 struct settings {
     u64 seed;
-    u64 period;
-    u64 wake_at;      /* bytes in the ring */
-    u64 address_mask; /* removes arm64's pointer signatures */
+    u64 periods[KIND_ID_COUNT]; /* the usual weight of each kind's samples */
+    u64 wake_at;                /* bytes in the ring */
+    u64 address_mask;           /* removes arm64's pointer signatures */
     u32 cgroup_count;
     u32 family, family_pid, daemon_pid;
     u32 first_shared_scratch, shared_scratch_count; /* before those is the daemon's own */
-    u32 is_exact, samples_waits, only_looks;
-    u64 fault_period; /* in bytes */
-    u64 late_budget;  /* nanoseconds that a late sample may take */
+    u64 late_budget;                                /* nanoseconds that a late sample may take */
     s32 v1_hierarchy; /* the cgroup v1 hierarchy that has the units and containers, or 0 */
     struct chosen_cgroup cgroups[CGROUPS_MAX];
     char cgroup_names[CGROUP_NAMES_SIZE];

@@ -25,7 +25,7 @@ SUBPROGRAM int send_sample(struct unwind_scratch *scratch)
         return 0;
     struct sample_record *sample = &scratch->sample;
     int is_late = sample->end == STACK_NEEDS_TABLE;
-    sample->stack_id = mix(settings.seed, (u64)sample->leaf << 8 | sample->end);
+    sample->stack_id = mix(settings.seed, (u64)sample->kind << 16 | (u64)sample->variant << 8 | sample->end);
     sample->own_pid = 0;
     bpf_loop(scratch->unwinder.depth, mix_in_frame, &(struct loop_context){scratch, 0}, 0);
     int is_urgent = ((sample->own_pid || is_late) && note_perf_map(scratch)) || is_late;
@@ -65,7 +65,7 @@ INLINE void count_sample(u32 kind, u64 count, int was_sent)
     struct cpu_state *cpu = this_cpu();
     if (!was_sent)
         count_lost(kind, LOST_RING_FULL, count);
-    else if (cpu && kind != KIND_ID_FREE) /* a free counts once the daemon knows how many allocations it ends */
+    else if (cpu)
         __sync_fetch_and_add(&cpu->counters.taken, count);
 }
 
@@ -79,10 +79,10 @@ INLINE int start_sample(struct unwind_scratch *scratch, const struct task_struct
     choose_label_cgroup(scratch, task);
     sample->time = bpf_ktime_get_boot_ns();
     sample->weight = weight;
-    sample->key = 0;
+    sample->detail = 0;
     sample->count = 1;
     sample->kind = kind;
-    sample->leaf = LEAF_PLAIN;
+    sample->variant = sample->is_after_call = 0;
     sample->epoch = epoch;
     sample->end = STACK_WHOLE;
     scratch->unwinder.depth = 0;

@@ -114,6 +114,11 @@ INLINE const struct file_entry *find_file(u64 key)
     return bpf_map_lookup_elem(&files, &key);
 }
 
+INLINE u64 period_of(enum kind_id kind)
+{
+    return settings.periods[kind];
+}
+
 INLINE struct cpu_state *this_cpu(void)
 {
     return bpf_map_lookup_elem(&cpu_states, &(u32){0});

@@ -89,7 +89,7 @@ INLINE int load_user_state(struct unwind_scratch *scratch, struct task_struct *t
     if (bpf_probe_read_kernel(regs, sizeof(*regs), (const void *)bpf_task_pt_regs(task)) || !regs->pc)
         return 0;
     u->state.known = load_registers(&u->state, regs) ? ~0U : 0;
-    u->state.is_after_call |= scratch->sample.leaf == LEAF_AFTER_CALL;
+    u->state.is_after_call |= scratch->sample.is_after_call;
     u->state.pc = regs->pc;
     u->state.first_sp = task->mm->start_stack;
     u->state.thread_pointer = thread_pointer_of(task);

@@ -1,12 +1,31 @@
-/* Allocations and frees: handed over by the preloaded library, or seen by probes on a running process's allocator. */
+/*
+ * Allocations. In a program that fprof starts, a preloaded library picks them and hands them over. In one that is
+ * running already, probes on its allocator see every call. A sample's `detail` is the allocation's address.
+ */
 #pragma once
 
-#include "bpf/core/samples.h"
-#include "bpf/core/sieve.h"
-
-enum {
-    SAMPLED_ALLOCATIONS_MAX = 1 << 18
+/* A sample's `variant`. */
+enum allocation_seen {
+    SEEN_IN_LIBRARY, /* the stack starts with frames of the preloaded library */
+    SEEN_AT_RETURN,
 };
+
+/* The allocator's functions, by which of their arguments give the size. */
+enum allocator_call {
+    CALL_MALLOC,
+    CALL_CALLOC,
+    CALL_REALLOC,
+    CALL_MEMALIGN,
+    CALL_POSIX_MEMALIGN,
+    CALL_FREE
+};
+
+#ifdef __bpf__ /* daemon/kinds/alloc.c shares what is above */
+
+#include "bpf/core/sieve.h"
+#include "bpf/kinds/free.h"
+
+const volatile u32 takes_every_allocation;
 
 /* A thread's outermost call into the allocator. */
 struct heap_call {
@@ -16,7 +35,8 @@ struct heap_call {
 };
 
 MAP(heap_calls, BPF_MAP_TYPE_TASK_STORAGE, int, struct heap_call, 0, BPF_F_NO_PREALLOC);
-MAP(sampled_allocations, BPF_MAP_TYPE_HASH, u64, u8, SAMPLED_ALLOCATIONS_MAX, BPF_F_NO_PREALLOC);
+/* The addresses whose frees are wanted. The daemon gives the map its real size if it is used. */
+MAP(sampled_allocations, BPF_MAP_TYPE_HASH, u64, u8, 1, BPF_F_NO_PREALLOC);
 
 #ifdef ARCH_ARM64
 #define ARGUMENTS(regs) (regs)->regs[0], (regs)->regs[1], (regs)->regs[2]
@@ -26,41 +46,40 @@ MAP(sampled_allocations, BPF_MAP_TYPE_HASH, u64, u8, SAMPLED_ALLOCATIONS_MAX, BP
 #define RESULT(regs) (regs)->ax
 #endif
 
-/* With no count, it is a free. */
-INLINE void sample_allocation(u64 address, u64 weight, u64 count, u32 leaf)
+INLINE void sample_allocation(u64 address, u64 weight, u64 count, enum allocation_seen seen)
 {
-    enum kind_id kind = count ? KIND_ID_ALLOC : KIND_ID_FREE;
-    struct unwind_scratch *scratch = claim_scratch(kind, count ? count : 1);
+    struct unwind_scratch *scratch = claim_scratch(KIND_ID_ALLOC, count);
     if (!scratch)
         return;
-    if (start_sample(scratch, bpf_get_current_task_btf(), kind, weight)) {
-        scratch->sample.key = address;
-        scratch->sample.leaf = (u8)leaf;
-        if (count) {
-            scratch->sample.count = (u32)count;
-            finish_sample(scratch);
-        } else {
-            scratch->sample.end = STACK_AS_BEFORE;
-            count_sample(KIND_ID_FREE, 1, send_sample(scratch));
-        }
+    if (start_sample(scratch, bpf_get_current_task_btf(), KIND_ID_ALLOC, weight)) {
+        scratch->sample.detail = address;
+        scratch->sample.count = (u32)count;
+        scratch->sample.variant = seen;
+        scratch->sample.is_after_call = seen == SEEN_AT_RETURN;
+        finish_sample(scratch);
     }
     release_scratch(scratch);
 }
 
+/* The library passes an address, a weight and a count. A count of 0 means that the address was freed. */
 SEC("uprobe")
 int on_hand_over(struct saved_registers *regs)
 {
     u64 arguments[] = {ARGUMENTS(regs)};
     struct task_struct *task = bpf_get_current_task_btf();
-    if (is_in_chosen_family(task))
-        sample_allocation(arguments[0], arguments[1], arguments[2], LEAF_IN_LIBRARY);
+    if (!is_in_chosen_family(task))
+        return 0;
+    if (arguments[2])
+        sample_allocation(arguments[0], arguments[1], arguments[2], SEEN_IN_LIBRARY);
+    else
+        sample_free(arguments[0]);
     return 0;
 }
 
 INLINE void note_free(u64 address)
 {
-    if (address && (settings.is_exact || !bpf_map_delete_elem(&sampled_allocations, &address)))
-        sample_allocation(address, 0, 0, LEAF_PLAIN);
+    if (address && (takes_every_allocation || !bpf_map_delete_elem(&sampled_allocations, &address)))
+        sample_free(address);
 }
 
 SEC("uprobe")
@@ -81,9 +100,10 @@ int on_allocator_call(struct saved_registers *regs)
                  : form == CALL_POSIX_MEMALIGN ? arguments[2]
                                                : arguments[1];
     call->result_at = form == CALL_POSIX_MEMALIGN ? arguments[0] : 0;
-    if (!call->sieve.random)
-        sieve_start(&call->sieve, bpf_get_prandom_u32(), HEAP_PERIOD);
-    call->weight = settings.is_exact ? call->size : sieve_weigh(&call->sieve, call->size, HEAP_PERIOD);
+    if (!takes_every_allocation && !call->sieve.random)
+        sieve_start(&call->sieve, bpf_get_prandom_u32(), period_of(KIND_ID_ALLOC));
+    call->weight =
+        takes_every_allocation ? call->size : sieve_weigh(&call->sieve, call->size, period_of(KIND_ID_ALLOC));
     return 0;
 }
 
@@ -91,7 +111,7 @@ SEC("uretprobe")
 int on_allocator_return(struct saved_registers *regs)
 {
     struct heap_call *call = bpf_task_storage_get(&heap_calls, bpf_get_current_task_btf(), 0, 0);
-    if (!call || !call->depth || --call->depth || (!call->weight && !settings.is_exact))
+    if (!call || !call->depth || --call->depth || (!call->weight && !takes_every_allocation))
         return 0;
     u64 address = RESULT(regs);
     if (call->result_at &&
@@ -100,9 +120,11 @@ int on_allocator_return(struct saved_registers *regs)
     if (!address)
         return 0;
     u64 count = sieve_count(&call->sieve, call->weight, call->size);
-    if (!settings.is_exact && bpf_map_update_elem(&sampled_allocations, &address, &(u8){1}, BPF_ANY))
+    if (!takes_every_allocation && bpf_map_update_elem(&sampled_allocations, &address, &(u8){1}, BPF_ANY))
         count_lost(KIND_ID_ALLOC, LOST_HEAP_MAP_FULL, count);
     else
-        sample_allocation(address, call->weight, count, LEAF_AFTER_CALL);
+        sample_allocation(address, call->weight, count, SEEN_AT_RETURN);
     return 0;
 }
+
+#endif

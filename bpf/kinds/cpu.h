@@ -7,19 +7,20 @@
 
 #include "bpf/core/samples.h"
 
+#define TIMER_PERIOD period_of(KIND_ID_CPU)
 #define THROTTLED (~0UL) /* the kernel's MAX_INTERRUPTS */
 
 /* Which tick makes up the difference is drawn anew each time, or that would keep step with work of the same period. */
 INLINE u64 count_periods(struct cpu_timer *timer, u64 elapsed)
 {
-    s64 period = (s64)settings.period, surplus = (s64)elapsed - period;
+    s64 period = (s64)TIMER_PERIOD, surplus = (s64)elapsed - period;
     timer->balance += surplus;
     s64 beyond = (surplus > 0 ? timer->balance : -timer->balance) - timer->threshold;
     if (beyond <= 0)
         return 1;
-    s64 more = surplus > 0 ? 1 + (s64)((u64)beyond / settings.period) : -1;
+    s64 more = surplus > 0 ? 1 + (s64)((u64)beyond / TIMER_PERIOD) : -1;
     timer->balance -= more * period;
-    timer->threshold = bpf_get_prandom_u32() * settings.period >> 32;
+    timer->threshold = bpf_get_prandom_u32() * TIMER_PERIOD >> 32;
     return 1 + more;
 }
 
@@ -36,7 +37,7 @@ INLINE u64 take_tick(struct cpu_timer *timer, const struct perf_event *event)
     u64 longest = interval == timer->interval ? interval : interval + timer->interval, elapsed = due - timer->last_due;
     if (elapsed > longest) {
         /* Mostly the tick before came late or took long, and its task had the CPU meanwhile. */
-        u64 skipped = (elapsed - longest + settings.period / 2) / settings.period;
+        u64 skipped = (elapsed - longest + TIMER_PERIOD / 2) / TIMER_PERIOD;
         count_lost(KIND_ID_CPU, LOST_TIMER_SKIPPED, timer->was_in_scope ? skipped : 0);
         timer->date += elapsed - longest;
         elapsed = longest;
@@ -45,7 +46,7 @@ INLINE u64 take_tick(struct cpu_timer *timer, const struct perf_event *event)
     timer->interval = interval;
     u64 periods = count_periods(timer, elapsed);
     /* Views take a gap of one and a half periods for a pause, so the sample after a long one is dated earlier. */
-    u64 latest = timer->date + periods * settings.period + settings.period / 3;
+    u64 latest = timer->date + periods * TIMER_PERIOD + TIMER_PERIOD / 3;
     if (periods)
         timer->date = due < latest ? due : latest;
     return periods;
@@ -83,13 +84,13 @@ int on_timer(struct bpf_perf_event_data *context)
     if (is_idle(task, &context->regs) || !is_in_chosen_cgroup(task) || !is_in_chosen_family(task))
         return 0;
     struct unwind_scratch *scratch = scratch_numbered(bpf_get_smp_processor_id());
-    if (!scratch || !start_sample(scratch, task, KIND_ID_CPU, settings.period))
+    if (!scratch || !start_sample(scratch, task, KIND_ID_CPU, TIMER_PERIOD))
         return 0;
     cpu->timer.was_in_scope = 1;
     if (!periods)
         return 0;
     scratch->sample.count = (u32)periods;
-    scratch->sample.earlier_by = cpu->timer.last_due - cpu->timer.date;
+    scratch->sample.detail = cpu->timer.last_due - cpu->timer.date; /* how much earlier to date it */
     take_kernel_stack(scratch, context, !is_user_mode(&context->regs));
     finish_sample(scratch);
     return 0;

@@ -4,6 +4,20 @@
  */
 #pragma once
 
+/* A sample's `variant`. */
+enum wait_reason {
+    REASON_SLEEPING,
+    REASON_DISK,
+    REASON_STOPPED,
+    REASON_RUNNABLE,
+};
+
+enum {
+    SNAPSHOT_COST = 64 /* what visit_waiting_task writes for a thread whose stack it copies */
+};
+
+#ifdef __bpf__ /* daemon/kinds/offcpu.c shares what is above */
+
 #include "bpf/core/samples.h"
 #include "bpf/core/sieve.h"
 
@@ -20,12 +34,13 @@ struct wait {
     u64 run_delay; /* the scheduler's sum of waits for a CPU, as it was then */
     u64 snapshot_key, snapshot_time;
     struct sieve sieve;
-    u32 reason; /* an enum leaf */
+    u32 reason; /* an enum wait_reason */
     u32 is_checked, is_in_family;
 };
 
 MAP(waits, BPF_MAP_TYPE_TASK_STORAGE, int, struct wait, 0, BPF_F_NO_PREALLOC);
 
+const volatile u32 only_looks; /* at each waiting thread once, at the end */
 u64 last_listing;
 
 /* Never within the scheduler: before Linux 6.4, this can wake kswapd, which takes the lock that is held there. */
@@ -33,6 +48,13 @@ INLINE void prepare_for_waits(struct task_struct *task)
 {
     if (!(task->flags & PF_KTHREAD) && task->pid) /* kernel threads wait for nothing but work */
         bpf_task_storage_get(&waits, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_new_task(u64 *arguments)
+{
+    prepare_for_waits((struct task_struct *)arguments[1]);
+    return 0;
 }
 
 /* NULL for a task that is not sampled. */
@@ -44,7 +66,7 @@ INLINE struct wait *wait_of(struct task_struct *task)
     if (!wait->is_checked) {
         wait->is_in_family = is_in_chosen_family(task);
         wait->is_checked = 1;
-        sieve_start(&wait->sieve, bpf_get_prandom_u32(), settings.period);
+        sieve_start(&wait->sieve, bpf_get_prandom_u32(), period_of(KIND_ID_OFFCPU));
     }
     return wait->is_in_family ? wait : 0;
 }
@@ -54,11 +76,11 @@ INLINE u64 run_delay_of(const struct task_struct *task)
     return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
 }
 
-INLINE enum leaf reason_to_sleep(const struct task_struct *task)
+INLINE enum wait_reason reason_to_sleep(const struct task_struct *task)
 {
     if (task->__state & TASK_STOPPED_OR_TRACED)
-        return LEAF_STOPPED;
-    return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? LEAF_DISK_WAIT : LEAF_SLEEPING;
+        return REASON_STOPPED;
+    return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? REASON_DISK : REASON_SLEEPING;
 }
 
 SEC("tp_btf/sched_switch")
@@ -69,7 +91,7 @@ int on_switch(u64 *arguments)
     if (!wait || !wait->is_in_family)
         return 0;
     /* The first argument says that it was preempted, and the last is its state. */
-    wait->reason = arguments[0] || !(u32)arguments[3] ? LEAF_RUNNABLE : reason_to_sleep(task);
+    wait->reason = arguments[0] || !(u32)arguments[3] ? REASON_RUNNABLE : reason_to_sleep(task);
     wait->run_delay = run_delay_of(task);
     wait->since = bpf_ktime_get_boot_ns();
     return 0;
@@ -81,14 +103,14 @@ INLINE void take_kernel_stack_of(struct unwind_scratch *scratch, struct task_str
     keep_kernel_frames(scratch, bpf_get_task_stack(task, scratch->frames, KERNEL_FRAMES_MAX * 8, 0));
 }
 
-INLINE void sample_wait(enum leaf leaf, u64 weight, u64 end)
+INLINE void sample_wait(enum wait_reason reason, u64 weight, u64 end)
 {
     struct unwind_scratch *scratch = weight ? claim_scratch(KIND_ID_OFFCPU, 1) : 0;
     if (!scratch)
         return;
     if (start_sample(scratch, bpf_get_current_task_btf(), KIND_ID_OFFCPU, weight)) {
         scratch->sample.time = end - weight;
-        scratch->sample.leaf = leaf;
+        scratch->sample.variant = reason;
         take_kernel_stack_of(scratch, bpf_get_current_task_btf());
         finish_sample(scratch);
     }
@@ -104,12 +126,12 @@ INLINE void end_wait(void)
     if (!since)
         return;
     u64 now = bpf_ktime_get_boot_ns(), length = now > since ? now - since : 0;
-    u64 queued = wait->reason == LEAF_RUNNABLE ? length : run_delay_of(task) - wait->run_delay;
+    u64 queued = wait->reason == REASON_RUNNABLE ? length : run_delay_of(task) - wait->run_delay;
     queued = queued < length ? queued : length;
-    u64 slept = sieve_weigh(&wait->sieve, length - queued, settings.period);
-    u64 in_queue = sieve_weigh(&wait->sieve, queued, settings.period);
+    u64 slept = sieve_weigh(&wait->sieve, length - queued, period_of(KIND_ID_OFFCPU));
+    u64 in_queue = sieve_weigh(&wait->sieve, queued, period_of(KIND_ID_OFFCPU));
     sample_wait(wait->reason, slept, now - queued);
-    sample_wait(LEAF_RUNNABLE, in_queue, now);
+    sample_wait(REASON_RUNNABLE, in_queue, now);
 }
 
 SEC("tp_btf/sched_exit_tp")
@@ -170,27 +192,27 @@ int visit_waiting_task(struct bpf_iter__task *context)
     if (!wait || !scratch || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
         return 0;
     u64 switches = task->nvcsw + task->nivcsw, since = wait->since, now = bpf_ktime_get_boot_ns();
-    enum leaf leaf = task->__state ? reason_to_sleep(task) : LEAF_RUNNABLE;
-    if (!since && !settings.only_looks) { /* it was waiting before sampling began */
-        wait->reason = leaf;
+    enum wait_reason reason = task->__state ? reason_to_sleep(task) : REASON_RUNNABLE;
+    if (!since && !only_looks) { /* it was waiting before sampling began */
+        wait->reason = reason;
         wait->run_delay = run_delay_of(task);
         __sync_val_compare_and_swap(&wait->since, 0, now);
         return 0;
     }
     /* One that has been woken will soon tell how long it slept. */
-    if ((leaf == LEAF_RUNNABLE && wait->reason != LEAF_RUNNABLE && !settings.only_looks) || since > now ||
+    if ((reason == REASON_RUNNABLE && wait->reason != REASON_RUNNABLE && !only_looks) || since > now ||
         !start_sample(scratch, task, KIND_ID_OFFCPU, since ? now - since : 1))
         return 0;
     scratch->sample.time = since ? since : now;
-    scratch->sample.leaf = leaf;
+    scratch->sample.variant = reason;
     u64 key = mix(mix(process_key(&scratch->sample.task), scratch->sample.task.tid), switches) | 1;
     int is_new = key != wait->snapshot_key || now - wait->snapshot_time > SNAPSHOT_AGE_MAX;
-    scratch->sample.key = key;
+    scratch->sample.detail = key;
     if (is_new)
         send_foreign_stack(scratch, task, context->meta->session_id);
     else
         scratch->sample.end = STACK_AS_BEFORE;
-    scratch->sample.key += scratch->sample.end == STACK_INCOMPLETE; /* so that no later sample repeats it */
+    scratch->sample.detail += scratch->sample.end == STACK_INCOMPLETE; /* so that no later sample repeats it */
     bpf_seq_write(context->meta->seq, cost, is_new ? sizeof(cost) : 1);
     /* If it has run meanwhile, the stack is worthless, and it has counted the wait itself. */
     if (BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) || task->nvcsw + task->nivcsw != switches ||
@@ -204,3 +226,5 @@ int visit_waiting_task(struct bpf_iter__task *context)
     }
     return 0;
 }
+
+#endif

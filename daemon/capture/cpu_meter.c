@@ -147,10 +147,11 @@ static void read_family(const struct sampler_scope *scope, struct cpu_reading *r
     }
 }
 
-struct cpu_reading cpu_meter_read(const struct sampler_scope *scope, bool is_in_pid_namespace)
+struct cpu_reading cpu_meter_read(const struct sampler_scope *scope, const struct sampler *sampler)
 {
     bool has_family = scope->family != FAMILY_ANY, has_cgroups = scope->cgroups.count;
-    if (!scope_has_kind(scope, KIND_ID_CPU) || (has_family ? has_cgroups : !has_cgroups && is_in_pid_namespace))
+    if (sampler_timer_program(sampler) < 0 ||
+        (has_family ? has_cgroups : !has_cgroups && sampler_is_in_pid_namespace(sampler)))
         return (struct cpu_reading){0};
     struct cpu_reading reading = read_machine();
     if (has_family)

@@ -1,9 +1,7 @@
 /* Reads the kernel's own account of the CPU time that the sampled scope has used, to check the samples against. */
 #pragma once
 
-#include <stdint.h>
-
-#include "daemon/capture/sampler_scope.h"
+#include "daemon/capture/sampler.h"
 
 /* Only the difference between two readings means something, and only if they have the same `series`. */
 struct cpu_reading {
@@ -15,4 +13,4 @@ struct cpu_reading {
     bool is_lower_bound;   /* it may leave out processes that are sampled */
 };
 
-struct cpu_reading cpu_meter_read(const struct sampler_scope *scope, bool is_in_pid_namespace);
+struct cpu_reading cpu_meter_read(const struct sampler_scope *scope, const struct sampler *sampler);

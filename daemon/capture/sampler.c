@@ -15,12 +15,8 @@
 enum {
     RING_MIN = 1 << 20,
     RING_MAX = 64 << 20,
-    RING_BYTES_PER_HZ = 2560,  /* seconds of ordinary samples, or a moment of those that carry their stack's bytes */
-    BURSTY_RING_MIN = 8 << 20, /* the other kinds have no steady rate */
+    RING_BYTES_PER_HZ = 2560, /* seconds of ordinary samples, or a moment of those that carry their stack's bytes */
     HASH_BUCKET_SIZE = 16,
-    SPARE_SCRATCH = 4,
-    SPARE_HEAP_SCRATCH = 32,
-    FAULT_BYTES_A_SECOND = 256 << 20, /* at which faults give as many samples as a timer */
 };
 
 static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -28,35 +24,58 @@ static int print_if_debugging(enum libbpf_print_level level, const char *format,
     return level == LIBBPF_WARN && getenv("FPROF_DEBUG_BPF") ? vfprintf(stderr, format, arguments) : 0;
 }
 
-static u32 ring_size(const struct sampler_scope *scope, int64_t period)
+struct error *sampler_new(struct sampler **out)
 {
-    int64_t wanted = sysconf(_SC_NPROCESSORS_ONLN) * (SECOND / period) * RING_BYTES_PER_HZ;
-    if (scope->kinds != 1 << KIND_ID_CPU)
-        wanted = scope->is_exact ? RING_MAX : MAX(wanted, BURSTY_RING_MIN);
+    scoped(sampler) struct sampler *sampler = xcalloc(1, sizeof(*sampler));
+    libbpf_set_print(print_if_debugging);
+    /* Otherwise libbpf seeks the types that an older kernel lacks in its modules, which takes CAP_SYS_ADMIN. */
+    LIBBPF_OPTS(bpf_object_open_opts, only_kernel, .btf_custom_path = KERNEL_TYPES);
+    struct programs *bpf = sampler->probes.bpf = sampler->bpf = programs__open_opts(&only_kernel);
+    sampler->cpus = libbpf_num_possible_cpus();
+    if (!bpf || sampler->cpus < 1 || getrandom(&bpf->rodata->settings.seed, sizeof(u64), GRND_INSECURE) < 0)
+        return error_errno("cannot prepare the BPF program");
+    struct bpf_program *program;
+    bpf_object__for_each_program(program, bpf->obj)
+    {
+        bpf_program__set_autoload(program, program == bpf->progs.probe || program == bpf->progs.on_perf_map_opened ||
+                                               program == bpf->progs.name_kernel_code);
+    }
+    *out = take(&sampler);
+    return NULL;
+}
+
+struct probes *sampler_probes(struct sampler *sampler)
+{
+    return &sampler->probes;
+}
+
+static u32 ring_size(int64_t timer_period, const struct kind_needs *needs)
+{
+    int64_t wanted = sysconf(_SC_NPROCESSORS_ONLN) * (SECOND / timer_period) * RING_BYTES_PER_HZ;
+    for (int kind = 0; kind < KIND_ID_COUNT; kind++)
+        wanted = MAX(wanted, needs[kind].ring_size);
     u32 size = RING_MIN;
     while (size < RING_MAX && size <= budget_share(SHARE_RING) / 2 && size < wanted)
         size *= 2;
     return size;
 }
 
-static struct error *load(struct sampler *sampler, const struct sampler_scope *scope, int64_t period)
+static u32 count_shared_scratch(u32 cpus, const struct kind_needs *needs)
 {
-    libbpf_set_print(print_if_debugging);
-    /* Otherwise libbpf seeks the types that an older kernel lacks in its modules, which takes CAP_SYS_ADMIN. */
-    LIBBPF_OPTS(bpf_object_open_opts, only_kernel, .btf_custom_path = KERNEL_TYPES);
-    struct programs *bpf = sampler->bpf = programs__open_opts(&only_kernel);
-    sampler->cpus = libbpf_num_possible_cpus();
-    u64 seed = 0;
-    if (!bpf || sampler->cpus < 1 || getrandom(&seed, sizeof(seed), GRND_INSECURE) < 0)
-        return error_errno("cannot prepare the BPF program");
-    u32 size = ring_size(scope, period), cpus = (u32)sampler->cpus;
-    u32 shared = scope->kinds == 1 << KIND_ID_CPU
-                     ? 0
-                     : cpus + (scope_has_kind(scope, KIND_ID_ALLOC) ? SPARE_HEAP_SCRATCH : SPARE_SCRATCH);
+    u32 spare = 0;
+    for (int kind = 0; kind < KIND_ID_COUNT; kind++)
+        spare = MAX(spare, needs[kind].spare_scratch);
+    return spare ? cpus + spare : 0;
+}
+
+static struct error *configure(struct sampler *sampler, const struct sampler_scope *scope, int64_t timer_period,
+                               const struct kind_needs *needs)
+{
+    struct programs *bpf = sampler->bpf;
+    u32 size = ring_size(timer_period, needs), cpus = (u32)sampler->cpus, shared = count_shared_scratch(cpus, needs);
     struct settings *settings = &bpf->rodata->settings;
     *settings = (struct settings){
-        .seed = seed,
-        .period = (u64)period,
+        .seed = settings->seed,
         .wake_at = size / 4,
         .address_mask = code_address_mask(),
         .family = scope->family,
@@ -64,18 +83,23 @@ static struct error *load(struct sampler *sampler, const struct sampler_scope *s
         .daemon_pid = (u32)getpid(),
         .first_shared_scratch = cpus + 1,
         .shared_scratch_count = shared,
-        .is_exact = scope->is_exact,
-        .samples_waits = scope_has_kind(scope, KIND_ID_OFFCPU),
-        .only_looks = scope->only_looks,
-        .fault_period = (u64)(FAULT_BYTES_A_SECOND * period / SECOND),
-        .late_budget = (u64)MIN(period / 2, LATE_BUDGET_MAX),
+        .late_budget = (u64)MIN(timer_period / 2, LATE_BUDGET_MAX),
     };
-    TRY(cgroups_choose(&scope->cgroups, settings));
+    for (int kind = 0; kind < KIND_ID_COUNT; kind++)
+        settings->periods[kind] = (u64)needs[kind].period;
     bpf->rodata->page_shift = (u32)__builtin_ctz((unsigned)getpagesize());
     bpf_map__set_max_entries(bpf->maps.ring, size);
     bpf_map__set_max_entries(bpf->maps.scratch_areas, cpus + 1 + shared);
-    probes_choose(bpf, scope);
-    if (!programs__load(bpf))
+    if (scope->family == FAMILY_OF)
+        probes_use(&sampler->probes, "on_fork");
+    return cgroups_choose(&scope->cgroups, settings);
+}
+
+static struct error *load(struct sampler *sampler)
+{
+    if (sampler->probes.missing_name)
+        return error_new("the BPF programs have nothing called %s", sampler->probes.missing_name);
+    if (!programs__load(sampler->bpf))
         return NULL;
     int cause = errno;
     TRY(check_kernel_features());
@@ -107,11 +131,11 @@ static size_t fixed_memory(const struct sampler *sampler)
     return bytes;
 }
 
-struct error *sampler_open(const struct sampler_scope *scope, int64_t period, struct sampler **out)
+struct error *sampler_load(struct sampler *sampler, const struct sampler_scope *scope, int64_t timer_period,
+                           const struct kind_needs needs[KIND_ID_COUNT])
 {
-    scoped(sampler) struct sampler *sampler = xcalloc(1, sizeof(*sampler));
-    sampler->probes.switch_event = -1;
-    TRY(load(sampler, scope, period));
+    TRY(configure(sampler, scope, timer_period, needs));
+    TRY(load(sampler));
     TRY(run_probe(sampler));
     TRY(sampler_map_ring(sampler));
     size_t fixed = fixed_memory(sampler);
@@ -119,8 +143,12 @@ struct error *sampler_open(const struct sampler_scope *scope, int64_t period, st
         return error_new("the BPF maps for %d CPUs take %zuM; raise max-memory to twice that", sampler->cpus,
                          fixed >> 20);
     budget_charge((ptrdiff_t)fixed);
-    *out = take(&sampler);
     return NULL;
+}
+
+int64_t sampler_kind_period(const struct sampler *sampler, enum kind_id kind)
+{
+    return (int64_t)sampler->bpf->rodata->settings.periods[kind];
 }
 
 void sampler_close(struct sampler *sampler)
@@ -131,15 +159,13 @@ void sampler_close(struct sampler *sampler)
     free(sampler);
 }
 
-struct error *sampler_start(struct sampler *sampler, const struct sampler_scope *scope, struct helper *event_source,
-                            int64_t *started)
+struct error *sampler_start(struct sampler *sampler, int64_t *started)
 {
-    TRY(probes_attach(&sampler->probes, sampler->bpf, scope, event_source));
+    TRY(probes_attach_picked(&sampler->probes));
     *started = clock_now(CLOCK_REALTIME);
     sampler->bpf->bss->probes_are_on = true;
-    /* The first round only notes who is waiting already. */
-    scoped(fd) int round = scope->only_looks ? -1 : sampler_start_visits(sampler);
-    while (sampler_step_visits(round))
+    struct iteration iteration = {.is_first = true};
+    while (sampler_step_iterators(sampler, &iteration))
         ;
     return NULL;
 }
@@ -151,7 +177,7 @@ void sampler_stop(struct sampler *sampler)
 
 int sampler_timer_program(const struct sampler *sampler)
 {
-    return MAX(bpf_program__fd(sampler->bpf->progs.on_timer), -1);
+    return sampler->probes.on_timers ? bpf_program__fd(sampler->probes.on_timers) : -1;
 }
 
 bool sampler_is_in_pid_namespace(const struct sampler *sampler)

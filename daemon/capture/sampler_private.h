@@ -3,8 +3,29 @@
 
 #include <bpf/bpf.h>
 
+#include "common/buffer.h"
 #include "daemon/capture/probes.h"
+#include "daemon/helpers/heap/flow.h"
 #include "sampler.skel.h"
+
+struct iterator {
+    struct iterator_use use;
+    struct bpf_link *link;
+};
+
+struct probes {
+    struct programs *bpf;
+    const char *missing_name; /* the first that was asked for and not found */
+    VECTOR(struct bpf_program *) to_attach;
+    struct bpf_program *on_timers;
+    VECTOR(struct iterator) iterators;
+    VECTOR(struct bpf_link *) links;
+    VECTOR(int) events;
+    struct heap_flow *flow; /* NULL unless programs are paced */
+};
+
+struct error *probes_attach_picked(struct probes *probes);
+void probes_cleanup(struct probes *probes);
 
 struct sampler {
     struct programs *bpf;

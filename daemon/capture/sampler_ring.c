@@ -4,10 +4,6 @@
 #include "daemon/capture/records.h"
 #include "daemon/capture/sampler_private.h"
 
-enum {
-    SNAPSHOTS_A_STEP = 16
-};
-
 static int keep_record(void *context, void *record, size_t size __attribute__((unused)))
 {
     struct buffer *records = ((struct sampler *)context)->drained;
@@ -40,16 +36,27 @@ bool sampler_paces_programs(const struct sampler *sampler)
     return sampler->probes.flow;
 }
 
-int sampler_start_visits(struct sampler *sampler)
+/* Reading an iterator is what runs its program. False once it has run on everything. */
+static bool step_iterator(const struct iterator *iterator, struct iteration *iteration)
 {
-    return sampler->probes.visits ? bpf_iter_create(bpf_link__fd(sampler->probes.visits)) : -1;
+    if (!iteration->is_open)
+        iteration->fd = bpf_iter_create(bpf_link__fd(iterator->link));
+    scoped(memory) char *output = xcalloc(1, iterator->use.step);
+    ssize_t size = read(iteration->fd, output, iterator->use.step);
+    iteration->is_open = size > 0 || (size < 0 && errno == EAGAIN);
+    if (!iteration->is_open)
+        fd_cleanup(&iteration->fd);
+    return iteration->is_open;
 }
 
-bool sampler_step_visits(int round)
+bool sampler_step_iterators(struct sampler *sampler, struct iteration *iteration)
 {
-    char costs[SNAPSHOT_COST * SNAPSHOTS_A_STEP];
-    ssize_t size = round < 0 ? 0 : read(round, costs, sizeof(costs));
-    return size > 0 || (size < 0 && errno == EAGAIN);
+    for (; iteration->iterator < sampler->probes.iterators.count; iteration->iterator++) {
+        const struct iterator *iterator = &sampler->probes.iterators.at[iteration->iterator];
+        if ((!iteration->is_first || iterator->use.runs_at_the_start) && step_iterator(iterator, iteration))
+            return true;
+    }
+    return false;
 }
 
 void sampler_read_counters(const struct sampler *sampler, struct counters *totals)

@@ -13,9 +13,18 @@ int sampler_ring(const struct sampler *sampler);
 void sampler_drain(struct sampler *sampler, struct buffer *records);
 /* Whether programs wait for it to drain, and so it must look often. */
 bool sampler_paces_programs(const struct sampler *sampler);
-/* A round of visits to waiting threads: -1 if there is none to make. Step until that is false, and drain in between. */
-int sampler_start_visits(struct sampler *sampler);
-bool sampler_step_visits(int round);
+
+/* One pass of all the sources' iterators. A zeroed one is at its start. */
+struct iteration {
+    bool is_first; /* as sampling starts, and not before a commit */
+    size_t iterator;
+    bool is_open;
+    int fd;
+};
+
+/* Call it until it returns false, and drain the ring in between. */
+bool sampler_step_iterators(struct sampler *sampler, struct iteration *iteration);
+
 void sampler_read_counters(const struct sampler *sampler, struct counters *totals);
 /* In a new epoch, the BPF programs send every stack, cgroup and file again. */
 void sampler_set_epoch(struct sampler *sampler, u32 epoch);

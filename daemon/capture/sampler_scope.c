@@ -5,8 +5,6 @@
 struct error *sampler_check_scope(const struct sampler_scope *scope)
 {
     TRY(cgroups_choose(&scope->cgroups, &(struct settings){0}));
-    if (scope_has_kind(scope, KIND_ID_ALLOC) && scope->family == FAMILY_ANY)
-        return error_new("allocations are followed in one program at a time; use `fprofctl record --kind alloc`");
     if (scope->family != FAMILY_ANY && process_is_gone(scope->family_pid))
         return error_new("no process has PID %u; `ps -e` lists those that run", scope->family_pid);
     return NULL;

@@ -11,15 +11,11 @@ struct sampler_scope {
     struct cgroup_paths cgroups;
     enum family family;
     u32 family_pid;
-    unsigned kinds;  /* a bit for each enum kind_id */
-    bool is_exact;   /* every allocation */
-    bool only_looks; /* at each waiting thread once, at the end */
-    char *flow_path;
+    bool kinds[KIND_ID_COUNT];
+    bool is_exact;        /* Take every event, in those kinds that can. */
+    bool only_looks;      /* Take each waiting thread once, at the end. */
+    const char *database; /* A source may keep files beside it. */
 };
 
-static inline bool scope_has_kind(const struct sampler_scope *scope, enum kind_id kind)
-{
-    return scope->kinds >> kind & 1;
-}
-
+/* Fails if the cgroups or the process cannot be sampled. */
 struct error *sampler_check_scope(const struct sampler_scope *scope);

@@ -1,1 +1,1 @@
-fprof_library(kinds USES schema)
+fprof_library(kinds USES labels)

@@ -4,7 +4,7 @@
 
 static uint64_t key_of(const struct sample_record *sample)
 {
-    return hash_bytes(&sample->key, sizeof(sample->key), process_key(&sample->task));
+    return hash_bytes(&sample->detail, sizeof(sample->detail), process_key(&sample->task));
 }
 
 bool live_allocations_take(struct live_allocations *live, const struct sample_record *sample,

@@ -115,7 +115,7 @@ static void read_cpu_meter(struct drain *drain, struct checkpoint *checkpoint)
         llabs(checkpoint->time - drain->last_cpu_reading) < CPU_READING_INTERVAL)
         return;
     checkpoint->has_cpu_reading = true;
-    checkpoint->cpu_reading = cpu_meter_read(drain->scope, sampler_is_in_pid_namespace(drain->sampler));
+    checkpoint->cpu_reading = cpu_meter_read(drain->scope, drain->sampler);
     drain->last_cpu_reading = checkpoint->time;
 }
 
@@ -159,10 +159,10 @@ static struct batch *new_batch(const struct drain *drain)
     return xmemdup(&(struct batch){.epoch = drain->epoch, .boot_time = drain->boot_time}, sizeof(struct batch));
 }
 
-/* So that a commit has the waits that have not ended. */
-static void visit_waiting_threads(struct drain *drain, struct batch_queue *out)
+/* So that a commit has what no event has reported yet, such as the waits that have not ended. */
+static void run_iterators(struct drain *drain, struct batch_queue *out)
 {
-    for (scoped(fd) int round = sampler_start_visits(drain->sampler); sampler_step_visits(round);) {
+    for (struct iteration iteration = {0}; sampler_step_iterators(drain->sampler, &iteration);) {
         struct batch *batch = new_batch(drain);
         fill(drain, batch);
         batch_queue_push(out, batch);
@@ -180,7 +180,7 @@ void drain_run(struct drain *drain, struct batch_queue *out, bool (*ends_run)(vo
         if (!(ready & ~(1U << FROM_HOTPLUG | 1U << FROM_DRAW_CLOCK)))
             continue;
         if (ready & (1U << FROM_CLOCK | 1U << FROM_READER | 1U << FROM_SIGNAL))
-            visit_waiting_threads(drain, out);
+            run_iterators(drain, out);
         struct batch *batch = new_batch(drain);
         batch->checkpoint.is_due = ready & (1U << FROM_CLOCK | 1U << FROM_READER | 1U << FROM_SIGNAL);
         bool ends_slot = ready & 1U << FROM_CLOCK && clock_now(CLOCK_REALTIME) / FINE_SLOT != drain->slot;

@@ -70,13 +70,3 @@ uint32_t kernel_location(struct kernel_names *names, u64 frame, bool is_return_a
         id_map_set(is_fixed ? &names->fixed : &names->loadable, is_fixed ? address : frame - is_return_address, id);
     return id;
 }
-
-bool kernel_frame_is_probe(struct kernel_names *names, u64 frame)
-{
-    static const char *const prefixes[] = {"bpf_", "__bpf_", "__traceiter_", "__probestub_", "finish_task_switch"};
-    const char *name = sampler_kernel_name(names->sampler, frame, 1, &(bool){false});
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (text_starts_with(name, prefixes[i]))
-            return true;
-    return false;
-}

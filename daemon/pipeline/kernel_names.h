@@ -20,6 +20,4 @@ void kernel_names_start(struct kernel_names *names, struct sampler *sampler, str
 /* Call before each batch. */
 void kernel_names_refresh(struct kernel_names *names);
 uint32_t kernel_location(struct kernel_names *names, u64 frame, bool is_return_address);
-/* Whether a return address is in a BPF program, or in the code that calls one after a switch of tasks. */
-bool kernel_frame_is_probe(struct kernel_names *names, u64 frame);
 void kernel_names_forget(struct kernel_names *names);

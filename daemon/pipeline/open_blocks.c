@@ -30,22 +30,23 @@ static struct open_block *block_for(struct open_blocks *blocks, const struct sam
     return &blocks->all.at[place - 1];
 }
 
-void open_blocks_add(struct open_blocks *blocks, const struct sample_kind *kind, const char *program,
-                     struct sample sample, struct known_stack *stack, const uint32_t *locations)
+void open_blocks_add(struct open_blocks *blocks, const struct sample_kind *kind, const struct new_sample *sample)
 {
-    struct open_block *block = block_for(blocks, kind, program, sample.time);
+    struct open_block *block = block_for(blocks, kind, sample->thread.program, sample->time);
+    struct known_stack *stack = sample->stack;
     if (stack->block_serial != block->serial) {
         stack->block_serial = block->serial;
-        stack->place_in_block = block_add_stack(&block->builder, locations, stack->depth);
+        stack->place_in_block = block_add_stack(&block->builder, sample->locations, stack->depth);
     }
-    sample.stack = stack->place_in_block;
-    vector_push(&block->builder.samples, sample);
+    uint32_t owner = labelled_owners_add(&block->builder.labels, sample->thread.id, sample->labels);
+    vector_push(&block->builder.samples, {sample->time, sample->weight, owner, stack->place_in_block, sample->count});
 }
 
 static bool is_large(const struct open_block *block)
 {
     const struct block_builder *builder = &block->builder;
-    return builder->locations.count * sizeof(uint32_t) + builder->samples.count * sizeof(struct sample) >
+    return builder->locations.count * sizeof(uint32_t) + builder->samples.count * sizeof(struct sample) +
+               builder->labels.bytes.count >
            BLOCK_BYTES_MAX;
 }
 

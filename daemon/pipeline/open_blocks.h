@@ -12,8 +12,7 @@ struct open_blocks {
     uint32_t last_serial;
 };
 
-void open_blocks_add(struct open_blocks *blocks, const struct sample_kind *kind, const char *program,
-                     struct sample sample, struct known_stack *stack, const uint32_t *locations);
+void open_blocks_add(struct open_blocks *blocks, const struct sample_kind *kind, const struct new_sample *sample);
 /* Writes those that have changed. Then drops those whose slot does not hold `now`, and those that have grown large. */
 void open_blocks_write(struct open_blocks *blocks, struct store_writer *store, int64_t now);
 /* Whether they take so much memory that they should be written early. */

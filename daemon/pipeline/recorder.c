@@ -8,6 +8,7 @@
 #include "daemon/capture/kernel_clock.h"
 #include "daemon/capture/records.h"
 #include "daemon/helpers/calls/footprint.h"
+#include "daemon/kinds/sources.h"
 #include "daemon/labels/threads.h"
 #include "daemon/pipeline/cpu_ledger.h"
 #include "daemon/pipeline/sample_sink.h"
@@ -127,7 +128,7 @@ static void store_loss(const struct recorder *recorder, enum kind_id kind, enum 
     int64_t slight_spacing = recorder->start.period * PERIODS_PER_SLIGHT_LOSS / MAX(recorder->start.cpus, 1);
     if (reason != LOST_TIMER_SKIPPED ||
         !store_extend_slight_loss(recorder->store, window, loss_texts[reason], count, slight_spacing))
-        store_add_loss(recorder->store, &sample_kinds[kind], window, loss_texts[reason], count);
+        store_add_loss(recorder->store, &recorder->sink.kinds[kind], window, loss_texts[reason], count);
 }
 
 /* Also stores them, if given a window. */
@@ -147,6 +148,14 @@ static uint64_t unrecorded_losses(const struct recorder *recorder, const struct 
     return sum;
 }
 
+static uint64_t uncommitted_cpu_samples(const struct recorder *recorder)
+{
+    uint64_t sum = 0;
+    for (int kind = 0; kind < KIND_ID_COUNT; kind++)
+        sum += sources[kind]->is_cpu_time ? recorder->sink.uncommitted[kind] : 0;
+    return sum;
+}
+
 static void note_commit(struct recorder *recorder, const struct checkpoint *checkpoint)
 {
     if (recorder->complaint.stands)
@@ -155,7 +164,7 @@ static void note_commit(struct recorder *recorder, const struct checkpoint *chec
     recorder->complaint.stands = recorder->is_failing = recorder->has_new_samples = false;
     recorder->committed = count_all(recorder, checkpoint);
     recorder->committed_time = checkpoint->time;
-    recorder->committed_cpu_samples += recorder->sink.uncommitted[KIND_ID_CPU];
+    recorder->committed_cpu_samples += uncommitted_cpu_samples(recorder);
     recorder->ledger.unwritten = (struct cpu_account){0};
     memset(recorder->sink.uncommitted, 0, sizeof(recorder->sink.uncommitted));
 }
@@ -199,6 +208,7 @@ struct error *recorder_open(struct sampler *sampler, struct storage *storage, in
 {
     scoped(recorder) struct recorder *recorder = xcalloc(1, sizeof(*recorder));
     recorder->sampler = sampler;
+    sample_sink_start(&recorder->sink, sampler);
     recorder->storage = storage;
     recorder->committed_time = started;
     TRY(this_boot_read(&recorder->boot));
@@ -218,7 +228,7 @@ void recorder_close(struct recorder *recorder)
         stacks_free(recorder->stacks);
     threads_free(&recorder->threads[0]);
     threads_free(&recorder->threads[1]);
-    sample_sink_forget(&recorder->sink);
+    sample_sink_cleanup(&recorder->sink);
     this_boot_cleanup(&recorder->boot);
     free(recorder);
 }
@@ -227,15 +237,16 @@ static void add_sample(struct recorder *recorder, const struct sample_record *re
 {
     int64_t time = MAX(boot_time + (int64_t)record->time, 0);
     recorder->has_new_samples = true;
-    if (record->kind == KIND_ID_FREE)
-        sample_sink_add_free(&recorder->sink, record, time);
-    else if (recorder->store && sample_sink_has_stack(&recorder->sink, recorder->stacks, record))
-        sample_sink_add(
-            &recorder->sink, recorder->stacks, record,
-            threads_find(&recorder->threads[record->epoch % 2], recorder->store, &recorder->boot, &record->task), time);
-    else
+    struct new_sample sample;
+    if (!recorder->store || !sample_sink_draft(&recorder->sink, recorder->stacks, record, time, &sample)) {
         recorder->lost_here[record->kind][recorder->is_failing ? LOST_NOT_WRITTEN : LOST_STACK_MISSING] +=
             record->count;
+        return;
+    }
+    if (!sample.thread.id)
+        sample.thread =
+            threads_find(&recorder->threads[record->epoch % 2], recorder->store, &recorder->boot, &record->task);
+    sample_sink_add(&recorder->sink, record, &sample);
 }
 
 static void add_batch(struct recorder *recorder, const struct batch *batch)
@@ -323,10 +334,11 @@ static void answer(const struct recorder *recorder, const struct checkpoint *che
 static void note_cpu_reading(struct recorder *recorder, const struct checkpoint *checkpoint)
 {
     struct cpu_totals totals = {checkpoint->time, checkpoint->cpu_reading,
-                                recorder->committed_cpu_samples + recorder->sink.uncommitted[KIND_ID_CPU], 0};
+                                recorder->committed_cpu_samples + uncommitted_cpu_samples(recorder), 0};
     struct counters all = count_all(recorder, checkpoint);
-    for (int reason = 0; reason < LOSS_COUNT; reason++)
-        totals.lost += all.lost[KIND_ID_CPU][reason];
+    for (int kind = 0; kind < KIND_ID_COUNT; kind++)
+        for (int reason = 0; sources[kind]->is_cpu_time && reason < LOSS_COUNT; reason++)
+            totals.lost += all.lost[kind][reason];
     cpu_ledger_add(&recorder->ledger, &totals, recorder->start.period);
 }
 
@@ -353,7 +365,7 @@ static void reach_checkpoint(struct recorder *recorder, const struct checkpoint 
         answer(recorder, checkpoint);
     } else if (recorder->store) {
         stacks_sweep(recorder->stacks);
-        kept_stacks_sweep(&recorder->sink.of_waits);
+        sample_sink_sweep(&recorder->sink);
         if (!checkpoint->is_last)
             keep_up(recorder, checkpoint->time);
         footprint_trim();

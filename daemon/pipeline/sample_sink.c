@@ -2,76 +2,80 @@
 
 #include <sys/param.h>
 
-static struct known_stack *find_stack(struct sample_sink *sink, struct stacks *stacks,
-                                      const struct sample_record *record, const uint32_t **locations)
+#include "daemon/kinds/sources.h"
+
+static void put_in_block(struct sample_sink *sink, const struct new_sample *sample)
 {
-    if (record->end != STACK_AS_BEFORE)
-        return stacks_find(stacks, record, locations);
-    struct kept_stack *kept = kept_stacks_find(&sink->of_waits, record->key);
-    *locations = kept ? kept->locations : NULL;
-    return kept ? &kept->stack : NULL;
+    open_blocks_add(&sink->blocks, &sink->kinds[sample->kind], sample);
+    sink->uncommitted[sample->kind] += sample->count;
+    sink->taken += sample->count;
 }
 
-bool sample_sink_has_stack(struct sample_sink *sink, struct stacks *stacks, const struct sample_record *record)
+/* A sample that lasts must end within its slot, so it is cut at each slot's edge. */
+static void take_sample(struct sample_output *output, const struct new_sample *sample)
 {
-    return find_stack(sink, stacks, record, &(const uint32_t *){NULL});
-}
-
-static void file(struct sample_sink *sink, enum kind_id kind, const char *program, struct sample sample,
-                 struct known_stack *stack, const uint32_t *locations)
-{
-    open_blocks_add(&sink->blocks, &sample_kinds[kind], program, sample, stack, locations);
-    sink->uncommitted[kind] += sample.count;
-}
-
-void sample_sink_add_free(struct sample_sink *sink, const struct sample_record *record, int64_t time)
-{
-    struct live_allocation allocation;
-    if (!live_allocations_take(&sink->live, record, &allocation))
+    struct sample_sink *sink = (struct sample_sink *)output;
+    if (!sink->kinds[sample->kind].lasts) {
+        put_in_block(sink, sample);
         return;
-    struct kept_stack *kept = kept_stacks_find(&sink->of_allocations, allocation.stack_id);
-    sink->taken += allocation.count;
-    file(sink, KIND_ID_FREE, allocation.program,
-         (struct sample){time, (int64_t)allocation.weight, allocation.thread, 0, allocation.count}, &kept->stack,
-         kept->locations);
+    }
+    struct new_sample piece = *sample;
+    int64_t end = sample->time + sample->weight;
+    do {
+        piece.weight = MIN(FINE_SLOT - piece.time % FINE_SLOT, end - piece.time);
+        put_in_block(sink, &piece);
+        piece.time += piece.weight;
+    } while (piece.time < end);
 }
 
-void sample_sink_add(struct sample_sink *sink, struct stacks *stacks, const struct sample_record *record,
-                     struct known_thread thread, int64_t time)
+void sample_sink_start(struct sample_sink *sink, const struct sampler *sampler)
 {
-    const uint32_t *locations = NULL;
-    struct known_stack *stack = find_stack(sink, stacks, record, &locations);
-    struct sample sample = {time, (int64_t)record->weight, thread.id, 0, record->count};
-    if (record->kind == KIND_ID_CPU) {
-        /* One sample for each period. */
-        sample.time -= (int64_t)record->earlier_by + (record->count - 1) * sample.weight;
-        sample.count = 1;
-        for (u32 i = 1; i < record->count; i++, sample.time += sample.weight)
-            file(sink, KIND_ID_CPU, thread.program, sample, stack, locations);
-    } else if (record->kind == KIND_ID_ALLOC) {
-        sample_sink_add_free(sink, record, time); /* in case the free of the address was lost */
-        struct live_allocation allocation = {record->stack_id, record->weight, record->count, thread.id, ""};
-        memcpy(allocation.program, thread.program, NAME_SIZE);
-        live_allocations_add(&sink->live, record, allocation);
-        kept_stacks_add(&sink->of_allocations, record->stack_id, locations, stack->depth);
-    } else if (record->kind == KIND_ID_OFFCPU) {
-        if (record->key && record->end != STACK_AS_BEFORE)
-            kept_stacks_add(&sink->of_waits, record->key, locations, stack->depth);
-        for (int64_t left; (left = FINE_SLOT - sample.time % FINE_SLOT) < sample.weight; sink->taken++) {
-            file(sink, KIND_ID_OFFCPU, thread.program, (struct sample){sample.time, left, thread.id, 0, 1}, stack,
-                 locations);
-            sample.time += left;
-            sample.weight -= left;
-        }
+    *sink = (struct sample_sink){.output.add = take_sample};
+    for (int kind = 0; kind < KIND_ID_COUNT; kind++) {
+        sink->kinds[kind] = source_kind(sampler, (enum kind_id)kind);
+        if (sources[kind]->state_size)
+            sink->output.states[kind] = xcalloc(1, sources[kind]->state_size);
     }
-    file(sink, record->kind, thread.program, sample, stack, locations);
+}
+
+void sample_sink_cleanup(struct sample_sink *sink)
+{
+    sample_sink_forget(sink);
+    for (int kind = 0; kind < KIND_ID_COUNT; kind++)
+        free(sink->output.states[kind]);
+}
+
+bool sample_sink_draft(struct sample_sink *sink, struct stacks *stacks, const struct sample_record *record,
+                       int64_t time, struct new_sample *out)
+{
+    *out = (struct new_sample){record->kind, time, (int64_t)record->weight, .count = record->count};
+    if (record->end == STACK_AS_BEFORE)
+        return sources[record->kind]->recall(&sink->output, record, out);
+    out->stack = stacks_find(stacks, record, &out->locations);
+    return out->stack;
+}
+
+void sample_sink_add(struct sample_sink *sink, const struct sample_record *record, struct new_sample *sample)
+{
+    if (sources[record->kind]->add)
+        sources[record->kind]->add(&sink->output, record, sample);
+    else
+        take_sample(&sink->output, sample);
+    sink->taken -= record->count;
+}
+
+void sample_sink_sweep(struct sample_sink *sink)
+{
+    for (int kind = 0; kind < KIND_ID_COUNT; kind++)
+        if (sources[kind]->sweep)
+            sources[kind]->sweep(sink->output.states[kind]);
 }
 
 void sample_sink_forget(struct sample_sink *sink)
 {
     open_blocks_free(&sink->blocks);
-    live_allocations_cleanup(&sink->live);
-    kept_stacks_cleanup(&sink->of_allocations);
-    kept_stacks_cleanup(&sink->of_waits);
+    for (int kind = 0; kind < KIND_ID_COUNT; kind++)
+        if (sources[kind]->forget)
+            sources[kind]->forget(sink->output.states[kind]);
     memset(sink->uncommitted, 0, sizeof(sink->uncommitted));
 }

@@ -1,23 +1,25 @@
-/* Puts samples of every kind into open blocks: a wait is cut at the slots' edges, and a free finds its allocation. */
+/* Has each record's source turn it into samples, puts those into open blocks, and counts them. */
 #pragma once
 
-#include "daemon/kinds/live_allocations.h"
-#include "daemon/labels/threads.h"
-#include "daemon/pipeline/kept_stacks.h"
 #include "daemon/pipeline/open_blocks.h"
 
 struct sample_sink {
+    struct sample_output output; /* first, so that the sink can be found from it */
+    struct sample_kind kinds[KIND_ID_COUNT];
     struct open_blocks blocks;
-    struct live_allocations live;
-    struct kept_stacks of_allocations, of_waits;
     uint64_t uncommitted[KIND_ID_COUNT];
-    uint64_t taken; /* the samples that were made here, which the kernel has not counted */
+    uint64_t taken; /* how many more samples came out than the records stood for, and so than the kernel counted */
 };
 
-/* Whether sample_sink_add would do anything with it. */
-bool sample_sink_has_stack(struct sample_sink *sink, struct stacks *stacks, const struct sample_record *record);
-void sample_sink_add(struct sample_sink *sink, struct stacks *stacks, const struct sample_record *record,
-                     struct known_thread thread, int64_t time);
-void sample_sink_add_free(struct sample_sink *sink, const struct sample_record *record, int64_t time);
+void sample_sink_start(struct sample_sink *sink, const struct sampler *sampler);
+void sample_sink_cleanup(struct sample_sink *sink);
+
+/* Makes a record's sample, in which the thread's id is 0 unless the source knows better. False if its stack is unknown.
+ */
+bool sample_sink_draft(struct sample_sink *sink, struct stacks *stacks, const struct sample_record *record,
+                       int64_t time, struct new_sample *out);
+void sample_sink_add(struct sample_sink *sink, const struct sample_record *record, struct new_sample *sample);
+
+void sample_sink_sweep(struct sample_sink *sink);
 /* Drops all that holds the store's ids. */
 void sample_sink_forget(struct sample_sink *sink);

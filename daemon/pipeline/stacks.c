@@ -2,14 +2,11 @@
 
 #include "common/hash.h"
 #include "daemon/capture/records.h"
+#include "daemon/kinds/sources.h"
 #include "daemon/pipeline/kernel_names.h"
 #include "daemon/pipeline/native_names.h"
 #include "daemon/pipeline/runtime_names.h"
 #include "daemon/runtimes/jit_frames.h"
-
-enum {
-    OWN_FRAMES_MAX = 16
-};
 
 struct epoch_stacks {
     u32 epoch;
@@ -117,32 +114,11 @@ static void add_runtime_frame(struct stacks *stacks, struct epoch_stacks *table,
         vector_push(&table->locations, id);
 }
 
-/* How many frames at the leaf end are fprof's own way of taking the sample, or lie between such frames. */
-static u32 count_own_frames(struct stacks *stacks, const struct sample_record *sample)
-{
-    const u64 *frames = sample_frames(sample);
-    u32 count = 0;
-    if (sample->leaf == LEAF_IN_LIBRARY)
-        for (u32 i = 0; i + 1 < sample->depth && i < OWN_FRAMES_MAX; i++)
-            count = frame_owner(frames[i]) == frame_owner(frames[0]) ? i + 1 : count;
-    else if (sample->kind == KIND_ID_OFFCPU && !sample->key)
-        for (u32 i = 0; i < sample->depth && i < OWN_FRAMES_MAX && frame_origin(frames[i]) == FRAME_KERNEL; i++)
-            count = kernel_frame_is_probe(&stacks->kernel, frames[i]) ? i + 1 : count;
-    return count;
-}
-
-static const char *reason_to_wait(enum leaf leaf)
-{
-    return leaf == LEAF_RUNNABLE    ? WAIT_RUNNABLE
-           : leaf == LEAF_DISK_WAIT ? WAIT_DISK
-           : leaf == LEAF_STOPPED   ? WAIT_STOPPED
-                                    : WAIT_SLEEPING;
-}
-
 static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const struct sample_record *sample)
 {
     const u64 *frames = sample_frames(sample);
-    u32 first = count_own_frames(stacks, sample);
+    const struct source *source = sources[sample->kind];
+    u32 first = source->count_own_frames ? source->count_own_frames(stacks->kernel.sampler, sample) : 0;
     for (u32 i = sample->depth; i-- > first;) {
         if (frame_origin(frames[i]) == FRAME_NATIVE)
             add_native_frame(stacks, table, frames[i]);
@@ -152,11 +128,12 @@ static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const 
             add_runtime_frame(stacks, table, sample, frames[i]);
         else if (!stacks->kernel.are_hidden || i == first)
             vector_push(&table->locations,
-                        kernel_location(&stacks->kernel, frames[i], i > 0 || sample->kind != KIND_ID_CPU));
+                        kernel_location(&stacks->kernel, frames[i], i > 0 || !source->interrupts_code));
     }
-    if (sample->kind == KIND_ID_OFFCPU)
-        vector_push(&table->locations,
-                    store_add_placeholder(stacks->store, ORIGIN_KERNEL, WAIT_MODULE, reason_to_wait(sample->leaf)));
+    if (source->leaf_frame) {
+        struct placeholder_frame leaf = source->leaf_frame(sample);
+        vector_push(&table->locations, store_add_placeholder(stacks->store, ORIGIN_KERNEL, leaf.module, leaf.name));
+    }
 }
 
 static void add_stack(struct stacks *stacks, const struct sample_record *sample)

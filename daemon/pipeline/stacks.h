@@ -1,14 +1,9 @@
 /* The stacks that have crossed in this epoch and the one before, as stored locations. */
 #pragma once
 
+#include "daemon/kinds/new_sample.h"
 #include "daemon/pipeline/batch.h"
 #include "schema/write/store_writer.h"
-
-struct known_stack {
-    uint32_t first, depth;
-    /* Where it went last, which is nearly always where it goes next. */
-    uint32_t block_serial, place_in_block;
-};
 
 struct stacks;
 

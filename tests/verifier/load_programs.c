@@ -6,6 +6,7 @@
 #include <glob.h>
 
 #include "common/clock.h"
+#include "daemon/kinds/sources.h"
 #include "daemon/options.h"
 
 static void print_if_program(const char *fd_path)
@@ -25,7 +26,7 @@ int main(int argc, char **argv)
     if (status != OPTIONS_OK)
         return status;
     scoped(sampler) struct sampler *sampler = NULL;
-    struct error *error = sampler_open(&options.scope, SECOND / options.frequency, &sampler);
+    struct error *error = sources_load(&options.scope, SECOND / options.frequency, &sampler);
     if (error)
         return error_report(error);
     glob_t fds;

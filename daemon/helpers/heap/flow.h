@@ -12,3 +12,7 @@ struct heap_flow {
 };
 
 #define HAND_OVER "fprof_hand_over"
+
+enum {
+    HEAP_PERIOD = 512 << 10 /* bytes of allocations for each sample, without --exact */
+};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/id_map.h"
-#include "daemon/pipeline/stacks.h"
+#include "daemon/kinds/new_sample.h"
 
 struct kept_stack {
     uint64_t key;
@@ -16,8 +16,8 @@ struct kept_stacks {
     struct id_map place_of_key;
 };
 
-/* The result is valid until the next call. NULL if there is none. */
-struct kept_stack *kept_stacks_find(struct kept_stacks *stacks, uint64_t key);
+/* Gives the sample that stack, which is valid until the next call. False if there is none. */
+bool kept_stacks_recall(struct kept_stacks *stacks, uint64_t key, struct new_sample *sample);
 void kept_stacks_add(struct kept_stacks *stacks, uint64_t key, const uint32_t *locations, uint32_t depth);
 /* Drops those that have not been asked for since the last sweep. */
 void kept_stacks_sweep(struct kept_stacks *stacks);

@@ -1,6 +1,6 @@
-#include "daemon/pipeline/kept_stacks.h"
+#include "daemon/kinds/kept_stacks.h"
 
-struct kept_stack *kept_stacks_find(struct kept_stacks *stacks, uint64_t key)
+static struct kept_stack *find(struct kept_stacks *stacks, uint64_t key)
 {
     uint32_t place = id_map_get(&stacks->place_of_key, key);
     if (!place)
@@ -9,9 +9,19 @@ struct kept_stack *kept_stacks_find(struct kept_stacks *stacks, uint64_t key)
     return &stacks->all.at[place - 1];
 }
 
+bool kept_stacks_recall(struct kept_stacks *stacks, uint64_t key, struct new_sample *sample)
+{
+    struct kept_stack *kept = find(stacks, key);
+    if (!kept)
+        return false;
+    sample->stack = &kept->stack;
+    sample->locations = kept->locations;
+    return true;
+}
+
 void kept_stacks_add(struct kept_stacks *stacks, uint64_t key, const uint32_t *locations, uint32_t depth)
 {
-    if (kept_stacks_find(stacks, key))
+    if (find(stacks, key))
         return;
     vector_push(&stacks->all, {key, {.depth = depth}, xmemdup(locations, depth * sizeof(*locations)), true});
     id_map_set(&stacks->place_of_key, key, (uint32_t)stacks->all.count);
