@@ -5,11 +5,23 @@
 
 #include "common/memory.h"
 
+static size_t capacity_for(const struct id_map *map, size_t count)
+{
+    size_t capacity = map->capacity ? map->capacity : 16;
+    while (capacity / 4 * 3 < count)
+        capacity *= 2;
+    return capacity;
+}
+
+size_t id_map_peak_memory(const struct id_map *map, size_t more)
+{
+    size_t capacity = capacity_for(map, map->count + more);
+    return (capacity > map->capacity ? capacity + capacity / 2 : capacity) * sizeof(*map->slots);
+}
+
 void id_map_reserve(struct id_map *map, size_t count)
 {
-    struct id_map larger = {.count = map->count, .capacity = 16};
-    while (larger.capacity / 4 * 3 < count)
-        larger.capacity *= 2;
+    struct id_map larger = {.count = map->count, .capacity = capacity_for(map, count)};
     if (larger.capacity <= map->capacity)
         return;
     larger.slots = xcalloc(larger.capacity, sizeof(*larger.slots));

@@ -15,6 +15,8 @@ struct id_map {
 };
 
 void id_map_reserve(struct id_map *map, size_t count);
+/* The most bytes that it has at one time while it takes so many more keys. */
+size_t id_map_peak_memory(const struct id_map *map, size_t more);
 void id_map_remove(struct id_map *map, uint64_t key);
 /* Empties the map and keeps its memory. */
 void id_map_clear(struct id_map *map);

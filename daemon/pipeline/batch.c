@@ -15,7 +15,7 @@ void batch_free(struct batch *batch)
         binary_loan_cleanup(loan);
     vector_free(&batch->binaries);
     vector_free(&batch->checkpoint.askers);
-    string_pool_free(&batch->jit_names);
+    vector_free(&batch->jit_names);
     free(batch);
 }
 

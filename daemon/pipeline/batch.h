@@ -6,7 +6,6 @@
 
 #include <pthread.h>
 
-#include "common/string_pool.h"
 #include "daemon/capture/binaries.h"
 #include "daemon/capture/cpu_meter.h"
 
@@ -27,7 +26,7 @@ struct batch {
     u32 epoch;         /* of its records, but for stragglers from the one before */
     int64_t boot_time; /* since 1970, by the clock as it stood for these records */
     VECTOR(struct binary_loan) binaries;
-    struct string_pool jit_names;
+    struct buffer jit_names; /* for jit_name_of */
     struct checkpoint checkpoint;
 };
 

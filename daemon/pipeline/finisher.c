@@ -19,21 +19,10 @@ struct finisher {
     struct id_map lent;
 };
 
-/* As late as can be, for the sake of JITs that buffer what they write. */
-static void name_generated_code(struct finisher *finisher)
-{
-    struct batch *batch = finisher->gathered;
-    jit_names_refresh(finisher->jit);
-    for (const struct record *record = NULL; (record = record_after(&batch->records, record));) {
-        const struct sample_record *sample = (const struct sample_record *)record;
-        if (record->type == RECORD_SAMPLE && sample->own_pid)
-            jit_names_apply(finisher->jit, sample, (u64 *)sample_frames(sample), &batch->jit_names);
-    }
-}
-
 static void pass_on(struct finisher *finisher, const struct batch *from)
 {
-    name_generated_code(finisher);
+    /* As late as can be, for the sake of JITs that buffer what they write. */
+    jit_names_apply(finisher->jit, &finisher->gathered->records, &finisher->gathered->jit_names);
     finisher->gathered->epoch = from->epoch;
     finisher->gathered->boot_time = from->boot_time;
     batch_queue_push(finisher->out, finisher->gathered);

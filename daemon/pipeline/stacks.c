@@ -6,7 +6,8 @@
 #include "daemon/pipeline/kernel_names.h"
 #include "daemon/pipeline/native_names.h"
 #include "daemon/pipeline/runtime_names.h"
-#include "daemon/runtimes/jit_frames.h"
+#include "daemon/pipeline/source_frames.h"
+#include "daemon/runtimes/jit_names.h"
 
 struct epoch_stacks {
     u32 epoch;
@@ -27,8 +28,8 @@ struct stacks {
     struct native_names *native;
     struct kernel_names kernel;
     struct epoch_stacks epochs[2];
-    struct id_map module_of_table;       /* in the batch at hand */
-    const struct string_pool *jit_names; /* likewise */
+    struct id_map module_of_table;  /* in the batch at hand */
+    const struct buffer *jit_names; /* likewise */
     VECTOR(struct blank) blanks;
     struct generated_modules generated;
     struct runtime_names *runtime;
@@ -95,15 +96,13 @@ static void add_native_frame(struct stacks *stacks, struct epoch_stacks *table, 
 
 static uint32_t jit_location(struct stacks *stacks, u64 frame)
 {
-    const char *name = string_pool_text(stacks->jit_names, (uint32_t)jit_frame_value(frame));
-    name = *name ? name : UNNAMED_JIT;
-    uint64_t key = hash_string(name, 0);
+    struct jit_name name = jit_name_of(stacks->jit_names, jit_frame_value(frame));
     uint32_t module = generated_module(&stacks->generated, stacks->store, ORIGIN_JIT, JIT_MODULE),
-             id = store_find_location(stacks->store, module, key);
+             id = store_find_location(stacks->store, module, name.hash);
     if (id)
         return id;
     stacks->generated.room--;
-    return jit_frame_store(stacks->store, module, key, name);
+    return store_source_frames(stacks->store, module, name.hash, &name.frame, 1);
 }
 
 static void add_runtime_frame(struct stacks *stacks, struct epoch_stacks *table, const struct sample_record *sample,

@@ -1,278 +1,268 @@
+/*
+ * A batch's samples are taken a process at a time. Its distinct addresses go to the reader together: first with the
+ * perf map, and those that are left with the jitdump file. So when the reader fails, it is known whose file it had.
+ */
 #include "daemon/runtimes/jit_names.h"
 
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "common/budget.h"
-#include "daemon/capture/binaries.h"
+#include "common/hash.h"
 #include "daemon/capture/kernel_clock.h"
-#include "daemon/capture/sampler_runtimes.h"
-#include "daemon/runtimes/jitdump.h"
-#include "daemon/runtimes/perf_map.h"
+#include "daemon/capture/records.h"
+#include "daemon/helpers/calls/jit_reader.h"
+#include "daemon/runtimes/jit_files.h"
+#include "schema/model/frames.h"
 
-#define RETRY_INTERVAL SECOND
-/* A search for a jitdump file reads all the mappings, and a JIT makes the file as it starts. */
-#define DUMP_RETRY_INTERVAL_MAX MINUTE
-#define PROCESS_IDLE_MAX (2 * MINUTE)
-/* File times are coarse. */
-#define FILE_TIME_SLACK (20 * MILLISECOND)
-
-enum {
-    ENTRY_MEMORY = 32, /* with its part of the index */
-    OPEN_MAPS_MAX = 256
-};
-
-enum source {
-    PERF_MAP,
-    JITDUMP,
-    SOURCES
-};
-
-static const struct code_format *const formats[SOURCES] = {&perf_map_format, &jitdump_format};
-
-struct jit_process {
-    u64 key;
-    struct opened_file files[SOURCES];
-    struct code_map perf_map;
-    struct jitdump dump;
-    int64_t clock_offset;                    /* of the times in its jitdump file, from the kernel's */
-    uint32_t size_before_open, size_at_open; /* between which the perf map was for a sample that does not know */
-    bool is_watched;                         /* the BPF program has an entry for it */
-    bool has_samples;                        /* that wait for their names */
-    int64_t last_seen, last_tried[SOURCES], dump_pause;
-};
+/* For all of one process's names in a batch. */
+#define READ_DEADLINE (5 * SECOND)
+/* A failure may be the machine's fault and not the file's, so the file gets more chances, ever more rarely. */
+#define FAILURE_PAUSE MINUTE
+#define FAILURE_PAUSE_MAX HOUR
 
 struct jit_names {
-    struct sampler *sampler;
-    struct helper opener;
-    VECTOR(struct jit_process) processes;
-    struct id_map place_of_key;
-    size_t open_count;
-    struct buffer name;
+    struct jit_files files;
+    struct helper reader;
 };
+
+struct jit_sample {
+    struct sample_record *record;
+    size_t process; /* its place */
+};
+
+struct jit_samples {
+    VECTOR_FIELDS(struct jit_sample);
+};
+
+/* The naming of one batch. */
+struct naming {
+    struct helper *reader;
+    struct buffer *out; /* a hash and a source frame for each name, whose id is 1 + its offset */
+    struct id_map id_of_hash;
+
+    /* The process at hand. */
+    struct jit_process *process;
+    struct jit_file file;
+    int64_t to_its_clock; /* from the times of samples */
+    int64_t deadline;
+
+    /* Its frames that wait for names. Meanwhile each holds the place of its address. */
+    VECTOR(u64 *) frames;
+    VECTOR(struct jit_address) addresses;
+    struct id_map place_of_address;
+    uint32_t ids[JIT_ADDRESSES_MAX];   /* by place */
+    uint32_t asked[JIT_ADDRESSES_MAX]; /* the places of those in the request at hand */
+};
+
+static void naming_cleanup(struct naming *naming)
+{
+    id_map_free(&naming->id_of_hash);
+    vector_free(&naming->frames);
+    vector_free(&naming->addresses);
+    id_map_free(&naming->place_of_address);
+}
 
 struct jit_names *jit_names_new(struct sampler *sampler)
 {
     struct jit_names *names = xcalloc(1, sizeof(*names));
-    *names = (struct jit_names){sampler, OPENER, .open_count = 0};
+    *names = (struct jit_names){{sampler, OPENER, .open_count = 0}, JIT_READER};
+    names->reader.memory_max = budget_share(SHARE_PERF_MAPS);
     return names;
-}
-
-static struct code_map *map_of(struct jit_process *process, enum source source)
-{
-    return source == PERF_MAP ? &process->perf_map : &process->dump.map;
-}
-
-static void unwatch(struct jit_names *names, struct jit_process *process)
-{
-    if (process->is_watched)
-        sampler_unwatch_perf_map(names->sampler, process->key);
-    process->is_watched = false;
-    for (enum source source = 0; source < SOURCES; source++) {
-        names->open_count -= process->files[source].fd >= 0;
-        fd_cleanup(&process->files[source].fd);
-    }
-}
-
-static void forget(struct jit_process *process)
-{
-    for (enum source source = 0; source < SOURCES; source++)
-        code_map_cleanup(map_of(process, source));
 }
 
 void jit_names_free(struct jit_names *names)
 {
-    vector_each (process, &names->processes) {
-        unwatch(names, process);
-        forget(process);
-    }
-    helper_stop(&names->opener);
-    vector_free(&names->processes);
-    id_map_free(&names->place_of_key);
-    vector_free(&names->name);
+    helper_stop(&names->reader);
+    jit_files_cleanup(&names->files);
     free(names);
-}
-
-/* /tmp is anyone's, and keeps the maps of earlier holders of a PID. */
-static bool is_its_own(int fd, enum source source, const struct task_identity *task)
-{
-    int64_t started = kernel_boot_time() + (int64_t)task->started;
-    struct stat file;
-    return !fstat(fd, &file) && file.st_size <= formats[source]->size_max &&
-           timespec_to_ns(file.st_mtim) >= started - FILE_TIME_SLACK;
-}
-
-static struct opened_file open_in_tmp(struct jit_names *names, const struct sample_record *sample, const char *path)
-{
-    const struct task_identity *task = &sample->task;
-    struct opened_file file = opener_open_own(&names->opener, task->tid, task->uid, path);
-    if (file.fd < 0 && sample->own_pid == task->pid) /* it may have exited */
-        file = opener_open_own(&names->opener, 0, task->uid, path);
-    return file;
-}
-
-static struct opened_file open_perf_map(struct jit_names *names, const struct sample_record *sample)
-{
-    scoped(memory) char *path = xasprintf("/tmp/perf-%u.map", sample->own_pid);
-    return open_in_tmp(names, sample, path);
-}
-
-/* A JIT maps the file to say where it is. .NET may not, and has it in /tmp. */
-static struct opened_file open_dump(struct jit_names *names, const struct sample_record *sample)
-{
-    scoped(memory) char *path = xasprintf("/tmp/jit-%u.dump", sample->own_pid);
-    struct opened_file file = opener_open_marked(&names->opener, sample->task.tid, sample->task.uid, basename(path));
-    if (file.fd < 0)
-        file = open_in_tmp(names, sample, path);
-    if (file.copied) /* it would not show the records that replace these */
-        fd_cleanup(&file.fd);
-    return file;
-}
-
-/* True if it is open now, and was not before. */
-static bool try_to_open(struct jit_names *names, struct jit_process *process, enum source source,
-                        const struct sample_record *sample)
-{
-    struct opened_file *file = &process->files[source];
-    int64_t pause = source == JITDUMP ? process->dump_pause : RETRY_INTERVAL;
-    if (file->fd >= 0 || names->open_count >= OPEN_MAPS_MAX ||
-        (process->is_watched && process->last_seen - process->last_tried[source] < pause))
-        return false;
-    *file = source == JITDUMP ? open_dump(names, sample) : open_perf_map(names, sample);
-    process->last_tried[source] = clock_now(CLOCK_MONOTONIC);
-    if (source == JITDUMP && file->fd >= 0)
-        process->clock_offset = clock_offsets_of(sample->task.pid).monotonic;
-    if (source == JITDUMP)
-        process->dump_pause = MIN(MAX(2 * pause, RETRY_INTERVAL), DUMP_RETRY_INTERVAL_MAX);
-    if (file->fd >= 0 && !is_its_own(file->fd, source, &sample->task))
-        fd_cleanup(&file->fd);
-    names->open_count += file->fd >= 0;
-    return file->fd >= 0;
 }
 
 void jit_names_notice(struct jit_names *names, const struct sample_record *sample)
 {
-    u64 key = process_key(&sample->task);
-    uint32_t place = id_map_intern(&names->place_of_key, key, (uint32_t)names->processes.count + 1);
-    if (place > names->processes.count)
-        vector_push(&names->processes, {.key = key, .files = {{.fd = -1}, {.fd = -1}}});
-    struct jit_process *process = &names->processes.at[place - 1];
-    process->last_seen = clock_now(CLOCK_MONOTONIC);
-    process->has_samples = true;
-    bool has_new_map = try_to_open(names, process, PERF_MAP, sample);
-    if (try_to_open(names, process, JITDUMP, sample) || has_new_map || !process->is_watched)
-        sampler_watch_perf_map(names->sampler, key, process->files[PERF_MAP].fd, process->files[JITDUMP].fd >= 0);
-    process->is_watched = true;
-    if (has_new_map) {
-        process->size_before_open = process->perf_map.read_size;
-        process->size_at_open = (uint32_t)lseek(process->files[PERF_MAP].fd, 0, SEEK_END);
+    jit_files_notice(&names->files, sample);
+}
+
+static void keep_name(void *context, size_t index, struct reader frame)
+{
+    struct naming *naming = context;
+    uint64_t hash = hash_bytes(frame.at, reader_left(&frame), 0);
+    uint32_t fresh = (uint32_t)naming->out->count + 1, id = id_map_intern(&naming->id_of_hash, hash, fresh);
+    if (id == fresh) {
+        put_struct(naming->out, &hash);
+        buffer_append(naming->out, frame.at, reader_left(&frame));
     }
+    naming->ids[naming->asked[index]] = id;
 }
 
-static size_t room_for(const struct jit_names *names, const struct code_map *wanting)
+struct jit_name jit_name_of(const struct buffer *all, uint64_t id)
 {
-    size_t room = budget_share(SHARE_PERF_MAPS) / ENTRY_MEMORY;
-    vector_each (process, &names->processes)
-        for (enum source source = 0; source < SOURCES; source++)
-            room -= map_of(process, source) == wanting ? 0 : MIN(map_of(process, source)->entries.count, room);
-    return room;
+    if (!id)
+        return (struct jit_name){hash_string(UNNAMED_JIT, 0), {UNNAMED_JIT, "", "", "", "", .file = ""}};
+    struct reader in = reader_from(reader_of(all->at, all->count), id - 1);
+    struct jit_name name = {.hash = read_u64(&in)};
+    get_source_frame(&in, &name.frame);
+    return name;
 }
 
-/* An idle process's index goes first, because it can be read again when the process next runs. */
-static void make_room(struct jit_names *names, struct code_map *wanting)
+/* A reader that holds other indexes may have died through no fault of this file, so a new one tries again. */
+static struct error *look_up(struct helper *reader, const struct jit_lookup *lookup, struct jit_progress *out)
 {
-    struct jit_process *idlest = NULL;
-    struct code_map *largest = wanting;
-    vector_each (process, &names->processes) {
-        for (enum source source = 0; source < SOURCES; source++) {
-            struct code_map *map = map_of(process, source);
-            if (!process->has_samples && map->entries.count && (!idlest || process->last_seen < idlest->last_seen))
-                idlest = process;
-            if (map->entries.count > largest->entries.count)
-                largest = map;
-        }
+    bool is_alone = reader->channel < 0;
+    scoped(error) struct error *error = jit_reader_name(reader, lookup, out);
+    if (!error || is_alone || error->code == ETIMEDOUT)
+        return take(&error);
+    return jit_reader_name(reader, lookup, out);
+}
+
+static void pause_reading(struct jit_process *process, enum jit_format format, const struct error *failure)
+{
+    if (!process->failure_pause)
+        log_line("cannot read the %s of PID %u, so its generated code reads " UNNAMED_JIT ": %s",
+                 jit_format_name(format), process->task.pid, failure->message);
+    process->failure_pause = MIN(MAX(2 * process->failure_pause, FAILURE_PAUSE), FAILURE_PAUSE_MAX);
+    process->paused_until = clock_now(CLOCK_MONOTONIC) + process->failure_pause;
+}
+
+/* Asks for the addresses that have no name yet. */
+static void name_by_file(struct naming *naming, enum jit_format format)
+{
+    struct jit_process *process = naming->process;
+    if (process->files[format].fd < 0 || clock_now(CLOCK_MONOTONIC) < process->paused_until)
+        return;
+    scoped(vector) VECTOR(struct jit_address) unnamed = {0};
+    for (uint32_t place = 0; place < naming->addresses.count; place++) {
+        if (naming->ids[place])
+            continue;
+        naming->asked[unnamed.count] = place;
+        vector_push(&unnamed, naming->addresses.at[place]);
     }
-    if (idlest)
-        forget(idlest);
-    else
-        code_map_forget_older_half(largest);
-}
-
-void jit_names_refresh(struct jit_names *names)
-{
-    vector_each (process, &names->processes) {
-        for (enum source source = 0; source < SOURCES && process->has_samples; source++) {
-            struct code_map *map = map_of(process, source);
-            int fd = process->files[source].fd;
-            while (fd >= 0 && !code_map_refresh(map, formats[source], fd, room_for(names, map)))
-                make_room(names, map);
-        }
+    if (!unnamed.count)
+        return;
+    naming->file.format = format;
+    struct jit_lookup lookup = {
+        naming->file, process->files[format].fd, unnamed.at, unnamed.count, naming->deadline, keep_name, naming};
+    struct jit_progress progress = {0};
+    scoped(error) struct error *error = look_up(naming->reader, &lookup, &progress);
+    if (error) {
+        pause_reading(process, format, error);
+        return;
     }
-    vector_each (process, &names->processes)
-        process->has_samples = false;
-}
-
-static bool name_by_perf_map(const struct jit_process *process, const struct sample_record *sample, u64 address,
-                             struct buffer *name)
-{
-    bool knows_size = sample->map_size != MAP_SIZE_UNKNOWN;
-    int fd = process->files[PERF_MAP].fd;
-    return fd >= 0 &&
-           perf_map_name(&process->perf_map, fd, address, knows_size ? sample->map_size : process->size_before_open,
-                         knows_size ? sample->map_size : process->size_at_open, name);
-}
-
-static struct jitdump_moment moment_in_dump(const struct jit_process *process, const struct sample_record *sample)
-{
-    if (!process || process->files[JITDUMP].fd < 0)
-        return (struct jitdump_moment){0, 0};
-    /* Read in this order, the clocks err towards a later sample, by which its code has surely been loaded. */
-    int64_t since_boot = kernel_clock_now(CLOCK_BOOTTIME), now = kernel_clock_now(CLOCK_MONOTONIC);
-    int64_t to_its_clock = process->clock_offset - MAX(since_boot - now, 0);
-    struct window life = {(int64_t)sample->task.started + to_its_clock - FILE_TIME_SLACK, now + process->clock_offset};
-    return jitdump_moment(&process->dump, process->files[JITDUMP].fd, (int64_t)sample->time + to_its_clock, life);
+    process->has_index = true;
+    if (format == PERF_MAP)
+        process->map_read_size = progress.read_size;
+    if (progress.is_partial)
+        jit_process_report_size(process, format);
 }
 
 /* The perf map goes first: V8 writes that at once, and its jitdump file 2 MB at a time. */
-void jit_names_apply(struct jit_names *names, const struct sample_record *sample, u64 *frames,
-                     struct string_pool *texts)
+static void name_waiting_frames(struct naming *naming)
 {
-    uint32_t place = sample->depth ? id_map_get(&names->place_of_key, process_key(&sample->task)) : 0;
-    const struct jit_process *process = place ? &names->processes.at[place - 1] : NULL;
-    struct jitdump_moment moment = moment_in_dump(process, sample);
-    for (u32 i = 0; i < sample->depth; i++) {
-        if (frame_origin(frames[i]) != FRAME_JIT)
-            continue;
-        u64 address = jit_frame_value(frames[i]);
-        bool is_named =
-            process && (name_by_perf_map(process, sample, address, &names->name) ||
-                        jitdump_name(&process->dump, process->files[JITDUMP].fd, address, moment, &names->name));
-        frames[i] = jit_frame(is_named ? string_pool_intern(texts, buffer_text(&names->name)) : 0);
-    }
+    memset(naming->ids, 0, naming->addresses.count * sizeof(*naming->ids));
+    name_by_file(naming, PERF_MAP);
+    name_by_file(naming, JITDUMP);
+    vector_each (frame, &naming->frames)
+        **frame = jit_frame(naming->ids[**frame]);
+    naming->frames.count = naming->addresses.count = 0;
+    id_map_clear(&naming->place_of_address);
 }
 
-static bool is_held_too_long(const struct opened_file *file, int64_t idle)
+static void add_frame(struct naming *naming, u64 *frame, struct jit_address code)
 {
-    return file->fd >= 0 && idle > file_hold_time(file->is_permanent);
+    code.address = jit_frame_value(*frame);
+    uint32_t fresh = (uint32_t)naming->addresses.count + 1;
+    uint32_t place = id_map_intern(&naming->place_of_address, hash_bytes(&code, sizeof(code), 0), fresh);
+    if (place == fresh)
+        vector_push(&naming->addresses, code);
+    *frame = place - 1;
+    vector_push(&naming->frames, frame);
+    if (naming->addresses.count == JIT_ADDRESSES_MAX)
+        name_waiting_frames(naming);
+}
+
+static void add_sample(struct naming *naming, struct sample_record *sample)
+{
+    const struct jit_process *process = naming->process;
+    bool knows_size = sample->map_size != MAP_SIZE_UNKNOWN;
+    struct jit_address when = {
+        .time = process->files[JITDUMP].fd < 0 ? 0 : (int64_t)sample->time + naming->to_its_clock,
+        .least_size = knows_size ? sample->map_size : process->size_before_open,
+        .most_size = knows_size ? sample->map_size : process->size_at_open,
+    };
+    u64 *frames = (u64 *)sample_frames(sample);
+    for (u32 i = 0; i < sample->depth; i++)
+        if (frame_origin(frames[i]) == FRAME_JIT)
+            add_frame(naming, &frames[i], when);
+}
+
+static void begin_process(struct naming *naming, struct jit_process *process)
+{
+    /* Read in this order, the clocks err towards a later time, by which a sample's code has surely been loaded. */
+    int64_t own_now = clock_now(CLOCK_MONOTONIC);
+    int64_t since_boot = kernel_clock_now(CLOCK_BOOTTIME), now = kernel_clock_now(CLOCK_MONOTONIC);
+    naming->process = process;
+    naming->deadline = own_now + READ_DEADLINE;
+    naming->to_its_clock = process->clock_offset - MAX(since_boot - now, 0);
+    naming->file = (struct jit_file){
+        .process = process->key,
+        .process_start = (int64_t)process->task.started + naming->to_its_clock - FILE_TIME_SLACK,
+        .clock_offset = now + process->clock_offset - own_now,
+    };
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+    const struct jit_sample *a = left, *b = right;
+    return a->process != b->process ? COMPARE(a->process, b->process) : COMPARE(a->record, b->record);
+}
+
+/* Those with a stack that may have generated code, a process's together. */
+static struct jit_samples find_samples(struct jit_files *files, struct buffer *records)
+{
+    struct jit_samples samples = {0};
+    for (const struct record *record = NULL; (record = record_after(records, record));) {
+        struct sample_record *sample = (struct sample_record *)record;
+        if (record->type != RECORD_SAMPLE || !sample->own_pid || !sample->depth)
+            continue;
+        const struct jit_process *process = jit_files_process(files, sample);
+        vector_push(&samples, {sample, (size_t)(process - files->processes.at)});
+    }
+    vector_sort(&samples, compare_samples);
+    return samples;
+}
+
+/* Tells the reader whose indexes it should keep, and whose are about to be used. */
+static void list_indexes(struct jit_names *names, const struct jit_samples *samples)
+{
+    scoped(vector) VECTOR(struct jit_process_state) states = {0};
+    size_t next = 0;
+    for (size_t place = 0; place < names->files.processes.count; place++) {
+        bool is_busy = false;
+        for (; next < samples->count && samples->at[next].process == place; next++)
+            is_busy = true;
+        if (names->files.processes.at[place].has_index)
+            vector_push(&states, {names->files.processes.at[place].key, is_busy});
+    }
+    if (states.count)
+        jit_reader_keep(&names->reader, states.at, states.count, clock_now(CLOCK_MONOTONIC) + READ_DEADLINE);
+    else
+        helper_stop(&names->reader);
+}
+
+void jit_names_apply(struct jit_names *names, struct buffer *records, struct buffer *out)
+{
+    scoped(vector) struct jit_samples samples = find_samples(&names->files, records);
+    list_indexes(names, &samples);
+    scoped(naming) struct naming naming = {.reader = &names->reader, .out = out};
+    for (size_t next = 0; next < samples.count;) {
+        size_t place = samples.at[next].process;
+        begin_process(&naming, &names->files.processes.at[place]);
+        for (; next < samples.count && samples.at[next].process == place; next++)
+            add_sample(&naming, samples.at[next].record);
+        name_waiting_frames(&naming);
+    }
 }
 
 void jit_names_sweep(struct jit_names *names)
 {
-    int64_t now = clock_now(CLOCK_MONOTONIC);
-    uint32_t kept = 0;
-    id_map_clear(&names->place_of_key);
-    vector_each (process, &names->processes) {
-        int64_t idle = now - process->last_seen;
-        if (idle > PROCESS_IDLE_MAX || is_held_too_long(&process->files[PERF_MAP], idle) ||
-            is_held_too_long(&process->files[JITDUMP], idle))
-            unwatch(names, process);
-        if (idle > PROCESS_IDLE_MAX) {
-            forget(process);
-            continue;
-        }
-        names->processes.at[kept++] = *process;
-        id_map_set(&names->place_of_key, process->key, kept);
-    }
-    names->processes.count = kept;
-    helper_stop_if_idle(&names->opener);
+    jit_files_sweep(&names->files);
 }

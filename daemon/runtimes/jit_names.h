@@ -1,7 +1,7 @@
-/* Names generated code from its process's perf map or jitdump file. */
+/* Names generated code from its process's perf map or jitdump file, which a sandboxed helper reads. */
 #pragma once
 
-#include "common/string_pool.h"
+#include "daemon/binary/symbols/symbolizer.h"
 #include "daemon/capture/sampler.h"
 
 struct jit_names;
@@ -11,9 +11,14 @@ void jit_names_free(struct jit_names *names);
 
 /* For a sample with generated code: opens the files now, while the process and its /tmp still exist. */
 void jit_names_notice(struct jit_names *names, const struct sample_record *sample);
-/* Reads what the maps of the samples noticed since the last call have gained. */
-void jit_names_refresh(struct jit_names *names);
-/* In each frame of generated code, replaces the address with the id of its name in `texts`, or 0. */
-void jit_names_apply(struct jit_names *names, const struct sample_record *sample, u64 *frames,
-                     struct string_pool *texts);
+/* In each frame of generated code in the records, replaces the address with the id of a name in `out`, or 0. */
+void jit_names_apply(struct jit_names *names, struct buffer *records, struct buffer *out);
 void jit_names_sweep(struct jit_names *names);
+
+struct jit_name {
+    uint64_t hash;
+    struct source_frame frame;
+};
+
+/* What an id stands for. Its texts point into the buffer. */
+struct jit_name jit_name_of(const struct buffer *all, uint64_t id);

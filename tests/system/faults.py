@@ -95,6 +95,14 @@ def helpers(daemon):
     return [int(pid) for file in lists for pid in file.read_text().split()]
 
 
+def helpers_named(daemon, name):
+    found = []
+    for pid in helpers(daemon):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # an idle one is stopped at any time
+            found += [pid] * (Path(f"/proc/{pid}/comm").read_text() == f"{name}\n")
+    return found
+
+
 def own_losses(status):
     """The counts by reason, without the timer's skipped turns, which any hypervisor causes now and then."""
     return {row["reason"]: row["count"] for row in status["losses"] if row["reason"] != "the timer skipped its turn"}

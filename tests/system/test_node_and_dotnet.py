@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import faults
 import harness
 import phases
 
@@ -43,6 +44,7 @@ def advice(database):
 
 def test_node_with_no_flag(cgroup, daemon):
     assert share(profile(cgroup, daemon, NODE, SCRIPT, 1), "[jit]") > 0.3
+    assert not faults.helpers_named(daemon, "fprof-jit")
     assert ["--perf-basic-prof" in fix for fix in advice(daemon.database).values()] == [True]
 
 

@@ -5,7 +5,7 @@ import pytest
 import harness
 import phases
 
-# Follows a name with a line for 16 MB of other code. 32 of them fill the perf maps' share of the smallest cap.
+# Follows a name with a line for 16 MB of other code. 26 of them fill the perf maps' share of the smallest cap.
 FILLER = "\n10000000 1000000 " + "filler" * 10
 
 
@@ -33,8 +33,8 @@ def test_code_that_runs_before_its_line_is_written(cgroup, daemon):
 
 
 def test_an_idle_process_gives_up_its_room(cgroup, capped):
-    profile(cgroup, capped, "gone" + FILLER * 30)
-    assert set(profile(cgroup, capped, "-", "kept" + FILLER * 30)["phase_2"]) == {"kept"}
+    profile(cgroup, capped, "gone" + FILLER * 22)
+    assert set(profile(cgroup, capped, "-", "kept" + FILLER * 22)["phase_2"]) == {"kept"}
 
 
 def test_a_map_beyond_its_share_keeps_its_latest_names(cgroup, capped):

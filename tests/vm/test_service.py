@@ -143,6 +143,7 @@ def test_each_process_has_only_the_capabilities_that_it_needs(outputs):
         ("fprof-opener", for_files),
         ("fprof-timers", CAP_SYS_ADMIN | CAP_PERFMON),
         ("fprof-worker", 0),
+        ("fprof-jit", 0),
     }
     assert outputs["paranoid"] == "3\n"
 

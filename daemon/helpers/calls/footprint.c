@@ -10,7 +10,7 @@
 #include "common/memory.h"
 
 enum {
-    HELPERS_MAX = 8,
+    HELPERS_MAX = 16,
     SPARE_HEAP = 2 << 20
 };
 

@@ -65,7 +65,7 @@ struct error *worker_find_function(struct helper *worker, int fd, const char *na
     return answer.overrun ? error_new("bad reply") : NULL;
 }
 
-static void put_source_frame(struct buffer *out, const struct source_frame *frame)
+void put_source_frame(struct buffer *out, const struct source_frame *frame)
 {
     const char *texts[] = {frame->name,           frame->instance,        frame->linkage_name,
                            frame->namespace_name, frame->definition_file, frame->file};
@@ -76,7 +76,7 @@ static void put_source_frame(struct buffer *out, const struct source_frame *fram
     buffer_uleb(out, frame->is_unnamed);
 }
 
-static void get_source_frame(struct reader *in, struct source_frame *frame)
+void get_source_frame(struct reader *in, struct source_frame *frame)
 {
     const char **texts[] = {&frame->name,           &frame->instance,        &frame->linkage_name,
                             &frame->namespace_name, &frame->definition_file, &frame->file};

@@ -62,6 +62,8 @@ struct error *worker_name(struct helper *worker, const struct name_request *requ
                           void *context);
 void worker_forget(struct helper *worker, uint32_t handle);
 
+void put_source_frame(struct buffer *out, const struct source_frame *frame);
+void get_source_frame(struct reader *in, struct source_frame *frame);
 /* An inline chain as bytes. Reading gives its length, or 0 if it is malformed. */
 void put_source_frames(struct buffer *out, const struct source_frame *frames, size_t count);
 size_t get_source_frames(struct reader *in, struct source_frame frames[INLINE_DEPTH_MAX]);

@@ -1,7 +1,6 @@
 /* fprof-worker: builds unwind tables and names code, from descriptors that it is given, inside a sandbox. */
 #include <malloc.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "daemon/helpers/calls/worker.h"
 #include "daemon/helpers/sandbox/sandbox.h"
@@ -157,17 +156,10 @@ static void serve(struct open_files *files, const struct message *request, struc
     }
 }
 
-static void limit_memory(rlim_t bytes __attribute__((unused)))
-{
-#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
-    setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes});
-#endif
-}
-
 int main(int argc, char **argv)
 {
     if (argc > 1)
-        limit_memory(strtoul(argv[1], NULL, 10));
+        sandbox_limit_memory(strtoul(argv[1], NULL, 10));
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
     mallopt(M_TRIM_THRESHOLD, 2 * MMAP_THRESHOLD);
     if (error_report(sandbox_enter()))

@@ -41,13 +41,18 @@ static int add_rules(scmp_filter_ctx filter)
     return result;
 }
 
-static struct error *drop_privileges(uint64_t kept)
+void sandbox_limit_memory(size_t bytes __attribute__((unused)))
 {
 #ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
     struct rlimit memory;
-    if (!getrlimit(RLIMIT_DATA, &memory) && memory.rlim_max > MEMORY_MAX)
-        setrlimit(RLIMIT_DATA, &(struct rlimit){MEMORY_MAX, MEMORY_MAX});
+    if (!getrlimit(RLIMIT_DATA, &memory) && memory.rlim_max > bytes)
+        setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes});
 #endif
+}
+
+static struct error *drop_privileges(uint64_t kept)
+{
+    sandbox_limit_memory(MEMORY_MAX);
     TRY(capabilities_keep(kept));
     return prctl(PR_SET_DUMPABLE, 0) ? error_errno("cannot drop privileges") : NULL;
 }

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "daemon/runtimes/code_map.h"
-#include "schema/model/model.h"
+#include "daemon/binary/jit/code_map.h"
 
 struct jitdump {
     struct code_map map; /* first: the format's reader is given this */
@@ -26,8 +25,9 @@ struct jitdump_moment {
     uint32_t least_size, most_size;
 };
 
-/* On CLOCK_MONOTONIC. Records with times outside the process's `life` go by another clock, and tell nothing. */
-struct jitdump_moment jitdump_moment(const struct jitdump *dump, int fd, int64_t time, struct window life);
+/* On CLOCK_MONOTONIC. Records with times outside the process's life go by another clock, and tell nothing. */
+struct jitdump_moment jitdump_moment(const struct jitdump *dump, int fd, int64_t time, int64_t process_start,
+                                     int64_t now);
 /* The code's name, as jit_frames.h spells it. False if it is not certain. */
 bool jitdump_name(const struct jitdump *dump, int fd, uint64_t address, struct jitdump_moment moment,
                   struct buffer *name);

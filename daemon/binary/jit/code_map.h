@@ -8,9 +8,9 @@
 
 #include "common/buffer.h"
 #include "common/id_map.h"
+#include "daemon/binary/jit/jit_file.h"
 
 enum {
-    CODE_NAME_MAX = 1024,
     CODE_READ_SIZE = 64 << 10
 };
 
@@ -35,14 +35,19 @@ struct code_map {
 struct code_format {
     uint32_t size_max;
     /* Adds some records from `read_size` on. False once there is no whole one left, or no room. */
-    bool (*read_some)(struct code_map *map, int fd, size_t entries_max);
+    bool (*read_some)(struct code_map *map, int fd, size_t memory_max);
 };
 
 /* Has no size, and so names nothing, if the range is absurd. */
 struct code_entry code_entry_of(uint64_t start, uint64_t size, uint32_t at, uint32_t name_at);
 void code_map_add(struct code_map *map, struct code_entry entry);
-/* Reads what has been added. False if it stopped because the map has `entries_max` entries. */
-bool code_map_refresh(struct code_map *map, const struct code_format *format, int fd, size_t entries_max);
+size_t code_map_memory(const struct code_map *map);
+/* Whether the map stays within so many bytes all the while that any one record is added. */
+bool code_map_has_room(const struct code_map *map, size_t memory_max);
+/* False once it has read as much as any file may make it. */
+bool code_map_may_read_on(const struct code_map *map, const struct code_format *format);
+/* Reads what has been added. False if it stopped for lack of room. */
+bool code_map_refresh(struct code_map *map, const struct code_format *format, int fd, size_t memory_max);
 /* The code that only those records name has no name from then on. */
 void code_map_forget_older_half(struct code_map *map);
 

@@ -1,4 +1,4 @@
-#include "daemon/runtimes/jitdump.h"
+#include "daemon/binary/jit/jitdump.h"
 
 #include <sys/param.h>
 
@@ -94,7 +94,7 @@ static void add_record(struct jitdump *dump, struct dump_record record)
     dump->read.records += record.kind == CODE_MOVE ? 64 : 1;
 }
 
-static bool read_records(struct code_map *map, int fd, size_t entries_max)
+static bool read_records(struct code_map *map, int fd, size_t memory_max)
 {
     struct jitdump *dump = (struct jitdump *)map;
     uint8_t bytes[CODE_READ_SIZE];
@@ -105,7 +105,7 @@ static bool read_records(struct code_map *map, int fd, size_t entries_max)
     bool has_more = reader_left(&in) == sizeof(bytes);
     dump->read.is_at_end = false;
     map->unfinished = (struct code_entry){0};
-    while (map->entries.count < entries_max && dump->read.records < RECORDS_MAX) {
+    while (code_map_has_room(map, memory_max) && dump->read.records < RECORDS_MAX) {
         if (reader_left(&in) < FIXED_SIZE_MAX && (has_more || in.overrun))
             return true;
         struct dump_record record = parse_record(in);
@@ -123,7 +123,7 @@ static bool read_records(struct code_map *map, int fd, size_t entries_max)
     return false;
 }
 
-const struct code_format jitdump_format = {1 << 30, read_records};
+const struct code_format jitdump_format = {JITDUMP_SIZE_MAX, read_records};
 
 /*
  * Threads may write their records slightly out of order. That does no harm: all that were written by the time come
@@ -143,11 +143,11 @@ static uint32_t size_at(const struct jitdump *dump, int fd, uint64_t time)
     return low < dump->map.entries.count ? dump->map.entries.at[low].at : dump->map.read_size;
 }
 
-struct jitdump_moment jitdump_moment(const struct jitdump *dump, int fd, int64_t time, struct window life)
+struct jitdump_moment jitdump_moment(const struct jitdump *dump, int fd, int64_t time, int64_t process_start,
+                                     int64_t now)
 {
     const struct jitdump_progress *read = &dump->read;
-    bool knows_times =
-        !read->has_own_clock && (int64_t)read->oldest >= life.since && read->newest <= (uint64_t)life.until;
+    bool knows_times = !read->has_own_clock && (int64_t)read->oldest >= process_start && read->newest <= (uint64_t)now;
     if (knows_times && (uint64_t)time < read->newest) {
         uint32_t size = size_at(dump, fd, (uint64_t)time);
         return (struct jitdump_moment){size, size};

@@ -1,7 +1,7 @@
 /* A perf map: lines of `START SIZE name`, in hexadecimal, with no times. */
 #pragma once
 
-#include "daemon/runtimes/code_map.h"
+#include "daemon/binary/jit/code_map.h"
 
 extern const struct code_format perf_map_format;
 

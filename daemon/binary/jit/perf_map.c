@@ -1,4 +1,4 @@
-#include "daemon/runtimes/perf_map.h"
+#include "daemon/binary/jit/perf_map.h"
 
 #include <ctype.h>
 #include <sys/param.h>
@@ -23,13 +23,13 @@ static struct code_entry parse_line(const struct code_map *map, char *line)
     return code_entry_of(start, size, name_at, name_at);
 }
 
-static bool read_lines(struct code_map *map, int fd, size_t entries_max)
+static bool read_lines(struct code_map *map, int fd, size_t memory_max)
 {
     char text[CODE_READ_SIZE + 1], *line = text;
     ssize_t size = pread(fd, text, CODE_READ_SIZE, map->read_size);
     char *end = text + (size > 0 ? size : 0);
     *end = 0;
-    for (char *next; map->entries.count < entries_max && (next = memchr(line, '\n', (size_t)(end - line)));
+    for (char *next; code_map_has_room(map, memory_max) && (next = memchr(line, '\n', (size_t)(end - line)));
          line = next) {
         *next++ = 0;
         code_map_add(map, parse_line(map, line));
@@ -39,7 +39,7 @@ static bool read_lines(struct code_map *map, int fd, size_t entries_max)
     return line > text;
 }
 
-const struct code_format perf_map_format = {128 << 20, read_lines};
+const struct code_format perf_map_format = {PERF_MAP_SIZE_MAX, read_lines};
 
 static bool read_name(const struct code_entry *entry, int fd, struct buffer *name)
 {

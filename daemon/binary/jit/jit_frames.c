@@ -1,13 +1,6 @@
-#include "daemon/runtimes/jit_frames.h"
+#include "daemon/binary/jit/jit_frames.h"
 
-#include "common/buffer.h"
 #include "common/text.h"
-
-struct jit_function {
-    struct buffer name, namespace_name;
-    const char *instance, *file;
-    uint32_t line; /* of its definition */
-};
 
 /* Cuts `:NUMBER` off the end. 0 if there is none. */
 static uint32_t take_number(char *text)
@@ -30,7 +23,7 @@ static char *space_before_script(char *text)
 }
 
 /* `JS:*name /path/x.js:10:3`, where the sign is the tier. */
-static bool split_v8(char *text, struct jit_function *out)
+static bool split_v8(char *text, struct jit_name_parts *parts, struct source_frame *out)
 {
     static const char *const kinds[] = {"JS:", "LazyCompile:", "Function:", "InterpretedFunction:", "Script:", "Eval:"};
     size_t kind = 0;
@@ -44,18 +37,18 @@ static bool split_v8(char *text, struct jit_function *out)
     uint32_t last = space ? take_number(space) : 0, before = last ? take_number(space) : 0;
     if (last) {
         *space = 0;
-        out->file = space + (text_starts_with(space + 1, "file://") ? strlen(" file://") : 1);
-        out->line = before ? before : last;
+        out->definition_file = space + (text_starts_with(space + 1, "file://") ? strlen(" file://") : 1);
+        out->definition_line = before ? before : last;
     }
     if (*name)
-        buffer_put(&out->name, name);
+        buffer_put(&parts->name, name);
     else
-        buffer_printf(&out->name, "(anonymous %s:%u)", basename(out->file), out->line);
+        buffer_printf(&parts->name, "(anonymous %s:%u)", basename(out->definition_file), out->definition_line);
     return true;
 }
 
 /* `instance int32 [Assembly] Name.Space.Type`1[Argument]::Method(int32)[Tier]` */
-static bool split_dotnet(char *text, struct jit_function *out)
+static bool split_dotnet(char *text, struct jit_name_parts *parts, struct source_frame *out)
 {
     char *method = strstr(text, "::"), *end = strrchr(text, ')'), *type = NULL;
     for (char *at = text; method && (at = strstr(at, "] ")) && at < method;)
@@ -68,36 +61,36 @@ static bool split_dotnet(char *text, struct jit_function *out)
     for (const char *at = type; at < method; at++) {
         depth += *at == '[';
         if (!depth && *at == '.') {
-            out->namespace_name.count = 0;
-            buffer_append(&out->namespace_name, out->name.at, out->name.count);
+            parts->namespace_name.count = 0;
+            buffer_append(&parts->namespace_name, parts->name.at, parts->name.count);
         }
         if (!depth)
-            buffer_append(&out->name, at, 1);
+            buffer_append(&parts->name, at, 1);
         depth -= *at == ']';
     }
-    buffer_append(&out->name, method, strcspn(method, "("));
+    buffer_append(&parts->name, method, strcspn(method, "("));
     return true;
 }
 
-uint32_t jit_frame_store(struct store_writer *store, uint32_t module, uint64_t offset, const char *text)
+struct source_frame jit_frame_parse(char *text, struct jit_name_parts *parts)
 {
-    scoped(memory) char *copy = xstrdup(text);
-    char *place = copy, *name = strsep(&place, "\n");
-    struct jit_function parts = {.instance = "", .file = ""};
+    char *place = text, *name = strsep(&place, "\n");
+    struct source_frame frame = {.instance = "", .linkage_name = "", .definition_file = ""};
+    parts->name.count = parts->namespace_name.count = 0;
     /* V8's lines are of no use: they are shifted to suit `perf inject`, and include those of inlined functions. */
-    if (split_v8(name, &parts))
+    if (split_v8(name, parts, &frame))
         place = NULL;
-    else if (!split_dotnet(name, &parts))
-        buffer_put(&parts.name, name);
-    struct frame frame = {.file = *parts.file ? store_add_file(store, parts.file) : 0};
-    frame.function = store_add_function(store, &(struct function){buffer_text(&parts.name), parts.instance, "",
-                                                                  buffer_text(&parts.namespace_name), module,
-                                                                  frame.file, parts.line, false});
-    if (place) {
-        frame.line = (uint32_t)strtoul(place, &place, 10);
-        frame.file = store_add_file(store, place + 1);
-    }
-    vector_free(&parts.name);
-    vector_free(&parts.namespace_name);
-    return store_set_location(store, &(struct location){module, 1, &frame, offset, false});
+    else if (!split_dotnet(name, parts, &frame))
+        buffer_put(&parts->name, name);
+    frame.name = buffer_text(&parts->name);
+    frame.namespace_name = buffer_text(&parts->namespace_name);
+    frame.line = place ? (uint32_t)strtoul(place, &place, 10) : 0;
+    frame.file = place ? place + 1 : frame.definition_file;
+    return frame;
+}
+
+void jit_name_parts_cleanup(struct jit_name_parts *parts)
+{
+    vector_free(&parts->name);
+    vector_free(&parts->namespace_name);
 }

@@ -1,4 +1,4 @@
-#include "daemon/runtimes/code_map.h"
+#include "daemon/binary/jit/code_map.h"
 
 #include <sys/param.h>
 
@@ -7,6 +7,8 @@
 enum {
     PAGE_BITS = 12,
     CODE_SIZE_MAX = 16 << 20,
+    RECORD_ENTRIES_MAX = 2 * ((CODE_SIZE_MAX >> PAGE_BITS) + 1), /* a move has two places */
+    GROWTH_MAX = 4096, /* entries at a time: doubling would leave up to half of the memory unused */
     TAIL_SIZE = 64,
     HISTORY_MAX = 16384,        /* entries of one page that a look-up goes through */
     ENTRIES_READ_MAX = 4 << 20, /* forgotten ones too: a short record can make thousands */
@@ -25,12 +27,32 @@ struct code_entry code_entry_of(uint64_t start, uint64_t size, uint32_t at, uint
                                0};
 }
 
+size_t code_map_memory(const struct code_map *map)
+{
+    return map->entries.capacity * sizeof(struct code_entry) + map->latest_in_page.capacity * sizeof(struct id_slot);
+}
+
+bool code_map_has_room(const struct code_map *map, size_t memory_max)
+{
+    size_t entries = map->entries.count + RECORD_ENTRIES_MAX + GROWTH_MAX;
+    return entries * sizeof(struct code_entry) + id_map_peak_memory(&map->latest_in_page, RECORD_ENTRIES_MAX) <=
+           memory_max;
+}
+
+static void grow_entries(struct code_map *map)
+{
+    map->entries.capacity += MIN(map->entries.capacity + 1, GROWTH_MAX);
+    map->entries.at = xrealloc(map->entries.at, map->entries.capacity, sizeof(*map->entries.at));
+}
+
 void code_map_add(struct code_map *map, struct code_entry entry)
 {
     for (uint64_t page = entry.start >> PAGE_BITS; entry.size && page <= (entry.start + entry.size - 1) >> PAGE_BITS;
          page++) {
         entry.earlier = id_map_get(&map->latest_in_page, page);
-        vector_push(&map->entries, entry);
+        if (map->entries.count == map->entries.capacity)
+            grow_entries(map);
+        map->entries.at[map->entries.count++] = entry;
         id_map_set(&map->latest_in_page, page, (uint32_t)map->entries.count);
     }
 }
@@ -43,19 +65,19 @@ static uint64_t hash_tail(const struct code_map *map, int fd)
                                                                                           : 0;
 }
 
-static bool may_read_on(const struct code_map *map, const struct code_format *format)
+bool code_map_may_read_on(const struct code_map *map, const struct code_format *format)
 {
     return map->read_size < format->size_max && map->forgotten + map->entries.count < ENTRIES_READ_MAX;
 }
 
-bool code_map_refresh(struct code_map *map, const struct code_format *format, int fd, size_t entries_max)
+bool code_map_refresh(struct code_map *map, const struct code_format *format, int fd, size_t memory_max)
 {
     if (hash_tail(map, fd) != map->tail_hash)
         code_map_cleanup(map);
-    while (may_read_on(map, format) && format->read_some(map, fd, entries_max))
+    while (code_map_may_read_on(map, format) && format->read_some(map, fd, memory_max))
         ;
     map->tail_hash = hash_tail(map, fd);
-    return map->entries.count < entries_max || !may_read_on(map, format);
+    return code_map_has_room(map, memory_max) || !code_map_may_read_on(map, format);
 }
 
 void code_map_forget_older_half(struct code_map *map)

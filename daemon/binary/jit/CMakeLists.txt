@@ -1,0 +1,1 @@
+fprof_library(jit USES common)
