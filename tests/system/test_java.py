@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import faults
 import runtimes
 from harness import count, folded, fprofctl, record, run, view, wait_until
 from runtimes import assert_share, has_run
@@ -91,6 +92,7 @@ def test_late_samples_get_no_name_of_later_code(java, classes, cgroup, daemon):
     wait_until(lambda: "did not answer" not in fprofctl("ps", "-i", daemon.database, check=False).stderr, "fprofd")
     assert totals(daemon.database)["[unknown]"] > 10
     assert calls_of_unloaded_code(daemon.database) <= TRUE_CALLS
+    assert not faults.helpers_named(daemon, "fprof-jit")
 
 
 def test_waits(java, cgroup, database):
