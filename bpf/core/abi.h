@@ -311,7 +311,7 @@ enum stack_end {
     STACK_AS_BEFORE,     /* that of the earlier sample with the same `detail` */
 };
 
-/* A number for each kind of sample, such as KIND_ID_CPU. It is never stored, and may differ in the next build. */
+/* The kind of bpf/kinds/name.h has the number KIND_ID_NAME. It is never stored, and may differ in the next build. */
 #define AS_KIND_ID(NAME, name) KIND_ID_##NAME,
 enum kind_id {
     FOR_EACH_KIND(AS_KIND_ID) KIND_ID_COUNT

@@ -1,1 +1,2 @@
+fprof_list_files(label_source_list.h FOR_EACH_LABEL_SOURCE *_labels.c)
 fprof_library(labels USES capture schema)

@@ -1,47 +1,51 @@
-#include "daemon/labels/cgroup_labels.h"
-
-#include "common/text.h"
+/* `cgroup`, and what its path tells: the innermost systemd `unit`, and the id of the innermost `container`. */
+#include "daemon/labels/label_source.h"
 
 enum {
     CONTAINER_ID_LENGTH = 64
 };
 
-/* `pick` gives the part of a folder's name that is the label, or NULL. */
-static char *innermost(const char *path, const char *(*pick)(char *folder))
+/* One name of a path, or a part of one. */
+struct name {
+    const char *at;
+    size_t size;
+};
+
+static bool ends_with(struct name name, const char *suffix)
 {
-    scoped(memory) char *copy = xstrdup(path);
-    const char *label = "";
-    for (char *rest = copy, *folder; (folder = strsep(&rest, "/"));) {
-        const char *picked = pick(folder);
-        label = picked ? picked : label;
-    }
-    return xstrdup(label);
+    size_t size = strlen(suffix);
+    return name.size >= size && !memcmp(name.at + name.size - size, suffix, size);
 }
 
-static const char *pick_unit(char *folder)
+/* Docker, containerd, CRI-O and Podman name a folder `ID`, `RUNTIME-ID.scope` or `SLICE:RUNTIME:ID`. NULL for others.
+ */
+static const char *container_id(struct name folder)
 {
-    return text_ends_with(folder, ".service") || text_ends_with(folder, ".scope") ? folder : NULL;
-}
-
-/* `ID`, `RUNTIME-ID.scope` or `SLICE:RUNTIME:ID`. conmon watches a container from outside it. */
-static const char *pick_container(char *folder)
-{
-    if (text_ends_with(folder, ".scope"))
-        *strrchr(folder, '.') = 0;
-    size_t length = strlen(folder);
-    if (length < CONTAINER_ID_LENGTH || strstr(folder, "conmon"))
+    if (ends_with(folder, ".scope"))
+        folder.size -= strlen(".scope");
+    /* conmon watches a container from outside it. */
+    if (folder.size < CONTAINER_ID_LENGTH || memmem(folder.at, folder.size, "conmon", strlen("conmon")))
         return NULL;
-    const char *id = folder + length - CONTAINER_ID_LENGTH;
-    bool stands_alone = id == folder || id[-1] == '-' || id[-1] == ':';
+    const char *id = folder.at + folder.size - CONTAINER_ID_LENGTH;
+    bool stands_alone = id == folder.at || id[-1] == '-' || id[-1] == ':';
     return stands_alone && strspn(id, "0123456789abcdef") == CONTAINER_ID_LENGTH ? id : NULL;
 }
 
-char *unit_of_cgroup(const char *path)
+static void describe(void *state __attribute__((unused)), const struct thread_facts *thread, struct buffer *out)
 {
-    return innermost(path, pick_unit);
+    struct name unit = {"", 0}, container = {"", 0};
+    for (const char *rest = thread->cgroup; *rest; rest += *rest == '/') {
+        struct name folder = {rest, strcspn(rest, "/")};
+        if (ends_with(folder, ".service") || ends_with(folder, ".scope"))
+            unit = folder;
+        const char *id = container_id(folder);
+        if (id)
+            container = (struct name){id, CONTAINER_ID_LENGTH};
+        rest += folder.size;
+    }
+    put_label(out, "cgroup", thread->cgroup);
+    put_label_bytes(out, "unit", unit.at, unit.size);
+    put_label_bytes(out, "container", container.at, container.size);
 }
 
-char *container_of_cgroup(const char *path)
-{
-    return innermost(path, pick_container);
-}
+const struct label_source cgroup_labels = {.describe = describe};

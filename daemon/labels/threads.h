@@ -1,15 +1,14 @@
-/* Turns what the BPF program noted of a task into a stored thread, with its process and labels. It never reads /proc.
- */
+/* Turns what the BPF program noted of a task into a stored thread, with its process and its labels. */
 #pragma once
 
 #include "bpf/core/abi.h"
 #include "common/string_pool.h"
+#include "daemon/labels/labeller.h"
 #include "daemon/labels/lifetimes.h"
 
 struct this_boot {
     char host[256], id[64];
-    struct id_map name_of_uid;
-    struct string_pool user_names;
+    struct labeller labeller;
     struct lifetimes lifetimes;
 };
 
@@ -21,15 +20,10 @@ struct known_thread {
     char program[NAME_SIZE];
 };
 
-struct cgroup_labels {
-    const char *path, *unit, *container;
-};
-
 struct threads_of_epoch {
     struct id_map thread_of_task, cgroup_of_id;
     VECTOR(struct known_thread) threads;
-    VECTOR(struct cgroup_labels) cgroups;
-    struct string_pool strings;
+    struct string_pool cgroup_paths;
 };
 
 void threads_add_cgroup(struct threads_of_epoch *known, const struct cgroup_record *record);

@@ -81,6 +81,12 @@ def test_includes_point_one_way():
     assert not wrong
 
 
+def test_only_its_own_files_know_a_kind():
+    kinds = "|".join(header.stem.upper() for header in (ROOT / "bpf/kinds").glob("*.h"))
+    naming = {folder_of(source) for source in SOURCES if re.search(rf"\bKIND_ID_({kinds})\b", source.read_text())}
+    assert naming == {"bpf/kinds", "daemon/kinds"}
+
+
 @pytest.mark.parametrize("library", ONLY_IN)
 def test_library_has_one_user(library):
     users = [source for source in SOURCES if any(name.startswith(library) for name in includes(source))]
