@@ -1,11 +1,18 @@
-/* Errors gather context on the way up and are printed once. A function that can fail returns NULL on success. */
+/*
+ * Errors gather context on the way up and are printed once. A function that can fail returns NULL on success.
+ *
+ * A format for error_new or log_line reads "cause; fix", or only "cause". The first "; " of the format divides the two,
+ * so one within an argument, such as a path or a function's name, is only text.
+ */
 #pragma once
 
 #include "common/cleanup.h"
 
 struct error {
-    int code; /* an errno value, or 0 */
-    char *message;
+    int code;      /* an errno value, or 0 */
+    char *cause;   /* what went wrong */
+    char *fix;     /* what the user can do about it, or NULL */
+    char *message; /* both, as they are printed */
 };
 
 #define ERROR_MAKER(format_at)                                                                                         \
@@ -32,5 +39,7 @@ void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 struct buffer;
 /* Lines then go there, each ended by a newline and without the program's name. NULL ends that. For one thread only. */
 void log_capture(struct buffer *lines);
+/* The same, but each line has only its cause. It is for readers who could not apply the fix. */
+void log_capture_causes(struct buffer *lines);
 /* Logs and frees the error, if there is one. Returns the exit status that goes with it: 0 or 1. */
 int error_report(struct error *error);

@@ -50,11 +50,22 @@ static struct error *parse(struct inquiry *inquiry, const struct command *comman
     return comparison_check(request, &invocation->base);
 }
 
+/* A saved page is read by other people, who cannot apply a fix to the command or to its files. */
+static bool is_for_others(const struct inquiry *inquiry)
+{
+    return inquiry->origin->sources.left_out;
+}
+
+static void capture_notes(const struct inquiry *inquiry, struct buffer *notes)
+{
+    (is_for_others(inquiry) ? log_capture_causes : log_capture)(notes);
+}
+
 void inquiry_open(struct inquiry *inquiry, const struct topic *topic, const struct invocation *origin,
                   const struct settings *settings)
 {
     inquiry->origin = origin;
-    log_capture(&inquiry->notes);
+    capture_notes(inquiry, &inquiry->notes);
     inquiry->failure = parse(inquiry, &topic->command, origin, settings);
     if (!inquiry->failure && topic->load)
         inquiry->failure = topic->load(&inquiry->subject);
@@ -82,11 +93,12 @@ static void drop_folder(char *text, const char *path, bool is_folder)
         memmove(at, at + length, strlen(at + length) + 1);
 }
 
-/* Whoever is sent a page is not told where its files were, nor given advice on them. */
-static const char *fit_for_reader(const struct invocation *origin, struct buffer *lines)
+/* A saved page does not tell its readers where its files were. */
+static const char *hide_folders(const struct inquiry *inquiry, struct buffer *lines)
 {
+    const struct invocation *origin = inquiry->origin;
     char *text = buffer_text(lines);
-    if (!origin->sources.left_out)
+    if (!is_for_others(inquiry))
         return text;
     vector_each (path, &origin->request.inputs)
         drop_folder(text, *path, false);
@@ -94,10 +106,6 @@ static const char *fit_for_reader(const struct invocation *origin, struct buffer
         drop_folder(text, *path, false);
     vector_each (path, &origin->sources.folders)
         drop_folder(text, *path, true);
-    for (char *advice = text; (advice = strstr(advice, "; "));) {
-        const char *end = strchrnul(advice, '\n');
-        memmove(advice, end, strlen(end) + 1);
-    }
     return text;
 }
 
@@ -108,18 +116,18 @@ const char *inquiry_answer(struct inquiry *inquiry, const struct topic *topic, c
     buffer_append(&notes, inquiry->notes.at, inquiry->notes.count);
     out->count = 0;
     buffer_put(out, "{");
-    log_capture(&notes);
+    capture_notes(inquiry, &notes);
     scoped(error) struct error *own = inquiry->failure ? NULL : topic->answer(&inquiry->subject, detail);
     log_capture(NULL);
     const struct error *error = own ? own : inquiry->failure;
     if (error) {
         buffer_printf(out, "\"is_empty\": %s, \"error\": ", error->code == ENODATA ? "true" : "false");
         scoped(vector) struct buffer message = {0};
-        text_append_plain(&message, error->message);
-        text_append_json(out, fit_for_reader(inquiry->origin, &message));
+        text_append_plain(&message, is_for_others(inquiry) ? error->cause : error->message);
+        text_append_json(out, hide_folders(inquiry, &message));
     }
     buffer_put(out, ", \"notes\": ");
-    text_append_json_lines(out, fit_for_reader(inquiry->origin, &notes));
+    text_append_json_lines(out, hide_folders(inquiry, &notes));
     buffer_put(out, "}");
     return buffer_text(out);
 }

@@ -124,6 +124,13 @@ def test_saved_page_holds_only_source_that_anyone_may_read():
         assert "third line" not in saved(0o700, 0o600, "--source-dir", folder / "links")
 
 
+def test_saved_page_has_whole_causes_and_no_fixes(tmp_path):
+    (tmp_path / "a; b").write_text("main;leaf 3\n")
+    fprofctl("flame", "-i", tmp_path / "a; b", "--hide", "c; d", "-o", tmp_path / "x.html")
+    saved = saved_text(tmp_path / "x.html")
+    assert '"a; b has no times"' in saved and "\"--hide 'c; d' matches nothing\"" in saved
+
+
 def test_saved_page_does_not_tell_where_its_files_were(tmp_path):
     (secret := tmp_path / "a secret").mkdir()
     (secret / "in").write_text("main;leaf 3\n")

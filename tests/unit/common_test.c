@@ -98,6 +98,32 @@ TEST(radix_sort_and_select_agree_with_counting)
     }
 }
 
+TEST(only_the_format_divides_cause_from_fix)
+{
+    scoped(error) struct error *error = error_wrap(error_new("no %s; try %s; or %d", "a; b", "c", 3), "in %s", "d; e");
+    assert_string_equal(error->cause, "in d; e: no a; b");
+    assert_string_equal(error->fix, "try c; or 3");
+    assert_string_equal(error->message, "in d; e: no a; b; try c; or 3");
+    scoped(error) struct error *plain = error_new("no %s", "a; b");
+    assert_string_equal(plain->cause, "no a; b");
+    assert_null(plain->fix);
+    scoped(error) struct error *cut = error_new("%20000d; shorten it", 1);
+    assert_string_equal(cut->cause, cut->message);
+    assert_null(cut->fix);
+}
+
+TEST(captured_lines_can_leave_out_the_fix)
+{
+    scoped(vector) struct buffer lines = {0};
+    log_capture_causes(&lines);
+    log_line("no %s; try again", "a; b");
+    error_report(error_new("no c; try again"));
+    log_capture(&lines);
+    log_line("no d; try again");
+    log_capture(NULL);
+    assert_string_equal(buffer_text(&lines), "no a; b\nno c\nno d; try again\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -107,6 +133,8 @@ int main(void)
         cmocka_unit_test(equal_strings_share_an_id),
         cmocka_unit_test(no_control_byte_passes_at_any_place),
         cmocka_unit_test(radix_sort_and_select_agree_with_counting),
+        cmocka_unit_test(only_the_format_divides_cause_from_fix),
+        cmocka_unit_test(captured_lines_can_leave_out_the_fix),
         cmocka_unit_test(plain_text_has_no_controls_or_bad_utf8),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
