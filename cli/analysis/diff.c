@@ -7,18 +7,18 @@
 /* Standard deviations: chance makes a larger change once in a hundred rows. */
 #define NOISE_LIMIT 2.58
 
-static void twin_cleanup(struct profile *twin)
+static void tree_copy_cleanup(struct profile *copy)
 {
-    vector_free(&twin->nodes);
-    vector_free(&twin->stacks);
-    vector_free(&twin->sums);
-    id_map_free(&twin->sum_places);
+    vector_free(&copy->nodes);
+    vector_free(&copy->stacks);
+    vector_free(&copy->sums);
+    id_map_free(&copy->sum_places);
 }
 
 void diff_cleanup(struct diff *diff)
 {
-    twin_cleanup(&diff->before);
-    twin_cleanup(&diff->after);
+    tree_copy_cleanup(&diff->before);
+    tree_copy_cleanup(&diff->after);
     vector_free(&diff->rows);
     vector_free(&diff->changes);
 }
@@ -57,27 +57,27 @@ struct change diff_change(const struct diff *diff, const struct row *base, const
 }
 
 /* Returns the place in `profile` of each of the base's nodes. */
-static uint32_t *graft(const struct profile *base, struct profile *profile)
+static uint32_t *add_base_nodes(const struct profile *base, struct profile *profile)
 {
     scoped(memory) uint32_t *frames = xcalloc(base->frames.count, sizeof(*frames));
-    uint32_t *places = xcalloc(base->nodes.count, sizeof(*places));
+    uint32_t *joined_ids = xcalloc(base->nodes.count, sizeof(*joined_ids));
     for (size_t id = 1; id < base->nodes.count; id++) {
         struct profile_node node = base->nodes.at[id];
         if (!frames[node.frame])
             frames[node.frame] = profile_frame_id(profile, base->frames.at[node.frame]);
-        places[id] = profile_child(profile, places[node.parent], frames[node.frame]);
+        joined_ids[id] = profile_child(profile, joined_ids[node.parent], frames[node.frame]);
     }
-    return places;
+    return joined_ids;
 }
 
 /* The profile's nodes with other samples. It borrows everything else. */
-static struct profile twin_of(const struct profile *profile)
+static struct profile empty_copy_of(const struct profile *profile)
 {
-    struct profile twin = {.frames = profile->frames, .group_levels = profile->group_levels};
-    vector_reserve(&twin.nodes, profile->nodes.count);
+    struct profile copy = {.frames = profile->frames, .group_levels = profile->group_levels};
+    vector_reserve(&copy.nodes, profile->nodes.count);
     vector_each (node, &profile->nodes)
-        vector_push(&twin.nodes, {node->parent, node->frame, 0});
-    return twin;
+        vector_push(&copy.nodes, {node->parent, node->frame, 0});
+    return copy;
 }
 
 struct ranked {
@@ -183,7 +183,7 @@ static void diff_tree(struct diff *diff, const struct profile *before, const str
     chosen.shown = shown;
     chosen.limit = 0;
     /* A chain folds only where it is one on both sides. */
-    scoped(twin) struct profile both = twin_of(profile);
+    scoped(tree_copy) struct profile both = empty_copy_of(profile);
     vector_each (stack, &before->stacks)
         profile_add(&both, stack->node, stack->self);
     vector_each (stack, &profile->stacks)
@@ -215,7 +215,7 @@ static void diff_tree(struct diff *diff, const struct profile *before, const str
  * A coarse side has folded some light branches, and only in some slots. So wherever both sides are as light as that,
  * both are folded. Returns the node that each node's samples go to.
  */
-static uint32_t *fold_alike(const struct diff *diff, const struct profile *base, const uint32_t *places,
+static uint32_t *fold_alike(const struct diff *diff, const struct profile *base, const uint32_t *joined_ids,
                             struct profile *profile)
 {
     size_t count = profile->nodes.count;
@@ -229,7 +229,7 @@ static uint32_t *fold_alike(const struct diff *diff, const struct profile *base,
     scoped(memory) double *heaviest = xcalloc(count, sizeof(*heaviest));
     scoped(memory) uint32_t *depths = profile_depths(profile);
     for (size_t node = 0; node < base->nodes.count; node++)
-        heaviest[places[node]] = (double)base_totals[node].weight * diff->base_scale;
+        heaviest[joined_ids[node]] = (double)base_totals[node].weight * diff->base_scale;
     uint32_t small_calls =
         profile_frame_id(profile, (struct profile_frame){.name = MARKER_SMALL_CALLS, .origin = ORIGIN_MARKER});
     for (uint32_t node = 1; node < count; node++) {
@@ -244,13 +244,13 @@ static uint32_t *fold_alike(const struct diff *diff, const struct profile *base,
 }
 
 /* Gives both sides the same sums in the same order, some of them zero. */
-static void join_sums(const struct profile *base, const uint32_t *places, struct profile *before,
+static void join_sums(const struct profile *base, const uint32_t *joined_ids, struct profile *before,
                       struct profile *profile)
 {
     vector_each (sum, &profile->sums)
         profile_add_sum(before, (struct profile_sum){sum->group, .frame = sum->frame});
     vector_each (sum, &base->sums) {
-        uint32_t group = places[sum->group], frame = profile_frame_id(profile, base->frames.at[sum->frame]);
+        uint32_t group = joined_ids[sum->group], frame = profile_frame_id(profile, base->frames.at[sum->frame]);
         profile_add_sum(before, (struct profile_sum){group, frame, sum->self, sum->total});
         profile_add_sum(profile, (struct profile_sum){group, .frame = frame});
     }
@@ -272,14 +272,14 @@ void diff_join(struct diff *diff, struct profile *base, struct profile *profile)
     diff->scale = scale_of(diff->measure, profile);
     diff->folding_slack = fmax(folding_slack(diff, &base->coverage) * diff->base_scale,
                                folding_slack(diff, &profile->coverage) * diff->scale);
-    scoped(memory) uint32_t *places = graft(base, profile);
-    scoped(memory) uint32_t *targets = fold_alike(diff, base, places, profile);
+    scoped(memory) uint32_t *joined_ids = add_base_nodes(base, profile);
+    scoped(memory) uint32_t *targets = fold_alike(diff, base, joined_ids, profile);
     struct profile *before = &diff->before, *after = &diff->after;
-    *before = twin_of(profile);
-    *after = twin_of(profile);
-    join_sums(base, places, before, profile);
+    *before = empty_copy_of(profile);
+    *after = empty_copy_of(profile);
+    join_sums(base, joined_ids, before, profile);
     vector_each (stack, &base->stacks)
-        profile_add(before, targets[places[stack->node]], stack->self);
+        profile_add(before, targets[joined_ids[stack->node]], stack->self);
     vector_each (stack, &profile->stacks)
         profile_add(after, targets[stack->node], stack->self);
     vector_each (sum, &profile->sums)

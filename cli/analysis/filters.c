@@ -54,17 +54,17 @@ struct error *filters_check_matches(const struct filters *filters)
 {
     vector_each (filter, &filters->all) {
         const struct pattern *pattern = &filter->pattern;
-        if (pattern->expression && pattern->complaint && !(pattern->seen & MATCHES_EXACTLY))
+        if (pattern->expression && pattern->regex_error && !(pattern->seen & MATCHES_EXACTLY))
             return error_new("--%s '%s' cannot be matched (%s); simplify it", filter_names[filter->kind],
-                             pattern->typed, pattern->complaint);
+                             pattern->typed, pattern->regex_error);
         if (pattern->seen)
             continue;
         const char *option = filter_names[filter->kind];
         struct error *error =
-            pattern->complaint
+            pattern->regex_error
                 ? error_new("--%s '%s' matches nothing as a name, and is no regular expression (%s); `fprofctl flat` "
                             "lists the names",
-                            option, pattern->typed, pattern->complaint)
+                            option, pattern->typed, pattern->regex_error)
                 : error_new("--%s '%s' matches nothing; `fprofctl flat` lists the names", option, pattern->typed);
         if (filter->kind != FILTER_IGNORE && filter->kind != FILTER_HIDE && !any_matched(filters, filter->kind))
             return error;

@@ -10,11 +10,11 @@ struct expression {
     pcre2_match_data *match;
 };
 
-static void complain(struct pattern *pattern, int failure)
+static void set_regex_error(struct pattern *pattern, int failure)
 {
     PCRE2_UCHAR message[256];
     pcre2_get_error_message(failure, message, sizeof(message));
-    pattern->complaint = xstrdup((const char *)message);
+    pattern->regex_error = xstrdup((const char *)message);
 }
 
 static void compile(struct pattern *pattern)
@@ -23,7 +23,7 @@ static void compile(struct pattern *pattern)
     PCRE2_SIZE offset = 0;
     pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern->text, PCRE2_ZERO_TERMINATED, 0, &failure, &offset, NULL);
     if (!code) {
-        complain(pattern, failure);
+        set_regex_error(pattern, failure);
         return;
     }
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
@@ -53,7 +53,7 @@ void pattern_cleanup(struct pattern *pattern)
         pcre2_code_free(pattern->expression->code);
     }
     free(pattern->expression);
-    free(pattern->complaint);
+    free(pattern->regex_error);
 }
 
 bool pattern_needs_details(const struct pattern *pattern)
@@ -64,12 +64,12 @@ bool pattern_needs_details(const struct pattern *pattern)
 
 static bool finds(struct pattern *pattern, const char *name)
 {
-    if (pattern->complaint || !*name)
+    if (pattern->regex_error || !*name)
         return false;
     const struct expression *expression = pattern->expression;
     int result = pcre2_match(expression->code, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0, expression->match, NULL);
     if (result < PCRE2_ERROR_NOMATCH)
-        complain(pattern, result);
+        set_regex_error(pattern, result);
     return result >= 0;
 }
 

@@ -20,7 +20,7 @@ struct pattern {
     const char *typed, *text; /* with and without its prefix */
     enum pattern_subject subject;
     struct expression *expression; /* NULL if it is not a valid one, as `operator[]` is not */
-    char *complaint;               /* then why not; or why matching gave up */
+    char *regex_error;             /* then why not; or why matching gave up */
     unsigned seen;                 /* the matches so far */
 };
 

@@ -22,13 +22,13 @@ struct builder {
 
 void spans_cleanup(struct spans *spans)
 {
-    vector_free(&spans->moments);
+    vector_free(&spans->samples);
     vector_free(spans);
 }
 
 struct tally span_total(const struct spans *spans, const struct span *span)
 {
-    const struct moment *first = &spans->moments.at[span->first];
+    const struct span_sample *first = &spans->samples.at[span->first];
     return (struct tally){span->count, (int64_t)((uint64_t)first[span->count].weight_before - first->weight_before)};
 }
 
@@ -85,39 +85,39 @@ static int64_t end_of(const struct timed_sample *sample, const struct timed_samp
     return (int64_t)(sample->time + period);
 }
 
-static void make_moments(struct spans *spans, const struct profile *profile)
+static void add_samples(struct spans *spans, const struct profile *profile)
 {
     scoped(vector) struct keyed_list order = {0};
     order_samples(profile, &order);
-    struct moment *moment = vector_extend(&spans->moments, order.count + 1);
+    struct span_sample *next_free = vector_extend(&spans->samples, order.count + 1);
     uint64_t weight = 0, usual = profile->coverage.is_untimed ? usual_period(profile, &order) : 0;
     vector_each (item, &order) {
         const struct timed_sample *sample = &profile->samples.at[item->value];
         const struct timed_sample *next = item == vector_last(&order) ? NULL : &profile->samples.at[item[1].value];
         uint32_t node = sample->node == DROPPED_NODE ? ROOT_NODE : sample->node;
         uint64_t period = usual ? usual : (uint64_t)MAX(sample->weight, 1);
-        *moment++ =
-            (struct moment){{sample->time, end_of(sample, next, period)}, (int64_t)weight, node, sample->thread};
+        *next_free++ =
+            (struct span_sample){{sample->time, end_of(sample, next, period)}, (int64_t)weight, node, sample->thread};
         weight += (uint64_t)sample->weight;
     }
-    *moment = (struct moment){.weight_before = (int64_t)weight};
+    *next_free = (struct span_sample){.weight_before = (int64_t)weight};
 }
 
-static void end_calls(struct builder *builder, uint32_t levels_kept, uint32_t moment)
+static void end_calls(struct builder *builder, uint32_t levels_kept, uint32_t sample)
 {
     for (; builder->open.count > levels_kept + 1; builder->open.count--) {
         struct span *span = &builder->spans->at[vector_last(&builder->open)->span];
-        span->count = moment - span->first;
+        span->count = sample - span->first;
     }
 }
 
-static void follow_stack(struct builder *builder, uint32_t leaf, uint32_t moment)
+static void follow_stack(struct builder *builder, uint32_t leaf, uint32_t sample)
 {
     const struct profile_node *nodes = builder->profile->nodes.at;
     uint32_t depth = builder->depths[leaf], shared = depth;
     for (uint32_t node = leaf; shared >= builder->open.count || builder->open.at[shared].node != node; shared--)
         node = nodes[node].parent;
-    end_calls(builder, shared, moment);
+    end_calls(builder, shared, sample);
     if (shared == depth)
         return;
     if (shared)
@@ -126,7 +126,7 @@ static void follow_stack(struct builder *builder, uint32_t leaf, uint32_t moment
     vector_extend(builder->spans, depth - shared);
     size_t span = builder->spans->count;
     for (uint32_t node = leaf, level = depth; level > shared; node = nodes[node].parent, level--) {
-        builder->spans->at[--span] = (struct span){moment, 0, nodes[node].frame, level, level == depth};
+        builder->spans->at[--span] = (struct span){sample, 0, nodes[node].frame, level, level == depth};
         builder->open.at[level] = (struct open_call){node, span};
     }
 }
@@ -166,14 +166,14 @@ static void keep_heaviest(struct spans *spans, size_t limit)
 
 void spans_build(struct spans *spans, const struct profile *profile, const struct trim *trim)
 {
-    make_moments(spans, profile);
+    add_samples(spans, profile);
     scoped(memory) uint32_t *depths = profile_depths(profile);
     struct builder builder = {.spans = spans, .profile = profile, .depths = depths};
     vector_push(&builder.open, {ROOT_NODE, 0});
-    for (uint32_t i = 0; i + 1 < spans->moments.count; i++) {
-        const struct moment *moment = &spans->moments.at[i];
-        follow_stack(&builder, moment->node, i);
-        if (moment[1].thread != moment->thread || moment[1].window.since != moment->window.until)
+    for (uint32_t i = 0; i + 1 < spans->samples.count; i++) {
+        const struct span_sample *sample = &spans->samples.at[i];
+        follow_stack(&builder, sample->node, i);
+        if (sample[1].thread != sample->thread || sample[1].window.since != sample->window.until)
             end_calls(&builder, 0, i + 1);
     }
     vector_free(&builder.open);

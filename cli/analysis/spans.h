@@ -7,7 +7,7 @@
 #include "cli/analysis/rows.h"
 
 /* A sample, and the time for which it stands: up to the thread's next sample, or before a gap, its own period. */
-struct moment {
+struct span_sample {
     struct window window;
     int64_t weight_before; /* of all the moments before it */
     uint32_t node, thread;
@@ -22,8 +22,8 @@ struct span {
 };
 
 struct spans {
-    VECTOR_FIELDS(struct span);    /* by thread, then by start, with a caller before its callees */
-    VECTOR(struct moment) moments; /* by thread, then by time; one more ends the running sum */
+    VECTOR_FIELDS(struct span);         /* by thread, then by start, with a caller before its callees */
+    VECTOR(struct span_sample) samples; /* by thread, then by time; one more ends the running sum */
 };
 
 /* Needs the profile's samples, and no groups. Trims go by total, so a span that stays keeps its callers. */
@@ -34,6 +34,6 @@ struct tally span_total(const struct spans *spans, const struct span *span);
 
 static inline struct window span_window(const struct spans *spans, const struct span *span)
 {
-    const struct moment *first = &spans->moments.at[span->first];
+    const struct span_sample *first = &spans->samples.at[span->first];
     return (struct window){first->window.since, first[span->count - 1].window.until};
 }

@@ -65,7 +65,7 @@ static int compare_by_order(const void *left, const void *right, void *context)
 }
 
 /* The child that has at least so much weight, or 0. */
-static uint32_t heir_of(const struct tree *tree, uint32_t node, int64_t least)
+static uint32_t dominant_child(const struct tree *tree, uint32_t node, int64_t least)
 {
     for (uint32_t child = tree->links[node].first_child; child; child = tree->links[child].next_sibling)
         if (tree->totals[child].weight >= least)
@@ -87,8 +87,8 @@ static struct row fold_chain(const struct tree *tree, struct row row)
     double slack = trim->collapses ? 0 : trim->min_percent / 100 * (double)tree->profile->coverage.total.weight;
     int64_t least = MAX(row.total.weight - (int64_t)slack, row.total.weight / 2 + 1);
     uint32_t last = row.node, length = 0;
-    for (uint32_t heir; (heir = heir_of(tree, last, least)); length++)
-        last = heir;
+    for (uint32_t child; (child = dominant_child(tree, last, least)); length++)
+        last = child;
     if (!trim->collapses && length < LONG_CHAIN)
         return row;
     for (int i = 0; !trim->collapses && i < LAST_FEW; i++, length--)

@@ -1,6 +1,6 @@
 #include <sys/param.h>
 
-#include "cli/analysis/ailments.h"
+#include "cli/analysis/problems.h"
 #include "cli/commands/command.h"
 #include "cli/commands/daemon_program.h"
 #include "cli/commands/output.h"
@@ -10,31 +10,31 @@
 #include "common/text.h"
 
 enum {
-    AILMENTS_SHOWN = 15,
+    PROBLEMS_SHOWN = 15,
     SKIPS_ALLOWED = 100,
 };
 
 static const struct {
     const char *name, *fix; /* the fix may hold the module's path */
-} remedies[AILMENT_KINDS] = {
-    [AILMENT_UNNAMED] =
+} problem_texts[PROBLEM_KINDS] = {
+    [PROBLEM_UNNAMED] =
         {"unnamed",
          "install the debug package (-dbgsym, -debuginfo) of %s, or set DEBUGINFOD_URLS; then `fprofctl symbolize`"},
-    [AILMENT_UNREADABLE] = {"unreadable",
+    [PROBLEM_UNREADABLE] = {"unreadable",
                             "%s was gone before fprofd could open it; keep it for a moment after it runs"},
-    [AILMENT_INCOMPLETE] = {"incomplete",
+    [PROBLEM_INCOMPLETE] = {"incomplete",
                             "build %s for 64 bits with -fasynchronous-unwind-tables, and give its assembly CFI"},
-    [AILMENT_TRUNCATED] = {"truncated", "none: the stack is deeper than 1,024 frames, and its leaf end is kept"},
-    [AILMENT_GENERATED] = {"generated", "have its runtime write /tmp/perf-PID.map or a jitdump file"},
-    [AILMENT_NODE] = {"generated", "run node with --perf-basic-prof --interpreted-frames-native-stack"},
-    [AILMENT_DOTNET] = {"generated", "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2"},
-    [AILMENT_HOTSPOT] = {"runtime", "this JVM is one that fprof does not know; use HotSpot 17, 21 or 25 on x86-64"},
-    [AILMENT_PYTHON] = {"runtime", "this Python is a version that fprof does not know; use CPython 3.9 to 3.14"},
+    [PROBLEM_TRUNCATED] = {"truncated", "none: the stack is deeper than 1,024 frames, and its leaf end is kept"},
+    [PROBLEM_GENERATED] = {"generated", "have its runtime write /tmp/perf-PID.map or a jitdump file"},
+    [PROBLEM_NODE] = {"generated", "run node with --perf-basic-prof --interpreted-frames-native-stack"},
+    [PROBLEM_DOTNET] = {"generated", "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2"},
+    [PROBLEM_HOTSPOT] = {"runtime", "this JVM is one that fprof does not know; use HotSpot 17, 21 or 25 on x86-64"},
+    [PROBLEM_PYTHON] = {"runtime", "this Python is a version that fprof does not know; use CPython 3.9 to 3.14"},
 };
 
 struct diagnosis {
     struct report report;
-    struct ailments ailments;
+    struct problems problems;
     uint64_t samples;
     struct string_pool texts;
     struct buffer scratch;
@@ -43,7 +43,7 @@ struct diagnosis {
 static void diagnosis_cleanup(struct diagnosis *diagnosis)
 {
     report_cleanup(&diagnosis->report);
-    vector_free(&diagnosis->ailments);
+    vector_free(&diagnosis->problems);
     string_pool_free(&diagnosis->texts);
     vector_free(&diagnosis->scratch);
 }
@@ -138,33 +138,33 @@ enum {
     FIX
 };
 
-static struct cell read_ailment(const void *context, size_t row, unsigned column)
+static struct cell read_problem(const void *context, size_t row, unsigned column)
 {
     struct diagnosis *diagnosis = (struct diagnosis *)context;
-    const struct ailment *ailment = &diagnosis->ailments.at[row];
+    const struct problem *problem = &diagnosis->problems.at[row];
     if (column == SAMPLES || column == SHARE)
-        return (struct cell){.number = (int64_t)(column == SHARE ? ailment->samples * WHOLE_SHARE / diagnosis->samples
-                                                                 : ailment->samples)};
+        return (struct cell){.number = (int64_t)(column == SHARE ? problem->samples * WHOLE_SHARE / diagnosis->samples
+                                                                 : problem->samples)};
     if (column != FIX)
-        return (struct cell){.text = column == PROBLEM ? remedies[ailment->kind].name
-                                     : column == PATH  ? ailment->path
-                                                       : ailment->module};
+        return (struct cell){.text = column == PROBLEM ? problem_texts[problem->kind].name
+                                     : column == PATH  ? problem->path
+                                                       : problem->module};
     diagnosis->scratch.count = 0;
-    buffer_printf(&diagnosis->scratch, remedies[ailment->kind].fix,
-                  *ailment->path == '/' ? ailment->path : "the program");
+    buffer_printf(&diagnosis->scratch, problem_texts[problem->kind].fix,
+                  *problem->path == '/' ? problem->path : "the program");
     return (struct cell){.text = buffer_text(&diagnosis->scratch)};
 }
 
 static struct error *show(const struct report_options *shown_as, struct diagnosis *diagnosis)
 {
     struct report *report = &diagnosis->report;
-    ADD_COLUMNS(report, {"SAMPLES", "samples", CELL_COUNT, SAMPLES, read_ailment},
-                {"SHARE", NULL, CELL_PERCENT, SHARE, read_ailment},
-                {"PROBLEM", "problem", CELL_TEXT, PROBLEM, read_ailment},
-                {"MODULE", "module", CELL_TEXT, MODULE, read_ailment}, {NULL, "path", CELL_TEXT, PATH, read_ailment},
-                {"FIX", "fix", CELL_TEXT, FIX, read_ailment});
+    ADD_COLUMNS(report, {"SAMPLES", "samples", CELL_COUNT, SAMPLES, read_problem},
+                {"SHARE", NULL, CELL_PERCENT, SHARE, read_problem},
+                {"PROBLEM", "problem", CELL_TEXT, PROBLEM, read_problem},
+                {"MODULE", "module", CELL_TEXT, MODULE, read_problem}, {NULL, "path", CELL_TEXT, PATH, read_problem},
+                {"FIX", "fix", CELL_TEXT, FIX, read_problem});
     report->rows_key = "rows";
-    report->row_count = MIN(diagnosis->ailments.count, AILMENTS_SHOWN);
+    report->row_count = MIN(diagnosis->problems.count, PROBLEMS_SHOWN);
     report->context = diagnosis;
     report->keeps_long_lines = true;
     if (report->row_count)
@@ -179,7 +179,7 @@ static struct error *run_doctor(struct invocation *invocation, int *status __att
     scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &(struct view){.may_be_coarse = true}};
     TRY(check_machine(&diagnosis));
     if (check_service(&diagnosis, request->inputs.at[0])) {
-        request->query.grouping = &ailment_grouping;
+        request->query.grouping = &problem_grouping;
         scoped(error) struct error *error = pipeline_load(&pipeline);
         scoped(store_reader) struct store_reader *store = NULL;
         TRY(database_input_open_as_is(request->inputs.at[0], &store));
@@ -187,7 +187,7 @@ static struct error *run_doctor(struct invocation *invocation, int *status __att
             add_check(&diagnosis, "samples", false, error->message);
         } else {
             TRY(check_samples(&diagnosis, store, &request->query.selection, &pipeline.profile.coverage));
-            find_ailments(&pipeline.profile, &diagnosis.ailments);
+            find_problems(&pipeline.profile, &diagnosis.problems);
         }
         TRY(check_cpu_time(&diagnosis, store, request->query.selection.window));
     }

@@ -21,7 +21,7 @@ static struct error *check_record(const struct invocation *invocation)
         return error_new("record needs either a command or a process; end with `-- COMMAND`, or give --pid PID");
     if (options->duration && !options->pid)
         return error_new("--for goes with --pid; to end a command early, run it under `timeout`");
-    if (options->is_exact && !options->takes_heap)
+    if (options->is_exact && !options->records_heap)
         return error_new("--exact goes with --kind alloc; add that");
     if (options->repeat && options->pid)
         return error_new("--repeat goes with a command; use --for with --pid");
@@ -83,7 +83,7 @@ static struct error *run_record(struct invocation *invocation, int *status)
     *status = recording.status;
     if (!recording.is_whole)
         return NULL;
-    if (options->recorder.takes_heap)
+    if (options->recorder.records_heap)
         TRY(mention_empty_heap(database.path));
     if (options->output)
         TRY(store_command(database.path,
@@ -100,7 +100,7 @@ static OPTION_PARSER(add_recorded_kind)
     const struct kind *kind = &kinds[index];
     if (!options->recorder.kinds.count)
         options->shown_kind = kind;
-    options->recorder.takes_heap |= kind_is_heap(kind);
+    options->recorder.records_heap |= kind_is_heap(kind);
     buffer_printf(&options->recorder.kinds, "%s,", kind->recorded_as);
     return NULL;
 }

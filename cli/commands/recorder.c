@@ -146,10 +146,10 @@ static struct error *start_daemon(struct recorder *recorder, const struct record
                          "--kind",
                          *kinds_text ? kinds_text : "cpu",
                          "--max-memory",
-                         options->takes_heap ? "4G" : "256M",
-                         options->only_looks ? "--look"
-                         : options->is_exact ? "--exact"
-                                             : NULL,
+                         options->records_heap ? "4G" : "256M",
+                         options->is_snapshot ? "--look"
+                         : options->is_exact  ? "--exact"
+                                              : NULL,
                          NULL};
     pid_t daemon = fork();
     if (daemon < 0)
@@ -225,9 +225,9 @@ struct error *recorder_run(const struct recorder_options *options, char **comman
         return errno == ESRCH || errno == EINVAL || errno == ENOENT
                    ? error_new("no process has PID %" PRIu64 "; find it with `pgrep NAME`", options->pid)
                    : error_errno("cannot follow PID %" PRIu64, options->pid);
-    if (options->takes_heap)
+    if (options->records_heap)
         TRY(heap_target_check(options, command));
-    if (options->takes_heap && options->pid)
+    if (options->records_heap && options->pid)
         log_line("probes add 1 to 3 microseconds to each malloc and free of PID %" PRIu64
                  "; starting it under `record` costs far less",
                  options->pid);
@@ -242,12 +242,12 @@ struct error *recorder_run(const struct recorder_options *options, char **comman
     TRY(start_daemon(&recorder, options, database, &is_ready));
     if (is_ready && options->pid) {
         /* A running interpreter's frames are taken only once fprofd has read its file. */
-        if (options->only_looks && options->duration > 1 && !wait_for(&recorder, process, options->duration))
+        if (options->is_snapshot && options->duration > 1 && !wait_for(&recorder, process, options->duration))
             control_sync(database);
-        if (!wait_for(&recorder, process, options->duration) && options->takes_heap)
+        if (!wait_for(&recorder, process, options->duration) && options->records_heap)
             error_report(error_wrap(heap_target_check(options, command), "the recording ends early"));
         *out = (struct recording){.is_whole = true};
-    } else if (is_ready && !(error = options->takes_heap ? heap_target_preload(options, database) : NULL)) {
+    } else if (is_ready && !(error = options->records_heap ? heap_target_preload(options, database) : NULL)) {
         *out = run_command(&recorder, command, MAX(options->repeat, 1));
     }
     TRY(stop_daemon(&recorder, out));

@@ -14,7 +14,7 @@ struct recorder_options {
     uint64_t frequency, repeat, pid;
     int64_t duration;    /* 0 for no end */
     struct buffer kinds; /* the value of fprofd's --kind */
-    bool takes_heap, is_exact, only_looks;
+    bool records_heap, is_exact, is_snapshot;
 };
 
 struct recording {

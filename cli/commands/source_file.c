@@ -30,7 +30,7 @@ static void split_lines(struct source_file *file)
 }
 
 /* Whether anyone may pass through all the folders above it. */
-static bool lies_in_the_open(const char *link)
+static bool is_reachable_by_all(const char *link)
 {
     scoped(memory) char *path = realpath(link, NULL);
     struct stat folder;
@@ -62,7 +62,7 @@ static struct error *read_source(struct source_file *file)
     file->text.count = (size_t)size;
     if (memchr(file->text.at, 0, file->text.count))
         return error_new("%s is not text", file->path);
-    file->is_public |= (status.st_mode & S_IROTH) && lies_in_the_open(checked);
+    file->is_public |= (status.st_mode & S_IROTH) && is_reachable_by_all(checked);
     file->modified = timespec_to_ns(status.st_mtim);
     split_lines(file);
     return NULL;

@@ -40,7 +40,7 @@ static void list_threads(uint64_t pid, struct thread_list *out)
     globfree(&found);
 }
 
-static struct error *look(uint64_t pid, const struct thread_list *threads, const char *database, int *status)
+static struct error *take_snapshot(uint64_t pid, const struct thread_list *threads, const char *database, int *status)
 {
     bool any_runs = false;
     vector_each (thread, threads)
@@ -51,7 +51,7 @@ static struct error *look(uint64_t pid, const struct thread_list *threads, const
                                        .pid = pid,
                                        .duration = any_runs ? TIME_TO_CATCH : 1,
                                        .kinds = kind,
-                                       .only_looks = true};
+                                       .is_snapshot = true};
     struct recording recording;
     TRY(recorder_run(&options, (char *[]){NULL}, database, &recording));
     *status = recording.status;
@@ -66,7 +66,7 @@ static struct error *run_threads(struct invocation *invocation, int *status)
     list_threads(options->pid, &view.threads);
     scoped(staged_file) struct staged_file database = {0};
     TRY(staged_file_open(&database, NULL));
-    TRY(look(options->pid, &view.threads, database.path, status));
+    TRY(take_snapshot(options->pid, &view.threads, database.path, status));
     if (*status)
         return NULL;
     request->inputs.count = 0;

@@ -125,8 +125,8 @@ void chrome_write(const struct exported *exported, FILE *out)
     buffer_put(&trace.text, "{\"traceEvents\":[");
     uint32_t thread = UINT32_MAX;
     vector_each (span, &spans) {
-        if (spans.moments.at[span->first].thread != thread) {
-            thread = spans.moments.at[span->first].thread;
+        if (spans.samples.at[span->first].thread != thread) {
+            thread = spans.samples.at[span->first].thread;
             start_track(&trace, &profile->frames.at[thread]);
         }
         put_span(&trace, &spans, span);

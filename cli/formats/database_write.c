@@ -51,7 +51,7 @@ static struct profile_frame by_owner(const struct owner *owner, struct buffer *s
 
 const struct split owner_split = {"owner", "OWNER", .group_of = by_owner};
 
-struct storing {
+struct profile_writer {
     const struct profile *profile;
     struct store_writer *store;
     struct id_map locations; /* by profile_location's key */
@@ -61,13 +61,13 @@ struct storing {
     struct block_builder builder;
 };
 
-static void storing_cleanup(struct storing *storing)
+static void profile_writer_cleanup(struct profile_writer *writer)
 {
-    store_writer_cleanup(&storing->store);
-    id_map_free(&storing->locations);
-    id_table_cleanup(&storing->threads);
-    id_map_free(&storing->stacks);
-    block_builder_cleanup(&storing->builder);
+    store_writer_cleanup(&writer->store);
+    id_map_free(&writer->locations);
+    id_table_cleanup(&writer->threads);
+    id_map_free(&writer->stacks);
+    block_builder_cleanup(&writer->builder);
 }
 
 static struct frame add_frame(struct store_writer *store, const struct profile_frame *frame, uint32_t module)
@@ -80,68 +80,68 @@ static struct frame add_frame(struct store_writer *store, const struct profile_f
     return (struct frame){store_add_function(store, &function), store_add_file(store, frame->file), frame->line};
 }
 
-static uint32_t add_location(struct storing *storing, uint32_t node, struct profile_location found)
+static uint32_t add_location(struct profile_writer *writer, uint32_t node, struct profile_location found)
 {
-    const struct profile *profile = storing->profile;
+    const struct profile *profile = writer->profile;
     const struct frame_details *details = profile_frame_of(profile, node)->details;
     scoped(memory) struct frame *frames = xcalloc(found.frame_count, sizeof(*frames));
-    struct location location = {store_add_module(storing->store, &details->module), found.frame_count, frames,
+    struct location location = {store_add_module(writer->store, &details->module), found.frame_count, frames,
                                 details->offset, false};
     for (uint32_t i = found.frame_count; i--; node = profile->nodes.at[node].parent)
-        frames[i] = add_frame(storing->store, profile_frame_of(profile, node), location.module);
+        frames[i] = add_frame(writer->store, profile_frame_of(profile, node), location.module);
     /* Filters can leave two chains of frames at one offset. */
-    if (!location.offset || store_find_location(storing->store, location.module, location.offset))
-        location.offset = NO_OFFSET | (storing->locations.count + 1);
-    return store_set_location(storing->store, &location);
+    if (!location.offset || store_find_location(writer->store, location.module, location.offset))
+        location.offset = NO_OFFSET | (writer->locations.count + 1);
+    return store_set_location(writer->store, &location);
 }
 
-static uint32_t add_stack(struct storing *storing, uint32_t node, uint32_t group)
+static uint32_t add_stack(struct profile_writer *writer, uint32_t node, uint32_t group)
 {
-    const struct profile *profile = storing->profile;
+    const struct profile *profile = writer->profile;
     uint32_t path[STACK_DEPTH_MAX], first = STACK_DEPTH_MAX;
     while (node != group && first) {
         struct profile_location found = profile_location(profile, node);
-        uint32_t id = id_map_get(&storing->locations, found.key);
-        if (!id && (id = add_location(storing, node, found)))
-            id_map_set(&storing->locations, found.key, id);
+        uint32_t id = id_map_get(&writer->locations, found.key);
+        if (!id && (id = add_location(writer, node, found)))
+            id_map_set(&writer->locations, found.key, id);
         path[--first] = id;
         node = found.caller;
     }
     if (node != group)
-        path[0] = store_add_placeholder(storing->store, ORIGIN_MARKER, "", MARKER_TRUNCATED);
+        path[0] = store_add_placeholder(writer->store, ORIGIN_MARKER, "", MARKER_TRUNCATED);
     if (first == STACK_DEPTH_MAX)
-        path[--first] = store_add_placeholder(storing->store, ORIGIN_MARKER, "", MARKER_INCOMPLETE);
-    return block_add_stack(&storing->builder, path + first, STACK_DEPTH_MAX - first);
+        path[--first] = store_add_placeholder(writer->store, ORIGIN_MARKER, "", MARKER_INCOMPLETE);
+    return block_add_stack(&writer->builder, path + first, STACK_DEPTH_MAX - first);
 }
 
-static void end_block(struct storing *storing)
+static void end_block(struct profile_writer *writer)
 {
-    if (storing->builder.samples.count)
-        store_put_block(storing->store, &storing->key, &storing->builder, 0);
-    block_builder_cleanup(&storing->builder);
-    id_map_clear(&storing->stacks);
+    if (writer->builder.samples.count)
+        store_put_block(writer->store, &writer->key, &writer->builder, 0);
+    block_builder_cleanup(&writer->builder);
+    id_map_clear(&writer->stacks);
 }
 
-static void add_sample(struct storing *storing, const struct timed_sample *sample)
+static void add_sample(struct profile_writer *writer, const struct timed_sample *sample)
 {
-    uint32_t group = group_of_node(storing->profile, sample->node);
-    struct owner owner = *profile_frame_of(storing->profile, group)->owner;
+    uint32_t group = group_of_node(writer->profile, sample->node);
+    struct owner owner = *profile_frame_of(writer->profile, group)->owner;
     int64_t slot_start = slot_floor(sample->time, TIER_FINE);
-    if (slot_start != storing->key.slot_start || owner.thread.program != storing->key.program ||
-        storing->builder.samples.count == BLOCK_SAMPLES_MAX)
-        end_block(storing);
-    storing->key = (struct block_key){storing->key.kind, slot_start, owner.thread.program};
-    uint32_t *thread = id_table_slot(&storing->threads, group);
+    if (slot_start != writer->key.slot_start || owner.thread.program != writer->key.program ||
+        writer->builder.samples.count == BLOCK_SAMPLES_MAX)
+        end_block(writer);
+    writer->key = (struct block_key){writer->key.kind, slot_start, owner.thread.program};
+    uint32_t *thread = id_table_slot(&writer->threads, group);
     if (!*thread) {
-        owner.thread.process = store_add_process(storing->store, &owner.process);
-        *thread = store_add_thread(storing->store, &owner.thread);
+        owner.thread.process = store_add_process(writer->store, &owner.process);
+        *thread = store_add_thread(writer->store, &owner.thread);
     }
-    uint32_t stack = id_map_get(&storing->stacks, sample->node);
+    uint32_t stack = id_map_get(&writer->stacks, sample->node);
     if (!stack)
-        id_map_set(&storing->stacks, sample->node, stack = 1 + add_stack(storing, sample->node, group));
-    vector_push(&storing->builder.samples,
+        id_map_set(&writer->stacks, sample->node, stack = 1 + add_stack(writer, sample->node, group));
+    vector_push(&writer->builder.samples,
                 {sample->time, sample->weight,
-                 labelled_owners_add(&storing->builder.labels, *thread, owner.sample_labels), stack - 1, 1});
+                 labelled_owners_add(&writer->builder.labels, *thread, owner.sample_labels), stack - 1, 1});
 }
 
 /* By slot and program. */
@@ -162,30 +162,30 @@ static struct error *order_samples(const struct profile *profile, struct keyed_l
     return NULL;
 }
 
-static void add_coverage(struct storing *storing, const struct process *process)
+static void add_coverage(struct profile_writer *writer, const struct process *process)
 {
-    const struct coverage *coverage = &storing->profile->coverage;
+    const struct coverage *coverage = &writer->profile->coverage;
     uint64_t taken = coverage->total.count + coverage->lost;
     for (size_t i = 0; i < MAX(coverage->sampled.count, 1); i++, taken = 0) {
         struct window window = coverage->sampled.count ? coverage->sampled.at[i] : coverage->window;
         struct run_start start = {process->host, process->boot_id, window.since, (int64_t)tally_period(coverage->total),
                                   1};
-        store_extend_run(storing->store, store_add_run(storing->store, &start), window.until, taken);
+        store_extend_run(writer->store, store_add_run(writer->store, &start), window.until, taken);
     }
     if (coverage->lost)
-        store_add_loss(storing->store, storing->key.kind, coverage->window, "lost before the export", coverage->lost);
+        store_add_loss(writer->store, writer->key.kind, coverage->window, "lost before the export", coverage->lost);
 }
 
 struct error *database_write_profile(const struct profile *profile, const struct kind *kind, const char *path)
 {
     scoped(vector) struct keyed_list order = {0};
     TRY(order_samples(profile, &order));
-    scoped(storing) struct storing storing = {.profile = profile, .key.kind = sample_kind_named(kind->stored.at[0])};
-    TRY(store_writer_open(path, &storing.store));
+    scoped(profile_writer) struct profile_writer writer = {.profile = profile,
+                                                           .key.kind = sample_kind_named(kind->stored.at[0])};
+    TRY(store_writer_open(path, &writer.store));
     vector_each (item, &order)
-        add_sample(&storing, &profile->samples.at[item->value]);
-    end_block(&storing);
-    add_coverage(&storing,
-                 &profile_frame_of(profile, group_of_node(profile, profile->stacks.at->node))->owner->process);
-    return store_commit(storing.store);
+        add_sample(&writer, &profile->samples.at[item->value]);
+    end_block(&writer);
+    add_coverage(&writer, &profile_frame_of(profile, group_of_node(profile, profile->stacks.at->node))->owner->process);
+    return store_commit(writer.store);
 }

@@ -10,7 +10,7 @@ enum position {
     AFTER_BLANK, /* which ended the sample, unless every line has one after it */
 };
 
-struct cutting {
+struct scan_state {
     enum position position;
     bool is_spaced; /* a blank line came before the first frame */
 };
@@ -25,14 +25,14 @@ void perf_samples_cleanup(struct perf_samples *samples)
     vector_free(&samples->frames);
 }
 
-static void add_frame(struct perf_samples *samples, struct cutting *cutting, struct slice line)
+static void add_frame(struct perf_samples *samples, struct scan_state *state, struct slice line)
 {
-    cutting->is_spaced |= cutting->position == AFTER_BLANK && !samples->frames.count;
-    if (cutting->position == OUTSIDE || (cutting->position == AFTER_BLANK && !cutting->is_spaced)) {
+    state->is_spaced |= state->position == AFTER_BLANK && !samples->frames.count;
+    if (state->position == OUTSIDE || (state->position == AFTER_BLANK && !state->is_spaced)) {
         lines_reject(&samples->lines, samples->lines.number, "left out, as it is a frame with no sample above it");
         return;
     }
-    cutting->position = IN_CHAIN;
+    state->position = IN_CHAIN;
     if (samples->frames.count <= samples->depth_max)
         vector_push(&samples->frames, {line, {line.end, line.end}, samples->lines.number});
 }
@@ -51,9 +51,9 @@ static void note_comment(struct perf_samples *samples, struct slice line)
 }
 
 /* A command such as `dd` looks like an address. */
-static bool is_surely_header(const struct perf_header *header, const struct cutting *cutting)
+static bool is_surely_header(const struct perf_header *header, const struct scan_state *state)
 {
-    return header->time != PERF_ABSENT || cutting->position != IN_CHAIN ||
+    return header->time != PERF_ABSENT || state->position != IN_CHAIN ||
            (header->tid != PERF_ABSENT && header->command.at < header->command.end) ||
            header->rest.at == header->rest.end;
 }
@@ -66,15 +66,15 @@ static bool is_of_thread_named_like_comment(struct slice line)
 }
 
 /* True if it is a header, which is then in `next`. */
-static bool take_untabbed_line(struct perf_samples *samples, struct cutting *cutting, struct slice line)
+static bool take_untabbed_line(struct perf_samples *samples, struct scan_state *state, struct slice line)
 {
     if (is_comment(line) && !is_of_thread_named_like_comment(line)) {
         note_comment(samples, line);
         return false;
     }
-    if (perf_parse_header(line, &samples->next) && is_surely_header(&samples->next, cutting))
+    if (perf_parse_header(line, &samples->next) && is_surely_header(&samples->next, state))
         return true;
-    bool is_in_chain = cutting->position == IN_CHAIN || (cutting->position == AFTER_BLANK && cutting->is_spaced);
+    bool is_in_chain = state->position == IN_CHAIN || (state->position == AFTER_BLANK && state->is_spaced);
     bool is_frame = perf_parse_frame(line, &(struct perf_frame){0});
     if (is_in_chain && samples->frames.count && perf_parse_source(line, &(struct perf_source){0}) &&
         (!is_frame || slice_last_word(line).at == line.at)) {
@@ -83,29 +83,29 @@ static bool take_untabbed_line(struct perf_samples *samples, struct cutting *cut
                samples->header.event.at == samples->header.event.end) {
         perf_parse_bare_header(line, &samples->next);
         return true;
-    } else if (is_frame || cutting->position == IN_CHAIN) {
-        add_frame(samples, cutting, line);
+    } else if (is_frame || state->position == IN_CHAIN) {
+        add_frame(samples, state, line);
     } else {
         lines_reject(&samples->lines, samples->lines.number, "left out, as it is not a sample of perf's");
-        cutting->position = OUTSIDE;
+        state->position = OUTSIDE;
     }
     return false;
 }
 
 /* Reads up to the next header. */
-static void gather(struct perf_samples *samples, enum position position)
+static void read_to_next_header(struct perf_samples *samples, enum position position)
 {
-    struct cutting cutting = {position, false};
+    struct scan_state state = {position, false};
     samples->next_number = 0;
     for (struct slice line; !samples->next_number && lines_next(&samples->lines, &line);) {
         if (line.at < line.end && *line.at == '\t' && !is_blank(line.end[-1])) {
-            add_frame(samples, &cutting, line);
+            add_frame(samples, &state, line);
             continue;
         }
         line = slice_trim(line);
         if (line.at == line.end)
-            cutting.position = cutting.position == OUTSIDE ? OUTSIDE : AFTER_BLANK;
-        else if (take_untabbed_line(samples, &cutting, line))
+            state.position = state.position == OUTSIDE ? OUTSIDE : AFTER_BLANK;
+        else if (take_untabbed_line(samples, &state, line))
             samples->next_number = samples->lines.number;
     }
 }
@@ -114,7 +114,7 @@ bool perf_samples_next(struct perf_samples *samples)
 {
     if (!samples->lines.number) {
         samples->header.time = PERF_ABSENT;
-        gather(samples, OUTSIDE);
+        read_to_next_header(samples, OUTSIDE);
     }
     if (!samples->next_number)
         return false;
@@ -124,6 +124,6 @@ bool perf_samples_next(struct perf_samples *samples)
     struct slice own = samples->header.rest;
     if (perf_parse_frame(own, &(struct perf_frame){0}) && !has_frame_ahead(samples->lines))
         vector_push(&samples->frames, {own, {own.end, own.end}, samples->number});
-    gather(samples, IN_CHAIN);
+    read_to_next_header(samples, IN_CHAIN);
     return true;
 }

@@ -53,7 +53,7 @@ static struct error *add_batch(struct backlog *backlog)
     struct feed_step step;
     TRY(read_step(backlog, &step));
     if (step.skipped.since < step.skipped.until) {
-        tell_expired(backlog->tidings, step.skipped);
+        push_log_expired(backlog->log, step.skipped);
         cursor->position.time = step.skipped.until;
         TRY(backlog_save(backlog));
     }
@@ -72,7 +72,7 @@ static struct error *add_batch(struct backlog *backlog)
 struct error *backlog_choose(struct backlog *backlog, bool has_failed)
 {
     const struct cursor *cursor = &backlog->cursor;
-    bool wants_new = !cursor->parts.count || (vector_last(&cursor->parts)->doubts && has_failed);
+    bool wants_new = !cursor->parts.count || (vector_last(&cursor->parts)->unclear_failures && has_failed);
     return wants_new && backlog->database ? add_batch(backlog) : NULL;
 }
 

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "cli/push/cursor.h"
-#include "cli/push/tidings.h"
+#include "cli/push/push_log.h"
 
 struct backlog {
     const char *database; /* NULL for a foreign file, which is one batch */
     struct feed feed;
     struct cursor cursor;
-    struct tidings *tidings;
+    struct push_log *log;
     /* Until something becomes of the newest batch, the cursor can go back to before it. */
     bool can_rewind;
     struct feed_position before;

@@ -10,8 +10,8 @@ struct part {
     struct block_range blocks;
     uint32_t from, to;
     /* These start again with the process. */
-    unsigned doubts;      /* how often it has failed for no clear reason, with others taken in between */
-    uint64_t taken_count; /* of requests, when it last did */
+    unsigned unclear_failures;    /* how often it has failed for no clear reason, with others taken in between */
+    uint64_t requests_at_failure; /* of requests, when it last did */
 };
 
 struct cursor {

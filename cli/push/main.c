@@ -84,17 +84,17 @@ static struct error *prepare(struct push *push, int argc, char **argv)
     return options->follows && !options->cursor ? choose_cursor(push) : NULL;
 }
 
-static struct error *send_inputs(const struct push *push, struct tidings *tidings)
+static struct error *send_inputs(const struct push *push, struct push_log *log)
 {
     const struct request *request = &push->invocation.request;
     const struct push_options *options = options_of(push);
     if (options->cursor)
         stop_signals_hold();
     if (options->follows)
-        log_line("following %s to %s, with the cursor in %s", *request->inputs.at, tidings->url, options->cursor);
+        log_line("following %s to %s, with the cursor in %s", *request->inputs.at, log->url, options->cursor);
     vector_each (path, &request->inputs)
-        TRY(send_input(request, options, *path, push->http, tidings));
-    if (!options->cursor && !tidings->requests && !tidings->has_gaps)
+        TRY(send_input(request, options, *path, push->http, log));
+    if (!options->cursor && !log->requests && !log->has_gaps)
         return error_new("no samples are selected; `fprofctl ps` lists what used the CPU, and when");
     return NULL;
 }
@@ -106,12 +106,12 @@ int main(int argc, char **argv)
     scoped(push) struct push push = {0};
     if (error_report(prepare(&push, argc, argv)))
         return EXIT_USAGE;
-    struct tidings tidings = {.url = http_url(push.http)};
-    struct error *error = send_inputs(&push, &tidings);
-    tidings_flush(&tidings);
-    if (!error || tidings.requests)
-        printf("sent %lu samples in %lu request%s to %s\n", tidings.sent, tidings.requests,
-               tidings.requests == 1 ? "" : "s", tidings.url);
-    bool is_whole = !tidings.has_gaps && !stop_is_asked();
+    struct push_log log = {.url = http_url(push.http)};
+    struct error *error = send_inputs(&push, &log);
+    push_log_flush(&log);
+    if (!error || log.requests)
+        printf("sent %lu samples in %lu request%s to %s\n", log.sent, log.requests, log.requests == 1 ? "" : "s",
+               log.url);
+    bool is_whole = !log.has_gaps && !stop_is_asked();
     return error ? error_report(error) : is_whole || options_of(&push)->follows ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -43,7 +43,7 @@ static enum verdict judge(struct reply *reply)
         return verdict;
     struct reader body = reader_of(reply->body.at, reply->body.count);
     reply->reason.count = 0;
-    if (verdict != TAKEN) {
+    if (verdict != ACCEPTED) {
         append_text(&reply->reason, body, STATUS_MESSAGE);
         return verdict;
     }
@@ -51,7 +51,7 @@ static enum verdict judge(struct reply *reply)
     struct reader partial = find_field(body, RESPONSE_PARTIAL_SUCCESS).bytes;
     uint64_t rejected = find_field(partial, PARTIAL_REJECTED).number;
     if (!rejected)
-        return TAKEN;
+        return ACCEPTED;
     buffer_printf(&reply->reason, "only in part, with %lu profiles rejected: ", rejected);
     append_text(&reply->reason, partial, PARTIAL_MESSAGE);
     return REFUSED;

@@ -72,7 +72,7 @@ static enum verdict verdict_of_grpc(long status, const char *reason)
 {
     switch (status) {
     case GRPC_OK:
-        return TAKEN;
+        return ACCEPTED;
     case GRPC_INVALID_ARGUMENT:
         return REFUSED;
     case GRPC_RESOURCE_EXHAUSTED:
@@ -86,14 +86,14 @@ static enum verdict verdict_of_grpc(long status, const char *reason)
     case GRPC_UNAUTHENTICATED:
         return MISDIRECTED;
     default:
-        return DOUBTFUL;
+        return UNCLEAR;
     }
 }
 
 static enum verdict judge(struct reply *reply)
 {
     enum verdict verdict = verdict_of_status(reply);
-    if (verdict != TAKEN)
+    if (verdict != ACCEPTED)
         return verdict;
     add_trailers(reply);
     const char *status = header_value(buffer_text(&reply->headers), "grpc-status");

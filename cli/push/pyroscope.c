@@ -24,7 +24,7 @@ static enum verdict judge(struct reply *reply)
 {
     enum verdict verdict = verdict_of_status(reply);
     const char *text = buffer_text(&reply->body);
-    if (verdict == DOUBTFUL && strstr(text, "code = Unavailable")) /* while it starts or stops */
+    if (verdict == UNCLEAR && strstr(text, "code = Unavailable")) /* while it starts or stops */
         return UNAVAILABLE;
     bool is_too_large = strstr(text, "payload size exceeds") || strstr(text, "exceeds the size limit") ||
                         strstr(text, "exceeds the samples count limit");

@@ -18,14 +18,14 @@ enum {
     /* A request above this size that is throttled so often in a row may be more than the store ever lets pass. */
     THROTTLED_SIZE = 64 << 10,
     THROTTLED_TRIES = 4,
-    DOUBTS_MAX = 10,
+    UNCLEAR_FAILURES_MAX = 10,
     REASON_MAX = 400,
 };
 
 struct sender {
     const struct push_options *options;
     struct http *http;
-    struct tidings *tidings;
+    struct push_log *log;
     struct backlog backlog;
     struct batch batch;
     unsigned failures; /* in a row */
@@ -97,8 +97,8 @@ static struct error *back_off(struct sender *sender, const struct attempt *attem
     sender->failures++;
     if (!sender->options->follows &&
         (attempt->verdict == MISDIRECTED || now + pause - sender->failing_since > sender->options->retry_for))
-        return error_new("cannot send to %s: %s", sender->tidings->url, attempt->reason);
-    tell_trouble(sender->tidings, (int)attempt->verdict, attempt->reason);
+        return error_new("cannot send to %s: %s", sender->log->url, attempt->reason);
+    push_log_failure(sender->log, (int)attempt->verdict, attempt->reason);
     sleep_unless_stopped(pause);
     return NULL;
 }
@@ -146,17 +146,17 @@ static bool encode(const struct sender *sender, struct attempt *attempt)
 static struct error *give_up(struct sender *sender, const struct attempt *attempt)
 {
     const struct part *part = &attempt->part;
-    tell_refused(sender->tidings, count_samples(sender, *part), slot_of(sender, part->blocks), attempt->reason);
+    push_log_refused(sender->log, count_samples(sender, *part), slot_of(sender, part->blocks), attempt->reason);
     return backlog_save(&sender->backlog);
 }
 
 /* The fault is the data's only if it goes on while the store takes other data. */
-static struct error *doubt(struct sender *sender, const struct attempt *attempt)
+static struct error *retry_later(struct sender *sender, const struct attempt *attempt)
 {
     struct part part = attempt->part;
-    part.doubts += !part.doubts || part.taken_count != sender->tidings->requests;
-    part.taken_count = sender->tidings->requests;
-    if (part.doubts >= DOUBTS_MAX)
+    part.unclear_failures += !part.unclear_failures || part.requests_at_failure != sender->log->requests;
+    part.requests_at_failure = sender->log->requests;
+    if (part.unclear_failures >= UNCLEAR_FAILURES_MAX)
         return give_up(sender, attempt);
     backlog_set_aside(&sender->backlog, part);
     TRY(backlog_save(&sender->backlog));
@@ -166,9 +166,9 @@ static struct error *doubt(struct sender *sender, const struct attempt *attempt)
 static struct error *act_on_verdict(struct sender *sender, const struct attempt *attempt)
 {
     struct part part = attempt->part;
-    if (attempt->verdict == TAKEN) {
+    if (attempt->verdict == ACCEPTED) {
         sender->failures = 0;
-        tell_taken(sender->tidings, count_samples(sender, part));
+        push_log_accepted(sender->log, count_samples(sender, part));
         return backlog_save(&sender->backlog);
     }
     bool may_never_pass =
@@ -180,8 +180,8 @@ static struct error *act_on_verdict(struct sender *sender, const struct attempt 
     }
     if (attempt->verdict == REFUSED || attempt->verdict == TOO_LARGE)
         return give_up(sender, attempt);
-    if (attempt->verdict == DOUBTFUL)
-        return doubt(sender, attempt);
+    if (attempt->verdict == UNCLEAR)
+        return retry_later(sender, attempt);
     put_back(sender, part);
     backlog_rewind(&sender->backlog);
     return back_off(sender, attempt);
@@ -191,20 +191,20 @@ static struct error *send_last_part(struct sender *sender)
 {
     struct backlog *backlog = &sender->backlog;
     scoped(attempt) struct attempt attempt = {backlog->cursor.parts.at[--backlog->cursor.parts.count],
-                                              .verdict = DOUBTFUL};
+                                              .verdict = UNCLEAR};
     struct part *part = &attempt.part;
     scoped(error) struct error *error = batch_load(&sender->batch, part->blocks);
     if (error && !sender->options->follows)
         return take(&error);
     if (error) {
         attempt.reason = xstrdup(error->message);
-        return doubt(sender, &attempt);
+        return retry_later(sender, &attempt);
     }
     part->to = (uint32_t)MIN(part->to, sender->batch.pipeline.rows.count);
     if (part->from >= part->to) {
         /* Only a new batch can have nothing that is selected. */
         if (!backlog->can_rewind)
-            tell_expired(sender->tidings, slot_of(sender, part->blocks));
+            push_log_expired(sender->log, slot_of(sender, part->blocks));
         return backlog_save(backlog);
     }
     if (!encode(sender, &attempt)) {
@@ -240,12 +240,11 @@ static struct error *send_all(struct sender *sender)
 }
 
 struct error *send_input(const struct request *request, const struct push_options *options, const char *path,
-                         struct http *http, struct tidings *tidings)
+                         struct http *http, struct push_log *log)
 {
     const struct selection *selection = &request->query.selection;
     scoped(sender) struct sender sender = {
-        options, http, tidings,
-        .backlog = {.feed = {selection->kind->stored, selection->window, 0}, .tidings = tidings}};
+        options, http, log, .backlog = {.feed = {selection->kind->stored, selection->window, 0}, .log = log}};
     TRY(batch_open(&sender.batch, request, path, options->cursor));
     sender.backlog.database = sender.batch.is_database ? path : NULL;
     TRY(backlog_open(&sender.backlog, options->cursor));

@@ -40,13 +40,13 @@ enum verdict verdict_of_status(struct reply *reply)
         type && (text_starts_with(type, "application/proto") || text_starts_with(type, "application/x-protobuf") ||
                  text_starts_with(type, "application/grpc"));
     if (reply->status / 100 == 2 && is_from_store)
-        return TAKEN;
+        return ACCEPTED;
     buffer_put(&reply->reason, is_page                    ? "a web page"
                                : reply->status / 100 == 2 ? "a reply that is not protobuf"
                                                           : buffer_text(&reply->body));
     switch (reply->status) {
     case 400: /* also the answer of a TLS port to plain HTTP */
-        return strstr(buffer_text(&reply->body), "HTTPS") ? MISDIRECTED : is_page ? DOUBTFUL : REFUSED;
+        return strstr(buffer_text(&reply->body), "HTTPS") ? MISDIRECTED : is_page ? UNCLEAR : REFUSED;
     case 422:
         return REFUSED;
     case 413:
@@ -59,7 +59,7 @@ enum verdict verdict_of_status(struct reply *reply)
     case 504:
         return UNAVAILABLE;
     default:
-        return reply->status < 500 || reply->status == 501 ? MISDIRECTED : DOUBTFUL;
+        return reply->status < 500 || reply->status == 501 ? MISDIRECTED : UNCLEAR;
     }
 }
 

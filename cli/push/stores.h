@@ -28,12 +28,12 @@ struct reply {
 };
 
 enum verdict {
-    TAKEN,
+    ACCEPTED,
     REFUSED, /* for good */
     TOO_LARGE,
     THROTTLED,
     UNAVAILABLE,
-    DOUBTFUL,    /* the fault may be the store's or the data's */
+    UNCLEAR,     /* the fault may be the store's or the data's */
     MISDIRECTED, /* the URL or the credentials are wrong */
 };
 

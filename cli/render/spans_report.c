@@ -38,7 +38,7 @@ static struct cell read_code(const void *context, size_t row, unsigned field)
 static struct cell read_thread(const void *context, size_t row, unsigned field)
 {
     const struct spans_view *view = context;
-    uint32_t thread = view->spans->moments.at[view->spans->at[row].first].thread;
+    uint32_t thread = view->spans->samples.at[view->spans->at[row].first].thread;
     const struct profile_frame *frame = &view->base.profile->frames.at[thread];
     if (field == SPAN_THREAD)
         return (struct cell){.text = frame->bare_name};

@@ -11,7 +11,7 @@ enum {
     ROWS_MAX = 1000
 };
 
-struct making {
+struct sheet_builder {
     struct sheet *sheet;
     const struct top_question *question;
     struct invocation invocation;
@@ -19,10 +19,10 @@ struct making {
     struct screen screen;
 };
 
-static void making_cleanup(struct making *making)
+static void sheet_builder_cleanup(struct sheet_builder *builder)
 {
-    comparison_cleanup(&making->sides);
-    invocation_cleanup(&making->invocation);
+    comparison_cleanup(&builder->sides);
+    invocation_cleanup(&builder->invocation);
 }
 
 void sheet_cleanup(struct sheet *sheet)
@@ -52,14 +52,14 @@ static void select_group(struct selection *selection, const struct split *split,
 }
 
 /* The options are parsed anew, as patterns remember what they have matched. */
-static struct error *make_request(struct making *making, const struct invocation *origin)
+static struct error *make_request(struct sheet_builder *builder, const struct invocation *origin)
 {
-    const struct top_question *question = making->question;
-    struct request *request = &making->invocation.request;
+    const struct top_question *question = builder->question;
+    struct request *request = &builder->invocation.request;
     int count = 0;
     while (origin->words[count])
         count++;
-    TRY(invocation_parse(&top_command, count, origin->words, &making->invocation));
+    TRY(invocation_parse(&top_command, count, origin->words, &builder->invocation));
     memcpy(request->inputs.at, origin->request.inputs.at, request->inputs.count * sizeof(*request->inputs.at));
     struct query *query = &request->query;
     query->selection.window = question->window;
@@ -83,15 +83,15 @@ static char *selected_as(const struct split *split, const struct profile_frame *
     return strcmp(group->name, NO_GROUP) ? xstrdup(group->name) : NULL;
 }
 
-static void write_sheet(struct making *making, const struct report *report, const struct rows *rows)
+static void write_sheet(struct sheet_builder *builder, const struct report *report, const struct rows *rows)
 {
-    const struct profile *profile = &making->sides.later.profile;
-    table_write(report, &making->screen);
+    const struct profile *profile = &builder->sides.later.profile;
+    table_write(report, &builder->screen);
     vector_each (row, rows) {
         const struct profile_frame *frame = &profile->frames.at[row->frame];
-        vector_push(&making->sheet->rows,
+        vector_push(&builder->sheet->rows,
                     {row->frame ? frame_key(frame) : 0, xstrdup(frame->name),
-                     making->question->level == LEVEL_GROUPS ? selected_as(making->question->split, frame) : NULL});
+                     builder->question->level == LEVEL_GROUPS ? selected_as(builder->question->split, frame) : NULL});
     }
 }
 
@@ -118,13 +118,13 @@ static struct error *focus_on_text(struct filters *filters, struct string_pool *
     return *text ? filters_add(filters, FILTER_FOCUS, kept) : NULL;
 }
 
-static struct error *show_rows(struct making *making)
+static struct error *show_rows(struct sheet_builder *builder)
 {
     static const struct view groups = {.make_rows = view_stacks, .describe = report_groups, .may_be_coarse = true};
     static const struct view tree = {.make_rows = view_tree, .describe = report_tree, .may_be_coarse = true};
-    const struct top_question *question = making->question;
-    struct request *request = &making->invocation.request;
-    struct pipeline *pipeline = &making->sides.later;
+    const struct top_question *question = builder->question;
+    struct request *request = &builder->invocation.request;
+    struct pipeline *pipeline = &builder->sides.later;
     *pipeline = (struct pipeline){request, .view = question->level == LEVEL_GROUPS ? &groups
                                                    : question->is_tree             ? &tree
                                                                                    : &flat_view};
@@ -132,7 +132,7 @@ static struct error *show_rows(struct making *making)
     if (pipeline->view == &tree) {
         request->trim =
             (struct trim){SORT_TOTAL, ROWS_MAX, request->trim.max_depth, .min_percent = 0.5, .folds_long_chains = true};
-        TRY(focus_on_text(&request->query.filters, &making->invocation.texts, question->search));
+        TRY(focus_on_text(&request->query.filters, &builder->invocation.texts, question->search));
     }
     TRY(pipeline_load(pipeline));
     pipeline->view->make_rows(&pipeline->profile, &request->trim, &pipeline->rows);
@@ -141,43 +141,44 @@ static struct error *show_rows(struct making *making)
     struct profile_view view = {&pipeline->profile, &pipeline->query, pipeline->rows, false};
     scoped(report) struct report report = {0};
     pipeline->view->describe(&report, &view);
-    write_sheet(making, &report, &pipeline->rows);
+    write_sheet(builder, &report, &pipeline->rows);
     return NULL;
 }
 
-static struct error *show_calls(struct making *making)
+static struct error *show_calls(struct sheet_builder *builder)
 {
-    TRY(comparison_load_tree(&making->sides, &making->invocation.request, &making->invocation.base));
+    TRY(comparison_load_tree(&builder->sides, &builder->invocation.request, &builder->invocation.base));
     scoped(tree_rows) struct tree_rows rows = {0};
-    view_calls(&making->sides.tree, making->question->centre, &rows);
+    view_calls(&builder->sides.tree, builder->question->centre, &rows);
     if (!rows.rows.count)
         return error_new("it has no samples in this window");
-    keep_found(&rows.rows, making->sides.tree.profile, making->question->search);
-    scoped(tree_view) struct tree_view view = {comparison_view(&making->sides, rows.rows, NULL), .rows = &rows};
+    keep_found(&rows.rows, builder->sides.tree.profile, builder->question->search);
+    scoped(tree_view) struct tree_view view = {comparison_view(&builder->sides, rows.rows, NULL), .rows = &rows};
     scoped(report) struct report report = {0};
     report_calls(&report, &view);
-    write_sheet(making, &report, &rows.rows);
+    write_sheet(builder, &report, &rows.rows);
     return NULL;
 }
 
 void sheet_make(struct sheet *sheet, const struct invocation *origin, const struct top_question *question,
                 unsigned width)
 {
-    scoped(making) struct making making = {sheet, question, .screen = {.width = width, .has_colour = true}};
+    scoped(sheet_builder) struct sheet_builder builder = {sheet, question,
+                                                          .screen = {.width = width, .has_colour = true}};
     log_capture(&sheet->notes);
-    struct error *error = make_request(&making, origin);
-    error = error ? error : question->level == LEVEL_CALLS ? show_calls(&making) : show_rows(&making);
-    const struct coverage *coverage = &making.sides.later.profile.coverage;
+    struct error *error = make_request(&builder, origin);
+    error = error ? error : question->level == LEVEL_CALLS ? show_calls(&builder) : show_rows(&builder);
+    const struct coverage *coverage = &builder.sides.later.profile.coverage;
     /* The advice on --since is not for here. */
     if (error && error->code == ENODATA && (coverage->has_kind || !coverage->other_kind)) {
         error_free(error);
         error = error_new("no samples %sin this window",
-                          making.invocation.request.query.selection.conditions.count ? "match " : "");
+                          builder.invocation.request.query.selection.conditions.count ? "match " : "");
     }
     error_report(error);
     log_capture(NULL);
     sheet->covered = coverage_has_window(coverage) ? coverage->window : NO_TIME;
-    sheet->text = making.screen.text;
+    sheet->text = builder.screen.text;
     for (char *rest = buffer_text(&sheet->text); *rest;)
         vector_push(&sheet->lines, strsep(&rest, "\n"));
 }

@@ -10,7 +10,7 @@ enum level {
 };
 
 /* A row that has been opened. */
-struct choice {
+struct sheet_row {
     uint64_t key; /* of its frame */
     char *name;
     char *selected_as; /* for a group: what its split's selector takes; NULL if none picks it */
@@ -31,7 +31,7 @@ struct top_question {
 struct sheet {
     struct buffer text;         /* as a table writes it for a terminal */
     VECTOR(const char *) lines; /* in it; the last are one for each row */
-    VECTOR(struct choice) rows;
+    VECTOR(struct sheet_row) rows;
     struct buffer notes;
     struct window covered; /* NO_TIME if that is not known */
 };

@@ -25,16 +25,16 @@ struct viewer {
     bool has_writer, is_paused, is_typing;
     int64_t length, next_refresh; /* the first is of a live window */
     struct buffer search;
-    struct choice opened[LEVEL_CALLS]; /* the row of each level that led to the next */
+    struct sheet_row opened[LEVEL_CALLS]; /* the row of each level that led to the next */
     size_t cursor, first_shown;
     uint64_t followed; /* the row that the cursor stays with; 0 until a key has moved it */
 };
 
-static void forget_choice(struct choice *choice)
+static void forget_row(struct sheet_row *row)
 {
-    free(choice->name);
-    free(choice->selected_as);
-    *choice = (struct choice){0};
+    free(row->name);
+    free(row->selected_as);
+    *row = (struct sheet_row){0};
 }
 
 static void viewer_cleanup(struct viewer *viewer)
@@ -42,7 +42,7 @@ static void viewer_cleanup(struct viewer *viewer)
     sheet_cleanup(&viewer->sheet);
     vector_free(&viewer->search);
     for (size_t i = 0; i < COUNT_OF(viewer->opened); i++)
-        forget_choice(&viewer->opened[i]);
+        forget_row(&viewer->opened[i]);
 }
 
 static bool is_live(const struct viewer *viewer)
@@ -63,7 +63,7 @@ static void reload(struct viewer *viewer)
     sheet_make(&viewer->sheet, viewer->invocation, question, (unsigned)COLS);
     /* A long window must not keep a CPU busy. */
     viewer->next_refresh = start + MAX(REFRESH_INTERVAL, 10 * (clock_now(CLOCK_MONOTONIC) - start));
-    const struct choice *rows = viewer->sheet.rows.at;
+    const struct sheet_row *rows = viewer->sheet.rows.at;
     size_t count = viewer->sheet.rows.count;
     for (size_t row = 0; row < count && (viewer->cursor >= count || rows[viewer->cursor].key != viewer->followed);
          row++)
@@ -150,7 +150,7 @@ static void go_to_level(struct viewer *viewer, enum level level, uint64_t follow
 /* False if it cannot be opened. */
 static bool open_row(struct viewer *viewer)
 {
-    struct choice *row = viewer->cursor < viewer->sheet.rows.count ? &viewer->sheet.rows.at[viewer->cursor] : NULL;
+    struct sheet_row *row = viewer->cursor < viewer->sheet.rows.count ? &viewer->sheet.rows.at[viewer->cursor] : NULL;
     enum level level = MIN(viewer->question.level, LEVEL_CODE);
     if (!row || !row->key)
         return false;
@@ -159,8 +159,8 @@ static bool open_row(struct viewer *viewer)
         buffer_put(&viewer->sheet.notes, "that row is no one group; g groups in another way");
         return false;
     }
-    forget_choice(&viewer->opened[level]);
-    viewer->opened[level] = (struct choice){row->key, take(&row->name), take(&row->selected_as)};
+    forget_row(&viewer->opened[level]);
+    viewer->opened[level] = (struct sheet_row){row->key, take(&row->name), take(&row->selected_as)};
     go_to_level(viewer, level + 1, level == LEVEL_CODE ? row->key : 0);
     return true;
 }
@@ -228,7 +228,7 @@ static void type_key(struct viewer *viewer, int key)
 }
 
 /* Whether the question has changed. */
-static bool obey(struct viewer *viewer, int key)
+static bool handle_key(struct viewer *viewer, int key)
 {
     struct top_question *question = &viewer->question;
     switch (key) {
@@ -241,7 +241,7 @@ static bool obey(struct viewer *viewer, int key)
         go_back(viewer);
         return true;
     case 'a':
-        forget_choice(&viewer->opened[LEVEL_GROUPS]);
+        forget_row(&viewer->opened[LEVEL_GROUPS]);
         go_to_level(viewer, LEVEL_CODE, 0);
         return true;
     case '/':
@@ -292,7 +292,7 @@ static void interact(struct viewer *viewer)
         int key = getch();
         if (key == 'q' && !viewer->is_typing)
             return;
-        is_stale = key != ERR && (viewer->is_typing || obey(viewer, key));
+        is_stale = key != ERR && (viewer->is_typing || handle_key(viewer, key));
         if (is_stale && viewer->is_typing)
             type_key(viewer, key);
     }

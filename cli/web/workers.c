@@ -18,7 +18,7 @@ enum {
     WAITING_MAX = 64,
 };
 
-struct asker {
+struct client {
     struct evhttp_request *http; /* NULL once it has hung up */
     struct event *hang_up;
 };
@@ -28,8 +28,8 @@ struct worker {
     char *subject;
     int process;
     struct bufferevent *channel;
-    VECTOR(struct asker) askers; /* in the order of their questions */
-    size_t searched;             /* of what it has written, for the answer's end */
+    VECTOR(struct client) clients; /* in the order of their questions */
+    size_t searched;               /* of what it has written, for the answer's end */
     bool can_stay, has_loaded;
 };
 
@@ -63,15 +63,15 @@ static __attribute__((noreturn)) void work(int channel, const struct invocation 
     _exit(EXIT_SUCCESS);
 }
 
-static void reply(struct asker *asker, int status, struct evbuffer *body)
+static void reply(struct client *client, int status, struct evbuffer *body)
 {
-    if (!asker->http)
+    if (!client->http)
         return;
-    event_free(take(&asker->hang_up));
-    evhttp_send_reply(take(&asker->http), status, NULL, body);
+    event_free(take(&client->hang_up));
+    evhttp_send_reply(take(&client->http), status, NULL, body);
 }
 
-static void unlist(struct worker *worker)
+static void remove_from_list(struct worker *worker)
 {
     struct workers *workers = worker->workers;
     size_t kept = 0;
@@ -81,26 +81,26 @@ static void unlist(struct worker *worker)
     workers->all.count = kept;
 }
 
-static void dismiss(struct worker *worker)
+static void stop_worker(struct worker *worker)
 {
-    unlist(worker);
+    remove_from_list(worker);
     process_kill(worker->process);
     fd_cleanup(&worker->process);
-    vector_each (asker, &worker->askers)
-        reply(asker, HTTP_INTERNAL, NULL);
+    vector_each (client, &worker->clients)
+        reply(client, HTTP_INTERNAL, NULL);
     bufferevent_free(worker->channel);
-    vector_free(&worker->askers);
+    vector_free(&worker->clients);
     free(worker->subject);
     free(worker);
 }
 
-static void dismiss_spare(struct workers *workers)
+static void stop_idle_workers(struct workers *workers)
 {
     size_t idle = 0;
     for (size_t i = workers->all.count; i--;) {
         struct worker *worker = workers->all.at[i];
-        if (!worker->askers.count && (!worker->can_stay || ++idle > IDLE_MAX))
-            dismiss(worker);
+        if (!worker->clients.count && (!worker->can_stay || ++idle > IDLE_MAX))
+            stop_worker(worker);
     }
 }
 
@@ -108,7 +108,7 @@ static void on_output(struct bufferevent *channel, void *context)
 {
     struct worker *worker = context;
     struct evbuffer *output = bufferevent_get_input(channel);
-    while (worker->askers.count) {
+    while (worker->clients.count) {
         struct evbuffer_ptr end;
         evbuffer_ptr_set(output, &end, worker->searched, EVBUFFER_PTR_SET);
         end = evbuffer_search(output, "", 1, &end);
@@ -118,19 +118,19 @@ static void on_output(struct bufferevent *channel, void *context)
         struct evbuffer *answer = evbuffer_new();
         evbuffer_remove_buffer(output, answer, (size_t)end.pos);
         evbuffer_drain(output, 1);
-        reply(worker->askers.at, HTTP_OK, answer);
+        reply(worker->clients.at, HTTP_OK, answer);
         evbuffer_free(answer);
-        memmove(worker->askers.at, worker->askers.at + 1, --worker->askers.count * sizeof(struct asker));
+        memmove(worker->clients.at, worker->clients.at + 1, --worker->clients.count * sizeof(struct client));
         worker->has_loaded = true;
     }
     bufferevent_set_timeouts(channel, &(struct timeval){.tv_sec = IDLE_SECONDS}, NULL);
-    dismiss_spare(worker->workers);
+    stop_idle_workers(worker->workers);
 }
 
 static void on_end_or_idleness(struct bufferevent *channel __attribute__((unused)), short what __attribute__((unused)),
                                void *worker)
 {
-    dismiss(worker);
+    stop_worker(worker);
 }
 
 /* What is loaded is worth keeping, and answers soon. */
@@ -138,17 +138,17 @@ static void on_hang_up(evutil_socket_t connection, short what __attribute__((unu
 {
     struct worker *worker = context;
     bool is_wanted = worker->has_loaded;
-    vector_each (asker, &worker->askers) {
-        if (asker->http && event_get_fd(asker->hang_up) == connection)
-            reply(asker, HTTP_NOCONTENT, NULL);
-        is_wanted |= asker->http != NULL;
+    vector_each (client, &worker->clients) {
+        if (client->http && event_get_fd(client->hang_up) == connection)
+            reply(client, HTTP_NOCONTENT, NULL);
+        is_wanted |= client->http != NULL;
     }
     if (!is_wanted)
-        dismiss(worker);
+        stop_worker(worker);
 }
 
 /* NULL if the system will not. */
-static struct worker *hire(struct workers *workers, const struct question *question, const char *subject)
+static struct worker *start_worker(struct workers *workers, const struct question *question, const char *subject)
 {
     int ends[2];
     if (workers->all.count >= WORKERS_MAX || socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
@@ -182,7 +182,7 @@ void workers_prepare(struct workers *workers, const struct question *question)
 {
     scoped(vector) struct buffer subject = {0};
     describe_subject(&subject, question);
-    struct worker *worker = hire(workers, question, buffer_text(&subject));
+    struct worker *worker = start_worker(workers, question, buffer_text(&subject));
     if (!worker)
         return;
     vector_push(&workers->all, worker);
@@ -197,17 +197,17 @@ void workers_answer(struct workers *workers, const struct question *question, st
     vector_each (other, &workers->all)
         if (question->topic->load && (*other)->can_stay && !strcmp((*other)->subject, buffer_text(&subject)))
             worker = *other;
-    worker = worker ? worker : hire(workers, question, buffer_text(&subject));
-    if (!worker || worker->askers.count >= WAITING_MAX) {
+    worker = worker ? worker : start_worker(workers, question, buffer_text(&subject));
+    if (!worker || worker->clients.count >= WAITING_MAX) {
         evhttp_send_reply(http, HTTP_SERVUNAVAIL, NULL, NULL);
         return;
     }
-    unlist(worker);
+    remove_from_list(worker);
     vector_push(&workers->all, worker);
     /* libevent does not watch a connection whose reply is due. */
     int connection = bufferevent_getfd(evhttp_connection_get_bufferevent(evhttp_request_get_connection(http)));
-    vector_push(&worker->askers, {http, event_new(workers->events, connection, EV_CLOSED, on_hang_up, worker)});
-    event_add(vector_last(&worker->askers)->hang_up, NULL);
+    vector_push(&worker->clients, {http, event_new(workers->events, connection, EV_CLOSED, on_hang_up, worker)});
+    event_add(vector_last(&worker->clients)->hang_up, NULL);
     bufferevent_set_timeouts(worker->channel, NULL, NULL);
     bufferevent_write(worker->channel, question->topic->name, strlen(question->topic->name) + 1);
     bufferevent_write(worker->channel, question->detail, strlen(question->detail) + 1);
@@ -222,7 +222,7 @@ struct workers *workers_new(struct event_base *events, const struct invocation *
 void workers_free(struct workers *workers)
 {
     while (workers->all.count)
-        dismiss(*workers->all.at);
+        stop_worker(*workers->all.at);
     vector_free(&workers->all);
     free(workers);
 }

@@ -1,0 +1,127 @@
+#include "cli/analysis/problems.h"
+
+#include "common/text.h"
+
+/* A frame is a module in one state. Its identity is 1 + the ailment that it may show, or 0. */
+static struct profile_frame by_health(const struct code *code, struct buffer *scratch __attribute__((unused)))
+{
+    const struct module *module = code->module;
+    struct profile_frame frame = {.name = "", .module = module->name, .file = module->path, .origin = module->origin};
+    if (module->origin == ORIGIN_MARKER)
+        frame.identity = 1 + (strcmp(code->function->name, MARKER_TRUNCATED) ? PROBLEM_INCOMPLETE : PROBLEM_TRUNCATED);
+    else if (module->origin == ORIGIN_JIT && !strcmp(code->function->name, UNNAMED_JIT))
+        frame.identity = 1 + PROBLEM_GENERATED;
+    else if (module->origin == ORIGIN_NATIVE && !strcmp(code->function->name, "_PyEval_EvalFrameDefault"))
+        frame.identity = 1 + PROBLEM_PYTHON;
+    else if (code->function->is_unnamed)
+        frame.identity = 1 + (module->content_hash ? PROBLEM_UNNAMED : PROBLEM_UNREADABLE);
+    return frame;
+}
+
+const struct grouping problem_grouping = {"health", "MODULE", .frame_of = by_health, NEIGHBOURS_MERGE};
+
+static void add_problem(struct problems *all, const struct profile_frame *frame, enum problem_kind kind,
+                        uint64_t samples)
+{
+    /* A profile's modules and paths are shared text. */
+    vector_each (known, all) {
+        if (known->module == frame->module && known->path == frame->file && known->kind == kind) {
+            known->samples += samples;
+            return;
+        }
+    }
+    vector_push(all, {frame->module, frame->file, kind, samples});
+}
+
+static int compare_problems(const void *left, const void *right)
+{
+    const struct problem *a = left, *b = right;
+    if (a->samples != b->samples)
+        return COMPARE(b->samples, a->samples);
+    return *a->path || *b->path ? strcmp(a->path, b->path) : strcmp(a->module, b->module);
+}
+
+/* What a program's stacks show of its runtime. */
+enum runtime_hint {
+    HINT_UNNAMED_JIT = 1 << 0,
+    HINT_CPYTHON = 1 << 1,
+    HINT_INTERPRETED = 1 << 2,
+    HINT_JVM = 1 << 3,
+    HINT_JAVA = 1 << 4,
+    HINT_NODE = 1 << 5,
+    HINT_DOTNET = 1 << 6,
+};
+
+static unsigned hints_of(const struct profile_frame *frame)
+{
+    const char *module = frame->module;
+    bool is_node = !strcmp(module, "node") || !strcmp(module, "nodejs") || text_starts_with(module, "libnode.so");
+    return (frame->identity == 1 + PROBLEM_GENERATED ? HINT_UNNAMED_JIT : 0) |
+           (frame->identity == 1 + PROBLEM_PYTHON ? HINT_CPYTHON : 0) |
+           (frame->origin == ORIGIN_INTERPRETED ? HINT_INTERPRETED : 0) | (strcmp(module, "libjvm.so") ? 0 : HINT_JVM) |
+           (strcmp(module, "[java]") ? 0 : HINT_JAVA) | (is_node ? HINT_NODE : 0) |
+           (strcmp(module, "libcoreclr.so") ? 0 : HINT_DOTNET);
+}
+
+struct program {
+    unsigned hints;
+    uint64_t in_unnamed_jit, in_cpython; /* samples */
+};
+
+static void add_runtime_problems(struct problems *all, const char *name, const struct program *program)
+{
+    unsigned hints = program->hints;
+    enum problem_kind kind = hints & HINT_JVM && !(hints & HINT_JAVA) ? PROBLEM_HOTSPOT
+                             : hints & HINT_NODE                      ? PROBLEM_NODE
+                             : hints & HINT_DOTNET                    ? PROBLEM_DOTNET
+                                                                      : PROBLEM_GENERATED;
+    if (program->in_unnamed_jit)
+        vector_push(all, {name, "", kind, program->in_unnamed_jit});
+    if (program->in_cpython && !(hints & HINT_INTERPRETED))
+        vector_push(all, {name, "", PROBLEM_PYTHON, program->in_cpython});
+}
+
+static void find_runtime_problems(const struct profile *profile, struct problems *out)
+{
+    scoped(memory) unsigned *hints = xcalloc(profile->frames.count, sizeof(*hints));
+    for (size_t id = 1; id < profile->frames.count; id++)
+        hints[id] = hints_of(&profile->frames.at[id]);
+    scoped(memory) struct program *programs = xcalloc(profile->frames.count, sizeof(*programs));
+    vector_each (stack, &profile->stacks) {
+        uint32_t node = stack->node;
+        unsigned found = 0;
+        for (; profile->nodes.at[node].parent != ROOT_NODE; node = profile->nodes.at[node].parent)
+            found |= hints[profile->nodes.at[node].frame];
+        struct program *program = &programs[profile->nodes.at[node].frame];
+        program->hints |= found;
+        program->in_unnamed_jit += found & HINT_UNNAMED_JIT ? stack->self.count : 0;
+        program->in_cpython += found & HINT_CPYTHON ? stack->self.count : 0;
+    }
+    for (size_t id = 1; id < profile->frames.count; id++)
+        add_runtime_problems(out, profile->frames.at[id].name, &programs[id]);
+}
+
+void find_problems(const struct profile *profile, struct problems *out)
+{
+    scoped(memory) uint64_t *ending_in = xcalloc(profile->frames.count, sizeof(*ending_in));
+    vector_each (stack, &profile->stacks) {
+        uint32_t node = stack->node;
+        while (profile_frame_of(profile, node)->origin == ORIGIN_KERNEL)
+            node = profile->nodes.at[node].parent;
+        ending_in[profile->nodes.at[node].frame] += stack->self.count;
+    }
+    for (size_t id = 1; id < profile->frames.count; id++) {
+        const struct profile_frame *frame = &profile->frames.at[id];
+        if ((frame->identity == 1 + PROBLEM_UNNAMED || frame->identity == 1 + PROBLEM_UNREADABLE) && ending_in[id])
+            add_problem(out, frame, (enum problem_kind)(frame->identity - 1), ending_in[id]);
+    }
+    scoped(memory) struct tally *totals = profile_totals(profile);
+    for (uint32_t node = 1; node < profile->nodes.count; node++) {
+        const struct profile_frame *above = profile_frame_of(profile, profile->nodes.at[node].parent);
+        if (above->origin == ORIGIN_MARKER)
+            add_problem(out, profile_frame_of(profile, node), (enum problem_kind)(above->identity - 1),
+                        totals[node].count);
+    }
+    find_runtime_problems(profile, out);
+    vector_sort(out, compare_problems);
+}

@@ -1,0 +1,23 @@
+/* What the operator hears. A trouble that lasts gets a line when it starts and one when it ends. */
+#pragma once
+
+#include "common/error.h"
+#include "schema/model/model.h"
+
+struct push_log {
+    const char *url;
+    uint64_t requests, sent; /* taken, and the samples in them */
+    bool has_gaps;
+    int failure; /* 1 + the kind last told of, or 0 */
+    int64_t failing_since, logged_at;
+    uint64_t unlogged_samples; /* samples refused since the last line */
+    struct window unlogged_window;
+    int64_t refusal_logged_at;
+};
+
+void push_log_accepted(struct push_log *log, uint64_t samples);
+void push_log_failure(struct push_log *log, int kind, const char *reason);
+void push_log_refused(struct push_log *log, uint64_t samples, struct window slot, const char *reason);
+void push_log_expired(struct push_log *log, struct window window);
+/* Tells of the refusals that have been held back. */
+void push_log_flush(struct push_log *log);
