@@ -42,7 +42,7 @@ void tree_rows_add(struct tree_rows *rows, const struct call_tree *tree, const s
         vector_push(&rows->changes, diff_change(tree->diff, &sum->base, &sum->row));
 }
 
-/* An enum match for each frame. */
+/* Tries the pattern on every frame. Returns a mask of enum pattern_match for each. */
 static uint8_t *try_frames(const struct profile *profile, struct pattern *pattern)
 {
     uint8_t *matches = xcalloc(profile->frames.count, sizeof(*matches));

@@ -3,14 +3,14 @@
 #include <math.h>
 #include <sys/param.h>
 
-/* A month has thousands of stretches, and none should stand out by chance. */
+/* A month has thousands of accounts, and none of them should stand out by chance. */
 #define STANDARD_DEVIATIONS 5
-/* The timer's own interrupts, and the edges of each reading. */
+/* Allows for the timer's own interrupts, and for samples at the edges of each account. */
 #define SHARE_AT_THE_EDGES 0.02
 /* The kernel gives some of its figures in hundredths of a second. */
 #define ROUNDING (50 * MILLISECOND)
 
-/* The difference, in multiples of what chance allows. */
+/* How far the samples are from the kernel's count, in multiples of what chance allows. */
 static double excess(const struct cpu_account *account, bool allows_for_wakeups)
 {
     double sampled = (double)account->stored + (double)account->lost, used = (double)account->used;
@@ -21,7 +21,7 @@ static double excess(const struct cpu_account *account, bool allows_for_wakeups)
     return MAX(shortfall, surplus) / (chance + SHARE_AT_THE_EDGES * fabs(used) + ROUNDING);
 }
 
-/* False if chance explains them all. */
+/* Finds the account that differs most. Returns false if chance explains every difference. */
 static bool find_worst(const struct cpu_accounts *accounts, bool allows_for_wakeups, struct cpu_account *worst)
 {
     double most = 1;

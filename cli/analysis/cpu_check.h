@@ -1,4 +1,4 @@
-/* Sets the CPU time that was sampled against the kernel's own account of the same scope. */
+/* Compares the CPU time that was sampled with the kernel's own count for the same processes. */
 #pragma once
 
 #include "schema/read/store_reader.h"
@@ -12,8 +12,8 @@ enum cpu_verdict {
 
 struct cpu_check {
     enum cpu_verdict verdict;
-    struct cpu_account total; /* with the longest period */
-    struct cpu_account worst; /* if they differ: the total, or one stretch */
+    struct cpu_account total; /* the sum of all accounts; its period is their longest */
+    struct cpu_account worst; /* the account that differs most, which may be the total */
 };
 
 struct error *cpu_check_read(struct store_reader *store, struct window window, struct cpu_check *out);

@@ -34,7 +34,10 @@ static double scale_of(enum measure measure, struct profile *profile)
 struct change diff_change(const struct diff *diff, const struct row *base, const struct row *row)
 {
     struct change change = {.base = {base->self, base->total}};
-    /* This holds what each of its siblings lost, so its own change means nothing. Its caller's total is exact. */
+    /*
+     * `[small calls]` holds whatever was folded out of its siblings, so a change in it means nothing. Its caller's
+     * total is still exact.
+     */
     const struct profile_frame *frame = &diff->after.frames.at[row->frame];
     bool is_folded = frame->origin == ORIGIN_MARKER && !strcmp(frame->name, MARKER_SMALL_CALLS);
     for (enum sort_key key = SORT_SELF; key <= SORT_TOTAL; key++) {
@@ -44,7 +47,7 @@ struct change diff_change(const struct diff *diff, const struct row *base, const
         /* A count of samples varies by its square root. */
         double variance = (then.count ? before * before / (double)then.count : 0) +
                           (now.count ? after * after / (double)now.count : 0);
-        /* A side that saw none is as uncertain as it would be had nothing changed. */
+        /* A side with no samples gets the variance that it would have if nothing had changed. */
         if (!then.count && now.count)
             variance += after * (double)now.weight / (double)now.count * diff->base_scale;
         if (then.count && !now.count)
@@ -56,7 +59,7 @@ struct change diff_change(const struct diff *diff, const struct row *base, const
     return change;
 }
 
-/* Returns the place in `profile` of each of the base's nodes. */
+/* Adds the base's nodes to `profile`. Returns the id that each of them has there. */
 static uint32_t *add_base_nodes(const struct profile *base, struct profile *profile)
 {
     scoped(memory) uint32_t *frames = xcalloc(base->frames.count, sizeof(*frames));
@@ -70,7 +73,7 @@ static uint32_t *add_base_nodes(const struct profile *base, struct profile *prof
     return joined_ids;
 }
 
-/* The profile's nodes with other samples. It borrows everything else. */
+/* Copies the profile's nodes without their samples. The copy borrows the frames. */
 static struct profile empty_copy_of(const struct profile *profile)
 {
     struct profile copy = {.frames = profile->frames, .group_levels = profile->group_levels};
@@ -105,7 +108,7 @@ static int compare_ranked(const void *left, const void *right, void *context)
 static void diff_flat(struct diff *diff, const struct profile *before, const struct profile *profile,
                       const struct trim *trim)
 {
-    /* One tree gives the same rows in the same order. */
+    /* Both sides have the same tree, so their rows match one for one. */
     scoped(vector) struct rows base_rows = {0}, rows = {0};
     view_flat_finish(before, &base_rows);
     view_flat_finish(profile, &rows);
@@ -145,7 +148,10 @@ static struct change change_at(const struct diff *diff, const struct sides *side
                                      .frame = sides->after->nodes.at[node].frame});
 }
 
-/* Bounds go by either side, and the limit by the largest change at or below a node. Sets the order too. */
+/*
+ * Chooses the nodes to show, and fills `order` with each node's change. A node passes the bounds if either side does.
+ * The limit keeps the nodes with the largest change at or below them.
+ */
 static bool *choose_nodes(const struct diff *diff, const struct sides *sides, const struct trim *trim, double *order)
 {
     size_t count = sides->after->nodes.count;
@@ -182,7 +188,7 @@ static void diff_tree(struct diff *diff, const struct profile *before, const str
     chosen.order = order;
     chosen.shown = shown;
     chosen.limit = 0;
-    /* A chain folds only where it is one on both sides. */
+    /* A chain of single calls is folded only if neither side branches there. */
     scoped(tree_copy) struct profile both = empty_copy_of(profile);
     vector_each (stack, &before->stacks)
         profile_add(&both, stack->node, stack->self);
@@ -212,8 +218,9 @@ static void diff_tree(struct diff *diff, const struct profile *before, const str
 }
 
 /*
- * A coarse side has folded some light branches, and only in some slots. So wherever both sides are as light as that,
- * both are folded. Returns the node that each node's samples go to.
+ * Coarse data has some light branches folded into `[small calls]`, and only in some slots. That would look like a
+ * change, so a branch that is that light on both sides is folded on both. Returns, for each node, the node that gets
+ * its samples.
  */
 static uint32_t *fold_alike(const struct diff *diff, const struct profile *base, const uint32_t *joined_ids,
                             struct profile *profile)
@@ -256,7 +263,10 @@ static void join_sums(const struct profile *base, const uint32_t *joined_ids, st
     }
 }
 
-/* Where calls have merged into groups, any folded sample may have been any row's. */
+/*
+ * How much weight folding may have taken from one row. If the grouping merges calls, as --by module does, all the
+ * folded samples may have belonged to one row.
+ */
 static double folding_slack(const struct diff *diff, const struct coverage *coverage)
 {
     if (!coverage->folded)

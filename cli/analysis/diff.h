@@ -1,18 +1,18 @@
-/* The outer join of two profiles. */
+/* Compares two profiles by joining them into one tree that has the nodes of both. */
 #pragma once
 
 #include "cli/analysis/rows.h"
 
 enum measure {
-    MEASURE_RATE,   /* CPU time a second of window: 1 is a whole CPU */
-    MEASURE_SHARE,  /* of its side's total */
+    MEASURE_RATE,   /* CPU time for each second of the window; 1 is a whole CPU */
+    MEASURE_SHARE,  /* a share of that side's total */
     MEASURE_AMOUNT, /* weights as they are */
 };
 
-/* These are indexed by enum sort_key. */
+/* How one row differs between the sides. The arrays are indexed by enum sort_key. */
 struct change {
     struct tally base[2];
-    double before[2], after[2]; /* in the measure */
+    double before[2], after[2]; /* in the diff's measure */
     bool is_noise[2];
 };
 
@@ -22,19 +22,22 @@ struct changes {
 
 struct diff {
     enum measure measure;
-    double base_scale, scale;     /* from a weight to the measure */
+    double base_scale, scale;     /* they turn a weight into the measure */
     bool counts_samples;          /* if not, counts say nothing about noise */
-    bool merges_neighbours;       /* its grouping does */
+    bool merges_neighbours;       /* its grouping merges a caller with its callee */
     double folding_slack;         /* how much of a change coarse data may have made */
     struct profile before, after; /* the two sides on one tree, which borrow their frames */
     struct rows rows;             /* with the tallies of the later side */
     struct changes changes;
 };
 
-/* Sets the sides. `profile` gains the frames and nodes that only `base` has, and all that follows is about it. */
+/*
+ * Fills `before` and `after`. `profile` gains the frames and nodes that only `base` has, and the diff's rows use its
+ * ids.
+ */
 void diff_join(struct diff *diff, struct profile *base, struct profile *profile);
 /* Makes the rows, worst regression first. */
 void diff_rank(struct diff *diff, const struct trim *trim, bool as_tree);
-/* For the two totals. */
+/* The change from one row to another, and whether it is only noise. */
 struct change diff_change(const struct diff *diff, const struct row *base, const struct row *row);
 void diff_cleanup(struct diff *diff);

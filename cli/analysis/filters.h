@@ -1,4 +1,7 @@
-/* The options that keep, cut and drop. Inputs mark each frame with what they find in it, and reshaping acts on that. */
+/*
+ * The options that keep, cut and drop stacks. As an input is read, each frame is marked with the patterns that match
+ * it. reshape.c then acts on the marks.
+ */
 #pragma once
 
 #include "cli/analysis/pattern.h"
@@ -43,7 +46,10 @@ struct error *filters_add(struct filters *filters, enum filter_kind kind, const 
 void filters_cleanup(struct filters *filters);
 
 uint64_t filters_mark(const struct filters *filters, const struct code *code, const char *shown);
-/* Once every input is read: the marks that mean a match for that kind, or 0 if it has no pattern. */
+/*
+ * The marks that mean a match for that kind of filter, or 0 if it has no pattern. Call it only after every input is
+ * read.
+ */
 uint64_t filters_mask(const struct filters *filters, enum filter_kind kind);
 
 static inline bool filters_look_at_code(const struct filters *filters)

@@ -13,7 +13,7 @@ struct placed {
 struct layout {
     const struct call_tree *tree;
     const struct trim *trim;
-    double whole, least;           /* of widths; a box must be wider */
+    double whole, least;           /* the root's weight, and the weight that a box must exceed to be shown */
     VECTOR(uint32_t) path;         /* from the node that is zoomed to, up to the root */
     VECTOR(struct placed) waiting; /* a stack: the next box is the last */
 };
@@ -94,7 +94,7 @@ static int compare_lightest_first(const void *left, const void *right, void *pro
     return by_name ? by_name : COMPARE(b->box.key, a->box.key);
 }
 
-/* Those that are too light would come last, so a box lies in the same place at any zoom. */
+/* Boxes that are too light to show would come last, so leaving them out moves no other box. */
 static void queue_children(struct layout *layout, const struct placed *parent)
 {
     const struct call_tree *tree = layout->tree;

@@ -5,7 +5,7 @@
 #include "cli/analysis/rows.h"
 
 struct frame_state {
-    uint32_t on_path; /* how many times */
+    uint32_t on_path; /* how many times it is on the current path */
     uint32_t row;     /* 1 + the place of its latest row */
 };
 

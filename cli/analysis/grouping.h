@@ -12,11 +12,11 @@ struct code {
     uint32_t line;
     const char *definition_file;
     bool is_inlined;
-    bool spans_builds; /* its frame is to have only what another build would share */
+    bool spans_builds; /* leave out of its frame whatever differs between builds */
     uint64_t offset;   /* of the instruction in its module's file; 0 if unknown */
 };
 
-/* What becomes of a caller and its callee that fall in one frame. */
+/* What happens when a caller and its callee are grouped as the same frame. */
 enum neighbours {
     NEIGHBOURS_STAY,
     NEIGHBOURS_MERGE_UNLESS_RECURSION,
@@ -30,7 +30,7 @@ struct grouping {
     /* The frame's text may be in `scratch`, which starts empty. */
     struct profile_frame (*frame_of)(const struct code *code, struct buffer *scratch);
     enum neighbours neighbours;
-    bool uses_details; /* of a function: more than its name and module */
+    bool uses_details; /* it needs more of a function than its name and module */
     bool has_place;    /* its frames have a function, a file and a line */
     bool spans_modules;
     bool uses_offsets;

@@ -75,7 +75,7 @@ static bool finds(struct pattern *pattern, const char *name)
 
 unsigned pattern_try(struct pattern *pattern, const struct code *code, const char *shown)
 {
-    /* An expression is tried on the first and the last of each. */
+    /* An exact name may be any of the three spellings. A regular expression is tried on the first and the last. */
     const char *const spellings[][3] = {
         [SUBJECT_FUNCTION] = {code->function->name, code->function->instance, shown},
         [SUBJECT_MODULE] = {code->module->name, code->module->path, ""},

@@ -10,7 +10,7 @@ enum pattern_subject {
     SUBJECT_NAMESPACE,
 };
 
-/* Which it is shows only once every input has been read, so code is tried both ways. */
+/* Whether any code has the exact name is known only after every input is read, so each frame is tried both ways. */
 enum pattern_match {
     MATCHES_EXACTLY = 1,
     MATCHES_EXPRESSION = 2,
@@ -19,9 +19,9 @@ enum pattern_match {
 struct pattern {
     const char *typed, *text; /* with and without its prefix */
     enum pattern_subject subject;
-    struct expression *expression; /* NULL if it is not a valid one, as `operator[]` is not */
-    char *regex_error;             /* then why not; or why matching gave up */
-    unsigned seen;                 /* the matches so far */
+    struct expression *expression; /* NULL if the text is no valid expression, such as `operator[]` */
+    char *regex_error;             /* why it did not compile, or why matching gave up */
+    unsigned seen;                 /* the ways in which it has matched so far */
 };
 
 struct pattern pattern_new(const char *typed);

@@ -2,7 +2,7 @@
 
 #include "common/text.h"
 
-/* A frame is a module in one state. Its identity is 1 + the ailment that it may show, or 0. */
+/* Groups code by module and by problem. A frame's identity is 1 + its enum problem_kind, or 0 if it has no problem. */
 static struct profile_frame by_health(const struct code *code, struct buffer *scratch __attribute__((unused)))
 {
     const struct module *module = code->module;
@@ -23,7 +23,7 @@ const struct grouping problem_grouping = {"health", "MODULE", .frame_of = by_hea
 static void add_problem(struct problems *all, const struct profile_frame *frame, enum problem_kind kind,
                         uint64_t samples)
 {
-    /* A profile's modules and paths are shared text. */
+    /* A profile interns its modules and paths, so their addresses can be compared. */
     vector_each (known, all) {
         if (known->module == frame->module && known->path == frame->file && known->kind == kind) {
             known->samples += samples;

@@ -1,4 +1,4 @@
-/* Which modules cost a profile its names and its roots. */
+/* Finds the modules and programs whose frames have no names or whose stacks are incomplete, for `doctor`. */
 #pragma once
 
 #include "cli/analysis/grouping.h"
@@ -6,9 +6,9 @@
 enum problem_kind {
     PROBLEM_UNNAMED,    /* a sample's innermost user frame has no name */
     PROBLEM_UNREADABLE, /* the same, because the file was gone before fprofd could open it */
-    PROBLEM_INCOMPLETE, /* its stack stops here */
+    PROBLEM_INCOMPLETE, /* unwinding stops in this module */
     PROBLEM_TRUNCATED,
-    /* These are a program's, not a module's. */
+    /* The rest are problems of a program, not of a module. */
     PROBLEM_GENERATED, /* a sample has a JIT's code with no name */
     PROBLEM_NODE,      /* the same, in a runtime that is known */
     PROBLEM_DOTNET,
@@ -27,8 +27,8 @@ struct problems {
     VECTOR_FIELDS(struct problem);
 };
 
-/* What the profile must be read with. It must be split by program. */
+/* The profile must be read with this grouping, and split by program. */
 extern const struct grouping problem_grouping;
 
-/* Worst first. */
+/* The problem with the most samples comes first. */
 void find_problems(const struct profile *profile, struct problems *out);

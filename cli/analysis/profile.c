@@ -61,7 +61,7 @@ static struct owner *copy_owner(struct profile *profile, struct owner owner)
     return xmemdup(&owner, sizeof(owner));
 }
 
-/* Module and file are shared text, so their addresses identify them. The name holds the line, PID and TID. */
+/* Module and file are interned, so their addresses can be compared. The line, PID and TID are part of the name. */
 static bool frames_equal(const struct profile_frame *a, const struct profile_frame *b)
 {
     return a->module == b->module && a->file == b->file && a->identity == b->identity && a->origin == b->origin &&
@@ -126,7 +126,7 @@ static uint64_t function_key(const struct profile_frame *frame)
 
 void profile_use_spellings(struct profile *profile)
 {
-    /* By address, a function has many frames. All must be written alike. */
+    /* Grouped by address, a function has many frames. It gets its spelling back only if they all have the same. */
     scoped(id_map) struct id_map firsts = {0}, mixed = {0};
     for (uint32_t id = 1; id < profile->frames.count; id++) {
         const struct profile_frame *frame = &profile->frames.at[id];
@@ -153,7 +153,7 @@ void profile_add_sum(struct profile *profile, struct profile_sum sum)
 
 void profile_offer_part(struct profile *profile)
 {
-    /* Taking a part may cost a pass over the frames. */
+    /* take_part may pass over all the frames, so it waits until there are as many nodes. */
     if (!profile->take_part || profile->nodes.count < profile->frames.count)
         return;
     profile->take_part(profile->context, profile);

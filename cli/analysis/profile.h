@@ -14,13 +14,13 @@
 /* The weight of a sample where an input has no CPU time. It leaves room for fractions. */
 #define UNTIMED_WEIGHT 1000
 
-/* Keys go into URLs and JavaScript's numbers. */
+/* Keys go into URLs, and must fit exactly in JavaScript's numbers. */
 #define KEY_MAX ((UINT64_C(1) << 50) - 1)
 
 /* A foreign file's times before September 2001 count from a boot, or from the start of the profile. */
 #define EARLIEST_DATE (1000000000 * SECOND)
 
-/* What address_grouping keeps of a frame besides, for the formats that can hold it. */
+/* What address_grouping keeps of a frame beyond its name, for the export formats that can hold it. */
 struct frame_details {
     struct module module;
     struct function function; /* its ids mean nothing here */
@@ -35,11 +35,11 @@ struct profile_frame {
     const char *bare_name; /* `main`, `nginx` */
     const char *module, *file;
     const char *namespace_name;    /* if the query wants details */
-    const char *sole_spelling;     /* how a foreign file wrote it, while all that fall in it were written alike */
+    const char *sole_spelling;     /* its name in a foreign file, if that was always the same */
     struct frame_details *details; /* or NULL */
     struct owner *owner;           /* of a sample's thread; otherwise NULL */
-    uint64_t marks;                /* what the filters found in it */
-    uint32_t unmarked;             /* the same frame without them */
+    uint64_t marks;                /* the filters' patterns that match it */
+    uint32_t unmarked;             /* the id of the same frame with no marks */
     uint64_t identity;             /* tells apart what looks alike, such as two processes that had one PID */
     uint32_t line, pid, tid;
     enum origin origin;
@@ -59,16 +59,16 @@ struct timed_sample {
     int64_t time, weight;
     uint32_t node;   /* its leaf, or DROPPED_NODE if a filter removed it */
     uint32_t thread; /* a frame that describes it */
-    uint64_t count;  /* more than 1 only if the query takes coarse data */
+    uint64_t count;  /* more than 1 only in coarse data */
 };
 
-/* A frame's self and total in samples that have no stacks here, from a coarse block's summary. */
+/* A frame's self and total, read from a block's summary. The samples behind it have no stacks in the profile. */
 struct profile_sum {
     uint32_t group, frame;
     struct tally self, total;
 };
 
-/* What a profile's samples stand for. */
+/* What time a profile covers, and what is missing from it. A report's heading shows this. */
 struct coverage {
     struct window window;          /* the part of the window asked for that was sampled; empty at first */
     VECTOR(struct window) sampled; /* the stretches of it in which fprofd ran */
@@ -79,15 +79,17 @@ struct coverage {
     uint64_t selected;    /* samples, before the filters */
     uint64_t incomplete;  /* samples whose stack has no true root */
     uint64_t folded;      /* samples that end in `[small calls]` */
-    double most_lost;     /* about the most weight that one branch has lost to that */
+    double most_lost;     /* about the most weight that folding took from one branch */
     int64_t longest_slot; /* of coarse data, or 0 */
     bool is_coarser_than_asked;
-    /* If nothing was selected: whether the databases have any samples of the kind, and if not, a kind that they have.
+    /*
+     * These are set if nothing was selected. They say whether the databases have any samples of the kind, and name a
+     * kind that they do have.
      */
     bool has_kind;
     const char *other_kind;
-    uint64_t damaged; /* rows of databases */
-    uint64_t lost;    /* in the window, whoever they belonged to */
+    uint64_t damaged; /* database rows that could not be read */
+    uint64_t lost;    /* samples lost in the window, of any process */
 };
 
 static inline bool coverage_has_window(const struct coverage *coverage)
@@ -100,14 +102,17 @@ struct profile {
     VECTOR(struct profile_node) nodes;
     VECTOR(struct profile_stack) stacks;
     VECTOR(struct timed_sample) samples; /* if the query keeps them; in order of time within a thread of an input */
-    VECTOR(struct profile_sum) sums;     /* if the query takes them */
+    VECTOR(struct profile_sum) sums;     /* if the query reads summaries */
     struct id_map sum_places;
     struct coverage coverage;
     unsigned group_levels;
     struct id_map frame_ids;
-    struct id_map children; /* all but those that directly follow their parent, which most do */
+    struct id_map children; /* by parent and frame; a child whose id is its parent's + 1, as most are, is left out */
     struct string_pool strings;
-    /* If set, is given the tree in parts small enough for the CPU's cache, all but the last. Needs no groups. */
+    /*
+     * If set, it is handed the tree in parts that fit the CPU's cache, and the tree is emptied after each. The last
+     * part stays in the profile. The profile must have no groups.
+     */
     void (*take_part)(void *context, struct profile *profile);
     void *context;
 };
@@ -117,12 +122,18 @@ void profile_cleanup(struct profile *profile);
 
 /* The id of an equal frame. A new frame's text is copied; NULL text is "", and a NULL bare name is the name. */
 uint32_t profile_frame_id(struct profile *profile, struct profile_frame frame);
-/* A foreign name is shortened to group its overloads. Where it had none, it is shown as it was written. */
+/*
+ * A name from a foreign file is shortened, so that its overloads fall in one frame. If it turns out to have no
+ * overloads, profile_use_spellings gives it back the name that the file had.
+ */
 void profile_note_spelling(struct profile *profile, uint32_t frame, const char *shortened, const char *spelling);
 void profile_merge_spellings(struct profile *profile, const struct profile *other);
 void profile_use_spellings(struct profile *profile);
 void profile_add_sum(struct profile *profile, struct profile_sum sum);
-/* An input calls this often, at points where it holds the id of no node of code: the tree may be emptied. */
+/*
+ * An input calls this often. It may empty the tree, so the input must not keep the id of a node of code across the
+ * call.
+ */
 void profile_offer_part(struct profile *profile);
 void profile_cover(struct profile *profile, struct window window);
 /* How long sampling went on, on any host. */
@@ -130,7 +141,7 @@ int64_t profile_duration(struct profile *profile);
 /* Exchanges the nodes and the stacks; the frames stay. */
 void profile_swap_trees(struct profile *a, struct profile *b);
 
-/* Finds or adds. */
+/* The parent's child with that frame, which is added if it is new. */
 static inline uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame)
 {
     uint32_t fresh = (uint32_t)profile->nodes.count, id = parent + 1;
@@ -141,7 +152,7 @@ static inline uint32_t profile_child(struct profile *profile, uint32_t parent, u
     return id;
 }
 
-/* The place in `stacks` of the one that ends at the node. A new one must be given samples. */
+/* The index in `stacks` of the stack that ends at the node. If that is new, the caller must add samples to it. */
 static inline uint32_t profile_stack_at(struct profile *profile, uint32_t node)
 {
     uint32_t *stack = &profile->nodes.at[node].stack;
@@ -182,7 +193,7 @@ static inline struct tally profile_self(const struct profile *profile, uint32_t 
     return stack ? profile->stacks.at[stack - 1].self : (struct tally){0};
 }
 
-/* `outer / inner` */
+/* Appends the names of a group and of the groups above it, as `outer / inner`. */
 void profile_append_group_name(struct buffer *out, const struct profile *profile, uint32_t node);
 
 static inline const struct profile_frame *profile_frame_of(const struct profile *profile, uint32_t node)
@@ -190,7 +201,7 @@ static inline const struct profile_frame *profile_frame_of(const struct profile 
     return &profile->frames.at[profile->nodes.at[node].frame];
 }
 
-/* Never 0. Tells a frame from the others of its profile, and is the same whenever that is read again. */
+/* A hash that identifies the frame, even after the profile is read again. It is never 0. */
 uint64_t frame_key(const struct profile_frame *frame);
 
 /* The frames at one address: a node, and the callers that it is inlined into. */
@@ -202,7 +213,7 @@ struct profile_location {
 
 struct profile_location profile_location(const struct profile *profile, uint32_t node);
 
-/* The way down the tree, for each node; 0 where there is none. */
+/* A node's links down the tree. 0 means that there is no such node. */
 struct node_links {
     uint32_t first_child, next_sibling;
 };

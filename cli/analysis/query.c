@@ -14,7 +14,7 @@ void query_prepare(struct query *query)
     }
 }
 
-/* Of `libz.so.1.2.13`, `libz.so`. The caller frees it. */
+/* Turns `libz.so.1.2.13` into `libz.so`. The caller frees it. */
 static char *without_version(const char *module)
 {
     const char *suffix = strstr(module, ".so.");
@@ -35,7 +35,7 @@ uint32_t query_frame(const struct query *query, struct profile *profile, const s
     frame.marks = filters_mark(&query->filters, found, frame.name);
     if (query->is_bare)
         frame.module = NULL;
-    /* Nor can a name alone tell what kind of code it is. */
+    /* An input that has only names cannot tell native code from other code either. */
     if (query->is_bare && (frame.origin == ORIGIN_JIT || frame.origin == ORIGIN_INTERPRETED))
         frame.origin = ORIGIN_NATIVE;
     return profile_frame_id(profile, frame);

@@ -13,38 +13,38 @@ struct query {
     const struct grouping *grouping; /* NULL if the view needs no code, so that none is read */
     struct filters filters;
     bool keeps_samples;
-    unsigned steps;              /* if set, kept samples may be coarse, with at least so many slots in the window */
-    bool may_be_coarse;          /* where the fine data is a lot */
-    bool takes_sums;             /* it needs only what a summary has */
-    const struct trim *sum_trim; /* if set, the sums that this is sure to leave out need no names */
+    unsigned steps;              /* if set, coarse samples will do, given this many slots in the window */
+    bool may_be_coarse;          /* coarse data will do, if there is much fine data */
+    bool takes_sums;             /* blocks' summaries are enough, so stacks need not be read */
+    const struct trim *sum_trim; /* if set, sums that this trim would drop are not named */
     bool wants_details, wants_lines;
-    bool is_bare;        /* some input knows no modules, so none may use them */
-    bool is_untimed;     /* some input weighs no time, so all are counted */
+    bool is_bare;        /* some input has no modules, so modules are ignored in all */
+    bool is_untimed;     /* some input does not measure time, so all are counted in samples */
     bool hides_paths;    /* the result leaves the machine, so a file that has no host is not named by its path */
     bool spans_versions; /* frames must match those of another version of a library */
-    bool spans_builds;   /* and those of a build made in another folder, from other lines */
+    bool spans_builds;   /* frames must match those of a build with other folders and lines */
 };
 
-/* Adds what the grouping and the filters need to what is wanted. */
+/* Sets wants_details and wants_lines as the grouping and the filters need them. */
 void query_prepare(struct query *query);
 
-/* The code's frame, with its marks. */
+/* Groups the code into a frame, marks it for the filters, and returns its id. */
 uint32_t query_frame(const struct query *query, struct profile *profile, const struct code *code,
                      struct buffer *scratch);
 
-/* A database's tally, as the profile holds it. */
+/* Converts a database's tally to the profile's weights. */
 static inline struct tally query_weigh(const struct query *query, struct tally tally)
 {
     uint64_t amount = kind_is_timed(query->selection.kind) ? tally.count : (uint64_t)tally.weight;
     return query->is_untimed ? (struct tally){tally.count, (int64_t)(amount * UNTIMED_WEIGHT)} : tally;
 }
 
-/* The node of a frame that `node`'s code calls: `node` itself if the two merge. */
+/* The node for a call from `node` to `frame`. That is `node` itself if the grouping merges the two. */
 static inline uint32_t query_enter(const struct query *query, struct profile *profile, uint32_t node, uint32_t frame,
                                    bool is_recursion)
 {
     enum neighbours neighbours = query->grouping->neighbours;
-    /* In a large tree both the node and its slot are out of the cache. */
+    /* In a large tree both the node and its hash slot miss the cache, so they are fetched together. */
     if (node + 1 != profile->nodes.count)
         id_map_prefetch(&profile->children, pair_key(node, frame));
     if (profile->nodes.at[node].frame == frame &&

@@ -41,8 +41,10 @@ static bool is_code(const struct rebuild *rebuild, uint32_t node)
     return rebuild->depths[node] > rebuild->profile->group_levels;
 }
 
-/* Each stack's new end is an old node, or DROPPED_NODE; `frames` gives each old node's new frame, or 0 to splice it
- * out. */
+/*
+ * Copies the stacks into the new tree. `ends` gives, for each stack, the old node at which it now ends, or
+ * DROPPED_NODE. `frames` gives each old node's new frame, or 0 to leave the node out.
+ */
 static void move_stacks(struct rebuild *rebuild, const uint32_t *ends, const uint32_t *frames, bool merges)
 {
     struct profile *profile = rebuild->profile;
@@ -69,7 +71,7 @@ static void move_stacks(struct rebuild *rebuild, const uint32_t *ends, const uin
     }
 }
 
-/* What a frame matches, a bit for each enum filter_kind and then these. */
+/* A frame's matches have a bit for each enum filter_kind, and then these bits. */
 enum {
     IS_DROPPED = 1 << FILTER_KINDS,
     IS_MARKER = IS_DROPPED << 1,
@@ -95,7 +97,7 @@ static uint16_t *match_frames(const struct profile *profile, const struct filter
     return matches;
 }
 
-/* It would have merged with its caller as it was read, had their marks been equal. */
+/* Whether only their marks kept the node from merging with its caller when it was read. */
 static bool is_overload_of_caller(const struct profile *profile, const struct query *query, uint32_t node)
 {
     const struct profile_frame *frame = profile_frame_of(profile, node),
@@ -109,7 +111,7 @@ void reshape_filter(struct profile *profile, const struct query *query)
     scoped(rebuild) struct rebuild rebuild = rebuild_start(profile);
     unsigned used = 0;
     scoped(memory) uint16_t *matches = match_frames(profile, &query->filters, &used);
-    /* By node: all that is matched on the way to it, its frame, and where --to ends its stacks. */
+    /* For each node: every match on the path to it, its new frame, and the node at which --to cuts its stacks. */
     scoped(memory) uint16_t *passed = xcalloc(profile->nodes.count, sizeof(*passed));
     scoped(memory) uint32_t *frames = xcalloc(profile->nodes.count, sizeof(*frames));
     scoped(memory) uint32_t *cuts = used & 1U << FILTER_TO ? xcalloc(profile->nodes.count, sizeof(*cuts)) : NULL;
@@ -225,7 +227,7 @@ void reshape_invert(struct profile *profile, const struct trim *trim)
     }
 }
 
-/* Levels count from the root, and `until` is the one after the last. */
+/* A run of frames in a stack. Levels count from the root, and `until` is the one after the last. */
 struct piece {
     int64_t since, until;
 };

@@ -9,11 +9,17 @@
  * is dropped. Frames that --around matches keep their marks; the others lose theirs.
  */
 void reshape_filter(struct profile *profile, const struct query *query);
-/* Keeps the neighbourhoods of the frames that have a mark of the mask, or are `centre`. Separate ones become stacks. */
+/*
+ * Keeps only the frames near a centre: one that has a mark in the mask, or is the frame `centre`. If a stack has
+ * several centres far apart, each gives a stack of its own.
+ */
 void reshape_around(struct profile *profile, const struct query *query, uint64_t mask, uint32_t centre);
-/* Leaves become roots. With a trim, a root that a tree would not show gets no callers: they are most of the work. */
+/*
+ * Turns each stack round, so that leaves become roots. A root that the trim would hide gets no callers, which saves
+ * most of the work.
+ */
 void reshape_invert(struct profile *profile, const struct trim *trim);
 /* Keeps the outermost frames of each stack. The last one kept gets the time of the rest; with 0, the group does. */
 void reshape_cut_depth(struct profile *profile, uint64_t max_depth);
-/* For stacks from which every sample has been taken away again. */
+/* Drops the stacks that have no samples left, as when all their allocations were freed. */
 void reshape_drop_empty(struct profile *profile);

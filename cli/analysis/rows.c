@@ -31,7 +31,7 @@ void rows_sort(struct row *rows, size_t count, const struct profile *profile, en
         qsort_r(rows, count, sizeof(*rows), compare_rows, &(struct order){profile, key});
 }
 
-/* Those that the limit is sure to leave out need no sorting. */
+/* Drops the rows that the limit is sure to leave out, so that they need no sorting. */
 static void drop_light_rows(struct rows *rows, const struct trim *trim)
 {
     scoped(vector) struct keyed_list weights = {0};

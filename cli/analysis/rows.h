@@ -6,10 +6,10 @@
 struct row {
     struct tally self, total;
     uint32_t frame;
-    uint32_t node;    /* in a flat view, that of the row's innermost group */
+    uint32_t node;    /* in a flat view, the node of the row's innermost group */
     uint32_t depth;   /* in a tree; 1 at a root */
     uint32_t omitted; /* if set, the row stands for this many trimmed branches of its node */
-    uint32_t folded;  /* the callers above it that a collapsed chain leaves out */
+    uint32_t folded;  /* how many callers above it were left out of a collapsed chain */
 };
 
 struct rows {
@@ -31,9 +31,9 @@ struct trim {
     enum sort_key sort;
     uint64_t limit, max_depth, min_count;
     double min_percent;
-    bool collapses;         /* every chain of single calls in a tree */
-    bool folds_long_chains; /* only long ones, but with the branches that min_percent trims */
-    const bool *shown;      /* if set, stands in a tree for the bounds on weight and count */
+    bool collapses;         /* fold every chain of single calls in a tree */
+    bool folds_long_chains; /* fold only long chains, ignoring branches that min_percent trims */
+    const bool *shown;      /* if set, says which nodes a tree shows, instead of the bounds */
     const double *order;    /* if set, ranks a tree's nodes, highest first */
 };
 
@@ -44,18 +44,21 @@ static inline bool trim_has_bounds(const struct trim *trim)
 
 bool trim_keeps(const struct trim *trim, const struct profile *profile, struct tally value);
 
-/* Heaviest first; equals by the other tally, then by name. */
+/* Sorts heaviest first. Ties go by the other tally, and then by name. */
 void rows_sort(struct row *rows, size_t count, const struct profile *profile, enum sort_key key);
-/* Trims by the tally that it sorts by. */
+/* Sorts and trims, both by the trim's sort key. */
 void rows_rank(struct rows *rows, const struct profile *profile, const struct trim *trim);
-/* Of ranked flat rows, those past the first `count` become one for each group and module, with only their self. */
+/*
+ * Keeps the first `count` ranked flat rows. The others are merged into one row for each group and module, which has
+ * only their self.
+ */
 void rows_fold_tail(struct rows *rows, struct profile *profile, size_t count);
 
 /* The views. */
 
 /* A row for each frame of each innermost group. A frame counts once per sample in its total. */
 void view_flat(const struct profile *profile, const struct trim *trim, struct rows *out);
-/* The same without the groups, untrimmed. */
+/* Like view_flat, but with all groups joined and nothing trimmed. */
 void view_flat_whole(const struct profile *profile, enum sort_key sort, struct rows *out);
 /* Adds a part of a profile (see take_part) to the rows that view_flat will finish. */
 void view_flat_add(const struct profile *profile, struct rows *rows);

@@ -140,7 +140,10 @@ static void apply_bounds(struct spans *spans, const struct profile *profile, con
     spans->count = kept;
 }
 
-/* Needs more spans than the limit. Sorting only when the list doubles keeps it short. */
+/*
+ * There must be more spans than the limit. The list of candidates is sorted and cut each time it doubles, so it stays
+ * short.
+ */
 static void keep_heaviest(struct spans *spans, size_t limit)
 {
     scoped(vector) struct keyed_list best = {0};
@@ -150,7 +153,7 @@ static void keep_heaviest(struct spans *spans, size_t limit)
         if (key < worst || best.count < limit)
             vector_push(&best, {key, i});
         if (best.count >= 2 * limit + SORT_BATCH || i + 1 == spans->count) {
-            /* Of equals the earlier stay, and so a caller before its callee. */
+            /* The sort is stable, so a caller is kept before a callee of the same weight. */
             radix_sort(&best);
             best.count = limit;
             worst = vector_last(&best)->key;

@@ -6,14 +6,17 @@
 
 #include "cli/analysis/rows.h"
 
-/* A sample, and the time for which it stands: up to the thread's next sample, or before a gap, its own period. */
+/*
+ * A sample, and the time that it stands for. That lasts until the thread's next sample, or for one period if a gap
+ * follows.
+ */
 struct span_sample {
     struct window window;
-    int64_t weight_before; /* of all the moments before it */
+    int64_t weight_before; /* the sum of the weights of all the samples before it */
     uint32_t node, thread;
 };
 
-/* There can be dozens for each sample, so a span only points at its moments. */
+/* One call. There can be dozens for each sample, so a span holds only the range of its samples. */
 struct span {
     uint32_t first, count;
     uint32_t frame;
@@ -23,10 +26,13 @@ struct span {
 
 struct spans {
     VECTOR_FIELDS(struct span);         /* by thread, then by start, with a caller before its callees */
-    VECTOR(struct span_sample) samples; /* by thread, then by time; one more ends the running sum */
+    VECTOR(struct span_sample) samples; /* by thread, then by time; an extra one ends the sum of weights */
 };
 
-/* Needs the profile's samples, and no groups. Trims go by total, so a span that stays keeps its callers. */
+/*
+ * The profile must have its samples, and no groups. The trim goes by total, so a span that is kept also keeps its
+ * callers.
+ */
 void spans_build(struct spans *spans, const struct profile *profile, const struct trim *trim);
 void spans_cleanup(struct spans *spans);
 

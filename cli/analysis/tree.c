@@ -30,7 +30,10 @@ static uint32_t find_last_in_limit(const struct tree *tree)
     return nodes.count > tree->trim->limit ? (uint32_t)radix_select(&nodes, tree->trim->limit - 1).value : 0;
 }
 
-/* A parent comes before its children in this order, so any start of it is a tree. */
+/*
+ * Nodes are ranked by weight, and then by id. A parent ranks before its children, so the nodes within the limit form a
+ * tree.
+ */
 static bool is_within_limit(const struct tree *tree, uint32_t node)
 {
     int64_t weight = tree->totals[node].weight, least = tree->totals[tree->last_in_limit].weight;
@@ -64,7 +67,7 @@ static int compare_by_order(const void *left, const void *right, void *context)
     return order[a] != order[b] ? COMPARE(order[b], order[a]) : COMPARE(a, b);
 }
 
-/* The child that has at least so much weight, or 0. */
+/* The child that weighs at least `least`, if it is shown; otherwise 0. */
 static uint32_t dominant_child(const struct tree *tree, uint32_t node, int64_t least)
 {
     for (uint32_t child = tree->links[node].first_child; child; child = tree->links[child].next_sibling)
@@ -73,7 +76,10 @@ static uint32_t dominant_child(const struct tree *tree, uint32_t node, int64_t l
     return 0;
 }
 
-/* A chain is shown as its last frame. A long one that was not asked to be folded keeps its last few. */
+/*
+ * A chain of single calls is shown as its last frame. Without --collapse only a long chain is folded, and it keeps its
+ * last few frames.
+ */
 static struct row fold_chain(const struct tree *tree, struct row row)
 {
     enum {

@@ -127,7 +127,7 @@ static void add_line(struct annotation *annotation, const struct source_file *so
     vector_push(&annotation->view.lines, line);
 }
 
-/* Those of the lines from `first` to just before `end` that the source has. */
+/* Adds the lines from `first` to just before `end`, as far as the source has them. */
 static void add_context(struct annotation *annotation, const struct source_file *source, uint32_t frame, int64_t first,
                         int64_t end)
 {

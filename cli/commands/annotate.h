@@ -1,4 +1,4 @@
-/* `annotate`, in two steps, for those who ask about many functions. */
+/* `annotate` in two steps, so that the web page can load once and then show many functions. */
 #pragma once
 
 #include "cli/commands/pipeline.h"

@@ -1,4 +1,7 @@
-/* The verbs of fprofctl. To add one, define its struct command in a file of its own and list it in command.c. */
+/*
+ * The commands of fprofctl. To add one, define its struct command in a file of its own and list it in command.c. To add
+ * an option to one, add a field to its struct of options and a row to its table, both in that file.
+ */
 #pragma once
 
 #include "cli/commands/invocation.h"
@@ -55,7 +58,10 @@ struct option_list command_options(const struct command *command);
 
 /* Returns the exit status. */
 int command_main(int argc, char **argv);
-/* Goes on as a program of its own, with the same arguments, so that no other command loads that one's libraries. */
+/*
+ * Replaces this process with another program, which gets the same arguments. So no other command loads that program's
+ * libraries.
+ */
 struct error *command_hand_over(const char *program, char **command_line);
-/* For the main of fprofctl, and of such a program. */
+/* Sets the program's name, its locale and huge pages. Call it first in main. */
 void command_prepare_process(void);

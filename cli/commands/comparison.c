@@ -38,7 +38,7 @@ struct error *comparison_check(const struct request *request, const struct base_
     return base_window(request, options, &(struct window){0});
 }
 
-/* It borrows all but its conditions from the request. */
+/* Makes the request for the base. It owns its conditions, and borrows all else from `request`. */
 static struct error *make_base(const struct request *request, const struct base_options *options, struct request *base)
 {
     *base = *request;
@@ -69,7 +69,7 @@ void comparison_cleanup(struct comparison *sides)
     vector_free(&sides->base_request.query.selection.conditions);
 }
 
-/* What was selected used no CPU while fprofd ran, which is a fair thing to compare with. */
+/* Whether fprofd ran, but the selected programs used no CPU. That is a fair thing to compare with. */
 static bool was_idle(const struct error *error, struct pipeline *side)
 {
     return error->code == ENODATA && profile_duration(&side->profile) > 0;

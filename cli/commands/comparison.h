@@ -25,12 +25,12 @@ bool is_comparison(const struct base_options *options);
 /* Finds wrong usage. */
 struct error *comparison_check(const struct request *request, const struct base_options *options);
 
-/* For the view that the caller has set. */
+/* Loads the profile, and the base if there is one. The caller must have set `sides->view`. */
 struct error *comparison_load(struct comparison *sides, struct request *request, const struct base_options *options);
-/* The same for the views of a call tree, which it sets. */
+/* The same for the views of a call tree. It sets the view itself, and fills `sides->tree`. */
 struct error *comparison_load_tree(struct comparison *sides, struct request *request,
                                    const struct base_options *options);
 void comparison_cleanup(struct comparison *sides);
 
-/* Its `diff` is NULL if there is no base. */
+/* The result's `diff` is NULL if there is no base. */
 struct diff_view comparison_view(const struct comparison *sides, struct rows rows, const struct changes *changes);

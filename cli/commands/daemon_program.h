@@ -4,7 +4,7 @@
 #include "common/buffer.h"
 #include "common/error.h"
 
-/* Mapped, not copied. A NUL follows it. */
+/* What a program wrote. It is mapped, not copied, and a NUL follows it. */
 struct program_output {
     char *text;
     size_t size;
@@ -16,9 +16,9 @@ struct program_call {
     const char *name;
     VECTOR(const char *) arguments;
     const struct buffer *input;    /* or NULL */
-    struct program_output *output; /* NULL to leave it ours */
+    struct program_output *output; /* NULL lets it write to our standard output */
     int status;
 };
 
-/* A program that fails says why itself, and that is no error here. Frees the arguments. */
+/* If the program fails, it says why itself: that sets `status`, and is no error here. Frees the arguments. */
 struct error *program_call_run(struct program_call *call);

@@ -48,11 +48,11 @@ static struct error *check_export(const struct invocation *invocation)
     return output_check(options->output, &invocation->request.inputs);
 }
 
-/* The format's defaults, as far as the inputs allow. */
+/* Opens the inputs, and applies the format's default grouping and splits as far as the inputs allow. */
 static struct error *open_inputs(struct request *request, const struct export_format *format, struct pipeline *pipeline)
 {
     struct query *query = &request->query;
-    /* Bounds and `#3` are about the stacks and rows that views show, which finer frames or groups would break up. */
+    /* Bounds and `--around '#3'` refer to the rows that views show. Finer frames or groups would break those up. */
     bool adds_detail = !trim_has_bounds(&request->trim) && !query->filters.around_row;
     query->keeps_samples = format->needs_samples;
     query->hides_paths = !request->has_split;
@@ -60,7 +60,7 @@ static struct error *open_inputs(struct request *request, const struct export_fo
         query->grouping = format->grouping;
     TRY(pipeline_open(pipeline));
     const char *wanted = adds_detail && format->splits && !request->has_split ? format->splits : "";
-    /* A file that names no host would be its own, and its path is no label. */
+    /* A file that names no host would get its path as its host, and a path must not become a label. */
     for (const struct split *split = splits; split->name; split++)
         if (strstr(wanted, split->name) && pipeline->all_know & (split->needs ? split->needs : KNOWS_HOSTS))
             vector_push(&query->splits, split);
@@ -123,7 +123,7 @@ static struct error *write_database(struct pipeline *pipeline, const char *path)
         return database_write_profile(&pipeline->profile, query->selection.kind, path);
     }
     scoped(error) struct error *error = database_write_copy(&pipeline->inputs, &query->selection, path);
-    /* A query knows better why nothing was selected. */
+    /* If nothing was copied, a query can explain better why. */
     pipeline->query.keeps_samples = false;
     if (error && error->code == ENODATA)
         TRY(load(pipeline));

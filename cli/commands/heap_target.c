@@ -33,7 +33,7 @@ static bool has_go_note(int fd, const Elf64_Phdr *segment)
     return size > 0 && memmem(notes, (size_t)size, "\4\0\0\0Go\0", 7);
 }
 
-/* NULL if nothing is known against it, as for a script. */
+/* Says why the program's malloc cannot be followed. NULL if no reason is known, as for a script. */
 static const char *obstacle_in(int fd, bool is_preloaded)
 {
     struct stat file;

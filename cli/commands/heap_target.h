@@ -3,7 +3,7 @@
 
 #include "cli/commands/recorder.h"
 
-/* Fails for a program whose malloc cannot be followed. With an empty command, it is that of options->pid. */
+/* Fails for a program whose malloc cannot be followed. With an empty command, it checks the program of options->pid. */
 struct error *heap_target_check(const struct recorder_options *options, char **command);
 /* Sets the environment that the command will get. */
 struct error *heap_target_preload(const struct recorder_options *options, const char *database);

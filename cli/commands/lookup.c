@@ -11,7 +11,7 @@ enum {
     POSITIONS_MAX = 10000000
 };
 
-/* As fprof-lookup writes them, and then those that are made from these. */
+/* The fields in the order in which fprof-lookup writes them. Those after FIELD_COUNT are derived. */
 enum field {
     INDEX,
     MODULE,
@@ -108,7 +108,7 @@ static const char *spell_position(struct lookup *lookup, size_t index)
     return string_pool_copy(&lookup->texts, text, (size_t)snprintf(text, sizeof(text), "0x%" PRIx64, read_u64(&in)));
 }
 
-/* Those of one position stay in the order of their arrival. */
+/* The frames of one position stay in the order in which they arrived. */
 static int compare_frames(const void *left, const void *right)
 {
     const struct found_frame *a = left, *b = right;

@@ -1,4 +1,4 @@
-/* Where what a command makes goes: with -o to a file that appears whole or not at all, or else to standard output. */
+/* Where a command's result goes: to standard output, or with -o to a file that appears whole or not at all. */
 #pragma once
 
 #include "cli/commands/request.h"
@@ -32,7 +32,7 @@ struct report_options {
 };
 
 bool is_untrimmed_on_terminal(const struct request *request, const struct report_options *options);
-/* For a tree that a person is about to read, and who set no bounds: the hot path should be on the first screen. */
+/* Trims a tree that goes to a terminal, if the user set no bounds, so that the hot path is on the first screen. */
 void trim_for_terminal(struct request *request, const struct report_options *options);
 
 /* Writes to the options' screen, or else to standard output or the pager. */

@@ -12,7 +12,7 @@ void pipeline_cleanup(struct pipeline *pipeline)
     vector_free(&pipeline->rows);
 }
 
-/* Selecting from only some of the inputs would pass for selecting from all. */
+/* Every input must support the selection. Applying it to only some would give a misleading result. */
 static struct error *check_selection(const struct request *request, const struct input *input)
 {
     const struct kind *kind = request->query.selection.kind;
@@ -31,7 +31,7 @@ static struct error *check_selection(const struct request *request, const struct
     return NULL;
 }
 
-/* What only some inputs have is `(none)` in the others. */
+/* A split needs only one input that supports it. The samples of the others go in the group `(none)`. */
 static struct error *check_groups(const struct pipeline *pipeline)
 {
     const struct request *request = pipeline->request;
@@ -130,7 +130,7 @@ void pipeline_rearrange(struct pipeline *pipeline, uint32_t centre)
         reshape_invert(&pipeline->profile, pipeline->view && pipeline->view->make_rows == view_tree
                                                ? &request->trim
                                                : &(struct trim){.max_depth = request->trim.max_depth});
-    /* Code that was read only for the filters' sake goes again. */
+    /* If code was read only for the filters, it is dropped again. */
     if (pipeline->query.grouping && !request->query.grouping)
         reshape_cut_depth(&pipeline->profile, 0);
     else if (request->trim.max_depth && !(pipeline->view && pipeline->view->trims_depth))
@@ -190,7 +190,7 @@ struct error *pipeline_read(struct pipeline *pipeline)
     profile_init(profile, (unsigned)query->splits.count);
     profile->coverage.is_untimed = query->is_untimed;
     choose_detail(pipeline);
-    /* What a pattern means is known only at the end. */
+    /* Patterns rule out reading in parts, as whether one is a name or an expression is known only at the end. */
     if (pipeline->view && pipeline->view->add_part && !profile->group_levels && !query->filters.all.count &&
         !query->filters.around_row && !kind_is_snapshot(query->selection.kind)) {
         profile->take_part = take_part;

@@ -8,10 +8,10 @@
 
 struct view {
     void (*make_rows)(const struct profile *profile, const struct trim *trim, struct rows *out);
-    /* If set, the rows are sums, so the whole tree need never exist. */
+    /* If set, the rows can be added up from parts of the tree, so the whole tree is never in memory. */
     void (*add_part)(const struct profile *profile, struct rows *rows);
     void (*describe)(struct report *report, const struct profile_view *view);
-    bool may_be_coarse; /* it is an overview, for which coarse data will do where the fine data is a lot */
+    bool may_be_coarse; /* it is an overview, so coarse data will do if there is much fine data */
     bool is_flat;
     bool trims_depth; /* it shows what lies past --max-depth as trimmed, so its stacks are not cut */
 };
@@ -23,9 +23,9 @@ struct pipeline {
     const struct view *view; /* NULL if only the profile is wanted */
     struct query query;      /* the request's, fitted to the inputs */
     struct inputs inputs;
-    unsigned all_know, any_knows;  /* of enum knowledge */
+    unsigned all_know, any_knows;  /* what every input has, and what any has, as enum knowledge */
     struct sample_measure measure; /* what the inputs have in common */
-    struct kind kind;              /* the query's, if that is not the request's */
+    struct kind kind;              /* what the query's kind points to, if the inputs measure something else */
     struct profile profile;
     struct rows rows;
 };
@@ -36,15 +36,18 @@ void pipeline_cleanup(struct pipeline *pipeline);
 struct error *pipeline_load(struct pipeline *pipeline);
 /* Makes the view's rows and renders them. */
 struct error *pipeline_show(struct pipeline *pipeline, const struct report_options *shown_as);
-/* Both. */
+/* Loads and shows. */
 struct error *pipeline_run(const struct request *request, const struct view *view,
                            const struct report_options *shown_as);
 
-/* pipeline_load step by step, for two pipelines that must agree on what their inputs and patterns are. */
+/*
+ * The rest are the steps of pipeline_load. A comparison runs two pipelines in step, so that they agree on what their
+ * inputs and patterns mean.
+ */
 struct error *pipeline_open(struct pipeline *pipeline);
-/* Makes both count alike, or says why they cannot. */
+/* Makes two pipelines measure in the same unit, or says why they cannot. */
 struct error *pipeline_match(struct pipeline *a, struct pipeline *b);
-struct error *pipeline_load_opened(struct pipeline *pipeline); /* all the others */
+struct error *pipeline_load_opened(struct pipeline *pipeline); /* all the steps below */
 struct error *pipeline_read(struct pipeline *pipeline);
 void pipeline_filter(struct pipeline *pipeline);
 /* The frame of `--around '#N'`, or 0. */

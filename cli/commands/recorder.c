@@ -45,7 +45,7 @@ static struct error *catch_signals(struct recorder *recorder)
     for (size_t i = 0; i < COUNT_OF(caught); i++) {
         struct sigaction action;
         if (!sigaction(caught[i], NULL, &action) && (action.sa_handler != SIG_IGN || caught[i] != SIGHUP))
-            sigaddset(&set, caught[i]); /* all but the hang-up under nohup */
+            sigaddset(&set, caught[i]); /* under nohup, SIGHUP stays ignored */
     }
     sigprocmask(SIG_BLOCK, &set, &recorder->outer_mask);
     recorder->signals = signalfd(-1, &set, SFD_CLOEXEC);
@@ -98,7 +98,10 @@ static bool wait_for(struct recorder *recorder, int fd, int64_t duration)
     return false;
 }
 
-/* In a group of its own, so that Ctrl-C does not stop it before the command; and it does not outlive fprofctl. */
+/*
+ * fprofd gets a process group of its own, so that Ctrl-C does not stop it before the command. It does not outlive
+ * fprofctl.
+ */
 static _Noreturn void become_daemon(const struct recorder *recorder, char **arguments, int ready, pid_t parent)
 {
     setpgid(0, 0);

@@ -1,4 +1,4 @@
-/* Source code, by a path that a profiled program chose: only a regular file of text, up to 16 MiB, is read. */
+/* Reads source code. A profiled program chose the path, so only a regular file of text, up to 16 MiB, is read. */
 #pragma once
 
 #include <stdbool.h>

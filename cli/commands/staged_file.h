@@ -1,4 +1,6 @@
-/* A file made in a private folder, and then either moved into place whole or dropped with all that lies beside it. */
+/*
+ * A file that is made in a private folder. It is then moved into place whole, or deleted with all else in the folder.
+ */
 #pragma once
 
 #include "common/error.h"
@@ -11,8 +13,8 @@ struct staged_file {
 
 /* With no target, the file is only for the life of the command. */
 struct error *staged_file_open(struct staged_file *file, const char *target);
-/* For a command that a signal simply ends. One file at a time. */
+/* Deletes the file if a signal ends the command. It works for one file at a time. */
 void staged_file_drop_at_signals(const struct staged_file *file);
-/* The result is for its owner alone: under sudo, the user who ran sudo. */
+/* Moves the file into place. Only its owner may read it; under sudo, that is the user who ran sudo. */
 struct error *staged_file_commit(struct staged_file *file);
 void staged_file_cleanup(struct staged_file *file);

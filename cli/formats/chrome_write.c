@@ -11,7 +11,7 @@
 #include "common/error.h"
 #include "common/text.h"
 
-/* Linux gives out none this high. */
+/* Linux gives out no PID this high. */
 #define FIRST_SPARE_ID (UINT32_C(1) << 22)
 
 enum {
@@ -27,8 +27,8 @@ struct trace {
     int64_t start;
     struct id_map pid_of_process, used_pids, used_tids;
     uint32_t spare_ids;
-    struct buffer track; /* the members that name it */
-    struct buffer names; /* the start of each frame's events */
+    struct buffer track; /* the JSON members that name the current track */
+    struct buffer names; /* for each frame, the JSON that its events start with */
     struct name_place *places;
     struct buffer text;
 };
@@ -44,7 +44,7 @@ static void trace_cleanup(struct trace *trace)
     vector_free(&trace->text);
 }
 
-/* 0 means the idle task to Perfetto. */
+/* Returns `wanted`, or a spare id if that is taken or 0. Perfetto takes 0 for the idle task. */
 static uint32_t unused_id(struct trace *trace, struct id_map *used, uint32_t wanted)
 {
     while (!wanted || id_map_get(used, wanted))

@@ -69,7 +69,7 @@ struct table_location code_tables_locate(struct code_tables *tables, const struc
     const struct frame_details *details = details_of(frame);
     if (!*frame->module && !*details->module.path)
         return (struct table_location){0};
-    /* What a database has for the kernel's path is its release. */
+    /* A database stores the kernel's release where other modules have a path. */
     const char *file = *details->module.path && (frame->origin != ORIGIN_KERNEL || !*frame->module)
                            ? details->module.path
                            : frame->module;

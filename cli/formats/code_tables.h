@@ -1,6 +1,7 @@
 /*
- * The strings, mappings, functions and locations that pprof and OTLP both keep in tables. Only what is asked for gets
- * in, so the cost follows the stacks written and not the profile. An id is 1 + a place in its table, and 0 is none.
+ * The strings, mappings, functions and locations that pprof and OTLP both keep in tables. An entry is added when it is
+ * first used, so the cost follows the stacks that are written and not the whole profile. An id is 1 + an index in its
+ * table, and 0 means none.
  */
 #pragma once
 
@@ -42,9 +43,9 @@ struct code_tables {
 
 void code_tables_cleanup(struct code_tables *tables);
 
-/* Any bytes, as plain text. "" is 0. */
+/* The id of the text, which is first made plain UTF-8. The id of "" is 0. */
 uint32_t code_tables_string(struct code_tables *tables, const char *text);
-/* Only the frame's address and its mapping, which is added if it is new. */
+/* A location with only the frame's address and mapping. The mapping is added if it is new. */
 struct table_location code_tables_locate(struct code_tables *tables, const struct profile_frame *frame);
 /* Appends the ids of the locations of the stack that ends at a node, leaf first, as a packed list. */
 void code_tables_put_stack(struct code_tables *tables, uint32_t node, uint32_t group, struct buffer *out);
@@ -53,6 +54,6 @@ void code_tables_put_strings(const struct code_tables *tables, unsigned field, s
 /* Writes a ValueType, which the two formats number alike. */
 void code_tables_put_type(struct code_tables *tables, unsigned field, const char *type, const char *unit,
                           struct buffer *out);
-/* Likewise a location's lines. */
+/* Writes a location's lines, which the two formats also number alike. */
 void code_tables_put_lines(const struct code_tables *tables, const struct table_location *location, unsigned field,
                            struct buffer *out);

@@ -6,9 +6,9 @@
 #include "schema/format/control.h"
 #include "schema/read/store_reader.h"
 
-/* Words the usual failures with their fix. */
+/* Opens the database without waiting for fprofd. The usual failures come with their fix. */
 struct error *database_input_open_as_is(const char *path, struct store_reader **out);
-/* The same, once a running fprofd has committed. */
+/* Asks a running fprofd to commit, and then opens the database. */
 struct error *database_input_open(const char *path, enum sync_result *sync, struct store_reader **out);
 
 struct selected_database {
@@ -16,7 +16,7 @@ struct selected_database {
     struct thread_choice choice;
 };
 
-/* Opens it and starts the choice. Says how old the data is if fprofd does not reply. */
+/* Opens the database and starts to choose the selected threads. Logs how old the data is if fprofd does not reply. */
 struct error *database_select(struct selected_database *database, const char *path, const struct selection *selection);
 void selected_database_cleanup(struct selected_database *database);
 

@@ -19,7 +19,7 @@ static struct error *group_frame(struct frame_cache *cache, struct frame frame, 
     struct code code = {&function, &module, "", 0, "", is_inlined, false, 0};
     TRY((query->wants_details ? store_function : store_function_name)(cache->store, frame.function, &function));
     TRY(store_module(cache->store, function.module, &module));
-    /* Other kinds of code have a key there, and no offset. */
+    /* Only native code has a file offset. Other code stores a key in that field. */
     code.offset = module.origin == ORIGIN_NATIVE && !(offset & NO_OFFSET) ? offset : 0;
     if (function.file)
         TRY(store_file(cache->store, function.file, &code.definition_file));

@@ -72,7 +72,10 @@ static int64_t weight_at_limit(const struct place_sums *sums, const struct trim 
     return heaviest.count < trim->limit ? 0 : (int64_t)~heaviest.at[trim->limit - 1].key;
 }
 
-/* Below this weight a sum is in no row that is shown, even if every sample that came without a summary adds to it. */
+/*
+ * A sum that is lighter than this is in no row that is shown, even if every sample that came without a summary adds to
+ * it.
+ */
 static int64_t least_shown(const struct place_sums *sums, const struct trim *trim, const struct id_map *ambiguous,
                            const struct profile *profile)
 {

@@ -1,4 +1,7 @@
-/* Adds up summaries by place, which needs no name, and then names only the sums that can be shown. */
+/*
+ * Adds up blocks' summaries by place: a location, and how many of its frames count. That needs no names, so only the
+ * sums that can be shown are named afterwards.
+ */
 #pragma once
 
 #include "cli/formats/database_frames.h"
@@ -10,14 +13,14 @@ struct place_sum {
 };
 
 struct place_sums {
-    VECTOR(struct place_sum) sums; /* from 1 */
-    struct id_table of_location;   /* the first sum, where there are no groups */
-    struct id_map of_group;        /* else, by group and location */
+    VECTOR(struct place_sum) sums; /* index 0 is unused */
+    struct id_table of_location;   /* each location's first sum, if there are no groups */
+    struct id_map of_group;        /* otherwise the first sum, by group and location */
     struct tally total;
     struct summary_cursor cursor;
 };
 
 struct error *place_sums_add(struct place_sums *sums, uint32_t group, const struct summary_part *part);
-/* Adds them to the cache's profile, which by now has every other sample. */
+/* Names the sums and adds them to the cache's profile. That must already have all its other samples. */
 struct error *place_sums_name(const struct place_sums *sums, struct frame_cache *frames);
 void place_sums_cleanup(struct place_sums *sums);

@@ -56,7 +56,7 @@ struct profile_writer {
     struct store_writer *store;
     struct id_map locations; /* by profile_location's key */
     struct id_table threads; /* by group */
-    struct id_map stacks;    /* of the block in the making, by node */
+    struct id_map stacks;    /* by node: 1 + its stack in the block that is being built */
     struct block_key key;
     struct block_builder builder;
 };
@@ -75,7 +75,7 @@ static struct frame add_frame(struct store_writer *store, const struct profile_f
     struct function function = frame->details->function;
     function.module = module;
     function.file = store_add_file(store, frame->details->definition_file);
-    /* A foreign name that was shortened only to group its overloads. */
+    /* A foreign name may have been shortened to group its overloads. This is the name as it is shown. */
     function.name = frame->bare_name;
     return (struct frame){store_add_function(store, &function), store_add_file(store, frame->file), frame->line};
 }
@@ -144,7 +144,7 @@ static void add_sample(struct profile_writer *writer, const struct timed_sample 
                  labelled_owners_add(&writer->builder.labels, *thread, owner.sample_labels), stack - 1, 1});
 }
 
-/* By slot and program. */
+/* Sorts the samples by slot and program, as each block holds one of each. */
 static struct error *order_samples(const struct profile *profile, struct keyed_list *order)
 {
     scoped(id_map) struct id_map programs = {0};

@@ -15,10 +15,10 @@ struct export_format {
     const char *name;
     /* NULL for a database, which is no stream. */
     void (*write)(const struct exported *exported, FILE *out);
-    const struct grouping *grouping; /* without --by; NULL for the usual one */
-    const char *splits;              /* without --split */
+    const struct grouping *grouping; /* the default for --by; NULL for the usual one */
+    const char *splits;              /* the default for --split */
     bool is_binary;
-    bool needs_samples; /* with their times and threads, which leaves no room for groups or rearranged stacks */
+    bool needs_samples; /* it writes each sample with its time and thread, so stacks cannot be grouped or rearranged */
 };
 
 /* The first is the default; a row without a name ends the table. */

@@ -4,7 +4,7 @@
 
 #include "cli/formats/importer.h"
 
-/* More than any profile may sum to, and little enough to convert. */
+/* Counts are capped at this. It is more than any profile may sum to, and it still fits an int64_t. */
 #define COUNT_CEILING 1e18
 
 /* Takes off `_[k]`, `_[i]` or `_[j]`. */
@@ -44,7 +44,7 @@ static struct error *add_stack(struct importer *importer, struct party *party, s
                                                 .thousandths = (unsigned)lround((count - floor(count)) * 1000)});
 }
 
-/* Leaves the stack. False if the line has no stack, or no count after it. */
+/* Takes the count off the end of the line, which leaves the stack. Returns false if the line lacks either. */
 static bool take_count(struct slice *line, struct buffer *scratch, double *count)
 {
     struct slice number = slice_last_word(*line);

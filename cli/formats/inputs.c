@@ -28,7 +28,7 @@ static struct error *survey_database(struct input *input, const char *event __at
 
 static const struct input_format database_input = {store_has_signature, survey_database, database_input_read, false};
 
-/* The last takes whatever the others do not, and says what is wrong with it. */
+/* The last format gets any file that the others do not recognise, and says what is wrong with it. */
 static const struct input_format *const input_formats[] = {
     &database_input, &pprof_input, &rprof_input, &perf_script_input, &folded_input,
 };
@@ -82,7 +82,7 @@ static struct error *map_file(struct input *input, int *fd)
 
 DEFINE_CLEANUP(decompressor, struct libdeflate_decompressor *, libdeflate_free_decompressor)
 
-/* Only the pages that are written take memory. */
+/* It reserves room for the largest result. Only the pages that are written take memory. */
 static struct error *unpack_gzip(struct input *input)
 {
     scoped(decompressor) struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();

@@ -10,7 +10,7 @@ struct input;
 
 struct input_format {
     bool (*recognises)(const void *start, size_t size);
-    /* Sets what the input knows and measures. `event` is that of --event, or NULL. */
+    /* Looks at the file, and sets the input's `knows` and `measure`. `event` is the value of --event, or NULL. */
     struct error *(*survey)(struct input *input, const char *event);
     /* Adds the selected samples to the profile. */
     struct error *(*read)(const struct input *input, const struct query *query, struct profile *profile);
@@ -22,7 +22,7 @@ struct input {
     const struct input_format *format;
     struct reader bytes; /* of a file that is not a database, unpacked */
     size_t mapped_size;
-    unsigned knows; /* of enum knowledge */
+    unsigned knows; /* what it says about its samples, as a mask of enum knowledge */
     struct sample_measure measure;
 };
 
@@ -32,7 +32,10 @@ struct inputs {
 
 /* `-` is standard input. The format is recognised by content. */
 struct error *inputs_add(struct inputs *inputs, const char *path, const char *event);
-/* For a command that reads its inputs again and again. What can be read only once gets a path to a copy. */
+/*
+ * For a command that reads its inputs many times. A pipe or standard input is copied into memory, and the path is
+ * replaced by that of the copy.
+ */
 struct error *input_hold(const char **path, struct string_pool *paths);
 void inputs_cleanup(struct inputs *inputs);
 

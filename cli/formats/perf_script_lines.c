@@ -39,7 +39,7 @@ static bool is_cpu(struct slice word)
            (is_number(word, &(int64_t){0}) || slices_equal(word, slice_of("-01")));
 }
 
-/* A task that has exited is -1. */
+/* perf prints -1 for a task that has exited. */
 static bool take_id(struct slice *word, int64_t *out)
 {
     *out = 0;
@@ -71,7 +71,7 @@ static struct slice without_misc(struct slice text)
     return is_cpu(previous) || is_task_ids(previous, &(int64_t){0}, &(int64_t){0}) ? rest : text;
 }
 
-/* From the right, as a command may hold anything. */
+/* Parses from the right, as a command's name may hold anything. */
 static void parse_task(struct slice text, struct perf_header *out)
 {
     text = without_misc(text);

@@ -19,11 +19,14 @@ struct perf_header {
     struct slice rest; /* the sample's own frame where it has no call chain, or a tracepoint's fields */
 };
 
-/* Lines must be trimmed. This one needs a time or an event. */
+/*
+ * The lines that these functions get must be trimmed. This one takes a line for a header only if it has a time or an
+ * event.
+ */
 bool perf_parse_header(struct slice line, struct perf_header *out);
-/* Takes any line for a header that has neither. */
+/* Parses the line as a header that has neither a time nor an event. */
 void perf_parse_bare_header(struct slice line, struct perf_header *out);
-/* `cycles` of `cycles:ppp`, and `sched:sched_switch` of itself. */
+/* Drops the modifiers: `cycles:ppp` becomes `cycles`, and `sched:sched_switch` stays as it is. */
 struct slice perf_event_base(struct slice event);
 
 struct perf_frame {

@@ -78,7 +78,10 @@ static bool is_event(const struct perf_header *header, struct slice wanted)
     return slices_equal(header->event, wanted) || slices_equal(perf_event_base(header->event), wanted);
 }
 
-/* The first sample of the event, or of any if that is NULL. Those before it are counted in `others`. */
+/*
+ * Moves to the first sample of the event, or of any event if that is NULL. The samples before it are counted in
+ * `others`.
+ */
 static bool find_first(struct perf_samples *samples, const char *event, struct events *others)
 {
     while (perf_samples_next(samples)) {
@@ -211,7 +214,7 @@ static struct slice module_of_inlined(struct slice line, struct outer_frame *out
     return is_inside ? slice_cut(outer->frame.module, SYMBOL_LENGTH_MAX) : slice_of("");
 }
 
-/* `module` is empty but for an inlined frame. */
+/* `module` is set only for an inlined frame. */
 static struct link find_link(struct reading *reading, const struct perf_frame_lines *lines, struct slice module)
 {
     uint64_t key = slice_hash(lines->frame, 0);
@@ -229,7 +232,7 @@ static struct link find_link(struct reading *reading, const struct perf_frame_li
     return *link = new_link(reading, &frame, lines->source);
 }
 
-/* The file ends in a frame's line, before the module that the others have. */
+/* Whether the file ends in the middle of a frame's line, before the module that the other frames have. */
 static bool is_cut_off(const struct reading *reading)
 {
     const struct perf_frame_lines *frames = reading->samples.frames.at;
@@ -331,7 +334,7 @@ static struct error *read_perf_script(const struct input *input, const struct qu
     return NULL;
 }
 
-/* Folded stacks end in a number, as only some headers do. */
+/* Every line of folded stacks ends in a number. Only some of perf's headers do. */
 static bool is_perf_script(const void *start, size_t size)
 {
     struct lines lines = lines_of(reader_of(start, size));

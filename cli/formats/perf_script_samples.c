@@ -7,7 +7,7 @@
 enum position {
     OUTSIDE,     /* a frame here belongs to no sample */
     IN_CHAIN,    /* after a header or a frame */
-    AFTER_BLANK, /* which ended the sample, unless every line has one after it */
+    AFTER_BLANK, /* after a blank line, which ends the sample unless every line is followed by one */
 };
 
 struct scan_state {
@@ -65,7 +65,7 @@ static bool is_of_thread_named_like_comment(struct slice line)
            slice_length(header.event);
 }
 
-/* True if it is a header, which is then in `next`. */
+/* Returns true if the line is a header, which is then in `next`. */
 static bool take_untabbed_line(struct perf_samples *samples, struct scan_state *state, struct slice line)
 {
     if (is_comment(line) && !is_of_thread_named_like_comment(line)) {

@@ -4,7 +4,7 @@
 #include "cli/formats/perf_script_lines.h"
 #include "common/vector.h"
 
-/* Not parsed yet: most have been seen before, and looking one up is faster. */
+/* A frame's lines, not parsed yet. Most have been seen before, and looking one up is faster than parsing it. */
 struct perf_frame_lines {
     struct slice frame, source;
     size_t number;
@@ -13,12 +13,12 @@ struct perf_frame_lines {
 struct perf_samples {
     struct lines lines;
     struct slice host; /* from the latest `# hostname` comment */
-    /* The sample last given. */
+    /* The current sample. */
     struct perf_header header;
     size_t number;
     VECTOR(struct perf_frame_lines) frames; /* leaf first; at most one past `depth_max` */
     size_t depth_max;
-    /* The header that ended it. */
+    /* The header of the sample after it. */
     struct perf_header next;
     size_t next_number;
 };

@@ -1,4 +1,4 @@
-/* The protobuf wire format. What is damaged sets the message's `overrun`. */
+/* Reads the protobuf wire format. Damaged data sets the message's `overrun`. */
 #pragma once
 
 #include "common/reader.h"

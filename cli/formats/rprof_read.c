@@ -85,7 +85,10 @@ static bool take_place(struct slice *line, struct place_in_file *out)
     return true;
 }
 
-/* What follows the quote that ends a name: nothing, another name, or a place, which may be cut off. */
+/*
+ * Whether this can follow the quote that ends a name: nothing, another name, or a place such as `1#7`, which may be cut
+ * off.
+ */
 static bool follows_name(struct slice rest)
 {
     if (rest.at < rest.end && !is_blank(*rest.at))
@@ -105,7 +108,7 @@ static bool starts_record(struct slice line)
            take_file_number(&line, &(int64_t){0}) || is_header(line, &(int64_t){0});
 }
 
-/* From after the opening quote, over as many lines as the name has. False if it was cut off. */
+/* Reads a name from just after its opening quote. A name can span lines. Returns false if it was cut off. */
 static bool take_name(struct reading *reading, struct slice *line)
 {
     reading->name.count = 0;
@@ -145,7 +148,10 @@ static void push_call(struct reading *reading, const char *name, struct place_in
     importer_push(&reading->importer, *link);
 }
 
-/* The top level is no function, but it has lines. Alone, it has the name that summaryRprof gives it. */
+/*
+ * The top level is not a function, but it has lines. When it is the whole stack, it gets the name that summaryRprof
+ * gives it.
+ */
 static void push_top_level(struct reading *reading, struct place_in_file place)
 {
     const struct grouping *by = reading->importer.query->grouping;

@@ -15,5 +15,8 @@ struct sample_measure {
 
 void measure_set(struct sample_measure *measure, const char *event, const char *unit);
 bool measure_is_cpu(const struct sample_measure *measure);
-/* Time beside samples counts as samples, and plain counts as whatever they are beside. Other units do not mix. */
+/*
+ * Widens `all` to cover one more input. If one input has times and another only samples, both are counted in samples.
+ * Counts with no unit take the unit of the others. Any other mix of units is an error.
+ */
 struct error *measure_join(struct sample_measure *all, const struct sample_measure *more);

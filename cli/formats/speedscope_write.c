@@ -104,7 +104,7 @@ static void put_frames(struct speedscope *writer)
     }
 }
 
-/* Each value is a group and a row. */
+/* Sorts the rows by group, heaviest group first. Each item's value is a pair of a group and a row. */
 static void order_by_group(const struct speedscope *writer, struct keyed_list *order)
 {
     scoped(memory) uint64_t *weights = xcalloc(writer->profile->nodes.count, sizeof(*weights));

@@ -71,7 +71,7 @@ static inline bool slice_take_suffix(struct slice *text, const char *suffix)
     return true;
 }
 
-/* Of at most 18 digits, so that it fits. */
+/* Takes a number of at most 18 digits, which always fits. */
 bool slice_take_decimal(struct slice *text, int64_t *out);
 /* The next run of characters that are not blank; empty at the end. */
 struct slice slice_next_word(struct slice *text);
@@ -83,7 +83,7 @@ enum {
 
 struct lines {
     struct slice rest;
-    bool ends_at_returns; /* as its first line does. Otherwise a lone CR is part of a name */
+    bool ends_at_returns; /* the first line ends in a lone CR; otherwise a lone CR is part of a name */
     size_t number;        /* of the line last given, from 1 */
     size_t bad_count;
     struct bad_line {
@@ -113,7 +113,7 @@ static inline bool lines_next(struct lines *lines, struct slice *line)
     return true;
 }
 
-/* Of a trimmed line: `#` alone or before a blank. A name may start with one. */
+/* A comment is `#` alone or before a blank, as a name may start with `#` too. The line must be trimmed. */
 static inline bool is_comment(struct slice line)
 {
     return slice_take_prefix(&line, "#") && (line.at == line.end || is_blank(*line.at));

@@ -2,7 +2,7 @@
 
 #include "cli/formats/database.h"
 
-/* After a slot ends, fprofd has had time to close it unasked. */
+/* This long after a slot ends, fprofd has closed it without being asked. */
 #define CLOSING_TIME (2 * SECOND)
 
 struct error *backlog_open(struct backlog *backlog, const char *cursor)
@@ -36,7 +36,10 @@ static struct error *read_step(const struct backlog *backlog, struct feed_step *
     return feed_next(store, &backlog->feed, backlog->cursor.position, step);
 }
 
-/* For the slot of fprofd's last commit. Any commit from outside it closes it, and so does fprofd's end. */
+/*
+ * Whether the slot of fprofd's last commit can get no more blocks. That is so once fprofd has stopped, or has committed
+ * at a time outside the slot.
+ */
 static bool has_closed(const char *database, int64_t slot_start)
 {
     scoped(memory) char *log = path_beside_database(database, "-wal");

@@ -1,4 +1,7 @@
-/* Which part goes next. The cursor's parts are a stack, at whose bottom lie those that are set aside as doubtful. */
+/*
+ * Decides what to send next. The cursor's parts are a stack, whose top is sent first. Parts that failed for no clear
+ * reason are set aside at its bottom.
+ */
 #pragma once
 
 #include "cli/push/cursor.h"
@@ -9,19 +12,25 @@ struct backlog {
     struct feed feed;
     struct cursor cursor;
     struct push_log *log;
-    /* Until something becomes of the newest batch, the cursor can go back to before it. */
+    /* Until the cursor is next saved, it can go back to just before the newest batch. */
     bool can_rewind;
     struct feed_position before;
     size_t parts_before;
 };
 
-/* With a stored cursor the window only says where a new one starts, and slots that are still open wait. */
+/* With a cursor file, the window only says where a new cursor starts, and a slot is sent only after it has closed. */
 struct error *backlog_open(struct backlog *backlog, const char *cursor);
 void backlog_cleanup(struct backlog *backlog);
 
-/* Puts the part to send last in the cursor, unless there are none. After a failure, new data has its turn first. */
+/*
+ * Leaves the next part to send on top of the cursor's stack, if there is one. After a failure, new data goes before
+ * parts that were set aside.
+ */
 struct error *backlog_choose(struct backlog *backlog, bool has_failed);
 void backlog_set_aside(struct backlog *backlog, struct part part);
-/* So that a batch which expires during an outage is found again in a coarser tier. */
+/*
+ * Moves the cursor back to before the newest batch. If that expires during an outage, it is then found again in a
+ * coarser tier.
+ */
 void backlog_rewind(struct backlog *backlog);
 struct error *backlog_save(struct backlog *backlog);

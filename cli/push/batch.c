@@ -3,7 +3,7 @@
 #include "cli/formats/group_labels.h"
 #include "common/radix_sort.h"
 
-/* Not by name, which `symbolize` can change between two parts of a batch. */
+/* Orders the stacks by group. Names cannot be used, as `symbolize` may change them between two parts of a batch. */
 static void list_stacks(struct pipeline *pipeline)
 {
     const struct profile *profile = &pipeline->profile;
@@ -18,7 +18,7 @@ static void list_stacks(struct pipeline *pipeline)
     }
 }
 
-/* With those of the labels that it has. */
+/* Reads a foreign file, split by those labels that it has. */
 static struct error *read_file(struct batch *batch)
 {
     struct pipeline *pipeline = &batch->pipeline;

@@ -5,18 +5,18 @@
 
 #define TO_THE_END UINT32_MAX
 
-/* What one request carries: the stacks of a batch from `from` on and before `to`. */
+/* What one request carries: the stacks of a batch from `from` to just before `to`. */
 struct part {
     struct block_range blocks;
     uint32_t from, to;
-    /* These start again with the process. */
-    unsigned unclear_failures;    /* how often it has failed for no clear reason, with others taken in between */
-    uint64_t requests_at_failure; /* of requests, when it last did */
+    /* These are not stored in the cursor's file. */
+    unsigned unclear_failures;    /* counted only if the store accepted other data in between */
+    uint64_t requests_at_failure; /* how many requests had been accepted at its last failure */
 };
 
 struct cursor {
     struct feed_position position;
-    VECTOR(struct part) parts; /* what is before the position, and still to send */
+    VECTOR(struct part) parts; /* data before the position that is still to be sent */
     char *path;                /* NULL if it is not stored */
     int lock;
 };

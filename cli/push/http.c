@@ -97,7 +97,7 @@ static bool is_printable(const char *text, size_t length)
     return length;
 }
 
-/* For each request, so that they can be changed while it runs. */
+/* The file is read for each request, so that the credentials can be changed while push runs. */
 static struct error *read_credentials(struct http *http)
 {
     const char *path = http->options->credentials;

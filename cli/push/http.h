@@ -11,9 +11,9 @@ void http_close(struct http *http);
 DEFINE_CLEANUP(http, struct http *, http_close)
 
 const char *http_url(const struct http *http);
-/* That of --store, or else the one that the URL suggests. */
+/* The protocol of --store, or else the one that the URL suggests. */
 const struct protocol *http_protocol(const struct http *http);
-/* Fails if no whole reply came. The code is then EPERM, if waiting will not help. */
+/* Fails if no whole reply came. The error's code is EPERM if trying again will not help. */
 struct error *http_post(struct http *http, const struct buffer *body, struct reply *out);
 /* Whether the text may repeat the credentials that were last sent. */
 bool http_is_secret(const struct http *http, const char *text);

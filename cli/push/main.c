@@ -42,7 +42,7 @@ static struct error *add_config(struct push *push, const char *path, int argc, c
     return invocation_parse(&push_command, (int)push->arguments.count - 1, push->arguments.at, &push->invocation);
 }
 
-/* One for each database, store and selection. */
+/* The default cursor has its own file for each database, store and selection. */
 static struct error *choose_cursor(struct push *push)
 {
     const struct request *request = &push->invocation.request;

@@ -15,7 +15,10 @@ enum {
     /* Pyroscope takes 16,000 stacks and 4 MiB in a profile, but its rate limit never lets more than 2 MiB pass. */
     STACKS_MAX = 16000,
     MESSAGE_MAX = 1 << 20,
-    /* A request above this size that is throttled so often in a row may be more than the store ever lets pass. */
+    /*
+     * If a request above this size is throttled this often in a row, it may be larger than the store's rate limit ever
+     * allows.
+     */
     THROTTLED_SIZE = 64 << 10,
     THROTTLED_TRIES = 4,
     UNCLEAR_FAILURES_MAX = 10,
@@ -81,7 +84,7 @@ static void put_back_halves(struct sender *sender, struct part part)
     put_back(sender, (struct part){part.blocks, .from = part.from, .to = middle});
 }
 
-/* A random share, so that a fleet does not come back all at once. */
+/* A random part of the pause, so that a fleet's machines do not all retry at once. */
 static int64_t between_half_and_all(int64_t duration)
 {
     return duration / 2 + (int64_t)(random_word() % (uint64_t)(duration / 2 + 1));
@@ -128,7 +131,7 @@ static void post(struct sender *sender, struct attempt *attempt)
     attempt->reason = describe_reply(sender, attempt);
 }
 
-/* False if it is more than a request should hold. */
+/* Returns false if the part is too large for one request. */
 static bool encode(const struct sender *sender, struct attempt *attempt)
 {
     const struct pipeline *pipeline = &sender->batch.pipeline;
@@ -150,7 +153,7 @@ static struct error *give_up(struct sender *sender, const struct attempt *attemp
     return backlog_save(&sender->backlog);
 }
 
-/* The fault is the data's only if it goes on while the store takes other data. */
+/* Sets the part aside. It is given up only if it goes on failing while the store accepts other data. */
 static struct error *retry_later(struct sender *sender, const struct attempt *attempt)
 {
     struct part part = attempt->part;
@@ -202,7 +205,7 @@ static struct error *send_last_part(struct sender *sender)
     }
     part->to = (uint32_t)MIN(part->to, sender->batch.pipeline.rows.count);
     if (part->from >= part->to) {
-        /* Only a new batch can have nothing that is selected. */
+        /* A new batch may simply have nothing that is selected. An older one is empty only if it has expired. */
         if (!backlog->can_rewind)
             push_log_expired(sender->log, slot_of(sender, part->blocks));
         return backlog_save(backlog);

@@ -7,7 +7,7 @@
 #include "cli/analysis/query.h"
 #include "cli/commands/push.h"
 
-/* Rows that are in order of group. */
+/* What one request is made from. The stacks are in order of group. */
 struct payload {
     const struct profile *profile;
     const struct query *query;
@@ -29,7 +29,7 @@ struct reply {
 
 enum verdict {
     ACCEPTED,
-    REFUSED, /* for good */
+    REFUSED, /* sending it again would not help */
     TOO_LARGE,
     THROTTLED,
     UNAVAILABLE,
@@ -57,10 +57,10 @@ extern const struct store stores[STORE_UNKNOWN];
 
 const struct store *store_guess(const char *url, const char *port);
 
-/* For the protocols. */
+/* Helpers for the protocols' files. */
 
-/* By HTTP's own rules. Unless the data was taken, the reason is the body. */
+/* Judges a reply by its HTTP status. Unless the data was accepted, the body becomes the reason. */
 enum verdict verdict_of_status(struct reply *reply);
-/* The text after `name: ` in the last such line, up to the end of the lines; or NULL. */
+/* Finds the last header of that name, or returns NULL. The value is not cut at the end of its line. */
 const char *header_value(const char *lines, const char *name);
 void reply_cleanup(struct reply *reply);

@@ -7,12 +7,12 @@
 
 /* A hue for the origin, with a shade for the module and the name. */
 const char *frame_colour(const struct profile_frame *frame);
-/* Red for more and blue for less, deeper with the factor. Noise is grey. */
+/* Red for more and blue for less. A larger change has a deeper colour, and noise is grey. */
 const char *change_colour(const struct change *change);
 
 struct legend_entry {
     const char *name, *colour;
 };
 
-/* A row without a name ends each. */
+/* A row without a name ends each of these tables. */
 extern const struct legend_entry origin_legend[], change_legend[];

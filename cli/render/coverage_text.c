@@ -70,7 +70,9 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
         duration_append(out, coverage->longest_slot);
     }
     append_part(out, coverage->folded, samples, "folded");
-    /* Nobody knows whose the lost samples were, so they are no share of a part of the machine. */
+    /*
+     * Nobody knows which processes the lost samples belonged to, so they are shown as a share only if all are selected.
+     */
     if (!selection->conditions.count) {
         append_part(out, coverage->lost, samples + coverage->lost, "lost");
     } else if (coverage->lost) {

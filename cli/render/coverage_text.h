@@ -1,13 +1,13 @@
-/* Words what a profile covers, for the heading of a report. */
+/* Describes what a profile covers, for the heading of a report. */
 #pragma once
 
 #include "cli/analysis/profile.h"
 #include "cli/analysis/selection.h"
 #include "cli/render/report.h"
 
-/* How people are shown a weight. */
+/* The type of cell that shows a weight to people: a time, a size or a count. */
 enum cell_type amount_type(const struct coverage *coverage, const struct kind *kind);
 /* One line: the window, the samples, and what is missing. */
 void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection);
-/* As --since and --until would take it. */
+/* Writes the window in a form that --since and --until accept. */
 void describe_window(struct buffer *out, const struct coverage *coverage, struct window window);

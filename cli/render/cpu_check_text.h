@@ -3,5 +3,8 @@
 
 #include "cli/analysis/cpu_check.h"
 
-/* `12.3s stored; the kernel counted 12.4s`. If they differ: `separator`, and then when and by how much. */
+/*
+ * Writes `12.3s stored; the kernel counted 12.4s`. If the two differ, `separator` follows, and then when and by how
+ * much.
+ */
 void describe_cpu_check(struct buffer *out, const struct cpu_check *check, const char *separator);

@@ -25,7 +25,7 @@ static void append_text(struct buffer *out, const char *text, struct buffer *pla
     buffer_put(out, "\"");
 }
 
-/* Between semicolons, as in a folded stack. */
+/* Joins the items with semicolons, as in a folded stack. */
 static void append_list(struct buffer *out, const char *items, struct buffer *plain)
 {
     scoped(memory) char *joined = xstrdup(items);
@@ -34,7 +34,7 @@ static void append_list(struct buffer *out, const char *items, struct buffer *pl
     append_text(out, joined, plain);
 }
 
-/* Each field brings a comma, and the end of the line takes the last one back. */
+/* Writes a comma after the field. end_line removes the last one. */
 static void write_field(struct screen *screen, enum cell_type type, struct cell cell, struct buffer *scratch)
 {
     if (!cell.is_absent && type == CELL_VALUE && cell.number)

@@ -115,7 +115,7 @@ static struct cell read_base_weight(const void *view, size_t row, unsigned key)
     return (struct cell){.number = change_of(view, row)->base[key].weight};
 }
 
-/* In thousandths of: a percent of a CPU, a percent of the total, a sample or a microsecond. */
+/* The number is in thousandths of what unit_of_change names. */
 static struct cell read_change(const void *context, size_t row, unsigned key)
 {
     const struct diff_view *view = context;

@@ -4,7 +4,7 @@
 #include "cli/render/profile_report.h"
 
 struct diff_view {
-    struct profile_view later; /* first, so that its columns can read this too */
+    struct profile_view later; /* must be first, so that the columns of a profile_view can read this struct */
     const struct coverage *base;
     const struct selection *base_selection;
     const struct diff *diff;

@@ -13,7 +13,10 @@ enum {
     LETTER = 8
 };
 
-/* Narrower boxes show no name, and the narrowest only after a zoom. The script has the same two. */
+/*
+ * A box narrower than the first share has no name, and one narrower than the second shows only after a zoom.
+ * flame_svg.js has the same two numbers.
+ */
 #define NAMED_FROM 0.02
 #define SHOWN_FROM 0.0002
 
@@ -39,7 +42,7 @@ static void append_box(struct buffer *out, struct tree_view *view, size_t row, u
     buffer_put(out, "</text></svg>\n");
 }
 
-/* Returns where it ends. */
+/* Writes the heading and the legend, and returns the y at which they end. */
 static unsigned append_top(struct buffer *out, struct buffer *heading, const struct legend_entry *legend)
 {
     unsigned y = MARGIN + LINE;

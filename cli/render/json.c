@@ -16,7 +16,7 @@ static void write_key(struct json *json, const char *key)
     buffer_put(out, "\": ");
 }
 
-/* Its key, unlike the others, is the user's. */
+/* The key of a CELL_VALUE comes from the user, so it must be escaped. */
 static void write_value(struct json *json, const char *key, struct cell cell)
 {
     struct buffer *out = &json->screen->text;
@@ -138,7 +138,7 @@ static void write_shown_cell(struct json *json, enum cell_type type, struct cell
     buffer_put(out, "\"");
 }
 
-/* What the keys have, and then the table's cells as text. */
+/* Writes an array: the values of the columns that have keys, and then the table's cells as text. */
 static void write_page_row(struct json *json, size_t row)
 {
     struct buffer *out = &json->screen->text;

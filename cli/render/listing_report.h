@@ -3,7 +3,9 @@
 
 #include "cli/render/profile_report.h"
 
-/* What goes with a row. A line that was never sampled has the frame of one that was, and empty tallies. */
+/*
+ * The source line of a row. If the line was never sampled, its row has empty tallies and the frame of a line that was.
+ */
 struct listing_line {
     const char *text; /* NULL without source */
     uint32_t number;  /* 0 for code with no line, and for remarks */

@@ -12,7 +12,7 @@ struct profile_view {
     bool is_cut_short; /* by a limit that the user did not set */
 };
 
-/* Sets the coverage as the heading, the same as facts, and the view as the context. */
+/* Starts a report whose heading and facts describe the profile's coverage. The view becomes its context. */
 void start_report(struct report *report, const struct profile_view *view, const char *rows_key);
 /* A row's self and total, for JSON and CSV. */
 void add_value_keys(struct report *report);
@@ -23,13 +23,13 @@ struct cell read_weight(const void *view, size_t row, unsigned which);
 
 /* Shows people a row's weight, as a time, a size or a count. */
 struct column amount_column(const struct report *report, enum sort_key which);
-/* Shown only for the heap. */
+/* A count of allocations, which is shown only for the heap's kinds. */
 struct column allocations_column(const struct report *report, enum sort_key which);
 
-/* For rows that are frames: what comes before a view's own columns, and what comes after. */
+/* For a report whose rows are frames. Call the first before adding the view's own columns, and the second after. */
 void start_code_report(struct report *report, const struct profile_view *view, bool is_tree);
 void finish_code_report(struct report *report, const struct profile_view *view);
 
-/* For rows that are the groups of --split, likewise. */
+/* The same two steps, for a report whose rows are the groups of --split. */
 void start_group_report(struct report *report, const struct profile_view *view);
 void add_group_columns(struct report *report, const struct split_list *list);

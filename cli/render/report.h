@@ -21,7 +21,7 @@ enum cell_type {
     CELL_PERCENT,     /* this and a bar hold millionths, and are for people only */
     CELL_FLAG,
     CELL_LIST,        /* plain texts, each ended by a newline; in a table, the last column */
-    CELL_FIGURE,      /* text that is set like a number, for people only */
+    CELL_FIGURE,      /* text that is aligned like a number; for people only */
     CELL_WIDE_FIGURE, /* the same, and left out on a narrow terminal */
     CELL_VALUE,       /* for JSON and CSV only: text, which spells a number if `number` is set; null if absent */
     CELL_BAR,         /* only on a terminal */
@@ -49,7 +49,7 @@ struct cell {
 
 struct column {
     const char *title; /* in a table; NULL leaves the column out of it */
-    const char *key;   /* in JSON and CSV; likewise */
+    const char *key;   /* in JSON and CSV; NULL leaves the column out of them */
     enum cell_type type;
     unsigned argument;
     struct cell (*read)(const void *context, size_t row, unsigned argument);
@@ -71,7 +71,7 @@ struct nesting {
 struct report {
     struct buffer heading; /* the facts in words, as lines of plain text */
     VECTOR(struct fact) facts;
-    bool facts_are_the_answer; /* CSV holds one table: the facts instead of the rows */
+    bool facts_are_the_answer; /* CSV can hold only one table, and then holds the facts, not the rows */
     bool keeps_long_lines;     /* the last column is prose, which a terminal may wrap but must not shorten */
     const char *rows_key;
     VECTOR(struct column) columns; /* in a table, the last one is text and holds the tree */
@@ -103,7 +103,7 @@ static inline void report_add_text(struct report *report, const char *key, const
     vector_push(&report->facts, {key, CELL_TEXT, {.text = text}});
 }
 
-/* Drops the table's columns, and all keys but these, which NULL ends. */
+/* Keeps only the columns that have these keys, and drops their titles. NULL ends the list. */
 void report_keep_keys(struct report *report, const char *const *keys);
 
 static inline struct cell report_cell(const struct report *report, const struct column *column, size_t row)
@@ -122,12 +122,15 @@ struct report_format {
 /* The first is the default; a row without a name ends the table. */
 extern const struct report_format report_formats[];
 
-/* What a table writes before text of that style, and with STYLE_PLAIN after it. */
+/* The terminal's escape code that starts that style. The code of STYLE_PLAIN ends it. */
 const char *style_code(enum style style);
 void table_write(const struct report *report, struct screen *screen);
 /* The width that a table leaves for its last column on such a terminal. */
 size_t table_last_width(const struct report *report, unsigned screen_width);
 void json_write(const struct report *report, struct screen *screen);
-/* For the browser's page: members for the heading, the facts, the keys, the titles and the rows, which are arrays. */
+/*
+ * Writes JSON members for the web page: the heading, the facts, the keys, the titles and the rows. Each row is an
+ * array.
+ */
 void json_write_for_page(const struct report *report, struct screen *screen);
 void csv_write(const struct report *report, struct screen *screen);

@@ -49,7 +49,7 @@ static void start_pager(struct screen *screen)
     if (!pager)
         return;
     screen->file = pager;
-    /* The pager decides when to end; leaving before it would leave the terminal to two readers. */
+    /* The pager decides when to end. If fprofctl left first, the shell and the pager would both read the terminal. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGINT, SIG_IGN);
 }

@@ -11,5 +11,5 @@ struct spans_view {
 
 /* Fills an empty report, which then points at the view. For people, the calls are drawn as trees. */
 void report_spans(struct report *report, const struct spans_view *view, bool is_for_people);
-/* Only what it takes to draw them. */
+/* The report for the web page's chart, with only the keys that it draws from. */
 void report_spans_for_chart(struct report *report, const struct spans_view *view);

@@ -88,7 +88,10 @@ static bool is_shown(const struct table *table, const struct column *column)
     return screen >= WIDE_SCREEN || (column->type != CELL_WIDE_FIGURE && !is_beside_tree);
 }
 
-/* The last column gets what the others leave, so the other text columns share a fifth of a screen, or a third. */
+/*
+ * The last column gets the width that the others leave. So the other text columns together get only a small part of the
+ * screen.
+ */
 static void lay_out(struct table *table)
 {
     size_t screen = table->screen->width, inner_texts = 0, used = 0;
@@ -171,7 +174,7 @@ static void write_last(struct table *table, const struct field *field, size_t ro
     end_style(table, cell.style);
 }
 
-/* One item a line, all in the column. */
+/* Writes each item on a line of its own, indented to the column. */
 static void write_list(struct table *table, const struct field *field, size_t row)
 {
     size_t indent = 0;

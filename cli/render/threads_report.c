@@ -89,7 +89,10 @@ static struct cell read_field(const void *context, size_t row, unsigned field)
     return (struct cell){.text = buffer_text(out)};
 }
 
-/* fprofd itself takes the CPU from a busy thread, and can then not read an interpreter's frames in time. */
+/*
+ * Prefers a later sample, but ranks a wait for the CPU last. fprofd itself may have caused that wait, and it then
+ * cannot read an interpreter's frames in time.
+ */
 static int64_t sample_rank(const struct profile *profile, const struct timed_sample *sample)
 {
     return strcmp(profile_frame_of(profile, sample->node)->name, WAIT_RUNNABLE) ? sample->time : 0;
@@ -123,7 +126,7 @@ static int compare_threads(const void *left, const void *right)
     return group_key(a) != group_key(b) ? COMPARE(group_key(a), group_key(b)) : COMPARE(a->tid, b->tid);
 }
 
-/* The odd ones out first: the idle pool is seldom the story. */
+/* Small groups come first, as a large one is usually an idle thread pool. */
 static int compare_groups(const void *left, const void *right)
 {
     const struct thread_group *a = left, *b = right;

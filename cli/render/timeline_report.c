@@ -7,7 +7,7 @@
 #include "common/time_text.h"
 
 enum {
-    TOTAL_HEIGHT = 4, /* lines; a group has one */
+    TOTAL_HEIGHT = 4, /* lines for the chart of the total; each group gets one */
     PIPED_STEPS = 60,
     STEPS_MIN = 8,
 };
@@ -84,7 +84,7 @@ size_t report_chart_labels(struct report *report, struct timeline_view *view)
     return screen_width() ? MAX(table_last_width(report, screen_width()), STEPS_MIN) : PIPED_STEPS;
 }
 
-/* Fills `height` lines, scaled to their own peak. Any use at all shows. */
+/* Draws bars `height` lines high, scaled to their own peak. Any weight above 0 gets a visible bar. */
 static void draw(struct timeline_view *view, struct chart_line *top, unsigned height, const int64_t *weights)
 {
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -143,7 +143,10 @@ static void append_edge(struct buffer *out, const struct timeline_view *view, in
         buffer_printf(out, ".%03u", (unsigned)((uint64_t)time % SECOND / MILLISECOND));
 }
 
-/* The time between ticks, and the part of an edge's text that tells them apart: the shortest that does. */
+/*
+ * Returns the time between the axis's ticks. Sets `from` and `length` to the shortest part of a time's text that tells
+ * the ticks apart.
+ */
 static int64_t choose_ticks(int64_t step, size_t *from, size_t *length)
 {
     static const struct {
@@ -162,7 +165,7 @@ static int64_t choose_ticks(int64_t step, size_t *from, size_t *length)
     }
 }
 
-/* The same where times are no dates, and the last is the longest. */
+/* The same for times that are not dates. The last label is then the longest. */
 static int64_t choose_plain_ticks(const struct timeline_view *view, size_t *from, size_t *length)
 {
     const struct time_grid *grid = &view->timeline->grid;

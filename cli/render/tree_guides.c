@@ -12,7 +12,7 @@ static uint32_t depth_of(const struct report *report, size_t row)
 void tree_guides_init(struct tree_guides *guides, const struct report *report)
 {
     *guides = (struct tree_guides){.has_next_sibling = xcalloc(report->row_count + 1, sizeof(bool))};
-    scoped(vector) VECTOR(bool) seen = {0}; /* by depth, since the last row that was less deep */
+    scoped(vector) VECTOR(bool) seen = {0}; /* by depth: whether a row was met since the last one that was less deep */
     for (size_t row = report->row_count; row--;) {
         size_t depth = depth_of(report, row);
         vector_pad(&seen, depth + 1);

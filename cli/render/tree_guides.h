@@ -15,8 +15,8 @@ struct tree_guides {
 void tree_guides_init(struct tree_guides *guides, const struct report *report);
 void tree_guides_cleanup(struct tree_guides *guides);
 /*
- * Call it for each row in order.
- * Guides past `most` columns give their left end to the number of forks. Returns the width taken.
+ * Call it for each row in order. If the guides are wider than `most` columns, their left end is replaced by the number
+ * of forks. Returns the width taken.
  */
 size_t tree_guides_append(struct tree_guides *guides, const struct report *report, size_t row, size_t most,
                           struct buffer *out);

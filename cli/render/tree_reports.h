@@ -5,23 +5,26 @@
 #include "cli/render/diff_report.h"
 
 struct tree_view {
-    struct diff_view sides; /* first, so that its columns can read this too */
+    struct diff_view sides; /* must be first, so that the columns of a diff_view can read this struct */
     const struct tree_rows *rows;
-    struct report figures; /* that a box's tip is made of */
+    struct report figures; /* the columns that a box's tooltip is made from */
     struct buffer text;
 };
 
 void tree_view_cleanup(struct tree_view *view);
 
-/* It has only keys. `tip` has a row's figures in words, and `start` and `width` are billionths of the whole. */
+/*
+ * The report has keys but no titles. `tip` has a row's figures in words, and `start` and `width` are billionths of the
+ * whole.
+ */
 void report_flame(struct report *report, struct tree_view *view);
 /* Each is valid until it is called again. */
 const char *flame_tip(struct tree_view *view, size_t row);
 const char *flame_colour(struct tree_view *view, size_t row);
 
-/* The same for view_matches, with no box. */
+/* Like report_flame, but for view_matches, whose row has no box. */
 void report_matches(struct report *report, struct tree_view *view);
 void report_calls(struct report *report, struct tree_view *view);
 
-/* For any report whose rows are frames: `frame`, which is its key, and `colour`. */
+/* Adds two keys to a report whose rows are frames: `frame`, which is the frame_key, and `colour`. */
 void add_frame_keys(struct report *report);

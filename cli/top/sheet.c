@@ -37,7 +37,9 @@ void sheet_cleanup(struct sheet *sheet)
     vector_free(&sheet->notes);
 }
 
-/* Several values of one selector are alternatives, so the user's give way. */
+/*
+ * Several values of one selector are alternatives, so the group must replace the user's own values to narrow anything.
+ */
 static void select_group(struct selection *selection, const struct split *split, const char *group)
 {
     const struct selector *selector = ROW_NAMED(selectors, split->selector);
@@ -108,7 +110,7 @@ static void keep_found(struct rows *rows, const struct profile *profile, const c
     rows->count = kept;
 }
 
-/* A tree keeps the stacks through what is sought, as its rows make no sense alone. */
+/* In a tree, a search keeps the stacks through the matching frames, as rows without their callers make no sense. */
 static struct error *focus_on_text(struct filters *filters, struct string_pool *texts, const char *text)
 {
     scoped(vector) struct buffer pattern = {0};
@@ -169,7 +171,7 @@ void sheet_make(struct sheet *sheet, const struct invocation *origin, const stru
     struct error *error = make_request(&builder, origin);
     error = error ? error : question->level == LEVEL_CALLS ? show_calls(&builder) : show_rows(&builder);
     const struct coverage *coverage = &builder.sides.later.profile.coverage;
-    /* The advice on --since is not for here. */
+    /* The usual advice on --since does not apply inside top. */
     if (error && error->code == ENODATA && (coverage->has_kind || !coverage->other_kind)) {
         error_free(error);
         error = error_new("no samples %sin this window",

@@ -9,11 +9,11 @@ enum level {
     LEVEL_CALLS
 };
 
-/* A row that has been opened. */
+/* What is needed to open a row. */
 struct sheet_row {
     uint64_t key; /* of its frame */
     char *name;
-    char *selected_as; /* for a group: what its split's selector takes; NULL if none picks it */
+    char *selected_as; /* for a group, the value that selects it; NULL if none does */
 };
 
 struct top_question {
@@ -21,7 +21,7 @@ struct top_question {
     const struct split *split;
     const struct grouping *grouping;
     const char *group; /* as the split's selector takes it; NULL for all */
-    uint64_t centre;   /* of the calls */
+    uint64_t centre;   /* the key of the frame whose calls are shown */
     bool is_tree, is_inverted;
     enum sort_key sort;
     const char *search;
@@ -30,7 +30,7 @@ struct top_question {
 
 struct sheet {
     struct buffer text;         /* as a table writes it for a terminal */
-    VECTOR(const char *) lines; /* in it; the last are one for each row */
+    VECTOR(const char *) lines; /* they point into the text; after the heading, one for each row */
     VECTOR(struct sheet_row) rows;
     struct buffer notes;
     struct window covered; /* NO_TIME if that is not known */

@@ -1,4 +1,4 @@
-/* The whole terminal, by ncurses, which also restores it at a signal. */
+/* Draws on the whole terminal with ncurses, which also restores it at a signal. */
 #pragma once
 
 #include <curses.h>
@@ -7,5 +7,5 @@
 
 struct error *terminal_open(void);
 void terminal_close(void);
-/* Draws a line as a table wrote it, with its styles unless `emphasis` is set: that then fills the line. */
+/* Draws a line that a table wrote, with its styles. If `emphasis` is set, the whole line gets that instead. */
 void terminal_draw(int line, const char *text, attr_t emphasis);

@@ -23,7 +23,7 @@ struct viewer {
     struct top_question question;
     struct sheet sheet;
     bool has_writer, is_paused, is_typing;
-    int64_t length, next_refresh; /* the first is of a live window */
+    int64_t length, next_refresh; /* the length of a live window, and when to read it again */
     struct buffer search;
     struct sheet_row opened[LEVEL_CALLS]; /* the row of each level that led to the next */
     size_t cursor, first_shown;
@@ -182,7 +182,9 @@ static void regroup(struct top_question *question)
         question->grouping = question->grouping[1].name ? question->grouping + 1 : groupings;
 }
 
-/* Moves the window by its own length, and scales that. One that is open at an end first becomes the last of the data.
+/*
+ * Moves the window by `steps` times its length, and multiplies its length by `scale`. A window with an open end first
+ * becomes the latest stretch of the data.
  */
 static void move_window(struct viewer *viewer, int steps, double scale)
 {
@@ -220,14 +222,14 @@ static void type_key(struct viewer *viewer, int key)
     if (key == ESCAPE) {
         search->count = 0;
     } else if (key == KEY_BACKSPACE || key == DELETE || key == '\b') {
-        while (search->count && (search->at[--search->count] & 0xc0) == 0x80) /* of a longer character */
+        while (search->count && (search->at[--search->count] & 0xc0) == 0x80) /* the rest of a UTF-8 character */
             ;
     } else if (key >= ' ' && key <= UINT8_MAX && search->count < SEARCH_MAX) {
         vector_push(search, (uint8_t)key);
     }
 }
 
-/* Whether the question has changed. */
+/* Returns true if the sheet must be made again. */
 static bool handle_key(struct viewer *viewer, int key)
 {
     struct top_question *question = &viewer->question;
@@ -315,7 +317,7 @@ struct error *viewer_run(const struct invocation *invocation)
         viewer.question.window.until = MIN(viewer.question.window.until, request->now);
     TRY(terminal_open());
     reload(&viewer);
-    /* A file may know no processes. */
+    /* A foreign file may have no processes to list. */
     if (!viewer.sheet.rows.count && !viewer.has_writer)
         viewer.question.level = LEVEL_CODE;
     interact(&viewer);

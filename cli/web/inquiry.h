@@ -7,24 +7,30 @@
 
 struct inquiry {
     struct subject subject;
-    int64_t now; /* set by the caller. Questions with the same one are about the same samples of a live database */
+    int64_t now; /* set by the caller; questions with the same time see the same samples */
     const struct invocation *origin;
     struct string_pool texts;
     VECTOR(char *) words;
     struct screen screen;
-    struct error *failure; /* of the options, or of loading */
-    struct buffer notes;   /* of loading */
+    struct error *failure; /* from parsing the options, or from loading */
+    struct buffer notes;   /* what was logged while loading */
 };
 
-/* NULL unless the page may set an option of that name. It may not name a file: those of the origin hold. */
+/*
+ * The option of that name, or NULL if the page may not set it. The page may not name a file: only the command line
+ * does.
+ */
 const struct command_option *page_option(const char *name);
 
-/* The settings are of such options. Those that the topic does not take are left out. */
+/*
+ * Parses the settings, and loads the topic. Settings that the page may not set, or the topic does not take, are left
+ * out.
+ */
 void inquiry_open(struct inquiry *inquiry, const struct topic *topic, const struct invocation *origin,
                   const struct settings *settings);
 void inquiry_cleanup(struct inquiry *inquiry);
 /*
- * An object with `notes`, and either what json_write_for_page writes, or `error` and `is_empty`. It is valid until the
- * next call. A topic with no `load` takes one call.
+ * Returns a JSON object with `notes`, and either what json_write_for_page writes, or `error` and `is_empty`. It is
+ * valid until the next call. A topic with no `load` can be answered only once.
  */
 const char *inquiry_answer(struct inquiry *inquiry, const struct topic *topic, const char *detail);

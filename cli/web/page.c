@@ -89,7 +89,10 @@ static void append_legend(struct buffer *out, const char *key, const struct lege
     buffer_put(out, "]");
 }
 
-/* Packed, a name cannot end its element, and the answers take a tenth of the room. */
+/*
+ * The setup is gzipped and in base64. So no name in it can end the script element, and the answers take a tenth of the
+ * room.
+ */
 static void append_setup(struct buffer *out, const struct settings *given, bool is_first, const char *answers)
 {
     scoped(vector) struct buffer json = {0}, packed = {0};

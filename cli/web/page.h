@@ -1,4 +1,7 @@
-/* The page: one file, with its style, its script and what that must know. page/setup.js describes the last. */
+/*
+ * The page is one file, with its style, its script, and the data that the script needs. page/setup.js describes that
+ * data.
+ */
 #pragma once
 
 #include "cli/commands/invocation.h"
@@ -10,5 +13,5 @@ struct secret {
 
 struct secret secret_new(void);
 
-/* `answers` are the members of a JSON object, for a page with no server; or NULL. */
+/* For a saved page, `answers` holds the members of a JSON object. For a page that asks a server, it is NULL. */
 void page_append(struct buffer *out, const struct settings *given, bool is_first, const char *answers);

@@ -42,14 +42,17 @@ DEFINE_CLEANUP(events, struct event_base *, event_base_free)
 DEFINE_CLEANUP(event, struct event *, event_free)
 DEFINE_CLEANUP(http, struct evhttp *, evhttp_free)
 
-/* Another name may be one that a web site has pointed here. The port may be that of a tunnel. */
+/*
+ * Any other host name may be one that a web site has pointed at this machine. The port is not checked, as it may be a
+ * tunnel's.
+ */
 static bool is_for_loopback(struct evhttp_request *http)
 {
     const char *host = evhttp_request_get_host(http);
     return host && (!strcmp(host, "127.0.0.1") || !strcmp(host, "localhost") || !strcmp(host, "[::1]"));
 }
 
-/* What follows the token, or NULL. The time taken does not tell how much of it was right. */
+/* The path after the token, or NULL if the token is wrong. The comparison takes constant time. */
 static const char *past_token(const struct server *server, const char *path)
 {
     size_t length = strlen(server->token.text);

@@ -7,7 +7,7 @@
 #include "common/text.h"
 
 enum {
-    DETAILED_ROWS = 150 /* by self, and as many by total, have their calls and their source */
+    DETAILED_ROWS = 150 /* this many rows by self, and as many by total, get their calls and source */
 };
 
 struct snapshot {
@@ -33,7 +33,7 @@ static void add_answer(struct snapshot *snapshot, struct inquiry *inquiry, const
     buffer_put(&snapshot->answers, inquiry_answer(inquiry, ROW_NAMED(topics, topic), detail));
 }
 
-/* `extra` may be empty. Fails if nothing could be loaded. */
+/* Adds the topic's answer, with one `extra` setting if that has a name. Fails if nothing could be loaded. */
 static struct error *add_topic(struct snapshot *snapshot, const char *topic, struct setting extra)
 {
     static const struct trim fine = {.min_percent = 0.0005, .limit = 40000};

@@ -31,7 +31,7 @@ static struct error *answer_timeline(struct subject *subject, const char *detail
     return timeline_show(&subject->invocation.request, &options, &subject->invocation.report);
 }
 
-/* A view of single samples shows the end of a long window. A foreign file is short. */
+/* A view of single samples shows only the end of a long window. A foreign file is short, and is shown whole. */
 static void keep_latest(struct request *request)
 {
     struct window *window = &request->query.selection.window, stored = NO_TIME;
@@ -92,7 +92,7 @@ static struct error *answer_treemap(struct subject *subject, const char *detail 
         subject, (struct trim){SORT_SELF, .min_count = 1, .max_depth = subject->invocation.request.trim.max_depth});
 }
 
-/* The page sorts. Rows are picked by total, as whatever has much of its own has as much of that. */
+/* The page does the sorting. Rows are picked by total, because a row with a large self has a large total too. */
 static struct error *answer_table(struct subject *subject, const char *detail UNUSED)
 {
     struct comparison *sides = &subject->sides;

@@ -8,13 +8,13 @@
 struct subject {
     struct invocation invocation;
     struct comparison sides;
-    const struct trim *whole_flame; /* if set, there will be no zoom to add boxes to these */
+    const struct trim *whole_flame; /* if set, the page cannot ask for zooms, so the flame graph gets this trim */
 };
 
 struct topic {
     const char *name;
     struct command command; /* its name is that of the command that shows the same */
-    /* If set, what it reads answers any number of details. */
+    /* Optional. It reads the inputs once, and `answer` can then be called for any number of details. */
     struct error *(*load)(struct subject *subject);
     struct error *(*answer)(struct subject *subject, const char *detail);
 };

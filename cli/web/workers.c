@@ -29,7 +29,7 @@ struct worker {
     int process;
     struct bufferevent *channel;
     VECTOR(struct client) clients; /* in the order of their questions */
-    size_t searched;               /* of what it has written, for the answer's end */
+    size_t searched;               /* how much of its output has been searched for the answer's end */
     bool can_stay, has_loaded;
 };
 
@@ -45,7 +45,7 @@ static __attribute__((noreturn)) void work(int channel, const struct invocation 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGINT, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
-    /* A connection that it held would not end when the server closes it. */
+    /* The worker closes its copies of the connections, or they would not end when the server closes them. */
     dup2(channel, STDIN_FILENO);
     dup2(channel, STDOUT_FILENO);
     closefrom(STDERR_FILENO + 1);
@@ -133,7 +133,7 @@ static void on_end_or_idleness(struct bufferevent *channel __attribute__((unused
     stop_worker(worker);
 }
 
-/* What is loaded is worth keeping, and answers soon. */
+/* Stops the worker if nobody waits for it any more. One that has finished loading is kept, as its answers are quick. */
 static void on_hang_up(evutil_socket_t connection, short what __attribute__((unused)), void *context)
 {
     struct worker *worker = context;
@@ -147,7 +147,7 @@ static void on_hang_up(evutil_socket_t connection, short what __attribute__((unu
         stop_worker(worker);
 }
 
-/* NULL if the system will not. */
+/* Returns NULL if there are too many workers, or no process can be started. */
 static struct worker *start_worker(struct workers *workers, const struct question *question, const char *subject)
 {
     int ends[2];
@@ -169,7 +169,7 @@ static struct worker *start_worker(struct workers *workers, const struct questio
     return worker;
 }
 
-/* Equal for the questions that one load answers. */
+/* Writes a key that is the same for all the questions that one load can answer. */
 static void describe_subject(struct buffer *out, const struct question *question)
 {
     buffer_printf(out, "%s %ld", question->topic->command.name, question->now);
