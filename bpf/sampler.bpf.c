@@ -6,7 +6,7 @@
 /* The kernel keeps the helpers that read memory for programs that say this. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* Loaded only for FAMILY_OF. */
+/* Marks the chosen process's new descendants. It is loaded only for FAMILY_OF. */
 SEC("tp_btf/sched_process_fork")
 int on_fork(u64 *arguments)
 {
@@ -16,7 +16,10 @@ int on_fork(u64 *arguments)
     return 0;
 }
 
-/* Runs once, in the daemon, with the index of a spare scratch area, an address in its code and one in its stack. */
+/*
+ * The daemon runs this once, to learn its PID namespace and to test the walk of mappings on itself. The arguments are
+ * the number of a free scratch area, an address in the daemon's code, and one in its stack.
+ */
 SEC("raw_tp")
 int probe(struct bpf_raw_tracepoint_args *context)
 {
@@ -46,7 +49,10 @@ int on_perf_map_opened(struct bpf_raw_tracepoint_args *context)
 char kernel_name[KERNEL_NAME_SIZE];
 u32 kernel_code_has_changed;
 
-/* The kernel's own look-up in kallsyms: always current, and with no file of many megabytes to read and keep. */
+/*
+ * Names an address through the kernel's own look-up in kallsyms. That is always current, and saves reading and keeping
+ * a file of many megabytes.
+ */
 SEC("raw_tp")
 int name_kernel_code(struct bpf_raw_tracepoint_args *context)
 {

@@ -1,4 +1,15 @@
-/* Everything that crosses between the BPF programs and the daemon. */
+/*
+ * Everything that the BPF programs and the daemon share. These words are used throughout:
+ *
+ * A `table` holds the rules for unwinding the code of one file. A `walker` finds the frames of one language runtime. A
+ * `note` is a record with the bytes that name one function of such a runtime.
+ *
+ * An `epoch` lasts 10 seconds. Each stack, and the path of each file and cgroup, is sent once in an epoch. A
+ * `generation` lasts about a minute, and each note is sent once in it.
+ *
+ * A `late sample` met a file whose table was not loaded. It is sent with a copy of its stack, and the daemon finishes
+ * it. A `scratch area` is the memory in which a program builds one sample.
+ */
 #pragma once
 
 #include "kind_list.h" /* the build makes it from the names in bpf/kinds */
@@ -21,7 +32,10 @@ enum {
     CGROUP_NAMES_SIZE = 8192,
 };
 
-/* Registers, by their DWARF numbers. REG_EXTRA is the one other register that callers find their frames by. */
+/*
+ * Registers, by their DWARF numbers. Besides the stack and frame pointers, the unwinder restores one more register,
+ * REG_EXTRA, because some functions find their frame through it.
+ */
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #define ARCH_ARM64 1
 enum {
@@ -42,13 +56,15 @@ enum {
 };
 #endif
 
-/* ---- Frames: (origin, owner, offset) in one word. A kernel address stands for itself. ---- */
+/* ---- Frames. Each is one word: an origin, an owner and an offset. A kernel frame is just its address. ---- */
 
 enum frame_origin {
-    FRAME_NATIVE = 0, /* the owner is a table's id, the offset is in its file */
-    FRAME_JIT = 1,    /* the rest is an address, until the daemon puts a name's id there */
-    FRAME_CODE = 2,   /* the id that a runtime's walker gave a function in its process, and a position there */
-    FRAME_CHAIN = 3,  /* several of those, of which all but the outermost are inlined */
+    FRAME_NATIVE = 0, /* The owner is a table's id, and the offset is in that table's file. */
+    FRAME_JIT = 1,    /* The other bits are an address, which the daemon replaces with the id of a name. */
+    /* The id that a walker gave a function in its process, and a position in that function. */
+    FRAME_CODE = 2,
+    /* The id of a chain of FRAME_CODE frames, in which all but the outermost are inlined. */
+    FRAME_CHAIN = 3,
     FRAME_KERNEL = 15,
 };
 
@@ -63,7 +79,10 @@ static inline u64 native_frame(u32 owner, u64 offset)
     return (u64)owner << FRAME_OFFSET_BITS | offset;
 }
 
-/* A kernel address starts with 16 ones. The 12 after the origin are flipped by its fingerprint, if it has one. */
+/*
+ * A kernel address starts with 16 one bits. The first 4 are the origin, and the next 12 may be XORed with a fingerprint
+ * of the code. kernel_stack.h says why.
+ */
 enum {
     FINGERPRINT_SHIFT = 48,
     FINGERPRINT_MAX = 0xfff
@@ -88,13 +107,13 @@ enum {
     POSITION_BITS = 20
 };
 
-/* With a hash of 0, it is unknown. */
+/* A hash of 0 gives the frame of an unknown function. */
 static inline u64 code_frame(u64 hash)
 {
     return (u64)FRAME_CODE << FRAME_ORIGIN_SHIFT | hash >> (64 - FRAME_ORIGIN_SHIFT + POSITION_BITS) << POSITION_BITS;
 }
 
-/* One that does not fit is past every table of lines. */
+/* A position that does not fit becomes the largest one, for which no function has a line. */
 static inline u64 at_position(u64 frame, u64 position)
 {
     return frame | (position >> POSITION_BITS ? (1UL << POSITION_BITS) - 1 : position);
@@ -141,20 +160,24 @@ static inline u64 frame_offset(u64 frame)
 enum rule_kind {
     RULE_NONE,        /* nothing is known here */
     RULE_ROOT,        /* there is no caller */
-    RULE_FIBER_ROOT,  /* the same, in a function that is entered by a return to its first byte */
+    RULE_FIBER_ROOT,  /* Like RULE_ROOT, in a function that is entered by a return to its first byte. */
     RULE_SIGNAL,      /* the caller's registers are in the kernel's signal frame */
-    RULE_DIRECT,      /* CFA = base + offset */
-    RULE_AFTER_CLONE, /* the same in the parent; a root in the child */
+    RULE_DIRECT,      /* CFA = base + offset. The CFA is the caller's stack pointer. */
+    RULE_AFTER_CLONE, /* Like RULE_DIRECT in the parent, and like RULE_ROOT in the child. */
     RULE_INDIRECT,    /* CFA = *(base + offset + 8 * index) + addend */
     RULE_GOROUTINE,   /* the caller is on the stack of the goroutine at `offset` in Go's record of the thread */
-    RULE_CGO_CALL,    /* the same, by a depth and a goroutine that are saved at sp + offset; plus addend */
+    /*
+     * Like RULE_GOROUTINE, but the goroutine and the depth in its stack are saved at sp + offset. Then `addend` is
+     * added.
+     */
+    RULE_CGO_CALL,
 };
 
 enum {
     NO_REGISTER = 255
 };
 
-/* Where a caller's register is: a number times four, plus one of these. */
+/* Where a caller's register is saved. SAVED() packs one of these with a register's number or an offset. */
 enum saved_in {
     SAVED_NOWHERE,
     SAVED_IN_REGISTER,
@@ -170,11 +193,16 @@ struct rule {
 };
 
 /*
- * A table is an array of words, cut into chunks: the rules, then an index word for each bucket of code, then the rows.
- * A row is half a word: a code times 256 plus its offset in the bucket. The code counts back from its chunk's last word
- * to one with a rule's number. An index word is the place, in half words, of the row that holds at the bucket's first
- * byte, times 256, plus the number of rows that follow in the bucket. Neither a rule nor a bucket's rows straddle two
- * chunks.
+ * A table is an array of 32-bit words, cut into chunks. It holds the rules, then an index word for each bucket of 256
+ * bytes of code, and then the rows.
+ *
+ * A row is 16 bits, and says that a rule holds from some offset on. Its low byte is that offset in the bucket. Its high
+ * byte counts back from the last word of the row's chunk, to a word that holds the rule's number.
+ *
+ * The low byte of an index word is the number of rows that start later in the bucket. The other bits locate the row
+ * that holds at the bucket's first byte, counting in rows from the table's start.
+ *
+ * No rule straddles two chunks, and neither do the rows of one bucket.
  */
 enum {
     BUCKET_SIZE = 256,
@@ -200,10 +228,10 @@ struct chunk_key {
 
 enum {
     TABLE_OF_JIT = 1
-}; /* no table: generated code, left by its frame pointer */
+}; /* This id has no table. It marks generated code, which is unwound by its frame pointer. */
 
 struct table {
-    u32 id; /* never 0, and not soon used again: the caches hold it */
+    u32 id; /* Never 0. An id is not reused soon, because the caches may still hold it. */
     u32 index_at;
     u32 first_bucket, buckets;
     u32 is_interpreter; /* there is a struct runtime under its id */
@@ -211,7 +239,7 @@ struct table {
 
 struct file_entry {
     struct table table;
-    u32 is_closed; /* the daemon needs to hear where the file is, to open it again */
+    u32 is_closed; /* The daemon has closed the file, and needs its path again to reopen it. */
 };
 
 /* A file's key is a hash of its inode and version. These two stand for code that has no file. */
@@ -230,10 +258,11 @@ struct code_range {
 struct frame_state {
     u64 regs[REG_COUNT];
     u64 pc;
-    u64 first_sp; /* what the process started with */
+    u64 first_sp; /* the stack pointer that the process started with */
     u64 thread_pointer;
-    u32 known;         /* a bit for each register */
-    u32 is_after_call; /* or after a system call: the instruction at work is the one before pc */
+    u32 known; /* a bit for each register whose value is known */
+    /* `pc` follows a call or a system call, so the frame is in the instruction before it. */
+    u32 is_after_call;
 };
 
 /* ---- Language runtimes ---- */
@@ -261,7 +290,7 @@ struct runtime {
     u16 kind, is_interpreter;
     u32 shifted_from; /* code from this offset on is mapped `shift` bytes further than the code before */
     u64 shift;
-    struct interpreter_loop loop; /* only if its frames have no anchors */
+    struct interpreter_loop loop; /* set only if the interpreter's frames have no anchors */
     u64 layout[RUNTIME_LAYOUT_SIZE / 8];
 };
 
@@ -271,11 +300,13 @@ static inline u64 runtime_base(const struct runtime *runtime, u64 start, u64 off
     return start - offset - (offset >= runtime->shifted_from ? runtime->shift : 0);
 }
 
-/* An interpreter's frames, innermost first. An anchor goes before those that it is for: an address in their native
- * frame. */
+/*
+ * An interpreter's frames, innermost first, which wait to be placed among the native frames. A word may also be an
+ * anchor: an address on the stack, inside the native frame that runs the frames after it.
+ */
 struct pending_frames {
     struct interpreter_loop loop;
-    u32 table; /* 0 until they have been gathered */
+    u32 table; /* the interpreter's table, or 0 until the frames have been gathered */
     u16 count, placed;
     u64 words[PENDING_MAX];
 };
@@ -287,8 +318,8 @@ enum record_type {
     RECORD_CGROUP,
     RECORD_FILE,
     RECORD_CODE,
-    RECORD_TIMER_THROTTLED, /* that of the CPU that is its `scratch` */
-    /* A sample whose table is missing comes in pieces. Its RECORD_SAMPLE is last, and ends with STACK_NEEDS_TABLE. */
+    RECORD_TIMER_THROTTLED, /* Its `scratch` is the number of the CPU whose timer the kernel has stopped. */
+    /* A late sample comes in these pieces, and then as a RECORD_SAMPLE that ends with STACK_NEEDS_TABLE. */
     RECORD_LATE_STATE,
     RECORD_LATE_RANGES,
     RECORD_LATE_STACK,
@@ -297,8 +328,8 @@ enum record_type {
 
 struct record {
     u16 type;
-    u16 scratch; /* whose pieces belong together */
-    u32 size;    /* in all; a multiple of 8 */
+    u16 scratch; /* the scratch area that sent it, by which a late sample's pieces are matched */
+    u32 size;    /* of the whole record; a multiple of 8 */
 };
 
 enum stack_end {
@@ -307,8 +338,8 @@ enum stack_end {
     STACK_INCOMPLETE,
     STACK_TRUNCATED,
     STACK_NEEDS_TABLE,
-    STACK_NEEDS_RUNTIME, /* only between the unwinder and the walkers */
-    STACK_AS_BEFORE,     /* that of the earlier sample with the same `detail` */
+    STACK_NEEDS_RUNTIME, /* never sent: the unwinder asks for a walker with it */
+    STACK_AS_BEFORE,     /* No stack is sent. An earlier sample with the same `detail` had it. */
 };
 
 /* The kind of bpf/kinds/name.h has the number KIND_ID_NAME. It is never stored, and may differ in the next build. */
@@ -317,7 +348,7 @@ enum kind_id {
     FOR_EACH_KIND(AS_KIND_ID) KIND_ID_COUNT
 };
 
-/* Together they decide a sample's thread and labels. */
+/* These fields decide which stored thread a sample belongs to, and so its labels. */
 struct task_identity {
     u64 started;
     u64 cgroup;
@@ -343,15 +374,22 @@ struct sample_record {
     u8 variant;       /* Its kind decides what this means too, but each variant has stacks of its own. */
     u8 is_after_call; /* The probe was on a function's return, so the first frame is a return address. */
     struct task_identity task;
-    /* Only if the stack has generated code, or may have: the size of its perf map, and its PID in its own namespace. */
+    /*
+     * The size of the process's perf map, and its PID in its own namespace. They are set only if the stack has
+     * generated code, or is late and so may have.
+     */
     u32 map_size, own_pid;
     u32 epoch;
-    u16 depth; /* of the frames that follow, leaf first; 0 if the stack has crossed in this epoch */
+    /* How many frames follow, leaf first. It is 0 if the stack was already sent in this epoch. */
+    u16 depth;
     u8 end;
     u8 has_stack;
 };
 
-/* A path follows this record and the next: its names, leaf first, each with its NUL, and then an empty one. */
+/*
+ * A path follows a cgroup_record or a file_record. It is a list of names, leaf first, each with its NUL. An empty name
+ * ends it.
+ */
 struct cgroup_record {
     struct record record;
     u64 id;
@@ -373,7 +411,7 @@ struct file_record {
     struct code_range range;
     struct file_version version;
     struct file_users users;
-    u32 is_in_use; /* on a stack, not merely mapped */
+    u32 is_in_use; /* The file is on a stack, and not merely mapped. */
 };
 
 enum {
@@ -382,16 +420,19 @@ enum {
     CODE_TABLE_MAX = 16384,
 };
 
-/* Bytes of a runtime's own that name a function; or the frames of a chain, innermost first. Its parts follow. */
+/*
+ * A note. Its parts follow it: bytes copied from the runtime, from which the daemon works out a function's name and
+ * lines. The note of a chain has the chain's frames instead, innermost first.
+ */
 struct code_record {
     struct record record;
     u64 frame, process;
-    u32 generation; /* it crosses once in each */
+    u32 generation; /* in which it was sent */
     u32 number;
     u16 sizes[CODE_PARTS];
-    u8 widths[CODE_PARTS]; /* of a text's characters; 0 for UTF-8 */
+    u8 widths[CODE_PARTS]; /* bytes for each character of a text; 0 for UTF-8 */
     u8 runtime, form;
-    u8 is_cut; /* its last part */
+    u8 is_cut; /* The last part was too long, and is cut. */
 };
 
 struct code_note {
@@ -409,8 +450,9 @@ enum {
 struct late_state_record {
     struct record record;
     struct frame_state state;
-    u64 keeps_ranges; /* those of this scratch's sample before */
-    u64 switches;     /* if the thread was waiting, 1 + how often it had left a CPU */
+    /* The mappings are not sent, as they are those of this scratch area's previous sample. */
+    u64 keeps_ranges;
+    u64 switches; /* For a waiting thread, 1 + the number of times that it had left a CPU. Else 0. */
 };
 
 struct late_ranges_record {
@@ -449,17 +491,17 @@ struct counters {
     u64 lost[KIND_ID_COUNT][LOSS_COUNT];
 };
 
-/* What a CPU's last tick left for the next. */
+/* What one tick of a CPU's timer leaves for the next. bpf/kinds/cpu.h uses it. */
 struct cpu_timer {
-    u64 event; /* its address */
+    u64 event; /* the address of the perf event */
     u64 last_due, interval;
     s64 balance;   /* the time that has passed, less the periods that have been counted */
-    s64 threshold; /* for that, at which it is next corrected */
-    u64 date;      /* of the last sample */
+    s64 threshold; /* how far the balance may stray before it is corrected */
+    u64 date;      /* the time that the last sample was given */
     u64 was_in_scope;
 };
 
-/* Together, since each page that a tick touches is a miss of the TLB. */
+/* These are kept together, because each page that a tick touches costs a miss of the TLB. */
 struct cpu_state {
     struct cpu_timer timer;
     struct counters counters;
@@ -474,25 +516,26 @@ enum family {
 /* A cgroup v2 directory, which need not exist. */
 struct chosen_cgroup {
     u64 mount_point; /* the id of the cgroup that its path starts from */
-    u32 depth;       /* of the path */
+    u32 depth;       /* how many names the path has */
     u32 names_at;    /* in `cgroup_names`: leaf first, each with its NUL, and then an empty one */
 };
 
 struct settings {
     u64 seed;
     u64 periods[KIND_ID_COUNT]; /* the usual weight of each kind's samples */
-    u64 wake_at;                /* bytes in the ring */
+    u64 wake_at;                /* The daemon is woken once the ring holds this many bytes. */
     u64 address_mask;           /* removes arm64's pointer signatures */
     u32 cgroup_count;
     u32 family, family_pid, daemon_pid;
-    u32 first_shared_scratch, shared_scratch_count; /* before those is the daemon's own */
-    u64 late_budget;                                /* nanoseconds that a late sample may take */
+    /* The scratch areas are: one for each CPU's timer, one for the daemon's own calls, and then the shared ones. */
+    u32 first_shared_scratch, shared_scratch_count;
+    u64 late_budget;  /* nanoseconds that a late sample may take */
     s32 v1_hierarchy; /* the cgroup v1 hierarchy that has the units and containers, or 0 */
     struct chosen_cgroup cgroups[CGROUPS_MAX];
     char cgroup_names[CGROUP_NAMES_SIZE];
 };
 
-/* What the probe learns in the daemon's own process. */
+/* What the program `probe` learns, when the daemon runs it on itself at the start. */
 struct probe_result {
     u64 pid_namespace;
     u32 pid_level;

@@ -10,7 +10,10 @@ enum {
     VERDICT_SLOTS = 1024,
 };
 
-/* A cgroup's id times two, plus one if it is chosen. A cgroup cannot be renamed, and its id is never used again. */
+/*
+ * A cache of answers: each is a cgroup's id times two, plus one if the cgroup is chosen. No answer goes stale, because
+ * a cgroup cannot be renamed and its id is never used again.
+ */
 u64 cgroup_verdicts[VERDICT_SLOTS];
 
 INLINE const struct cgroup *parent_cgroup(const struct cgroup *cgroup)
@@ -54,7 +57,7 @@ static long climb_to_chosen_depth(u32 step, struct path_match *match)
     return !match->above;
 }
 
-/* By name, so that a cgroup is sampled from its first moment, each time that it is made. */
+/* Compares names and not ids, so a cgroup is sampled from its first moment, even if it is removed and made again. */
 SUBPROGRAM int is_within_chosen_path(u64 cgroup_address, u32 chosen)
 {
     struct path_match match = {(const void *)cgroup_address, (const void *)cgroup_address, chosen, 0, 0, 0};
@@ -78,7 +81,7 @@ SUBPROGRAM int judge_cgroup_of(u64 task_address)
     return is_chosen;
 }
 
-/* As a plain number, which the verifier lets into a global function. */
+/* Returns a pointer as a plain number, because the verifier lets only that into a global function. */
 INLINE u64 address_of(const struct task_struct *task)
 {
     u64 address = 0;
@@ -113,7 +116,7 @@ static long try_hierarchy(u32 step __attribute__((unused)), struct hierarchy_sea
     return 1;
 }
 
-/* Of the scratch area's task; 0 if there is none. */
+/* The address of the sampled task's cgroup in the v1 hierarchy, or 0 if it has none. */
 SUBPROGRAM u64 find_v1_cgroup(struct unwind_scratch *scratch)
 {
     if (!scratch)
@@ -126,12 +129,12 @@ SUBPROGRAM u64 find_v1_cgroup(struct unwind_scratch *scratch)
     return (u64)search.found;
 }
 
-/* A task in the root of cgroup v2, as all are where only v1 is mounted, is known by its cgroup in v1. */
+/* A task in the root of cgroup v2 is labelled by its cgroup in v1. Where only v1 is mounted, that is every task. */
 INLINE void choose_label_cgroup(struct unwind_scratch *scratch, const struct task_struct *task)
 {
     const struct cgroup *own = task->cgroups->dfl_cgrp;
     scratch->v1_cgroup = settings.v1_hierarchy && !own->self.parent ? find_v1_cgroup(scratch) : 0;
     const struct cgroup *in_v1 = (const void *)scratch->v1_cgroup;
-    /* Each hierarchy counts its ids from 1. */
+    /* Each hierarchy counts its ids from 1, so a v1 id gets a bit that tells it apart. */
     scratch->sample.task.cgroup = in_v1 ? BPF_CORE_READ(in_v1, kn, id) | 1UL << HIERARCHY_SHIFT : own->kn->id;
 }

@@ -36,7 +36,7 @@ SUBPROGRAM int needs_note(struct unwind_scratch *scratch, u64 frame)
 
 SUBPROGRAM int send_note(struct unwind_scratch *scratch)
 {
-    /* A chain must not cross without its functions. */
+    /* Once one note has found the ring full, send no more: a chain must not arrive without its functions. */
     if (!scratch || scratch->is_short_of_room)
         return 0;
     struct code_record *head = &scratch->note.head;

@@ -1,10 +1,13 @@
-/* A JIT reuses addresses, and its perf map has no times. So a sample notes how long that file was at its moment. */
+/*
+ * A JIT reuses addresses, and its perf map does not say when each line was written. So a sample records the size of
+ * that file, and the daemon names it from the lines up to there.
+ */
 #pragma once
 
 #include "bpf/core/tasks.h"
 
 enum {
-    HAS_JITDUMP = 1 /* beside the address of the map's inode */
+    HAS_JITDUMP = 1 /* a flag in the low bit of the address of the map's inode */
 };
 
 /* Returns true if the daemon should look for the process's map at once. */
@@ -28,7 +31,7 @@ INLINE int note_perf_map(struct unwind_scratch *scratch)
     return !known;
 }
 
-/* Ties a process to one of the daemon's descriptors, or to none. */
+/* Records that the daemon's descriptor `fd` is the process's perf map. An `fd` of -1 means that it has none. */
 INLINE long watch_perf_map(u64 key, int fd, u64 has_jitdump)
 {
     const struct task_struct *task = (const void *)bpf_get_current_task();

@@ -6,10 +6,10 @@
 
 #include "bpf/core/state.h"
 
-/* As much of the image as the daemon has seen. */
+/* The lowest and the highest address that the daemon has found to be in the kernel's own image. */
 u64 image_start, image_end;
 
-/* Never 0. */
+/* A hash of the code around an address. It is never 0. */
 INLINE u64 code_fingerprint(u64 address)
 {
     u64 code[4], hash = 0;
@@ -30,14 +30,14 @@ static long add_fingerprint(u64 place, struct loop_context *loop)
     return 0;
 }
 
-/* For so many bytes of them, which a helper has just written. */
+/* Takes on the `size` bytes of frames that a BPF helper has just written, and adds their fingerprints. */
 INLINE void keep_kernel_frames(struct unwind_scratch *scratch, long size)
 {
     scratch->unwinder.depth = size > 0 ? (u32)size / 8 : 0;
     bpf_loop(scratch->unwinder.depth, add_fingerprint, &(struct loop_context){scratch, 0}, 0);
 }
 
-/* Starts the scratch area's frames. */
+/* Call it before the user stack is unwound: the kernel's frames come first. */
 INLINE void take_kernel_stack(struct unwind_scratch *scratch, void *context, int is_in_kernel)
 {
     keep_kernel_frames(scratch, is_in_kernel ? bpf_get_stack(context, scratch->frames, KERNEL_FRAMES_MAX * 8, 0) : 0);

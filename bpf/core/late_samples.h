@@ -1,8 +1,9 @@
 /*
- * A sample that met a file with no table takes along what the daemon needs to finish it: registers, mappings, stack.
+ * A sample that meets a file with no table is sent with what the daemon needs to finish it: the registers, the mappings
+ * and the stack.
  *
- * A task that samples itself does so in an interrupt, so its work has a budget. If its mappings are too many to list,
- * only those go along that its stack points into. When the budget is spent, the rest of the stack is left out.
+ * A task samples itself in an interrupt, so this work has a budget. If the process has too many mappings to list, only
+ * those that its stack points into are sent. When the budget is spent, the rest of the stack is left out.
  */
 #pragma once
 
@@ -14,7 +15,10 @@ enum {
     ADDRESS_BITS = 56,
 };
 
-/* About what each step takes, in nanoseconds. A clock would cut stacks short whenever the hypervisor took the CPU. */
+/*
+ * Roughly what each step costs, in nanoseconds. The budget is charged with these and not by a clock, which would cut a
+ * stack short whenever the hypervisor took the CPU.
+ */
 enum {
     COST_OF_MAPPING = 400,
     COST_OF_FILE = 2000,
@@ -85,7 +89,7 @@ INLINE void list_all_mappings(struct unwind_scratch *scratch)
         bpf_loop(LATE_MAPPINGS_MAX, list_next_mapping, &(struct loop_context){scratch, 0}, 0);
 }
 
-/* For a word that may be a return address. False once the sample must stop. */
+/* Sends the mapping that a word points into, as it may be a return address. False once the sample must stop. */
 INLINE int list_mapping_of_word(struct unwind_scratch *scratch, u64 word)
 {
     u64 address = (word & settings.address_mask) - 1;
@@ -119,7 +123,7 @@ struct stack_copy {
     struct unwind_scratch *scratch;
     u64 from;
     struct task_struct *task;
-    u64 lists_mappings; /* that the stack points into */
+    u64 lists_mappings; /* Also send the mappings that the stack points into. */
 };
 
 INLINE long send_stack_piece(u32 step, const struct stack_copy *copy, int is_own)
@@ -132,7 +136,7 @@ INLINE long send_stack_piece(u32 step, const struct stack_copy *copy, int is_own
     piece->record = record_header(copy->scratch, RECORD_LATE_STACK, sizeof(*piece));
     piece->address = copy->from + (u64)step * LATE_STACK_PIECE;
     const void *address = (const void *)piece->address;
-    /* A page that a large frame never touched is not there, and holds no return address. */
+    /* A page that cannot be read is skipped. A large frame never touched it, so it holds no return address. */
     if (is_own ? bpf_probe_read_user(piece->bytes, sizeof(piece->bytes), address)
                : bpf_copy_from_user_task(piece->bytes, sizeof(piece->bytes), address, copy->task, 0))
         bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
@@ -144,7 +148,10 @@ INLINE long send_stack_piece(u32 step, const struct stack_copy *copy, int is_own
 static long send_own_stack_piece(u32 step, struct stack_copy *copy)
 {
     struct unwind_scratch *scratch = copy->scratch;
-    /* A burst of these must not crowd out other samples, and one that is incomplete is better than none. */
+    /*
+     * Stop if the ring is filling, so that a burst of late samples does not crowd out the others. An incomplete stack
+     * is better than a lost sample.
+     */
     if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4 * 3 ||
         (step && scratch->late_budget <= 0))
         return 1;
@@ -178,7 +185,7 @@ INLINE u32 measure_used_stack(struct stack_copy *copy)
     return (u32)((to - from + LATE_STACK_PIECE - 1) / LATE_STACK_PIECE);
 }
 
-/* The registers. False if the ring is full. */
+/* Sends the registers. False if the ring is full. */
 SUBPROGRAM int send_late_state(struct unwind_scratch *scratch, u32 keeps_ranges)
 {
     struct late_state_record *first = scratch ? bpf_ringbuf_reserve(&ring, sizeof(*first), 0) : 0;
@@ -197,14 +204,14 @@ SUBPROGRAM int send_late_state(struct unwind_scratch *scratch, u32 keeps_ranges)
     return 1;
 }
 
-/* Of the current task. False if the ring is full. */
+/* Sends the registers, mappings and stack of the current task. False if the ring is full. */
 SUBPROGRAM int send_own_late_pieces(struct unwind_scratch *scratch)
 {
     if (!scratch || !send_late_state(scratch, 0))
         return 0;
     const struct mm_struct *mm = (const void *)scratch->mm;
     scratch->late_budget = (s64)settings.late_budget;
-    /* Listing takes a step for each gap too, and has files to announce. */
+    /* Listing costs more than the number of mappings suggests: it also steps over each gap, and announces files. */
     u64 are_few = (u64)BPF_CORE_READ(mm, map_count) * 3 * COST_OF_MAPPING < settings.late_budget;
     struct stack_copy copy = {scratch, 0, 0, !are_few && probed.can_walk_mappings};
     if (copy.lists_mappings) {
@@ -219,7 +226,7 @@ SUBPROGRAM int send_own_late_pieces(struct unwind_scratch *scratch)
     return !scratch->is_short_of_room;
 }
 
-/* Of another task, in a program that may sleep. False if the ring had no room for the mappings. */
+/* The same for another task, from a program that may sleep. False if the ring had no room for the mappings. */
 INLINE int send_foreign_late_pieces(struct unwind_scratch *scratch, struct task_struct *task, u32 keeps_ranges)
 {
     if (!send_late_state(scratch, keeps_ranges))
@@ -236,7 +243,7 @@ INLINE int send_foreign_late_pieces(struct unwind_scratch *scratch, struct task_
     return 1;
 }
 
-/* An interpreter's frames are not on the stack, and will have changed by the time the daemon looks. */
+/* Sends an interpreter's frames too. They are not on the stack, and will have changed when the daemon looks. */
 SUBPROGRAM int send_late_frames(struct unwind_scratch *scratch)
 {
     if (!scratch)

@@ -1,12 +1,13 @@
 /*
- * Finds the file behind an address in the process's own tree of mappings, so that no process needs setting up.
- * The walk takes no lock and can meet a tree in mid-change; what it finds counts only if the area itself agrees.
+ * Finds the file behind an address by walking the kernel's tree of the process's mappings, so the daemon need not set
+ * anything up for a process. The walk takes no lock, and the tree may be changing. So a result counts only if the
+ * mapping that was found belongs to the process and covers the address.
  */
 #pragma once
 
 #include "bpf/core/paths.h"
 
-/* Node types and tags of lib/maple_tree.c, which BTF does not describe. The probe tries them out. */
+/* Node types and tags of lib/maple_tree.c, which BTF does not describe. The program `probe` tests them. */
 enum {
     MAPLE_LEAF = 1,
     MAPLE_RANGE = 2,
@@ -80,7 +81,7 @@ SUBPROGRAM int find_vma(struct unwind_scratch *scratch, u64 address)
         scratch->vma = 0;
         if (probed.can_walk_mappings)
             walk_to_vma(scratch, address);
-        else /* this works once in an interrupt: enough to name the leaf */
+        else /* bpf_find_vma works only once in an interrupt, which is enough to name the leaf. */
             bpf_find_vma(bpf_get_current_task_btf(), address, note_vma, &(struct loop_context){scratch, 0}, 0);
         const struct vm_area_struct *vma = (const void *)scratch->vma;
         scratch->range.start = BPF_CORE_READ(vma, vm_start);
@@ -123,7 +124,10 @@ SUBPROGRAM int describe_code(struct unwind_scratch *scratch)
     scratch->version.inode = BPF_CORE_READ(inode, i_ino);
     scratch->version.size = (u64)BPF_CORE_READ(inode, i_size);
     scratch->version.modified = modification_time(inode);
-    /* The inode's address stands for its filesystem: btrfs subvolumes share a device and repeat inode numbers. */
+    /*
+     * The key has the inode's address and not its device, because btrfs subvolumes share a device and repeat inode
+     * numbers.
+     */
     u64 key =
         mix(mix(settings.seed, (u64)inode), scratch->version.inode ^ (u64)BPF_CORE_READ(inode, i_generation) << 32);
     scratch->range.key = mix(mix(key, scratch->version.size), (u64)scratch->version.modified);
@@ -139,7 +143,10 @@ INLINE s64 mappings_version(const struct mm_struct *mm)
     return bpf_core_field_exists(old->mm_lock_seq) ? (s64)(u32)old->mm_lock_seq : -1;
 }
 
-/* The walk is a third of a shallow sample's cost, and a CPU often stays with one process. */
+/*
+ * Keeps the mappings that the last sample found, if they are this process's and have not changed. The walk is a third
+ * of a shallow sample's cost, and a CPU often stays with one process.
+ */
 INLINE void keep_recent_mappings_if_current(struct unwind_scratch *scratch, const struct mm_struct *mm)
 {
     s64 version = mappings_version(mm);

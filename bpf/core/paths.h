@@ -22,7 +22,7 @@ INLINE int append_name(struct path_record *path, const void *name)
 INLINE int send_path(struct unwind_scratch *scratch, enum record_type type, u64 wakeup)
 {
     struct path_record *path = &scratch->path;
-    append_name(path, ""); /* ends the names, since stale bytes pad the record */
+    append_name(path, ""); /* An empty name ends the list, as the record's padding holds stale bytes. */
     u64 size = (path->size + 7) & ~7UL;
     path->file.record = record_header(scratch, type, size);
     OPAQUE(size);
@@ -73,8 +73,9 @@ static long climb_folder(u32 step __attribute__((unused)), struct loop_context *
 }
 
 /*
- * Newer kernels map the layer's file for an overlay's, and keep the overlay's path behind it. The flag that says so
- * changes its value between releases, so what lies there is checked instead.
+ * For a file on overlayfs, newer kernels map the underlying layer's file, and keep the overlay's path just behind its
+ * `struct file`. The flag that says so has different values in different releases. So this checks whether what lies
+ * there is an overlay's path.
  */
 INLINE const struct path *path_as_opened(const struct file *file)
 {
@@ -88,7 +89,9 @@ INLINE const struct path *path_as_opened(const struct file *file)
     return &file->f_path;
 }
 
-/* Announces the file of the scratch area's `vma`, `range` and `version`. False if the ring is full. */
+/*
+ * Sends the path of the file that the scratch area's `vma`, `range` and `version` describe. False if the ring is full.
+ */
 SUBPROGRAM int announce_file(struct unwind_scratch *scratch, u32 is_in_use)
 {
     u64 mark = 0, *slot = scratch ? sent_slot(scratch, scratch->range.key + is_in_use, &mark) : 0;

@@ -1,9 +1,9 @@
 /*
- * What the walker of a language runtime is built from. Like the unwinder, walkers compile both into the BPF program
- * and as plain C, and the includer defines the functions declared here.
+ * The parts from which the walker of a language runtime is built. Like the unwinder, walkers compile both into the BPF
+ * program and as plain C. The file that includes this defines the functions that are only declared here.
  *
- * A walker gives each function an id, and sends what names it while the sample's thread still stands there. So names
- * survive the process's exit, and code that is freed and replaced.
+ * A walker gives each function an id. It also sends a note, with the bytes that name the function, while the thread is
+ * still in it. So a name survives when the process exits, or when its code is freed and replaced.
  */
 #pragma once
 
@@ -13,20 +13,22 @@ enum {
     FETCH_MAX = 512,
     WALKER_WORDS = 96,
     REMEMBERED_THREADS = 256,
-    NOTED_BYTES_MAX = 128 << 10 /* in a sample: then notes go without their tables, lest it fill the ring */
+    /* Once a sample's notes have this many bytes, the rest go without their line tables, to spare the ring. */
+    NOTED_BYTES_MAX = 128 << 10
 };
 
 struct runtime_walk {
     u64 loaded_key;
     u64 process;
     u64 noted_bytes;
-    u64 generation; /* in another, every note is sent again */
+    u64 generation; /* Every note is sent again in a new generation. */
     struct record pending_header;
     struct pending_frames pending;
     struct runtime runtime;
-    u64 base;                        /* of the interpreter's file: where its offset 0 would be */
-    u64 own[WALKER_WORDS];           /* the walker's variables */
-    u64 threads[REMEMBERED_THREADS]; /* its hints, which outlast a sample */
+    u64 base;              /* of the interpreter's file: where its offset 0 would be */
+    u64 own[WALKER_WORDS]; /* the walker's variables */
+    /* where the walker last found each thread's state; kept between samples */
+    u64 threads[REMEMBERED_THREADS];
     u8 fetched[FETCH_MAX + 8];
 };
 
@@ -38,7 +40,7 @@ INLINE const struct runtime *find_runtime(struct unwind_scratch *scratch, u64 ke
 SUBPROGRAM int needs_note(struct unwind_scratch *scratch, u64 frame);
 SUBPROGRAM int send_note(struct unwind_scratch *scratch);
 
-/* Reads a structure of the runtime's, for `fetched` to pick from. */
+/* Copies one of the runtime's structures from the process. `fetched` then reads its fields. */
 INLINE int fetch(struct unwind_scratch *scratch, u64 address, u64 size)
 {
     OPAQUE(size);
@@ -76,7 +78,7 @@ INLINE void start_note(struct unwind_scratch *scratch, u64 frame, u8 form)
                                                   .form = form};
 }
 
-/* Parts go in in order. The last may be long; all are cut to fit. */
+/* Copies one part of the note from the process. Add them in order. The last may be long, and each is cut to fit. */
 SUBPROGRAM int add_part(struct unwind_scratch *scratch, u64 part, u64 address, u64 size)
 {
     if (!scratch || part >= CODE_PARTS)
@@ -98,7 +100,7 @@ SUBPROGRAM int add_part(struct unwind_scratch *scratch, u64 part, u64 address, u
     return 1;
 }
 
-/* For an interpreter's frames and anchors. Returns its place, or -1 if there is no room. */
+/* Adds one of an interpreter's frames, or an anchor. Returns its index, or -1 if there is no room. */
 INLINE int add_pending(struct unwind_scratch *scratch, u64 word)
 {
     struct pending_frames *pending = &walk_of(scratch)->pending;

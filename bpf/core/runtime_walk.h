@@ -50,7 +50,7 @@ static long gather_next(u32 step, struct loop_context *loop)
     return !gather_step(loop->scratch, !step);
 }
 
-/* For the interpreter whose code is at `start`, from that offset in its file. */
+/* Has the walker list an interpreter's frames. Its file is mapped at `start`, from `offset` on. */
 SUBPROGRAM int gather_frames(struct unwind_scratch *scratch, u32 table, u64 start, u64 offset)
 {
     if (!scratch)
@@ -65,7 +65,7 @@ SUBPROGRAM int gather_frames(struct unwind_scratch *scratch, u32 table, u64 star
     return 0;
 }
 
-/* 0 after the last. */
+/* The next frame or anchor that has not been placed, or 0 after the last. */
 INLINE u64 next_pending(struct runtime_walk *walk)
 {
     u64 place = walk->pending.placed;
@@ -85,7 +85,10 @@ static long place_next(u32 step, struct loop_context *loop)
     return loop->value != STACK_GOES_ON;
 }
 
-/* After a step out of a frame of the interpreter's file, which reached up from `sp`. */
+/*
+ * Call it after unwinding a native frame of the interpreter, whose stack pointer was `sp`. If the next anchor lies in
+ * that frame, the frames that follow the anchor replace it.
+ */
 SUBPROGRAM int place_by_anchor(struct unwind_scratch *scratch, u64 sp)
 {
     if (!scratch)
@@ -132,20 +135,20 @@ static long replace_loop_frame(u32 place, struct loop_context *loop)
     return 0;
 }
 
-/* For when the stack has ended. Frames with no anchors each take the place of one call of the interpreter's loop. */
+/* Call it once the stack has ended. Frames that have no anchors each replace one call of the interpreter's loop. */
 SUBPROGRAM int finish_runtime_walk(struct unwind_scratch *scratch, u32 end)
 {
     if (!scratch || !walk_of(scratch)->pending.count || !walk_of(scratch)->pending.loop.size)
         return 0;
     struct loop_context loop = {scratch, 0};
     bpf_loop(unwinder_of(scratch)->depth, count_loop_frame, &loop, 0);
-    /* The innermost call may not have its frame yet, or any more. */
+    /* The innermost call of the loop may not have made its frame yet, or may have dropped it already. */
     loop.value = end == STACK_WHOLE && loop.value == walk_of(scratch)->pending.count + 1UL;
     bpf_loop(unwinder_of(scratch)->depth, replace_loop_frame, &loop, 0);
     return 0;
 }
 
-/* unwind_step, with the runtimes. */
+/* Takes one step: with the process's walker if it knows the code, and else with unwind_step. */
 INLINE int take_step(struct unwind_scratch *scratch)
 {
     struct unwinder *u = unwinder_of(scratch);

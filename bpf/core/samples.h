@@ -1,4 +1,7 @@
-/* What every kind of sample goes through: a scratch area to work in, its labels, its stack, and the ring. */
+/*
+ * The steps that every kind of sample takes. A program in bpf/kinds checks that the task is in the chosen cgroups and
+ * family. Then it calls claim_scratch, start_sample, perhaps take_kernel_stack, finish_sample and release_scratch.
+ */
 #pragma once
 
 #include "bpf/core/generated_code.h"
@@ -18,7 +21,7 @@ static long mix_in_frame(u64 place, struct loop_context *loop)
     return 0;
 }
 
-/* False if the ring is full. */
+/* Sends the sample, with its frames unless that stack was already sent in this epoch. False if the ring is full. */
 SUBPROGRAM int send_sample(struct unwind_scratch *scratch)
 {
     if (!scratch || scratch->is_short_of_room)
@@ -40,7 +43,7 @@ SUBPROGRAM int send_sample(struct unwind_scratch *scratch)
     u64 size = sizeof(*sample) + 8 * depth;
     sample->depth = (u16)depth;
     sample->record = record_header(scratch, RECORD_SAMPLE, size);
-    /* Waking the daemon costs more than the sample did. */
+    /* Waking the daemon costs more than the sample did, so it is left asleep until the ring is filling. */
     is_urgent |= bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= settings.wake_at;
     if (bpf_ringbuf_output(&ring, sample, size, is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         return 0;
@@ -69,7 +72,7 @@ INLINE void count_sample(u32 kind, u64 count, int was_sent)
         __sync_fetch_and_add(&cpu->counters.taken, count);
 }
 
-/* One sample of this moment, with no frames yet. False if the task is outside the daemon's PID namespace. */
+/* Starts a sample of this moment, with no frames yet. False if the task is outside the daemon's PID namespace. */
 INLINE int start_sample(struct unwind_scratch *scratch, const struct task_struct *task, enum kind_id kind, u64 weight)
 {
     struct sample_record *sample = &scratch->sample;
@@ -90,7 +93,10 @@ INLINE int start_sample(struct unwind_scratch *scratch, const struct task_struct
     return 1;
 }
 
-/* Adds the current task's user stack. The unwinder leaves no room for another level of calls. */
+/*
+ * Adds the current task's user stack, and sends the sample. It must be inlined: the unwinder already nests as many
+ * calls as the verifier allows.
+ */
 INLINE void finish_sample(struct unwind_scratch *scratch)
 {
     unwind_user_stack(scratch);
@@ -113,7 +119,10 @@ static long try_scratch(u32 step, struct scratch_search *search)
     return 1;
 }
 
-/* For programs that can be interrupted, and so cannot use their CPU's own. Counts a loss if none is free. */
+/*
+ * Finds a free shared scratch area, or counts a loss. Only the timer's program may use its CPU's own area, as the timer
+ * can interrupt any other.
+ */
 INLINE struct unwind_scratch *claim_scratch(enum kind_id kind, u64 count)
 {
     if (!probes_are_on)

@@ -1,13 +1,14 @@
 /*
- * Samples a stream of amounts, bytes or nanoseconds, without bias. The stream is cut into cells of one period, and the
- * amount that covers a cell's one random point stands for the cell. An amount of a period or more stands for itself.
+ * Samples a stream of amounts, such as bytes or nanoseconds, without bias. The stream is cut into cells of one period,
+ * and each cell has one random point. The amount that covers the point is sampled, and weighs one period. An amount of
+ * a period or more is always sampled, at its own weight.
  */
 #pragma once
 
 #include "bpf/core/abi.h"
 
 struct sieve {
-    u64 filled, point; /* in the cell at hand */
+    u64 filled, point; /* how much of the current cell has passed, and where its point is */
     u64 random;        /* 0 until it is started */
 };
 
@@ -24,7 +25,7 @@ static inline __attribute__((always_inline)) void sieve_start(struct sieve *siev
     sieve->point = sieve_draw(sieve, period);
 }
 
-/* What the amount stands for: mostly nothing. */
+/* The weight of the amount's sample. It is 0 for most amounts, which are not sampled. */
 static inline __attribute__((always_inline)) u64 sieve_weigh(struct sieve *sieve, u64 amount, u64 period)
 {
     if (amount >= period)

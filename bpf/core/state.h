@@ -18,8 +18,11 @@ const volatile u32 page_shift;
 struct probe_result probed;
 u32 epoch, code_generation;
 u32 files_generation;           /* goes up after each change to `files` */
-u32 sent_code[SENT_CODE_SLOTS]; /* like `sent`, for the notes of this generation */
-/* Putting probes in and taking them out takes a while, in which they would see half of what happens. */
+u32 sent_code[SENT_CODE_SLOTS]; /* like `sent`, but for the notes that were sent in this generation */
+/*
+ * Attaching or detaching all the probes takes a while. They take no samples meanwhile, or they would see only some
+ * events.
+ */
 u32 probes_are_on;
 
 struct stack_window {
@@ -38,7 +41,10 @@ struct path_record {
     u64 node, mount; /* where the walk towards the root is */
 };
 
-/* Each sample finds it out of the cache, so what every sample touches lies together, from the unwinder to the walk. */
+/*
+ * A scratch area. It has mostly left the CPU's cache by the next sample, so the fields that every sample touches lie
+ * together, from `unwinder` to `walk`.
+ */
 struct unwind_scratch {
     struct sample_record sample;
     u64 frames[FRAMES_MAX]; /* straight after the sample, as in its record */
@@ -46,11 +52,12 @@ struct unwind_scratch {
     u64 task, mm, v1_cgroup;
     u64 is_claimed;
     u32 number;
-    u64 vma, vma_last; /* what find_vma found: an area or a gap, and its last address */
+    u64 vma, vma_last; /* what find_vma found: a mapping, or 0 for a gap; and its last address */
     struct code_range range;
     struct file_version version;
     struct code_mapping recent[RECENT_MAPPINGS];
-    u64 recent_stamp; /* what they hold for; 0 if only for this sample */
+    /* identifies the process and the state of its mappings; 0 if they hold only for this sample */
+    u64 recent_stamp;
     u32 recent_count;
     u32 is_short_of_room;
     struct stack_window windows[2];
@@ -66,7 +73,8 @@ struct unwind_scratch {
     s64 late_budget; /* nanoseconds of work that the sample may still do */
     struct {
         u64 start, size;
-    } late_areas[LATE_AREAS]; /* that words of the stack have pointed into; a size of 0 for none */
+        /* the mappings that words of the stack have pointed into; unused ones have a size of 0 */
+    } late_areas[LATE_AREAS];
     u64 late_area_count;
 };
 
@@ -79,20 +87,20 @@ struct unwind_scratch {
         __uint(map_flags, flags);                                                                                      \
     } name SEC(".maps")
 
-/* One for each CPU's timer, one for the daemon's own calls, and some to share: too large for a per-CPU map. */
+/* One for each CPU's timer, one for the daemon's own calls, and some to share. They are too large for a per-CPU map. */
 MAP(scratch_areas, BPF_MAP_TYPE_ARRAY, u32, struct unwind_scratch, 1, 0);
 MAP(cpu_states, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct cpu_state, 1, 0);
 
 MAP(files, BPF_MAP_TYPE_HASH, u64, struct file_entry, FILES_MAX, BPF_F_NO_PREALLOC);
 MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk, CHUNKS_MAX, BPF_F_NO_PREALLOC);
-/* By the id of an interpreter's table, and by the key of each process with generated code. */
+/* The key is the id of an interpreter's table, or the key of a process with generated code. */
 MAP(runtimes, BPF_MAP_TYPE_HASH, u64, struct runtime, FILES_MAX, BPF_F_NO_PREALLOC);
 /* For each process with generated code, the inode of its perf map, which the daemon holds open; or 0. */
 MAP(perf_maps, BPF_MAP_TYPE_HASH, u64, u64, FILES_MAX, BPF_F_NO_PREALLOC);
-/* What has crossed in this epoch. Two ids that share a slot merely cross more often. */
+/* Marks of the stacks and paths that were sent in this epoch. Two that share a slot are just sent more often. */
 MAP(sent, BPF_MAP_TYPE_ARRAY, u32, u64, SENT_SLOTS, 0);
 
-/* Processes that the chosen one or its descendants forked. As orphans, their parents no longer tell. */
+/* Marks the processes that the chosen one or its descendants forked. An orphan's parent would no longer show that. */
 MAP(offspring, BPF_MAP_TYPE_TASK_STORAGE, int, u8, 0, BPF_F_NO_PREALLOC);
 
 struct {
@@ -100,7 +108,7 @@ struct {
     __uint(max_entries, 1 << 20);
 } ring SEC(".maps");
 
-/* The slot holds `*mark` once what `id` stands for has crossed in the epoch. Set it only after it has. */
+/* The slot of `sent` for an id. It equals `*mark` if the thing was sent in this epoch. Set it only after sending. */
 INLINE u64 *sent_slot(const struct unwind_scratch *scratch, u64 id, u64 *mark)
 {
     *mark = mix(mix(settings.seed, id), scratch->sample.epoch);

@@ -1,4 +1,4 @@
-/* Which tasks are sampled, and what is noted of them: a process may be gone before the daemon hears of it. */
+/* Decides which tasks are sampled, and records who they are. A process may be gone before the daemon hears of it. */
 #pragma once
 
 #include "bpf/core/cgroups.h"
@@ -52,7 +52,7 @@ INLINE int is_in_chosen_family(struct task_struct *task)
     return ancestry.is_family;
 }
 
-/* All but its cgroup. False if the task is outside the daemon's PID namespace. */
+/* Fills in all of the identity but the cgroup. False if the task is outside the daemon's PID namespace. */
 INLINE int identify_task(const struct task_struct *task, struct task_identity *identity)
 {
     const struct task_struct *leader = task->group_leader;

@@ -60,11 +60,11 @@ struct cached_rule {
 struct unwinder {
     struct cached_rule cache[1 << RULE_CACHE_BITS];
     struct frame_state state;
-    struct code_mapping mapping; /* of the frame at hand */
+    struct code_mapping mapping; /* the one that holds the current frame */
     u64 word;                    /* what read_stack_word last read */
     u64 address_mask;
     u32 depth, depth_max;
-    u32 knows_generator; /* the process's runtime has had its turn at generated code */
+    u32 knows_generator; /* The process's walker has been asked about generated code. */
 };
 
 INLINE struct unwinder *unwinder_of(struct unwind_scratch *scratch);
@@ -74,7 +74,7 @@ INLINE const struct chunk *find_chunk(struct unwind_scratch *scratch, struct chu
 SUBPROGRAM int read_stack_word(struct unwind_scratch *scratch, u64 address);
 SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address);
 
-/* `count` words, starting at `place`. */
+/* Finds `count` words of a table, from the word numbered `place` on. */
 INLINE const u32 *table_words(struct unwind_scratch *scratch, u32 table, u32 place, u64 count)
 {
     const struct chunk *chunk = find_chunk(scratch, (struct chunk_key){table, place / CHUNK_WORDS});
@@ -114,7 +114,7 @@ INLINE const struct rule *search_table(struct unwind_scratch *scratch, const str
     return (const struct rule *)table_words(scratch, table->id, number * RULE_WORDS, RULE_WORDS);
 }
 
-/* A table's rows are far apart in memory, but the frames of real stacks repeat. */
+/* Looks in a cache first. A table's rows are far apart in memory, but real stacks repeat their frames. */
 INLINE const struct rule *find_rule(struct unwind_scratch *scratch, u64 frame)
 {
     struct unwinder *u = unwinder_of(scratch);
@@ -155,7 +155,9 @@ SUBPROGRAM int read_saved(struct unwind_scratch *scratch, s32 saved, u64 cfa)
 }
 
 #ifndef ARCH_ARM64
-/* Go code keeps the running stack's `g` in r14 throughout. It counts only if its thread points back to it. */
+/*
+ * Go code keeps the current goroutine's `g` in r14. The value is trusted only if that `g`'s thread points back to it.
+ */
 INLINE u64 find_goroutine_cfa(struct unwind_scratch *scratch, const struct rule *rule)
 {
     enum {
@@ -353,6 +355,6 @@ SUBPROGRAM int unwind_step(struct unwind_scratch *scratch)
     u->depth++;
     const struct rule *rule = find_rule(scratch, *frame);
     if (rule->kind == RULE_SIGNAL || rule->kind == RULE_FIBER_ROOT)
-        *frame += u->state.is_after_call; /* no call led here */
+        *frame += u->state.is_after_call; /* No call led here, so undo the step back into one. */
     return apply_rule(scratch, rule);
 }

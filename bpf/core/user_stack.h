@@ -19,7 +19,10 @@ INLINE const struct chunk *find_chunk(struct unwind_scratch *scratch __attribute
     return bpf_map_lookup_elem(&chunks, &key);
 }
 
-/* A read of user memory costs the same for a kilobyte as for a word. Two windows, since a frame can straddle one. */
+/*
+ * Reading a kilobyte of user memory costs no more than reading a word, so the stack is read in windows. There are two,
+ * since a frame can straddle the edge of one.
+ */
 SUBPROGRAM int read_stack_word(struct unwind_scratch *scratch, u64 address)
 {
     if (!scratch || address % 8)
@@ -79,7 +82,7 @@ static long step_until_end(u32 step __attribute__((unused)), struct loop_context
     return loop->scratch->sample.end != STACK_GOES_ON;
 }
 
-/* Readies the unwinder. False for a task with no user side. */
+/* Gives the unwinder the task's user registers. False for a task that has no user stack, such as a kernel thread. */
 INLINE int load_user_state(struct unwind_scratch *scratch, struct task_struct *task)
 {
     if (!task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) || BPF_CORE_READ_BITFIELD(task, in_execve))
@@ -104,7 +107,7 @@ INLINE int load_user_state(struct unwind_scratch *scratch, struct task_struct *t
     return 1;
 }
 
-/* Adds to the scratch area's frames and sets its sample's `end`, which stays as it is for a task with no user side. */
+/* Adds the user frames, and sets the sample's `end`. It changes nothing for a task that has no user stack. */
 SUBPROGRAM int unwind_user_stack(struct unwind_scratch *scratch)
 {
     if (!scratch || !load_user_state(scratch, bpf_get_current_task_btf()))

@@ -1,7 +1,9 @@
 /*
- * CPU time. A timer with a fixed interval keeps step with periodic work, so fprofd keeps giving each CPU's timer
- * another interval, a little off the period. Every sample still weighs one period. So once the intervals have added up
- * to a period too much, one tick counts twice, and once they are a period short, one tick does not count.
+ * CPU time. A timer with a fixed interval would keep step with periodic work, and always see the same part of it. So
+ * fprofd keeps giving each CPU's timer a new interval, a little longer or shorter than the period.
+ *
+ * Every sample still weighs one period. Once the intervals have added up to a period too much, one tick counts twice.
+ * Once they are a period short, one tick does not count.
  */
 #pragma once
 
@@ -10,7 +12,10 @@
 #define TIMER_PERIOD period_of(KIND_ID_CPU)
 #define THROTTLED (~0UL) /* the kernel's MAX_INTERRUPTS */
 
-/* Which tick makes up the difference is drawn anew each time, or that would keep step with work of the same period. */
+/*
+ * How many periods a tick counts for. The tick that makes up the difference is drawn at random, or it too could keep
+ * step with periodic work.
+ */
 INLINE u64 count_periods(struct cpu_timer *timer, u64 elapsed)
 {
     s64 period = (s64)TIMER_PERIOD, surplus = (s64)elapsed - period;
@@ -36,7 +41,10 @@ INLINE u64 take_tick(struct cpu_timer *timer, const struct perf_event *event)
     /* A new interval starts somewhere within the old one. */
     u64 longest = interval == timer->interval ? interval : interval + timer->interval, elapsed = due - timer->last_due;
     if (elapsed > longest) {
-        /* Mostly the tick before came late or took long, and its task had the CPU meanwhile. */
+        /*
+         * Ticks were skipped. Mostly the previous one came late or took long, so the loss is charged to the task that
+         * it saw.
+         */
         u64 skipped = (elapsed - longest + TIMER_PERIOD / 2) / TIMER_PERIOD;
         count_lost(KIND_ID_CPU, LOST_TIMER_SKIPPED, timer->was_in_scope ? skipped : 0);
         timer->date += elapsed - longest;

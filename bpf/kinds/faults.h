@@ -22,7 +22,7 @@ struct residence {
 
 MAP(residences, BPF_MAP_TYPE_TASK_STORAGE, int, struct residence, 0, BPF_F_NO_PREALLOC);
 
-/* It moves in steps of some dozens of pages, in the thread whose fault completes a step. */
+/* The kernel updates this count in steps of some dozens of pages, in the thread whose fault completes a step. */
 INLINE s64 resident_pages(const struct mm_struct *mm, u32 counter)
 {
     const struct mm_struct___until_6_1 *old = (const void *)mm;

@@ -1,6 +1,7 @@
 /*
- * Time off the CPU. A wait is weighed when it ends and its length is known, so only those that count are unwound.
- * Threads that still wait are visited before each commit.
+ * Time off the CPU. A wait is weighed when it ends and its length is known, so only the waits that are sampled get
+ * unwound. Before each commit, an iterator visits the threads that are still waiting, and takes a snapshot of each new
+ * stack.
  */
 #pragma once
 
@@ -21,7 +22,7 @@ enum {
 #include "bpf/core/samples.h"
 #include "bpf/core/sieve.h"
 
-/* In case the daemon has lost the stack. */
+/* A stack is sent again after this long, in case the daemon has lost it. */
 #define SNAPSHOT_AGE_MAX 60000000000UL
 
 enum {
@@ -30,8 +31,8 @@ enum {
 };
 
 struct wait {
-    u64 since;     /* what is not counted yet starts here; 0 on a CPU */
-    u64 run_delay; /* the scheduler's sum of waits for a CPU, as it was then */
+    u64 since;     /* when the part of the wait that is not yet counted began; 0 while on a CPU */
+    u64 run_delay; /* the scheduler's total of the task's waits for a CPU, when this wait began */
     u64 snapshot_key, snapshot_time;
     struct sieve sieve;
     u32 reason; /* an enum wait_reason */
@@ -40,10 +41,10 @@ struct wait {
 
 MAP(waits, BPF_MAP_TYPE_TASK_STORAGE, int, struct wait, 0, BPF_F_NO_PREALLOC);
 
-const volatile u32 only_looks; /* at each waiting thread once, at the end */
+const volatile u32 only_looks; /* Take each waiting thread once, at the end. */
 u64 last_listing;
 
-/* Never within the scheduler: before Linux 6.4, this can wake kswapd, which takes the lock that is held there. */
+/* Never call this within the scheduler. Before Linux 6.4 it can wake kswapd, which takes a lock that is held there. */
 INLINE void prepare_for_waits(struct task_struct *task)
 {
     if (!(task->flags & PF_KTHREAD) && task->pid) /* kernel threads wait for nothing but work */
@@ -97,7 +98,10 @@ int on_switch(u64 *arguments)
     return 0;
 }
 
-/* It leaves out the scheduler's functions. bpf_get_stack would not, and a wait would then have two stacks. */
+/*
+ * bpf_get_task_stack leaves out the scheduler's functions. bpf_get_stack does not, so with it a wait would have one
+ * stack while it lasts and another when it ends.
+ */
 INLINE void take_kernel_stack_of(struct unwind_scratch *scratch, struct task_struct *task)
 {
     keep_kernel_frames(scratch, bpf_get_task_stack(task, scratch->frames, KERNEL_FRAMES_MAX * 8, 0));
@@ -117,7 +121,7 @@ INLINE void sample_wait(enum wait_reason reason, u64 weight, u64 end)
     release_scratch(scratch);
 }
 
-/* In the task that has just got a CPU. */
+/* Runs in the task that has just got a CPU. The time asleep and the time in the run queue are separate samples. */
 INLINE void end_wait(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -150,7 +154,7 @@ int on_switch_finished(void *context __attribute__((unused)))
     return 0;
 }
 
-/* True once a reader would get the lock without waiting. */
+/* True once a reader would get the lock on the process's mappings without waiting. */
 static long poll_mappings_lock(u32 step __attribute__((unused)), struct loop_context *loop)
 {
     const struct mm_struct *mm = (const void *)loop->scratch->mm;
@@ -178,7 +182,10 @@ INLINE void send_foreign_stack(struct unwind_scratch *scratch, struct task_struc
     last_listing = !scratch->is_short_of_room && send_foreign_late_pieces(scratch, task, (u32)is_listed) ? listing : 0;
 }
 
-/* Writes a byte for each sample, and many for one with its stack, so that the daemon can empty the ring in time. */
+/*
+ * Writes one byte of output for each sample, and many for a sample with its stack. The daemon reads a little output at
+ * a time, and so can empty the ring before it fills.
+ */
 SEC("iter.s/task")
 int visit_waiting_task(struct bpf_iter__task *context)
 {
@@ -199,7 +206,7 @@ int visit_waiting_task(struct bpf_iter__task *context)
         __sync_val_compare_and_swap(&wait->since, 0, now);
         return 0;
     }
-    /* One that has been woken will soon tell how long it slept. */
+    /* Skip a thread that has been woken: it will soon run, and report how long it slept. */
     if ((reason == REASON_RUNNABLE && wait->reason != REASON_RUNNABLE && !only_looks) || since > now ||
         !start_sample(scratch, task, KIND_ID_OFFCPU, since ? now - since : 1))
         return 0;
@@ -212,7 +219,8 @@ int visit_waiting_task(struct bpf_iter__task *context)
         send_foreign_stack(scratch, task, context->meta->session_id);
     else
         scratch->sample.end = STACK_AS_BEFORE;
-    scratch->sample.detail += scratch->sample.end == STACK_INCOMPLETE; /* so that no later sample repeats it */
+    /* so that no later sample reuses this stack */
+    scratch->sample.detail += scratch->sample.end == STACK_INCOMPLETE;
     bpf_seq_write(context->meta->seq, cost, is_new ? sizeof(cost) : 1);
     /* If it has run meanwhile, the stack is worthless, and it has counted the wait itself. */
     if (BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) || task->nvcsw + task->nivcsw != switches ||

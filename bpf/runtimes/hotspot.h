@@ -1,6 +1,7 @@
 /*
- * The HotSpot JVM's frames, on x86-64. All its generated code lies in blobs, in a few heaps with a map each. A compiled
- * method has a frame of a fixed size; the interpreter keeps a frame pointer.
+ * The HotSpot JVM's frames, on x86-64. The JVM keeps all its generated code in `blobs`. These lie in a few code heaps,
+ * and each heap has a map that leads from an address to its blob. A compiled method has a frame of a fixed size, and
+ * the interpreter keeps a frame pointer.
  */
 #pragma once
 
@@ -16,7 +17,7 @@ struct hotspot_layout {
         u64 start, size, segment_map;
     } heaps[HOTSPOT_HEAPS_MAX];
     u64 interpreter, interpreter_size, call_stub_return;
-    u64 collections; /* the address of their count */
+    u64 collections; /* the address of the count of garbage collections */
     u16 segment_bits;
     u16 has_side_data; /* a compiled method's tables lie outside it, and its own addresses are offsets */
     u16 excluded;      /* what packed numbers add to each byte */
@@ -28,7 +29,7 @@ struct hotspot_layout {
     u16 pool_holder, source_file_index, pool_size, klass_name, symbol_length, symbol_body;
 };
 
-/* A position is 1 + a bytecode's index, or 0. A note's number is `excluded`. */
+/* A frame's position is 1 + the index of its bytecode, or 0. A note's `number` is the layout's `excluded`. */
 enum hotspot_form {
     JAVA_METHOD,
     JAVA_STUB
@@ -125,7 +126,7 @@ INLINE void read_nmethod(struct unwind_scratch *scratch)
     vm->metadata = metadata + (u32)fetched(scratch, layout->metadata);
 }
 
-/* Its `method` is 0 if it is a stub. */
+/* Finds the blob that holds an address. The blob's `method` is 0 if it is a stub. */
 SUBPROGRAM int find_blob(struct unwind_scratch *scratch, u64 address)
 {
     enum {
@@ -164,7 +165,10 @@ INLINE void add_symbol(struct unwind_scratch *scratch, u64 part, u64 symbol)
              fetch(scratch, symbol + layout->symbol_length, 2) ? (u16)fetched(scratch, 0) : 0);
 }
 
-/* All the addresses of an unloaded method are used again, but a symbol has a random number after its count of uses. */
+/*
+ * Identifies a symbol by the random number that follows its reference count. Addresses would not do, since all those of
+ * an unloaded method are used again.
+ */
 INLINE u64 symbol_identity(struct unwind_scratch *scratch, u64 symbol)
 {
     return mix(symbol, fetch_word(scratch, symbol) >> 16);
@@ -234,7 +238,10 @@ SUBPROGRAM int read_packed_number(struct unwind_scratch *scratch)
     return 0;
 }
 
-/* A scope is its caller's place, its method's number and its position. False after the outermost. */
+/*
+ * Adds one scope, which is where its caller's scope is, its method's number and its position. False after the
+ * outermost.
+ */
 SUBPROGRAM int add_scope(struct unwind_scratch *scratch)
 {
     enum {
@@ -281,7 +288,7 @@ INLINE u64 compiled_frame(u64 compile_id, u64 offset)
     return chain_frame(compile_id << 24 | (u32)offset);
 }
 
-/* For the instruction at an address in the compiled method at hand. Returns an enum stack_end. */
+/* Adds the frame for an address in the current compiled method. Returns an enum stack_end. */
 SUBPROGRAM int add_compiled_frame(struct unwind_scratch *scratch, u64 address)
 {
     enum {
@@ -352,7 +359,7 @@ SUBPROGRAM int return_to(struct unwind_scratch *scratch, u64 pc, u64 sp, u64 fp)
     return STACK_GOES_ON;
 }
 
-/* Out of a frame of so many bytes, with the return address and perhaps the caller's frame pointer at its top. */
+/* Unwinds a frame of `size` bytes, with the return address and perhaps the caller's frame pointer at its top. */
 SUBPROGRAM int leave_sized_frame(struct unwind_scratch *scratch, u64 size, u32 has_fp)
 {
     if (!scratch)
@@ -369,7 +376,7 @@ enum call_evidence {
     CALL_OF_BLOB
 };
 
-/* What the instruction before an address shows. */
+/* Tells whether the instruction before an address is a call, and of what sort. */
 SUBPROGRAM int find_call_before(struct unwind_scratch *scratch, u64 address)
 {
     enum {
@@ -390,7 +397,7 @@ SUBPROGRAM int find_call_before(struct unwind_scratch *scratch, u64 address)
     return target || address == layout->call_stub_return || address - layout->interpreter < layout->interpreter_size;
 }
 
-/* As the JVM's own code calls a stub: through a register or a pointer. */
+/* Whether the call went through a register or a pointer, which is how the JVM's own code calls a stub. */
 INLINE int follows_indirect_call(struct unwind_scratch *scratch, u64 address)
 {
     return !find_code_heap(scratch, address) && fetch(scratch, address - 6, 6) &&
@@ -438,7 +445,7 @@ enum {
     RETURN = 0xc3,
     JUMP_IF_ABOVE = 0x870f,
     MOVE_RSP_TO_RBP = 0xec8b48,
-    /* Each with a number of 32 bits, or with this bit, of 8. */
+    /* Each of these has an operand of 32 bits, or of 8 with the bit SHORT_FORM. */
     SUBTRACT_FROM_RSP = 0xec8148,
     ADD_TO_RSP = 0xc48148,
     SHORT_FORM = 0x200,
@@ -462,7 +469,10 @@ static long seek_frame_allocation(u32 step, struct loop_context *loop)
     return loop->value == vm->frame_size - 8 || loop->value == vm->frame_size - 16;
 }
 
-/* The compilers have one form of prologue and of epilogue, in which the frame is not whole. */
+/*
+ * An interrupted method may be in its prologue or epilogue, where its frame is not whole. The compilers emit one form
+ * of each, which this recognises.
+ */
 SUBPROGRAM int leave_interrupted_method(struct unwind_scratch *scratch)
 {
     if (!scratch)
@@ -488,14 +498,14 @@ SUBPROGRAM int leave_interrupted_method(struct unwind_scratch *scratch)
     return leave_sized_frame(scratch, vm->frame_size, 1);
 }
 
-/* What is known of a return address, in the place of a rule in the unwinder's cache. */
+/* What is known of a return address. It takes the place of a rule in the unwinder's cache. */
 struct known_return {
     u64 key;
     u32 compile_id, offset, frame_size, block_distance;
 };
 _Static_assert(sizeof(struct known_return) <= sizeof(struct cached_rule), "it fits");
 
-/* Finding a blob and reading its header touches far more memory than seeing that it is still the same. */
+/* Checks that a cached blob is still the same. That touches far less memory than finding it and reading its header. */
 INLINE int is_still_known(struct unwind_scratch *scratch, const struct known_return *known, u64 key)
 {
     HOTSPOT_LOCALS(scratch);
@@ -555,7 +565,7 @@ INLINE int is_innermost_frame(struct unwind_scratch *scratch)
            last - sp <= LESS_THAN_A_FRAME;
 }
 
-/* From the interpreter on its way into a method or out of it, with no whole frame. */
+/* Unwinds the interpreter while it enters or leaves a method, and so has no whole frame. */
 INLINE int leave_interpreter(struct unwind_scratch *scratch)
 {
     HOTSPOT_LOCALS(scratch);

@@ -19,12 +19,15 @@
 struct python_layout {
     u64 runtime; /* _PyRuntime, from the walk's base */
     u16 minor;
-    u16 thread_size, frame_size, code_size; /* as far as they are read */
+    u16 thread_size, frame_size, code_size; /* how many bytes of each structure the walker reads */
 #define AS_FIELD(name) u16 name;
     PYTHON_OFFSETS(AS_FIELD)
 };
 
-/* A note's form is the minor version, and its number the first line. A position is 1 + an instruction's index. */
+/*
+ * In a note, `form` is Python's minor version, and `number` is the function's first line. A frame's position is 1 + the
+ * index of its instruction.
+ */
 enum python_part {
     PYTHON_NAME,
     PYTHON_FILE,
@@ -39,9 +42,9 @@ struct python_walk {
     u64 interpreter, thread; /* while the thread's state is sought */
     u64 frame, cframe;
     u64 globals, name, file, lines, first_line;
-    u64 code, code_frame; /* the last that was identified: recursion repeats it */
+    u64 code, code_frame; /* the code object that was identified last, since recursion repeats it */
     u64 hashed_file, file_hash, is_from_string;
-    s64 anchor_place; /* of the anchor that the frames at hand wait for, or -1 */
+    s64 anchor_place; /* where the anchor of the current frames will go, or -1 */
 };
 _Static_assert(sizeof(struct python_walk) <= 8UL * WALKER_WORDS && sizeof(struct python_layout) <= RUNTIME_LAYOUT_SIZE,
                "they fit");
@@ -69,7 +72,7 @@ INLINE struct python_text python_text(struct unwind_scratch *scratch, u64 object
                                 state & IS_COMPACT && !(width & (width - 1)) ? width : 0};
 }
 
-/* Of the last 256 bytes at most. 0 if they cannot be read. */
+/* Hashes the last 256 bytes at most. Returns 0 if they cannot be read. */
 SUBPROGRAM int hash_memory(struct unwind_scratch *scratch, u64 address, u64 size)
 {
     enum {
@@ -89,7 +92,7 @@ SUBPROGRAM int hash_memory(struct unwind_scratch *scratch, u64 address, u64 size
     return (int)(mix(hash, 0) >> 33 | 1);
 }
 
-/* Leaves its start fetched. */
+/* Hashes a string object. Afterwards, `fetched` reads the start of that object. */
 SUBPROGRAM int hash_python_text(struct unwind_scratch *scratch, u64 object)
 {
     struct python_text text = scratch ? python_text(scratch, object) : (struct python_text){0};
@@ -218,7 +221,7 @@ INLINE void try_python_thread(struct unwind_scratch *scratch, u64 thread)
         py->frame = fetched(scratch, layout->thread_frame);
 }
 
-/* The lists of the interpreters' threads need no knowledge of a libc's thread-local storage. */
+/* Searches the interpreters' lists of threads, which needs no knowledge of a libc's thread-local storage. */
 INLINE int seek_python_thread(struct unwind_scratch *scratch, u32 is_first)
 {
     PYTHON_LOCALS(scratch);

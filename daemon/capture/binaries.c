@@ -16,7 +16,10 @@
 
 #define TABLE_IDLE_MAX (10 * MINUTE)
 #define FAILURE_MEMORY (4 * SECOND)
-/* Longer than an epoch, in which a file is announced only once, and than any sample is on its way. */
+/*
+ * How long a file is remembered after its table is unloaded. That must be longer than an epoch, in which a file is
+ * announced only once, and longer than any sample takes to arrive.
+ */
 #define UNLOADED_MEMORY (30 * SECOND)
 
 enum {
@@ -32,11 +35,11 @@ struct binary {
     char *path;
     struct opened_file file;
     struct file_facts facts; /* the table's id is 0 until a sample needs it */
-    u32 former_id;           /* which samples on their way may still carry */
+    u32 former_id;           /* its previous table's id, which samples that are under way may still carry */
     u32 chunk_count;
     bool is_listed; /* the BPF program knows its table */
     unsigned failures;
-    unsigned bad_tables; /* in a row: each doubles the pause before the next try */
+    unsigned bad_tables; /* how many in a row; each doubles the pause before the next try */
     int64_t loaded, last_used, last_heard;
 };
 
@@ -231,7 +234,10 @@ static struct error *load_table(struct binaries *binaries, struct binary *binary
     return error;
 }
 
-/* A file that cannot be opened gets an empty table, but is listed only once a few samples have failed to show it. */
+/*
+ * A file that cannot be opened gets an empty table. The BPF program is told of that table only after a few samples have
+ * failed to open the file.
+ */
 static void load(struct binaries *binaries, struct binary *binary)
 {
     /* .NET's generated code. The file changes as that is written, so it may never be found as it was sampled. */
@@ -326,7 +332,7 @@ bool binaries_lend(struct binaries *binaries, u32 table, const struct task_ident
     return true;
 }
 
-/* False if it can be forgotten. */
+/* Closes or unloads an idle file. False if it can be forgotten altogether. */
 static bool sweep(struct binaries *binaries, struct binary *binary, int64_t now)
 {
     if (now - binary->last_used > file_hold_time(binary->file.is_permanent) ||

@@ -8,7 +8,7 @@
 #include "daemon/helpers/calls/opener.h"
 #include "daemon/helpers/calls/worker.h"
 
-/* A copy of what naming needs, with a descriptor of its own. */
+/* What the store thread needs to name a file's code. It is a copy, with a descriptor of its own. */
 struct binary_loan {
     u32 table;
     char *path;
@@ -31,12 +31,12 @@ void binaries_hear_of(struct binaries *binaries, const struct file_record *recor
 /* The table for code that a task was running, loaded now if need be. False if the file was never heard of. */
 bool binaries_table(struct binaries *binaries, const struct code_range *range, const struct task_identity *task,
                     struct table *out);
-/* Likewise, what the file says of the runtime that it is. */
+/* Which language runtime the file is. Like binaries_table, it loads the file if need be. */
 bool binaries_runtime(struct binaries *binaries, const struct code_range *range, const struct task_identity *task,
                       struct runtime *out);
 /* "" if the file was never heard of. */
 const char *binaries_path(const struct binaries *binaries, u64 key);
-/* Notes that a stack shows the table's file. False if there is no such table. */
+/* Marks the table's file as used, and fills in a loan of it. False if there is no such table. */
 bool binaries_lend(struct binaries *binaries, u32 table, const struct task_identity *task, struct binary_loan *out);
 /* Closes and unloads what has not been used of late. */
 void binaries_sweep(struct binaries *binaries);

@@ -23,7 +23,7 @@ static char *read_text(const char *path)
     return file && getdelim(&text, &(size_t){0}, 0, file) > 0 ? take(&text) : NULL;
 }
 
-/* The number after so many words, which counts the kernel's clock ticks. */
+/* The number that follows `place` words, converted from the kernel's clock ticks. */
 static int64_t ticks_at(const char *words, unsigned place)
 {
     for (words += strspn(words, " "); place--; words += strspn(words, " "))
@@ -100,7 +100,7 @@ static void read_cgroups(const struct cgroup_paths *given, struct cpu_reading *r
     reading->series = series;
 }
 
-/* Of the children that it has waited for, and with `counts_own`, of itself. -1 if it has gone. */
+/* The CPU time of the children that a process has waited for, plus its own if `counts_own`. -1 if it has gone. */
 static int64_t process_time(pid_t pid, bool counts_own)
 {
     scoped(memory) char *path = xasprintf("/proc/%d/stat", pid);

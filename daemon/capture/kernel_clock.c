@@ -15,7 +15,10 @@ static ino_t namespace_of(uint32_t pid, const char *name)
 struct clock_offsets clock_offsets_of(uint32_t pid)
 {
     struct clock_offsets offsets = {0};
-    /* The file is about the namespace of its children, and one that has just made that is not in it. */
+    /*
+     * timens_offsets describes the namespace of the process's children. A process that has just made one is not in it
+     * itself.
+     */
     if (namespace_of(pid, "time") != namespace_of(pid, "time_for_children"))
         return offsets;
     scoped(memory) char *path = xasprintf("/proc/%u/timens_offsets", pid);

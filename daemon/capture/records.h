@@ -22,7 +22,9 @@ static inline u64 code_key(u64 process, u64 frame)
     return mix(mix(0, process), frame);
 }
 
-/* Growing by steps would copy a large batch several times, each into fresh pages. Room that is not used costs nothing.
+/*
+ * A large batch gets all its room at once. Growing by steps would copy it several times, each time into fresh pages,
+ * while room that is never touched costs nothing.
  */
 static inline void records_append(struct buffer *records, const struct record *record)
 {

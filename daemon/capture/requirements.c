@@ -32,8 +32,8 @@ static bool is_between(const char *version, const char *first, const char *fixed
 }
 
 /*
- * These have "mm/usercopy: Detect vmalloc overruns", which came with 5.19, and lack "mm: Fix copy_from_user_nofault()",
- * which came with 6.4, 6.3.10 and 6.1.36. Neither change can be probed for.
+ * The affected kernels have "mm/usercopy: Detect vmalloc overruns", which came with 5.19, and lack "mm: Fix
+ * copy_from_user_nofault()", which came with 6.4, 6.3.10 and 6.1.36. Neither change can be probed for.
  */
 static bool can_deadlock(const char *version)
 {
@@ -47,7 +47,7 @@ static bool has_seccomp_filter(unsigned pid)
     return file && getdelim(&status, &(size_t){0}, 0, file) > 0 && strstr(status, "\nSeccomp:\t2");
 }
 
-/* There the probe makes a system call in the process, which its filter may answer with a signal. */
+/* On some kernels a return probe makes a system call in the process, and a seccomp filter may kill it for that. */
 struct error *check_return_probes(unsigned pid)
 {
     struct utsname system;
@@ -146,7 +146,7 @@ struct error *check_capabilities(void)
 
 struct error *drop_spare_capabilities(void)
 {
-    /* Under the service, this is how helpers get theirs. */
+    /* Under the service, helpers get their capabilities from the ambient set. */
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_LOWER, CAP_BPF, 0, 0);
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_LOWER, CAP_PERFMON, 0, 0);
     uint64_t parts_of_admin = CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON) | CAPABILITY(CAP_CHECKPOINT_RESTORE);

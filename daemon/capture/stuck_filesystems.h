@@ -1,4 +1,6 @@
-/* Each open on a filesystem that has stopped answering holds up all the others, so such a one is tried ever less often.
+/*
+ * An open on a filesystem that has stopped answering holds up all other opens. So such a filesystem is tried less and
+ * less often.
  */
 #pragma once
 
@@ -17,5 +19,5 @@ struct stuck_filesystems {
 };
 
 bool filesystem_is_avoided(const struct stuck_filesystems *stuck, uint64_t id, int64_t now);
-/* One missed answer may be a busy disk, and costs nothing. */
+/* A single missed answer is forgiven, as the disk may only be busy. */
 void filesystem_note_answer(struct stuck_filesystems *stuck, uint64_t id, bool answered, const char *path);

@@ -14,9 +14,15 @@
 #define CPU_ONLINE_EVENT "online@/devices/system/cpu/cpu"
 
 enum {
-    /* Fewer would cost more wake-ups, and more would let an unlucky interval keep step with some job for longer. */
+    /*
+     * With fewer, fprofd would wake more often. With more, an unlucky interval could keep step with some job for
+     * longer.
+     */
     PERIODS_BETWEEN_DRAWS = 256,
-    /* An interval is off the period by this part of it at least, since -F 100 and the like are jobs' periods too. */
+    /*
+     * An interval differs from the period by at least 1/32 of it, because round rates such as 100 Hz are common for
+     * jobs too.
+     */
     LEAST_DEVIATION = 32,
     MOST_DEVIATION = 8,
 };
@@ -40,7 +46,7 @@ static int64_t draw_interval(struct timers *timers)
     return timers->period + (draw_between(timers, 0, 2) ? deviation : -deviation);
 }
 
-/* A timer starts afresh at each draw, so the draws too must keep step with nothing. */
+/* The draws come at random times too. Each restarts the timers, so regular draws could keep step with a job. */
 static void set_draw_clock(struct timers *timers)
 {
     int64_t mean = PERIODS_BETWEEN_DRAWS * timers->period;

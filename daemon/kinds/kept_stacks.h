@@ -1,4 +1,4 @@
-/* Stacks that are needed after their epoch: those of live allocations, and of threads that go on waiting. */
+/* Copies of stacks that are needed after their epoch: those of live allocations, and of threads that go on waiting. */
 #pragma once
 
 #include "common/id_map.h"

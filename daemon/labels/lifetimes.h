@@ -1,4 +1,7 @@
-/* Finds the brief processes, by asking after each young one. One that is not seen to be brief counts as long-lived. */
+/*
+ * Finds the brief processes: those that exit within BRIEF_LIFE. It keeps checking whether each young process is still
+ * there. One whose early exit is not seen counts as long-lived.
+ */
 #pragma once
 
 #include "bpf/core/abi.h"
@@ -15,7 +18,7 @@ struct lifetimes {
     struct id_map watched; /* their PIDs */
 };
 
-/* True if it has proved brief already. */
+/* Starts to watch the process, if it is young. True if it has already exited, and so is brief. */
 bool lifetimes_add(struct lifetimes *lifetimes, const struct task_identity *task);
 void lifetimes_check(struct lifetimes *lifetimes, struct store_writer *store);
 void lifetimes_cleanup(struct lifetimes *lifetimes);

@@ -24,7 +24,10 @@ static size_t descriptors_of(const struct batch *batch)
     return batch->binaries.count + batch->checkpoint.askers.count;
 }
 
-/* Raw stacks pile up while tables load, so a queue borrows up to an eighth of the cap while half of it is free. */
+/*
+ * Late samples pile up while tables load. So a queue may outgrow its share, up to an eighth of the memory cap, as long
+ * as half of the cap is free.
+ */
 static bool is_full(const struct batch_queue *queue)
 {
     size_t cap = budget_share(SHARE_ALL);

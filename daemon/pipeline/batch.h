@@ -9,7 +9,7 @@
 #include "daemon/capture/binaries.h"
 #include "daemon/capture/cpu_meter.h"
 
-/* What comes with a batch that ends in a commit. */
+/* A checkpoint asks the store thread to commit after this batch. */
 struct checkpoint {
     bool is_due, is_last;
     int64_t time;               /* since 1970 */
@@ -17,14 +17,15 @@ struct checkpoint {
     const char *missing_cgroup; /* or NULL; only if there are askers */
     bool has_cpu_reading;
     struct cpu_reading cpu_reading;
-    VECTOR(int) askers; /* control connections that wait for it */
+    VECTOR(int) askers; /* the connections of queries that wait for the commit */
 };
 
 struct batch {
     struct batch *next;
     struct buffer records;
-    u32 epoch;         /* of its records, but for stragglers from the one before */
-    int64_t boot_time; /* since 1970, by the clock as it stood for these records */
+    u32 epoch; /* that of its records, though a few may be from the epoch before */
+    /* when the machine booted, since 1970, by the clock as it was set for these records */
+    int64_t boot_time;
     VECTOR(struct binary_loan) binaries;
     struct buffer jit_names; /* for jit_name_of */
     struct checkpoint checkpoint;

@@ -8,7 +8,10 @@
  */
 #define INTERRUPTION_TIME (20 * MICROSECOND)
 
-/* That is a generous figure, and they are counted on the whole machine, so it must not excuse any shortfall. */
+/*
+ * How much of the kernel's CPU time may have gone into wake-ups, where no sample can see it. The time for each is
+ * generous, and they are counted on the whole machine. So the result is capped, or it could excuse any shortfall.
+ */
 static int64_t most_in_wakeups(const struct cpu_reading *from, const struct cpu_reading *to, int64_t sampled)
 {
     return MIN((to->interruptions - from->interruptions) * INTERRUPTION_TIME,

@@ -1,4 +1,4 @@
-/* Adds up, between readings of the kernel's account of CPU time, what was sampled beside what the kernel counted. */
+/* Compares the CPU time that was sampled with what the kernel counted, from one reading of its account to the next. */
 #pragma once
 
 #include "daemon/capture/cpu_meter.h"

@@ -10,7 +10,10 @@
 #include "schema/format/control.h"
 #include "schema/model/model.h"
 
-/* What a kill can lose. A whole number of ticks makes a slot, and each slot is an epoch. */
+/*
+ * The time between commits, and so the most that a kill can lose. A slot is a whole number of ticks, and each slot
+ * starts a new epoch.
+ */
 #define TICK (FINE_SLOT / 2)
 #define CPU_READING_INTERVAL MINUTE
 
@@ -19,14 +22,14 @@ enum {
     PACING_MS = 1
 };
 
-enum source {
+enum wakeup {
     FROM_RING,
     FROM_CLOCK,
     FROM_READER,
     FROM_HOTPLUG,
     FROM_DRAW_CLOCK,
     FROM_SIGNAL,
-    SOURCE_COUNT
+    WAKEUP_COUNT
 };
 
 struct drain {
@@ -64,11 +67,11 @@ struct error *drain_open(struct sampler *sampler, const struct sampler_scope *sc
                             .slot = clock_now(CLOCK_REALTIME) / FINE_SLOT,
                             .last_cpu_reading = clock_now(CLOCK_REALTIME),
                             .tick_delay = 5 * MILLISECOND + timers_longest_gap(timers)};
-    const int fds[SOURCE_COUNT] = {sampler_ring(sampler),     drain->clock,  control, timers_hotplug(timers),
+    const int fds[WAKEUP_COUNT] = {sampler_ring(sampler),     drain->clock,  control, timers_hotplug(timers),
                                    timers_draw_clock(timers), drain->signals};
-    for (uint32_t source = 0; source < SOURCE_COUNT; source++) {
-        struct epoll_event event = {source == FROM_RING ? EPOLLIN | EPOLLET : EPOLLIN, {.u32 = source}};
-        if (epoll_ctl(drain->events, EPOLL_CTL_ADD, fds[source], &event))
+    for (uint32_t wakeup = 0; wakeup < WAKEUP_COUNT; wakeup++) {
+        struct epoll_event event = {wakeup == FROM_RING ? EPOLLIN | EPOLLET : EPOLLIN, {.u32 = wakeup}};
+        if (epoll_ctl(drain->events, EPOLL_CTL_ADD, fds[wakeup], &event))
             return error_errno("cannot wait for events");
     }
     set_clock(drain);
@@ -96,7 +99,8 @@ static void accept_readers(struct drain *drain, struct checkpoint *checkpoint)
 static void follow_clock(struct drain *drain)
 {
     uint64_t ticks;
-    if (read(drain->clock, &ticks, sizeof(ticks)) < 0 && errno == ECANCELED) { /* it was set, or the machine woke */
+    /* The clock was set, or the machine woke from a suspend. */
+    if (read(drain->clock, &ticks, sizeof(ticks)) < 0 && errno == ECANCELED) {
         set_clock(drain);
         error_report(timers_renew(drain->timers));
     }
@@ -137,13 +141,13 @@ static void fill(struct drain *drain, struct batch *batch)
     }
 }
 
-/* The sources that are ready, a bit each. */
+/* Returns a bit for each enum wakeup that is ready. */
 static unsigned wait_for_work(struct drain *drain)
 {
-    struct epoll_event events[SOURCE_COUNT];
+    struct epoll_event events[WAKEUP_COUNT];
     bool paces = sampler_paces_programs(drain->sampler);
     unsigned ready = (unsigned)paces << FROM_RING;
-    for (int count = epoll_wait(drain->events, events, SOURCE_COUNT, paces ? PACING_MS : -1); count > 0; count--)
+    for (int count = epoll_wait(drain->events, events, WAKEUP_COUNT, paces ? PACING_MS : -1); count > 0; count--)
         ready |= 1U << events[count - 1].data.u32;
     return ready;
 }

@@ -1,4 +1,6 @@
-/* The first thread: sleeps until the ring, the clock, a reader or a signal needs it, and passes the ring's records on.
+/*
+ * The first thread. It sleeps until the ring, the clock, a query or a signal needs it, and passes the ring's records
+ * on.
  */
 #pragma once
 
@@ -15,7 +17,9 @@ struct error *drain_open(struct sampler *sampler, const struct sampler_scope *sc
 void drain_close(struct drain *drain);
 DEFINE_CLEANUP(drain, struct drain *, drain_close)
 
-/* Asks `ends_run` about each signal, and with 0 once a slot. Returns once sampling has stopped and the last batch is in
- * the queue. */
+/*
+ * Calls `ends_run` for each signal, and with a signal of 0 once in each slot, to ask whether to stop. Returns once
+ * sampling has stopped and the last batch is in the queue.
+ */
 void drain_run(struct drain *drain, struct batch_queue *out, bool (*ends_run)(void *context, int signal),
                void *context);

@@ -15,13 +15,16 @@ struct finisher {
     struct late_samples *late;
     struct jit_names *jit;
     struct batch_queue *out;
-    struct batch *gathered; /* the store's thread is woken for a checkpoint or a good load, not for each new file */
+    /*
+     * Batches are joined, so that the store thread wakes for a checkpoint or a full batch, and not for each new file.
+     */
+    struct batch *gathered;
     struct id_map lent;
 };
 
 static void pass_on(struct finisher *finisher, const struct batch *from)
 {
-    /* As late as can be, for the sake of JITs that buffer what they write. */
+    /* This is done as late as possible, because some JITs buffer what they write to their perf maps. */
     jit_names_apply(finisher->jit, &finisher->gathered->records, &finisher->gathered->jit_names);
     finisher->gathered->epoch = from->epoch;
     finisher->gathered->boot_time = from->boot_time;

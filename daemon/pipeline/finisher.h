@@ -1,4 +1,7 @@
-/* The second thread: passes on only cgroups and whole samples, with the binaries that their stacks show. */
+/*
+ * The second thread. It loads tables and finishes late samples. It passes on whole samples, cgroups and notes, with the
+ * binaries that the stacks show.
+ */
 #pragma once
 
 #include "daemon/pipeline/batch.h"

@@ -55,7 +55,9 @@ uint32_t kernel_location(struct kernel_names *names, u64 frame, bool is_return_a
 
     bool has_changed = false;
     const char *found = sampler_kernel_name(names->sampler, frame, is_return_address, &has_changed);
-    /* The padding before a function: this was no return address, but an interrupted first instruction. */
+    /*
+     * This is the padding before a function. So the frame was no return address, but an interrupted first instruction.
+     */
     if (text_starts_with(found, "__pfx_"))
         found = sampler_kernel_name(names->sampler, frame, 0, &has_changed);
     scoped(memory) char *text = xstrdup(found);

@@ -8,7 +8,10 @@
 #include "daemon/capture/switches.h"
 #include "daemon/runtimes/generators.h"
 
-/* A scratch area sends one sample's pieces at a time, between those of other scratch areas. */
+/*
+ * The pieces of one late sample. Each scratch area sends one sample at a time, but the pieces of different areas
+ * interleave.
+ */
 struct pieces {
     struct frame_state state;
     VECTOR(struct code_range) ranges;
@@ -27,7 +30,7 @@ struct late_samples {
     struct foreign_memory memory;
     struct runtime runtime;
     struct pending_frames pending;
-    struct id_map noted; /* the code that has been, since the last rest */
+    struct id_map noted; /* the functions whose notes have been passed on since late_samples_rest */
     struct buffer *notes;
     struct {
         struct sample_record sample;
@@ -88,7 +91,7 @@ void late_samples_add_piece(struct late_samples *late, const struct record *piec
     struct pieces *pieces = pieces_of(late, piece);
     if (piece->type == RECORD_LATE_STATE) {
         const struct late_state_record *first = (const struct late_state_record *)piece;
-        vector_free(&pieces->stack); /* of a sample that found the ring full half-way */
+        vector_free(&pieces->stack); /* Drop what is left of a sample that found the ring full half-way. */
         if (!first->keeps_ranges)
             vector_free(&pieces->ranges);
         vector_free(&pieces->pending);
@@ -196,7 +199,10 @@ static void unwind(struct late_samples *late, const struct sample_record *sample
     whole->record.size = sizeof(*whole) + depth * sizeof(u64);
 }
 
-/* Of the frames that the daemon added, as it read their code after the sample was taken. */
+/*
+ * The daemon reads a runtime's code some time after the sample was taken. If the code may have changed meanwhile, the
+ * frames that the daemon added become unknown ones.
+ */
 static void forget_names_unless_current(struct late_samples *late, const struct sample_record *sample, u64 switches)
 {
     u64 *frames = late->finished.frames;

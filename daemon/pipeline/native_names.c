@@ -13,8 +13,8 @@ struct held_file {
     uint32_t handle;
     uint64_t identity;
     int64_t until;
-    bool skips_dwarf; /* it has brought down a worker that had nothing else to do */
-    bool is_broken;   /* and another without its DWARF, or it has hung one */
+    bool skips_dwarf; /* Its DWARF crashed a worker that held no other file. */
+    bool is_broken;   /* It crashed another worker even without its DWARF, or it hung one. */
 };
 
 struct native_names {

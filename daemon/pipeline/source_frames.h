@@ -1,4 +1,4 @@
-/* The worker's names on their way into the store: at once, or later from `fprofctl symbolize`. */
+/* Stores the names that the worker found, either at once or later, for `fprofctl symbolize`. */
 #pragma once
 
 #include "daemon/helpers/calls/worker.h"
@@ -8,7 +8,7 @@
 uint32_t store_source_frames(struct store_writer *store, uint32_t module, uint64_t offset,
                              const struct source_frame *frames, size_t count);
 
-/* Renamings are better frames for locations that are stored. */
+/* A renaming gives better frames to a location that is already stored. */
 void put_renaming(struct buffer *out, uint32_t module, uint64_t offset, const struct source_frame *frames,
                   size_t count);
 void store_renamings(struct store_writer *store, struct reader renamings);
