@@ -93,10 +93,10 @@ class Daemon(contextlib.AbstractContextManager):
     HOME is a cgroup for fprofd itself to run in.
     """
 
-    def __init__(self, cgroup, database, *options, home=None, log=None, env=None):
+    def __init__(self, cgroup, database, *options, home=None, log=None, env=None, program=FPROFD):
         self.database = Path(database)
         self._log = Path(log or f"{database}.log")
-        command = [FPROFD, "--db", database, "--cgroup", cgroup.path, *options]
+        command = [program, "--db", database, "--cgroup", cgroup.path, *options]
         with self._log.open("w") as output:
             self.process = (home.start if home else start)(*command, stdout=output, stderr=output, env=env)
         try:

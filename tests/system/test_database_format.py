@@ -12,15 +12,26 @@ import pytest
 import zstandard
 
 import harness
+from scripted import Script
 
-KEPT = Path(__file__).with_name("databases") / "format-1.db"
+KEPT = Path(__file__).with_name("databases")
 # In its first hour, of which only coarse slots are left, and then in fine ones.
 STACKS = {"start;main;parse;scan;k_read": 30 + 3, "start;main;report": 20 + 2, "[incomplete];parse": 1, "start;cc": 4}
 
 
 @pytest.fixture
 def kept(tmp_path):
-    return shutil.copy(KEPT, tmp_path)
+    return shutil.copy(KEPT / "format-1.db", tmp_path)
+
+
+@pytest.fixture
+def current(kept):
+    """Its blocks are rewritten, and some new ones are added."""
+    harness.run(harness.BIN / "../tests/unit/migrate", kept)
+    script = Script()
+    script.upgrade()  # Otherwise its functions would take the addresses of those that are stored.
+    script.samples(script.thread(99, "new"), "start labelled", 2, labels={"tenant": "a"})
+    return script.write(kept)
 
 
 def answers(database):
@@ -74,10 +85,16 @@ def read_locations(db):
 
 def read_block(data, locations):
     stream = io.BytesIO(data)
+    tags = number(stream)
     for _ in range(number(stream)):
         number(stream)
-    sizes = [number(stream) for _ in range(7)]
-    body = io.BytesIO(zstandard.ZstdDecompressor().decompress(stream.read()))
+    if tags >> 7 & 1:
+        number(stream)
+        labels = zstandard.ZstdDecompressor().decompressobj()
+        assert labels.decompress(stream.read()).endswith(b"tenant\0a\0")
+        stream = io.BytesIO(labels.unused_data)
+    sizes = [number(stream) if tags >> tag & 1 else 0 for tag in range(7)]
+    body = io.BytesIO(zstandard.ZstdDecompressor().decompress(stream.read()[:-4]))
     shape, added, samples, _, _, counts, places = (list(numbers(body.read(size))) for size in sizes)
     if places:
         locations = [locations[location][: frames or None] for location, frames in zip(places[::2], places[1::2])]
@@ -103,22 +120,22 @@ def read_summary(data, locations):
             next(values), next(values)
 
 
-def test_the_manual_is_enough_to_read_summaries(kept):
+def test_the_manual_is_enough_to_read_summaries(current):
     totals = collections.Counter()
-    with contextlib.closing(sqlite3.connect(kept)) as db:
+    with contextlib.closing(sqlite3.connect(current)) as db:
         locations = read_locations(db)
         for (data,) in db.execute("SELECT summary FROM blocks WHERE NOT rolled"):
             for name, _, total in read_summary(data, locations):
                 totals[name] += total
-    assert totals == {row["name"]: row["total"] for row in harness.view("flat", kept)["rows"]}
+    assert totals == {row["name"]: row["total"] for row in harness.view("flat", current)["rows"]}
     assert totals["parse"] == 34
 
 
-def test_the_manual_is_enough_to_read_it(kept):
+def test_the_manual_is_enough_to_read_it(current):
     found = collections.Counter()
-    with contextlib.closing(sqlite3.connect(kept)) as db:
+    with contextlib.closing(sqlite3.connect(current)) as db:
         locations = read_locations(db)
         for (data,) in db.execute("SELECT data FROM blocks WHERE NOT rolled"):
             for stack, count in read_block(data, locations):
                 found[stack] += count
-    assert found == STACKS
+    assert found == STACKS | {"start;labelled": 2}
