@@ -58,7 +58,7 @@ static const char *obstacle_in(int fd, bool is_preloaded)
     return is_dynamic ? NULL : "is statically linked";
 }
 
-struct error *heap_target_check(const struct recorder_options *options, char **command)
+struct error *heap_target_check(const struct record_session_options *options, char **command)
 {
     scoped(memory) char *path = *command ? find_program(*command) : xasprintf("/proc/%" PRIu64 "/exe", options->pid);
     scoped(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -74,7 +74,7 @@ struct error *heap_target_check(const struct recorder_options *options, char **c
                     : NULL;
 }
 
-struct error *heap_target_preload(const struct recorder_options *options, const char *database)
+struct error *heap_target_preload(const struct record_session_options *options, const char *database)
 {
     scoped(memory) char *library = NULL, *whole = realpath(database, NULL);
     TRY(program_find(HEAP_LIBRARY, &library));

@@ -1,6 +1,6 @@
 #include "cli/commands/command.h"
 #include "cli/commands/pipeline.h"
-#include "cli/commands/recorder.h"
+#include "cli/commands/record_session.h"
 #include "cli/commands/staged_file.h"
 #include "common/process.h"
 #include "common/time_text.h"
@@ -8,7 +8,7 @@
 #include "schema/write/store_writer.h"
 
 struct record_options {
-    struct recorder_options recorder;
+    struct record_session_options session;
     const struct kind *shown_kind; /* the first that was asked for */
     const char *output;
 };
@@ -16,7 +16,7 @@ struct record_options {
 static struct error *check_record(const struct invocation *invocation)
 {
     const struct record_options *own = invocation->own;
-    const struct recorder_options *options = &own->recorder;
+    const struct record_session_options *options = &own->session;
     if (!options->pid == !*invocation->arguments)
         return error_new("record needs either a command or a process; end with `-- COMMAND`, or give --pid PID");
     if (options->duration && !options->pid)
@@ -78,12 +78,12 @@ static struct error *run_record(struct invocation *invocation, int *status)
     struct recording recording;
     int64_t began = clock_now(CLOCK_REALTIME);
     scoped(memory) char *program = *invocation->arguments ? xstrdup(basename(*invocation->arguments))
-                                                          : process_name((uint32_t)options->recorder.pid);
-    TRY(recorder_run(&options->recorder, invocation->arguments, database.path, &recording));
+                                                          : process_name((uint32_t)options->session.pid);
+    TRY(record_session_run(&options->session, invocation->arguments, database.path, &recording));
     *status = recording.status;
     if (!recording.is_whole)
         return NULL;
-    if (options->recorder.records_heap)
+    if (options->session.records_heap)
         TRY(mention_empty_heap(database.path));
     if (options->output)
         TRY(store_command(database.path,
@@ -98,35 +98,35 @@ static OPTION_PARSER(add_recorded_kind)
     size_t index = 0;
     TRY(choices_find(option->choices, value, &index));
     const struct kind *kind = &kinds[index];
-    if (!options->recorder.kinds.count)
+    if (!options->session.kinds.count)
         options->shown_kind = kind;
-    options->recorder.records_heap |= kind_is_heap(kind);
-    buffer_printf(&options->recorder.kinds, "%s,", kind->recorded_as);
+    options->session.records_heap |= kind_is_heap(kind);
+    buffer_printf(&options->session.kinds, "%s,", kind->recorded_as);
     return NULL;
 }
 
 static OPTION_PARSER(set_duration)
 {
     struct record_options *options = target;
-    TRY(duration_parse(value, &options->recorder.duration));
-    return options->recorder.duration ? NULL : error_new("'%s' is no time at all; give a longer duration", value);
+    TRY(duration_parse(value, &options->session.duration));
+    return options->session.duration ? NULL : error_new("'%s' is no time at all; give a longer duration", value);
 }
 
 static void free_options(void *own)
 {
     struct record_options *options = own;
-    vector_free(&options->recorder.kinds);
+    vector_free(&options->session.kinds);
 }
 
 static const struct command_option record_option_rows[] = {
     {OWN, 'o', "output", "FILE", "keep the recording, and print no view", OPTION_TEXT(struct record_options, output)},
     {OWN, 'F', "frequency", "HZ", "samples a second on each CPU (999)",
-     OPTION_POSITIVE(struct record_options, recorder.frequency)},
+     OPTION_POSITIVE(struct record_options, session.frequency)},
     {OWN, 0, "kind", "KIND", "what to record, repeatable: ", .parse = add_recorded_kind, .choices = {CHOICES(kinds)}},
     {OWN, 0, "exact", NULL, "with --kind alloc: take every allocation",
-     OPTION_SWITCH(struct record_options, recorder.is_exact)},
-    {OWN, 0, "repeat", "N", "run the command N times", OPTION_POSITIVE(struct record_options, recorder.repeat)},
-    {OWN, 0, "pid", "PID", "record a running process instead", OPTION_POSITIVE(struct record_options, recorder.pid)},
+     OPTION_SWITCH(struct record_options, session.is_exact)},
+    {OWN, 0, "repeat", "N", "run the command N times", OPTION_POSITIVE(struct record_options, session.repeat)},
+    {OWN, 0, "pid", "PID", "record a running process instead", OPTION_POSITIVE(struct record_options, session.pid)},
     {OWN, 0, "for", "DURATION", "with --pid: stop after this long", .parse = set_duration},
     {0},
 };
@@ -139,7 +139,7 @@ const struct command record_command = {
                 "  sudo fprofctl record -o app.db --pid 812 --for 30s\n"
                 "  sudo fprofctl record --kind alloc -o heap.db -- ./app\n",
     .options = OPTIONS_CODE | OPTIONS_FILTER | OPTIONS_AROUND | OPTIONS_SPLIT | OPTIONS_TRIM | OPTIONS_REPORT,
-    .own = {OWN_OPTIONS(record_option_rows, struct record_options, .recorder.frequency = RECORDER_FREQUENCY,
+    .own = {OWN_OPTIONS(record_option_rows, struct record_options, .session.frequency = RECORD_FREQUENCY,
                         .shown_kind = kinds),
             .cleanup = free_options},
     .runs_program = true,

@@ -4,7 +4,7 @@
 #include "cli/commands/command.h"
 #include "cli/commands/output.h"
 #include "cli/commands/pipeline.h"
-#include "cli/commands/recorder.h"
+#include "cli/commands/record_session.h"
 #include "cli/commands/staged_file.h"
 #include "cli/render/threads_report.h"
 
@@ -47,13 +47,13 @@ static struct error *take_snapshot(uint64_t pid, const struct thread_list *threa
         any_runs |= thread->letter == 'R';
     scoped(vector) struct buffer kind = {0};
     buffer_put(&kind, any_runs ? "wall" : "offcpu");
-    struct recorder_options options = {.frequency = RECORDER_FREQUENCY,
-                                       .pid = pid,
-                                       .duration = any_runs ? TIME_TO_CATCH : 1,
-                                       .kinds = kind,
-                                       .is_snapshot = true};
+    struct record_session_options options = {.frequency = RECORD_FREQUENCY,
+                                             .pid = pid,
+                                             .duration = any_runs ? TIME_TO_CATCH : 1,
+                                             .kinds = kind,
+                                             .is_snapshot = true};
     struct recording recording;
-    TRY(recorder_run(&options, (char *[]){NULL}, database, &recording));
+    TRY(record_session_run(&options, (char *[]){NULL}, database, &recording));
     *status = recording.status;
     return NULL;
 }

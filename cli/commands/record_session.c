@@ -1,4 +1,4 @@
-#include "cli/commands/recorder.h"
+#include "cli/commands/record_session.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -28,14 +28,14 @@ struct child {
     int status; /* as wait gives it */
 };
 
-struct recorder {
+struct record_session {
     int signals;
     sigset_t outer_mask;
     struct child daemon, command;
     int interrupted; /* by this signal */
 };
 
-static struct error *catch_signals(struct recorder *recorder)
+static struct error *catch_signals(struct record_session *session)
 {
     static const int caught[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP};
     /* An inherited SIG_IGN would discard the children's exit statuses. */
@@ -47,53 +47,53 @@ static struct error *catch_signals(struct recorder *recorder)
         if (!sigaction(caught[i], NULL, &action) && (action.sa_handler != SIG_IGN || caught[i] != SIGHUP))
             sigaddset(&set, caught[i]); /* under nohup, SIGHUP stays ignored */
     }
-    sigprocmask(SIG_BLOCK, &set, &recorder->outer_mask);
-    recorder->signals = signalfd(-1, &set, SFD_CLOEXEC);
-    return recorder->signals < 0 ? error_errno("cannot wait for signals") : NULL;
+    sigprocmask(SIG_BLOCK, &set, &session->outer_mask);
+    session->signals = signalfd(-1, &set, SFD_CLOEXEC);
+    return session->signals < 0 ? error_errno("cannot wait for signals") : NULL;
 }
 
-static void recorder_cleanup(struct recorder *recorder)
+static void record_session_cleanup(struct record_session *session)
 {
-    fd_cleanup(&recorder->signals);
-    sigprocmask(SIG_SETMASK, &recorder->outer_mask, NULL);
+    fd_cleanup(&session->signals);
+    sigprocmask(SIG_SETMASK, &session->outer_mask, NULL);
 }
 
 /* Waits for one signal. */
-static void handle_signal(struct recorder *recorder)
+static void handle_signal(struct record_session *session)
 {
     struct signalfd_siginfo info;
-    if (read(recorder->signals, &info, sizeof(info)) != sizeof(info))
+    if (read(session->signals, &info, sizeof(info)) != sizeof(info))
         return;
     if (info.ssi_signo != SIGCHLD) {
-        recorder->interrupted = (int)info.ssi_signo;
+        session->interrupted = (int)info.ssi_signo;
         /* The terminal's keys signal the command too. */
         bool is_from_key = info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP;
-        if (recorder->command.pid && !is_from_key)
-            kill(recorder->command.pid, recorder->interrupted);
+        if (session->command.pid && !is_from_key)
+            kill(session->command.pid, session->interrupted);
         return;
     }
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        if (pid == recorder->daemon.pid)
-            recorder->daemon = (struct child){.status = status};
-        else if (pid == recorder->command.pid)
-            recorder->command = (struct child){.status = status};
+        if (pid == session->daemon.pid)
+            session->daemon = (struct child){.status = status};
+        else if (pid == session->command.pid)
+            session->command = (struct child){.status = status};
     }
 }
 
 /* Returns true once the descriptor is readable; false at the deadline, an interruption or the end of fprofd. */
-static bool wait_for(struct recorder *recorder, int fd, int64_t duration)
+static bool wait_for(struct record_session *session, int fd, int64_t duration)
 {
     int64_t start = clock_now(CLOCK_MONOTONIC);
-    while (!recorder->interrupted && recorder->daemon.pid) {
-        struct pollfd events[] = {{fd, POLLIN, 0}, {recorder->signals, POLLIN, 0}};
+    while (!session->interrupted && session->daemon.pid) {
+        struct pollfd events[] = {{fd, POLLIN, 0}, {session->signals, POLLIN, 0}};
         struct timespec left = timespec_from_ns(MAX(duration - (clock_now(CLOCK_MONOTONIC) - start), 0));
         if (!ppoll(events, COUNT_OF(events), duration ? &left : NULL, NULL))
             break;
         if (events[0].revents)
             return true;
         if (events[1].revents)
-            handle_signal(recorder);
+            handle_signal(session);
     }
     return false;
 }
@@ -102,12 +102,12 @@ static bool wait_for(struct recorder *recorder, int fd, int64_t duration)
  * fprofd gets a process group of its own, so that Ctrl-C does not stop it before the command. It does not outlive
  * fprofctl.
  */
-static _Noreturn void become_daemon(const struct recorder *recorder, char **arguments, int ready, pid_t parent)
+static _Noreturn void become_daemon(const struct record_session *session, char **arguments, int ready, pid_t parent)
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     signal(SIGTTOU, SIG_IGN);
-    sigprocmask(SIG_SETMASK, &recorder->outer_mask, NULL);
+    sigprocmask(SIG_SETMASK, &session->outer_mask, NULL);
     fcntl(ready, F_SETFD, 0);
     if (getppid() == parent) {
         execv(arguments[0], arguments);
@@ -116,7 +116,7 @@ static _Noreturn void become_daemon(const struct recorder *recorder, char **argu
     _exit(EXIT_FAILURE);
 }
 
-static struct error *start_daemon(struct recorder *recorder, const struct recorder_options *options,
+static struct error *start_daemon(struct record_session *session, const struct record_session_options *options,
                                   const char *database, bool *is_ready)
 {
     scoped(memory) char *program = NULL;
@@ -158,26 +158,26 @@ static struct error *start_daemon(struct recorder *recorder, const struct record
     if (daemon < 0)
         return error_errno("cannot start fprofd");
     if (!daemon)
-        become_daemon(recorder, arguments, daemon_end, self);
-    recorder->daemon.pid = daemon;
+        become_daemon(session, arguments, daemon_end, self);
+    session->daemon.pid = daemon;
     fd_cleanup(&daemon_end);
     char byte;
-    *is_ready = wait_for(recorder, ready, 0) && read(ready, &byte, 1) == 1;
+    *is_ready = wait_for(session, ready, 0) && read(ready, &byte, 1) == 1;
     /* It closed the pipe, so it is failing: let it finish saying why. */
-    while (!*is_ready && !recorder->interrupted && recorder->daemon.pid)
-        handle_signal(recorder);
+    while (!*is_ready && !session->interrupted && session->daemon.pid)
+        handle_signal(session);
     return NULL;
 }
 
-static struct error *stop_daemon(struct recorder *recorder, struct recording *out)
+static struct error *stop_daemon(struct record_session *session, struct recording *out)
 {
-    if (recorder->daemon.pid)
-        kill(recorder->daemon.pid, SIGTERM);
-    while (recorder->daemon.pid)
-        handle_signal(recorder);
-    int status = recorder->daemon.status;
-    if (!out->is_whole && recorder->interrupted) {
-        out->status = EXIT_SIGNAL_BASE + recorder->interrupted;
+    if (session->daemon.pid)
+        kill(session->daemon.pid, SIGTERM);
+    while (session->daemon.pid)
+        handle_signal(session);
+    int status = session->daemon.status;
+    if (!out->is_whole && session->interrupted) {
+        out->status = EXIT_SIGNAL_BASE + session->interrupted;
     } else if (WIFSIGNALED(status)) {
         return error_new("fprofd died (%s), so there is no recording; try again", strsignal(WTERMSIG(status)));
     } else if (WEXITSTATUS(status)) {
@@ -187,30 +187,30 @@ static struct error *stop_daemon(struct recorder *recorder, struct recording *ou
 }
 
 /* Returns an errno value. */
-static int spawn_command(struct recorder *recorder, char **command)
+static int spawn_command(struct record_session *session, char **command)
 {
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &recorder->outer_mask);
+    posix_spawnattr_setsigmask(&attributes, &session->outer_mask);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int failure = posix_spawnp(&recorder->command.pid, command[0], NULL, &attributes, command, environ);
+    int failure = posix_spawnp(&session->command.pid, command[0], NULL, &attributes, command, environ);
     posix_spawnattr_destroy(&attributes);
     return failure;
 }
 
-static struct recording run_command(struct recorder *recorder, char **command, uint64_t times)
+static struct recording run_command(struct record_session *session, char **command, uint64_t times)
 {
     struct recording recording = {0};
-    for (uint64_t run = 0; run < times && !recorder->interrupted && recorder->daemon.pid; run++) {
-        int failure = spawn_command(recorder, command);
+    for (uint64_t run = 0; run < times && !session->interrupted && session->daemon.pid; run++) {
+        int failure = spawn_command(session, command);
         if (failure) {
             log_line("cannot run %s: %s; check its name and permissions", command[0], strerror(failure));
             recording.status = failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
             break;
         }
-        while (recorder->command.pid)
-            handle_signal(recorder);
-        int status = recorder->command.status;
+        while (session->command.pid)
+            handle_signal(session);
+        int status = session->command.status;
         if (status)
             recording.status = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
         recording.is_whole = true;
@@ -219,8 +219,8 @@ static struct recording run_command(struct recorder *recorder, char **command, u
     return recording;
 }
 
-struct error *recorder_run(const struct recorder_options *options, char **command, const char *database,
-                           struct recording *out)
+struct error *record_session_run(const struct record_session_options *options, char **command, const char *database,
+                                 struct recording *out)
 {
     *out = (struct recording){.status = EXIT_FAILURE};
     scoped(fd) int process = options->pid ? process_open_pidfd((pid_t)options->pid) : -1;
@@ -238,21 +238,21 @@ struct error *recorder_run(const struct recorder_options *options, char **comman
     if (!options->pid && prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return error_errno("cannot follow the command's children");
 
-    scoped(recorder) struct recorder recorder = {0};
-    TRY(catch_signals(&recorder));
+    scoped(record_session) struct record_session session = {0};
+    TRY(catch_signals(&session));
     bool is_ready = false;
     scoped(error) struct error *error = NULL;
-    TRY(start_daemon(&recorder, options, database, &is_ready));
+    TRY(start_daemon(&session, options, database, &is_ready));
     if (is_ready && options->pid) {
         /* A running interpreter's frames are taken only once fprofd has read its file. */
-        if (options->is_snapshot && options->duration > 1 && !wait_for(&recorder, process, options->duration))
+        if (options->is_snapshot && options->duration > 1 && !wait_for(&session, process, options->duration))
             control_sync(database);
-        if (!wait_for(&recorder, process, options->duration) && options->records_heap)
+        if (!wait_for(&session, process, options->duration) && options->records_heap)
             error_report(error_wrap(heap_target_check(options, command), "the recording ends early"));
         *out = (struct recording){.is_whole = true};
     } else if (is_ready && !(error = options->records_heap ? heap_target_preload(options, database) : NULL)) {
-        *out = run_command(&recorder, command, MAX(options->repeat, 1));
+        *out = run_command(&session, command, MAX(options->repeat, 1));
     }
-    TRY(stop_daemon(&recorder, out));
+    TRY(stop_daemon(&session, out));
     return take(&error);
 }

@@ -7,10 +7,10 @@
 #include "common/error.h"
 
 enum {
-    RECORDER_FREQUENCY = 999
+    RECORD_FREQUENCY = 999
 };
 
-struct recorder_options {
+struct record_session_options {
     uint64_t frequency, repeat, pid;
     int64_t duration;    /* 0 for no end */
     struct buffer kinds; /* the value of fprofd's --kind */
@@ -24,5 +24,5 @@ struct recording {
 };
 
 /* With an empty command, records options->pid. Signals that would end fprofctl end the recording instead. */
-struct error *recorder_run(const struct recorder_options *options, char **command, const char *database,
-                           struct recording *out);
+struct error *record_session_run(const struct record_session_options *options, char **command, const char *database,
+                                 struct recording *out);
