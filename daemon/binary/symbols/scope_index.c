@@ -3,7 +3,8 @@
 #include <dwarf.h>
 
 enum {
-    NESTING_MAX = 1024
+    NESTING_MAX = 1024,
+    CACHED_ABBREVIATIONS = 512
 };
 
 struct walk {
@@ -12,6 +13,7 @@ struct walk {
     uint64_t base;
     struct range_budget *budget;
     size_t function_count;
+    Dwarf_Abbrev *abbreviations[CACHED_ABBREVIATIONS]; /* by code, once libdw has found them */
 };
 
 bool scope_add_ranges(Dwarf_Die *die, uint64_t base, struct range_budget *budget, struct range_index *index,
@@ -66,12 +68,26 @@ static uint32_t add_scope(struct walk *walk, Dwarf_Die *die, int tag, uint32_t c
     return scope;
 }
 
+/* libdw seeks each DIE's abbreviation in a hash table under a lock, unless the DIE already points to it. */
+static int read_tag(struct walk *walk, Dwarf_Die *die)
+{
+    struct reader in = {die->addr, walk->section_end, false};
+    uint64_t code = read_uleb(&in);
+    if (code >= CACHED_ABBREVIATIONS)
+        return dwarf_tag(die);
+    die->abbrev = walk->abbreviations[code];
+    int tag = dwarf_tag(die);
+    if (tag != DW_TAG_invalid)
+        walk->abbreviations[code] = die->abbrev;
+    return tag;
+}
+
 static uint8_t *walk_siblings(struct walk *walk, Dwarf_Die die, uint32_t caller, unsigned depth);
 
 /* Returns what follows the DIE and its children: a sibling, or the zero that ends the list. NULL at the unit's end. */
 static uint8_t *walk_die(struct walk *walk, Dwarf_Die *die, uint32_t caller, unsigned depth)
 {
-    int tag = dwarf_tag(die);
+    int tag = read_tag(walk, die);
     uint32_t scope = add_scope(walk, die, tag, caller);
     Dwarf_Die next = {0};
     if (depth >= NESTING_MAX || !(is_owner(tag) || is_block(tag)) || dwarf_haschildren(die) <= 0 ||
