@@ -31,7 +31,7 @@ class Jit:
         self.process = None
 
     def start(self):
-        script = 'exec 3<"$0"; mount --bind "$1" /tmp; cd /tmp; exec /dev/fd/3 "$2" "$2" "$2"'
+        script = 'exec 3<"$0"; mount --bind "$1" /tmp; cd /tmp; exec /dev/fd/3 "$2" - -'
         command = ["sh", "-ec", script, harness.workload(self.source), self.folder, self.name]
         self.process = self.cgroup.start(*phases.IN_CONTAINER, *command)
         children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
@@ -114,7 +114,7 @@ def test_a_reader_that_is_killed_between_batches_costs_nothing(cgroup, daemon, t
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("spacing", [64, 4096], ids=["dense", "a page each"])
+@pytest.mark.parametrize("spacing", [pytest.param(64, marks=pytest.mark.long), 4096], ids=["dense", "a page each"])
 def test_a_huge_map_stays_within_the_share_and_leaves_others_their_names(cgroup, database, tmp_path, spacing):
     small, huge = jits = [Jit(cgroup, tmp_path, name) for name in ("small", "huge")]
     huge.file.write_text("".join(f"{0x10000 + spacing * number:x} 40 f\n" for number in range(1_000_000)))
