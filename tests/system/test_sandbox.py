@@ -133,6 +133,7 @@ def test_a_huge_map_stays_within_the_share_and_leaves_others_their_names(cgroup,
     assert "too large" in complaint and not small.complaints(daemon)
 
 
+@pytest.mark.long
 def test_a_file_over_the_limit_is_reported_once_and_starts_no_reader(cgroup, daemon, tmp_path):
     jit = Jit(cgroup, tmp_path, "over")
     os.truncate(jit.file, 200 << 20)
@@ -145,6 +146,7 @@ def test_a_file_over_the_limit_is_reported_once_and_starts_no_reader(cgroup, dae
 
 
 @pytest.mark.unsanitized
+@pytest.mark.long
 def test_fprofd_does_not_open_the_allocator_that_it_probes(cgroup, database, tmp_path):
     libc = Path(shutil.copy(harness.run("gcc", "-print-file-name=libc.so.6").stdout.strip(), tmp_path))
     script = "import ctypes; print(flush=True); input(); ctypes.CDLL(None).malloc(1 << 30)"
