@@ -13,8 +13,11 @@ enum share {
     SHARE_TABLES = 5,
     SHARE_RING = 2,
     SHARE_PERF_MAPS = 2,
-    SHARE_JIT_MODULE = 2, /* of fprofd's own heap */
-    SHARE_CODE_NOTES = 1, /* likewise */
+    SHARE_JIT_MODULE = 2,        /* of fprofd's own heap */
+    SHARE_CODE_NOTES = 1,        /* likewise */
+    SHARE_OPEN_BLOCKS = 2,       /* likewise */
+    SHARE_EPOCH_STACKS = 3,      /* likewise, for each of two epochs */
+    SHARE_LIVE_ALLOCATIONS = 15, /* likewise; only in a recording */
     SHARE_QUEUES = 1,
     SHARE_ALL = 32,
 };

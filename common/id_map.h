@@ -43,6 +43,12 @@ static inline void id_map_prefetch(const struct id_map *map, uint64_t key)
         __builtin_prefetch(&map->slots[id_map_home(map, key)]);
 }
 
+/* The bytes that the map would grow by, to take another key. */
+static inline size_t id_map_next_growth(const struct id_map *map)
+{
+    return map->count < map->capacity / 4 * 3 ? 0 : (map->capacity ? map->capacity : 16) * sizeof(*map->slots);
+}
+
 /* 0 if the key is absent. */
 static inline uint32_t id_map_get(const struct id_map *map, uint64_t key)
 {

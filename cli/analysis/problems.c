@@ -9,6 +9,8 @@ static struct profile_frame by_health(const struct code *code, struct buffer *sc
     struct profile_frame frame = {.name = "", .module = module->name, .file = module->path, .origin = module->origin};
     if (module->origin == ORIGIN_MARKER)
         frame.identity = 1 + (strcmp(code->function->name, MARKER_TRUNCATED) ? PROBLEM_INCOMPLETE : PROBLEM_TRUNCATED);
+    else if (!strcmp(code->function->name, TOO_MANY_NAMES))
+        frame.identity = 1 + PROBLEM_TOO_MANY_NAMES;
     else if (module->origin == ORIGIN_JIT && !strcmp(code->function->name, UNNAMED_JIT))
         frame.identity = 1 + PROBLEM_GENERATED;
     else if (module->origin == ORIGIN_NATIVE && !strcmp(code->function->name, "_PyEval_EvalFrameDefault"))
@@ -50,6 +52,7 @@ enum runtime_hint {
     HINT_JAVA = 1 << 4,
     HINT_NODE = 1 << 5,
     HINT_DOTNET = 1 << 6,
+    HINT_TOO_MANY_NAMES = 1 << 7,
 };
 
 static unsigned hints_of(const struct profile_frame *frame)
@@ -57,6 +60,7 @@ static unsigned hints_of(const struct profile_frame *frame)
     const char *module = frame->module;
     bool is_node = !strcmp(module, "node") || !strcmp(module, "nodejs") || text_starts_with(module, "libnode.so");
     return (frame->identity == 1 + PROBLEM_GENERATED ? HINT_UNNAMED_JIT : 0) |
+           (frame->identity == 1 + PROBLEM_TOO_MANY_NAMES ? HINT_TOO_MANY_NAMES : 0) |
            (frame->identity == 1 + PROBLEM_PYTHON ? HINT_CPYTHON : 0) |
            (frame->origin == ORIGIN_INTERPRETED ? HINT_INTERPRETED : 0) | (strcmp(module, "libjvm.so") ? 0 : HINT_JVM) |
            (strcmp(module, "[java]") ? 0 : HINT_JAVA) | (is_node ? HINT_NODE : 0) |
@@ -65,7 +69,7 @@ static unsigned hints_of(const struct profile_frame *frame)
 
 struct program {
     unsigned hints;
-    uint64_t in_unnamed_jit, in_cpython; /* samples */
+    uint64_t in_unnamed_jit, in_cpython, in_refused; /* samples */
 };
 
 static void add_runtime_problems(struct problems *all, const char *name, const struct program *program)
@@ -77,6 +81,8 @@ static void add_runtime_problems(struct problems *all, const char *name, const s
                                                                       : PROBLEM_GENERATED;
     if (program->in_unnamed_jit)
         vector_push(all, {name, "", kind, program->in_unnamed_jit});
+    if (program->in_refused)
+        vector_push(all, {name, "", PROBLEM_TOO_MANY_NAMES, program->in_refused});
     if (program->in_cpython && !(hints & HINT_INTERPRETED))
         vector_push(all, {name, "", PROBLEM_PYTHON, program->in_cpython});
 }
@@ -95,6 +101,7 @@ static void find_runtime_problems(const struct profile *profile, struct problems
         struct program *program = &programs[profile->nodes.at[node].frame];
         program->hints |= found;
         program->in_unnamed_jit += found & HINT_UNNAMED_JIT ? stack->self.count : 0;
+        program->in_refused += found & HINT_TOO_MANY_NAMES ? stack->self.count : 0;
         program->in_cpython += found & HINT_CPYTHON ? stack->self.count : 0;
     }
     for (size_t id = 1; id < profile->frames.count; id++)

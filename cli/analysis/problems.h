@@ -14,6 +14,7 @@ enum problem_kind {
     PROBLEM_DOTNET,
     PROBLEM_HOTSPOT, /* the same, and the program has no Java frame at all */
     PROBLEM_PYTHON,  /* a sample has CPython's interpreter, and the program no Python frame at all */
+    PROBLEM_TOO_MANY_NAMES,
     PROBLEM_KINDS,
 };
 

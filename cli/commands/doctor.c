@@ -24,12 +24,14 @@ static const struct {
                             "%s was gone before fprofd could open it; keep it for a moment after it runs"},
     [PROBLEM_INCOMPLETE] = {"incomplete",
                             "build %s for 64 bits with -fasynchronous-unwind-tables, and give its assembly CFI"},
-    [PROBLEM_TRUNCATED] = {"truncated", "none: the stack is deeper than 1,024 frames, and its leaf end is kept"},
+    [PROBLEM_TRUNCATED] = {"truncated",
+                           "none if the stack is deeper than 1,024 frames; else raise max-size or max-memory"},
     [PROBLEM_GENERATED] = {"generated", "have its runtime write /tmp/perf-PID.map or a jitdump file"},
     [PROBLEM_NODE] = {"generated", "run node with --perf-basic-prof --interpreted-frames-native-stack"},
     [PROBLEM_DOTNET] = {"generated", "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2"},
     [PROBLEM_HOTSPOT] = {"runtime", "this JVM is one that fprof does not know; use HotSpot 17, 21 or 25 on x86-64"},
     [PROBLEM_PYTHON] = {"runtime", "this Python is a version that fprof does not know; use CPython 3.9 to 3.14"},
+    [PROBLEM_TOO_MANY_NAMES] = {"names", "this program has used up its share of the room for names; raise max-size"},
 };
 
 struct diagnosis {

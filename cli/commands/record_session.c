@@ -133,7 +133,6 @@ static struct error *start_daemon(struct record_session *session, const struct r
     char *scope = options->pid ? "--pid" : "--children-of";
     scoped(memory) char *kinds_text =
         xasprintf("%.*s", (int)options->kinds.count, options->kinds.count ? (const char *)options->kinds.at : "");
-    /* A recording's table of live blocks and its longer ring need more room than a service should take. */
     char *arguments[] = {program,
                          "--config",
                          "/dev/null",
@@ -148,8 +147,6 @@ static struct error *start_daemon(struct record_session *session, const struct r
                          pid,
                          "--kind",
                          *kinds_text ? kinds_text : "cpu",
-                         "--max-memory",
-                         options->records_heap ? "4G" : "256M",
                          options->is_snapshot ? "--look"
                          : options->is_exact  ? "--exact"
                                               : NULL,

@@ -130,7 +130,7 @@ static void add_sample(struct profile_writer *writer, const struct timed_sample 
     if (slot_start != writer->key.slot_start || owner.thread.program != writer->key.program ||
         writer->builder.samples.count == BLOCK_SAMPLES_MAX)
         end_block(writer);
-    writer->key = (struct block_key){writer->key.kind, slot_start, owner.thread.program};
+    writer->key = (struct block_key){writer->key.kind, slot_start, owner.thread.program, 0};
     uint32_t *thread = id_table_slot(&writer->threads, group);
     if (!*thread) {
         owner.thread.process = store_add_process(writer->store, &owner.process);

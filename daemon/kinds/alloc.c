@@ -152,8 +152,11 @@ static u32 count_own_frames(struct sampler *sampler __attribute__((unused)), con
 
 static void add(struct sample_output *out, const struct sample_record *record, struct new_sample *sample)
 {
-    expect_free(out, record, sample);
-    out->add(out, sample);
+    /* One whose free could not be stored would seem to be live for ever. */
+    if (expect_free(out, record, sample))
+        out->add(out, sample);
+    else
+        out->lose(out, sample, LOST_HEAP_MAP_FULL);
 }
 
 const struct source alloc_source = {

@@ -1,6 +1,9 @@
 /* Frees. Each is stored with the thread, stack and weight of its allocation, so that what is live is a subtraction. */
 #include "daemon/kinds/free.h"
 
+#include <sys/param.h>
+
+#include "common/budget.h"
 #include "daemon/helpers/heap/flow.h"
 #include "daemon/kinds/kept_stacks.h"
 #include "daemon/kinds/live_allocations.h"
@@ -31,7 +34,7 @@ static bool recall(struct sample_output *out, const struct sample_record *record
     return kept_stacks_recall(&heap->stacks, allocation.stack_id, sample);
 }
 
-void expect_free(struct sample_output *out, const struct sample_record *record, const struct new_sample *allocation)
+bool expect_free(struct sample_output *out, const struct sample_record *record, const struct new_sample *allocation)
 {
     /* If the address is still live, the record of its free was lost. */
     struct new_sample missed_free = {KIND_ID_FREE, .time = allocation->time};
@@ -41,8 +44,21 @@ void expect_free(struct sample_output *out, const struct sample_record *record, 
     struct heap *heap = out->states[KIND_ID_FREE];
     struct live_allocation live = {record->stack_id, record->weight, record->count, allocation->thread.id, ""};
     memcpy(live.program, allocation->thread.program, NAME_SIZE);
-    live_allocations_add(&heap->live, record, live);
+    size_t room = budget_share(SHARE_LIVE_ALLOCATIONS);
+    if (!live_allocations_add(&heap->live, record, live, room - MIN(heap->stacks.bytes, room)))
+        return false;
     kept_stacks_add(&heap->stacks, record->stack_id, allocation->locations, allocation->stack->depth);
+    return true;
+}
+
+static void sweep(void *state)
+{
+    struct heap *heap = state;
+    live_allocations_sweep(&heap->live);
+    vector_each (site, &heap->live.sites)
+        if (site->users)
+            kept_stacks_recall(&heap->stacks, site->allocation.stack_id, &(struct new_sample){0});
+    kept_stacks_sweep(&heap->stacks);
 }
 
 static void forget(void *state)
@@ -58,5 +74,6 @@ const struct source free_source = {
     .prepare = prepare,
     .recall = recall,
     .state_size = sizeof(struct heap),
+    .sweep = sweep,
     .forget = forget,
 };

@@ -19,12 +19,19 @@ bool kept_stacks_recall(struct kept_stacks *stacks, uint64_t key, struct new_sam
     return true;
 }
 
+/* With its slots in the map, and malloc's header. */
+static size_t bytes_of(const struct kept_stack *kept)
+{
+    return sizeof(*kept) + 4 * sizeof(struct id_slot) + kept->stack.depth * sizeof(*kept->locations);
+}
+
 void kept_stacks_add(struct kept_stacks *stacks, uint64_t key, const uint32_t *locations, uint32_t depth)
 {
     if (find(stacks, key))
         return;
     vector_push(&stacks->all, {key, {.depth = depth}, xmemdup(locations, depth * sizeof(*locations)), true});
     id_map_set(&stacks->place_of_key, key, (uint32_t)stacks->all.count);
+    stacks->bytes += bytes_of(vector_last(&stacks->all));
 }
 
 void kept_stacks_sweep(struct kept_stacks *stacks)
@@ -33,6 +40,7 @@ void kept_stacks_sweep(struct kept_stacks *stacks)
     id_map_clear(&stacks->place_of_key);
     vector_each (stack, &stacks->all) {
         if (!stack->was_used) {
+            stacks->bytes -= bytes_of(stack);
             free(stack->locations);
             continue;
         }
@@ -49,4 +57,5 @@ void kept_stacks_cleanup(struct kept_stacks *stacks)
         free(stack->locations);
     vector_free(&stacks->all);
     id_map_free(&stacks->place_of_key);
+    stacks->bytes = 0;
 }

@@ -14,6 +14,7 @@ struct kept_stack {
 struct kept_stacks {
     VECTOR(struct kept_stack) all;
     struct id_map place_of_key;
+    size_t bytes;
 };
 
 /* Gives the sample that stack, which is valid until the next call. False if there is none. */

@@ -1,4 +1,8 @@
-/* The sampled allocations that have not been freed, so that a free can be stored with its allocation's stack. */
+/*
+ * The sampled allocations that have not been freed, so that a free can be stored with its allocation's stack.
+ *
+ * Each takes one slot of 12 bytes, with its address and its site: all else about it, which many allocations share.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -13,15 +17,26 @@ struct live_allocation {
     char program[NAME_SIZE];
 };
 
+struct allocation_site {
+    struct live_allocation allocation;
+    uint32_t users; /* 0 if it is spare */
+};
+
 struct live_allocations {
-    VECTOR(struct live_allocation) all;
-    VECTOR(uint32_t) spare;
-    struct id_map place_of_key;
+    VECTOR(struct process_heap) heaps;
+    VECTOR(struct allocation_site) sites;
+    VECTOR(uint32_t) spare_sites;
+    struct id_map heap_of_process, site_of_hash;
+    size_t bytes;
+    int64_t latest; /* the time of the last record */
 };
 
 /* False if the process has no such allocation: it was not sampled, or the process got it by a fork. */
 bool live_allocations_take(struct live_allocations *live, const struct sample_record *sample,
                            struct live_allocation *out);
-void live_allocations_add(struct live_allocations *live, const struct sample_record *sample,
-                          struct live_allocation allocation);
+/* False if it does not fit. A process may take seven eighths of what the others leave of `room`, in bytes. */
+bool live_allocations_add(struct live_allocations *live, const struct sample_record *sample,
+                          struct live_allocation allocation, size_t room);
+/* Forgets the processes that have gone, once their last frees have been taken. */
+void live_allocations_sweep(struct live_allocations *live);
 void live_allocations_cleanup(struct live_allocations *live);

@@ -23,5 +23,6 @@ struct new_sample {
 
 struct sample_output {
     void (*add)(struct sample_output *out, const struct new_sample *sample);
+    void (*lose)(struct sample_output *out, const struct new_sample *sample, enum loss_reason reason);
     void *states[KIND_ID_COUNT]; /* each source's own */
 };

@@ -54,7 +54,12 @@ struct known_thread threads_find(struct threads_of_epoch *known, struct store_wr
         store_add_process(store, &(struct process){boot->host, boot->id, task->pid, (int64_t)task->started, task->exec,
                                                    lifetimes_add(&boot->lifetimes, task)});
     struct label_set labels = labeller_describe(&boot->labeller, &facts);
-    thread.id = store_add_thread(store, &(struct thread){process, task->tid, task->name, thread.program, labels});
+    const char *unit = label_set_find(labels, "unit");
+    thread.group = string_pool_keep(&known->cgroup_paths, *unit ? unit : label_set_find(labels, "cgroup"));
+    struct thread row = {process, task->tid, task->name, thread.program, labels};
+    thread.id = store_add_limited_thread(store, thread.group, &row);
+    if (row.program != thread.program)
+        snprintf(thread.program, NAME_SIZE, "%s", row.program);
     vector_push(&known->threads, thread);
     return thread;
 }

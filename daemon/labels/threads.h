@@ -18,6 +18,7 @@ void this_boot_cleanup(struct this_boot *boot);
 struct known_thread {
     uint32_t id;
     char program[NAME_SIZE];
+    const char *group; /* its unit, or else its cgroup; valid in its epoch */
 };
 
 struct threads_of_epoch {

@@ -48,11 +48,10 @@ void native_names_free(struct native_names *names)
     free(names);
 }
 
-uint32_t native_module(struct store_writer *store, const struct binary_loan *binary)
+struct module native_module(const struct binary_loan *binary)
 {
-    return store_add_module(store,
-                            &(struct module){ORIGIN_NATIVE, basename(binary->path), binary->path,
-                                             binary->facts.build_id, binary->facts.content_hash, binary->facts.layout});
+    return (struct module){ORIGIN_NATIVE,          basename(binary->path),     binary->path,
+                           binary->facts.build_id, binary->facts.content_hash, binary->facts.layout};
 }
 
 static void store_named(void *context, size_t index, const struct source_frame *frames, size_t count)

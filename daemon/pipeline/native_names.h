@@ -10,7 +10,7 @@ struct native_names;
 struct native_names *native_names_new(struct store_writer *store);
 void native_names_free(struct native_names *names);
 
-uint32_t native_module(struct store_writer *store, const struct binary_loan *binary);
+struct module native_module(const struct binary_loan *binary);
 /* Every offset has a location afterwards, if only an unnamed one. */
 void native_names_add(struct native_names *names, const struct binary_loan *binary, uint32_t module,
                       const uint64_t *offsets, size_t count);

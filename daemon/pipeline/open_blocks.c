@@ -1,10 +1,7 @@
 #include "daemon/pipeline/open_blocks.h"
 
+#include "common/budget.h"
 #include "common/hash.h"
-
-enum {
-    BLOCK_BYTES_MAX = 4 << 20
-};
 
 struct open_block {
     uint64_t key;
@@ -14,6 +11,7 @@ struct open_block {
     char program[NAME_SIZE];
     struct block_builder builder;
     size_t written_samples;
+    bool is_closed;
 };
 
 static struct open_block *block_for(struct open_blocks *blocks, const struct sample_kind *kind, const char *program,
@@ -42,33 +40,33 @@ void open_blocks_add(struct open_blocks *blocks, const struct sample_kind *kind,
     vector_push(&block->builder.samples, {sample->time, sample->weight, owner, stack->place_in_block, sample->count});
 }
 
-static bool is_large(const struct open_block *block)
+static size_t bytes_of(const struct open_block *block)
 {
     const struct block_builder *builder = &block->builder;
     return builder->locations.count * sizeof(uint32_t) + builder->samples.count * sizeof(struct sample) +
-               builder->labels.bytes.count >
-           BLOCK_BYTES_MAX;
+           builder->labels.bytes.count;
 }
 
-bool open_blocks_are_large(const struct open_blocks *blocks)
+static bool has_changed(const struct open_block *block)
 {
-    vector_each (block, &blocks->all)
-        if (is_large(block))
-            return true;
-    return false;
+    return block->written_samples < block->builder.samples.count;
 }
 
-void open_blocks_write(struct open_blocks *blocks, struct store_writer *store, int64_t now)
+/* It may take as much of the commit's room as each of those that come later. */
+static void write_block(struct open_block *block, struct store_writer *store, size_t later)
+{
+    struct block_key key = {block->kind, block->slot_start, block->program,
+                            store_room_for_blocks(store) / (later + 1) + 1};
+    block->row = store_put_block(store, &key, &block->builder, block->row);
+    block->written_samples = block->builder.samples.count;
+}
+
+static void drop_closed(struct open_blocks *blocks)
 {
     uint32_t kept = 0;
     id_map_clear(&blocks->place_of_key);
     vector_each (block, &blocks->all) {
-        if (block->written_samples < block->builder.samples.count) {
-            struct block_key key = {block->kind, block->slot_start, block->program};
-            block->row = store_put_block(store, &key, &block->builder, block->row);
-            block->written_samples = block->builder.samples.count;
-        }
-        if (slot_floor(now, TIER_FINE) != block->slot_start || is_large(block)) {
+        if (block->is_closed) {
             block_builder_cleanup(&block->builder);
             continue;
         }
@@ -76,6 +74,43 @@ void open_blocks_write(struct open_blocks *blocks, struct store_writer *store, i
         id_map_set(&blocks->place_of_key, block->key, kept);
     }
     blocks->all.count = kept;
+}
+
+static int compare_sizes(const void *left, const void *right)
+{
+    return COMPARE(bytes_of(left), bytes_of(right));
+}
+
+/* The smallest go first, and leave what they do not need to the larger. Then only the largest can be short of room. */
+static void write_blocks(struct open_blocks *blocks, struct store_writer *store, bool only_closed)
+{
+    size_t left = only_closed; /* a part is kept for the rest of the commit */
+    vector_sort(&blocks->all, compare_sizes);
+    vector_each (block, &blocks->all)
+        left += has_changed(block) && (block->is_closed || !only_closed);
+    vector_each (block, &blocks->all)
+        if (has_changed(block) && (block->is_closed || !only_closed))
+            write_block(block, store, --left);
+    drop_closed(blocks);
+}
+
+void open_blocks_write(struct open_blocks *blocks, struct store_writer *store, int64_t now)
+{
+    vector_each (block, &blocks->all)
+        block->is_closed = slot_floor(now, TIER_FINE) != block->slot_start;
+    write_blocks(blocks, store, false);
+}
+
+void open_blocks_close_large(struct open_blocks *blocks, struct store_writer *store, bool closes_all)
+{
+    size_t room = budget_share(SHARE_OPEN_BLOCKS), bytes = 0, closed = 0;
+    vector_each (block, &blocks->all)
+        bytes += bytes_of(block);
+    size_t most = closes_all ? 0 : bytes > room ? room / 2 / blocks->all.count : room / 4;
+    vector_each (block, &blocks->all)
+        closed += block->is_closed = bytes_of(block) > most;
+    if (closed)
+        write_blocks(blocks, store, true);
 }
 
 void open_blocks_free(struct open_blocks *blocks)

@@ -13,8 +13,8 @@ struct open_blocks {
 };
 
 void open_blocks_add(struct open_blocks *blocks, const struct sample_kind *kind, const struct new_sample *sample);
-/* Writes those that have changed. Then drops those whose slot does not hold `now`, and those that have grown large. */
+/* Writes those that have changed. Then drops those whose slot does not hold `now`. */
 void open_blocks_write(struct open_blocks *blocks, struct store_writer *store, int64_t now);
-/* Whether they take so much memory that they should be written early. */
-bool open_blocks_are_large(const struct open_blocks *blocks);
+/* Writes and drops those that take much memory, or else all. Later samples of their slots start other blocks. */
+void open_blocks_close_large(struct open_blocks *blocks, struct store_writer *store, bool closes_all);
 void open_blocks_free(struct open_blocks *blocks);

@@ -95,6 +95,7 @@ static void restore_storage(struct recorder *recorder)
         recover(recorder, error);
     } else if (!recorder->store) {
         recorder->store = recorder->storage->store;
+        store_set_retention(recorder->store, &recorder->retention);
         recorder->stacks = stacks_new(recorder->sampler, recorder->store);
     }
 }
@@ -117,7 +118,7 @@ static struct counters count_all(const struct recorder *recorder, const struct c
     all.taken += recorder->sink.taken;
     for (int kind = 0; kind < KIND_ID_COUNT; kind++)
         for (int reason = 0; reason < LOSS_COUNT; reason++)
-            all.lost[kind][reason] += recorder->lost_here[kind][reason];
+            all.lost[kind][reason] += recorder->lost_here[kind][reason] + recorder->sink.lost[kind][reason];
     return all;
 }
 
@@ -249,25 +250,35 @@ static void add_sample(struct recorder *recorder, const struct sample_record *re
     sample_sink_add(&recorder->sink, record, &sample);
 }
 
+/* Between commits. An open block would have the store index all its names again. */
+static void make_room(struct recorder *recorder)
+{
+    bool drops_indexes = stacks_have_filled_indexes(recorder->stacks);
+    open_blocks_close_large(&recorder->sink.blocks, recorder->store, drops_indexes);
+    if (drops_indexes)
+        store_drop_indexes(recorder->store);
+}
+
 static void add_batch(struct recorder *recorder, const struct batch *batch)
 {
     if (recorder->epoch != batch->epoch)
         threads_free(&recorder->threads[batch->epoch % 2]);
     recorder->epoch = batch->epoch;
-    if (recorder->store) {
-        store_set_time(recorder->store, batch->boot_time + kernel_clock_now(CLOCK_BOOTTIME));
-        stacks_learn(recorder->stacks, batch);
-    }
     for (const struct record *record = NULL; (record = record_after(&batch->records, record));) {
-        if (record->type == RECORD_SAMPLE) {
-            add_sample(recorder, (const struct sample_record *)record, batch->boot_time);
-        } else if (record->type == RECORD_CGROUP) {
+        if (record->type == RECORD_CGROUP) {
             threads_add_cgroup(&recorder->threads[0], (const struct cgroup_record *)record);
             threads_add_cgroup(&recorder->threads[1], (const struct cgroup_record *)record);
         }
     }
-    if (open_blocks_are_large(&recorder->sink.blocks))
-        open_blocks_write(&recorder->sink.blocks, recorder->store, batch->boot_time + kernel_clock_now(CLOCK_BOOTTIME));
+    if (recorder->store) {
+        store_set_time(recorder->store, batch->boot_time + kernel_clock_now(CLOCK_BOOTTIME));
+        stacks_learn(recorder->stacks, batch, recorder->threads, &recorder->boot);
+    }
+    for (const struct record *record = NULL; (record = record_after(&batch->records, record));)
+        if (record->type == RECORD_SAMPLE)
+            add_sample(recorder, (const struct sample_record *)record, batch->boot_time);
+    if (recorder->store)
+        make_room(recorder);
 }
 
 /* A run must not span a step of the clock, or it would count as time in which fprofd sampled. */

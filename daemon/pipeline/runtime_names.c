@@ -1,5 +1,6 @@
 #include "daemon/pipeline/runtime_names.h"
 
+#include "common/budget.h"
 #include "common/hash.h"
 #include "daemon/capture/records.h"
 #include "daemon/capture/sampler_runtimes.h"
@@ -10,6 +11,7 @@
 
 enum {
     HIDDEN = UINT32_MAX,
+    NO_NOTE = UINT32_MAX - 1,
     LOCATIONS_MAX = 1 << 17
 };
 
@@ -21,7 +23,7 @@ struct notes {
 struct runtime_names {
     struct sampler *sampler;
     struct store_writer *store;
-    struct generated_modules *modules;
+    struct generated_names *generated;
     u32 generation;
     int64_t began; /* with its first note */
     struct notes notes[2];
@@ -30,10 +32,10 @@ struct runtime_names {
 };
 
 struct runtime_names *runtime_names_new(struct sampler *sampler, struct store_writer *store,
-                                        struct generated_modules *modules)
+                                        struct generated_names *generated)
 {
     struct runtime_names *names = xcalloc(1, sizeof(*names));
-    *names = (struct runtime_names){sampler, store, modules, .generation = sampler_start_code_generation(sampler)};
+    *names = (struct runtime_names){sampler, store, generated, .generation = sampler_start_code_generation(sampler)};
     return names;
 }
 
@@ -112,57 +114,62 @@ static uint64_t hash_frame(struct runtime_function *function, uint32_t line, uin
     return hash_string(buffer_text(&function->file), mix(hash, pair_key(function->first_line, line)));
 }
 
-/* The frames have their lines, and the functions are in the same order. */
-static uint32_t store_chain(struct runtime_names *names, struct frame *frames, uint32_t count)
+/* Its functions are those of `names`, in the same order. */
+struct inline_chain {
+    struct runtime_names *names;
+    struct frame frames[CHAIN_MAX]; /* only their lines are set at first */
+    uint32_t count;
+};
+
+static uint32_t add_chain(struct store_writer *store, void *context, uint32_t module, uint64_t key)
 {
-    uint64_t key = 0;
-    for (uint32_t i = 0; i < count; i++)
-        key = hash_frame(&names->functions[i], frames[i].line, key) | NO_OFFSET;
-    uint32_t module = generated_module(names->modules, names->store, names->functions[0].origin,
-                                       buffer_text(&names->functions[0].module));
-    uint32_t id = store_find_location(names->store, module, key);
-    if (id)
-        return id;
-    for (uint32_t i = 0; i < count; i++) {
-        struct runtime_function *function = &names->functions[i];
-        frames[i].file = store_add_file(names->store, buffer_text(&function->file));
-        frames[i].function = store_add_function(
-            names->store, &(struct function){buffer_text(&function->name), buffer_text(&function->instance), "",
-                                             buffer_text(&function->namespace_name), module, frames[i].file,
-                                             function->first_line, false});
+    struct inline_chain *chain = context;
+    for (uint32_t i = 0; i < chain->count; i++) {
+        struct runtime_function *function = &chain->names->functions[i];
+        struct frame *frame = &chain->frames[i];
+        frame->file = store_add_file(store, buffer_text(&function->file));
+        frame->function =
+            store_add_function(store, &(struct function){buffer_text(&function->name), buffer_text(&function->instance),
+                                                         "", buffer_text(&function->namespace_name), module,
+                                                         frame->file, function->first_line, false});
     }
-    names->modules->room--;
-    return store_set_location(names->store, &(struct location){module, count, frames, key, false});
+    return store_set_location(store, &(struct location){module, chain->count, chain->frames, key, false});
 }
 
-/* 0 if a note is missing. */
+static uint32_t store_chain(struct runtime_names *names, struct inline_chain *chain)
+{
+    struct generated_name name = {names->functions[0].origin, buffer_text(&names->functions[0].module), 0};
+    for (uint32_t i = 0; i < chain->count; i++)
+        name.key = hash_frame(&names->functions[i], chain->frames[i].line, name.key) | NO_OFFSET;
+    return generated_location(names->generated, &name, add_chain, chain);
+}
+
 static uint32_t name_frame(struct runtime_names *names, u64 process, u64 frame)
 {
-    struct reader chain = reader_of(&frame, sizeof(frame));
+    struct reader parts = reader_of(&frame, sizeof(frame));
     if (frame_origin(frame) == FRAME_CHAIN) {
         const struct code_record *note = find_note(names, process, frame);
-        chain = note ? code_parts_of(note).at[0] : reader_of(NULL, 0);
+        parts = note ? code_parts_of(note).at[0] : reader_of(NULL, 0);
     }
-    struct frame frames[CHAIN_MAX];
-    uint32_t count = (uint32_t)(reader_left(&chain) / sizeof(u64));
-    if (!count || count > CHAIN_MAX)
-        return 0;
-    for (uint32_t i = count; i--;)
-        if (!describe(names, process, read_u64(&chain), &names->functions[i], &frames[i].line))
-            return 0;
-    return names->functions[0].name.count ? store_chain(names, frames, count) : HIDDEN;
+    struct inline_chain chain = {names, .count = (uint32_t)(reader_left(&parts) / sizeof(u64))};
+    if (!chain.count || chain.count > CHAIN_MAX)
+        return NO_NOTE;
+    for (uint32_t i = chain.count; i--;)
+        if (!describe(names, process, read_u64(&parts), &names->functions[i], &chain.frames[i].line))
+            return NO_NOTE;
+    return names->functions[0].name.count ? store_chain(names, &chain) : HIDDEN;
 }
 
-uint32_t runtime_location(struct runtime_names *names, u64 process, u64 frame)
+bool runtime_location(struct runtime_names *names, u64 process, u64 frame, uint32_t *out)
 {
     u64 key = code_key(process, frame);
     uint32_t id = id_map_get(&names->location_of_frame, key);
-    if (!id && (id = name_frame(names, process, frame))) {
+    if (!id && (id = name_frame(names, process, frame)) && id != NO_NOTE) {
         if (names->location_of_frame.count >= LOCATIONS_MAX)
             id_map_clear(&names->location_of_frame);
         id_map_set(&names->location_of_frame, key, id);
     }
-    if (!id)
-        return store_add_placeholder(names->store, ORIGIN_INTERPRETED, UNKNOWN_MODULE, UNKNOWN_FUNCTION);
-    return id == HIDDEN ? 0 : id;
+    *out =
+        id == NO_NOTE ? store_add_placeholder(names->store, ORIGIN_INTERPRETED, UNKNOWN_MODULE, UNKNOWN_FUNCTION) : id;
+    return id != HIDDEN;
 }

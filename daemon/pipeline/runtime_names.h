@@ -2,17 +2,17 @@
 #pragma once
 
 #include "daemon/capture/sampler.h"
-#include "daemon/pipeline/generated_modules.h"
+#include "daemon/pipeline/generated_names.h"
 
 struct runtime_names;
 
 struct runtime_names *runtime_names_new(struct sampler *sampler, struct store_writer *store,
-                                        struct generated_modules *modules);
+                                        struct generated_names *generated);
 void runtime_names_free(struct runtime_names *names);
 
 void runtime_names_add(struct runtime_names *names, const struct code_record *record);
-/* 0 for a frame that is not shown. */
-uint32_t runtime_location(struct runtime_names *names, u64 process, u64 frame);
+/* False for a frame that is not shown. Sets `*out` as generated_location does. */
+bool runtime_location(struct runtime_names *names, u64 process, u64 frame, uint32_t *out);
 /* For when the store has dropped locations. */
 void runtime_names_forget_ids(struct runtime_names *names);
 /* Drops older notes, once there are many or it is time. Their code then crosses again. Call it between batches. */

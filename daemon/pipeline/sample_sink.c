@@ -28,9 +28,16 @@ static void take_sample(struct sample_output *output, const struct new_sample *s
     } while (piece.time < end);
 }
 
+static void lose_sample(struct sample_output *output, const struct new_sample *sample, enum loss_reason reason)
+{
+    struct sample_sink *sink = (struct sample_sink *)output;
+    sink->lost[sample->kind][reason] += sample->count;
+    sink->taken += sample->count;
+}
+
 void sample_sink_start(struct sample_sink *sink, const struct sampler *sampler)
 {
-    *sink = (struct sample_sink){.output.add = take_sample};
+    *sink = (struct sample_sink){.output = {.add = take_sample, .lose = lose_sample}};
     for (int kind = 0; kind < KIND_ID_COUNT; kind++) {
         sink->kinds[kind] = source_kind(sampler, (enum kind_id)kind);
         if (sources[kind]->state_size)

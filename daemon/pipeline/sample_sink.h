@@ -8,6 +8,7 @@ struct sample_sink {
     struct sample_kind kinds[KIND_ID_COUNT];
     struct open_blocks blocks;
     uint64_t uncommitted[KIND_ID_COUNT];
+    uint64_t lost[KIND_ID_COUNT][LOSS_COUNT]; /* by the sources */
     uint64_t taken; /* how many more samples came out than the records stood for, and so than the kernel counted */
 };
 

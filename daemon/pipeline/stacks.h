@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/kinds/new_sample.h"
+#include "daemon/labels/threads.h"
 #include "daemon/pipeline/batch.h"
 #include "schema/write/store_writer.h"
 
@@ -10,8 +11,11 @@ struct stacks;
 struct stacks *stacks_new(struct sampler *sampler, struct store_writer *store);
 void stacks_free(struct stacks *stacks);
 
-/* Takes in the batch's new stacks, and names whatever in them is new. */
-void stacks_learn(struct stacks *stacks, const struct batch *batch);
+/* Takes in the batch's new stacks, and names whatever in them is new. `threads`, by epoch, say who pays. */
+void stacks_learn(struct stacks *stacks, const struct batch *batch, struct threads_of_epoch threads[2],
+                  struct this_boot *boot);
+/* True, once, when new generated names have filled so much memory that the store should drop its indexes. */
+bool stacks_have_filled_indexes(struct stacks *stacks);
 /* NULL if it never arrived. `*locations` runs from the root to the leaf. */
 struct known_stack *stacks_find(struct stacks *stacks, const struct sample_record *sample, const uint32_t **locations);
 /* For when the store has dropped its latest rows. */

@@ -62,6 +62,12 @@ void slot_add_digests(struct database *db, enum tier tier, int64_t slot_start, i
             VALUES(INT(tier), INT(slot_start), INT(all), INT(unrolled)));
 }
 
+void block_mark_rolled(struct database *db, const struct block_entry *entry)
+{
+    sql_run(db, "UPDATE blocks SET rolled = 1 WHERE id = ?", VALUES(INT(entry->id)));
+    slot_add_digests(db, entry->tier, entry->slot_start, 0, -block_digest(entry));
+}
+
 #define IN_SLOTS " WHERE tier = ? AND slot_start >= ? AND slot_start < ?"
 
 void slots_recount(struct database *db, enum tier tier, struct window slots)

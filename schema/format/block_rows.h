@@ -42,6 +42,8 @@ bool block_unseal(const struct block_row *row, struct reader *blob);
 int64_t block_digest(const struct block_entry *entry);
 /* Adds to a slot's sums: that of all its blocks, and that of those that are not rolled. */
 void slot_add_digests(struct database *db, enum tier tier, int64_t slot_start, int64_t all, int64_t unrolled);
+/* For when the next tier has its samples. */
+void block_mark_rolled(struct database *db, const struct block_entry *entry);
 /* Makes the sums of those slots anew, from the blocks that are there. */
 void slots_recount(struct database *db, enum tier tier, struct window slots);
 /* Deletes a tier's blocks before that time: the rolled ones, or all. */

@@ -171,6 +171,26 @@ CREATE TABLE IF NOT EXISTS slots (
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS slots_to_roll ON slots (tier, slot_start, unrolled) WHERE unrolled;
 
+-- The fine blocks whose samples have many labels, which are folded when the size binds.
+CREATE TABLE IF NOT EXISTS labelled_blocks (
+    since INTEGER NOT NULL,
+    until INTEGER NOT NULL,
+    block INTEGER PRIMARY KEY,
+    bytes INTEGER NOT NULL, -- of its labels, unpacked
+    checksum INTEGER NOT NULL
+);
+
+-- The bytes of the names that were added for an account: a program in a unit, a unit, or everyone.
+CREATE TABLE IF NOT EXISTS name_charges (
+    since INTEGER NOT NULL,
+    until INTEGER NOT NULL,
+    account INTEGER NOT NULL, -- a hash; 0 for everyone
+    bytes INTEGER NOT NULL,
+    generation INTEGER NOT NULL, -- of the module that takes its generated names
+    checksum INTEGER NOT NULL,
+    UNIQUE (account, since)
+);
+
 -- Before `kept_from`, a tier's rolled blocks have been deleted.
 CREATE TABLE IF NOT EXISTS tiers (
     tier INTEGER PRIMARY KEY,

@@ -49,4 +49,12 @@ const struct table tables[TABLE_COUNT] = {
                             .expires = true},
     [TABLE_RECORDINGS] =
         {"recordings", "recording", {"since", "until", "program", "runs"}, .expires = true, .is_exported = true},
+    [TABLE_LABELLED_BLOCKS] = {"labelled_blocks",
+                               "note of a block's labels",
+                               {"since", "until", "block", "bytes"},
+                               .expires = true},
+    [TABLE_NAME_CHARGES] = {"name_charges",
+                            "charge for names",
+                            {"since", "until", "account", "bytes", "generation"},
+                            .expires = true},
 };

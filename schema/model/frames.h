@@ -29,6 +29,8 @@ enum origin {
 /* The function of generated code that has no name. */
 #define UNNAMED_JIT "[jit]"
 #define UNKNOWN_FUNCTION "[unknown]"
+/* In place of the frames whose names their program had no more room for. */
+#define TOO_MANY_NAMES "[too many names]"
 /* In place of a name whose row in the database is damaged. */
 #define DAMAGED_NAME "[damaged]"
 #define UNKNOWN_MODULE "[unknown]"

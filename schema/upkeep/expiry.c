@@ -5,6 +5,7 @@
 #include "schema/format/location_page.h"
 #include "schema/format/tiers.h"
 #include "schema/migrate/migrate.h"
+#include "schema/upkeep/costly_blocks.h"
 #include "schema/upkeep/rollup.h"
 #include "schema/upkeep/upkeep.h"
 #include "schema/write/writer_state.h"
@@ -12,6 +13,8 @@
 #define EXACT_PAST HOUR
 /* With a margin for the ids that the writer's caller holds from its last slots. */
 #define UNUSED_AFTER (USE_PERIOD + 3 * FINE_SLOT)
+/* The newest labels may take this part of the size, or a full database would keep no trace ID for a moment. */
+#define SPARED_LABELS_PART 128
 #define WAL_ROOM_MAX (UINT64_C(16) << 20)
 
 /*
@@ -132,6 +135,7 @@ static bool expire_names(struct store_writer *store, int64_t now, int64_t sweep_
     if (llabs(now - store->names_swept) < sweep_interval)
         return changed;
     store->names_swept = now;
+    allowances_reload(&store->allowances);
     name_writer_flush(&store->names);
     int before = sqlite3_total_changes(db->sqlite);
     sql_run(db, "DELETE FROM page_uses WHERE last_used <= ?", VALUES(INT(oldest - UNUSED_AFTER)));
@@ -181,11 +185,6 @@ static uint64_t bytes_of(struct database *db, const char *pages)
     return (uint64_t)(sql_run(db, pages, NULL) * sql_run(db, "PRAGMA page_size", NULL));
 }
 
-static uint64_t used_bytes(struct database *db)
-{
-    return bytes_of(db, "PRAGMA page_count") - bytes_of(db, "PRAGMA freelist_count");
-}
-
 struct room {
     uint64_t wal;  /* its share, and as much again for what one commit adds */
     uint64_t most; /* for the pages in use */
@@ -213,11 +212,16 @@ static void keep_size(struct store_writer *store, const struct room *room, int64
                       struct upkeep *result)
 {
     struct database *db = &store->db;
-    for (unsigned step = 1; used_bytes(db) > room->most && clock_now(CLOCK_MONOTONIC) < deadline && !db->failure;
-         step++) {
+    for (unsigned step = 1;
+         store_used_bytes(store) > room->most && clock_now(CLOCK_MONOTONIC) < deadline && !db->failure; step++) {
         store_transaction(store);
-        if (!give_up_something(db, time_at_age(db, now, EXACT_PAST))) {
-            if (used_bytes(db) <= room->most_for_last_hour || !give_up_something(db, now))
+        if (fold_oldest_labels(store, store->retention.size / SPARED_LABELS_PART))
+            continue;
+        int64_t last_hour = time_at_age(db, now, EXACT_PAST);
+        if (!give_up_something(db, last_hour)) {
+            if (fold_oldest_labels(store, 0) || cut_costliest_stacks(store, last_hour))
+                continue;
+            if (store_used_bytes(store) <= room->most_for_last_hour || !give_up_something(db, now))
                 break;
             result->is_cramped = true;
         }
@@ -254,6 +258,7 @@ struct upkeep store_keep_up(struct store_writer *store, const struct retention *
 {
     struct database *db = &store->db;
     store_set_time(store, now);
+    store_set_retention(store, retention);
     struct room room = measure_room(store, retention);
     fit_wal(db, &room);
     /* The coarsest tier expires a slot at a time, so it must be short beside the age. */

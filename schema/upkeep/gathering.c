@@ -1,5 +1,9 @@
 #include "schema/upkeep/gathering.h"
 
+#include <sys/param.h>
+
+#include "common/budget.h"
+
 void gathering_cleanup(struct gathering *gathering)
 {
     vector_free(&gathering->nodes);
@@ -12,11 +16,17 @@ void gathering_cleanup(struct gathering *gathering)
     vector_free(&gathering->summaries);
 }
 
+/* Merging takes several times as much. */
+size_t gathered_bytes_max(void)
+{
+    return MIN(budget_share(SHARE_ALL) / 25, 10 << 20);
+}
+
 bool gathering_is_full(const struct gathering *gathering)
 {
     return gathering->nodes.count * sizeof(struct gathered_node) +
                gathering->stacks.count * (sizeof(struct keyed) + sizeof(struct tally)) + gathering->summary_bytes / 2 >
-           GATHERED_BYTES_MAX;
+           gathered_bytes_max();
 }
 
 static bool add_summary(struct gathering *gathering, struct reader packed, const struct id_map *owners)

@@ -5,10 +5,6 @@
 #include "schema/write/name_sums.h"
 
 /* Past this, a slot gets a second block. It bounds a rollup's memory. */
-enum {
-    GATHERED_BYTES_MAX = 10 << 20
-};
-
 struct gathered_node {
     uint32_t parent; /* NO_NODE at a root */
     uint32_t chain;
@@ -30,6 +26,7 @@ struct gathering {
 /* `owners` maps the block's threads to their owners. A fine block comes with no summary. False if that is malformed. */
 bool gathering_add(struct gathering *gathering, const struct block *block, struct reader summary,
                    const struct id_map *owners);
+size_t gathered_bytes_max(void);
 bool gathering_is_full(const struct gathering *gathering);
 /* Adds up the weight of each owner that has labels, by its place in their list. Returns the weight of all owners. */
 int64_t gathering_weigh_labelled(const struct gathering *gathering, int64_t *weights);

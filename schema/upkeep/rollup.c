@@ -8,7 +8,7 @@
 #include "schema/model/label_keys.h"
 #include "schema/read/block_summary.h"
 #include "schema/upkeep/gathering.h"
-#include "schema/upkeep/label_folding.h"
+#include "schema/write/label_folding.h"
 #include "schema/write/writer_state.h"
 
 struct rollup {
@@ -111,8 +111,11 @@ static void gather(struct rollup *rollup, const struct block_entry *first, const
                   " WHERE NOT rolled AND tier = ? AND slot_start >= ? AND slot_start < ? AND kind = ? AND program = ?",
                   VALUES(INT(first->tier), INT(to->slot_start), INT(to->slot_start + tier_slot(to->tier)),
                          INT(to->kind), TEXT(program)));
-    while (!gathering_is_full(&rollup->gathering) && rollup->labels.bytes.count < GATHERED_BYTES_MAX &&
-           sql_next(db, rows)) {
+    /* A program's generated names have no bound, so its slot may become several blocks. */
+    const struct place_index *places = &rollup->writer->places;
+    size_t generated_max = places->generated_count + 2 * generated_module_room();
+    while (!gathering_is_full(&rollup->gathering) && rollup->labels.bytes.count < gathered_bytes_max() &&
+           places->generated_count < generated_max && sql_next(db, rows)) {
         if (add_block(rollup, rows))
             vector_push(&rollup->sources, block_entry_of(rows));
         else
@@ -169,10 +172,8 @@ static void roll_slot(struct store_writer *store, const struct block_entry *firs
         rollup.row.most_lost = MAX(rollup.row.most_lost, rollup.out.most_lost);
         store_write_block(store, rollup.row, program, &rollup.out.builder);
     }
-    vector_each (source, &rollup.sources) {
-        sql_run(db, "UPDATE blocks SET rolled = 1 WHERE id = ?", VALUES(INT(source->id)));
-        slot_add_digests(db, source->tier, source->slot_start, 0, -block_digest(source));
-    }
+    vector_each (source, &rollup.sources)
+        block_mark_rolled(db, source);
     vector_each (entry, &rollup.damaged)
         drop_damaged(store, entry);
 }

@@ -238,7 +238,7 @@ static struct error *copy_block(void *context, const struct block *block)
         database_note_damage(db, "the summary of block %lld", (long long)row.entry.id);
         return NULL;
     }
-    struct block_key key = {copy->result.kind, row.entry.slot_start, column_text(found, BLOCK_PROGRAM_COLUMN)};
+    struct block_key key = {copy->result.kind, row.entry.slot_start, column_text(found, BLOCK_PROGRAM_COLUMN), 0};
     scoped(block_builder) struct block_builder builder = {0};
     store_set_time(copy->to, MAX(key.slot_start, copy->to->now));
     TRY(copy_samples(copy, block, &builder));

@@ -3,11 +3,6 @@
 
 #include "schema/write/store_writer.h"
 
-struct retention {
-    int64_t age;
-    uint64_t size; /* with the WAL */
-};
-
 struct upkeep {
     bool has_changed; /* so commit */
     bool ids_went;    /* ids that no block has used of late may now be void */

@@ -5,6 +5,11 @@
 
 #include "common/hash.h"
 #include "schema/format/location_page.h"
+#include "schema/write/block_shrinking.h"
+
+enum {
+    SMALL_BLOCK_BYTES = 2048 /* never shrunk */
+};
 
 static int64_t use_time(int64_t time)
 {
@@ -67,33 +72,42 @@ static int64_t digest_of_block(struct database *db, int64_t id)
     return block_digest(&entry);
 }
 
-int64_t store_write_block(struct store_writer *store, struct block_row row, const char *program,
-                          struct block_builder *builder)
+static int64_t write_packed(struct store_writer *store, struct block_row row, const char *program,
+                            const struct block_builder *builder, struct buffer *packed)
 {
     struct database *db = store_transaction(store);
     struct block_entry *entry = &row.entry;
-    scoped(vector) struct buffer packed = {0}, summary = {0};
-    block_pack(builder, entry->slot_start, &packed);
+    scoped(vector) struct buffer summary = {0};
     struct summary_part whole = name_sums_finish(&store->sums, &store->places, 0);
     summary_pack_whole(&store->packer, whole, &store->sums.rows, &summary);
     entry->samples = (int64_t)whole.total.count;
     entry->program_hash = hash_string(program, 0);
     block_seal(&row, &summary);
-    block_seal(&row, &packed);
+    block_seal(&row, packed);
     if (entry->slot_start > store->now)
         store_set_time(store, entry->slot_start);
     note_uses(store, builder);
+    store->commit_bytes += packed->count + summary.count;
     int64_t replaced = digest_of_block(db, entry->id);
+    bool replaces_rolled = replaced && sql_run(db, "SELECT rolled FROM blocks WHERE id = ?", VALUES(INT(entry->id)));
     entry->id =
         sql_insert(db,
                    "REPLACE INTO blocks (" BLOCK_ROW_COLUMNS ", rolled, weight, bytes, summary, data)"
                    " VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?)",
                    VALUES(INT(entry->id), INT(entry->tier), INT(entry->slot_start), INT(entry->kind), TEXT(program),
                           INT(entry->samples), INT(row.sampled.since), INT(row.sampled.until), INT(row.most_lost),
-                          INT(whole.total.weight), INT(packed.count + summary.count), BLOB(&summary), BLOB(&packed)));
+                          INT(whole.total.weight), INT(packed->count + summary.count), BLOB(&summary), BLOB(packed)));
     slot_add_digests(db, entry->tier, entry->slot_start, block_digest(entry) - replaced,
-                     block_digest(entry) - replaced);
+                     block_digest(entry) - (replaces_rolled ? 0 : replaced));
     return entry->id;
+}
+
+int64_t store_write_block(struct store_writer *store, struct block_row row, const char *program,
+                          struct block_builder *builder)
+{
+    scoped(vector) struct buffer packed = {0};
+    block_pack(builder, row.entry.slot_start, &packed);
+    return write_packed(store, row, program, builder, &packed);
 }
 
 static void sum_stacks(struct store_writer *store, const struct block_builder *builder)
@@ -111,12 +125,51 @@ static void sum_stacks(struct store_writer *store, const struct block_builder *b
                                 tallies[stack - builder->stacks.at]);
 }
 
+/* A commit's pages are written twice, to the WAL and to the file, and names need room too. */
+uint64_t store_room_for_blocks(struct store_writer *store)
+{
+    uint64_t size = store->retention.size;
+    if (!store->commit_room)
+        store->commit_room = MAX(size - MIN(store_used_bytes(store), size), MIN(size / 4, 16 << 20)) / 5;
+    /* Those that come last are not left with nothing. */
+    return MAX(store->commit_room - MIN(store->commit_bytes, store->commit_room), store->commit_room / 8);
+}
+
+int64_t store_write_fine_block(struct store_writer *store, struct block_row row, const char *program,
+                               struct block_builder *builder, uint64_t room)
+{
+    scoped(block_builder) struct block_builder shrunk = {0};
+    scoped(vector) struct buffer packed = {0};
+    block_pack(builder, row.entry.slot_start, &packed);
+    for (bool are_labels_next = true; packed.count > MAX(room, SMALL_BLOCK_BYTES); are_labels_next = false) {
+        scoped(block_builder) struct block_builder next = {0};
+        /* Cutting stacks is no use where nearly all the bytes are samples. */
+        if (are_labels_next ? shrink_labels(store, builder, &next)
+                            : builder->locations.count > packed.count / 16 &&
+                                  shrink_stacks(store, builder, 0.8 * (double)room / (double)packed.count, &next)) {
+            block_builder_cleanup(&shrunk);
+            shrunk = next;
+            next = (struct block_builder){0};
+            builder = &shrunk;
+            packed.count = 0;
+            block_pack(builder, row.entry.slot_start, &packed);
+        } else if (!are_labels_next) {
+            break;
+        }
+    }
+    store_trim_index(store);
+    sum_stacks(store, builder);
+    int64_t id = write_packed(store, row, program, builder, &packed);
+    if (builder->labels.count > FEW_LABEL_SETS)
+        row_put(&store->db, TABLE(LABELLED_BLOCKS),
+                VALUES(INT(row.sampled.since), INT(row.sampled.until), INT(id), INT(builder->labels.bytes.count)));
+    return id;
+}
+
 int64_t store_put_block(struct store_writer *store, const struct block_key *key, struct block_builder *builder,
                         int64_t replaces)
 {
     store_transaction(store);
-    store_trim_index(store);
-    sum_stacks(store, builder);
     struct block_row row = {
         {replaces, key->slot_start, .tier = TIER_FINE, .kind = store_add_kind(store, key->kind)}, NO_TIME, 0};
     vector_each (sample, &builder->samples) {
@@ -124,5 +177,5 @@ int64_t store_put_block(struct store_writer *store, const struct block_key *key,
         row.sampled = window_join(
             row.sampled, (struct window){time, time + MAX(key->kind->lasts ? sample->weight : 0, BLOCK_TIME_UNIT)});
     }
-    return store_write_block(store, row, key->program, builder);
+    return store_write_fine_block(store, row, key->program, builder, key->room ? key->room : UINT64_MAX);
 }

@@ -6,6 +6,11 @@
 
 #define MODULE_IDLE_MAX (10 * MINUTE)
 
+enum {
+    FUNCTION_BYTES = 56, /* beside its texts: its row, its index entry and its sums in each tier */
+    LOCATION_BYTES = 20,
+};
+
 struct module_names {
     uint32_t module;
     bool was_used;
@@ -96,6 +101,8 @@ uint32_t name_writer_add_function(struct name_writer *names, const struct functi
                  VALUES(INT(function->module), TEXT(function->name), INT(function->is_unnamed),
                         TEXT(function->instance), TEXT(function->linkage_name), TEXT(function->namespace_name),
                         INT(function->file), INT(function->line)));
+    names->added_bytes += (int64_t)(FUNCTION_BYTES + strlen(function->name) + strlen(function->instance) +
+                                    strlen(function->linkage_name) + strlen(function->namespace_name));
     if (id)
         id_map_set(&known->function_of_hash, hash, id);
     return id;
@@ -104,6 +111,11 @@ uint32_t name_writer_add_function(struct name_writer *names, const struct functi
 uint32_t name_writer_find_location(struct name_writer *names, uint32_t module, uint64_t offset)
 {
     return id_map_get(&module_names(names, module)->location_of_offset, offset);
+}
+
+size_t name_writer_count_locations(struct name_writer *names, uint32_t module)
+{
+    return module_names(names, module)->location_of_offset.count;
 }
 
 void name_writer_list_provisional(struct name_writer *names, uint32_t module, struct offsets *out)
@@ -149,6 +161,7 @@ static void mark_renamed(struct name_writer *names, uint32_t module, int64_t tim
 static uint32_t new_location(struct name_writer *names, struct module_names *known)
 {
     names->location_count++;
+    names->added_bytes += LOCATION_BYTES;
     if (known->next_location % PAGE_LOCATIONS && turn_to_page(names->db, known, known->next_location / PAGE_LOCATIONS))
         return known->next_location++;
     save_page(names->db, known);

@@ -11,11 +11,13 @@ struct name_writer {
     VECTOR(struct module_names *) modules;
     struct id_map place_of_module;
     size_t location_count; /* of those modules */
+    int64_t added_bytes;   /* about what all new names have taken on disk */
     bool has_renamed;
 };
 
 uint32_t name_writer_add_function(struct name_writer *names, const struct function *function);
 uint32_t name_writer_find_location(struct name_writer *names, uint32_t module, uint64_t offset);
+size_t name_writer_count_locations(struct name_writer *names, uint32_t module);
 void name_writer_list_provisional(struct name_writer *names, uint32_t module, struct offsets *out);
 uint32_t name_writer_set_location(struct name_writer *names, const struct location *location);
 void name_writer_save(struct name_writer *names, uint32_t module);

@@ -14,7 +14,7 @@ void place_index_cleanup(struct place_index *index)
     id_map_free(&index->inlined);
     id_map_free(&index->name_of_text);
     id_map_free(&index->next_location);
-    index->location_count = 0;
+    index->location_count = index->generated_count = 0;
 }
 
 struct module_reading {
@@ -60,6 +60,7 @@ static void add_location(const struct module_reading *module, uint32_t id, struc
     }
     *id_table_slot(&index->of_location, id) = outer * 2 + (location.frames[location.frame_count - 1].line != 0);
     index->location_count++;
+    index->generated_count += module->origin == ORIGIN_JIT || module->origin == ORIGIN_INTERPRETED;
 }
 
 /* Those of its locations that have not been read yet. */

@@ -31,6 +31,7 @@ struct place_index {
     struct id_map inlined, name_of_text;
     struct id_map next_location; /* by module */
     size_t location_count;
+    size_t generated_count; /* those of them that a runtime made */
 };
 
 /* Leaves it empty and usable. */

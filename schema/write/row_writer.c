@@ -6,7 +6,8 @@
 #define STRETCH_MAX (10 * MINUTE)
 
 enum {
-    REMEMBERED_MAX = 16384
+    REMEMBERED_MAX = 16384,
+    ROW_BYTES = 48, /* beside its texts, with its index entry */
 };
 
 static uint64_t hash_values(const struct table *table, const struct sql_value *values)
@@ -27,9 +28,9 @@ static void remember(struct store_writer *store, uint64_t hash, uint32_t id)
         id_map_set(&store->remembered, hash, id);
 }
 
-/* `clause` finds the row by the first of the values. */
-static uint32_t find_or_add(struct store_writer *store, const struct table *table, const char *clause,
-                            const struct sql_value *values)
+/* `clause` finds the row by the first of the values. 0 if there is none. */
+static uint32_t find(struct store_writer *store, const struct table *table, const char *clause,
+                     const struct sql_value *values)
 {
     uint64_t hash = hash_values(table, values);
     uint32_t id = id_map_get(&store->remembered, hash);
@@ -37,8 +38,23 @@ static uint32_t find_or_add(struct store_writer *store, const struct table *tabl
         return id;
     struct database *db = store_transaction(store);
     scoped(rows) sqlite3_stmt *row = rows_select(db, table, clause, values);
-    id = rows_next(db, table, row) ? column_id(row, 0) : row_add(db, table, values);
+    id = rows_next(db, table, row) ? column_id(row, 0) : 0;
     remember(store, hash, id);
+    return id;
+}
+
+static uint32_t find_or_add(struct store_writer *store, const struct table *table, const char *clause,
+                            const struct sql_value *values)
+{
+    uint32_t id = find(store, table, clause, values);
+    if (id)
+        return id;
+    id = row_add(&store->db, table, values);
+    remember(store, hash_values(table, values), id);
+    /* Most of these texts are in an index too. */
+    store->names.added_bytes += ROW_BYTES;
+    for (const struct sql_value *value = values; value->type; value++)
+        store->names.added_bytes += value->type == SQLITE_TEXT ? 2 * (int64_t)strlen(value->bytes) : 0;
     return id;
 }
 
@@ -64,13 +80,22 @@ uint32_t store_add_kind(struct store_writer *store, const struct sample_kind *ki
     return (uint32_t)values->number;
 }
 
+static uint32_t module_by(__typeof__(find) *method, struct store_writer *store, const struct module *module)
+{
+    return method(store, TABLE(MODULES),
+                  "WHERE origin = ? AND name = ? AND path = ? AND build_id = ? AND content_hash = ? AND layout = ?",
+                  VALUES(INT(module->origin), TEXT(module->name), TEXT(module->path), TEXT(module->build_id),
+                         INT(module->content_hash), TEXT(module->layout), INT(0)));
+}
+
+uint32_t store_find_module(struct store_writer *store, const struct module *module)
+{
+    return module_by(find, store, module);
+}
+
 uint32_t store_add_module(struct store_writer *store, const struct module *module)
 {
-    return find_or_add(
-        store, TABLE(MODULES),
-        "WHERE origin = ? AND name = ? AND path = ? AND build_id = ? AND content_hash = ? AND layout = ?",
-        VALUES(INT(module->origin), TEXT(module->name), TEXT(module->path), TEXT(module->build_id),
-               INT(module->content_hash), TEXT(module->layout), INT(0)));
+    return module_by(find_or_add, store, module);
 }
 
 uint32_t store_add_file(struct store_writer *store, const char *path)
@@ -130,14 +155,24 @@ uint32_t store_add_placeholder(struct store_writer *store, enum origin origin, c
                                     hash_string(name, 0), name);
 }
 
-uint32_t store_add_thread(struct store_writer *store, const struct thread *thread)
+static uint32_t thread_by(__typeof__(find) *method, struct store_writer *store, const struct thread *thread)
 {
     struct sql_value pairs = {SQLITE_BLOB, (int64_t)thread->labels.size, thread->labels.bytes};
     uint32_t labels =
-        find_or_add(store, TABLE(LABELS), "WHERE program = ? AND pairs = ?", VALUES(TEXT(thread->program), pairs));
-    return find_or_add(store, TABLE(THREADS), "WHERE process = ? AND tid = ? AND name = ? AND labels = ?",
-                       VALUES(INT(thread->process), INT(thread->tid), TEXT(thread->name), INT(labels),
-                              INT(store->now - store->now % USE_PERIOD)));
+        method(store, TABLE(LABELS), "WHERE program = ? AND pairs = ?", VALUES(TEXT(thread->program), pairs));
+    return method(store, TABLE(THREADS), "WHERE process = ? AND tid = ? AND name = ? AND labels = ?",
+                  VALUES(INT(thread->process), INT(thread->tid), TEXT(thread->name), INT(labels),
+                         INT(store->now - store->now % USE_PERIOD)));
+}
+
+uint32_t store_find_thread(struct store_writer *store, const struct thread *thread)
+{
+    return thread_by(find, store, thread);
+}
+
+uint32_t store_add_thread(struct store_writer *store, const struct thread *thread)
+{
+    return thread_by(find_or_add, store, thread);
 }
 
 uint32_t store_add_run(struct store_writer *store, const struct run_start *start)

@@ -47,6 +47,7 @@ struct error *store_writer_open(const char *path, struct store_writer **out)
     scoped(store_writer) struct store_writer *store = xcalloc(1, sizeof(*store));
     struct database *db = store->names.db = &store->db;
     store->places.source = &store->names;
+    store->retention = (struct retention){INT64_MAX, INT64_MAX};
     bool is_new = false;
     TRY(lock_file(store, path, &is_new));
     TRY(database_open(db, path, SQLITE_OPEN_READWRITE));
@@ -69,6 +70,18 @@ struct error *store_writer_open(const char *path, struct store_writer **out)
     TRY(database_failure(db));
     *out = take(&store);
     return NULL;
+}
+
+void store_set_retention(struct store_writer *store, const struct retention *retention)
+{
+    store->retention = *retention;
+}
+
+uint64_t store_used_bytes(struct store_writer *store)
+{
+    struct database *db = &store->db;
+    return (uint64_t)((sql_run(db, "PRAGMA page_count", NULL) - sql_run(db, "PRAGMA freelist_count", NULL)) *
+                      sql_run(db, "PRAGMA page_size", NULL));
 }
 
 static void forget_places(struct store_writer *store)
@@ -95,11 +108,19 @@ void store_forget_ids(struct store_writer *store)
     id_table_cleanup(&store->used_pages);
 }
 
+void store_drop_indexes(struct store_writer *store)
+{
+    store_transaction(store);
+    name_writer_flush(&store->names);
+    store_forget_ids(store);
+}
+
 static void roll_back(struct store_writer *store)
 {
     if (!sqlite3_get_autocommit(store->db.sqlite))
         sqlite3_exec(store->db.sqlite, "ROLLBACK", NULL, NULL, NULL);
     store_forget_ids(store);
+    allowances_cleanup(&store->allowances);
 }
 
 void store_writer_close(struct store_writer *store)
@@ -140,6 +161,8 @@ struct error *store_commit(struct store_writer *store)
 {
     struct database *db = store_transaction(store);
     name_writer_flush(&store->names);
+    allowances_save(store);
+    store->commit_room = store->commit_bytes = 0;
     sql_run(db, "COMMIT", NULL);
     if (db->failure)
         roll_back(store);

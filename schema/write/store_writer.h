@@ -11,11 +11,19 @@
 
 struct store_writer;
 
+struct retention {
+    int64_t age;
+    uint64_t size; /* with the WAL */
+};
+
 /* Creates the database if there is none. A newer or foreign one is refused untouched. */
 struct error *store_writer_open(const char *path, struct store_writer **out);
 /* Drops what is not committed, and leaves a single file that anyone with read permission can open. */
 void store_writer_close(struct store_writer *store);
 DEFINE_CLEANUP(store_writer, struct store_writer *, store_writer_close)
+
+/* Until this is called, names and blocks have ample room. */
+void store_set_retention(struct store_writer *store, const struct retention *retention);
 
 /* SQLite would not notice that the file has been written over. */
 struct error *store_writer_check_header(struct store_writer *store);
@@ -23,6 +31,8 @@ struct error *store_writer_check_header(struct store_writer *store);
 bool store_writer_has_name(const struct store_writer *store);
 /* Frees the indexes, which are read again as they are needed. Call it straight after a commit. */
 void store_forget_ids(struct store_writer *store);
+/* The same between commits. */
+void store_drop_indexes(struct store_writer *store);
 
 /* After a failure, every id given out since the last commit is void. */
 struct error *store_commit(struct store_writer *store);
@@ -34,6 +44,8 @@ uint32_t store_add_function(struct store_writer *store, const struct function *f
 uint32_t store_add_process(struct store_writer *store, const struct process *process);
 uint32_t store_add_thread(struct store_writer *store, const struct thread *thread);
 
+/* 0 if there is none. */
+uint32_t store_find_module(struct store_writer *store, const struct module *module);
 /* 0 if the module has no location at that offset yet. */
 uint32_t store_find_location(struct store_writer *store, uint32_t module, uint64_t offset);
 /* Adds the offsets of the module's provisional locations. */
@@ -46,6 +58,40 @@ uint32_t store_add_plain_location(struct store_writer *store, uint32_t module, u
 /* The one location of a function that stands for no particular code, such as `[jit]`. */
 uint32_t store_add_placeholder(struct store_writer *store, enum origin origin, const char *module, const char *name);
 
+/* Who pays for new names: a program in a group, which is its unit or else its cgroup. */
+struct name_owner {
+    const char *group, *program;
+    uint64_t group_key, key;
+};
+
+/* It points to the texts. */
+struct name_owner name_owner_of(const char *group, const char *program);
+/* Whether the owner may add a name, which is given as a hash. The first refusal is logged. */
+bool store_admits_name(struct store_writer *store, const struct name_owner *owner, uint64_t name);
+/* How many names may be admitted before they are charged for. */
+size_t store_names_at_once(const struct store_writer *store);
+/* Grows with each name that is added. Charge an owner the difference. */
+int64_t store_name_bytes(const struct store_writer *store);
+void store_charge_names(struct store_writer *store, const struct name_owner *owner, int64_t bytes);
+/* Like store_add_thread, but first puts `(other)` in place of a thread's or a program's name that is one too many. */
+uint32_t store_add_limited_thread(struct store_writer *store, const char *group, struct thread *thread);
+
+/* A location in JIT-compiled or interpreted code. */
+struct generated_name {
+    enum origin origin;
+    const char *module;
+    uint64_t key; /* its offset there */
+};
+
+/* 0 if it is not stored. */
+uint32_t store_find_generated(struct store_writer *store, const struct name_owner *owner,
+                              const struct generated_name *name);
+/* The module to add it to. */
+uint32_t store_module_for_generated(struct store_writer *store, const struct name_owner *owner,
+                                    const struct generated_name *name);
+/* How many locations fill such a module. */
+size_t generated_module_room(void);
+
 /* For a process that was still alive when it was added. */
 void store_mark_brief(struct store_writer *store, uint32_t pid, int64_t started);
 
@@ -53,7 +99,11 @@ struct block_key {
     const struct sample_kind *kind;
     int64_t slot_start;
     const char *program;
+    uint64_t room; /* in bytes, or 0 for any. To fit in, a block loses labels and then depth, but no sample */
 };
+
+/* The bytes that more blocks may take before the next commit, if the database is to stay within its size. */
+uint64_t store_room_for_blocks(struct store_writer *store);
 
 /* Replaces the block with id `replaces`, unless that is 0. Returns the block's id. */
 int64_t store_put_block(struct store_writer *store, const struct block_key *key, struct block_builder *builder,

@@ -3,6 +3,7 @@
 
 #include "schema/format/block_rows.h"
 #include "schema/format/rows.h"
+#include "schema/write/allowances.h"
 #include "schema/write/name_sums.h"
 #include "schema/write/store_writer.h"
 
@@ -22,15 +23,26 @@ struct store_writer {
     struct id_map used_threads; /* in the period of `now` */
     struct id_table used_pages; /* likewise */
     int64_t names_swept;
+    struct retention retention;
+    struct allowances allowances;
+    uint64_t commit_room, commit_bytes; /* for blocks, in this transaction; the first is 0 until it is measured */
 };
 
 struct database *store_transaction(struct store_writer *store);
 /* Between blocks: empties `places` if it is out of date, or mostly about modules that are not in use. */
 void store_trim_index(struct store_writer *store);
 
+/* 0 if there is none. */
+uint32_t store_find_thread(struct store_writer *store, const struct thread *thread);
 /* The id of its row, which may be 0. */
 uint32_t store_add_kind(struct store_writer *store, const struct sample_kind *kind);
 
+/* The bytes of the pages in use. */
+uint64_t store_used_bytes(struct store_writer *store);
+
+/* Makes its summary too, and shrinks it to about `room` bytes. Returns its id. */
+int64_t store_write_fine_block(struct store_writer *store, struct block_row row, const char *program,
+                               struct block_builder *builder, uint64_t room);
 /* Its summary is what `sums` and `packer` hold. It replaces the block with the row's id, if that is set. Returns its
  * id. */
 int64_t store_write_block(struct store_writer *store, struct block_row row, const char *program,

@@ -126,7 +126,7 @@ static void add_sample(void)
     uint32_t place = id_map_intern(&block_places, pair_key(time / FINE_SLOT, thread.program), blocks.count + 1);
     if (place > blocks.count)
         vector_push(&blocks,
-                    {.key = {sample_kinds, time - time % FINE_SLOT, string_pool_text(&programs, thread.program)}});
+                    {.key = {sample_kinds, time - time % FINE_SLOT, string_pool_text(&programs, thread.program), 0}});
     struct block_builder *builder = &blocks.at[place - 1].builder;
     scoped(vector) VECTOR(uint32_t) stack = {0};
     while (fields)

@@ -91,7 +91,7 @@ static struct error *store_slot(int64_t slot, uint32_t run, struct block_builder
                            thread_of(sample->thread, program == PROGRAMS ? slot : 0, program));
             sample->thread = id_map_get(&threads, sample->thread);
         }
-        store_put_block(store, &(struct block_key){sample_kinds, slot, names[program]}, &builders[program], 0);
+        store_put_block(store, &(struct block_key){sample_kinds, slot, names[program], 0}, &builders[program], 0);
         block_builder_cleanup(&builders[program]);
     }
     store_extend_run(store, run, slot + FINE_SLOT, SAMPLES_PER_SLOT);

@@ -128,7 +128,7 @@ TEST(a_scan_selects_by_time_and_pid)
         uint32_t process = store_add_process(writer, &(struct process){"host", "boot", .pid = 100 + i % 2});
         uint32_t thread = store_add_thread(writer, &(struct thread){process, 1, "t", "p", {0}});
         vector_push(&builder.samples, {SLOT + i * SECOND, 1, thread, stack, 1});
-        block = store_put_block(writer, &(struct block_key){sample_kinds, SLOT, "p"}, &builder, block);
+        block = store_put_block(writer, &(struct block_key){sample_kinds, SLOT, "p", 0}, &builder, block);
     }
     assert_ok(store_commit(writer));
 

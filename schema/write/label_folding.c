@@ -1,4 +1,4 @@
-#include "schema/upkeep/label_folding.h"
+#include "schema/write/label_folding.h"
 
 #include "common/hash.h"
 #include "common/radix_sort.h"
@@ -42,6 +42,8 @@ static void weigh(struct ranking *ranking, uint64_t group, uint64_t hash, int64_
 
 static void keep_heaviest(struct ranking *ranking, uint32_t most, int64_t lightest)
 {
+    if (!ranking->all.at)
+        return;
     scoped(vector) struct keyed_list order = {0};
     scoped(id_map) struct id_map kept = {0};
     vector_each (item, &ranking->all)

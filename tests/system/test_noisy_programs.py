@@ -1,0 +1,220 @@
+"""The caps hold under a noisy program, and it alone loses detail. Its quiet neighbour has its name, in another unit."""
+
+import collections
+import contextlib
+import json
+import os
+import re
+import sqlite3
+import time
+from pathlib import Path
+
+import pytest
+
+import endless
+import faults
+import harness
+from harness import WORKLOADS, Cgroup, Daemon, count, folded, view
+from scripted import Script
+
+MIB = 1 << 20
+REFUSED = "[too many names]"
+SMALL = ("-F", 999, "--max-size", "4M")
+Units = collections.namedtuple("Units", "noisy quiet")
+
+
+@pytest.fixture
+def units(cgroup):
+    with Cgroup(cgroup.path, "noisy.service") as noisy, Cgroup(cgroup.path, "quiet.service") as quiet:
+        yield Units(noisy, quiet)
+
+
+def on_disk(database):
+    return sum(path.stat().st_size for path in (database, Path(f"{database}-wal")) if path.exists())
+
+
+def share(database, unit, frame, *options):
+    stacks = folded(database, "--unit", unit, *options)
+    assert count(stacks) >= 50
+    return count(stacks, lambda frames: frame in frames) / count(stacks)
+
+
+def assert_nothing_is_lost(database):
+    assert not faults.own_losses(faults.assert_adds_up(database))
+    assert share(database, "quiet", REFUSED) == share(database, "quiet", "[truncated]") == 0
+
+
+def python_spinning_in(name, seconds=0.3):
+    loop = f"while time.process_time() < {seconds}: sum(range(9999))"
+    return "python3", "-c", f"import time\ndef {name}():\n {loop}\n{name}()"
+
+
+def peak_memory(pid, process):
+    """The most anonymous memory that PID and its children have while PROCESS runs."""
+    peak = 0
+    while process.poll() is None:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            children = " ".join(file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children")).split()
+            texts = "".join(Path(f"/proc/{each}/status").read_text() for each in [pid, *children])
+            peak = max(peak, 1024 * sum(map(int, re.findall(r"RssAnon:\s*(\d+)", texts))))
+        time.sleep(0.05)
+    return peak
+
+
+def test_generated_functions(cgroup, units, database):
+    with Daemon(cgroup, database, *SMALL) as daemon:
+        units.noisy.run(*python_spinning_in("stored_early"))
+        units.noisy.run("python3", WORKLOADS / "new_functions.py", 1)
+        units.quiet.run(*python_spinning_in("neighbour"))
+    assert len(re.findall("python3 in noisy.service has used up", daemon.log())) == daemon.log().count("used up") == 1
+    assert share(database, "noisy", REFUSED) > 0.15 and share(database, "quiet", "neighbour") > 0.5
+    rows = view("doctor", database)["rows"]
+    assert [row["module"] for row in rows if row["problem"] == "names"] == ["python3"]
+
+    functions = faults.status(database)["functions"]
+    with Daemon(cgroup, database, *SMALL):
+        units.noisy.run("python3", WORKLOADS / "new_functions.py", 0.3)
+        again = units.noisy.start(*python_spinning_in("stored_early"))
+        again.wait()
+    assert faults.status(database)["functions"] < functions + 250, "a restart gives no new allowance"
+    assert share(database, "noisy", "stored_early", "--pid", again.pid) > 0.5
+    assert on_disk(database) < MIB
+    assert_nothing_is_lost(database)
+
+
+@pytest.mark.long
+def test_a_hot_function_is_named_after_the_share_is_used_up(cgroup, units, database):
+    with Daemon(cgroup, database, *SMALL):
+        units.noisy.run("python3", WORKLOADS / "new_functions.py", 1)
+        units.noisy.run(*python_spinning_in("hot", 21))
+    assert share(database, "noisy", "hot") > 0.3
+
+
+def test_jit_names(cgroup, units, database):
+    script = 'exec 3<"$0"; mount -t tmpfs tmp /tmp; exec /dev/fd/3 "$@"'
+    in_own_tmp = ["unshare", "--pid", "--fork", "--mount", "sh", "-ec", script]
+    with Daemon(cgroup, database, *SMALL):
+        units.noisy.run(*in_own_tmp, harness.workload("jit_churn.c"), "churn")
+        units.quiet.run(*in_own_tmp, harness.workload("jit.c"), "one", "two")
+    assert share(database, "noisy", REFUSED) > 0.4
+    assert share(database, "quiet", "one") + share(database, "quiet", "two") > 0.5
+    assert on_disk(database) < MIB
+    assert_nothing_is_lost(database)
+
+
+def test_new_binaries(cgroup, units, database, tmp_path):
+    original = harness.workload("new_stacks.c").read_bytes()
+    with Daemon(cgroup, database, *SMALL):
+        for number in range(40):
+            program = tmp_path / str(number) / "app"
+            program.parent.mkdir()
+            program.write_bytes(original + str(number).encode())
+            program.chmod(0o755)
+            units.noisy.run(program, 0.02, 100)
+        faults.spin(units.quiet, endless.install(endless.named("alpha"), tmp_path / "app"), 0.1)
+    assert share(database, "noisy", REFUSED) > 0.3 and share(database, "quiet", "alpha") > 0.5
+    assert on_disk(database) < MIB
+    assert_nothing_is_lost(database)
+
+
+@pytest.mark.parametrize("seconds", [1.5, pytest.param(100, marks=pytest.mark.long)])
+def test_new_stacks(cgroup, units, database, seconds):
+    program, sizes = harness.workload("new_stacks.c"), []
+    with Daemon(cgroup, database, *SMALL):
+        units.quiet.run(program, 0.2, 20)
+        noisy = units.noisy.start(program, seconds, 900)
+        while noisy.poll() is None:
+            time.sleep(0.1)
+            sizes.append(on_disk(database))
+        faults.synced(database)
+        assert max(*sizes, on_disk(database)) <= 4 * MIB
+    assert share(database, "noisy", "[truncated]") > 0.5 and share(database, "noisy", "leaf") > 0.8
+    assert share(database, "quiet", "main", "--fine") > 0.9
+    assert_nothing_is_lost(database)
+
+
+def test_new_thread_and_program_names(cgroup, units, database):
+    program = harness.workload("new_stacks.c")
+    with Daemon(cgroup, database, *SMALL):
+        units.noisy.run(program, 1, 1, "rename")
+        units.quiet.run(program, 0.1, 1)
+    with contextlib.closing(sqlite3.connect(database)) as db:
+        assert db.execute("SELECT count(*) FROM threads WHERE tid").fetchone()[0] < 350
+    assert count(folded(database, "--comm", "(other)")) > 500
+    assert count(folded(database, "--comm", "new_stacks", "--unit", "quiet")) > 50
+    assert_nothing_is_lost(database)
+
+
+def history_with_labels(path, labels_of, minutes, noisy_samples, size):
+    """Returns how far back the fine tier reaches, in slots."""
+    script = Script(until=minutes * 60)
+    noisy, quiet = (script.thread(pid, "api", unit=f"{unit}.service") for pid, unit in ((1, "noisy"), (2, "quiet")))
+    for slot in range(minutes * 6):
+        for number in range(noisy_samples):
+            labels = labels_of(slot * noisy_samples + number)
+            script.samples(noisy, "main serve", at=slot * 10 + 10 * number / noisy_samples, labels=labels)
+        for number in range(20):
+            stack = ["main", *(f"f{(slot * number * depth + number) % 251}" for depth in range(30))]
+            script.samples(quiet, stack, at=slot * 10 + number / 2, labels={"trace_id": f"{number % 4}"})
+        script.keep_up(slot * 10 + 10, size=size)
+    with contextlib.closing(sqlite3.connect(script.write(path))) as db:
+        return db.execute("SELECT count(*) FROM blocks WHERE tier = 0").fetchone()[0]
+
+
+@pytest.mark.parametrize(
+    "minutes, noisy_samples, size", [(90, 100, 3 * MIB // 2), pytest.param(90, 2800, 6 * MIB, marks=pytest.mark.long)]
+)
+def test_a_new_label_value_for_each_sample(tmp_path, minutes, noisy_samples, size):
+    """2,800 in a slot are a million an hour."""
+    plain = history_with_labels(tmp_path / "plain", lambda _: {}, minutes, noisy_samples, size)
+    database = tmp_path / "labelled"
+    reach = history_with_labels(database, lambda _: {"trace_id": os.urandom(16).hex()}, minutes, noisy_samples, size)
+    print(plain, reach)
+    assert plain < minutes * 6, "the size binds"
+    assert reach >= plain - 60 and on_disk(database) <= size, "fine slots go 60 at a time"
+    query = "SELECT unit, labels, sum(count) AS count FROM samples GROUP BY 1, 2"
+    found = collections.defaultdict(collections.Counter)
+    for row in view("sql", database, query)["rows"]:
+        found[row["unit"]][json.loads(row["labels"])["trace_id"]] += row["count"]
+    assert found["noisy.service"].total() == minutes * 6 * noisy_samples
+    assert found["noisy.service"]["(other)"] > 0.9 * found["noisy.service"].total()
+    assert found["quiet.service"]["3"] == 5 * reach, "every fine block has the neighbour's labels"
+    assert not harness.fprofctl("flat", "-i", database, "--fine").stderr
+
+
+@pytest.fixture
+def unsanitized():
+    if "libasan" in harness.run("ldd", harness.FPROFD).stdout:
+        pytest.skip("the sanitizer's own memory is beyond the cap")
+
+
+@pytest.mark.long
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("noise", ["functions", "stacks"])
+def test_memory_through_a_rollup(unsanitized, cgroup, units, database, noise):
+    command = {
+        "functions": ["python3", WORKLOADS / "new_functions.py", 70],
+        "stacks": [harness.workload("new_stacks.c"), 70, 900],
+    }[noise]
+    with Daemon(cgroup, database, "-F", 999, "--max-memory", "64M") as daemon:
+        units.quiet.start(*python_spinning_in("neighbour", 5))
+        peak = peak_memory(daemon.process.pid, units.noisy.start(*command))
+        maps = faults.synced(database)["daemon_memory_bytes"] - peak_memory(
+            daemon.process.pid, harness.start("sleep", 0.2)
+        )
+    print(peak / MIB, maps / MIB)
+    assert peak + maps < 64 * MIB
+    assert share(database, "quiet", "neighbour") > 0.9
+    assert_nothing_is_lost(database)
+
+
+@pytest.mark.long
+@pytest.mark.unsanitized
+def test_more_live_allocations_than_there_is_room_for(unsanitized, root, database):
+    program = harness.workload("hoard.c")
+    command = ["sh", "-c", '"$0" 6500000 && "$0" 5000', program]
+    recording = harness.start(harness.FPROFCTL, "record", "--kind", "alloc", "--exact", "-o", database, "--", *command)
+    assert peak_memory(recording.pid, recording) < 230 * MIB and recording.returncode == 0
+    live = view("ps", database, "--kind", "live")
+    noisy, quiet = (row["total"] // 24 for row in live["rows"] if row["process"] == "hoard")
+    assert noisy > 6_000_000 and noisy + live["lost"] == 6_499_000 and quiet == 4000
