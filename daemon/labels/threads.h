@@ -30,6 +30,6 @@ struct threads_of_epoch {
 void threads_add_cgroup(struct threads_of_epoch *known, const struct cgroup_record *record);
 struct known_thread threads_find(struct threads_of_epoch *known, struct store_writer *store, struct this_boot *boot,
                                  const struct task_identity *task);
-/* For when the store has dropped its latest rows. */
+/* Call it after a failed commit, in which the store has dropped its latest rows. */
 void threads_forget_ids(struct threads_of_epoch *known);
 void threads_free(struct threads_of_epoch *known);

@@ -132,7 +132,7 @@ static void store_loss(const struct recorder *recorder, enum kind_id kind, enum 
         store_add_loss(recorder->store, &recorder->sink.kinds[kind], window, loss_texts[reason], count);
 }
 
-/* Also stores them, if given a window. */
+/* Counts the losses since the last commit. Given a window, it also stores them. */
 static uint64_t unrecorded_losses(const struct recorder *recorder, const struct checkpoint *checkpoint,
                                   const struct window *window)
 {
@@ -301,7 +301,7 @@ static void keep_within_cap(struct recorder *recorder)
     malloc_trim(0);
 }
 
-/* In slices, so that a reader's request to commit is not kept waiting. */
+/* Rolls up and expires. It works in short slices, so that a query that asks for a commit is not kept waiting. */
 static void keep_up(struct recorder *recorder, int64_t now)
 {
     int64_t start = clock_now(CLOCK_MONOTONIC);

@@ -6,7 +6,7 @@
 #include "daemon/capture/sampler_runtimes.h"
 #include "daemon/runtimes/runtime.h"
 
-/* Samples on their way may need the generation before, so there are two. */
+/* Two generations of notes are kept, because samples that are under way may need the previous one. */
 #define GENERATION_AGE_MAX MINUTE
 
 enum {
@@ -25,7 +25,7 @@ struct runtime_names {
     struct store_writer *store;
     struct generated_names *generated;
     u32 generation;
-    int64_t began; /* with its first note */
+    int64_t began; /* when the current generation got its first note */
     struct notes notes[2];
     struct id_map location_of_frame;
     struct runtime_function functions[CHAIN_MAX];

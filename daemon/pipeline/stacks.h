@@ -1,4 +1,4 @@
-/* The stacks that have crossed in this epoch and the one before, as stored locations. */
+/* The stacks that the BPF programs have sent in this epoch and the one before, as stored locations. */
 #pragma once
 
 #include "daemon/kinds/new_sample.h"
@@ -18,9 +18,9 @@ void stacks_learn(struct stacks *stacks, const struct batch *batch, struct threa
 bool stacks_have_filled_indexes(struct stacks *stacks);
 /* NULL if it never arrived. `*locations` runs from the root to the leaf. */
 struct known_stack *stacks_find(struct stacks *stacks, const struct sample_record *sample, const uint32_t **locations);
-/* For when the store has dropped its latest rows. */
+/* Call it after a failed commit, in which the store has dropped its latest rows. */
 void stacks_forget(struct stacks *stacks);
-/* For when the store has expired locations. Those of the stacks here are too recent for that. */
+/* Call it after the store has expired locations. The stacks are kept, as theirs are too recent to expire. */
 void stacks_forget_locations(struct stacks *stacks);
 void stacks_sweep(struct stacks *stacks);
 void stacks_seek_debug_files_again(struct stacks *stacks);
