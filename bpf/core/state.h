@@ -17,6 +17,7 @@ const volatile struct settings settings;
 const volatile u32 page_shift;
 struct probe_result probed;
 u32 epoch, code_generation;
+u32 resends;                    /* goes up when the daemon has had to drop what had crossed */
 u32 files_generation;           /* goes up after each change to `files` */
 u32 sent_code[SENT_CODE_SLOTS]; /* like `sent`, but for the notes that were sent in this generation */
 /*
@@ -111,7 +112,7 @@ struct {
 /* The slot of `sent` for an id. It equals `*mark` if the thing was sent in this epoch. Set it only after sending. */
 INLINE u64 *sent_slot(const struct unwind_scratch *scratch, u64 id, u64 *mark)
 {
-    *mark = mix(mix(settings.seed, id), scratch->sample.epoch);
+    *mark = mix(mix(settings.seed, id), (u64)resends << 32 | scratch->sample.epoch);
     u32 slot = *mark >> 40 & (SENT_SLOTS - 1);
     return bpf_map_lookup_elem(&sent, &slot);
 }

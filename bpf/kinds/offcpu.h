@@ -212,7 +212,7 @@ int visit_waiting_task(struct bpf_iter__task *context)
         return 0;
     scratch->sample.time = since ? since : now;
     scratch->sample.variant = reason;
-    u64 key = mix(mix(process_key(&scratch->sample.task), scratch->sample.task.tid), switches) | 1;
+    u64 key = mix(mix(process_key(&scratch->sample.task), (u64)resends << 32 | scratch->sample.task.tid), switches) | 1;
     int is_new = key != wait->snapshot_key || now - wait->snapshot_time > SNAPSHOT_AGE_MAX;
     scratch->sample.detail = key;
     if (is_new)

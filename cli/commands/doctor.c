@@ -7,7 +7,10 @@
 #include "cli/commands/pipeline.h"
 #include "cli/formats/database.h"
 #include "cli/render/cpu_check_text.h"
+#include "cli/render/numbers.h"
 #include "common/text.h"
+#include "schema/format/lock_holders.h"
+#include "schema/format/set_aside.h"
 
 enum {
     PROBLEMS_SHOWN = 15,
@@ -74,6 +77,44 @@ static struct error *check_machine(struct diagnosis *diagnosis)
     return NULL;
 }
 
+static void explain_lag(struct diagnosis *diagnosis, const char *path, const struct daemon_report *daemon)
+{
+    scoped(vector) struct buffer writers = {0};
+    lock_holders_name_writers(&writers, path);
+    scoped(memory) char *text = *daemon->write_failure
+                                    ? xasprintf("fprofd cannot write: %s", daemon->write_failure)
+                                    : xasprintf("fprofd does not commit; %s%ssee `journalctl -u fprofd`",
+                                                buffer_text(&writers), writers.count ? " has the write lock; " : "");
+    add_check(diagnosis, "service", false, text);
+}
+
+static void check_readers(struct diagnosis *diagnosis, const struct daemon_report *daemon)
+{
+    scoped(memory) char *text =
+        xasprintf("the WAL grows because of %s; end that query, or fprofd will make it void", daemon->readers);
+    if (*daemon->readers)
+        add_check(diagnosis, "readers", false, text);
+}
+
+static void check_aside_files(struct diagnosis *diagnosis, const char *path)
+{
+    scoped(aside_files) struct aside_files files = {0};
+    scoped(vector) struct buffer text = {0};
+    aside_files_list(&files, path);
+    vector_each (file, &files) {
+        buffer_printf(&text, "%s takes ", file->path);
+        size_append(&text, file->bytes);
+        buffer_put(&text,
+                   is_named_as_damaged(file->path)
+                       ? " of max-size: save its samples with `fprofctl export -i FILE --format db -o saved.db`, then "
+                         "delete it"
+                       : " of max-size: give it the name of the moved database with -wal at the end, or delete it");
+        buffer_put(&text, file == vector_last(&files) ? "" : "; ");
+    }
+    if (files.count)
+        add_check(diagnosis, "aside", false, buffer_text(&text));
+}
+
 /* False if there is no database to look into. */
 static bool check_service(struct diagnosis *diagnosis, const char *path)
 {
@@ -83,8 +124,8 @@ static bool check_service(struct diagnosis *diagnosis, const char *path)
     scoped(error) struct error *error = database_input_open_as_is(path, &store);
     if (error && error->code == EACCES)
         add_check(diagnosis, "service", false, "cannot tell without access to its database");
-    else if (sync == SYNC_NO_REPLY)
-        add_check(diagnosis, "service", false, "fprofd does not commit; see `journalctl -u fprofd`");
+    else if (sync_lags(sync))
+        explain_lag(diagnosis, path, &daemon);
     else if (sync == SYNC_DONE || strcmp(path, DEFAULT_DATABASE) != 0)
         add_check(diagnosis, "service", true,
                   sync == SYNC_DONE ? "fprofd is sampling" : "no fprofd writes to this file");
@@ -96,6 +137,8 @@ static bool check_service(struct diagnosis *diagnosis, const char *path)
         add_check(diagnosis, "cgroup", false, text);
     }
     add_check(diagnosis, "database", !error, error ? error->message : path);
+    check_readers(diagnosis, &daemon);
+    check_aside_files(diagnosis, path);
     return !error;
 }
 

@@ -7,12 +7,14 @@
 #include "cli/render/numbers.h"
 #include "common/text.h"
 #include "common/time_text.h"
+#include "schema/format/set_aside.h"
 
 struct status {
     const char *path;
     enum sync_result sync;
     struct daemon_report daemon;
     struct store_usage usage;
+    struct aside_files aside;
     struct run last_run; /* zero if there is none */
     uint64_t taken, lost;
     struct losses losses;
@@ -24,6 +26,7 @@ struct status {
 static void status_cleanup(struct status *status)
 {
     vector_free(&status->losses);
+    aside_files_cleanup(&status->aside);
     string_pool_free(&status->texts);
 }
 
@@ -32,7 +35,11 @@ static struct error *status_read(struct status *status)
     scoped(store_reader) struct store_reader *store = NULL;
     scoped(vector) struct runs runs = {0};
     status->sync = control_ask(status->path, &status->daemon);
-    TRY(database_input_open_as_is(status->path, &store));
+    scoped(error) struct error *error = database_input_open_as_is(status->path, &store);
+    if (error && status->sync == SYNC_FAILED)
+        return error_new("fprofd cannot write: %s", status->daemon.write_failure);
+    TRY(take(&error));
+    aside_files_list(&status->aside, status->path);
     TRY(store_usage(store, &status->usage));
     TRY(store_runs(store, ALL_TIME, &runs));
     TRY(store_losses(store, ALL_KINDS, ALL_TIME, &status->losses));
@@ -56,7 +63,7 @@ static struct error *status_read(struct status *status)
 
 static const char *daemon_state(const struct status *status)
 {
-    if (status->daemon.run_time && !status->daemon.has_committed)
+    if (status->sync == SYNC_FAILED)
         return "cannot write";
     return status->sync == SYNC_DONE ? "running" : status->sync == SYNC_NO_REPLY ? "not answering" : "not running";
 }
@@ -98,8 +105,16 @@ static void describe_cost(struct buffer *out, const struct daemon_report *daemon
         text_append_plain(out, daemon->missing_cgroup);
         buffer_put(out, ", which will be sampled once it exists\n");
     }
-    if (!daemon->has_committed)
-        append_count(out, "Dropped:  ", daemon->unrecorded_losses, " samples since then; fprofd's log says why\n");
+    if (!daemon->has_committed) {
+        append_count(out, "Dropped:  ", daemon->unrecorded_losses, " samples since then; ");
+        text_append_plain(out, daemon->write_failure);
+        buffer_put(out, "\n");
+    }
+    if (*daemon->readers) {
+        buffer_put(out, "Readers:  the WAL grows because of ");
+        text_append_plain(out, daemon->readers);
+        buffer_put(out, "\n");
+    }
     buffer_printf(out, "Cost:     %.2f%% of a CPU since its start; memory ",
                   100.0 * (double)daemon->cpu_time / (double)daemon->run_time);
     size_append(out, daemon->memory);
@@ -131,6 +146,17 @@ static void describe_contents(struct buffer *out, const struct status *status)
     if (usage->samples)
         buffer_printf(out, " (%.1f bytes each)", (double)usage->block_bytes / (double)usage->samples);
     buffer_put(out, "\n");
+}
+
+static void describe_aside(struct buffer *out, const struct aside_files *files)
+{
+    vector_each (file, files) {
+        buffer_put(out, file == files->at ? "Aside:    " : "          ");
+        text_append_plain(out, file->path);
+        buffer_put(out, ", ");
+        size_append(out, file->bytes);
+        buffer_put(out, "\n");
+    }
 }
 
 static void describe_recording(struct report *report, const struct recorded_command *recorded)
@@ -222,9 +248,12 @@ static void add_facts(struct report *report, const struct status *status)
         {"daemon_run_ns", (uint64_t)status->daemon.run_time},
         {"daemon_memory_bytes", status->daemon.memory},
         {"daemon_max_memory_bytes", status->daemon.memory_cap},
+        {"set_aside_bytes", aside_files_bytes(&status->aside)},
     };
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         report_add_number(report, counts[i].key, CELL_COUNT, (int64_t)counts[i].count);
+    report_add_text(report, "write_failure", status->daemon.write_failure);
+    report_add_text(report, "readers", status->daemon.readers);
 }
 
 static struct cell read_loss(const void *context, size_t row, unsigned wants_reason)
@@ -249,6 +278,7 @@ static struct error *run_status(struct invocation *invocation, int *exit_status 
     describe_daemon(&report.heading, &status);
     describe_cost(&report.heading, &status.daemon);
     describe_contents(&report.heading, &status);
+    describe_aside(&report.heading, &status.aside);
     add_facts(&report, &status);
     describe_cpu_time(&report, &status.cpu, status.sync == SYNC_DONE);
     describe_recording(&report, &status.recorded);

@@ -23,7 +23,10 @@ struct error *database_input_open_as_is(const char *path, struct store_reader **
 
 struct error *database_input_open(const char *path, enum sync_result *sync, struct store_reader **out)
 {
-    *sync = control_sync(path);
+    struct daemon_report daemon;
+    *sync = control_ask(path, &daemon);
+    if (*daemon.write_failure)
+        log_line("fprofd cannot write, so the latest samples are missing: %s", daemon.write_failure);
     return database_input_open_as_is(path, out);
 }
 

@@ -6,6 +6,7 @@
 #include "cli/formats/group_labels.h"
 #include "common/hash.h"
 #include "common/radix_sort.h"
+#include "schema/format/set_aside.h"
 #include "schema/upkeep/store_copy.h"
 
 enum {
@@ -21,6 +22,9 @@ static struct error *copy_input(const char *path, const struct selection *select
     /* Allocations come with their frees, so that the copy serves both kinds. */
     if (kind_is_heap(selection->kind))
         query.kinds = (struct kind_names){{KIND_ALLOC, KIND_FREE}};
+    /* A rescue leaves nothing behind. */
+    if (is_named_as_damaged(path))
+        query.kinds = ALL_KINDS;
     TRY(store_copy(database.store, &query, to, copied));
     return take(&database.choice.error);
 }

@@ -11,6 +11,7 @@
 #include "cli/formats/perf_script_read.h"
 #include "cli/formats/pprof_read.h"
 #include "cli/formats/rprof_read.h"
+#include "schema/format/set_aside.h"
 
 #define INPUT_SIZE_MAX (INT64_C(4) << 30)
 #define UNPACKED_SIZE_MAX ((size_t)1 << 30)
@@ -135,7 +136,7 @@ static struct error *open_input(struct input *input, const char *event)
     char start[32];
     ssize_t size = fd < 0 || is_stdin ? 0 : pread(fd, start, sizeof(start), 0);
     /* What cannot be opened is taken for a database, whose errors say how to get one. */
-    if (fd >= 0 && (size <= 0 || !store_has_signature(start, (size_t)size))) {
+    if (fd >= 0 && !is_named_as_damaged(input->path) && (size <= 0 || !store_has_signature(start, (size_t)size))) {
         TRY(map_file(input, &fd));
         TRY(recognise(input));
     }

@@ -47,7 +47,7 @@ static bool has_closed(const char *database, int64_t slot_start)
         return true;
     int64_t now = clock_now(CLOCK_REALTIME);
     return (now < slot_start - CLOSING_TIME || now >= slot_start + FINE_SLOT + CLOSING_TIME) &&
-           control_sync(database) != SYNC_NO_REPLY;
+           !sync_lags(control_sync(database));
 }
 
 static struct error *add_batch(struct backlog *backlog)

@@ -77,3 +77,8 @@ void sampler_set_epoch(struct sampler *sampler, u32 epoch)
 {
     __atomic_store_n(&sampler->bpf->bss->epoch, epoch, __ATOMIC_RELAXED);
 }
+
+void sampler_resend(struct sampler *sampler)
+{
+    __atomic_add_fetch(&sampler->bpf->bss->resends, 1, __ATOMIC_RELAXED);
+}

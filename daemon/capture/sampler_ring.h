@@ -28,3 +28,5 @@ bool sampler_step_iterators(struct sampler *sampler, struct iteration *iteration
 void sampler_read_counters(const struct sampler *sampler, struct counters *totals);
 /* In a new epoch, the BPF programs send every stack, cgroup and file again. */
 void sampler_set_epoch(struct sampler *sampler, u32 epoch);
+/* The same at once, within the epoch, and for threads that go on waiting too. Any thread may call it. */
+void sampler_resend(struct sampler *sampler);

@@ -7,6 +7,8 @@
 #include "common/budget.h"
 #include "daemon/capture/kernel_clock.h"
 #include "daemon/capture/records.h"
+#include "daemon/capture/sampler_ring.h"
+#include "daemon/capture/sampler_runtimes.h"
 #include "daemon/helpers/calls/footprint.h"
 #include "daemon/kinds/sources.h"
 #include "daemon/labels/threads.h"
@@ -44,8 +46,9 @@ struct recorder {
     uint64_t committed_cpu_samples;
     struct cpu_ledger ledger;
     bool is_failing, has_new_samples;
+    struct error *failure; /* the latest */
     struct retention retention;
-    int64_t boot_time, next_upkeep;
+    int64_t boot_time, next_upkeep, last_sweep;
     bool upkeep_is_failing, was_cramped;
     struct {
         bool stands;
@@ -67,16 +70,23 @@ static void complain(struct recorder *recorder, const struct error *error)
 }
 
 /* The ids that the store gave out since its last commit are void, and so is all that holds them. */
-static void recover(struct recorder *recorder, struct error *failure)
+static void recover(struct recorder *recorder, struct error *error)
 {
-    scoped(error) struct error *error = failure;
+    error_free(recorder->failure);
+    recorder->failure = error;
     recorder->is_failing = true;
+    bool is_repaired = recorder->store && storage_repair(recorder->storage, error);
+    bool is_lost = recorder->store && !is_repaired && storage_is_lost(error);
+    /* Notes on code outlast a failed commit, but not their store. They go first, as stacks need them. */
+    if (is_lost || !recorder->store)
+        sampler_start_code_generation(recorder->sampler);
+    sampler_resend(recorder->sampler);
     for (int kind = 0; kind < KIND_ID_COUNT; kind++)
         recorder->lost_here[kind][LOST_NOT_WRITTEN] += recorder->sink.uncommitted[kind];
     sample_sink_forget(&recorder->sink);
     threads_forget_ids(&recorder->threads[0]);
     threads_forget_ids(&recorder->threads[1]);
-    if (recorder->store && storage_is_lost(error)) {
+    if (is_lost) {
         stacks_free(take(&recorder->stacks));
         storage_give_up(recorder->storage, error);
         recorder->store = NULL;
@@ -85,7 +95,8 @@ static void recover(struct recorder *recorder, struct error *failure)
     }
     if (recorder->store)
         stacks_forget(recorder->stacks);
-    complain(recorder, error);
+    if (!is_repaired)
+        complain(recorder, error);
 }
 
 static void restore_storage(struct recorder *recorder)
@@ -95,7 +106,7 @@ static void restore_storage(struct recorder *recorder)
         recover(recorder, error);
     } else if (!recorder->store) {
         recorder->store = recorder->storage->store;
-        store_set_retention(recorder->store, &recorder->retention);
+        store_share_out_room(recorder->store, &recorder->retention, clock_now(CLOCK_REALTIME));
         recorder->stacks = stacks_new(recorder->sampler, recorder->store);
     }
 }
@@ -215,6 +226,7 @@ struct error *recorder_open(struct sampler *sampler, struct storage *storage, in
     TRY(this_boot_read(&recorder->boot));
     recorder->ledger.last = (struct cpu_totals){started, *first_reading, 0, 0};
     recorder->retention = *retention;
+    recorder->last_sweep = clock_now(CLOCK_MONOTONIC);
     recorder->boot_time = kernel_boot_time();
     recorder->start = (struct run_start){recorder->boot.host, recorder->boot.id, started, period, cpus};
     restore_storage(recorder);
@@ -231,6 +243,7 @@ void recorder_close(struct recorder *recorder)
     threads_free(&recorder->threads[1]);
     sample_sink_cleanup(&recorder->sink);
     this_boot_cleanup(&recorder->boot);
+    error_free(recorder->failure);
     free(recorder);
 }
 
@@ -329,13 +342,16 @@ static void keep_up(struct recorder *recorder, int64_t now)
 
 static void answer(const struct recorder *recorder, const struct checkpoint *checkpoint)
 {
-    struct daemon_report report = {!recorder->is_failing,
-                                   unrecorded_losses(recorder, checkpoint, NULL),
-                                   footprint_memory(),
-                                   budget_share(SHARE_ALL),
-                                   footprint_cpu_time(),
-                                   footprint_run_time(),
-                                   ""};
+    struct daemon_report report = {!recorder->is_failing, unrecorded_losses(recorder, checkpoint, NULL),
+                                   footprint_memory(),    budget_share(SHARE_ALL),
+                                   footprint_cpu_time(),  footprint_run_time(),
+                                   .missing_cgroup = ""};
+    if (recorder->is_failing)
+        snprintf(report.write_failure, sizeof(report.write_failure), "%s", recorder->failure->message);
+    scoped(vector) struct buffer readers = {0};
+    if (recorder->store)
+        store_name_readers_in_the_way(recorder->store, &readers);
+    snprintf(report.readers, sizeof(report.readers), "%s", buffer_text(&readers));
     if (checkpoint->missing_cgroup)
         snprintf(report.missing_cgroup, sizeof(report.missing_cgroup), "%s", checkpoint->missing_cgroup);
     vector_each (asker, &checkpoint->askers)
@@ -372,9 +388,12 @@ static void reach_checkpoint(struct recorder *recorder, const struct checkpoint 
     }
     if (must_commit && recorder->store)
         keep_within_cap(recorder);
-    if (checkpoint->askers.count) {
+    if (checkpoint->askers.count)
         answer(recorder, checkpoint);
-    } else if (recorder->store) {
+    /* Those who ask without a pause must not keep the database from being held to its size. */
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    if (recorder->store && (!checkpoint->askers.count || now - recorder->last_sweep > FINE_SLOT)) {
+        recorder->last_sweep = now;
         stacks_sweep(recorder->stacks);
         sample_sink_sweep(&recorder->sink);
         if (!checkpoint->is_last)

@@ -3,6 +3,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "schema/format/set_aside.h"
+
+/* Damage that shows again within this time was not in an index. */
+#define REPAIR_INTERVAL DAY
+
 /* The database goes last: SQLite deletes a WAL that it finds without one. */
 static const char *const suffixes[STORAGE_FILES] = {"-wal", "-shm", ""};
 
@@ -15,10 +20,10 @@ static ino_t inode_of(const char *path, const char *suffix)
 }
 
 /* The caller frees it. */
-static char *free_name(const char *real, const char *word)
+static char *free_name(const char *real, const char *infix)
 {
     for (unsigned number = 1;; number++) {
-        scoped(memory) char *name = xasprintf("%s.%s-%u", real, word, number);
+        scoped(memory) char *name = xasprintf("%s%s%u", real, infix, number);
         if (!inode_of(name, ""))
             return take(&name);
     }
@@ -26,14 +31,16 @@ static char *free_name(const char *real, const char *word)
 
 static struct error *set_aside(const char *path, const struct error *damage)
 {
-    scoped(memory) char *real = path_beside_database(path, ""), *aside = free_name(real, "damaged");
+    scoped(memory) char *real = path_beside_database(path, ""), *aside = free_name(real, DAMAGED_INFIX);
     for (size_t i = 0; i < STORAGE_FILES; i++) {
         scoped(memory) char *from = xasprintf("%s%s", real, suffixes[i]);
         scoped(memory) char *to = xasprintf("%s%s", aside, suffixes[i]);
         if (inode_of(from, "") && rename(from, to))
             return error_errno("%s is damaged, and cannot be set aside", path);
     }
-    log_line("%s; it is kept as %s, and a new database takes its place", damage->message, aside);
+    log_line("%s; it is kept as %s, and a new database takes its place; save its samples with "
+             "`fprofctl export -i %s --format db -o saved.db`",
+             damage->message, aside, aside);
     return NULL;
 }
 
@@ -82,11 +89,11 @@ void storage_close(struct storage *storage)
 
 struct error *storage_restore(struct storage *storage)
 {
-    if (!storage->store)
-        TRY(open_store(storage));
-    /* Queries still work without the socket; they only lag. */
-    error_free(control_listen(&storage->control, storage->path));
-    return NULL;
+    struct error *error = storage->store ? NULL : open_store(storage);
+    /* Without the store, the socket tells queries why. Without the socket they still work; they only lag. */
+    if (!error || may_pass(error))
+        error_free(control_listen(&storage->control, storage->path));
+    return error;
 }
 
 struct error *storage_check(struct storage *storage)
@@ -107,9 +114,23 @@ bool storage_is_lost(const struct error *failure)
     return failure->code == STORE_DAMAGED || failure->code == ESTALE;
 }
 
+bool storage_repair(struct storage *storage, const struct error *failure)
+{
+    int64_t now = clock_now(CLOCK_MONOTONIC);
+    if (failure->code != STORE_DAMAGED || now < storage->next_repair)
+        return false;
+    scoped(error) struct error *error = store_rebuild_indexes(storage->store);
+    /* A full disk or a lock says nothing of the damage, so the next failure brings another try. */
+    if (error)
+        return may_pass(error);
+    storage->next_repair = now + REPAIR_INTERVAL;
+    log_line("%s; its indexes have been made anew", failure->message);
+    return true;
+}
+
 static void keep_orphan(const char *real, const char *wal)
 {
-    scoped(memory) char *aside = free_name(real, "orphan");
+    scoped(memory) char *aside = free_name(real, ORPHAN_INFIX);
     if (!rename(wal, aside))
         log_line("a reader kept the latest samples of the old file in its WAL, which is now %s; "
                  "to have them, give it that file's name with -wal at the end",
@@ -139,6 +160,7 @@ void storage_give_up(struct storage *storage, const struct error *failure)
         error_report(set_aside(storage->path, failure));
     else
         log_line("%s; opening the database anew", failure->message);
+    storage->next_repair = 0;
     bool old_file_remains = store_writer_has_name(storage->store);
     store_writer_close(take(&storage->store));
     if (failure->code != STORE_DAMAGED)

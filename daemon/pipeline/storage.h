@@ -15,6 +15,7 @@ struct storage {
     struct store_writer *store; /* NULL while it cannot be opened */
     ino_t inodes[STORAGE_FILES];
     struct control control;
+    int64_t next_repair; /* on CLOCK_MONOTONIC */
 };
 
 /* Fails only for what time will not mend: a wrong path, another's file, a second writer. */
@@ -28,5 +29,7 @@ struct error *storage_restore(struct storage *storage);
 struct error *storage_check(struct storage *storage);
 /* Whether this failure means that the store must be given up. */
 bool storage_is_lost(const struct error *failure);
+/* After a failure that means that. True if the store has been mended, and may be kept. */
+bool storage_repair(struct storage *storage, const struct error *failure);
 /* Closes the store, and sets it aside if it is damaged. */
 void storage_give_up(struct storage *storage, const struct error *failure);

@@ -31,6 +31,7 @@ struct block_row {
 #define BLOCK_ROW_COLUMNS BLOCK_ENTRY_COLUMNS ", since, until, most_lost"
 enum {
     BLOCK_PROGRAM_COLUMN = 4,
+    BLOCK_ENTRY_COLUMN_COUNT = 6,
     BLOCK_ROW_COLUMN_COUNT = 9
 };
 struct block_row block_row_of(sqlite3_stmt *row);

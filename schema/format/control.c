@@ -21,6 +21,13 @@ char *path_beside_database(const char *database, const char *suffix)
     return xasprintf("%s%s", real ? real : database, suffix);
 }
 
+uint64_t size_beside_database(const char *database, const char *suffix)
+{
+    scoped(memory) char *path = path_beside_database(database, suffix);
+    struct stat file;
+    return stat(path, &file) ? 0 : (uint64_t)file.st_size;
+}
+
 static char *socket_path(const char *database)
 {
     return path_beside_database(database, ".sock");
@@ -55,7 +62,9 @@ enum sync_result control_ask(const char *database, struct daemon_report *out)
         read(connection, &report, sizeof(report)) == sizeof(report))
         *out = report;
     out->missing_cgroup[sizeof(out->missing_cgroup) - 1] = 0;
-    return out->has_committed ? SYNC_DONE : SYNC_NO_REPLY;
+    out->write_failure[sizeof(out->write_failure) - 1] = 0;
+    out->readers[sizeof(out->readers) - 1] = 0;
+    return out->has_committed ? SYNC_DONE : *out->write_failure ? SYNC_FAILED : SYNC_NO_REPLY;
 }
 
 enum sync_result control_sync(const char *database)

@@ -9,15 +9,23 @@
 
 /* Beside the file itself, as the WAL is, whichever link names it. The caller frees it. */
 char *path_beside_database(const char *database, const char *suffix);
+/* 0 if there is no such file. */
+uint64_t size_beside_database(const char *database, const char *suffix);
 
 enum sync_result {
     SYNC_DONE,      /* the database has every sample taken before the call */
     SYNC_NO_DAEMON, /* nothing is writing to it */
     SYNC_NO_REPLY,  /* fprofd runs but has not committed in time, so the database lags */
+    SYNC_FAILED,    /* fprofd cannot write, and drops samples */
 };
 
 /* Call it before opening the database. Waits a second at most. */
 enum sync_result control_sync(const char *database);
+
+static inline bool sync_lags(enum sync_result result)
+{
+    return result == SYNC_NO_REPLY || result == SYNC_FAILED;
+}
 
 struct daemon_report {
     uint64_t has_committed;
@@ -25,6 +33,8 @@ struct daemon_report {
     uint64_t memory, memory_cap;
     int64_t cpu_time, run_time;
     char missing_cgroup[512]; /* the first that was chosen and does not exist now, or "" */
+    char write_failure[512];  /* why it has not committed, or "" */
+    char readers[192];        /* the processes whose reading makes the WAL grow, or "" */
 };
 
 /* The same, with what fprofd says of itself: zeros if it says nothing. */

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "schema/format/control.h"
+#include "schema/format/lock_holders.h"
 #include "schema/model/model.h"
 
 enum {
@@ -11,10 +12,11 @@ enum {
     WRITER_PATIENCE_MS = 500, /* at opening, which fprofd tries again */
     DAMAGE_NAMED_MAX = 3,
     DAMAGE_LOGGED_MAX = 100,
-    HEADER_SIZE = 100,
     HEADER_VERSION_AT = 60,
     HEADER_APPLICATION_AT = 68,
 };
+
+extern const char schema_sql[];
 
 bool store_has_signature(const void *start, size_t size)
 {
@@ -50,7 +52,8 @@ struct error *database_check_header(int fd, const char *path)
     uint32_t header[HEADER_SIZE / 4] = {0};
     if (pread(fd, header, sizeof(header), 0) < 0)
         return error_errno("cannot read %s", path);
-    if (!store_has_signature(header, sizeof(header)) && was_database(path))
+    bool has_our_id = be32toh(header[HEADER_APPLICATION_AT / 4]) == APPLICATION_ID;
+    if (!store_has_signature(header, sizeof(header)) && (has_our_id || was_database(path)))
         return with_code(error_new("%s is damaged: its header is gone", path), STORE_DAMAGED);
     return check_ids(path, store_has_signature(header, sizeof(header)) ? be32toh(header[HEADER_APPLICATION_AT / 4]) : 0,
                      be32toh(header[HEADER_VERSION_AT / 4]));
@@ -121,13 +124,33 @@ static int errno_of(const struct database *db, int result)
     }
 }
 
+bool database_check_snapshot(struct database *db)
+{
+    if (!eviction_has_happened(&db->eviction))
+        return true;
+    database_fail(db, with_code(error_new("fprofd needed the room that a long query held in %s, so this one is void; "
+                                          "run it again, or on a copy from `fprofctl export --format db`",
+                                          db->path),
+                                ESTALE));
+    return false;
+}
+
+static struct error *describe_failure(const struct database *db, int result)
+{
+    scoped(vector) struct buffer writers = {0};
+    if (result == SQLITE_BUSY)
+        lock_holders_name_writers(&writers, db->path);
+    return error_new("%s%s: %s%s%s", db->path, result == SQLITE_CORRUPT ? " is damaged" : "",
+                     sqlite3_errmsg(db->sqlite), writers.count ? " by " : "", buffer_text(&writers));
+}
+
 static bool succeeded(struct database *db, int result)
 {
+    if (!database_check_snapshot(db))
+        return false;
     if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
         return true;
-    database_fail(db, with_code(error_new("%s%s: %s", db->path, result == SQLITE_CORRUPT ? " is damaged" : "",
-                                          sqlite3_errmsg(db->sqlite)),
-                                errno_of(db, result)));
+    database_fail(db, with_code(describe_failure(db, result), errno_of(db, result)));
     return false;
 }
 
@@ -157,10 +180,27 @@ struct error *database_open(struct database *db, const char *path, int flags)
     return database_failure(db);
 }
 
+/* One transaction, before WAL mode, so that the file is either empty or has our header. */
+void database_create_tables(struct database *db, int version)
+{
+    scoped(memory) char *script = xasprintf(
+        "BEGIN; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT",
+        APPLICATION_ID, version, schema_sql);
+    sql_script(db, script);
+}
+
+sqlite3_file *database_file(sqlite3 *sqlite)
+{
+    sqlite3_file *file = NULL;
+    sqlite3_file_control(sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    return file;
+}
+
 void database_close(struct database *db)
 {
     log_damage(db);
     string_pool_free(&db->damage);
+    eviction_watch_cleanup(&db->eviction);
     vector_each (statement, &db->statements)
         sqlite3_finalize(*statement);
     vector_free(&db->statements);
@@ -182,8 +222,10 @@ static sqlite3_stmt *prepared(struct database *db, uint64_t key, const char *sql
     if (id)
         return db->statements.at[id - 1];
     sqlite3_stmt *statement = NULL;
-    if (!succeeded(db, sqlite3_prepare_v3(db->sqlite, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL)))
+    if (!succeeded(db, sqlite3_prepare_v3(db->sqlite, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL))) {
+        sqlite3_finalize(statement);
         return NULL;
+    }
     vector_push(&db->statements, statement);
     id_map_set(&db->statement_of_key, key, (uint32_t)db->statements.count);
     return statement;
@@ -218,7 +260,7 @@ bool sql_next(struct database *db, sqlite3_stmt *rows)
         return false;
     int result = sqlite3_step(rows);
     /* A writer cannot go on, as SQLite then refuses to commit. */
-    if (result == SQLITE_CORRUPT && !db->is_writer) {
+    if (result == SQLITE_CORRUPT && !db->is_writer && database_check_snapshot(db)) {
         database_note_damage(db, "a page of the file");
         return false;
     }

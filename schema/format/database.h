@@ -16,12 +16,14 @@ SQLITE_EXTENSION_INIT3
 #include "common/id_map.h"
 #include "common/reader.h"
 #include "common/string_pool.h"
+#include "schema/format/eviction.h"
 #include "schema/format/file.h"
 #include "schema/format/tables.h"
 
 enum {
     APPLICATION_ID = 0x66707266, /* "fprf" */
     FORMAT_VERSION = 2,
+    HEADER_SIZE = 100,
 };
 
 struct id_range {
@@ -37,23 +39,30 @@ struct database {
     VECTOR(sqlite3_stmt *) statements;
     struct id_map statement_of_key;
     struct id_range free_ids[TABLE_COUNT];
+    bool has_checked_pages[TABLE_COUNT];
     /* For a file in an earlier format: appends a subquery that shows the table as it is now. */
     void (*append_stand_in)(struct buffer *sql, const struct table *table);
-    bool is_migrating;         /* some rows may still be in an earlier format */
-    bool is_writer;            /* it logs damage as it finds it, and not when it closes */
-    struct database *lender;   /* if set, it keeps the notes of damage */
-    struct string_pool damage; /* what has been found damaged */
+    bool is_migrating;              /* some rows may still be in an earlier format */
+    bool is_writer;                 /* it logs damage as it finds it, and not when it closes */
+    struct database *lender;        /* if set, it keeps the notes of damage */
+    struct string_pool damage;      /* what has been found damaged */
+    struct eviction_watch eviction; /* of a reader */
 };
 
 /* Looks at the file's header itself, because SQLite would recover or checkpoint a database that is not ours. */
 struct error *database_check_header(int fd, const char *path);
 struct error *database_open(struct database *db, const char *path, int flags);
 struct error *database_check_format(struct database *db);
+void database_create_tables(struct database *db, int version);
+/* SQLite's handle of the file. Its methods may be replaced before the first statement. */
+sqlite3_file *database_file(sqlite3 *sqlite);
 void database_close(struct database *db);
 
 /* Takes the failure, if there is one, and lets the connection work again. */
 struct error *database_failure(struct database *db);
 void database_fail(struct database *db, struct error *error);
+/* Call it after reading by other means than these. Fails, and is false, if the writer has evicted this reader. */
+bool database_check_snapshot(struct database *db);
 /* For damage that costs only some rows. The words say which: `function 12`. */
 void database_note_damage(struct database *db, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

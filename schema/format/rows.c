@@ -192,6 +192,15 @@ int64_t table_run(struct database *db, const struct table *table, const char *sq
     return sql_next(db, rows) ? column_number(rows, 0) : 0;
 }
 
+void table_check_pages(struct database *db, const struct table *table)
+{
+    if (db->is_writer || db->append_stand_in || db->has_checked_pages[table - tables])
+        return;
+    db->has_checked_pages[table - tables] = true;
+    if (!table_run(db, table, "SELECT quick_check = 'ok' FROM pragma_quick_check('%s')", NULL))
+        database_note_damage(db, "a page of %s", table->name);
+}
+
 /* The first run of free ids from `from` on, before the table's `wrap_at`. It is empty if there is none. */
 static struct id_range find_free_ids(struct database *db, const struct table *table, int64_t from)
 {

@@ -18,11 +18,13 @@ static inline int64_t tier_oldest(struct database *db, enum tier tier)
 static inline int64_t tier_kept_from(struct database *db, enum tier tier)
 {
     int64_t whole_rows = 0;
+    table_check_pages(db, TABLE(TIERS));
     scoped(rows) sqlite3_stmt *rows = rows_select(db, TABLE(TIERS), "", NULL);
     for (; rows_next(db, TABLE(TIERS), rows); whole_rows++)
         if (column_number(rows, 0) == tier)
             return column_number(rows, 1);
-    if (whole_rows == sql_run(db, "SELECT count(*) FROM tiers", NULL))
+    /* A damaged page gives no answer, which must not pass for an empty table. */
+    if (1 + whole_rows == sql_run(db, "SELECT 1 + count(*) FROM tiers", NULL))
         return 0;
     /* Its row may be the damaged one. */
     return sql_run(db, "SELECT slot_start FROM blocks WHERE tier = ? AND rolled ORDER BY slot_start",

@@ -45,6 +45,7 @@ struct listing {
     bool only_unrolled;
     sqlite3_stmt *rows;
     int64_t digest;
+    bool is_damaged;
 };
 
 static struct listing listing_start(struct database *db, enum tier tier, struct window slots, bool only_unrolled)
@@ -52,11 +53,15 @@ static struct listing listing_start(struct database *db, enum tier tier, struct 
     const char *sql = only_unrolled ? "SELECT " BLOCK_ENTRY_COLUMNS " FROM blocks INDEXED BY blocks_to_roll" IN_SLOTS
                                       " AND NOT rolled"
                                     : "SELECT " BLOCK_ENTRY_COLUMNS " FROM blocks INDEXED BY blocks_by_time" IN_SLOTS;
-    return (struct listing){
-        db, tier, slots, only_unrolled, sql_start(db, sql, VALUES(INT(tier), INT(slots.since), INT(slots.until))), 0};
+    return (struct listing){db,
+                            tier,
+                            slots,
+                            only_unrolled,
+                            sql_start(db, sql, VALUES(INT(tier), INT(slots.since), INT(slots.until))),
+                            .digest = 0};
 }
 
-static void check_digest(const struct listing *listing)
+static void check_digest(struct listing *listing)
 {
     struct database *db = listing->db;
     const char *sql = listing->only_unrolled ? "SELECT total(unrolled) FROM slots INDEXED BY slots_to_roll" IN_SLOTS
@@ -66,6 +71,7 @@ static void check_digest(const struct listing *listing)
         listing->digest ==
             sql_run(db, sql, VALUES(INT(listing->tier), INT(listing->slots.since), INT(listing->slots.until))))
         return;
+    listing->is_damaged = true;
     scoped(vector) struct buffer window = {0};
     if (listing->slots.until != INT64_MAX) {
         buffer_put(&window, " from ");
@@ -90,19 +96,65 @@ static void listing_cleanup(struct listing *listing)
     rows_cleanup(&listing->rows);
 }
 
-static void list_blocks(struct block_list *list, struct store_reader *store, const struct store_query *query,
-                        struct plan_part part, bool only_unrolled)
+static void add_if_wanted(struct block_list *list, struct store_reader *store, const struct store_query *query,
+                          const struct block_entry *entry)
 {
     const struct block_range *range = query->blocks;
+    if ((query->pid && !id_map_get(&list->programs_of_pid, entry->program_hash)) ||
+        (range && (entry->id < range->first || entry->id > range->last)))
+        return;
+    const struct sample_kind *kind = store_kind(store, entry->kind);
+    if (kind && kind_names_include(query->kinds, kind->name))
+        vector_push(list, {entry->id, entry->slot_start, entry->samples, entry->tier, kind});
+}
+
+/* False if the index does not agree with the slots' digests. */
+static bool list_blocks(struct block_list *list, struct store_reader *store, const struct store_query *query,
+                        struct plan_part part, bool only_unrolled)
+{
     scoped(listing) struct listing listing = listing_start(&store->db, part.tier, part.slots, only_unrolled);
     for (struct block_entry entry; listing_next(&listing, &entry);) {
-        if ((query->pid && !id_map_get(&list->programs_of_pid, entry.program_hash)) ||
-            (range && (entry.id < range->first || entry.id > range->last)))
-            continue;
-        const struct sample_kind *kind = store_kind(store, entry.kind);
-        if (kind && kind_names_include(query->kinds, kind->name))
-            vector_push(list, {entry.id, entry.slot_start, entry.samples, part.tier, kind});
+        entry.tier = part.tier;
+        add_if_wanted(list, store, query, &entry);
     }
+    return !listing.is_damaged;
+}
+
+static bool plan_includes(const struct plan *plan, const struct block_entry *entry, bool is_rolled)
+{
+    vector_each (part, plan)
+        if (entry->slot_start >= part->slots.since && entry->slot_start < part->slots.until)
+            return entry->tier == part->tier || (entry->tier < part->tier && !is_rolled);
+    return false;
+}
+
+static int compare_listed(const void *left, const void *right)
+{
+    const struct listed_block *a = left, *b = right;
+    return a->slot_start != b->slot_start ? COMPARE(a->slot_start, b->slot_start) : COMPARE(a->id, b->id);
+}
+
+/* Slow, as it reads the whole table. If a damaged page ends that early, the index's word stands for the rest. */
+static void list_without_index(struct block_list *list, struct store_reader *store, const struct store_query *query,
+                               const struct plan *plan)
+{
+    size_t from_index = list->count, kept = 0;
+    int64_t reached = 0;
+    scoped(id_map) struct id_map seen = {0};
+    scoped(rows) sqlite3_stmt *rows =
+        sql_start(&store->db, "SELECT " BLOCK_ENTRY_COLUMNS ", rolled FROM blocks NOT INDEXED", NULL);
+    while (sql_next(&store->db, rows)) {
+        struct block_entry entry = block_entry_of(rows);
+        reached = entry.id;
+        if (plan_includes(plan, &entry, column_number(rows, BLOCK_ENTRY_COLUMN_COUNT)))
+            add_if_wanted(list, store, query, &entry);
+    }
+    for (size_t i = 0; i < list->count; i++)
+        if ((i >= from_index || list->at[i].id > reached) &&
+            id_map_intern(&seen, (uint64_t)list->at[i].id, (uint32_t)kept + 1) == kept + 1)
+            list->at[kept++] = list->at[i];
+    list->count = kept;
+    vector_sort(list, compare_listed);
 }
 
 struct window block_list_make(struct block_list *list, struct store_reader *store, const struct store_query *query)
@@ -117,9 +169,13 @@ struct window block_list_make(struct block_list *list, struct store_reader *stor
     }
     scoped(vector) struct plan plan = {0};
     struct window covered = plan_scan(store, query, &plan);
+    bool is_whole = true;
     vector_each (part, &plan)
         for (int tier = (int)part->tier; tier >= TIER_FINE; tier--)
-            list_blocks(list, store, query, (struct plan_part){(enum tier)tier, part->slots}, tier != (int)part->tier);
+            is_whole &= list_blocks(list, store, query, (struct plan_part){(enum tier)tier, part->slots},
+                                    tier != (int)part->tier);
+    if (!is_whole)
+        list_without_index(list, store, query, &plan);
     return covered;
 }
 

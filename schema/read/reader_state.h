@@ -4,6 +4,7 @@
 #include "common/string_pool.h"
 #include "schema/format/location_page.h"
 #include "schema/format/rows.h"
+#include "schema/read/stand_in_pages.h"
 #include "schema/read/store_reader.h"
 
 /* Rows that have been read, by id. */
@@ -36,6 +37,7 @@ struct stored_kinds {
 struct store_reader {
     struct database db;
     bool is_borrowed;
+    struct stand_in_pages stand_ins; /* for a file that was set aside as damaged */
     struct string_pool strings;
     ROW_CACHE(struct location_page) pages;
     ROW_CACHE(struct function) functions;
@@ -55,7 +57,7 @@ struct store_reader {
 /* A reader on the writer's connection, which sees what is not committed yet. */
 struct store_reader *store_reader_borrow(struct database *db);
 /* A reader on a connection that is not fprof's. */
-struct error *store_reader_attach(sqlite3 *sqlite, struct store_reader **out);
+struct error *store_reader_attach(sqlite3 *sqlite, const struct eviction_watch *eviction, struct store_reader **out);
 
 /* Sets only the host and the boot's ID. */
 struct error *store_boot(struct store_reader *store, uint32_t id, struct process *out);

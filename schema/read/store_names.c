@@ -207,6 +207,17 @@ struct error *store_owner(struct store_reader *store, uint32_t id, struct owner 
     return failure_of(store);
 }
 
+/* All samples of a kind hang on one row. Its name is in an index too, and fprof knows the rest of its own kinds. */
+static void add_kinds_from_index(struct store_reader *store)
+{
+    scoped(rows) sqlite3_stmt *rows = sql_start(&store->db, "SELECT id, name FROM kinds ORDER BY name", NULL);
+    while (sql_next(&store->db, rows)) {
+        const struct sample_kind *kind = sample_kind_named(column_text(rows, 1));
+        if (kind && store_kind_id(store, kind->name) < 0)
+            vector_push(&store->kinds, {column_id(rows, 0), *kind});
+    }
+}
+
 const struct stored_kinds *store_all_kinds(struct store_reader *store)
 {
     if (store->has_kinds)
@@ -217,6 +228,8 @@ const struct stored_kinds *store_all_kinds(struct store_reader *store)
         vector_push(&store->kinds, {column_id(rows, 0),
                                     {kept_text(store, rows, 1), kept_text(store, rows, 2), column_number(rows, 3),
                                      column_number(rows, 4), column_number(rows, 5)}});
+    if (store_damage_count(store) && !store->db.append_stand_in)
+        add_kinds_from_index(store);
     return &store->kinds;
 }
 

@@ -3,12 +3,12 @@
 #include "schema/read/block_list.h"
 
 #include <math.h>
-#include <sys/stat.h>
 
 #include "schema/format/block.h"
 
 struct error *store_runs(struct store_reader *store, struct window window, struct runs *out)
 {
+    table_check_pages(&store->db, TABLE(RUNS));
     scoped(rows) sqlite3_stmt *rows = rows_select(&store->db, TABLE(RUNS), "ORDER BY since", NULL);
     while (rows_next(&store->db, TABLE(RUNS), rows)) {
         struct run run = {{column_number(rows, 2), column_number(rows, 3)},
@@ -42,6 +42,7 @@ struct error *store_losses(struct store_reader *store, struct kind_names kinds, 
                            struct losses *out)
 {
     scoped(id_map) struct id_map places = {0};
+    table_check_pages(&store->db, TABLE(LOSSES));
     scoped(rows) sqlite3_stmt *rows = rows_select(&store->db, TABLE(LOSSES), "", NULL);
     while (rows_next(&store->db, TABLE(LOSSES), rows)) {
         const struct sample_kind *kind = row_overlaps(rows, window) ? store_kind(store, column_id(rows, 4)) : NULL;
@@ -59,6 +60,7 @@ struct error *store_losses(struct store_reader *store, struct kind_names kinds, 
 
 struct error *store_cpu_accounts(struct store_reader *store, struct window window, struct cpu_accounts *out)
 {
+    table_check_pages(&store->db, TABLE(CPU_ACCOUNTS));
     scoped(rows) sqlite3_stmt *rows = rows_select(&store->db, TABLE(CPU_ACCOUNTS), "", NULL);
     while (rows_next(&store->db, TABLE(CPU_ACCOUNTS), rows))
         if (row_overlaps(rows, window))
@@ -70,6 +72,7 @@ struct error *store_cpu_accounts(struct store_reader *store, struct window windo
 
 struct error *store_recordings(struct store_reader *store, struct window window, struct recorded_commands *out)
 {
+    table_check_pages(&store->db, TABLE(RECORDINGS));
     scoped(rows) sqlite3_stmt *rows = rows_select(&store->db, TABLE(RECORDINGS), "", NULL);
     while (rows_next(&store->db, TABLE(RECORDINGS), rows))
         if (row_overlaps(rows, window))
@@ -89,16 +92,18 @@ struct error *store_kinds(struct store_reader *store, struct sample_kinds *out)
     return database_failure(&store->db);
 }
 
-static uint64_t file_size(const char *path, const char *suffix)
-{
-    scoped(memory) char *name = path_beside_database(path, suffix);
-    struct stat file;
-    return stat(name, &file) ? 0 : (uint64_t)file.st_size;
-}
-
 static uint64_t measure(struct database *db, const char *sql)
 {
     return (uint64_t)sql_run(db, sql, NULL);
+}
+
+/* SQLite counts in an index if it may, so each count checks the other. */
+static uint64_t count_rows(struct database *db, const struct table *table)
+{
+    int64_t count = table_run(db, table, "SELECT count(*) FROM %s NOT INDEXED", NULL);
+    if (count != table_run(db, table, "SELECT count(*) FROM %s", NULL))
+        database_note_damage(db, "a page of %s", table->name);
+    return (uint64_t)count;
 }
 
 static struct tier_usage measure_tier(struct database *db, enum tier tier)
@@ -122,15 +127,15 @@ struct error *store_usage(struct store_reader *store, struct store_usage *out)
 {
     struct database *db = &store->db;
     *out = (struct store_usage){
-        .processes = measure(db, "SELECT count(*) FROM processes"),
+        .processes = count_rows(db, TABLE(PROCESSES)),
         .modules = measure(db, "SELECT count(*) FROM modules WHERE name != ''"),
         .unreadable_modules = measure(db, "SELECT count(*) FROM modules WHERE origin = 0 AND content_hash = 0"),
-        .functions = measure(db, "SELECT count(*) FROM functions"),
+        .functions = count_rows(db, TABLE(FUNCTIONS)),
         .locations = measure(db, "SELECT total(count) FROM location_pages"),
         .name_bytes =
             measure(db, "SELECT total(pgsize) FROM dbstat WHERE aggregate = 1 AND name IN (SELECT name FROM"
                         " sqlite_schema WHERE tbl_name IN ('location_pages', 'functions', 'files', 'modules'))"),
-        .disk_bytes = file_size(db->path, "") + file_size(db->path, "-wal"),
+        .disk_bytes = size_beside_database(db->path, "") + size_beside_database(db->path, "-wal"),
     };
     for (enum tier tier = TIER_FINE; tier < TIER_COUNT; tier++) {
         out->samples += count_unrolled_samples(store, tier);

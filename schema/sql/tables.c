@@ -39,8 +39,19 @@ static int disconnect_table(sqlite3_vtab *table)
     return SQLITE_OK;
 }
 
+/* Within a transaction that has read something, the snapshot is older than the statement, and its watch goes on. */
+static void watch_new_snapshot(struct session *session)
+{
+    const char *path = sqlite3_db_filename(session->sqlite, "main");
+    if (path && *path && !session->cursors &&
+        (!session->eviction.path || sqlite3_get_autocommit(session->sqlite) ||
+         sqlite3_txn_state(session->sqlite, "main") == SQLITE_TXN_NONE))
+        eviction_watch_start(&session->eviction, path);
+}
+
 static int plan_table(sqlite3_vtab *table, sqlite3_index_info *info)
 {
+    watch_new_snapshot(((struct virtual_table *)table)->session);
     return ((struct virtual_table *)table)->kind->plan(info);
 }
 
@@ -49,7 +60,8 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
     struct virtual_table *table = (struct virtual_table *)base;
     struct session *session = table->session;
     if (!session->cursors) {
-        int result = report(base, store_reader_attach(session->sqlite, &session->store));
+        watch_new_snapshot(session);
+        int result = report(base, store_reader_attach(session->sqlite, &session->eviction, &session->store));
         if (result != SQLITE_OK)
             return result;
         session->statement++;
@@ -111,6 +123,7 @@ static void end_session(void *context)
     struct session *session = context;
     stack_index_cleanup(&session->stacks);
     vector_free(&session->text);
+    eviction_watch_cleanup(&session->eviction);
     free(session);
 }
 
@@ -129,6 +142,7 @@ int tables_register(sqlite3 *sqlite, const struct store_query *scope)
         .xRowid = read_rowid,
     };
     struct session *session = xmemdup(&(struct session){.sqlite = sqlite, .scope = *scope}, sizeof(*session));
+    watch_new_snapshot(session);
     int result = SQLITE_OK;
     for (size_t i = 0; i < COUNT_OF(kinds) && result == SQLITE_OK; i++)
         result = sqlite3_create_module_v2(sqlite, kinds[i]->name, &module, session, i ? NULL : end_session);

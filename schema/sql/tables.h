@@ -11,6 +11,7 @@ int tables_register(sqlite3 *sqlite, const struct store_query *scope);
 /* One for each connection. */
 struct session {
     sqlite3 *sqlite;
+    struct eviction_watch eviction;
     struct store_query scope;
     struct store_reader *store; /* while there are cursors, so that no name outlives its snapshot */
     unsigned cursors;

@@ -80,5 +80,7 @@ struct error *store_answer(struct store_reader *store, const struct store_query 
             return error_new(
                 "the answer is over 1 GB; add LIMIT, or load the extension into sqlite3, which streams it");
     }
+    if (!database_check_snapshot(&store->db))
+        return database_failure(&store->db);
     return result == SQLITE_DONE ? NULL : explain(sqlite);
 }

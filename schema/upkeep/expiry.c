@@ -2,7 +2,9 @@
 #include <sys/param.h>
 #include <sys/statvfs.h>
 
+#include "schema/format/control.h"
 #include "schema/format/location_page.h"
+#include "schema/format/set_aside.h"
 #include "schema/format/tiers.h"
 #include "schema/migrate/migrate.h"
 #include "schema/upkeep/costly_blocks.h"
@@ -16,6 +18,12 @@
 /* The newest labels may take this part of the size, or a full database would keep no trace ID for a moment. */
 #define SPARED_LABELS_PART 128
 #define WAL_ROOM_MAX (UINT64_C(16) << 20)
+/* A full database leaves this part of its size to the WAL of a long query. */
+#define READERS_PART 32
+/* After a kill, the next start reads all of the WAL. */
+#define READERS_WAL_MAX (UINT64_C(256) << 20)
+/* For so long, even the last hour's detail gives way to a file that has been set aside. */
+#define RESCUE_PERIOD DAY
 
 /*
  * Age counts only the time in which fprofd ran, so that a clock that leaps ahead expires nothing.
@@ -164,7 +172,7 @@ static bool thin(struct database *db, enum tier tier, int64_t before)
     return true;
 }
 
-static bool give_up_something(struct database *db, int64_t before)
+static bool give_up_detail(struct database *db, int64_t before)
 {
     /* The tier of minutes only saves time while the fine one lasts, so the two go together. */
     if (thin(db, TIER_MINUTE, before))
@@ -172,6 +180,13 @@ static bool give_up_something(struct database *db, int64_t before)
     for (enum tier tier = TIER_FINE; tier + 1 < TIER_COUNT; tier++)
         if (thin(db, tier, before))
             return true;
+    return false;
+}
+
+static bool give_up_something(struct database *db, int64_t before)
+{
+    if (give_up_detail(db, before))
+        return true;
     enum tier tier = TIER_FINE;
     int64_t oldest = oldest_slot(db, &tier);
     if (oldest == INT64_MAX || oldest + tier_slot(tier) > before)
@@ -189,6 +204,8 @@ struct room {
     uint64_t wal;  /* its share, and as much again for what one commit adds */
     uint64_t most; /* for the pages in use */
     uint64_t most_on_disk, most_for_last_hour;
+    uint64_t held_wal; /* what a full database leaves to a WAL that a reader holds back */
+    uint64_t free_disk;
 };
 
 /* On a disk that is nearly full the file stops growing. It does not shrink: whatever fills the disk would take it all.
@@ -199,13 +216,45 @@ static struct room measure_room(struct store_writer *store, const struct retenti
     if (fstatvfs(store->lock, &disk) || !disk.f_blocks)
         disk = (struct statvfs){.f_frsize = 1, .f_blocks = UINT64_MAX, .f_bavail = UINT64_MAX};
     uint64_t disk_size = disk.f_blocks * disk.f_frsize, file = bytes_of(&store->db, "PRAGMA page_count");
-    uint64_t wal = MIN(MIN(retention->size / 4, disk_size / 8), WAL_ROOM_MAX), most = retention->size - wal * 3 / 2;
-    struct room room = {wal, most, most + wal / 2, most};
-    if (disk.f_bavail * disk.f_frsize < 2 * wal)
+    uint64_t wal = MIN(MIN(retention->size / 4, disk_size / 8), WAL_ROOM_MAX);
+    uint64_t held_wal = MAX(wal / 2, MIN(retention->size / READERS_PART, READERS_WAL_MAX));
+    uint64_t most = retention->size - wal - held_wal;
+    struct room room = {wal, most, most + wal / 2, most, held_wal, disk.f_bavail * disk.f_frsize};
+    if (room.free_disk < 2 * wal)
         room.most = MIN(most, file - MIN(wal / 2, file / 8));
     if (file > disk_size / 2)
         room.most_for_last_hour = room.most;
     return room;
+}
+
+/* Deletes those that have expired, or have no room beside the pages in use. Returns what the others leave. */
+static struct retention share_with_aside_files(struct store_writer *store, const struct retention *retention,
+                                               int64_t now, struct aside_files *files)
+{
+    aside_files_list(files, store->db.path);
+    while (files->count && vector_last(files)->written < time_at_age(&store->db, now, retention->age))
+        aside_files_delete_oldest(files, "it is older than the history that is kept");
+    while (files->count && aside_files_bytes(files) + store_used_bytes(store) > retention->size)
+        aside_files_delete_oldest(files, "max-size has no room for it");
+    return (struct retention){retention->age, retention->size - aside_files_bytes(files)};
+}
+
+/* A file set aside may be all there is of its time, so new detail goes before it. New history does not. */
+static void make_room_beside(struct store_writer *store, struct aside_files *files, const struct room *room,
+                             int64_t now, int64_t deadline, struct upkeep *result)
+{
+    struct database *db = &store->db;
+    bool awaits_rescue = files->at->written > time_at_age(db, now, RESCUE_PERIOD);
+    int64_t last_hour = time_at_age(db, now, EXACT_PAST), before = awaits_rescue ? now : last_hour;
+    while (store_used_bytes(store) > room->most && clock_now(CLOCK_MONOTONIC) < deadline && !db->failure) {
+        if (give_up_detail(store_transaction(store), before) || fold_oldest_labels(store, 0) ||
+            cut_costliest_stacks(store, last_hour))
+            continue;
+        result->ids_went |= expire_names(store, now, 0);
+        if (store_used_bytes(store) > room->most && !db->failure)
+            aside_files_delete_oldest(files, "the new history needs its room");
+        return;
+    }
 }
 
 static void keep_size(struct store_writer *store, const struct room *room, int64_t now, int64_t deadline,
@@ -228,15 +277,34 @@ static void keep_size(struct store_writer *store, const struct room *room, int64
         /* Names may be what fills it. */
         result->ids_went |= expire_names(store, now, step % 16 ? USE_PERIOD : 0);
     }
-    if (bytes_of(db, "PRAGMA page_count") > room->most_on_disk)
-        sql_script(store_transaction(store), "PRAGMA incremental_vacuum(1024)");
 }
 
-static void fit_wal(struct database *db, const struct room *room)
+static void fit_wal(struct store_writer *store, const struct retention *retention, const struct room *room)
 {
+    struct database *db = &store->db;
+    /* Whatever max-size allows, readers get no more than half of what the disk has left. */
+    uint64_t most = MIN(READERS_WAL_MAX, room->free_disk / 2 + size_beside_database(db->path, "-wal") / 2);
+    store->wal_room = (struct wal_room){room->wal / 2, MAX(room->wal / 2, MIN(room->held_wal, most)), most,
+                                        retention->size - room->wal / 2};
     scoped(memory) char *script = xasprintf("PRAGMA wal_autocheckpoint = %lu; PRAGMA journal_size_limit = %lu",
                                             room->wal / 4 / 4096, room->wal / 2);
     sql_script(db, script);
+}
+
+static struct room share_out_room(struct store_writer *store, const struct retention *retention, int64_t now,
+                                  struct aside_files *aside)
+{
+    struct retention share = share_with_aside_files(store, retention, now, aside);
+    store_set_retention(store, &share);
+    struct room room = measure_room(store, &share);
+    fit_wal(store, &share, &room);
+    return room;
+}
+
+void store_share_out_room(struct store_writer *store, const struct retention *retention, int64_t now)
+{
+    scoped(aside_files) struct aside_files aside = {0};
+    share_out_room(store, retention, now, &aside);
 }
 
 /* Each step is a commit of its own, so that the WAL stays small. A failure is left for the caller's commit to report.
@@ -258,9 +326,8 @@ struct upkeep store_keep_up(struct store_writer *store, const struct retention *
 {
     struct database *db = &store->db;
     store_set_time(store, now);
-    store_set_retention(store, retention);
-    struct room room = measure_room(store, retention);
-    fit_wal(db, &room);
+    scoped(aside_files) struct aside_files aside = {0};
+    struct room room = share_out_room(store, retention, now, &aside);
     /* The coarsest tier expires a slot at a time, so it must be short beside the age. */
     enum tier top = TIER_COUNT - 1;
     while (top > TIER_FINE && tier_slot(top) > retention->age / 8)
@@ -279,7 +346,13 @@ struct upkeep store_keep_up(struct store_writer *store, const struct retention *
         result.ids_went = expire_names(store, now, 0);
     }
     /* The size comes before everything, so it gets time even when the rollups have used it up. */
-    keep_size(store, &room, now, MAX(deadline, clock_now(CLOCK_MONOTONIC) + 200 * MILLISECOND), &result);
+    deadline = MAX(deadline, clock_now(CLOCK_MONOTONIC) + 200 * MILLISECOND);
+    if (aside.count)
+        make_room_beside(store, &aside, &room, now, deadline, &result);
+    else
+        keep_size(store, &room, now, deadline, &result);
+    if (bytes_of(db, "PRAGMA page_count") > room.most_on_disk)
+        sql_script(store_transaction(store), "PRAGMA incremental_vacuum(1024)");
     if (result.ids_went)
         store_forget_ids(store);
     result.has_changed = !sqlite3_get_autocommit(db->sqlite) || db->failure;

@@ -130,7 +130,8 @@ uint64_t store_room_for_blocks(struct store_writer *store)
 {
     uint64_t size = store->retention.size;
     if (!store->commit_room)
-        store->commit_room = MAX(size - MIN(store_used_bytes(store), size), MIN(size / 4, 16 << 20)) / 5;
+        store->commit_room =
+            MAX(size - MIN(store_used_bytes(store) + wal_bound_held_bytes(store), size), MIN(size / 4, 16 << 20)) / 5;
     /* Those that come last are not left with nothing. */
     return MAX(store->commit_room - MIN(store->commit_bytes, store->commit_room), store->commit_room / 8);
 }

@@ -12,8 +12,6 @@ enum {
     LOCK_PATIENCE_MS = 15000 /* samples queue up meanwhile */
 };
 
-extern const char schema_sql[];
-
 static struct error *lock_file(struct store_writer *store, const char *path, bool *is_new)
 {
     store->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600);
@@ -22,24 +20,11 @@ static struct error *lock_file(struct store_writer *store, const char *path, boo
         return error_errno("cannot open %s", path);
     if (!S_ISREG(file.st_mode))
         return error_new("%s is not a regular file; name another", path);
-    /* On NFS and SMB, flock would cover the bytes that SQLite locks. */
-    struct flock far_byte = {.l_type = F_WRLCK, .l_start = INT64_C(1) << 48, .l_len = 1};
-    if (fcntl(store->lock, F_OFD_SETLK, &far_byte))
-        return errno == EAGAIN ? error_new("another fprofd is writing to %s; stop it or name another file", path)
-                               : error_errno("cannot lock %s", path);
+    TRY(writer_locks_claim(&store->locks, store->lock, path));
     *is_new = !file.st_size;
     if (!*is_new)
         return database_check_header(store->lock, path);
     return fchmod(store->lock, access_is_for_group() ? 0640 : 0600) ? error_errno("cannot protect %s", path) : NULL;
-}
-
-/* One transaction, before WAL mode, so that the file is either empty or has our header. */
-static void create_tables(struct database *db)
-{
-    scoped(memory) char *script = xasprintf(
-        "BEGIN; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT",
-        APPLICATION_ID, FORMAT_VERSION, schema_sql);
-    sql_script(db, script);
 }
 
 struct error *store_writer_open(const char *path, struct store_writer **out)
@@ -51,9 +36,10 @@ struct error *store_writer_open(const char *path, struct store_writer **out)
     bool is_new = false;
     TRY(lock_file(store, path, &is_new));
     TRY(database_open(db, path, SQLITE_OPEN_READWRITE));
+    writer_locks_attach(&store->locks, db->sqlite);
     /* Rolling back a creation that was cut short empties the file again. */
     if (is_new || !sql_run(db, "PRAGMA page_count", NULL))
-        create_tables(db);
+        database_create_tables(db, FORMAT_VERSION);
     TRY(database_check_format(db));
     store->is_ours = true;
     /* Going into WAL mode or out changes only the header. A journal, if a crash left it, would keep readers out. */
@@ -63,7 +49,8 @@ struct error *store_writer_open(const char *path, struct store_writer **out)
     sql_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
                    "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY");
     /* Reading makes the WAL's files, which a reader that may not write to the folder needs. */
-    sql_script(db, "SELECT count(*) FROM boots");
+    sql_script(db, "SELECT count(*) FROM sqlite_schema");
+    writer_locks_end_opening(&store->locks);
     migrate_start(db);
     rows_follow_updates(db);
     db->patience_ms = LOCK_PATIENCE_MS;
@@ -125,6 +112,7 @@ static void roll_back(struct store_writer *store)
 
 void store_writer_close(struct store_writer *store)
 {
+    store->locks.is_opening = false;
     if (store->is_ours)
         roll_back(store);
     if (store->is_ours && !store->db.is_damaged) {
@@ -133,7 +121,9 @@ void store_writer_close(struct store_writer *store)
         sqlite3_exec(store->db.sqlite, "PRAGMA wal_checkpoint; PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
     }
     database_close(&store->db);
+    writer_locks_cleanup(&store->locks);
     fd_cleanup(&store->lock);
+    free(store->evicted);
     free(store);
 }
 
@@ -166,5 +156,9 @@ struct error *store_commit(struct store_writer *store)
     sql_run(db, "COMMIT", NULL);
     if (db->failure)
         roll_back(store);
-    return database_failure(db);
+    struct error *error = database_failure(db);
+    /* It may be the WAL that has filled the disk. */
+    if (!error || error->code == ENOSPC)
+        wal_bound_keep(store);
+    return error;
 }

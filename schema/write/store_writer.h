@@ -27,8 +27,12 @@ void store_set_retention(struct store_writer *store, const struct retention *ret
 
 /* SQLite would not notice that the file has been written over. */
 struct error *store_writer_check_header(struct store_writer *store);
+/* After a commit has failed with STORE_DAMAGED. If this does too, the damage is not in an index alone. */
+struct error *store_rebuild_indexes(struct store_writer *store);
 /* False once its file has been deleted, or another put in its place. */
 bool store_writer_has_name(const struct store_writer *store);
+/* Fills an empty buffer with the processes whose reading makes the WAL grow, if there are any. */
+void store_name_readers_in_the_way(const struct store_writer *store, struct buffer *out);
 /* Frees the indexes, which are read again as they are needed. Call it straight after a commit. */
 void store_forget_ids(struct store_writer *store);
 /* The same between commits. */

@@ -6,6 +6,8 @@
 #include "schema/write/allowances.h"
 #include "schema/write/name_sums.h"
 #include "schema/write/store_writer.h"
+#include "schema/write/wal_bound.h"
+#include "schema/write/writer_locks.h"
 
 /* Threads and location pages note when blocks last used them, to this precision, and expire by that. */
 #define USE_PERIOD (5 * MINUTE)
@@ -14,6 +16,9 @@ struct store_writer {
     int lock; /* open until SQLite is done: closing any descriptor of the file would drop SQLite's locks */
     bool is_ours;
     struct database db;
+    struct writer_locks locks;
+    struct wal_room wal_room;
+    char *evicted; /* the readers that were evicted last, or NULL */
     struct name_writer names;
     struct place_index places;
     struct name_sums sums, own_sums; /* of the block in the making, and of one of its owners */

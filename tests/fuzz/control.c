@@ -33,7 +33,7 @@ static void face_any_daemon(struct reader bytes)
     struct daemon_report report;
     enum sync_result result = control_ask(DATABASE, &report);
     pthread_join(daemon, NULL);
-    REQUIRE(result == (report.has_committed ? SYNC_DONE : SYNC_NO_REPLY));
+    REQUIRE(result == (report.has_committed ? SYNC_DONE : *report.write_failure ? SYNC_FAILED : SYNC_NO_REPLY));
     REQUIRE(reader_left(&bytes) >= sizeof(report) || !report.has_committed);
 }
 

@@ -63,6 +63,10 @@ class Script:
     def keep_up(self, now, age=30 * 86400, size=2 << 30):
         self._lines.append(("keep", self._time(now), age * SECOND, size))
 
+    def rebuild_indexes(self):
+        """Before all else."""
+        self._lines.insert(0, ("reindex",))
+
     def write(self, path):
         text = "".join("\t".join(map(str, line)) + "\n" for line in self._lines)
         program = BIN / "../tests/unit/make_database"

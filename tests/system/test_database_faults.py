@@ -1,12 +1,14 @@
 """A database that is full, read-only, locked, deleted or damaged: fprofd says so once, counts, and carries on."""
 
 import contextlib
+import os
 import random
 import sqlite3
 from pathlib import Path
 
 import pytest
 
+import endless
 import faults
 import harness
 from faults import assert_adds_up, assert_named, spin_anew, status, synced
@@ -30,6 +32,8 @@ def start(cgroup, database, tmp_path):
 
 @contextlib.contextmanager
 def full(database):
+    if Path(f"{database}-wal").exists():  # or commits would go on in the room that it has
+        harness.run("sqlite3", "-cmd", ".timeout 30000", database, "PRAGMA wal_checkpoint(TRUNCATE)")
     filler = database.with_name("filler")
     assert "No space" in harness.run("dd", "if=/dev/zero", f"of={filler}", "bs=4k", check=False).stderr
     yield
@@ -75,11 +79,30 @@ def test_unwritable_for_a_while(cgroup, start, database, tmp_path, fault):
                 spin_anew(cgroup, tmp_path)
                 harness.wait_until(lambda: status(database)["unrecorded_losses"], "fprofd to tell of its losses")
             harness.wait_until(lambda: "Dropped:" in harness.fprofctl("status", "-i", database).stdout, "the count")
+            reason = "is full" if fault is full else f"is locked by process {os.getpid()} "
+            asked = harness.fprofctl("flat", "-i", database).stderr
+            assert "fprofd cannot write" in asked and reason in asked and "did not answer" not in asked
+            assert reason in harness.view("doctor", database)["service"] and reason in status(database)["write_failure"]
         synced(database)
         after = spin_anew(cgroup, tmp_path)
     assert_named(database, before)
     assert_named(database, after)
     assert_dropped_and_said_once(daemon)
+
+
+def test_a_stack_that_was_dropped_is_stored_by_the_next_commit(cgroup, start, database):
+    """The stack has crossed from the kernel, and would not do so again before the next slot."""
+    with start():
+        process = endless.burn(cgroup.start(endless.named("alpha")))
+        synced(database)
+        with full(database):
+            endless.burn(process, 0.05)
+            harness.wait_until(lambda: status(database)["write_failure"], "a failure")
+        before = synced(database)
+        endless.burn(process, 0.1)
+        after = synced(database)
+    assert after["samples"] - before["samples"] >= 50
+    assert faults.own_losses(after) == faults.own_losses(before)
 
 
 @pytest.mark.long
@@ -92,6 +115,8 @@ def test_unwritable_at_the_start(cgroup, start, database, tmp_path, fault, exist
         with fault(database):
             daemon = running.enter_context(start())
             cgroup.run(harness.workload("split.c"), 6)  # longer than between two commits
+            if fault is not read_only:  # where it cannot make its socket
+                assert "fprofd cannot write" in harness.fprofctl("flat", "-i", database, check=False).stderr
         harness.wait_until(database.with_suffix(".db.sock").exists, "fprofd to try again")
         synced(database)
         after = spin_anew(cgroup, tmp_path)
@@ -188,6 +213,24 @@ def test_damaged_while_running(cgroup, start, database, tmp_path, first_page):
     assert daemon.log().count("it is kept as") == 1
     assert Path(f"{database}.damaged-1").read_bytes() == spoilt
     assert Path(f"{database}.damaged-1-wal").exists()
+
+
+def test_a_damaged_index_does_not_cost_the_file(cgroup, start, database, tmp_path):
+    with start():
+        before = spin_anew(cgroup, tmp_path)
+    find = "SELECT rootpage FROM sqlite_schema WHERE name = 'blocks_by_time'"
+    with database.open("r+b") as file:
+        file.seek(4096 * (int(harness.run("sqlite3", database, find).stdout) - 1))
+        file.write(b"spoilt! " * 512)
+    with start() as daemon:
+        spin_anew(cgroup, tmp_path)
+        harness.wait_until(lambda: ask_for_commit(database) and "made anew" in daemon.log(), "fprofd to notice")
+        synced(database)
+        after = spin_anew(cgroup, tmp_path)
+    assert_named(database, before)
+    assert_named(database, after)
+    assert_adds_up(database)
+    assert not harness.fprofctl("flat", "-i", database).stderr and not list(database.parent.glob("*.damaged-*"))
 
 
 def test_history_stops_growing_before_it_fills_a_small_disk(database):

@@ -11,6 +11,7 @@
  *   sample   TIME WEIGHT THREAD LOCATION...     from the root on; threads and locations count from 0
  *   labels   (KEY VALUE)...                     later samples have these of their own
  *   keep     NOW AGE SIZE                       stores the samples so far, then rolls up and expires
+ *   reindex                                     as fprofd does when a commit meets damage
  */
 #include "common/hash.h"
 #include "common/id_map.h"
@@ -165,15 +166,23 @@ static void keep_up(void)
     store_keep_up(store, &retention, now, INT64_MAX);
 }
 
+static void rebuild_indexes(void)
+{
+    if (error_report(store_rebuild_indexes(store)))
+        exit(EXIT_FAILURE);
+}
+
 static struct error *follow_script(void)
 {
     static const struct {
         const char *verb;
         void (*add)(void);
     } verbs[] = {
-        {"run", add_run},           {"loss", add_loss},          {"thread", add_thread},
-        {"location", add_location}, {"sample", add_sample},      {"keep", keep_up},
-        {"version", set_version},   {"rename", rename_location}, {"labels", set_labels},
+        {"run", add_run},         {"loss", add_loss},
+        {"thread", add_thread},   {"location", add_location},
+        {"sample", add_sample},   {"keep", keep_up},
+        {"version", set_version}, {"rename", rename_location},
+        {"labels", set_labels},   {"reindex", rebuild_indexes},
     };
     scoped(memory) char *line = NULL;
     for (size_t size = 0; getline(&line, &size, stdin) > 0;) {

@@ -141,7 +141,7 @@ struct error *deliver_renamings(const char *database, const struct buffer *renam
     scoped(memory) char *path = renamings_path(database);
     TRY(leave_file(path, renamings));
     int64_t deadline = clock_now(CLOCK_MONOTONIC) + DELIVERY_DEADLINE;
-    while (control_sync(database) == SYNC_NO_REPLY && clock_now(CLOCK_MONOTONIC) < deadline)
+    while (sync_lags(control_sync(database)) && clock_now(CLOCK_MONOTONIC) < deadline)
         sleep(1);
     return unlink(path) ? NULL : error_new("fprofd did not take the new names; see its log, and run this as root");
 }
