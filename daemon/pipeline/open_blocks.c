@@ -1,5 +1,7 @@
 #include "daemon/pipeline/open_blocks.h"
 
+#include <sys/param.h>
+
 #include "common/budget.h"
 #include "common/hash.h"
 
@@ -52,11 +54,11 @@ static bool has_changed(const struct open_block *block)
     return block->written_samples < block->builder.samples.count;
 }
 
-/* It may take as much of the commit's room as each of those that come later. */
-static void write_block(struct open_block *block, struct store_writer *store, size_t later)
+/* The blocks that are left to write, this among them, may take equal parts of the commit's room. */
+static void write_block(struct open_block *block, struct store_writer *store, size_t left)
 {
     struct block_key key = {block->kind, block->slot_start, block->program,
-                            store_room_for_blocks(store) / (later + 1) + 1};
+                            store_room_for_blocks(store) / MAX(left, 1) + 1};
     block->row = store_put_block(store, &key, &block->builder, block->row);
     block->written_samples = block->builder.samples.count;
 }
@@ -90,7 +92,7 @@ static void write_blocks(struct open_blocks *blocks, struct store_writer *store,
         left += has_changed(block) && (block->is_closed || !only_closed);
     vector_each (block, &blocks->all)
         if (has_changed(block) && (block->is_closed || !only_closed))
-            write_block(block, store, --left);
+            write_block(block, store, left--);
     drop_closed(blocks);
 }
 
