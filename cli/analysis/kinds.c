@@ -1,11 +1,71 @@
 #include "cli/analysis/kinds.h"
 
+#include "common/hash.h"
+#include "common/string_pool.h"
+#include "common/text.h"
+
 const struct kind kinds[] = {
-    {"cpu", {{KIND_CPU}}, SAMPLES_UNIT, "CPU time", NANOSECONDS_UNIT, "cpu", 1},
-    {"offcpu", {{KIND_OFFCPU}}, WAIT_UNIT, "off the CPU", NANOSECONDS_UNIT, "offcpu", 2},
-    {"wall", {{KIND_CPU, KIND_OFFCPU}}, WAIT_UNIT, "on and off the CPU", NANOSECONDS_UNIT, "wall", 3},
-    {"faults", {{"faults"}}, BYTES_UNIT, "faulted in", BYTES_UNIT, "faults", 4},
-    {"alloc", {{KIND_ALLOC}}, BYTES_UNIT, "allocated", BYTES_UNIT, "alloc", 8},
-    {"live", {{KIND_ALLOC, KIND_FREE}}, BYTES_UNIT, "not freed", BYTES_UNIT, "alloc", 24},
+    {"cpu", {{KIND_CPU}}, SAMPLES_UNIT, "CPU time", NANOSECONDS_UNIT, "cpu", 1, .is_timed = true},
+    {"offcpu", {{KIND_OFFCPU}}, WAIT_UNIT, "off the CPU", NANOSECONDS_UNIT, "offcpu", 2, true, true},
+    {"wall", {{KIND_CPU, KIND_OFFCPU}}, WAIT_UNIT, "on and off the CPU", NANOSECONDS_UNIT, "wall", 3, true, true},
+    {"faults", {{"faults"}}, BYTES_UNIT, "faulted in", BYTES_UNIT, "faults", 4, .is_timed = false},
+    {"alloc", {{KIND_ALLOC}}, BYTES_UNIT, "allocated", BYTES_UNIT, "alloc", 8, .is_timed = false},
+    {"live", {{KIND_ALLOC, KIND_FREE}}, BYTES_UNIT, "not freed", BYTES_UNIT, "alloc", 24, .is_timed = false},
     {0},
 };
+
+static const char *keep_plain(struct string_pool *pool, const char *prefix, const char *text)
+{
+    scoped(vector) struct buffer plain = {0};
+    buffer_put(&plain, prefix);
+    text_append_plain(&plain, text);
+    return string_pool_take(pool, &plain);
+}
+
+const struct kind *kind_of_stored(const struct sample_kind *stored)
+{
+    static VECTOR(struct kind *) made;
+    static struct string_pool texts;
+    vector_each (kind, &made)
+        if (!strcmp((*kind)->stored.at[0], stored->name))
+            return *kind;
+    bool is_timed = !strcmp(stored->unit, NANOSECONDS_UNIT);
+    const char *name = keep_plain(&texts, "", stored->name), *unit = keep_plain(&texts, "", stored->unit);
+    struct kind kind = {
+        .name = name,
+        .stored = {{string_pool_keep(&texts, stored->name)}},
+        .unit = is_timed ? WAIT_UNIT : unit,
+        .weighs = keep_plain(&texts, "of ", stored->name),
+        .weight_unit = unit,
+        .recorded_as = sample_kind_named(stored->name) ? name : NULL,
+        .cursor_seed = (unsigned)hash_string(stored->name, 0),
+        .is_timed = is_timed,
+        .lasts = stored->lasts,
+    };
+    vector_push(&made, xmemdup(&kind, sizeof(kind)));
+    return *vector_last(&made);
+}
+
+const struct kind *kind_named(const char *name)
+{
+    for (const struct kind *kind = kinds; kind->name; kind++)
+        if (!strcmp(kind->name, name))
+            return kind;
+    const struct sample_kind *stored = sample_kind_named(name);
+    return stored && !stored->is_negative ? kind_of_stored(stored) : NULL;
+}
+
+const char *kind_name_at(size_t index)
+{
+    for (const struct kind *kind = kinds; kind->name; kind++)
+        if (!index--)
+            return kind->name;
+    for (const struct sample_kind *stored = sample_kinds; stored->name; stored++) {
+        bool is_listed = stored->is_negative;
+        for (const struct kind *kind = kinds; kind->name; kind++)
+            is_listed |= !strcmp(kind->name, stored->name);
+        if (!is_listed && !index--)
+            return stored->name;
+    }
+    return NULL;
+}

@@ -12,12 +12,24 @@ struct kind {
     const char *unit;         /* of `self` and `total` in JSON and CSV */
     const char *weighs;       /* for people */
     const char *weight_unit;  /* as pprof, OTLP and speedscope spell it */
-    const char *recorded_as;  /* by fprofd */
+    const char *recorded_as;  /* by fprofd; NULL if only a database knows it */
     unsigned cursor_seed;     /* goes into the name of push's cursor, so it must never change */
+    bool is_timed;            /* its weights are nanoseconds */
+    bool lasts;               /* as in struct sample_kind */
 };
 
-/* The first is the default; a row without a name ends the table. */
+/*
+ * Those that have words of their own, or that add up several stored kinds. Any other needs no row here.
+ * The first is the default; a row without a name ends the table.
+ */
 extern const struct kind kinds[];
+
+/* From that table or from sample_kinds; NULL if neither has it. */
+const struct kind *kind_named(const char *name);
+/* The names that kind_named takes; NULL just past the last. */
+const char *kind_name_at(size_t index);
+/* For a row of a database. It lives as long as the program. */
+const struct kind *kind_of_stored(const struct sample_kind *stored);
 
 static inline bool kind_reads(const struct kind *kind, const char *name)
 {
@@ -37,7 +49,7 @@ static inline bool kind_counts_bytes(const struct kind *kind)
 
 static inline bool kind_is_timed(const struct kind *kind)
 {
-    return kind_reads(kind, KIND_CPU) || kind_reads(kind, KIND_OFFCPU);
+    return kind->is_timed;
 }
 
 static inline bool kind_is_heap(const struct kind *kind)
@@ -51,9 +63,10 @@ static inline bool kind_is_snapshot(const struct kind *kind)
     return kind_reads(kind, KIND_FREE);
 }
 
+/* Its samples weigh times of any length, so their number says little. */
 static inline bool kind_has_waits(const struct kind *kind)
 {
-    return kind_reads(kind, KIND_OFFCPU);
+    return kind->is_timed && (kind->lasts || !kind_reads(kind, KIND_CPU));
 }
 
 /* The `self` or `total` of timed samples. */

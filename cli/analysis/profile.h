@@ -37,12 +37,13 @@ struct profile_frame {
     const char *namespace_name;    /* if the query wants details */
     const char *sole_spelling;     /* its name in a foreign file, if that was always the same */
     struct frame_details *details; /* or NULL */
-    struct owner *owner;           /* of a sample's thread; otherwise NULL */
+    struct owner *owner;           /* of a sample's thread, or the first of a group of labels; otherwise NULL */
     uint64_t marks;                /* the filters' patterns that match it */
     uint32_t unmarked;             /* the id of the same frame with no marks */
     uint64_t identity;             /* tells apart what looks alike, such as two processes that had one PID */
     uint32_t line, pid, tid;
-    enum origin origin;
+    enum origin origin : 8;
+    bool is_task; /* a process or a thread, so that `pid` means something */
 };
 
 struct profile_node {
@@ -82,6 +83,7 @@ struct coverage {
     double most_lost;     /* about the most weight that folding took from one branch */
     int64_t longest_slot; /* of coarse data, or 0 */
     bool is_coarser_than_asked;
+    bool has_folded_labels; /* some values of a key that the query is about read `(other)` */
     /*
      * These are set if nothing was selected. They say whether the databases have any samples of the kind, and name a
      * kind that they do have.

@@ -14,6 +14,14 @@ void query_prepare(struct query *query)
     }
 }
 
+bool query_names_sample_key(const struct query *query)
+{
+    vector_each (split, &query->splits)
+        if (split->key.name && split->reads_sample_labels)
+            return true;
+    return selection_reads_sample_labels(&query->selection);
+}
+
 /* Turns `libz.so.1.2.13` into `libz.so`. The caller frees it. */
 static char *without_version(const char *module)
 {

@@ -13,6 +13,7 @@ struct query {
     const struct grouping *grouping; /* NULL if the view needs no code, so that none is read */
     struct filters filters;
     bool keeps_samples;
+    bool takes_timeless;         /* kept samples of a pprof file, which has no times, get that of its start */
     unsigned steps;              /* if set, coarse samples will do, given this many slots in the window */
     bool may_be_coarse;          /* coarse data will do, if there is much fine data */
     bool takes_sums;             /* blocks' summaries are enough, so stacks need not be read */
@@ -27,6 +28,9 @@ struct query {
 
 /* Sets wants_details and wants_lines as the grouping and the filters need them. */
 void query_prepare(struct query *query);
+
+/* Whether it selects or splits by a key of samples. Coarse data has only the heaviest values of those. */
+bool query_names_sample_key(const struct query *query);
 
 /* Groups the code into a frame, marks it for the filters, and returns its id. */
 uint32_t query_frame(const struct query *query, struct profile *profile, const struct code *code,

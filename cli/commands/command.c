@@ -5,10 +5,17 @@
 #include "common/progress.h"
 
 const struct command *const commands[] = {
-    &tree_command,   &flat_command,     &diff_command, &stacks_command, &ps_command,     &timeline_command,
-    &spans_command,  &annotate_command, &top_command,  &flame_command,  &web_command,    &threads_command,
-    &record_command, &export_command,   &push_command, &sql_command,    &lookup_command, &symbolize_command,
-    &status_command, &doctor_command,   NULL,
+    &tree_command,      &flat_command,
+    &diff_command,      &stacks_command,
+    &ps_command,        &labels_command,
+    &timeline_command,  &spans_command,
+    &annotate_command,  &top_command,
+    &flame_command,     &web_command,
+    &threads_command,   &record_command,
+    &export_command,    &push_command,
+    &sql_command,       &lookup_command,
+    &symbolize_command, &status_command,
+    &doctor_command,    NULL,
 };
 
 /* Those that are listed after the shared option of that name. The name "" gives those that come first. */
@@ -23,7 +30,7 @@ struct option_list command_options(const struct command *command)
 {
     struct option_list list = {0};
     add_own_options(&list, command, "");
-    for (const struct command_option *option = shared_options; option->name; option++) {
+    for (const struct command_option *option = shared_options(); option->name; option++) {
         if (command_shares(command, option))
             vector_push(&list, *option);
         add_own_options(&list, command, option->name);

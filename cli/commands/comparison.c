@@ -1,5 +1,6 @@
 #include "cli/commands/comparison.h"
 
+#include "cli/formats/input_keys.h"
 #include "common/time_text.h"
 
 static struct error *base_window(const struct request *request, const struct base_options *options,
@@ -44,12 +45,11 @@ static struct error *make_base(const struct request *request, const struct base_
     *base = *request;
     struct selection *selection = &base->query.selection;
     memset(&selection->conditions, 0, sizeof(selection->conditions));
-    const struct selector *by_pid = ROW_NAMED(selectors, "pid");
     vector_each (condition, &request->query.selection.conditions)
-        if (!options->pid || condition->selector != by_pid)
+        if (!options->pid || condition->subject != ON_PID)
             vector_push(&selection->conditions, *condition);
     if (options->pid)
-        vector_push(&selection->conditions, {by_pid, options->pid, strtol(options->pid, NULL, 10)});
+        vector_push(&selection->conditions, condition_of_option("pid", options->pid));
     if (options->inputs.count) {
         base->inputs = options->inputs;
         base->since = options->ago ? request->since : options->since;
@@ -80,6 +80,11 @@ static struct error *load_both(struct pipeline *base, struct pipeline *later)
     TRY(error_wrap(pipeline_open(base), "the base"));
     TRY(pipeline_open(later));
     TRY(error_wrap(pipeline_match(base, later), "%s", later->inputs.at->path));
+    /* A key may well be new on one side. */
+    scoped(error) struct error *no_key = inputs_check_keys(&later->inputs, &later->query);
+    scoped(error) struct error *no_base_key = no_key ? inputs_check_keys(&base->inputs, &base->query) : NULL;
+    if (no_base_key)
+        return take(&no_key);
     scoped(error) struct error *no_base = error_wrap(pipeline_read(base), "the base");
     scoped(error) struct error *no_later = pipeline_read(later);
     if (no_later && (no_base || !was_idle(no_later, later)))

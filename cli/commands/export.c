@@ -6,6 +6,7 @@
 #include "cli/formats/database.h"
 #include "cli/formats/database_write.h"
 #include "cli/formats/exports.h"
+#include "cli/formats/input_keys.h"
 #include "cli/render/screen.h"
 #include "common/time_text.h"
 
@@ -55,17 +56,16 @@ static struct error *open_inputs(struct request *request, const struct export_fo
     /* Bounds and `--around '#3'` refer to the rows that views show. Finer frames or groups would break those up. */
     bool adds_detail = !trim_has_bounds(&request->trim) && !query->filters.around_row;
     query->keeps_samples = format->needs_samples;
+    query->takes_timeless = !format->write;
     query->hides_paths = !request->has_split;
     if (adds_detail && format->grouping && !request->has_grouping)
         query->grouping = format->grouping;
     TRY(pipeline_open(pipeline));
-    const char *wanted = adds_detail && format->splits && !request->has_split ? format->splits : "";
-    /* A file that names no host would get its path as its host, and a path must not become a label. */
-    for (const struct split *split = splits; split->name; split++)
-        if (strstr(wanted, split->name) && pipeline->all_know & (split->needs ? split->needs : KNOWS_HOSTS))
-            vector_push(&query->splits, split);
+    for (size_t i = 0; adds_detail && !request->has_split && i < COUNT_OF(format->splits); i++)
+        if (format->splits[i] && inputs_can_all_split(&pipeline->inputs, format->splits[i]))
+            vector_push(&query->splits, *format->splits[i]);
     if (!format->write)
-        vector_push(&query->splits, &owner_split);
+        vector_push(&query->splits, owner_split);
     pipeline->query.splits = query->splits;
     return NULL;
 }
@@ -116,12 +116,16 @@ static struct error *write_database(struct pipeline *pipeline, const char *path)
             return error_new(
                 "a database of --kind %s can be copied, but not filtered; give the filter to the view that reads it",
                 query->selection.kind->name);
+        bool has_times = pipeline->all_know & KNOWS_TIMES;
         TRY(load(pipeline));
         if (pipeline->query.is_untimed || pipeline->query.selection.kind != query->selection.kind)
             return error_new("a database cannot hold %s, which the input measures; use --format pprof",
                              pipeline->query.selection.kind->weighs);
+        if (!has_times)
+            log_line("samples that have no times all get that of their file's start");
         return database_write_profile(&pipeline->profile, query->selection.kind, path);
     }
+    TRY(inputs_check_keys(&pipeline->inputs, query));
     scoped(error) struct error *error = database_write_copy(&pipeline->inputs, &query->selection, path);
     /* If nothing was copied, a query can explain better why. */
     pipeline->query.keeps_samples = false;

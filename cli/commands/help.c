@@ -59,7 +59,7 @@ static void append_option(struct buffer *out, const struct command_option *optio
     buffer_printf(&usage, option->letter ? "  -%c, " : "      ", option->letter);
     buffer_printf(&usage, "--%s %s", option->name, option->value ? option->value : "");
     buffer_put(&help, option->help);
-    if (option->choices.rows)
+    if (choices_exist(option->choices))
         choices_append(&help, option->choices);
 
     const char *left = buffer_text(&usage);
@@ -83,7 +83,7 @@ struct error *help_print_options(void)
     buffer_put(&screen.text, "The options that views share. `fprofctl COMMAND --help` says which one takes.\n");
     for (const struct topic *topic = topics; topic < topics + COUNT_OF(topics); topic++) {
         buffer_printf(&screen.text, "\n%s:\n", topic->title);
-        for (const struct command_option *option = shared_options; option->name; option++)
+        for (const struct command_option *option = shared_options(); option->name; option++)
             if (topic_of(option) == topic)
                 append_option(&screen.text, option);
     }
@@ -97,7 +97,7 @@ static void append_brief_option(struct buffer *out, const struct command_option 
         buffer_printf(out, "-%c", option->letter);
     else
         buffer_printf(out, "--%s", option->name);
-    if (option->choices.rows) {
+    if (choices_exist(option->choices)) {
         for (size_t i = 0; choice_name(option->choices, i); i++)
             buffer_printf(out, "%c%s", i ? '|' : ' ', choice_name(option->choices, i));
     } else if (option->value) {
@@ -109,7 +109,7 @@ static void append_topic(struct buffer *out, const struct command *command, cons
 {
     scoped(vector) struct buffer word = {0};
     size_t column = 0;
-    for (const struct command_option *option = shared_options; option->name; option++) {
+    for (const struct command_option *option = shared_options(); option->name; option++) {
         if (!command_shares(command, option) || topic_of(option) != topic)
             continue;
         word.count = 0;

@@ -84,6 +84,7 @@ static struct error *finish(const struct command *command, struct invocation *in
         const char *database = getenv("FPROF_DB");
         vector_push(&request->inputs, database && *database ? database : DEFAULT_DATABASE);
     }
+    TRY(error_wrap(request_find_kind(request), "--kind"));
     return command->check ? command->check(invocation) : NULL;
 }
 
@@ -98,7 +99,8 @@ static struct error *set_defaults(const struct command *command, struct invocati
         .report.format = report_formats,
         .own = command->own.rows ? xmemdup(command->own.defaults, command->own.size) : NULL,
     };
-    return command->default_split ? split_list_parse(&out->request.query.splits, command->default_split) : NULL;
+    return command->default_split ? split_list_parse(&out->request.query.splits, command->default_split, &out->texts)
+                                  : NULL;
 }
 
 static struct error *apply(struct invocation *invocation, const struct command_option *option, const char *value)

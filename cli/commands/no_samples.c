@@ -20,6 +20,9 @@ static struct error *append_stored_window(const struct pipeline *pipeline, struc
 static struct error *explain_missing_kind(const struct request *request, const char *other)
 {
     const struct kind *asked = request->query.selection.kind;
+    if (!asked->recorded_as)
+        return error_new("%s has no samples of --kind %s, but has %s; add --kind %s", request->inputs.at[0],
+                         asked->name, other, other);
     return error_new("%s has no samples of --kind %s, but has %s; add --kind %s, or use `fprofctl record --kind %s`%s",
                      request->inputs.at[0], asked->name, other, other, asked->recorded_as,
                      kind_is_heap(asked) ? "" : ", or set `kind` in fprofd.conf");
@@ -38,11 +41,13 @@ struct error *explain_no_samples(const struct pipeline *pipeline)
         return error_new("no sampled allocation was live then; see --kind alloc, or give another --until");
     if (selection->conditions.count && (has_window || !(pipeline->all_know & KNOWS_TIMES))) {
         vector_each (condition, &selection->conditions)
-            buffer_printf(&text, " --%s %s", condition->selector->name, condition->text);
+            buffer_printf(&text, " --%s %s", condition->option, condition->argument);
         if (has_window) {
             buffer_put(&text, " from ");
             describe_window(&text, coverage, coverage->window);
         }
+        if (selection_reads_sample_labels(selection))
+            return error_new("no samples match%s; `fprofctl labels KEY` lists a key's values", buffer_text(&text));
         return error_new("no samples match%s; `fprofctl ps` lists what used the CPU", buffer_text(&text));
     }
     if (request->query.keeps_samples && !request->query.steps && !has_window && input_is_database(pipeline->inputs.at))

@@ -7,6 +7,8 @@
 
 const char *choice_name(struct choices choices, size_t index)
 {
+    if (choices.name_at)
+        return choices.name_at(index);
     return *(const char *const *)((const char *)choices.rows + index * choices.row_size);
 }
 

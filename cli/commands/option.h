@@ -6,13 +6,19 @@
 
 #include "cli/commands/request.h"
 
-/* A table whose rows start with their name. A row without a name ends it. */
+/* A table whose rows start with their name. A row without a name ends it. Or else a function that gives them. */
 struct choices {
     const void *rows;
     size_t row_size;
+    const char *(*name_at)(size_t index);
 };
 
-#define CHOICES(table) table, sizeof(*(table))
+#define CHOICES(table) .rows = (table), .row_size = sizeof(*(table))
+
+static inline bool choices_exist(struct choices choices)
+{
+    return choices.rows || choices.name_at;
+}
 
 /* NULL just past the last choice. */
 const char *choice_name(struct choices choices, size_t index);

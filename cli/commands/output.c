@@ -87,8 +87,9 @@ void trim_for_terminal(struct request *request, const struct report_options *opt
     request->trim.folds_long_chains = true;
 }
 
-struct error *output_render(const struct report_options *options, const struct report *report)
+struct error *output_render(const struct report_options *options, struct report *report)
 {
+    report_separate_keys(report);
     if (options->screen) {
         options->format->write(report, options->screen);
         return NULL;

@@ -36,4 +36,4 @@ bool is_untrimmed_on_terminal(const struct request *request, const struct report
 void trim_for_terminal(struct request *request, const struct report_options *options);
 
 /* Writes to the options' screen, or else to standard output or the pager. */
-struct error *output_render(const struct report_options *options, const struct report *report);
+struct error *output_render(const struct report_options *options, struct report *report);

@@ -4,6 +4,8 @@
 
 #include "cli/analysis/reshape.h"
 #include "cli/commands/no_samples.h"
+#include "cli/formats/input_keys.h"
+#include "cli/formats/pprof_read.h"
 
 void pipeline_cleanup(struct pipeline *pipeline)
 {
@@ -20,15 +22,29 @@ static struct error *check_selection(const struct request *request, const struct
         return error_new("--kind is for databases; for %s, --event picks what is measured", input->path);
     if (kind_is_snapshot(kind) && (request->query.keeps_samples || request->since))
         return error_new("--kind live is a snapshot, and has no times but that of --until; use --kind alloc");
-    if (!(input->knows & KNOWS_TIMES) && request->query.keeps_samples)
+    if (!(input->knows & KNOWS_TIMES) && request->query.keeps_samples &&
+        !(request->query.takes_timeless && input->format == &pprof_input))
         return error_new("%s has no times; use a database, or a view of all its stacks such as `flat`", input->path);
     if (!(input->knows & KNOWS_TIMES) && (request->since || request->until))
         return error_new("%s has no times for its samples; leave out --since and --until", input->path);
-    vector_each (condition, &request->query.selection.conditions)
-        if (!(input->knows & condition->selector->needs))
-            return error_new("%s has no %s; leave out --%s", input->path, knowledge_name(condition->selector->needs),
-                             condition->selector->name);
+    vector_each (condition, &request->query.selection.conditions) {
+        scoped(memory) char *lack = input_lacks_for_condition(input, condition);
+        if (lack)
+            return error_new("%s has no %s; leave out --%s", input->path, lack, condition->option);
+    }
     return NULL;
+}
+
+static struct error *check_split(const struct pipeline *pipeline, const struct split *split)
+{
+    vector_each (input, &pipeline->inputs)
+        if (input_can_split(input, split))
+            return NULL;
+    scoped(memory) char *lack = input_lacks_for_split(pipeline->inputs.at, split);
+    return error_new("%s has no %s to split by; %s", pipeline->inputs.at->path, lack,
+                     pipeline->request->has_split ? "change --split"
+                     : split->key.name            ? "`fprofctl labels` lists its keys"
+                                                  : "use a view of its code such as `flat`");
 }
 
 /* A split needs only one input that supports it. The samples of the others go in the group `(none)`. */
@@ -40,9 +56,7 @@ static struct error *check_groups(const struct pipeline *pipeline)
     /* A view with neither code nor times is nothing but its groups. */
     if (request->has_split || (!query->grouping && !query->keeps_samples))
         vector_each (split, &query->splits)
-            if ((*split)->needs & ~pipeline->any_knows)
-                return error_new("%s has no %s to split by; %s", path, knowledge_name((*split)->needs),
-                                 request->has_split ? "change --split" : "use a view of its code such as `flat`");
+            TRY(check_split(pipeline, split));
     if (query->grouping && !strcmp(query->grouping->name, "module") && !(pipeline->any_knows & KNOWS_MODULES))
         log_line("%s has no modules", path);
     if (query->event && !(pipeline->any_knows & KNOWS_EVENTS))
@@ -86,7 +100,7 @@ static void fit_query(struct pipeline *pipeline)
     query->is_untimed = *measure->unit || !kind_is_timed(query->selection.kind);
     if (!request->has_split && (request->query.grouping || query->keeps_samples))
         vector_each (split, &request->query.splits)
-            if ((*split)->needs & ~pipeline->all_know)
+            if (!inputs_can_all_split(&pipeline->inputs, split))
                 query->splits.count = 0;
     if (measure_is_cpu(measure))
         return;
@@ -148,10 +162,10 @@ static void take_part(void *context, struct profile *profile)
 static bool asks_for_threads(const struct query *query)
 {
     vector_each (condition, &query->selection.conditions)
-        if (!strcmp(condition->selector->name, "tid") || !strcmp(condition->selector->name, "comm"))
+        if (condition->subject == ON_TID || condition->subject == ON_COMM)
             return true;
     vector_each (split, &query->splits)
-        if ((*split)->has_tid)
+        if (split->has_tid)
             return true;
     return false;
 }
@@ -166,7 +180,7 @@ static void choose_detail(struct pipeline *pipeline)
     if (kind_is_snapshot(query->selection.kind))
         return;
     query->may_be_coarse = !pipeline->request->wants_fine && view && view->may_be_coarse && is_whole &&
-                           !query->wants_lines && !asks_for_threads(query);
+                           !query->wants_lines && !asks_for_threads(query) && !query_names_sample_key(query);
     query->takes_sums =
         !query->grouping || (view && view->is_flat && is_whole && query->grouping == groupings &&
                              !pipeline->request->trim.max_depth && !query->is_bare && !*pipeline->measure.unit);
@@ -178,7 +192,7 @@ static bool is_coarser_than_asked(const struct query *query, const struct covera
 {
     bool lists_processes = false;
     vector_each (split, &query->splits)
-        lists_processes |= (*split)->has_pid;
+        lists_processes |= split->has_pid;
     return coverage->longest_slot && (!query->takes_sums || lists_processes || asks_for_threads(query));
 }
 
@@ -216,6 +230,7 @@ struct error *pipeline_load(struct pipeline *pipeline)
 
 struct error *pipeline_load_opened(struct pipeline *pipeline)
 {
+    TRY(inputs_check_keys(&pipeline->inputs, &pipeline->query));
     TRY(pipeline_read(pipeline));
     TRY(filters_check_matches(&pipeline->query.filters));
     pipeline_filter(pipeline);

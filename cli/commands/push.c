@@ -13,6 +13,10 @@ static struct error *check_push(const struct invocation *invocation)
         return error_new("push takes one URL; run it once for each store");
     if (kind_is_snapshot(request->query.selection.kind))
         return error_new("--kind live is a snapshot, and a store takes what happened in each slot; push --kind alloc");
+    vector_each (split, &request->query.splits)
+        if (split->key.is_fine_only)
+            return error_new("%s has a new value all the time, and each would be a series; leave it out of --split",
+                             split->name);
     if ((push->follows || push->cursor) && request->until)
         return error_new("--follow and --cursor have no end; leave out --until");
     if ((push->follows || push->cursor) && request->inputs.count > 1)
@@ -62,7 +66,6 @@ const struct command push_command = {
                 "  fprofctl push https://parca.example.com --store parca --follow\n",
     .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT,
     .own = {OWN_OPTIONS(push_option_rows, struct push_options, .store = STORE_UNKNOWN, .retry_for = 30 * SECOND)},
-    .default_split = "host,unit,container,program",
     .check = check_push,
     .run = run_push,
 };

@@ -97,7 +97,7 @@ static OPTION_PARSER(add_recorded_kind)
     struct record_options *options = target;
     size_t index = 0;
     TRY(choices_find(option->choices, value, &index));
-    const struct kind *kind = &kinds[index];
+    const struct kind *kind = kind_named(value);
     if (!options->session.kinds.count)
         options->shown_kind = kind;
     options->session.records_heap |= kind_is_heap(kind);
@@ -122,7 +122,8 @@ static const struct command_option record_option_rows[] = {
     {OWN, 'o', "output", "FILE", "keep the recording, and print no view", OPTION_TEXT(struct record_options, output)},
     {OWN, 'F', "frequency", "HZ", "samples a second on each CPU (999)",
      OPTION_POSITIVE(struct record_options, session.frequency)},
-    {OWN, 0, "kind", "KIND", "what to record, repeatable: ", .parse = add_recorded_kind, .choices = {CHOICES(kinds)}},
+    {OWN, 0, "kind", "KIND", "what to record, repeatable: ", .parse = add_recorded_kind,
+     .choices = {.name_at = kind_name_at}},
     {OWN, 0, "exact", NULL, "with --kind alloc: take every allocation",
      OPTION_SWITCH(struct record_options, session.is_exact)},
     {OWN, 0, "repeat", "N", "run the command N times", OPTION_POSITIVE(struct record_options, session.repeat)},

@@ -12,6 +12,7 @@ struct request {
     struct paths inputs;
     int64_t now;               /* times such as `10m` count back from this */
     const char *since, *until; /* as typed */
+    const char *unknown_kind;  /* until the inputs have been asked for it */
     struct query query;
     struct trim trim;
     bool wants_fine;

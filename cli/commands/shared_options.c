@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "cli/commands/invocation.h"
+#include "cli/formats/input_keys.h"
 
 static const char *const sort_keys[] = {[SORT_SELF] = "self", [SORT_TOTAL] = "total", NULL};
 
@@ -20,28 +21,57 @@ static OPTION_PARSER(add_input)
     return NULL;
 }
 
-/* The option has its selector's name. */
 static OPTION_PARSER(add_condition)
 {
     struct request *request = target;
-    size_t index = 0;
-    TRY(choices_find((struct choices){CHOICES(selectors)}, option->name, &index));
-    uint64_t number;
-    scoped(error) struct error *not_a_number = option_parse_number(value, 0, &number);
-    if (not_a_number && selectors[index].needs_number)
+    struct condition condition = condition_of_option(option->name, value);
+    scoped(error) struct error *not_a_number = option_parse_number(value, 0, &(uint64_t){0});
+    if (not_a_number && (condition.subject == ON_PID || condition.subject == ON_TID))
         return error_new("'%s' is not an ID; give a number, or select by name with --comm", value);
-    vector_push(&request->query.selection.conditions,
-                {&selectors[index], value, not_a_number ? NOT_A_NUMBER : (int64_t)number});
+    vector_push(&request->query.selection.conditions, condition);
+    return NULL;
+}
+
+static OPTION_PARSER(add_label_condition)
+{
+    struct invocation *invocation = target;
+    const char *sign = strchr(value, '=');
+    bool is_negated = sign && sign > value && sign[-1] == '!';
+    if (!sign || sign - is_negated == value)
+        return error_new("'%s' is not a key and a value; write KEY=VALUE or KEY!=VALUE", value);
+    const char *key = string_pool_copy(&invocation->texts, value, (size_t)(sign - is_negated - value));
+    if (!sign[1])
+        return error_new("'%s' has no value; samples that lack the key have '" NO_VALUE "'", value);
+    vector_push(&invocation->request.query.selection.conditions,
+                {ON_LABEL, label_key_named(key), sign + 1, 0, is_negated, option->name, value});
     return NULL;
 }
 
 static OPTION_PARSER(set_kind)
 {
     struct request *request = target;
-    size_t index = 0;
-    TRY(choices_find(option->choices, value, &index));
-    request->query.selection.kind = &kinds[index];
+    const struct kind *kind = kind_named(value);
+    request->query.selection.kind = kind ? kind : kinds;
+    request->unknown_kind = kind ? NULL : value;
     return NULL;
+}
+
+struct error *request_find_kind(struct request *request)
+{
+    if (!request->unknown_kind)
+        return NULL;
+    scoped(string_pool) struct string_pool names = {0};
+    for (size_t i = 0; kind_name_at(i); i++)
+        string_pool_intern(&names, kind_name_at(i));
+    vector_each (path, &request->inputs) {
+        const struct kind *kind = database_find_kind(*path, request->unknown_kind, &names);
+        if (kind) {
+            request->query.selection.kind = kind;
+            return NULL;
+        }
+    }
+    vector_push(&names.texts, NULL);
+    return choices_find((struct choices){CHOICES(names.texts.at)}, request->unknown_kind, &(size_t){0});
 }
 
 static OPTION_PARSER(set_grouping)
@@ -54,28 +84,28 @@ static OPTION_PARSER(set_grouping)
     return NULL;
 }
 
-struct error *split_list_parse(struct split_list *list, const char *value)
+struct error *split_list_parse(struct split_list *list, const char *value, struct string_pool *texts)
 {
     list->count = 0;
     if (!strcmp(value, "none"))
         return NULL;
-    scoped(memory) char *names = xstrdup(value);
-    for (char *rest = names; rest;) {
-        size_t index = 0;
-        TRY(choices_find((struct choices){CHOICES(splits)}, strsep(&rest, ","), &index));
+    for (char *rest = (char *)string_pool_keep(texts, value); rest;) {
+        struct split split = split_named(strsep(&rest, ","));
+        if (!*split.name)
+            return error_new("'%s' has an empty name; write a list such as unit,program", value);
         vector_each (earlier, list)
-            if (*earlier == &splits[index])
-                return error_new("'%s' is there twice; name it once", splits[index].name);
-        vector_push(list, &splits[index]);
+            if (earlier->group_of == split.group_of && !strcmp(earlier->name, split.name))
+                return error_new("'%s' is there twice; name it once", split.name);
+        vector_push(list, split);
     }
     return NULL;
 }
 
 static OPTION_PARSER(set_splits)
 {
-    struct request *request = target;
-    request->has_split = true;
-    return split_list_parse(&request->query.splits, value);
+    struct invocation *invocation = target;
+    invocation->request.has_split = true;
+    return split_list_parse(&invocation->request.query.splits, value, &invocation->texts);
 }
 
 /* The option has its filter's name. */
@@ -170,7 +200,7 @@ static OPTION_PARSER(add_source_folder)
 /* Gives the parser that part of the invocation as its target. */
 #define PART(part, parser) .parse = (parser), .offset = offsetof(struct invocation, part)
 
-const struct command_option shared_options[] = {
+static const struct command_option fixed_options[] = {
     {OPTIONS_DEBUG_FILES, 0, "debug-dir", "DIR", "look for debug files there too; repeatable",
      OPTION_PATHS(struct invocation, debug_folders)},
     {OPTIONS_SOURCE, 0, "source-dir", "DIR", "look for source files there first; repeatable",
@@ -184,16 +214,15 @@ const struct command_option shared_options[] = {
     {OPTIONS_SELECT, 0, "pid", "PID", "the latest process with this PID", PART(request, add_condition)},
     {OPTIONS_SELECT, 0, "tid", "TID", "one thread", PART(request, add_condition)},
     {OPTIONS_SELECT, 0, "comm", "NAME", "programs or threads of this name", PART(request, add_condition)},
-    {OPTIONS_SELECT, 0, "unit", "UNIT", "a systemd unit", PART(request, add_condition)},
-    {OPTIONS_SELECT, 0, "container", "ID", "a container, by the start of its ID", PART(request, add_condition)},
-    {OPTIONS_SELECT, 0, "cgroup", "PATH", "a cgroup and all below it", PART(request, add_condition)},
-    {OPTIONS_SELECT, 0, "user", "USER", "a user, by name or number", PART(request, add_condition)},
-    {OPTIONS_SELECT, 0, "host", "NAME", "one machine", PART(request, add_condition)},
-    {OPTIONS_SELECT, 0, "kind", "KIND", "what is measured: ", PART(request, set_kind), .choices = {CHOICES(kinds)}},
+    {OPTIONS_SELECT, 0, "label", "KEY=VALUE", "any label; != negates, and values may be globs",
+     .parse = add_label_condition},
+    {OPTIONS_SELECT, 0, "kind", "KIND", "what is measured: ", PART(request, set_kind),
+     .choices = {.name_at = kind_name_at}},
     {OPTIONS_SELECT, 0, "event", "NAME", "which event of perf's, or sample type of pprof's",
      OPTION_TEXT(struct invocation, request.query.event)},
     {OPTIONS_CODE, 0, "by", "GROUP", "group frames by ", PART(request, set_grouping), .choices = {CHOICES(groupings)}},
-    {OPTIONS_SPLIT, 0, "split", "LIST", "none, or some of ", PART(request, set_splits), .choices = {CHOICES(splits)}},
+    {OPTIONS_SPLIT, 0, "split", "LIST", "none, or a list of labels' keys and of ", .parse = set_splits,
+     .choices = {.name_at = split_name_at}},
     {OPTIONS_FILTER, 0, "focus", "P", "keep the stacks through P", PART(request, add_filter)},
     {OPTIONS_FILTER, 0, "ignore", "P", "drop the stacks through P", PART(request, add_filter)},
     {OPTIONS_FILTER, 0, "from", "P", "keep P and its callees", PART(request, add_filter)},
@@ -238,3 +267,24 @@ const struct command_option shared_options[] = {
     {OPTIONS_ALWAYS, 'h', "help", NULL, "show this help", OPTION_SWITCH(struct invocation, wants_help)},
     {0},
 };
+
+static void add_key_options(struct option_list *list)
+{
+    for (const struct label_key *key = label_keys; key->name; key++)
+        if (key->option.value)
+            vector_push(list, {OPTIONS_SELECT, key->option.letter, key->name, key->option.value, key->option.help,
+                               PART(request, add_condition)});
+}
+
+const struct command_option *shared_options(void)
+{
+    static struct option_list all;
+    if (all.count)
+        return all.at;
+    for (size_t i = 0; i < COUNT_OF(fixed_options); i++) {
+        if (fixed_options[i].parse == add_label_condition)
+            add_key_options(&all);
+        vector_push(&all, fixed_options[i]);
+    }
+    return all.at;
+}

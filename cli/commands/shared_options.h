@@ -24,7 +24,10 @@ enum option_set {
     OPTIONS_QUERY = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_TRIM | OPTIONS_FILTER,
 };
 
-extern const struct command_option shared_options[];
+/* With one for each key of labels that has an option of its own. A row without a name ends the table. */
+const struct command_option *shared_options(void);
 
-/* Parses the value of --split, which a command's default is written as too. */
-struct error *split_list_parse(struct split_list *list, const char *value);
+/* Parses the value of --split, which a command's default is written as too. The keys' names go in the pool. */
+struct error *split_list_parse(struct split_list *list, const char *value, struct string_pool *texts);
+/* Once the inputs are known, finds a --kind that only a database has. */
+struct error *request_find_kind(struct request *request);

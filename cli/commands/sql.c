@@ -1,6 +1,7 @@
 #include "cli/commands/command.h"
 #include "cli/commands/output.h"
 #include "cli/formats/database.h"
+#include "cli/formats/input_keys.h"
 #include "cli/render/answer_report.h"
 
 enum {
@@ -22,13 +23,23 @@ static struct error *read_query(const char *argument, struct buffer *out)
     return out->count > QUERY_SIZE_MAX ? error_new("the query is over 1 MB; shorten it") : NULL;
 }
 
+static bool mentions_sample_labels(const char *sql)
+{
+    for (const struct label_key *key = label_keys; key->name; key++)
+        if (key->scope == OF_SAMPLE && strcasestr(sql, key->name))
+            return true;
+    return strcasestr(sql, "labels");
+}
+
 static struct error *ask(const struct request *request, const char *sql, struct answer *out)
 {
     scoped(selected_database) struct selected_database database = {0};
     TRY(database_select(&database, request->inputs.at[0], &request->query.selection));
+    TRY(paths_check_keys(request->inputs.at, 1, &request->query));
+    database.choice.watches_all_keys = mentions_sample_labels(sql);
     struct store_query scope = thread_choice_query(&database.choice);
     TRY(store_answer(database.store, &scope, sql, out));
-    return take(&database.choice.error);
+    return thread_choice_finish(&database.choice);
 }
 
 static struct error *run_sql(struct invocation *invocation, int *status __attribute__((unused)))

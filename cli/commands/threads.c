@@ -73,7 +73,7 @@ static struct error *run_threads(struct invocation *invocation, int *status)
     vector_push(&request->inputs, database.path);
     request->query.keeps_samples = true;
     request->query.grouping = &backtrace_grouping;
-    request->query.selection.kind = ROW_NAMED(kinds, "wall");
+    request->query.selection.kind = kind_named("wall");
     scoped(pipeline) struct pipeline pipeline = {.request = request};
     scoped(error) struct error *error = pipeline_load(&pipeline);
     staged_file_cleanup(&database);

@@ -55,7 +55,7 @@ struct error *timeline_show(struct request *request, const struct timeline_optio
     struct time_grid grid = {0};
     TRY(choose_grid(profile, options->step, is_chart,
                     is_chart ? report_chart_labels(&report, &view) : options->max_steps, &grid));
-    if (kind_has_waits(pipeline.query.selection.kind))
+    if (pipeline.query.selection.kind->lasts)
         timeline_spread(&pipeline.profile, grid);
     timeline_fill(&timeline, profile, grid);
     (is_chart ? report_chart_bars : report_timeline_points)(&report, &view);

@@ -22,7 +22,8 @@ struct reading {
     struct profile *profile;
     struct thread_choice *choice;
     const struct scan_result *result;
-    struct id_table groups; /* by thread; a group is 1 + its node */
+    struct id_table groups;           /* by thread; a group is 1 + its node */
+    VECTOR(uint32_t) labelled_groups; /* the same for the labelled owners of the block at hand */
     struct id_table thread_frames;
     struct frame_cache frames;
     struct place_sums sums;
@@ -40,6 +41,7 @@ struct reading {
 static void reading_cleanup(struct reading *reading)
 {
     id_table_cleanup(&reading->groups);
+    vector_free(&reading->labelled_groups);
     id_table_cleanup(&reading->thread_frames);
     frame_cache_cleanup(&reading->frames);
     place_sums_cleanup(&reading->sums);
@@ -56,15 +58,27 @@ static bool wants_thread(void *context, uint32_t thread)
     return thread_choice_wants(((struct reading *)context)->choice, thread);
 }
 
-static struct error *find_group(struct reading *reading, uint32_t thread, uint32_t *out)
+static bool wants_labels(void *context, uint32_t thread, struct label_set labels)
+{
+    return thread_choice_wants_labels(((struct reading *)context)->choice, thread, labels);
+}
+
+/* The labels stay in their block, so that memory follows the groups and not the sets of labels. */
+static struct error *find_group(struct reading *reading, const struct labelled_owners *labelled, uint32_t id,
+                                uint32_t *out)
 {
     *out = ROOT_NODE;
     if (!reading->query->splits.count)
         return NULL;
-    uint32_t *group = id_table_slot(&reading->groups, thread);
+    bool is_labelled = id >= LABELLED_OWNER && id - LABELLED_OWNER < labelled->count;
+    uint32_t thread = labelled_owners_thread(labelled, id);
+    uint32_t *group =
+        is_labelled ? &reading->labelled_groups.at[id - LABELLED_OWNER] : id_table_slot(&reading->groups, thread);
     if (!*group) {
         struct owner owner;
         TRY(store_owner(reading->store, thread, &owner));
+        if (is_labelled)
+            owner.sample_labels = labelled_owners_labels(labelled, id);
         *group = 1 + split_node(&reading->query->splits, &owner, reading->profile);
     }
     *out = *group - 1;
@@ -139,11 +153,12 @@ static struct error *place_stack(struct reading *reading, const struct block *bl
 static struct error *sort_samples(struct reading *reading, const struct block *block)
 {
     struct window sampled = NO_TIME;
-    reading->sorted.count = 0;
+    reading->sorted.count = reading->labelled_groups.count = 0;
+    vector_pad(&reading->labelled_groups, block->labels.count);
     struct keyed *item = vector_extend(&reading->sorted, block->samples.count);
     vector_each (sample, &block->samples) {
         uint32_t group;
-        TRY(find_group(reading, sample->thread, &group));
+        TRY(find_group(reading, &block->labels, sample->thread, &group));
         *item++ = (struct keyed){pair_key(group, sample->stack), (uint64_t)(sample - block->samples.at)};
         sampled = window_join(sampled, (struct window){sample->time, sample->time + 1});
     }
@@ -156,10 +171,11 @@ static struct error *sort_samples(struct reading *reading, const struct block *b
 static struct error *keep_samples(struct reading *reading, const struct block *block)
 {
     vector_each (sample, &block->samples) {
-        uint32_t *thread = id_table_slot(&reading->thread_frames, sample->thread);
+        uint32_t id = labelled_owners_thread(&block->labels, sample->thread);
+        uint32_t *thread = id_table_slot(&reading->thread_frames, id);
         if (!*thread) {
             struct owner owner;
-            TRY(store_owner(reading->store, sample->thread, &owner));
+            TRY(store_owner(reading->store, id, &owner));
             *thread = thread_frame(&owner, reading->profile);
         }
         vector_push(&reading->profile->samples,
@@ -184,7 +200,7 @@ static struct error *add_summary(void *context, const struct summary_part *part,
     struct reading *reading = context;
     struct profile *profile = reading->profile;
     uint32_t group = ROOT_NODE;
-    TRY(find_group(reading, part->thread, &group));
+    TRY(find_group(reading, &(struct labelled_owners){0}, part->thread, &group));
     struct tally total = count_in(reading, part->total);
     profile->coverage.incomplete += part->incomplete;
     if (reading->query->keeps_samples)
@@ -292,6 +308,10 @@ struct error *database_blocks_fold(struct thread_choice *choice, const struct qu
         .result = result,
         .frames = {.store = store, .query = query, .profile = profile},
     };
+    bool splits_samples = splits_read_sample_labels(&query->splits);
+    choice->splits = &query->splits;
+    vector_each (split, &query->splits)
+        choice->watches_all_keys |= split->labels_of == exported_labels_split.labels_of;
     struct store_query scan = {
         .kinds = selection->kind->stored,
         .window = selection->window,
@@ -304,10 +324,13 @@ struct error *database_blocks_fold(struct thread_choice *choice, const struct qu
         .visit_summary = query->takes_sums ? add_summary : NULL,
         .joins_owners = query->takes_sums && !query->splits.count && !query->keeps_samples,
         .blocks = selection->blocks,
+        .wants_labels = splits_samples || selection_reads_sample_labels(selection) ? wants_labels : NULL,
+        .sample_labels = splits_samples ? SAMPLE_LABELS_IN_BLOCK : SAMPLE_LABELS_DROPPED,
     };
     selection_pids(selection, &scan.pid);
     TRY(store_scan(store, &scan, result));
-    TRY(take(&choice->error));
+    TRY(thread_choice_finish(choice));
+    profile->coverage.has_folded_labels |= choice->has_folded_labels;
     profile_cover(profile, result->summed);
     return place_sums_name(&reading.sums, &reading.frames);
 }

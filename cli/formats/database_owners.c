@@ -34,7 +34,7 @@ static bool note_thread(void *context, uint32_t thread)
     if (!id_map_get(&search->by_thread, thread)) {
         struct owner owner;
         if (search->error || (search->error = store_owner(search->store, thread, &owner)) ||
-            !selection_wants(search->selection, &owner))
+            !conditions_hold_for_thread(&search->selection->conditions, &owner))
             return false;
         uint32_t holder = id_map_intern(&search->by_lifetime, owner_lifetime(&owner), search->holders.count + 1);
         if (holder > search->holders.count)
@@ -143,11 +143,54 @@ bool thread_choice_wants(void *context, uint32_t thread)
         struct owner owner;
         if (choice->error || (choice->error = store_owner(choice->store, thread, &owner)))
             return false;
-        bool wanted =
-            selection_wants(choice->selection, &owner) && !id_map_get(&choice->earlier_holders, owner_lifetime(&owner));
+        bool wanted = conditions_hold_for_thread(&choice->selection->conditions, &owner) &&
+                      !id_map_get(&choice->earlier_holders, owner_lifetime(&owner));
         *verdict = wanted ? WANTED : UNWANTED;
     }
     return *verdict == WANTED;
+}
+
+/* The keys that a coarse block has no room for become one, which is called `(other)` too. */
+static bool is_folded(struct label_set labels, const char *key)
+{
+    const char *value = label_set_find(labels, key);
+    return !strcmp(*value ? value : label_set_find(labels, OTHER_VALUES), OTHER_VALUES);
+}
+
+static bool has_folded_label(const struct thread_choice *choice, struct label_set labels)
+{
+    if (!labels.size || !memmem(labels.bytes, labels.size, OTHER_VALUES, sizeof(OTHER_VALUES)))
+        return false;
+    vector_each (condition, &choice->selection->conditions)
+        if (condition_is_on_samples(condition) && is_folded(labels, condition->key.name))
+            return true;
+    for (size_t i = 0; choice->splits && i < choice->splits->count; i++) {
+        const struct split *split = &choice->splits->at[i];
+        if (split->reads_sample_labels && split->key.name && is_folded(labels, split->key.name))
+            return true;
+    }
+    return choice->watches_all_keys;
+}
+
+bool thread_choice_wants_labels(void *context, uint32_t thread, struct label_set labels)
+{
+    struct thread_choice *choice = context;
+    choice->has_folded_labels = choice->has_folded_labels || has_folded_label(choice, labels);
+    if (!selection_reads_sample_labels(choice->selection))
+        return true;
+    struct owner owner;
+    if (choice->error || (choice->error = store_owner(choice->store, thread, &owner)))
+        return false;
+    owner.sample_labels = labels;
+    return conditions_hold_for_sample(&choice->selection->conditions, &owner);
+}
+
+struct error *thread_choice_finish(struct thread_choice *choice)
+{
+    if (choice->has_folded_labels)
+        log_line("part of the window is kept only in coarse slots, where light and unique values of labels read "
+                 "`" OTHER_VALUES "`; `fprofctl status` shows how far back fine data goes");
+    return take(&choice->error);
 }
 
 struct store_query thread_choice_query(struct thread_choice *choice)
@@ -156,6 +199,8 @@ struct store_query thread_choice_query(struct thread_choice *choice)
     struct store_query query = {selection->kind->stored, selection->window, .wants_thread = thread_choice_wants,
                                 .context = choice};
     selection_pids(selection, &query.pid);
+    if (selection_reads_sample_labels(selection) || choice->watches_all_keys)
+        query.wants_labels = thread_choice_wants_labels;
     return query;
 }
 

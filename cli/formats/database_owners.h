@@ -1,7 +1,7 @@
-/* Decides which of a database's threads a selection is about. */
+/* Decides which of a database's threads and samples a selection is about. */
 #pragma once
 
-#include "cli/analysis/selection.h"
+#include "cli/analysis/split.h"
 #include "common/id_table.h"
 #include "schema/read/store_reader.h"
 
@@ -10,7 +10,10 @@ struct thread_choice {
     const struct selection *selection;
     struct id_map earlier_holders; /* by owner_lifetime() */
     struct id_table verdicts;
-    struct error *error; /* from thread_choice_wants, which cannot return one */
+    const struct split_list *splits; /* if set, their keys are watched for folded values too */
+    bool watches_all_keys;
+    bool has_folded_labels;
+    struct error *error; /* from the functions that a scan calls, which cannot return one */
 };
 
 /* A reused PID means its latest process. The others that the selection would match are mentioned on standard error. */
@@ -18,6 +21,10 @@ struct error *thread_choice_start(struct thread_choice *choice, struct store_rea
                                   const struct selection *selection);
 /* Serves as a store_query's `wants_thread`. */
 bool thread_choice_wants(void *context, uint32_t thread);
+/* Serves as its `wants_labels`. */
+bool thread_choice_wants_labels(void *context, uint32_t thread, struct label_set labels);
+/* After the scan. Says on standard error if values of a key that was asked about have been folded. */
+struct error *thread_choice_finish(struct thread_choice *choice);
 /* For all that is selected, with the choice as its context. */
 struct store_query thread_choice_query(struct thread_choice *choice);
 void thread_choice_cleanup(struct thread_choice *choice);

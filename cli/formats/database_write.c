@@ -26,7 +26,7 @@ static struct error *copy_input(const char *path, const struct selection *select
     if (is_named_as_damaged(path))
         query.kinds = ALL_KINDS;
     TRY(store_copy(database.store, &query, to, copied));
-    return take(&database.choice.error);
+    return thread_choice_finish(&database.choice);
 }
 
 struct error *database_write_copy(const struct inputs *inputs, const struct selection *selection, const char *path)
@@ -43,7 +43,8 @@ struct error *database_write_copy(const struct inputs *inputs, const struct sele
     return error;
 }
 
-static struct profile_frame by_owner(const struct owner *owner, struct buffer *scratch __attribute__((unused)))
+static struct profile_frame by_owner(const struct split *split __attribute__((unused)), const struct owner *owner,
+                                     struct buffer *scratch __attribute__((unused)))
 {
     const struct thread *thread = &owner->thread;
     uint64_t identity =
@@ -53,7 +54,7 @@ static struct profile_frame by_owner(const struct owner *owner, struct buffer *s
     return (struct profile_frame){.name = thread->program, .identity = identity, .owner = (struct owner *)owner};
 }
 
-const struct split owner_split = {"owner", "OWNER", .group_of = by_owner};
+const struct split owner_split = {"owner", by_owner, .reads_sample_labels = true};
 
 struct profile_writer {
     const struct profile *profile;
@@ -143,9 +144,9 @@ static void add_sample(struct profile_writer *writer, const struct timed_sample 
     uint32_t stack = id_map_get(&writer->stacks, sample->node);
     if (!stack)
         id_map_set(&writer->stacks, sample->node, stack = 1 + add_stack(writer, sample->node, group));
-    vector_push(&writer->builder.samples,
-                {sample->time, sample->weight,
-                 labelled_owners_add(&writer->builder.labels, *thread, owner.sample_labels), stack - 1, 1});
+    vector_push(&writer->builder.samples, {sample->time, sample->weight,
+                                           labelled_owners_add(&writer->builder.labels, *thread, owner.sample_labels),
+                                           stack - 1, (uint32_t)sample->count});
 }
 
 /* Sorts the samples by slot and program, as each block holds one of each. */
@@ -155,7 +156,7 @@ static struct error *order_samples(const struct profile *profile, struct keyed_l
     vector_each (sample, &profile->samples) {
         if (sample->node == DROPPED_NODE)
             continue;
-        if (sample->time < 0 || (uint64_t)sample->weight > SAMPLE_WEIGHT_MAX)
+        if (sample->time < 0 || (uint64_t)sample->weight > SAMPLE_WEIGHT_MAX || sample->count > UINT32_MAX)
             return error_new("a sample's time or weight is out of a database's range; export as pprof");
         const struct owner *owner = profile_frame_of(profile, group_of_node(profile, sample->node))->owner;
         uint32_t program = id_map_intern(&programs, (uintptr_t)owner->thread.program, (uint32_t)programs.count + 1);
@@ -184,8 +185,8 @@ struct error *database_write_profile(const struct profile *profile, const struct
 {
     scoped(vector) struct keyed_list order = {0};
     TRY(order_samples(profile, &order));
-    scoped(profile_writer) struct profile_writer writer = {.profile = profile,
-                                                           .key.kind = sample_kind_named(kind->stored.at[0])};
+    struct sample_kind stored = {kind->stored.at[0], kind->weight_unit, .lasts = kind->lasts};
+    scoped(profile_writer) struct profile_writer writer = {.profile = profile, .key.kind = &stored};
     TRY(store_writer_open(path, &writer.store));
     vector_each (item, &order)
         add_sample(&writer, &profile->samples.at[item->value]);

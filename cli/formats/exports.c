@@ -12,10 +12,10 @@ enum {
 
 const struct export_format export_formats[] = {
     {"folded", .write = folded_write},
-    {"pprof", pprof_write, &address_grouping, "host,unit,container,user,program,thread", .is_binary = true},
-    {"speedscope", speedscope_write, .splits = "process"},
+    {"pprof", pprof_write, &address_grouping, {&exported_labels_split, &thread_split}, .is_binary = true},
+    {"speedscope", speedscope_write, .splits = {&process_split}},
     {"chrome", chrome_write, .needs_samples = true},
-    {"otlp", otlp_write, &address_grouping, "host,unit,container,user,program,process", .is_binary = true},
+    {"otlp", otlp_write, &address_grouping, {&exported_labels_split, &process_split}, .is_binary = true},
     {"db", NULL, &address_grouping, .is_binary = true, .needs_samples = true},
     {0},
 };

@@ -16,7 +16,7 @@ struct export_format {
     /* NULL for a database, which is no stream. */
     void (*write)(const struct exported *exported, FILE *out);
     const struct grouping *grouping; /* the default for --by; NULL for the usual one */
-    const char *splits;              /* the default for --split */
+    const struct split *splits[2];   /* the default for --split; those that are not used are NULL */
     bool is_binary;
     bool needs_samples; /* it writes each sample with its time and thread, so stacks cannot be grouped or rearranged */
 };

@@ -2,47 +2,92 @@
 
 #include "common/text.h"
 
-const struct label_name label_names[LABEL_COUNT] = {
-    [LABEL_HOST] = {"host", "host.name"},
-    [LABEL_UNIT] = {"unit", "systemd.unit"},
-    [LABEL_CONTAINER] = {"container", "container.id"},
-    [LABEL_USER] = {"user", "process.owner"},
-    [LABEL_PROGRAM] = {"program", "process.executable.name"},
-    [LABEL_PID] = {"pid", "process.pid"},
-    [LABEL_COMM] = {"comm", "thread.name"},
-    [LABEL_TID] = {"tid", "thread.id"},
+const struct label_key task_keys[] = {
+    {"pid", "process.pid", .scope = OF_THREAD},
+    {"tid", "thread.id", .scope = OF_THREAD},
+    {"comm", "thread.name", .scope = OF_THREAD},
+    {0},
 };
 
-static void add_level(struct group_labels *labels, const struct split *split, const struct profile_frame *frame)
+struct label_key exchanged_key(const char *name)
 {
-    if (!strcmp(frame->name, NO_GROUP))
-        return;
-    for (enum label_place label = 0; label < LABEL_COUNT; label++)
-        if (!strcmp(split->name, label_names[label].plain))
-            labels->at[label].text = frame->name;
-    if (!split->has_pid)
-        return;
-    labels->at[LABEL_PID].number = frame->pid;
-    if (frame->tid) {
-        labels->at[LABEL_TID].number = frame->tid;
-        labels->at[LABEL_COMM].text = frame->bare_name;
-    } else if (!labels->at[LABEL_PROGRAM].text) {
-        labels->at[LABEL_PROGRAM].text = frame->bare_name;
-    }
+    for (const struct label_key *key = task_keys; key->name; key++)
+        if (!strcmp(key->name, name))
+            return *key;
+    return label_key_named(name);
 }
 
-struct group_labels group_labels(const struct profile *profile, const struct query *query, uint32_t group)
+const char *group_label(const struct label_list *labels, const char *key)
 {
-    struct group_labels labels = {0};
-    for (unsigned level = profile->group_levels; level--; group = profile->nodes.at[group].parent)
-        if (level < query->splits.count)
-            add_level(&labels, query->splits.at[level], profile_frame_of(profile, group));
-    return labels;
+    vector_each (label, labels)
+        if (!strcmp(label->key, key))
+            return label->value;
+    return NULL;
 }
 
-char *group_service_name(const struct group_labels *labels)
+const char *own_label_name(const char *key, struct string_pool *texts)
 {
-    const char *unit = labels->at[LABEL_UNIT].text, *program = labels->at[LABEL_PROGRAM].text;
+    if (exchanged_key(key).scope == OF_SAMPLE || label_key_find(key))
+        return key;
+    scoped(memory) char *longer = xasprintf("label_%s", key);
+    return string_pool_text(texts, string_pool_intern(texts, longer));
+}
+
+static void add_new(struct group_labels *labels, const char *key, const char *value, const char *unit)
+{
+    if (*value && !group_label(&labels->list, key))
+        vector_push(&labels->list, {key, value, unit});
+}
+
+static void add_id(struct group_labels *labels, const char *key, uint32_t id)
+{
+    char text[16];
+    snprintf(text, sizeof(text), "%u", id);
+    if (id)
+        add_new(labels, key, string_pool_text(&labels->texts, string_pool_intern(&labels->texts, text)), "");
+}
+
+static void add_task(struct group_labels *labels, const struct split *split, const struct profile_frame *frame)
+{
+    if (!frame->is_task)
+        return;
+    add_id(labels, "pid", frame->pid);
+    add_id(labels, "tid", frame->tid);
+    if (frame->tid)
+        add_new(labels, "comm", frame->bare_name, NULL);
+    else if (frame->pid || !split->has_tid)
+        add_new(labels, "program", frame->bare_name, NULL);
+}
+
+const struct label_list *group_labels_read(struct group_labels *labels, const struct profile *profile,
+                                           const struct query *query, uint32_t group)
+{
+    labels->list.count = 0;
+    const struct profile_node *nodes = profile->nodes.at;
+    const struct split *splits = query->splits.at;
+    for (uint32_t level = profile->group_levels, node = group; level--; node = nodes[node].parent)
+        if (level < query->splits.count && splits[level].labels_of)
+            splits[level].labels_of(&splits[level], profile_frame_of(profile, node)->owner, &labels->list);
+    vector_each (label, &labels->list)
+        label->key = own_label_name(label->key, &labels->texts);
+    /* These come last, since a task's name stands for the program only if no level has that label. */
+    for (uint32_t level = profile->group_levels, node = group; level--; node = nodes[node].parent)
+        if (level < query->splits.count && splits[level].has_pid)
+            add_task(labels, &splits[level], profile_frame_of(profile, node));
+    if (labels->editor)
+        labels->editor->edit(labels->editor->context, &labels->list, &labels->texts);
+    return &labels->list;
+}
+
+void group_labels_cleanup(struct group_labels *labels)
+{
+    vector_free(&labels->list);
+    string_pool_free(&labels->texts);
+}
+
+char *group_service_name(const struct label_list *labels)
+{
+    const char *unit = group_label(labels, "unit"), *program = group_label(labels, "program");
     if (unit && text_ends_with(unit, ".service"))
         return xasprintf("%.*s", (int)(strrchr(unit, '.') - unit), unit);
     return program ? xstrdup(program) : NULL;

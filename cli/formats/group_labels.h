@@ -3,35 +3,36 @@
 
 #include "cli/analysis/query.h"
 
-enum label_place {
-    LABEL_HOST,
-    LABEL_UNIT,
-    LABEL_CONTAINER,
-    LABEL_USER,
-    LABEL_PROGRAM,
-    LABEL_PID,
-    LABEL_COMM,
-    LABEL_TID,
-    LABEL_COUNT,
+/* Other tools take a sample's process and thread for labels too. A row without a name ends the table. */
+extern const struct label_key task_keys[];
+
+/* As label_key_named, but with those. */
+struct label_key exchanged_key(const char *name);
+/* The key, with `label_` in front if it would be taken for one of task_keys. */
+const char *own_label_name(const char *key, struct string_pool *texts);
+
+/* Changes the labels on their way out. New text goes in the pool. */
+struct label_editor {
+    void (*edit)(const void *context, struct label_list *labels, struct string_pool *texts);
+    const void *context;
 };
 
-struct label_name {
-    const char *plain, *otlp;
-};
-
-extern const struct label_name label_names[LABEL_COUNT];
-
-/* A label has text, which may be any bytes, or a number. With neither it is absent. */
+/* The labels of one group at a time. */
 struct group_labels {
-    struct {
-        const char *text;
-        uint32_t number;
-    } at[LABEL_COUNT];
+    const struct label_editor *editor; /* or NULL */
+    struct label_list list;
+    struct string_pool texts;
 };
 
-struct group_labels group_labels(const struct profile *profile, const struct query *query, uint32_t group);
+/* Valid until the next call. Text may be any bytes, and the labels of one key are neighbours. */
+const struct label_list *group_labels_read(struct group_labels *labels, const struct profile *profile,
+                                           const struct query *query, uint32_t group);
+void group_labels_cleanup(struct group_labels *labels);
+
+/* The key's first value, or NULL. */
+const char *group_label(const struct label_list *labels, const char *key);
 /* The unit without `.service` if it is one, or else the program, or NULL. The caller frees it. */
-char *group_service_name(const struct group_labels *labels);
+char *group_service_name(const struct label_list *labels);
 
 /* The node of the innermost group above a node, or ROOT_NODE. */
 uint32_t group_of_node(const struct profile *profile, uint32_t node);

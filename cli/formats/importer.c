@@ -134,7 +134,9 @@ struct party *importer_known_party(struct importer *importer, uint64_t key, bool
 
 struct party importer_party(const struct importer *importer, const struct owner *owner)
 {
-    return (struct party){*owner, .is_wanted = selection_wants(&importer->query->selection, owner)};
+    const struct conditions *conditions = &importer->query->selection.conditions;
+    return (struct party){*owner, .is_wanted = conditions_hold_for_thread(conditions, owner) &&
+                                               conditions_hold_for_sample(conditions, owner)};
 }
 
 static struct error *weigh(const struct importer *importer, struct foreign_sample sample, struct tally *out)

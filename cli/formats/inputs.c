@@ -166,9 +166,15 @@ struct error *input_hold(const char **path, struct string_pool *paths)
     return NULL;
 }
 
+void input_cleanup(struct input *input)
+{
+    unmap(input);
+    string_pool_free(&input->keys);
+}
+
 void inputs_cleanup(struct inputs *inputs)
 {
     vector_each (input, inputs)
-        unmap(input);
+        input_cleanup(input);
     vector_free(inputs);
 }

@@ -22,7 +22,8 @@ struct input {
     const struct input_format *format;
     struct reader bytes; /* of a file that is not a database, unpacked */
     size_t mapped_size;
-    unsigned knows; /* what it says about its samples, as a mask of enum knowledge */
+    unsigned knows;          /* what it says about its samples, as a mask of enum knowledge */
+    struct string_pool keys; /* of the labels in a file that is not a database */
     struct sample_measure measure;
 };
 
@@ -37,6 +38,7 @@ struct error *inputs_add(struct inputs *inputs, const char *path, const char *ev
  * replaced by that of the copy.
  */
 struct error *input_hold(const char **path, struct string_pool *paths);
+void input_cleanup(struct input *input);
 void inputs_cleanup(struct inputs *inputs);
 
 bool input_is_database(const struct input *input);

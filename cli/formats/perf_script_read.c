@@ -118,8 +118,11 @@ static struct error *survey_perf_script(struct input *input, const char *event)
                    : error_new("no line in it starts a sample; run `perf script` with its usual fields");
     const struct perf_header *header = &samples.header;
     input->knows = KNOWS_EVENTS | KNOWS_MODULES | (header->time == PERF_ABSENT ? 0 : KNOWS_TIMES | KNOWS_DURATION) |
-                   (header->tid == PERF_ABSENT ? 0 : KNOWS_PROCESSES | KNOWS_THREADS) |
-                   (slice_length(header->command) ? KNOWS_PROGRAMS : 0) | (samples.host.at ? KNOWS_HOSTS : 0);
+                   (header->tid == PERF_ABSENT ? 0 : KNOWS_PROCESSES | KNOWS_THREADS);
+    if (slice_length(header->command))
+        string_pool_intern(&input->keys, "program");
+    if (samples.host.at)
+        string_pool_intern(&input->keys, "host");
     set_measure(input, header);
     return NULL;
 }

@@ -31,6 +31,7 @@ enum {
     PPROF_LABEL_KEY = 1,
     PPROF_LABEL_TEXT = 2,
     PPROF_LABEL_NUMBER = 3,
+    PPROF_LABEL_UNIT = 4,
 };
 
 enum {

@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
-#include "cli/formats/group_labels.h"
 #include "cli/formats/pprof_fields.h"
 #include "cli/formats/pprof_frames.h"
+#include "cli/formats/pprof_labels.h"
 #include "cli/formats/protobuf_read.h"
 
 #define NO_COLUMN SIZE_MAX
@@ -20,15 +20,10 @@ struct columns {
     int64_t scale; /* nanoseconds in a unit of time; 0 if the amount is not a time */
 };
 
-/* Of each label, its text's place in the strings, and its number. */
-struct labels {
-    uint64_t texts[LABEL_COUNT], numbers[LABEL_COUNT];
-};
-
 struct reading {
     struct pprof_index index;
     struct columns columns;
-    VECTOR(uint8_t) label_keys; /* by string: 0 until known, then 1 + its enum label_place, or 1 + LABEL_COUNT */
+    struct pprof_labels labels;
     struct importer importer;
     struct pprof_frames frames;
     struct buffer list;
@@ -37,7 +32,7 @@ struct reading {
 static void reading_cleanup(struct reading *reading)
 {
     pprof_index_cleanup(&reading->index);
-    vector_free(&reading->label_keys);
+    pprof_labels_cleanup(&reading->labels);
     importer_cleanup(&reading->importer);
     pprof_frames_cleanup(&reading->frames);
     vector_free(&reading->list);
@@ -108,52 +103,8 @@ static struct error *choose_columns(struct reading *reading, const char *event)
 static struct error *start_reading(struct reading *reading, const struct input *input, const char *event)
 {
     TRY(pprof_index_build(&reading->index, input->bytes));
-    vector_pad(&reading->label_keys, reading->index.strings.count);
+    reading->labels.index = &reading->index;
     return choose_columns(reading, event);
-}
-
-/* LABEL_COUNT for one that says nothing of the owner. */
-static enum label_place label_of(struct reading *reading, uint64_t key)
-{
-    if (key >= reading->label_keys.count)
-        return LABEL_COUNT;
-    if (!reading->label_keys.at[key]) {
-        const char *name = pprof_text(&reading->index, key);
-        enum label_place label = 0;
-        while (label < LABEL_COUNT && strcmp(name, label_names[label].plain) != 0 &&
-               strcmp(name, label_names[label].otlp) != 0)
-            label++;
-        reading->label_keys.at[key] = (uint8_t)(1 + label);
-    }
-    return reading->label_keys.at[key] - 1;
-}
-
-static enum label_place read_label(struct reading *reading, struct reader message, struct labels *labels)
-{
-    uint64_t fields[PPROF_LABEL_NUMBER + 1];
-    reading->index.is_damaged |= !protobuf_read_numbers(message, fields, COUNT_OF(fields));
-    enum label_place label = label_of(reading, fields[PPROF_LABEL_KEY]);
-    if (label < LABEL_COUNT) {
-        labels->texts[label] = fields[PPROF_LABEL_TEXT];
-        labels->numbers[label] = fields[PPROF_LABEL_NUMBER];
-    }
-    return label;
-}
-
-static unsigned survey_labels(struct reading *reading, struct reader file)
-{
-    static const unsigned knowledge[LABEL_COUNT + 1] = {
-        [LABEL_HOST] = KNOWS_HOSTS,    [LABEL_UNIT] = KNOWS_UNITS,       [LABEL_CONTAINER] = KNOWS_CONTAINERS,
-        [LABEL_USER] = KNOWS_USERS,    [LABEL_PROGRAM] = KNOWS_PROGRAMS, [LABEL_PID] = KNOWS_PROCESSES,
-        [LABEL_COMM] = KNOWS_PROGRAMS, [LABEL_TID] = KNOWS_THREADS,
-    };
-    unsigned knows = 0;
-    struct labels labels;
-    for (struct protobuf_field sample, field; protobuf_next(&file, &sample);)
-        while (sample.id == PPROF_SAMPLE && protobuf_next(&sample.bytes, &field))
-            if (field.id == PPROF_SAMPLE_LABEL)
-                knows |= knowledge[read_label(reading, field.bytes, &labels)];
-    return knows;
 }
 
 static struct window window_of(const struct pprof_index *index)
@@ -167,9 +118,9 @@ static struct error *survey_pprof(struct input *input, const char *event)
     scoped(reading) struct reading reading = {0};
     TRY(start_reading(&reading, input, event));
     struct window window = window_of(&reading.index);
-    input->knows = KNOWS_EVENTS | survey_labels(&reading, input->bytes) |
-                   (reading.index.mappings.count ? KNOWS_MODULES : 0) |
+    input->knows = KNOWS_EVENTS | (reading.index.mappings.count ? KNOWS_MODULES : 0) |
                    (window.since < window.until ? KNOWS_DURATION : 0);
+    TRY(pprof_labels_survey(&reading.labels, input));
     const char *name = type_name(&reading.index, reading.columns.amount);
     const char *unit = type_unit(&reading.index, reading.columns.amount);
     if (reading.columns.scale)
@@ -179,52 +130,6 @@ static struct error *survey_pprof(struct input *input, const char *event)
     else
         measure_set(&input->measure, name, *unit && strcmp(unit, "count") != 0 ? unit : name);
     return reading.index.is_damaged ? error_new(PPROF_DAMAGED) : NULL;
-}
-
-/* Some writers give a number as text. */
-static uint32_t label_number(struct reading *reading, const struct labels *labels, enum label_place label)
-{
-    return (uint32_t)(labels->texts[label] ? strtoul(pprof_text(&reading->index, labels->texts[label]), NULL, 10)
-                                           : labels->numbers[label]);
-}
-
-static struct owner owner_of(struct reading *reading, const struct labels *labels)
-{
-    struct owner owner = importer_nobody(&reading->importer);
-    const char **texts[LABEL_COUNT] = {
-        [LABEL_HOST] = &owner.process.host, [LABEL_COMM] = &owner.thread.name, [LABEL_PROGRAM] = &owner.thread.program};
-    struct label of_thread[LABEL_COUNT];
-    size_t count = 0;
-    for (enum label_place label = 0; label < LABEL_COUNT; label++) {
-        const char *text = pprof_text(&reading->index, labels->texts[label]);
-        if (texts[label] && labels->texts[label])
-            *texts[label] = text;
-        else if (labels->texts[label] && label != LABEL_PID && label != LABEL_TID)
-            of_thread[count++] = (struct label){label_names[label].plain, text};
-    }
-    owner.thread.labels =
-        label_set_keep(label_set_make(of_thread, count, &reading->importer.text), &reading->importer.texts);
-    owner.process.pid = label_number(reading, labels, LABEL_PID);
-    owner.thread.tid = label_number(reading, labels, LABEL_TID);
-    if (!*owner.thread.name)
-        owner.thread.name = owner.thread.program;
-    /* A thread's name is no process's: the threads of one would fall apart. */
-    if (!*owner.thread.program && (!owner.process.pid || !owner.thread.tid))
-        owner.thread.program = owner.thread.name;
-    if (owner.process.pid || owner.thread.tid || *owner.thread.program)
-        owner.process.boot_id = reading->importer.boot_id;
-    return owner;
-}
-
-static struct party *find_party(struct reading *reading, const struct labels *labels)
-{
-    bool is_new;
-    struct party *party = importer_known_party(&reading->importer, hash_bytes(labels, sizeof(*labels), 0), &is_new);
-    if (is_new) {
-        struct owner owner = owner_of(reading, labels);
-        *party = importer_party(&reading->importer, &owner);
-    }
-    return party;
 }
 
 struct values {
@@ -250,7 +155,7 @@ static struct error *to_sample(const struct reading *reading, struct values valu
     bool has_period = index->period > 0 && index->period_unit == index->sample_types.at[reading->columns.amount].unit;
     if (reading->columns.count == NO_COLUMN && reading->columns.scale && has_period)
         values.count = values.amount / index->period;
-    *out = (struct foreign_sample){.count = (uint64_t)MAX(values.count, 1)};
+    *out = (struct foreign_sample){MAX(index->time, 0), .count = (uint64_t)MAX(values.count, 1)};
     if (__builtin_mul_overflow(values.amount, MAX(reading->columns.scale, 1), &out->amount))
         out->amount = INT64_MAX;
     return NULL;
@@ -259,16 +164,16 @@ static struct error *to_sample(const struct reading *reading, struct values valu
 static struct error *add_sample(struct reading *reading, struct reader message)
 {
     struct values values = {0};
-    struct labels labels = {0};
     struct protobuf_field field;
     struct reader rest = message;
     while (protobuf_next(&rest, &field)) {
         if (field.id == PPROF_SAMPLE_VALUES)
             read_values(reading, field.bytes, &values);
         else if (field.id == PPROF_SAMPLE_LABEL)
-            read_label(reading, field.bytes, &labels);
+            pprof_labels_add(&reading->labels, field.bytes);
     }
-    struct party *party = find_party(reading, &labels);
+    struct party *party = NULL;
+    TRY(pprof_labels_take_party(&reading->labels, &reading->importer, &party));
     if (rest.overrun || reading->index.is_damaged || values.seen != reading->index.sample_types.count)
         return error_new(PPROF_DAMAGED);
     if (!party->is_wanted || (!values.amount && !(reading->columns.scale && values.count)))
@@ -284,6 +189,9 @@ static struct error *add_sample(struct reading *reading, struct reader message)
 static struct error *add_samples(struct reading *reading, const struct input *input, const char *event)
 {
     TRY(start_reading(reading, input, event));
+    const struct query *query = reading->importer.query;
+    reading->labels.skips_own =
+        !selection_reads_sample_labels(&query->selection) && !splits_read_sample_labels(&query->splits);
     struct reader file = input->bytes;
     for (struct protobuf_field field; protobuf_next(&file, &field);)
         if (field.id == PPROF_SAMPLE)

@@ -6,16 +6,17 @@
 #include "cli/formats/pprof_fields.h"
 #include "cli/formats/protobuf_write.h"
 
-static void put_labels(struct code_tables *tables, struct group_labels labels, struct buffer *out)
+static void put_labels(struct code_tables *tables, const struct label_list *labels, struct buffer *out)
 {
-    for (enum label_place label = 0; label < LABEL_COUNT; label++) {
-        const char *text = labels.at[label].text;
-        if (!(text && *text) && !labels.at[label].number)
-            continue;
+    vector_each (label, labels) {
         size_t message = protobuf_begin(out, PPROF_SAMPLE_LABEL);
-        protobuf_put_number(out, PPROF_LABEL_KEY, code_tables_string(tables, label_names[label].plain));
-        protobuf_put_number(out, PPROF_LABEL_TEXT, text ? code_tables_string(tables, text) : 0);
-        protobuf_put_number(out, PPROF_LABEL_NUMBER, labels.at[label].number);
+        protobuf_put_number(out, PPROF_LABEL_KEY, code_tables_string(tables, label->key));
+        if (label->unit) {
+            protobuf_put_number(out, PPROF_LABEL_NUMBER, (uint64_t)strtoll(label->value, NULL, 10));
+            protobuf_put_number(out, PPROF_LABEL_UNIT, code_tables_string(tables, label->unit));
+        } else {
+            protobuf_put_number(out, PPROF_LABEL_TEXT, code_tables_string(tables, label->value));
+        }
         protobuf_end(out, message);
     }
 }
@@ -26,7 +27,7 @@ static bool has_only_counts(const struct profile *profile, const struct kind *ki
 }
 
 static void put_samples(struct code_tables *tables, const struct query *query, const struct rows *stacks,
-                        struct buffer *out)
+                        struct group_labels *of_group, struct buffer *out)
 {
     const struct profile *profile = tables->profile;
     scoped(vector) struct buffer labels = {0};
@@ -35,7 +36,7 @@ static void put_samples(struct code_tables *tables, const struct query *query, c
         uint32_t group = group_of_node(profile, row->node);
         if (group != labelled) {
             labels.count = 0;
-            put_labels(tables, group_labels(profile, query, labelled = group), &labels);
+            put_labels(tables, group_labels_read(of_group, profile, query, labelled = group), &labels);
         }
         size_t sample = protobuf_begin(out, PPROF_SAMPLE), list = protobuf_begin(out, PPROF_SAMPLE_LOCATIONS);
         code_tables_put_stack(tables, row->node, group, out);
@@ -133,12 +134,13 @@ static void put_functions(const struct code_tables *tables, struct buffer *out)
 }
 
 void pprof_encode(const struct profile *profile, const struct query *query, const struct rows *stacks,
-                  struct buffer *out)
+                  const struct label_editor *editor, struct buffer *out)
 {
     scoped(code_tables) struct code_tables tables = {.profile = profile};
     put_header(&tables, query->selection.kind, stacks, out);
     add_main_mapping(&tables, stacks);
-    put_samples(&tables, query, stacks, out);
+    scoped(group_labels) struct group_labels labels = {.editor = editor};
+    put_samples(&tables, query, stacks, &labels, out);
     put_mappings(&tables, out);
     put_locations(&tables, out);
     put_functions(&tables, out);
@@ -150,7 +152,7 @@ void pprof_write(const struct exported *exported, FILE *out)
     scoped(vector) struct rows stacks = {0};
     scoped(vector) struct buffer message = {0}, packed = {0};
     exported_stacks(exported, &stacks);
-    pprof_encode(exported->profile, exported->query, &stacks, &message);
+    pprof_encode(exported->profile, exported->query, &stacks, NULL, &message);
     gzip_append(&packed, message.at, message.count);
     fwrite(packed.at, 1, packed.count, out);
 }

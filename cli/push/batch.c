@@ -1,11 +1,13 @@
 #include "cli/push/batch.h"
 
 #include "cli/formats/group_labels.h"
+#include "cli/formats/input_keys.h"
 #include "common/radix_sort.h"
 
 /* Orders the stacks by group. Names cannot be used, as `symbolize` may change them between two parts of a batch. */
-static void list_stacks(struct pipeline *pipeline)
+static void list_stacks(struct batch *batch)
 {
+    struct pipeline *pipeline = &batch->pipeline;
     const struct profile *profile = &pipeline->profile;
     scoped(vector) struct keyed_list order = {0};
     vector_each (stack, &profile->stacks)
@@ -16,6 +18,8 @@ static void list_stacks(struct pipeline *pipeline)
         vector_push(&pipeline->rows,
                     {stack->self, stack->self, profile->nodes.at[stack->node].frame, .node = stack->node});
     }
+    if (batch->budget)
+        label_budget_count(batch->budget, profile, &pipeline->query, &pipeline->rows);
 }
 
 /* Reads a foreign file, split by those labels that it has. */
@@ -23,7 +27,7 @@ static struct error *read_file(struct batch *batch)
 {
     struct pipeline *pipeline = &batch->pipeline;
     vector_each (split, &batch->request.query.splits)
-        if (!((*split)->needs & ~pipeline->all_know))
+        if (inputs_can_all_split(&pipeline->inputs, split))
             vector_push(&batch->known_splits, *split);
     pipeline->query.splits = batch->known_splits;
     batch->request.has_split = true;
@@ -34,13 +38,15 @@ static struct error *read_file(struct batch *batch)
         return error_new("%s has no date, which a store needs; give -i a database or a pprof file", batch->path);
     if (coverage->is_untimed)
         return error_new("%s does not measure time; choose another --event", batch->path);
-    list_stacks(pipeline);
+    list_stacks(batch);
     return NULL;
 }
 
-struct error *batch_open(struct batch *batch, const struct request *request, const char *path, bool has_cursor)
+struct error *batch_open(struct batch *batch, const struct request *request, const char *path, bool has_cursor,
+                         struct label_budget *budget)
 {
-    *batch = (struct batch){path, *request, .pipeline.request = &batch->request};
+    *batch = (struct batch){path, *request, .pipeline.request = &batch->request,
+                            .budget = request->has_split ? NULL : budget};
     batch->request.inputs.at = &batch->path;
     batch->request.inputs.count = 1;
     batch->request.query.grouping = &address_grouping;
@@ -48,6 +54,13 @@ struct error *batch_open(struct batch *batch, const struct request *request, con
     batch->is_database = input_is_database(batch->pipeline.inputs.at);
     if (has_cursor && !batch->is_database)
         return error_new("%s is not a database, so it gets no new data; leave out --follow and --cursor", batch->path);
+    /* What is followed may get the key later. */
+    struct query checked = batch->pipeline.query;
+    checked.selection.window = has_cursor ? ALL_TIME : checked.selection.window;
+    scoped(error) struct error *no_key = inputs_check_keys(&batch->pipeline.inputs, &checked);
+    if (no_key && !has_cursor)
+        return take(&no_key);
+    error_report(take(&no_key));
     return batch->is_database ? NULL : read_file(batch);
 }
 
@@ -69,7 +82,7 @@ struct error *batch_load(struct batch *batch, struct block_range blocks)
         return take(&error);
     batch->pipeline.profile.coverage.window =
         (struct window){blocks.slot_start, blocks.slot_start + tier_slot(blocks.tier)};
-    list_stacks(&batch->pipeline);
+    list_stacks(batch);
     batch->is_loaded = true;
     return NULL;
 }

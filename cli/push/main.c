@@ -54,7 +54,7 @@ static struct error *choose_cursor(struct push *push)
     uint64_t hash = hash_string(database ? database : "", request->query.selection.kind->cursor_seed);
     hash = hash_string(http_url(push->http), hash_string(options->tenant ? options->tenant : "", hash));
     vector_each (condition, &request->query.selection.conditions)
-        hash = hash_string(condition->text, hash_string(condition->selector->name, hash));
+        hash = hash_string(condition->argument, hash_string(condition->option, hash));
     char *path = state && *state ? xasprintf("%s/fprof/cursor-%016lx", state, hash)
                                  : xasprintf("%s/.local/state/fprof/cursor-%016lx", home, hash);
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
@@ -78,6 +78,8 @@ static struct error *prepare(struct push *push, int argc, char **argv)
     options->url = *invocation->arguments ? *invocation->arguments : push->config.url;
     if (!options->url)
         return error_new("%s names no store; add a line like `url = https://profiles.example.com`", options->config);
+    if (!request->has_split)
+        vector_push(&request->query.splits, pushed_labels_split);
     TRY(http_open(options, &push->http));
     if (options->follows && !request->since)
         request->query.selection.window.since = clock_now(CLOCK_REALTIME);

@@ -2,6 +2,8 @@
 #include "cli/formats/group_labels.h"
 #include "cli/formats/protobuf_write.h"
 #include "cli/push/series.h"
+#include "common/hash.h"
+#include "common/radix_sort.h"
 #include "common/reader.h"
 
 enum {
@@ -24,15 +26,22 @@ enum grpc_status {
     GRPC_UNAUTHENTICATED = 16,
 };
 
-/* Parca drops the labels of samples, so each group is a series. */
-static void put_series(struct payload own, uint32_t group, struct message *out)
+static void put_labels(struct group_labels *labels, const struct payload *payload, uint32_t node, struct buffer *out)
 {
-    struct group_labels labels = group_labels(own.profile, own.query, group);
-    size_t series = protobuf_begin(&out->body, REQUEST_SERIES), set = protobuf_begin(&out->body, SERIES_LABELS);
-    series_put_label(&out->body, "__name__", "fprof", 0);
-    for (enum label_place label = 0; label < LABEL_COUNT; label++)
-        series_put_label(&out->body, label_names[label].plain, labels.at[label].text, labels.at[label].number);
-    protobuf_end(&out->body, set);
+    const struct label_list *list =
+        group_labels_read(labels, payload->profile, payload->query, group_of_node(payload->profile, node));
+    size_t set = protobuf_begin(out, SERIES_LABELS);
+    series_put_label(out, "__name__", "fprof");
+    vector_each (label, list)
+        series_put_label(out, label->key, label->value);
+    protobuf_end(out, set);
+}
+
+/* Parca drops the labels of samples, so each set of labels is a series. */
+static void put_series(struct payload own, struct group_labels *labels, struct message *out)
+{
+    size_t series = protobuf_begin(&out->body, REQUEST_SERIES);
+    put_labels(labels, &own, own.stacks.at->node, &out->body);
     struct query unlabelled = *own.query;
     unlabelled.splits.count = 0;
     own.query = &unlabelled;
@@ -40,17 +49,40 @@ static void put_series(struct payload own, uint32_t group, struct message *out)
     protobuf_end(&out->body, series);
 }
 
+/* Groups that differ only in labels that are left out are one series. */
+static void order_by_series(const struct payload *payload, struct group_labels *labels, struct keyed_list *order)
+{
+    scoped(id_map) struct id_map numbers = {0};
+    scoped(vector) struct buffer set = {0};
+    uint32_t group = DROPPED_NODE, number = 0;
+    vector_each (row, &payload->stacks) {
+        if (group != group_of_node(payload->profile, row->node)) {
+            group = group_of_node(payload->profile, row->node);
+            set.count = 0;
+            put_labels(labels, payload, row->node, &set);
+            number = id_map_intern(&numbers, hash_bytes(set.at, set.count, 0), (uint32_t)numbers.count + 1);
+        }
+        vector_push(order, {number, (uint64_t)(row - payload->stacks.at)});
+    }
+    radix_sort(order);
+}
+
 static void encode(const struct payload *payload, struct message *out)
 {
     vector_pad(&out->body, FRAME_HEADER_SIZE);
-    const struct rows *rows = &payload->stacks;
-    for (size_t from = 0, to = 0; from < rows->count; from = to) {
-        uint32_t group = group_of_node(payload->profile, rows->at[from].node);
-        while (to < rows->count && group_of_node(payload->profile, rows->at[to].node) == group)
-            to++;
+    struct label_editor editor = series_editor(payload);
+    scoped(group_labels) struct group_labels labels = {.editor = &editor};
+    scoped(vector) struct keyed_list order = {0};
+    scoped(vector) struct rows rows = {0};
+    order_by_series(payload, &labels, &order);
+    vector_each (item, &order) {
+        vector_push(&rows, payload->stacks.at[item->value]);
+        if (item != vector_last(&order) && item[1].key == item->key)
+            continue;
         struct payload own = *payload;
-        own.stacks = (struct rows){rows->at + from, to - from, 0};
-        put_series(own, group, out);
+        own.stacks = rows;
+        put_series(own, &labels, out);
+        rows.count = 0;
     }
     protobuf_put_number(&out->body, REQUEST_NORMALIZED, true);
     uint32_t size = htobe32((uint32_t)(out->body.count - FRAME_HEADER_SIZE));

@@ -31,6 +31,7 @@ struct sender {
     struct push_log *log;
     struct backlog backlog;
     struct batch batch;
+    struct label_budget budget;
     unsigned failures; /* in a row */
     int64_t failing_since;
 };
@@ -48,6 +49,7 @@ static void sender_cleanup(struct sender *sender)
 {
     backlog_cleanup(&sender->backlog);
     batch_cleanup(&sender->batch);
+    label_budget_cleanup(&sender->budget);
 }
 
 static void attempt_cleanup(struct attempt *attempt)
@@ -141,7 +143,8 @@ static bool encode(const struct sender *sender, struct attempt *attempt)
     struct payload payload = {&pipeline->profile,
                               &pipeline->query,
                               {pipeline->rows.at + attempt->part.from, count, 0},
-                              (uint64_t)attempt->part.blocks.last};
+                              (uint64_t)attempt->part.blocks.last,
+                              sender->batch.budget};
     http_protocol(sender->http)->encode(&payload, &attempt->message);
     return attempt->message.size <= MESSAGE_MAX || count == 1;
 }
@@ -248,7 +251,7 @@ struct error *send_input(const struct request *request, const struct push_option
     const struct selection *selection = &request->query.selection;
     scoped(sender) struct sender sender = {
         options, http, log, .backlog = {.feed = {selection->kind->stored, selection->window, 0}, .log = log}};
-    TRY(batch_open(&sender.batch, request, path, options->cursor));
+    TRY(batch_open(&sender.batch, request, path, options->cursor, &sender.budget));
     sender.backlog.database = sender.batch.is_database ? path : NULL;
     TRY(backlog_open(&sender.backlog, options->cursor));
     sender.batch.request.query.selection.window = sender.backlog.feed.window;

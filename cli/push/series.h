@@ -3,8 +3,13 @@
 
 #include "cli/push/stores.h"
 
-/* Writes field 1, unless there is neither text nor a number. */
-void series_put_label(struct buffer *out, const char *name, const char *text, uint32_t number);
+/* Gives each key one value and a name that Prometheus' rules allow, and drops those that must not become series. */
+struct label_editor series_editor(const struct payload *payload);
+/* The text with `_` for each byte that such a name cannot have. It lives in the pool. */
+const char *series_name(const char *text, struct string_pool *texts);
+
+/* Writes field 1. */
+void series_put_label(struct buffer *out, const char *name, const char *text);
 /* Writes field 2. */
 void series_put_profile(struct message *out, const struct payload *payload);
 

@@ -6,13 +6,15 @@
 
 #include "cli/analysis/query.h"
 #include "cli/commands/push.h"
+#include "cli/push/label_budget.h"
 
 /* What one request is made from. The stacks are in order of group. */
 struct payload {
     const struct profile *profile;
     const struct query *query;
     struct rows stacks;
-    uint64_t salt; /* tells apart batches of one slot that look alike */
+    uint64_t salt;                     /* tells apart batches of one slot that look alike */
+    const struct label_budget *budget; /* or NULL */
 };
 
 struct message {

@@ -69,6 +69,7 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
         buffer_put(out, ", coarse in slots of up to ");
         duration_append(out, coverage->longest_slot);
     }
+    buffer_put(out, coverage->has_folded_labels ? ", some labels folded into " OTHER_VALUES : "");
     append_part(out, coverage->folded, samples, "folded");
     /*
      * Nobody knows which processes the lost samples belonged to, so they are shown as a share only if all are selected.

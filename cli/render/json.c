@@ -41,7 +41,7 @@ static void write_cell(struct json *json, enum cell_type type, struct cell cell)
 
 static void write_member(struct json *json, const char *key, enum cell_type type, struct cell cell)
 {
-    if (type == CELL_VALUE) {
+    if (type == CELL_VALUE || type == CELL_LABEL) {
         write_value(json, key, cell);
     } else if (!cell.is_absent) {
         write_key(json, key);
@@ -103,12 +103,18 @@ void json_write(const struct report *report, struct screen *screen)
     screen_end_line(screen);
 }
 
+/* The page's script would take a label's key for one of its own. */
+static bool is_page_key(const struct column *column)
+{
+    return column->key && column->type != CELL_LABEL;
+}
+
 static void write_page_columns(struct json *json)
 {
     struct buffer *out = &json->screen->text;
     buffer_put(out, ", \"keys\": [");
     vector_each (column, &json->report->columns)
-        if (column->key) {
+        if (is_page_key(column)) {
             json_next(out);
             text_append_json(out, column->key);
         }
@@ -145,7 +151,7 @@ static void write_page_row(struct json *json, size_t row)
     json_next(out);
     buffer_put(out, "[");
     vector_each (column, &json->report->columns) {
-        if (!column->key)
+        if (!is_page_key(column))
             continue;
         struct cell cell = report_cell(json->report, column, row);
         json_next(out);

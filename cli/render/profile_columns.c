@@ -1,7 +1,10 @@
 #include "cli/render/profile_columns.h"
 
+#include <ctype.h>
+
 #include "cli/render/coverage_text.h"
 #include "cli/render/numbers.h"
+#include "common/text.h"
 
 enum {
     WARM_SHARE = WHOLE_SHARE / 100,
@@ -31,6 +34,8 @@ void start_report(struct report *report, const struct profile_view *view, const 
     report_add_number(report, "lost", CELL_COUNT, (int64_t)coverage->lost);
     if (coverage->damaged)
         report_add_number(report, "damaged", CELL_COUNT, (int64_t)coverage->damaged);
+    if (coverage->has_folded_labels)
+        report_add_number(report, "folded_labels", CELL_FLAG, true);
     report_add_number(report, "incomplete", CELL_COUNT, (int64_t)coverage->incomplete);
 }
 
@@ -99,7 +104,7 @@ static struct cell frame_cell(const struct profile_frame *frame, enum frame_fiel
     case FIELD_LINE:
         return (struct cell){.number = frame->line};
     case FIELD_PID:
-        return (struct cell){.number = frame->pid, .is_absent = !frame->identity};
+        return (struct cell){.number = frame->pid, .is_absent = !frame->is_task};
     default:
         return (struct cell){.number = frame->tid, .is_absent = !frame->tid};
     }
@@ -206,17 +211,56 @@ void add_value_keys(struct report *report)
                     {NULL, "total_count", CELL_COUNT, SORT_TOTAL, read_count});
 }
 
+const char *split_title(struct report *report, const struct split *split)
+{
+    scoped(memory) char *name = xstrdup(split->name);
+    for (char *at = name; *at; at++)
+        *at = (char)(isascii(*at) ? toupper(*at) : *at);
+    scoped(vector) struct buffer title = {0};
+    text_append_plain(&title, name);
+    return string_pool_take(&report->texts, &title);
+}
+
+static void add_name_column(struct report *report, const struct split *split, unsigned field)
+{
+    scoped(vector) struct buffer key = {0};
+    text_append_plain(&key, split->name);
+    ADD_COLUMNS(
+        report, {split_title(report, split), NULL, CELL_TEXT, field, read_group},
+        {NULL, string_pool_take(&report->texts, &key), split->has_pid ? CELL_TEXT : CELL_LABEL, field, read_group});
+}
+
+static struct cell read_group_name(const void *context, size_t row, unsigned argument __attribute__((unused)))
+{
+    static struct buffer name;
+    const struct profile_view *view = context;
+    name.count = 0;
+    if (view->profile->group_levels)
+        profile_append_group_name(&name, view->profile, view->rows.at[row].node);
+    return (struct cell){.text = buffer_text(&name)};
+}
+
+void add_group_name_key(struct report *report)
+{
+    ADD_COLUMNS(report, {NULL, "group", CELL_TEXT, 0, read_group_name});
+}
+
+void add_frame_name_column(struct report *report, const char *title, const char *key)
+{
+    ADD_COLUMNS(report, {title, key, CELL_TEXT, FIELD_NAME, read_frame});
+}
+
 void add_group_columns(struct report *report, const struct split_list *list)
 {
     bool has_pid = false;
     for (unsigned level = 0; level < list->count; level++) {
-        const struct split *split = list->at[level];
+        const struct split *split = &list->at[level];
         unsigned fields = level * FIELD_COUNT;
         if (split->has_pid && !has_pid)
             ADD_COLUMNS(report, {"PID", "pid", CELL_ID, fields + FIELD_PID, read_group});
         if (split->has_tid)
             ADD_COLUMNS(report, {"TID", "tid", CELL_ID, fields + FIELD_TID, read_group});
-        ADD_COLUMNS(report, {split->title, split->name, CELL_TEXT, fields + FIELD_BARE_NAME, read_group});
+        add_name_column(report, split, fields + FIELD_BARE_NAME);
         has_pid |= split->has_pid;
     }
 }

@@ -33,3 +33,8 @@ void finish_code_report(struct report *report, const struct profile_view *view);
 /* The same two steps, for a report whose rows are the groups of --split. */
 void start_group_report(struct report *report, const struct profile_view *view);
 void add_group_columns(struct report *report, const struct split_list *list);
+/* For the page: all of a flat row's groups as one text. */
+void add_group_name_key(struct report *report);
+void add_frame_name_column(struct report *report, const char *title, const char *key);
+/* It lives as long as the report. */
+const char *split_title(struct report *report, const struct split *split);

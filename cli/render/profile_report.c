@@ -23,7 +23,7 @@ static bool has_many_processes(const struct profile_view *view)
     size_t roots = 0;
     vector_each (row, &view->rows)
         roots += row->depth == 1 ? MAX(row->omitted, 1) : 0;
-    return roots > MANY && view->query->splits.count && view->query->splits.at[0]->has_pid &&
+    return roots > MANY && view->query->splits.count && view->query->splits.at->has_pid &&
            view->rows.at->total.weight < view->profile->coverage.total.weight / 4;
 }
 
@@ -61,7 +61,9 @@ void report_stacks(struct report *report, const struct profile_view *view)
     start_report(report, view, "rows");
     ADD_COLUMNS(report, {"SHARE", NULL, CELL_PERCENT, SORT_SELF, read_share});
     if (!kind_is_timed(view->query->selection.kind))
-        ADD_COLUMNS(report, amount_column(report, SORT_SELF), {NULL, "bytes", CELL_THOUSANDTHS, SORT_SELF, read_weight},
+        ADD_COLUMNS(report, amount_column(report, SORT_SELF),
+                    {NULL, kind_counts_bytes(view->query->selection.kind) ? "bytes" : "amount", CELL_THOUSANDTHS,
+                     SORT_SELF, read_weight},
                     {"COUNT", "count", CELL_COUNT, SORT_SELF, read_count});
     else if (view->profile->coverage.is_untimed)
         ADD_COLUMNS(report, {"COUNT", "count", CELL_THOUSANDTHS, SORT_SELF, read_weight});
@@ -72,12 +74,23 @@ void report_stacks(struct report *report, const struct profile_view *view)
     ADD_COLUMNS(report, {"STACK", "frames", CELL_LIST, 0, read_stack});
 }
 
-void report_groups(struct report *report, const struct profile_view *view)
+static void start_share_report(struct report *report, const struct profile_view *view)
 {
     start_group_report(report, view);
     ADD_COLUMNS(
         report, {"SHARE", NULL, CELL_PERCENT, SORT_TOTAL, read_share}, {"", NULL, CELL_BAR, SORT_TOTAL, read_share},
         amount_column(report, SORT_TOTAL),
         {kind_is_heap(view->query->selection.kind) ? "ALLOCS" : "SAMPLES", NULL, CELL_COUNT, SORT_TOTAL, read_count});
+}
+
+void report_groups(struct report *report, const struct profile_view *view)
+{
+    start_share_report(report, view);
     add_group_columns(report, &view->query->splits);
+}
+
+void report_keys(struct report *report, const struct profile_view *view)
+{
+    start_share_report(report, view);
+    add_frame_name_column(report, "KEY", "key");
 }

@@ -18,3 +18,21 @@ void report_keep_keys(struct report *report, const char *const *keys)
     }
     report->columns.count = kept;
 }
+
+static bool is_key_taken(const struct report *report, const struct column *label)
+{
+    vector_each (column, &report->columns)
+        if (column != label && column->key && !strcmp(column->key, label->key))
+            return true;
+    return false;
+}
+
+void report_separate_keys(struct report *report)
+{
+    vector_each (column, &report->columns) {
+        while (column->type == CELL_LABEL && is_key_taken(report, column)) {
+            scoped(memory) char *longer = xasprintf("label_%s", column->key);
+            column->key = string_pool_keep(&report->texts, longer);
+        }
+    }
+}

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "common/buffer.h"
+#include "common/string_pool.h"
 
 enum cell_type {
     CELL_TEXT,
@@ -24,6 +24,7 @@ enum cell_type {
     CELL_FIGURE,      /* text that is aligned like a number; for people only */
     CELL_WIDE_FIGURE, /* the same, and left out on a narrow terminal */
     CELL_VALUE,       /* for JSON and CSV only: text, which spells a number if `number` is set; null if absent */
+    CELL_LABEL,       /* for JSON and CSV only: text, under a key that a profiled program may have chosen */
     CELL_BAR,         /* only on a terminal */
 };
 
@@ -78,6 +79,7 @@ struct report {
     size_t row_count;
     struct nesting (*nesting)(const void *context, size_t row); /* if the rows are a tree, depth first */
     const void *context;
+    struct string_pool texts; /* for titles and keys that are made up */
 };
 
 static inline void report_cleanup(struct report *report)
@@ -85,6 +87,7 @@ static inline void report_cleanup(struct report *report)
     vector_free(&report->heading);
     vector_free(&report->facts);
     vector_free(&report->columns);
+    string_pool_free(&report->texts);
 }
 
 #define ADD_COLUMNS(report, ...)                                                                                       \
@@ -103,6 +106,8 @@ static inline void report_add_text(struct report *report, const char *key, const
     vector_push(&report->facts, {key, CELL_TEXT, {.text = text}});
 }
 
+/* Puts `label_` before the key of each CELL_LABEL that another column has too. For when all columns are there. */
+void report_separate_keys(struct report *report);
 /* Keeps only the columns that have these keys, and drops their titles. NULL ends the list. */
 void report_keep_keys(struct report *report, const char *const *keys);
 

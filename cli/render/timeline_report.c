@@ -79,7 +79,7 @@ size_t report_chart_labels(struct report *report, struct timeline_view *view)
     report->row_count = view->lines.count;
     ADD_COLUMNS(report, {"SHARE", NULL, CELL_PERCENT, CHART_SHARE, read_line},
                 {view->base.profile->coverage.is_untimed ? NULL : "PEAK%", NULL, CELL_ID, CHART_PEAK, read_line},
-                {list->count ? (*vector_last(list))->title : "", NULL, CELL_TEXT, CHART_LABEL, read_line},
+                {list->count ? split_title(report, vector_last(list)) : "", NULL, CELL_TEXT, CHART_LABEL, read_line},
                 {"", NULL, CELL_TEXT, CHART_BARS, read_line});
     return screen_width() ? MAX(table_last_width(report, screen_width()), STEPS_MIN) : PIPED_STEPS;
 }

@@ -42,15 +42,15 @@ void sheet_cleanup(struct sheet *sheet)
  */
 static void select_group(struct selection *selection, const struct split *split, const char *group)
 {
-    const struct selector *selector = ROW_NAMED(selectors, split->selector);
+    struct condition chosen = {ON_LABEL, split->key, group, .option = "label", .argument = group};
+    if (split_option(split))
+        chosen = condition_of_option(split_option(split), group);
     size_t kept = 0;
     vector_each (condition, &selection->conditions)
-        if (condition->selector != selector)
+        if (!conditions_are_alternatives(condition, &chosen))
             selection->conditions.at[kept++] = *condition;
     selection->conditions.count = kept;
-    char *end;
-    int64_t number = strtol(group, &end, 10);
-    vector_push(&selection->conditions, {selector, group, *end ? NOT_A_NUMBER : number});
+    vector_push(&selection->conditions, chosen);
 }
 
 /* The options are parsed anew, as patterns remember what they have matched. */
@@ -71,7 +71,7 @@ static struct error *make_request(struct sheet_builder *builder, const struct in
     if (question->level == LEVEL_GROUPS)
         vector_push(&query->splits, question->split);
     else if (question->group)
-        select_group(&query->selection, question->split, question->group);
+        select_group(&query->selection, &question->split, question->group);
     request->trim.sort = question->sort;
     request->has_split = false;
     return NULL;
@@ -82,7 +82,7 @@ static char *selected_as(const struct split *split, const struct profile_frame *
     uint32_t id = split->has_tid ? group->tid : group->pid;
     if (split->has_pid)
         return id ? xasprintf("%u", id) : NULL;
-    return strcmp(group->name, NO_GROUP) ? xstrdup(group->name) : NULL;
+    return strcmp(group->name, NO_VALUE) ? xstrdup(group->name) : NULL;
 }
 
 static void write_sheet(struct sheet_builder *builder, const struct report *report, const struct rows *rows)
@@ -93,7 +93,7 @@ static void write_sheet(struct sheet_builder *builder, const struct report *repo
         const struct profile_frame *frame = &profile->frames.at[row->frame];
         vector_push(&builder->sheet->rows,
                     {row->frame ? frame_key(frame) : 0, xstrdup(frame->name),
-                     builder->question->level == LEVEL_GROUPS ? selected_as(builder->question->split, frame) : NULL});
+                     builder->question->level == LEVEL_GROUPS ? selected_as(&builder->question->split, frame) : NULL});
     }
 }
 

@@ -18,7 +18,7 @@ struct sheet_row {
 
 struct top_question {
     enum level level;
-    const struct split *split;
+    struct split split;
     const struct grouping *grouping;
     const char *group; /* as the split's selector takes it; NULL for all */
     uint64_t centre;   /* the key of the frame whose calls are shown */

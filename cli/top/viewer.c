@@ -82,7 +82,8 @@ static void draw_title(const struct viewer *viewer)
         buffer_put(&title, " to ");
         time_append(&title, question->window.until);
     }
-    buffer_printf(&title, "   by %s", question->split->name);
+    buffer_put(&title, "   by ");
+    text_append_plain(&title, question->split.name);
     for (enum level level = 0; level < question->level; level++) {
         buffer_put(&title, " > ");
         text_append_plain(&title, viewer->opened[level].name ? viewer->opened[level].name : "all");
@@ -174,10 +175,18 @@ static void go_back(struct viewer *viewer)
         go_to_level(viewer, level - 1, viewer->opened[level - 1].key);
 }
 
+static struct split next_split(const struct split *split)
+{
+    for (size_t i = 0; split_name_at(i + 1); i++)
+        if (!strcmp(split_name_at(i), split->name))
+            return split_named(split_name_at(i + 1));
+    return process_split;
+}
+
 static void regroup(struct top_question *question)
 {
     if (question->level == LEVEL_GROUPS)
-        question->split = question->split[1].name ? question->split + 1 : splits;
+        question->split = next_split(&question->split);
     else if (question->level == LEVEL_CODE)
         question->grouping = question->grouping[1].name ? question->grouping + 1 : groupings;
 }
@@ -307,8 +316,8 @@ struct error *viewer_run(const struct invocation *invocation)
     const struct split_list *list = &request->query.splits;
     scoped(viewer) struct viewer viewer = {
         .invocation = invocation,
-        .question = {list->count ? LEVEL_GROUPS : LEVEL_CODE, list->count ? *list->at : splits, request->query.grouping,
-                     .window = request->query.selection.window},
+        .question = {list->count ? LEVEL_GROUPS : LEVEL_CODE, list->count ? *list->at : process_split,
+                     request->query.grouping, .window = request->query.selection.window},
         .has_writer = control_sync(*request->inputs.at) != SYNC_NO_DAEMON,
         .is_paused = request->since || request->until,
         .length = options->window_length,

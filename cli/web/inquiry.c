@@ -5,7 +5,7 @@
 
 const struct command_option *page_option(const char *name)
 {
-    for (const struct command_option *option = shared_options; option->name; option++)
+    for (const struct command_option *option = shared_options(); option->name; option++)
         if (!strcmp(option->name, name) && (option->set & web_command.options & ~OPTIONS_SOURCE) &&
             !(option->value && !strcmp(option->value, "FILE")))
             return option;

@@ -36,20 +36,23 @@ static void append_pair(struct buffer *out, const char *first, const char *secon
 static void append_options(struct buffer *out)
 {
     buffer_put(out, "\"options\": {");
-    for (const struct command_option *option = shared_options; option->name; option++) {
+    for (const struct command_option *option = shared_options(); option->name; option++) {
         if (page_option(option->name) != option)
             continue;
         append_item(out, option->name);
         buffer_printf(out, ": {\"value\": \"%s\", \"help\": ", option->value ? option->value : "");
         text_append_json(out, option->help);
         buffer_put(out, ", \"choices\": [");
-        for (size_t i = 0; option->choices.rows && choice_name(option->choices, i); i++)
+        for (size_t i = 0; choices_exist(option->choices) && choice_name(option->choices, i); i++)
             append_item(out, choice_name(option->choices, i));
         buffer_put(out, "]}");
     }
     buffer_put(out, "}, \"selectors\": [");
-    for (const struct split *split = splits; split->name; split++)
-        append_pair(out, split->name, split->selector);
+    for (size_t i = 0; split_name_at(i); i++) {
+        struct split split = split_named(split_name_at(i));
+        if (split_option(&split))
+            append_pair(out, split.name, split_option(&split));
+    }
     buffer_put(out, "]");
 }
 
@@ -59,7 +62,7 @@ static void append_topics(struct buffer *out)
     for (const struct topic *topic = topics; topic->name; topic++) {
         append_item(out, topic->name);
         buffer_printf(out, ": {\"command\": \"%s\", \"options\": [", topic->command.name);
-        for (const struct command_option *option = shared_options; option->name; option++)
+        for (const struct command_option *option = shared_options(); option->name; option++)
             if (command_shares(&topic->command, option))
                 append_item(out, option->name);
         buffer_put(out, "]}");

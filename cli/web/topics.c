@@ -80,6 +80,7 @@ static struct error *answer_flat(struct subject *subject, struct trim trim)
     struct profile_view view = {&pipeline.profile, &pipeline.query, pipeline.rows, false};
     scoped(report) struct report report = {0};
     report_flat(&report, &view);
+    add_group_name_key(&report);
     add_frame_keys(&report);
     if (trim.limit && pipeline.rows.count == trim.limit)
         log_line("These are the heaviest rows; --focus finds others.");

@@ -43,7 +43,7 @@ static void print_bash_command(const struct command *command)
         if (!option->value)
             continue;
         printf(option->letter ? "        --%s | -%c) " : "        --%s) ", option->name, option->letter);
-        if (option->choices.rows)
+        if (choices_exist(option->choices))
             print_choices(option, "words='", "' ;;\n");
         else
             printf("%s ;;\n", kind_of(option)->bash);
@@ -81,7 +81,7 @@ static void print_zsh_option(const struct command_option *option)
     else
         printf(" \\\n        \"*--%s%s[", option->name, equals);
     print_option_help(option, ZSH_SPECIAL);
-    if (option->choices.rows)
+    if (choices_exist(option->choices))
         print_choices(option, "]:value:(", ")\"");
     else if (option->value)
         printf("]:value:%s\"", kind_of(option)->zsh);
@@ -120,7 +120,7 @@ static void print_fish_option(const struct command *command, const struct comman
     printf("complete -c fprofctl -n '__fish_seen_subcommand_from %s' -l %s", command->name, option->name);
     if (option->letter)
         printf(" -s %c", option->letter);
-    if (option->choices.rows)
+    if (choices_exist(option->choices))
         print_choices(option, " -x -a '", "'");
     else if (option->value)
         printf(" -x %s", kind_of(option)->fish);

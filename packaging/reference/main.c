@@ -10,7 +10,7 @@ void print_option_help(const struct command_option *option, const char *special)
 {
     scoped(vector) struct buffer help = {0};
     buffer_put(&help, option->help);
-    if (option->choices.rows)
+    if (choices_exist(option->choices))
         choices_append(&help, option->choices);
     print_escaped(buffer_text(&help), special);
 }

@@ -38,6 +38,6 @@ void print_man(void)
     each_command (command)
         print_command(command);
     puts("# SHARED OPTIONS\n");
-    for (const struct command_option *option = shared_options; option->name; option++)
+    for (const struct command_option *option = shared_options(); option->name; option++)
         print_option(option);
 }

@@ -1,22 +1,31 @@
 #include "schema/model/label_keys.h"
 
+#include <fnmatch.h>
+
 #include "common/text.h"
 
 enum {
     KERNEL_NAME_MAX = 15 /* the kernel cuts a task's name here */
 };
 
+/* A backslash is no escape, because systemd's names are full of them. `[*]` stands for a star. */
+static bool fits_glob(const char *value, const char *glob, int flags)
+{
+    return *value && strpbrk(glob, "*?[") && !fnmatch(glob, value, FNM_NOESCAPE | flags);
+}
+
 static bool matches_task_name(const char *name, const char *wanted)
 {
-    return strlen(name) == KERNEL_NAME_MAX ? text_starts_with(wanted, name) : !strcmp(name, wanted);
+    return strlen(name) == KERNEL_NAME_MAX && text_starts_with(wanted, name);
 }
 
 static bool matches_unit(const char *unit, const char *wanted)
 {
-    if (!text_starts_with(unit, wanted))
+    if (!text_ends_with(unit, ".service"))
         return false;
-    const char *rest = unit + strlen(wanted);
-    return !*rest || !strcmp(rest, ".service");
+    scoped(memory) char *stem = xstrdup(unit);
+    *strrchr(stem, '.') = 0;
+    return !strcmp(stem, wanted) || fits_glob(stem, wanted, 0);
 }
 
 static const char *within_hierarchy(const char *cgroup)
@@ -34,29 +43,43 @@ static bool matches_subtree(const char *path, const char *wanted)
     size_t length = strlen(top);
     while (length && top[length - 1] == '/')
         length--;
-    return !length || (!strncmp(cgroup, top, length) && (!cgroup[length] || cgroup[length] == '/'));
+    return !length || (!strncmp(cgroup, top, length) && (!cgroup[length] || cgroup[length] == '/')) ||
+           fits_glob(cgroup, top, FNM_LEADING_DIR);
 }
 
 /* Add new keys at the end: SQL's `samples` has a column for each, in this order. */
 const struct label_key label_keys[] = {
-    {"uid", "process.user.id", .scope = OF_THREAD},
-    {"program", "process.executable.name", OF_THREAD, .matches = matches_task_name},
-    {"user", "process.owner", .scope = OF_THREAD},
-    {"unit", "systemd.unit", OF_THREAD, .matches = matches_unit},
-    {"container", "container.id", OF_THREAD, .matches = text_starts_with},
-    {"cgroup", "process.linux.cgroup", OF_THREAD, .matches = matches_subtree},
-    {"host", "host.name", .scope = OF_THREAD},
+    {"uid", "process.user.id", OF_THREAD, .is_detail = true},
+    {"program", "process.executable.name", OF_THREAD, matches_task_name, .is_pushed = true},
+    {"user", "process.owner", OF_THREAD, .fallback = "uid", .option = {"USER", .help = "a user, by name or number"}},
+    {"unit", "systemd.unit", OF_THREAD, matches_unit, .is_pushed = true, .option = {"UNIT", "a systemd unit", 'u'}},
+    {"container", "container.id", OF_THREAD, text_starts_with, .is_pushed = true,
+     .option = {"ID", .help = "a container, by the start of its ID"}},
+    {"cgroup", "process.linux.cgroup", OF_THREAD, matches_subtree, .is_detail = true,
+     .option = {"PATH", .help = "a cgroup and all below it"}},
+    {"host", "host.name", OF_THREAD, .is_pushed = true, .option = {"NAME", .help = "one machine"}},
     {"trace_id", "trace_id", OF_SAMPLE, .is_fine_only = true},
     {"span_id", "span_id", OF_SAMPLE, .is_fine_only = true},
     {0},
 };
 
-struct label_key label_key_named(const char *name)
+const struct label_key *label_key_find(const char *name)
 {
     for (const struct label_key *key = label_keys; key->name; key++)
         if (!strcmp(key->name, name))
-            return *key;
-    return (struct label_key){name, name, .scope = OF_SAMPLE};
+            return key;
+    return NULL;
+}
+
+struct label_key label_key_named(const char *name)
+{
+    const struct label_key *key = label_key_find(name);
+    return key ? *key : (struct label_key){name, name, .scope = OF_SAMPLE};
+}
+
+bool label_matches(const struct label_key *key, const char *value, const char *wanted)
+{
+    return !strcmp(value, wanted) || fits_glob(value, wanted, 0) || (key->matches && key->matches(value, wanted));
 }
 
 const char *owner_label(const struct owner *owner, const char *key)

@@ -14,7 +14,10 @@ struct label {
     const char *key, *value;
 };
 
-/* Each key and each value with its NUL, in order of key. So equal sets have equal bytes. A zeroed set is empty. */
+/*
+ * Each key and each value with its NUL, in order of key. So equal sets have equal bytes. A zeroed set is empty.
+ * A value that was imported as a number is followed by an empty key and its unit: see owner_labels.h.
+ */
 struct label_set {
     const char *bytes;
     size_t size;
@@ -27,12 +30,20 @@ struct label_set label_set_keep(struct label_set set, struct string_pool *pool);
 /* "" if the set has no such key. */
 const char *label_set_find(struct label_set set, const char *key);
 
+/* For what label_set_next left: the unit of the label that it took, or NULL if that is text. */
+static inline const char *label_set_unit(struct label_set rest)
+{
+    return rest.size > 1 && !*rest.bytes && memchr(rest.bytes + 1, 0, rest.size - 1) ? rest.bytes + 1 : NULL;
+}
+
 /* Takes the first label off a set. False if it is empty, or ends in mid-label. */
 static inline bool label_set_next(struct label_set *rest, struct label *out)
 {
     struct reader in = reader_of(rest->bytes, rest->size);
-    out->key = read_string(&in);
-    out->value = read_string(&in);
+    do {
+        out->key = read_string(&in);
+        out->value = read_string(&in);
+    } while (!in.overrun && !*out->key);
     *rest = (struct label_set){(const char *)in.at, reader_left(&in)};
     return !in.overrun;
 }

@@ -25,9 +25,9 @@ size_t store_damage_count(const struct store_reader *store);
 
 /* What a sample that has labels of its own gives as its thread. */
 enum sample_labels {
-    SAMPLE_LABELS_DROPPED,  /* its real thread. Samples are then not all in order of thread and time */
-    SAMPLE_LABELS_INTERNED, /* an id for store_owner, which keeps those labels for as long as the reader lives */
-    SAMPLE_LABELS_IN_BLOCK, /* as stored: see the block's `labels` */
+    SAMPLE_LABELS_DROPPED, /* its real thread. Samples are then not all in order of thread and time */
+    /* As stored: see the block's `labels`. A summary's part has an id for store_owner, which keeps those labels. */
+    SAMPLE_LABELS_IN_BLOCK,
 };
 
 struct store_query {

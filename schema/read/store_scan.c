@@ -42,9 +42,9 @@ static void want_owner_if_selected(struct store_scan *scan, uint32_t owner)
 }
 
 /* What the query is told of whose a sample is. */
-static uint32_t owner_for_query(struct store_scan *scan, uint32_t owner)
+static uint32_t owner_for_query(struct store_scan *scan, uint32_t owner, bool sees_block)
 {
-    if (owner < LABELLED_OWNER || scan->query.sample_labels == SAMPLE_LABELS_IN_BLOCK)
+    if (owner < LABELLED_OWNER || (sees_block && scan->query.sample_labels == SAMPLE_LABELS_IN_BLOCK))
         return owner;
     uint32_t thread = labelled_owners_thread(&scan->block.labels, owner);
     return scan->query.sample_labels == SAMPLE_LABELS_DROPPED
@@ -78,7 +78,7 @@ static void keep_wanted_samples(struct store_scan *scan, const struct sample_kin
     scan->block.samples.count = kept;
     if (scan->block.labels.count)
         vector_each (sample, &scan->block.samples)
-            sample->thread = owner_for_query(scan, sample->thread);
+            sample->thread = owner_for_query(scan, sample->thread, true);
 }
 
 static bool summary_will_do(const struct store_scan *scan, const struct block_row *row)
@@ -106,7 +106,7 @@ static struct error *visit_summary_parts(struct store_scan *scan, const struct b
     size_t next = 0;
     vector_each (part, &summary->owners) {
         if (next < scan->wanted.count && scan->wanted.at[next] == part->thread) {
-            part->thread = owner_for_query(scan, part->thread);
+            part->thread = owner_for_query(scan, part->thread, false);
             TRY(query->visit_summary(query->context, part, row->entry.slot_start));
             next++;
         }

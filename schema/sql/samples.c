@@ -4,7 +4,7 @@
 #include "common/hash.h"
 #include "common/text.h"
 #include "common/time_text.h"
-#include "schema/model/label_keys.h"
+#include "schema/model/owner_labels.h"
 #include "schema/sql/tables.h"
 
 enum column {
@@ -137,6 +137,8 @@ static bool wants_labels(void *context, uint32_t thread, struct label_set labels
 {
     struct samples *samples = context;
     struct session *session = samples->base.session;
+    if (session->scope.wants_labels && !session->scope.wants_labels(session->scope.context, thread, labels))
+        return false;
     struct owner owner;
     if (samples->conditions.count && (samples->error || (samples->error = store_owner(session->store, thread, &owner))))
         return false;
@@ -148,7 +150,7 @@ static bool wants_labels(void *context, uint32_t thread, struct label_set labels
         if (text ? strcmp(session_text(session, text), condition->text) != 0 : number != condition->number)
             return false;
     }
-    return !session->scope.wants_labels || session->scope.wants_labels(session->scope.context, thread, labels);
+    return true;
 }
 
 static struct error *take_block(void *context, const struct block *block)
@@ -296,21 +298,20 @@ static int64_t number_in(struct samples *samples, const struct sample *sample, e
     return (int64_t)(samples->result.kind->is_negative ? -value : value);
 }
 
-/* As a JSON object. */
+/* As a JSON object, in which several values of one key are between commas. */
 static void result_labels(struct session *session, sqlite3_context *result, const struct owner *owner)
 {
+    scoped(vector) struct label_list labels = {0};
+    scoped(vector) struct buffer value = {0};
+    owner_labels(owner, NULL, &labels);
     session->text.count = 0;
     buffer_put(&session->text, "{");
-    struct label_set sets[] = {owner->thread.labels, owner->sample_labels};
-    for (size_t i = 0; i < COUNT_OF(sets); i++) {
-        for (struct label label; label_set_next(&sets[i], &label);) {
-            if (owner_label(owner, label.key) != label.value)
-                continue;
-            json_next(&session->text);
-            text_append_json(&session->text, label.key);
-            buffer_put(&session->text, ":");
-            text_append_json(&session->text, label.value);
-        }
+    for (const struct typed_label *label = labels.at; labels.count && label <= vector_last(&labels); value.count = 0) {
+        json_next(&session->text);
+        text_append_json(&session->text, label->key);
+        buffer_put(&session->text, ":");
+        label = label_list_join(&labels, label, &value);
+        text_append_json(&session->text, buffer_text(&value));
     }
     buffer_put(&session->text, "}");
     session_result_buffer(session, result);

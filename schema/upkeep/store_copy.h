@@ -7,6 +7,6 @@
 #include "schema/read/store_reader.h"
 #include "schema/write/store_writer.h"
 
-/* Uses the query's kind, window, PID and wants_thread. Adds to `*copied`, and leaves the commit to the caller. */
+/* The query says only what is wanted. Adds to `*copied`, and leaves the commit to the caller. */
 struct error *store_copy(struct store_reader *from, const struct store_query *query, struct store_writer *to,
                          uint64_t *copied);

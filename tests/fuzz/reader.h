@@ -33,14 +33,14 @@ static inline int fuzz_reader(const struct input_format *format, const uint8_t *
         return 0;
     const struct grouping *const ways[] = {&groupings[0], &groupings[1], &groupings[4], &address_grouping,
                                            &backtrace_grouping};
-    const struct split *split = &splits[size % 2];
-    struct input input = {"input", format, .bytes = reader_of(bytes, size)};
+    struct split splits[] = {process_split, thread_split, exported_labels_split, split_by_key("tenant")};
+    scoped(input) struct input input = {"input", format, .bytes = reader_of(bytes, size)};
     struct query query = {.selection = {.kind = kinds, .window = ALL_TIME}, .grouping = ways[size % COUNT_OF(ways)]};
     query.event = size % 7 ? NULL : "cycles";
     scoped(error) struct error *error = format->survey(&input, query.event);
     if (error)
         return 0;
-    query.splits = (struct split_list){&split, .count = size % 3 == 0};
+    query.splits = (struct split_list){&splits[size % COUNT_OF(splits)], .count = size % 3 == 0};
     query.keeps_samples = input.knows & KNOWS_TIMES && !query.splits.count;
     query.is_untimed = *input.measure.unit;
     query_prepare(&query);

@@ -54,12 +54,18 @@ class Profile:
     def frame(self, name):
         return self.location((self.function(name), 0))
 
+    def _label(self, value):
+        if isinstance(value, tuple):
+            return [0, value[0], self.text(value[1])]
+        return [0, value] if isinstance(value, int) else [self.text(value)]
+
     def sample(self, locations, values, packed=True, **labels):
+        """A label is text, a number, a number with its unit, or a list of those."""
         lists = enumerate([list(locations), list(values)], 1)
         fields = [field(key, part) for key, numbers in lists for part in ([numbers] if packed else numbers)]
-        for key, value in labels.items():
-            parts = [0, value] if isinstance(value, int) else [self.text(value)]
-            fields.append(field(3, message(self.text(key), *parts)))
+        for key, given in labels.items():
+            for value in given if isinstance(given, list) else [given]:
+                fields.append(field(3, message(self.text(key), *self._label(value))))
         self.add(2, b"".join(fields))
 
     def encode(self):

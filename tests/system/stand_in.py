@@ -88,15 +88,28 @@ def decode_otlp(body):
         location = fields(tables[2][first(fields(tables[7][stack])[1][0])])
         return tables[5][fields(tables[3][fields(location[3][0])[1][0]])[1][0]].decode()
 
+    def value_of(value):
+        if value[5]:
+            return tuple(value_of(fields(item)) for item in fields(value[5][0])[1])
+        return value[1][0].decode() if value[1] else value[3][0]
+
+    def own_labels(sample):
+        attributes = [fields(tables[6][index]) for packed in sample[2] for index, _ in varints(packed)]
+        links = [fields(tables[4][index]) for index in sample[3]]
+        return (
+            *((tables[5][pair[1][0]].decode(), value_of(fields(pair[2][0]))) for pair in attributes),
+            *(("link", f"{link[1][0].hex()}-{link[2][0].hex()}") for link in links),
+        )
+
     found = []
     for resource in map(fields, request[1]):
         attributes = map(fields, fields(resource[1][0])[1])
         labels = {OTLP_LABELS[pair[1][0].decode()]: fields(pair[2][0])[1][0].decode() for pair in attributes}
         for profile in map(fields, fields(resource[2][0])[2]):
-            leaves = Counter()
+            groups = defaultdict(Counter)
             for sample in map(fields, profile[2]):
-                leaves[leaf_of(sample[1][0])] += first(sample[4][0])
-            found.append(Series(labels, profile[3][0], leaves, len(plain)))
+                groups[own_labels(sample)][leaf_of(sample[1][0])] += first(sample[4][0])
+            found += [Series(labels | dict(own), profile[3][0], leaves, len(plain)) for own, leaves in groups.items()]
     return found
 
 

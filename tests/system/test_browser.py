@@ -3,6 +3,7 @@
 import harness
 import shop
 from harness import fprofctl
+from scripted import Script
 
 
 def scenario(name, profile, *extras):
@@ -22,6 +23,14 @@ def test_hostile_names_stay_text(tmp_path):
     scenario("hostile", database, shop.HOSTILE)
     fprofctl("flame", "-i", database, "--source-dir", tmp_path, "-o", saved)
     scenario("hostile", database, shop.HOSTILE, saved)
+
+
+def test_any_label_is_split_on_and_selected(database):
+    script = Script()
+    api = script.thread(10, "api")
+    script.samples(api, "main cart", 5, labels=dict(cells=shop.HOSTILE))
+    script.samples(api, "main pay", 3)
+    scenario("labels", script.write(database), shop.HOSTILE)
 
 
 def test_saved_page(tmp_path):

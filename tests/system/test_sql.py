@@ -56,7 +56,9 @@ def test_the_columns(known):
     (row,) = harness.view("sql", known, "SELECT * FROM samples LIMIT 1")["rows"]
     leaf = dict(function="malloc", module="app", file="", line=0, namespace="", instance="malloc", origin="native")
     stack = row["stack"]
-    assert json.loads(row.pop("labels")) == dict(cgroup="/", uid="0", unit="web.service", user="root")
+    assert json.loads(row.pop("labels")) == dict(
+        host="box", program="web", cgroup="/", uid="0", unit="web.service", user="root"
+    )
     assert (row.pop("trace_id"), row.pop("span_id")) == ("", "")
     owner = dict(pid=10, tid=10, uid=0, comm="t10", program="web", user="root", unit="web.service", container="")
     assert (

@@ -7,6 +7,7 @@ import { addOption, canChange, go, state, update } from "./state.js";
 /** @import { Pair } from "./setup.js" */
 
 const WITH_OWN_CONTROL = ["since", "until", "kind", "by", "split", "invert"];
+const ANY_LABEL = "a label…";
 
 /** @param {string} topic @param {string} name @param {string} label @param {string[]} choices the first is the default */
 function chooser(topic, name, label, choices) {
@@ -16,7 +17,11 @@ function chooser(topic, name, label, choices) {
     { name, disabled: !canChange(topic, name) || !setup.topics[topic].options.includes(name) },
     ...[...new Set([...choices, chosen])].map((choice) => h("option", { selected: choice === chosen }, choice)),
   );
-  select.onchange = () => update({ [name]: select.value === choices[0] ? null : select.value, zoom: null, row: null });
+  select.onchange = () => {
+    const choice = select.value === ANY_LABEL ? prompt("The label's key")?.trim() : select.value;
+    select.value = chosen;
+    if (choice) update({ [name]: choice === choices[0] ? null : choice, zoom: null, row: null });
+  };
   return h("label", {}, label, select);
 }
 
@@ -94,7 +99,7 @@ export function showControls(topic) {
     timeField("until", "Until", "now"),
     chooser(topic, "kind", "Kind", kind.choices),
     chooser(topic, "by", "By", by.choices),
-    chooser(topic, "split", "Split", ["default", "none", ...split.choices]),
+    chooser(topic, "split", "Split", ["default", "none", ...split.choices, ANY_LABEL]),
     ...(isSaved ? [] : [button("Refresh", refresh)]),
     button("◐", switchTheme, { ariaLabel: "Light or dark" }),
   );

@@ -6,7 +6,7 @@ import { byId } from "./dom.js";
  * @typedef {object} Setup
  * @property {Record<string, {value: string, help: string, choices: string[]}>} options those that the page may set
  * @property {Record<string, {command: string, options: string[]}>} topics
- * @property {Pair[]} selectors for each split, the option that picks one of its groups
+ * @property {Pair[]} selectors the splits whose groups another option than --label picks, and that option
  * @property {Pair[]} given the command line's options, which the page starts from
  * @property {Pair[]} files those that name files, which it cannot change
  * @property {Pair[]} origins a legend of names and colours

@@ -3,7 +3,7 @@ import { Asker, message } from "./ask.js";
 import { hint } from "./controls.js";
 import { button, byId, fill, h, swatch, themeColour, toggle } from "./dom.js";
 import { isSaved, setup } from "./setup.js";
-import { NO_BASE, flip, isComparing, optionsOf, state, timeOf, timeOption, update, zone } from "./state.js";
+import { NO_BASE, flip, go, isComparing, optionsOf, state, timeOf, timeOption, update, zone } from "./state.js";
 import { Strip } from "./strip.js";
 /** @import { Answer, Row } from "./ask.js" */
 /** @import { Pair } from "./setup.js" */
@@ -48,18 +48,28 @@ function gridOf({ facts, rows }, height) {
   };
 }
 
+/** Several values of one key are alternatives, so the others give way. @param {string} key @param {string} value */
+function selectLabel(key, value) {
+  const next = state();
+  for (const label of next.getAll("label")) if (label.startsWith(`${key}=`)) next.delete("label", label);
+  next.append("label", `${key}=${value}`);
+  go(next);
+}
+
 /** @param {string} label @param {Row} row @param {string} colour */
 function seriesButton(label, row, colour) {
-  const split = setup.selectors.findLast(([name]) => name in row);
-  const value = row.tid ?? row.pid ?? row.name;
-  const disabled = isSaved || !split || !value || value[0] === "(";
+  const split = (state().get("split") ?? "program").split(",").at(-1) ?? "";
+  const key = split.replace(/^label:/, "");
+  const option = setup.selectors.find(([name]) => name === split)?.[1];
+  const value = split === "thread" ? row.tid : split === "process" ? row.pid : row.name;
+  const disabled = isSaved || !value || (option ? value[0] === "(" : value === "(others)");
   return h(
     "button",
     {
       name: label,
       disabled,
       title: disabled ? "" : "Select only this",
-      onclick: () => update({ [split?.[1] ?? ""]: value }),
+      onclick: () => (option ? update({ [option]: value }) : selectLabel(key, value)),
     },
     swatch(colour),
     label,

@@ -46,9 +46,7 @@ const ownWeight = (row) => row.self_ns ?? row.self;
 /** @param {Row[]} rows */
 const ownWeights = (rows) => rows.reduce((sum, row) => sum + ownWeight(row), 0);
 /** @param {Row} row */
-const groupOf = (row) =>
-  setup.selectors.flatMap(([split]) => row[split] ?? []).join(" / ") +
-    ((row.tid ?? row.pid) ? ` (${row.tid ?? row.pid})` : "") || (row.module === row.name ? "" : row.module);
+const groupOf = (row) => row.group || (row.module === row.name ? "" : row.module);
 
 /** @param {Row[]} rows @param {number} whole @param {number} width @param {number} height */
 function treemapBoxes(rows, whole, width, height) {

@@ -1,0 +1,21 @@
+/* Which keys and kinds the inputs have, so that a mistyped one is an error and not an empty answer. */
+#pragma once
+
+#include "cli/formats/inputs.h"
+
+/* What the input lacks for it, in the plural, as in "it has no units"; NULL if it lacks nothing. The caller frees it.
+ */
+char *input_lacks_for_condition(const struct input *input, const struct condition *condition);
+char *input_lacks_for_split(const struct input *input, const struct split *split);
+
+bool input_can_split(const struct input *input, const struct split *split);
+bool inputs_can_all_split(const struct inputs *inputs, const struct split *split);
+
+/* Fails, with the keys that there are, if the query names one that no input has. Any key of the table is in a database.
+ */
+struct error *inputs_check_keys(const struct inputs *inputs, const struct query *query);
+/* The same for inputs that are not open yet. They are opened only if the query has such a key. */
+struct error *paths_check_keys(const char *const *paths, size_t count, const struct query *query);
+
+/* The kind that the database at the path has under that name, or NULL. Adds its other kinds' names to `others`. */
+const struct kind *database_find_kind(const char *path, const char *name, struct string_pool *others);
