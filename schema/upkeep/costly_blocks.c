@@ -6,7 +6,7 @@
 
 enum {
     COSTLY_BLOCK_BYTES = 8 << 10,
-    COSTLY_SAMPLE_BYTES = 64,
+    COSTLY_SAMPLE_BYTES = 16,
 };
 
 struct stored_block {

@@ -7,5 +7,5 @@
 
 /* Folds the oldest block with many labels, if such blocks' labels take more than `spared` bytes. */
 bool fold_oldest_labels(struct store_writer *store, uint64_t spared);
-/* Cuts the stacks of the largest block since that time whose samples cost far more than is usual. */
+/* Cuts the stacks of the largest block since that time whose bytes are mostly stacks. */
 bool cut_costliest_stacks(struct store_writer *store, int64_t since);
