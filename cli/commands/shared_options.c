@@ -221,7 +221,7 @@ static const struct command_option fixed_options[] = {
     {OPTIONS_SELECT, 0, "event", "NAME", "which event of perf's, or sample type of pprof's",
      OPTION_TEXT(struct invocation, request.query.event)},
     {OPTIONS_CODE, 0, "by", "GROUP", "group frames by ", PART(request, set_grouping), .choices = {CHOICES(groupings)}},
-    {OPTIONS_SPLIT, 0, "split", "LIST", "none, or a list of labels' keys and of ", .parse = set_splits,
+    {OPTIONS_SPLIT, 0, "split", "LIST", "none, or a list of any keys, such as ", .parse = set_splits,
      .choices = {.name_at = split_name_at}},
     {OPTIONS_FILTER, 0, "focus", "P", "keep the stacks through P", PART(request, add_filter)},
     {OPTIONS_FILTER, 0, "ignore", "P", "drop the stacks through P", PART(request, add_filter)},

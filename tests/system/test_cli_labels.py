@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import shutil
 
 import pytest
@@ -169,7 +170,9 @@ def traced(tmp_path_factory):
 
 
 def peak_kilobytes(*arguments):
-    return int(run("/usr/bin/time", "-f", "%M", FPROFCTL, *arguments).stderr.split()[-1])
+    # ASan would hold on to what is freed.
+    env = os.environ | {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"}
+    return int(run("/usr/bin/time", "-f", "%M", FPROFCTL, *arguments, env=env).stderr.split()[-1])
 
 
 def test_a_key_of_samples_is_read_from_fine_data(traced):
