@@ -129,6 +129,13 @@ static struct error *recognise(struct input *input)
     return NULL;
 }
 
+/* An empty file is one if fprofd has not been able to write to it yet. */
+static bool is_database(const char *path, const char *start, size_t size)
+{
+    return store_has_signature(start, size) || is_named_as_damaged(path) ||
+           (!size && control_sync(path) == SYNC_FAILED);
+}
+
 static struct error *open_input(struct input *input, const char *event)
 {
     bool is_stdin = !strcmp(input->path, "-");
@@ -136,7 +143,7 @@ static struct error *open_input(struct input *input, const char *event)
     char start[32];
     ssize_t size = fd < 0 || is_stdin ? 0 : pread(fd, start, sizeof(start), 0);
     /* What cannot be opened is taken for a database, whose errors say how to get one. */
-    if (fd >= 0 && !is_named_as_damaged(input->path) && (size <= 0 || !store_has_signature(start, (size_t)size))) {
+    if (fd >= 0 && (is_stdin || size < 0 || !is_database(input->path, start, (size_t)size))) {
         TRY(map_file(input, &fd));
         TRY(recognise(input));
     }

@@ -81,6 +81,7 @@ void database_note_damage(struct database *db, const char *format, ...)
     char what[128];
     va_list arguments;
     va_start(arguments, format);
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses va_start in a file's second compilation
     vsnprintf(what, sizeof(what), format, arguments);
     va_end(arguments);
     db = db->lender ? db->lender : db;

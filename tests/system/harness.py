@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("FPROF_BIN", ROOT / "build/bin")).resolve()
 FPROFD = BIN / "fprofd"
 FPROFCTL = BIN / "fprofctl"
+EXTENSION = BIN / "fprof.so"
 WORKLOADS = ROOT / "tests/workloads"
 # Other projects' test files, which are not in the repository.
 CORPUS = Path(os.environ.get("FPROF_CORPUS", ROOT.parent / "shared/corpus"))
@@ -123,6 +124,12 @@ class Daemon(contextlib.AbstractContextManager):
 
 def fprofctl(*arguments, **options):
     return run(FPROFCTL, *arguments, **options)
+
+
+def extension_environment():
+    """For a program that loads the extension, which may have been built with the sanitizers."""
+    sanitizer = re.findall(r"/\S+/libasan\S+", run("ldd", EXTENSION).stdout)
+    return os.environ | {"LD_PRELOAD": "".join(sanitizer), "ASAN_OPTIONS": "detect_leaks=0"}
 
 
 def record(database, *command, hz=999, options=(), **run_options):

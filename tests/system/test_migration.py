@@ -142,3 +142,12 @@ def test_a_kill_at_any_write_loses_nothing(tmp_path, step):
         if not status:
             break
     assert number > 100
+
+
+def test_it_is_rescued_without_its_header(tmp_path):
+    database, _ = unpack(tmp_path, "history")
+    aside = tmp_path / "history.db.damaged-1"
+    aside.write_bytes(bytes(100) + database.read_bytes()[100:])
+    harness.fprofctl("export", "-i", aside, "--format", "db", "-o", tmp_path / "saved.db")
+    assert faults.status(tmp_path / "saved.db")["samples"] == faults.status(database)["samples"]
+    assert sorted(harness.folded(tmp_path / "saved.db")) == sorted(harness.folded(database))

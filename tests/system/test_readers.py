@@ -116,7 +116,7 @@ def test_queries_from_before_the_start_fail_clearly_once_they_are_evicted(cgroup
     script = Script()
     script.samples(script.thread(10, "old"), "main", 7)
     script.write(database)
-    load = f".load {harness.BIN / 'fprof.so'}"
+    sqlite = ["sqlite3", "-readonly", "-cmd", f".load {harness.EXTENSION}", database]
     pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, bufsize=1)
 
     def ask(sql):
@@ -124,7 +124,7 @@ def test_queries_from_before_the_start_fail_clearly_once_they_are_evicted(cgroup
         return shell.stdout.readline()
 
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n CROSS JOIN samples"
-    with harness.start("sqlite3", "-readonly", "-cmd", load, database, **pipes) as shell, contextlib.ExitStack() as end:
+    with harness.start(*sqlite, env=harness.extension_environment(), **pipes) as shell, contextlib.ExitStack() as end:
         assert ask("BEGIN; SELECT total(count) FROM samples") == "7.0\n"
         with start() as daemon:
             query = harness.start("nice", harness.FPROFCTL, "sql", "-i", database, endless, **pipes)

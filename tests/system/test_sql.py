@@ -4,7 +4,6 @@ import collections
 import csv
 import io
 import json
-import os
 import random
 import re
 import shutil
@@ -29,12 +28,8 @@ def refusal(database, query):
 
 
 def shell(database, *queries, **options):
-    extension = harness.BIN / "fprof.so"
-    sanitizer = re.findall(r"/\S+/libasan\S+", harness.run("ldd", extension).stdout)
-    environment = os.environ | {"LD_PRELOAD": "".join(sanitizer), "ASAN_OPTIONS": "detect_leaks=0"}
-    return harness.run(
-        "sqlite3", "-readonly", "-json", database, f".load {extension}", *queries, env=environment, **options
-    )
+    command = ["sqlite3", "-readonly", "-json", database, f".load {harness.EXTENSION}", *queries]
+    return harness.run(*command, env=harness.extension_environment(), **options)
 
 
 def test_the_extension_keeps_its_hosts_busy_timeout(known):
