@@ -6,6 +6,7 @@
 #include "cli/formats/database_sums.h"
 #include "common/hash.h"
 #include "common/radix_sort.h"
+#include "schema/format/location_page.h"
 
 /* Where a block's node went in the profile. */
 struct placement {
@@ -25,6 +26,7 @@ struct reading {
     struct id_table groups;           /* by thread; a group is 1 + its node */
     VECTOR(uint32_t) labelled_groups; /* the same for the labelled owners of the block at hand */
     struct id_table thread_frames;
+    struct id_map code_pages; /* location pages that are known to hold no marker, with their module */
     struct frame_cache frames;
     struct place_sums sums;
     VECTOR(struct placement) placements;
@@ -43,6 +45,7 @@ static void reading_cleanup(struct reading *reading)
     id_table_cleanup(&reading->groups);
     vector_free(&reading->labelled_groups);
     id_table_cleanup(&reading->thread_frames);
+    id_map_free(&reading->code_pages);
     frame_cache_cleanup(&reading->frames);
     place_sums_cleanup(&reading->sums);
     vector_free(&reading->placements);
@@ -96,11 +99,16 @@ static struct error *find_marker(struct reading *reading, const struct block *bl
     struct location stored;
     struct module module;
     struct function function;
-    TRY(store_location(reading->store, block_place(block, node).location, &stored));
-    TRY(store_module(reading->store, stored.module, &module));
+    uint32_t id = block_place(block, node).location;
     *out = NO_MARKER;
-    if (module.origin != ORIGIN_MARKER)
+    if (id_map_get(&reading->code_pages, id / PAGE_LOCATIONS))
         return NULL;
+    TRY(store_location(reading->store, id, &stored));
+    TRY(store_module(reading->store, stored.module, &module));
+    if (module.origin != ORIGIN_MARKER) {
+        id_map_set(&reading->code_pages, id / PAGE_LOCATIONS, stored.module);
+        return NULL;
+    }
     TRY(store_function_name(reading->store, stored.frames->function, &function));
     *out = strcmp(function.name, MARKER_SMALL_CALLS) ? NO_ROOT : SMALL_CALLS;
     return NULL;

@@ -4,6 +4,7 @@
 #include <linux/netlink.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
@@ -12,6 +13,8 @@
 #include "common/text.h"
 
 #define CPU_ONLINE_EVENT "online@/devices/system/cpu/cpu"
+/* At high rates, the wake-ups would otherwise be a large part of fprofd's cost. */
+#define SHORTEST_MEAN_DRAW_GAP (500 * MILLISECOND)
 
 enum {
     /*
@@ -49,7 +52,7 @@ static int64_t draw_interval(struct timers *timers)
 /* The draws come at random times too. Each restarts the timers, so regular draws could keep step with a job. */
 static void set_draw_clock(struct timers *timers)
 {
-    int64_t mean = PERIODS_BETWEEN_DRAWS * timers->period;
+    int64_t mean = MAX(PERIODS_BETWEEN_DRAWS * timers->period, SHORTEST_MEAN_DRAW_GAP);
     struct itimerspec once = {.it_value = timespec_from_ns(draw_between(timers, mean / 2, mean * 3 / 2))};
     timerfd_settime(timers->draw_clock, 0, &once, NULL);
 }

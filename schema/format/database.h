@@ -30,6 +30,12 @@ struct id_range {
     int64_t next, end;
 };
 
+struct sql_value {
+    int type;
+    int64_t number; /* or the size of a blob */
+    const void *bytes;
+};
+
 struct database {
     sqlite3 *sqlite;
     char *path;
@@ -40,6 +46,7 @@ struct database {
     struct id_map statement_of_key;
     struct id_range free_ids[TABLE_COUNT];
     bool has_checked_pages[TABLE_COUNT];
+    struct sql_value row[COLUMNS_MAX]; /* what rows_next read last, which is cheaper than asking SQLite again */
     /* For a file in an earlier format: appends a subquery that shows the table as it is now. */
     void (*append_stand_in)(struct buffer *sql, const struct table *table);
     bool is_migrating;              /* some rows may still be in an earlier format */
@@ -65,12 +72,6 @@ void database_fail(struct database *db, struct error *error);
 bool database_check_snapshot(struct database *db);
 /* For damage that costs only some rows. The words say which: `function 12`. */
 void database_note_damage(struct database *db, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-struct sql_value {
-    int type;
-    int64_t number; /* or the size of a blob */
-    const void *bytes;
-};
 
 #define INT(value) ((struct sql_value){SQLITE_INTEGER, (int64_t)(value), NULL})
 #define TEXT(value) ((struct sql_value){SQLITE_TEXT, 0, (value)})

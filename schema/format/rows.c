@@ -13,7 +13,7 @@ struct checksum {
     unsigned count;
 };
 
-static void add_value(struct checksum *sum, const struct table *table, struct sql_value value)
+static inline void add_value(struct checksum *sum, const struct table *table, struct sql_value value)
 {
     sum->hash = value.type == SQLITE_INTEGER ? hash_step(sum->hash + 1, (uint64_t)value.number)
                                              : hash_bytes(value.bytes, (size_t)value.number, sum->hash + value.type);
@@ -27,7 +27,7 @@ static int64_t finish(struct checksum sum)
     return (int64_t)((sum.hash >> 32 & mask) | (sum.of_head >> 32 & mask) << CHECKSUM_BITS);
 }
 
-static struct sql_value value_of(sqlite3_value *value)
+static inline struct sql_value value_of(sqlite3_value *value)
 {
     int type = sqlite3_value_type(value);
     if (type == SQLITE_INTEGER)
@@ -110,15 +110,17 @@ sqlite3_stmt *rows_select_heads(struct database *db, const struct table *table, 
     return select_columns(db, table, table->head_count, clause, values);
 }
 
-static bool is_whole(const struct database *db, const struct table *table, sqlite3_stmt *row)
+static bool is_whole(struct database *db, const struct table *table, sqlite3_stmt *row)
 {
     int count = sqlite3_column_count(row) - 1;
+    struct checksum sum = {0};
+    for (int i = 0; i < count; i++) {
+        db->row[i] = value_of(sqlite3_column_value(row, i));
+        add_value(&sum, table, db->row[i]);
+    }
     int64_t stored = column_number(row, count);
     if (stored == NO_CHECKSUM && db->is_migrating)
         return true;
-    struct checksum sum = {0};
-    for (int i = 0; i < count; i++)
-        add_value(&sum, table, value_of(sqlite3_column_value(row, i)));
     return sum.count == table->head_count ? stored >> CHECKSUM_BITS == finish(sum) >> CHECKSUM_BITS
                                           : stored == finish(sum);
 }
@@ -151,9 +153,8 @@ sqlite3_stmt *row_find(struct database *db, const struct table *table, int64_t i
     return NULL;
 }
 
-void row_put(struct database *db, const struct table *table, const struct sql_value *values)
+static void write_row(struct database *db, const char *verb, const struct table *table, const struct sql_value *values)
 {
-    static const char verb[] = "REPLACE INTO ";
     struct sql_value all[COLUMNS_MAX + 2] = {0};
     struct checksum sum = {0};
     for (; values[sum.count].type; add_value(&sum, table, all[sum.count])) {
@@ -164,7 +165,7 @@ void row_put(struct database *db, const struct table *table, const struct sql_va
     uint64_t key = statement_key(table, verb, 0);
     scoped(vector) struct buffer sql = {0};
     if (!sql_is_prepared(db, key)) {
-        buffer_printf(&sql, "%s%s (", verb, table->name);
+        buffer_printf(&sql, "%s INTO %s (", verb, table->name);
         table_append_columns(&sql, table, "");
         buffer_put(&sql, ", checksum) VALUES (?");
         for (unsigned i = 0; i < sum.count; i++)
@@ -173,6 +174,11 @@ void row_put(struct database *db, const struct table *table, const struct sql_va
     }
     scoped(rows) sqlite3_stmt *statement = sql_start_composed(db, key, sql.count ? buffer_text(&sql) : NULL, all);
     sql_next(db, statement);
+}
+
+void row_put(struct database *db, const struct table *table, const struct sql_value *values)
+{
+    write_row(db, "REPLACE", table, values);
 }
 
 void row_copy(struct database *db, const struct table *table, sqlite3_stmt *row)
@@ -245,6 +251,9 @@ uint32_t row_add(struct database *db, const struct table *table, const struct sq
     struct sql_value all[COLUMNS_MAX + 1] = {INT(row_new_id(db, table))};
     for (size_t i = 0; values[i].type; i++)
         all[i + 1] = values[i];
-    row_put(db, table, all);
+    /* REPLACE is slower, as SQLite first copies each page that it changes. Only a damaged row can be in the way. */
+    write_row(db, "INSERT OR IGNORE", table, all);
+    if (!sqlite3_changes(db->sqlite))
+        row_put(db, table, all);
     return db->failure ? 0 : (uint32_t)all->number;
 }

@@ -24,7 +24,7 @@ sqlite3_stmt *rows_select_heads(struct database *db, const struct table *table, 
                                 const struct sql_value *values);
 /* For a small table that no index or id refers to: a page that has lost count of its rows hides them otherwise. */
 void table_check_pages(struct database *db, const struct table *table);
-/* Steps to the next row that is whole. */
+/* Steps to the next row that is whole, and puts its columns in `db->row` too. */
 bool rows_next(struct database *db, const struct table *table, sqlite3_stmt *rows);
 /* Stands on the row with that id. If there is none, or it is damaged, it notes that and returns NULL. */
 sqlite3_stmt *row_find(struct database *db, const struct table *table, int64_t id);

@@ -70,7 +70,7 @@ struct error *store_place(struct store_reader *store, struct place place, struct
     return NULL;
 }
 
-static void keep_function_name(struct store_reader *store, uint32_t id, struct function_name name)
+static inline void keep_function_name(struct store_reader *store, uint32_t id, struct function_name name)
 {
     uint32_t fresh = (uint32_t)store->function_names.rows.count + 1;
     if (id_map_intern(&store->function_names.place, id, fresh) == fresh)
@@ -82,9 +82,12 @@ static void load_function_names(struct store_reader *store, uint32_t first, uint
 {
     scoped(rows) sqlite3_stmt *rows = rows_select_heads(&store->db, TABLE(FUNCTIONS), "WHERE id >= ?1 AND id < ?1 + ?2",
                                                         VALUES(INT(first), INT(count)));
-    while (rows_next(&store->db, TABLE(FUNCTIONS), rows))
-        keep_function_name(store, column_id(rows, 0),
-                           (struct function_name){copied_text(store, rows, 2), column_id(rows, 1), column_id(rows, 3)});
+    const struct sql_value *row = store->db.row;
+    while (rows_next(&store->db, TABLE(FUNCTIONS), rows)) {
+        const char *name = string_pool_copy(&store->strings, row[2].bytes, row[2].bytes ? (size_t)row[2].number : 0);
+        keep_function_name(store, (uint32_t)row[0].number,
+                           (struct function_name){name, (uint32_t)row[1].number, row[3].number});
+    }
 }
 
 /* A seek costs as much as several steps, so where a query wants some neighbours, it gets them all. */
@@ -107,10 +110,12 @@ static void seek_function_name(struct store_reader *store, uint32_t id)
 
 struct error *store_function_name(struct store_reader *store, uint32_t id, struct function *out)
 {
-    if (!id_map_get(&store->function_names.place, id))
+    uint32_t place = id_map_get(&store->function_names.place, id);
+    if (!place) {
         seek_function_name(store, id);
-    const struct function_name *found =
-        &store->function_names.rows.at[id_map_get(&store->function_names.place, id) - 1];
+        place = id_map_get(&store->function_names.place, id);
+    }
+    const struct function_name *found = &store->function_names.rows.at[place - 1];
     *out = (struct function){found->name, "", "", "", .module = found->module, .is_unnamed = found->is_unnamed};
     return failure_of(store);
 }

@@ -176,7 +176,7 @@ static bool admits_program(struct store_writer *store, const char *group, const 
 
 static bool admits_thread_name(struct store_writer *store, const struct thread *thread)
 {
-    return sql_run(&store->db,
+    return thread->process == store->process_without_threads || sql_run(&store->db,
                    "SELECT count(*) < ?5 OR max(name = ?3) FROM threads INDEXED BY threads_by_process"
                    " WHERE process = ?1 AND tid = ?2 AND last_used > ?4",
                    VALUES(INT(thread->process), INT(thread->tid), TEXT(thread->name), INT(store->now - USE_PERIOD),

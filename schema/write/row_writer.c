@@ -43,19 +43,22 @@ static uint32_t find(struct store_writer *store, const struct table *table, cons
     return id;
 }
 
-static uint32_t find_or_add(struct store_writer *store, const struct table *table, const char *clause,
-                            const struct sql_value *values)
+static uint32_t add(struct store_writer *store, const struct table *table, const struct sql_value *values)
 {
-    uint32_t id = find(store, table, clause, values);
-    if (id)
-        return id;
-    id = row_add(&store->db, table, values);
+    uint32_t id = row_add(store_transaction(store), table, values);
     remember(store, hash_values(table, values), id);
     /* Most of these texts are in an index too. */
     store->names.added_bytes += ROW_BYTES;
     for (const struct sql_value *value = values; value->type; value++)
         store->names.added_bytes += value->type == SQLITE_TEXT ? 2 * (int64_t)strlen(value->bytes) : 0;
     return id;
+}
+
+static uint32_t find_or_add(struct store_writer *store, const struct table *table, const char *clause,
+                            const struct sql_value *values)
+{
+    uint32_t id = find(store, table, clause, values);
+    return id ? id : add(store, table, values);
 }
 
 static uint32_t add_boot(struct store_writer *store, const char *host, const char *boot_id)
@@ -128,9 +131,12 @@ uint32_t store_set_location(struct store_writer *store, const struct location *l
 uint32_t store_add_process(struct store_writer *store, const struct process *process)
 {
     uint32_t boot = add_boot(store, process->host, process->boot_id);
-    return find_or_add(
-        store, TABLE(PROCESSES), "WHERE boot = ? AND pid = ? AND started = ? AND exec = ?",
-        VALUES(INT(boot), INT(process->pid), INT(process->started), INT(process->exec), INT(process->is_brief)));
+    const struct sql_value *values =
+        VALUES(INT(boot), INT(process->pid), INT(process->started), INT(process->exec), INT(process->is_brief));
+    uint32_t id = find(store, TABLE(PROCESSES), "WHERE boot = ? AND pid = ? AND started = ? AND exec = ?", values);
+    if (!id)
+        id = store->process_without_threads = add(store, TABLE(PROCESSES), values);
+    return id;
 }
 
 void store_mark_brief(struct store_writer *store, uint32_t pid, int64_t started)
@@ -155,24 +161,31 @@ uint32_t store_add_placeholder(struct store_writer *store, enum origin origin, c
                                     hash_string(name, 0), name);
 }
 
-static uint32_t thread_by(__typeof__(find) *method, struct store_writer *store, const struct thread *thread)
+static uint32_t thread_by(bool may_add, struct store_writer *store, const struct thread *thread)
 {
     struct sql_value pairs = {SQLITE_BLOB, (int64_t)thread->labels.size, thread->labels.bytes};
-    uint32_t labels =
-        method(store, TABLE(LABELS), "WHERE program = ? AND pairs = ?", VALUES(TEXT(thread->program), pairs));
-    return method(store, TABLE(THREADS), "WHERE process = ? AND tid = ? AND name = ? AND labels = ?",
-                  VALUES(INT(thread->process), INT(thread->tid), TEXT(thread->name), INT(labels),
-                         INT(store->now - store->now % USE_PERIOD)));
+    uint32_t labels = (may_add ? find_or_add : find)(store, TABLE(LABELS), "WHERE program = ? AND pairs = ?",
+                                                     VALUES(TEXT(thread->program), pairs));
+    const struct sql_value *values = VALUES(INT(thread->process), INT(thread->tid), TEXT(thread->name), INT(labels),
+                                            INT(store->now - store->now % USE_PERIOD));
+    uint32_t id =
+        thread->process == store->process_without_threads
+            ? 0
+            : find(store, TABLE(THREADS), "WHERE process = ? AND tid = ? AND name = ? AND labels = ?", values);
+    if (id || !may_add)
+        return id;
+    store->process_without_threads = 0;
+    return add(store, TABLE(THREADS), values);
 }
 
 uint32_t store_find_thread(struct store_writer *store, const struct thread *thread)
 {
-    return thread_by(find, store, thread);
+    return thread_by(false, store, thread);
 }
 
 uint32_t store_add_thread(struct store_writer *store, const struct thread *thread)
 {
-    return thread_by(find_or_add, store, thread);
+    return thread_by(true, store, thread);
 }
 
 uint32_t store_add_run(struct store_writer *store, const struct run_start *start)

@@ -23,7 +23,8 @@ struct store_writer {
     struct place_index places;
     struct name_sums sums, own_sums; /* of the block in the making, and of one of its owners */
     struct summary_packer packer;
-    struct id_map remembered; /* rows that are asked for again and again, by a hash of table and content */
+    struct id_map remembered;         /* rows that are asked for again and again, by a hash of table and content */
+    uint32_t process_without_threads; /* just added, so a search for its thread can be skipped */
     int64_t now;
     struct id_map used_threads; /* in the period of `now` */
     struct id_table used_pages; /* likewise */
