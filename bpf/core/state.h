@@ -17,7 +17,7 @@ const volatile struct settings settings;
 const volatile u32 page_shift;
 struct probe_result probed;
 u32 epoch, code_generation;
-u32 resends;                    /* goes up when the daemon has had to drop what had crossed */
+u32 resends;                    /* goes up when the daemon has had to drop what was sent */
 u32 files_generation;           /* goes up after each change to `files` */
 u32 sent_code[SENT_CODE_SLOTS]; /* like `sent`, but for the notes that were sent in this generation */
 /*

@@ -41,10 +41,10 @@ uint32_t query_frame(const struct query *query, struct profile *profile, const s
     scratch->count = 0;
     struct profile_frame frame = query->grouping->frame_of(&code, scratch);
     frame.marks = filters_mark(&query->filters, found, frame.name);
-    if (query->is_bare)
+    if (query->ignores_modules)
         frame.module = NULL;
     /* An input that has only names cannot tell native code from other code either. */
-    if (query->is_bare && (frame.origin == ORIGIN_JIT || frame.origin == ORIGIN_INTERPRETED))
+    if (query->ignores_modules && (frame.origin == ORIGIN_JIT || frame.origin == ORIGIN_INTERPRETED))
         frame.origin = ORIGIN_NATIVE;
     return profile_frame_id(profile, frame);
 }

@@ -16,14 +16,14 @@ struct query {
     bool takes_timeless;         /* kept samples of a pprof file, which has no times, get that of its start */
     unsigned steps;              /* if set, coarse samples will do, given this many slots in the window */
     bool may_be_coarse;          /* coarse data will do, if there is much fine data */
-    bool takes_sums;             /* blocks' summaries are enough, so stacks need not be read */
+    bool uses_summaries;         /* blocks' summaries are enough, so stacks need not be read */
     const struct trim *sum_trim; /* if set, sums that this trim would drop are not named */
     bool wants_details, wants_lines;
-    bool is_bare;        /* some input has no modules, so modules are ignored in all */
-    bool is_untimed;     /* some input does not measure time, so all are counted in samples */
-    bool hides_paths;    /* the result leaves the machine, so a file that has no host is not named by its path */
-    bool spans_versions; /* frames must match those of another version of a library */
-    bool spans_builds;   /* frames must match those of a build with other folders and lines */
+    bool ignores_modules; /* some input has no modules, so modules are ignored in all */
+    bool is_untimed;      /* some input does not measure time, so all are counted in samples */
+    bool hides_paths;     /* the result leaves the machine, so a file that has no host is not named by its path */
+    bool spans_versions;  /* frames must match those of another version of a library */
+    bool spans_builds;    /* frames must match those of a build with other folders and lines */
 };
 
 /* Sets wants_details and wants_lines as the grouping and the filters need them. */

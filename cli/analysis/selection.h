@@ -8,13 +8,13 @@
 uint64_t owner_lifetime(const struct owner *owner);
 
 /* What an input can tell of its samples, beside their labels. A database tells all of them but the events. */
-enum knowledge {
-    KNOWS_TIMES = 1 << 0,
-    KNOWS_DURATION = 1 << 1,
-    KNOWS_EVENTS = 1 << 2,
-    KNOWS_MODULES = 1 << 3,
-    KNOWS_PROCESSES = 1 << 4,
-    KNOWS_THREADS = 1 << 5,
+enum input_content {
+    INPUT_HAS_TIMES = 1 << 0,
+    INPUT_HAS_DURATION = 1 << 1,
+    INPUT_HAS_EVENTS = 1 << 2,
+    INPUT_HAS_MODULES = 1 << 3,
+    INPUT_HAS_PROCESSES = 1 << 4,
+    INPUT_HAS_THREADS = 1 << 5,
 };
 
 struct selection {

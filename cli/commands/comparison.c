@@ -117,7 +117,7 @@ static struct error *load_and_join(struct comparison *sides, struct request *req
     *base = (struct pipeline){.request = &sides->base_request, .view = &sides->view};
     TRY(load_both(base, later));
 
-    bool has_durations = !later->query.is_untimed && later->all_know & KNOWS_DURATION &&
+    bool has_durations = !later->query.is_untimed && later->common_contents & INPUT_HAS_DURATION &&
                          profile_duration(&base->profile) > 0 && profile_duration(&later->profile) > 0;
     sides->diff = (struct diff){
         .measure = options->normalizes                      ? MEASURE_SHARE

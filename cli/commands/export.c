@@ -116,7 +116,7 @@ static struct error *write_database(struct pipeline *pipeline, const char *path)
             return error_new(
                 "a database of --kind %s can be copied, but not filtered; give the filter to the view that reads it",
                 query->selection.kind->name);
-        bool has_times = pipeline->all_know & KNOWS_TIMES;
+        bool has_times = pipeline->common_contents & INPUT_HAS_TIMES;
         TRY(load(pipeline));
         if (pipeline->query.is_untimed || pipeline->query.selection.kind != query->selection.kind)
             return error_new("a database cannot hold %s, which the input measures; use --format pprof",

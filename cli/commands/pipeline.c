@@ -22,10 +22,10 @@ static struct error *check_selection(const struct request *request, const struct
         return error_new("--kind is for databases; for %s, --event picks what is measured", input->path);
     if (kind_is_snapshot(kind) && (request->query.keeps_samples || request->since))
         return error_new("--kind live is a snapshot, and has no times but that of --until; use --kind alloc");
-    if (!(input->knows & KNOWS_TIMES) && request->query.keeps_samples &&
+    if (!(input->contents & INPUT_HAS_TIMES) && request->query.keeps_samples &&
         !(request->query.takes_timeless && input->format == &pprof_input))
         return error_new("%s has no times; use a database, or a view of all its stacks such as `flat`", input->path);
-    if (!(input->knows & KNOWS_TIMES) && (request->since || request->until))
+    if (!(input->contents & INPUT_HAS_TIMES) && (request->since || request->until))
         return error_new("%s has no times for its samples; leave out --since and --until", input->path);
     vector_each (condition, &request->query.selection.conditions) {
         scoped(memory) char *lack = input_lacks_for_condition(input, condition);
@@ -57,9 +57,9 @@ static struct error *check_groups(const struct pipeline *pipeline)
     if (request->has_split || (!query->grouping && !query->keeps_samples))
         vector_each (split, &query->splits)
             TRY(check_split(pipeline, split));
-    if (query->grouping && !strcmp(query->grouping->name, "module") && !(pipeline->any_knows & KNOWS_MODULES))
+    if (query->grouping && !strcmp(query->grouping->name, "module") && !(pipeline->any_contents & INPUT_HAS_MODULES))
         log_line("%s has no modules", path);
-    if (query->event && !(pipeline->any_knows & KNOWS_EVENTS))
+    if (query->event && !(pipeline->any_contents & INPUT_HAS_EVENTS))
         return error_new("%s has no events to pick from, as perf's and pprof's files do; leave out --event", path);
     return NULL;
 }
@@ -69,13 +69,13 @@ struct error *pipeline_open(struct pipeline *pipeline)
     const struct request *request = pipeline->request;
     pipeline->query = request->query;
     query_prepare(&pipeline->query);
-    pipeline->all_know = ~0U;
+    pipeline->common_contents = ~0U;
     vector_each (path, &request->inputs) {
         TRY(inputs_add(&pipeline->inputs, *path, request->query.event));
         const struct input *input = vector_last(&pipeline->inputs);
         TRY(check_selection(request, input));
-        pipeline->all_know &= input->knows;
-        pipeline->any_knows |= input->knows;
+        pipeline->common_contents &= input->contents;
+        pipeline->any_contents |= input->contents;
         if (input == pipeline->inputs.at)
             pipeline->measure = input->measure;
         TRY(error_wrap(measure_join(&pipeline->measure, &input->measure), "%s", *path));
@@ -87,7 +87,7 @@ struct error *pipeline_match(struct pipeline *a, struct pipeline *b)
 {
     TRY(measure_join(&a->measure, &b->measure));
     b->measure = a->measure;
-    a->all_know = b->all_know = a->all_know & b->all_know;
+    a->common_contents = b->common_contents = a->common_contents & b->common_contents;
     return NULL;
 }
 
@@ -96,7 +96,7 @@ static void fit_query(struct pipeline *pipeline)
     const struct request *request = pipeline->request;
     const struct sample_measure *measure = &pipeline->measure;
     struct query *query = &pipeline->query;
-    query->is_bare = !(pipeline->all_know & KNOWS_MODULES);
+    query->ignores_modules = !(pipeline->common_contents & INPUT_HAS_MODULES);
     query->is_untimed = *measure->unit || !kind_is_timed(query->selection.kind);
     if (!request->has_split && (request->query.grouping || query->keeps_samples))
         vector_each (split, &request->query.splits)
@@ -181,9 +181,9 @@ static void choose_detail(struct pipeline *pipeline)
         return;
     query->may_be_coarse = !pipeline->request->wants_fine && view && view->may_be_coarse && is_whole &&
                            !query->wants_lines && !asks_for_threads(query) && !query_names_sample_key(query);
-    query->takes_sums =
+    query->uses_summaries =
         !query->grouping || (view && view->is_flat && is_whole && query->grouping == groupings &&
-                             !pipeline->request->trim.max_depth && !query->is_bare && !*pipeline->measure.unit);
+                             !pipeline->request->trim.max_depth && !query->ignores_modules && !*pipeline->measure.unit);
     if (view == &flat_view && pipeline->inputs.count == 1 && !query->splits.count && !query->is_untimed)
         query->sum_trim = &pipeline->request->trim;
 }
@@ -193,7 +193,7 @@ static bool is_coarser_than_asked(const struct query *query, const struct covera
     bool lists_processes = false;
     vector_each (split, &query->splits)
         lists_processes |= split->has_pid;
-    return coverage->longest_slot && (!query->takes_sums || lists_processes || asks_for_threads(query));
+    return coverage->longest_slot && (!query->uses_summaries || lists_processes || asks_for_threads(query));
 }
 
 struct error *pipeline_read(struct pipeline *pipeline)

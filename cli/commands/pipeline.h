@@ -23,9 +23,9 @@ struct pipeline {
     const struct view *view; /* NULL if only the profile is wanted */
     struct query query;      /* the request's, fitted to the inputs */
     struct inputs inputs;
-    unsigned all_know, any_knows;  /* what every input has, and what any has, as enum knowledge */
-    struct sample_measure measure; /* what the inputs have in common */
-    struct kind kind;              /* what the query's kind points to, if the inputs measure something else */
+    unsigned common_contents, any_contents; /* what every input has, and what any has, as enum input_content */
+    struct sample_measure measure;          /* what the inputs have in common */
+    struct kind kind;                       /* what the query's kind points to, if the inputs measure something else */
     struct profile profile;
     struct rows rows;
 };

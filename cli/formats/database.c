@@ -58,7 +58,7 @@ static struct error *read_coverage(struct store_reader *store, struct kind_names
     return NULL;
 }
 
-static struct error *survey_kinds(struct store_reader *store, const struct kind *asked, struct profile *profile)
+static struct error *inspect_kinds(struct store_reader *store, const struct kind *asked, struct profile *profile)
 {
     struct coverage *coverage = &profile->coverage;
     scoped(vector) struct sample_kinds stored = {0};
@@ -113,7 +113,7 @@ struct error *database_input_read(const struct input *input, const struct query 
         return error_new("%s no longer has the start of the recording in full, which --kind live needs; record less",
                          path);
     if (!profile->coverage.selected)
-        TRY(survey_kinds(database.store, query->selection.kind, profile));
+        TRY(inspect_kinds(database.store, query->selection.kind, profile));
     TRY(read_coverage(database.store, query->selection.kind->stored, result.window, profile));
     profile->coverage.damaged += store_damage_count(database.store);
     return NULL;

@@ -24,7 +24,8 @@ static struct link new_link(struct importer *importer, struct slice spelling)
     return importer_link(importer, &frame);
 }
 
-static struct error *add_stack(struct importer *importer, struct party *party, struct slice stack, double count)
+static struct error *add_stack(struct importer *importer, struct imported_owner *imported, struct slice stack,
+                               double count)
 {
     while (stack.at < stack.end) {
         const char *semicolon = memrchr(stack.at, ';', slice_length(stack));
@@ -38,7 +39,7 @@ static struct error *add_stack(struct importer *importer, struct party *party, s
         importer_push(importer, *link);
     }
     count = fmin(count, COUNT_CEILING);
-    return importer_add(importer, party,
+    return importer_add(importer, imported,
                         (struct foreign_sample){.count = (uint64_t)fmax(round(count), 1),
                                                 .amount = (int64_t)count,
                                                 .thousandths = (unsigned)lround((count - floor(count)) * 1000)});
@@ -62,7 +63,7 @@ static struct error *read_folded(const struct input *input, const struct query *
 {
     scoped(importer) struct importer importer = importer_start(input, query, profile);
     struct owner owner = importer_nobody(&importer);
-    struct party party = importer_party(&importer, &owner);
+    struct imported_owner imported = importer_match_owner(&importer, &owner);
     struct lines lines = lines_of(input->bytes);
     size_t good_count = 0, with_two_counts = 0;
     for (struct slice line; lines_next(&lines, &line);) {
@@ -77,7 +78,7 @@ static struct error *read_folded(const struct input *input, const struct query *
         }
         good_count++;
         with_two_counts += take_count(&(struct slice){line.at, line.end}, &importer.scratch, &(double){0});
-        struct error *error = count > 0 ? add_stack(&importer, &party, line, count) : NULL;
+        struct error *error = count > 0 ? add_stack(&importer, &imported, line, count) : NULL;
         if (error)
             return error_wrap(error, "%s, line %zu", input->path, lines.number);
     }
@@ -94,10 +95,10 @@ static struct error *read_folded(const struct input *input, const struct query *
     return NULL;
 }
 
-static struct error *survey_folded(struct input *input, const char *event __attribute__((unused)))
+static struct error *inspect_folded(struct input *input, const char *event __attribute__((unused)))
 {
     measure_set(&input->measure, "", SAMPLES_UNIT);
     return NULL;
 }
 
-const struct input_format folded_input = {.survey = survey_folded, .read = read_folded, .is_text = true};
+const struct input_format folded_input = {.inspect = inspect_folded, .read = read_folded, .is_text = true};

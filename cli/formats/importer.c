@@ -27,8 +27,8 @@ struct importer importer_start(const struct input *input, const struct query *qu
 void importer_cleanup(struct importer *importer)
 {
     vector_free(&importer->stack);
-    vector_free(&importer->parties);
-    id_map_free(&importer->party_places);
+    vector_free(&importer->owners);
+    id_map_free(&importer->owner_places);
     id_map_free(&importer->link_places);
     string_pool_free(&importer->functions);
     string_pool_free(&importer->texts);
@@ -124,19 +124,19 @@ struct owner importer_nobody(const struct importer *importer)
                           {0}};
 }
 
-struct party *importer_known_party(struct importer *importer, uint64_t key, bool *is_new)
+struct imported_owner *importer_find_owner(struct importer *importer, uint64_t key, bool *is_new)
 {
-    uint32_t place = id_map_intern(&importer->party_places, key, (uint32_t)importer->parties.count + 1);
-    *is_new = place > importer->parties.count;
-    vector_pad(&importer->parties, place);
-    return &importer->parties.at[place - 1];
+    uint32_t place = id_map_intern(&importer->owner_places, key, (uint32_t)importer->owners.count + 1);
+    *is_new = place > importer->owners.count;
+    vector_pad(&importer->owners, place);
+    return &importer->owners.at[place - 1];
 }
 
-struct party importer_party(const struct importer *importer, const struct owner *owner)
+struct imported_owner importer_match_owner(const struct importer *importer, const struct owner *owner)
 {
     const struct conditions *conditions = &importer->query->selection.conditions;
-    return (struct party){*owner, .is_wanted = conditions_hold_for_thread(conditions, owner) &&
-                                               conditions_hold_for_sample(conditions, owner)};
+    return (struct imported_owner){*owner, .is_wanted = conditions_hold_for_thread(conditions, owner) &&
+                                                        conditions_hold_for_sample(conditions, owner)};
 }
 
 static struct error *weigh(const struct importer *importer, struct foreign_sample sample, struct tally *out)
@@ -166,23 +166,24 @@ static uint32_t place_stack(struct importer *importer, uint32_t group)
     return node;
 }
 
-static struct error *add_selected(struct importer *importer, struct party *party, struct foreign_sample sample)
+static struct error *add_selected(struct importer *importer, struct imported_owner *imported,
+                                  struct foreign_sample sample)
 {
     struct profile *profile = importer->profile;
     struct tally tally = {0};
     TRY(weigh(importer, sample, &tally));
     if (!importer->stack.count)
         importer_push(importer, importer_link(importer, &(struct foreign_frame){.name = UNKNOWN_FUNCTION}));
-    if (!party->group)
-        party->group = 1 + split_node(&importer->query->splits, &party->owner, profile);
-    uint32_t node = place_stack(importer, party->group - 1);
+    if (!imported->group)
+        imported->group = 1 + split_node(&importer->query->splits, &imported->owner, profile);
+    uint32_t node = place_stack(importer, imported->group - 1);
     profile_add(profile, node, tally);
     profile->coverage.selected += tally.count;
     profile->coverage.incomplete += vector_last(&importer->stack)->function <= LAST_ROOTLESS_FUNCTION ? tally.count : 0;
     if (importer->query->keeps_samples) {
-        if (!party->thread)
-            party->thread = thread_frame(&party->owner, profile);
-        vector_push(&profile->samples, {sample.time, tally.weight, node, party->thread, tally.count});
+        if (!imported->thread)
+            imported->thread = thread_frame(&imported->owner, profile);
+        vector_push(&profile->samples, {sample.time, tally.weight, node, imported->thread, tally.count});
     }
     if (profile->nodes.count > PART_NODES)
         profile_offer_part(profile);
@@ -190,7 +191,7 @@ static struct error *add_selected(struct importer *importer, struct party *party
     return NULL;
 }
 
-struct error *importer_add(struct importer *importer, struct party *party, struct foreign_sample sample)
+struct error *importer_add(struct importer *importer, struct imported_owner *imported, struct foreign_sample sample)
 {
     if (importer->stack.count > IMPORT_DEPTH_MAX)
         return error_new("a stack has more than %d frames; shorten it", IMPORT_DEPTH_MAX);
@@ -199,13 +200,13 @@ struct error *importer_add(struct importer *importer, struct party *party, struc
         return error_new("its stacks have more than %d frames for each of its bytes; leave out the inlined ones",
                          IMPORT_FRAMES_PER_BYTE);
     struct window *extent = &importer->extent, window = importer->query->selection.window;
-    bool is_selected = party->is_wanted;
-    if (importer->input->knows & KNOWS_TIMES) {
+    bool is_selected = imported->is_wanted;
+    if (importer->input->contents & INPUT_HAS_TIMES) {
         int64_t length = *importer->input->measure.unit ? 0 : MIN(sample.amount, INT64_MAX - 1 - sample.time);
         *extent = window_join(*extent, (struct window){sample.time, sample.time + MAX(length, 1)});
         is_selected &= sample.time >= window.since && sample.time < window.until;
     }
-    struct error *error = is_selected ? add_selected(importer, party, sample) : NULL;
+    struct error *error = is_selected ? add_selected(importer, imported, sample) : NULL;
     importer->stack.count = 0;
     return error;
 }
@@ -222,7 +223,7 @@ void importer_finish(struct importer *importer)
     }
     if (covered.since < covered.until) {
         profile_cover(importer->profile, covered);
-        if (importer->input->knows & KNOWS_DURATION)
+        if (importer->input->contents & INPUT_HAS_DURATION)
             vector_push(&coverage->sampled, covered);
     }
     const struct grouping *by = query->grouping;

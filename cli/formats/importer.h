@@ -32,7 +32,7 @@ struct link {
 };
 
 /* Whose samples they are, with what the query makes of that. */
-struct party {
+struct imported_owner {
     struct owner owner;
     bool is_wanted;
     uint32_t group;  /* 1 + its node; 0 until it has a sample */
@@ -44,9 +44,9 @@ struct importer {
     const struct query *query;
     struct profile *profile;
     VECTOR(struct link) stack; /* of the next sample, leaf first */
-    VECTOR(struct party) parties;
+    VECTOR(struct imported_owner) owners;
     VECTOR(struct link) links;
-    struct id_map party_places, link_places; /* 1 + a place in those */
+    struct id_map owner_places, link_places; /* 1 + a place in those */
     struct string_pool functions, texts;
     struct name_parts parts;
     struct buffer text, scratch;
@@ -77,9 +77,9 @@ static inline struct link *importer_known_link(struct importer *importer, uint64
 
 /* An owner of whom nothing is known but the file, which is its host, so that --split host tells files apart. */
 struct owner importer_nobody(const struct importer *importer);
-/* Likewise for a party. Set it with importer_party if `*is_new`. */
-struct party *importer_known_party(struct importer *importer, uint64_t key, bool *is_new);
-struct party importer_party(const struct importer *importer, const struct owner *owner);
+/* Likewise for an owner. Set it with importer_match_owner if `*is_new`. */
+struct imported_owner *importer_find_owner(struct importer *importer, uint64_t key, bool *is_new);
+struct imported_owner importer_match_owner(const struct importer *importer, const struct owner *owner);
 
 /* Adds a caller to the next sample's stack. */
 static inline void importer_push(struct importer *importer, struct link link)
@@ -97,6 +97,6 @@ struct foreign_sample {
 };
 
 /* Adds the sample with the stack if the query selects it, and empties the stack. */
-struct error *importer_add(struct importer *importer, struct party *party, struct foreign_sample sample);
+struct error *importer_add(struct importer *importer, struct imported_owner *imported, struct foreign_sample sample);
 /* Gives the profile the file's window, and says what the file lacked. */
 void importer_finish(struct importer *importer);

@@ -17,7 +17,7 @@ static bool pool_has(const struct string_pool *pool, const char *text)
 
 static char *lacks_tasks(const struct input *input, bool needs_threads)
 {
-    bool has_them = input->knows & (needs_threads ? KNOWS_THREADS : KNOWS_PROCESSES);
+    bool has_them = input->contents & (needs_threads ? INPUT_HAS_THREADS : INPUT_HAS_PROCESSES);
     return has_them ? NULL : xstrdup(needs_threads ? "threads" : "processes");
 }
 

@@ -20,14 +20,14 @@ enum {
     DEFLATE_RATIO_MAX = 1032
 };
 
-static struct error *survey_database(struct input *input, const char *event __attribute__((unused)))
+static struct error *inspect_database(struct input *input, const char *event __attribute__((unused)))
 {
-    input->knows = ~(unsigned)KNOWS_EVENTS;
+    input->contents = ~(unsigned)INPUT_HAS_EVENTS;
     measure_set(&input->measure, CPU_EVENT, "");
     return NULL;
 }
 
-static const struct input_format database_input = {store_has_signature, survey_database, database_input_read, false};
+static const struct input_format database_input = {store_has_signature, inspect_database, database_input_read, false};
 
 /* The last format gets any file that the others do not recognise, and says what is wrong with it. */
 static const struct input_format *const input_formats[] = {
@@ -147,7 +147,7 @@ static struct error *open_input(struct input *input, const char *event)
         TRY(map_file(input, &fd));
         TRY(recognise(input));
     }
-    return input->format->survey(input, event);
+    return input->format->inspect(input, event);
 }
 
 struct error *inputs_add(struct inputs *inputs, const char *path, const char *event)

@@ -11,7 +11,7 @@ struct input;
 struct input_format {
     bool (*recognises)(const void *start, size_t size);
     /* Looks at the file, and sets the input's `knows` and `measure`. `event` is the value of --event, or NULL. */
-    struct error *(*survey)(struct input *input, const char *event);
+    struct error *(*inspect)(struct input *input, const char *event);
     /* Adds the selected samples to the profile. */
     struct error *(*read)(const struct input *input, const struct query *query, struct profile *profile);
     bool is_text;
@@ -22,7 +22,7 @@ struct input {
     const struct input_format *format;
     struct reader bytes; /* of a file that is not a database, unpacked */
     size_t mapped_size;
-    unsigned knows;          /* what it says about its samples, as a mask of enum knowledge */
+    unsigned contents;       /* what it says about its samples, as a mask of enum input_content */
     struct string_pool keys; /* of the labels in a file that is not a database */
     struct sample_measure measure;
 };

@@ -107,7 +107,7 @@ static void set_measure(struct input *input, const struct perf_header *header)
     measure_set(&input->measure, is_clock ? CPU_EVENT : event, unit);
 }
 
-static struct error *survey_perf_script(struct input *input, const char *event)
+static struct error *inspect_perf_script(struct input *input, const char *event)
 {
     scoped(perf_samples) struct perf_samples samples = perf_samples_of(input->bytes, 0);
     scoped(events) struct events others = {0};
@@ -117,8 +117,9 @@ static struct error *survey_perf_script(struct input *input, const char *event)
                    ? error_new("it has no event %s; give --event one of %s", event, events_list(&others, &list))
                    : error_new("no line in it starts a sample; run `perf script` with its usual fields");
     const struct perf_header *header = &samples.header;
-    input->knows = KNOWS_EVENTS | KNOWS_MODULES | (header->time == PERF_ABSENT ? 0 : KNOWS_TIMES | KNOWS_DURATION) |
-                   (header->tid == PERF_ABSENT ? 0 : KNOWS_PROCESSES | KNOWS_THREADS);
+    input->contents = INPUT_HAS_EVENTS | INPUT_HAS_MODULES |
+                      (header->time == PERF_ABSENT ? 0 : INPUT_HAS_TIMES | INPUT_HAS_DURATION) |
+                      (header->tid == PERF_ABSENT ? 0 : INPUT_HAS_PROCESSES | INPUT_HAS_THREADS);
     if (slice_length(header->command))
         string_pool_intern(&input->keys, "program");
     if (samples.host.at)
@@ -147,13 +148,13 @@ static void name_programs(struct reading *reading)
     }
 }
 
-static struct party *find_party(struct reading *reading, const struct perf_header *header)
+static struct imported_owner *find_owner(struct reading *reading, const struct perf_header *header)
 {
     struct importer *importer = &reading->importer;
     bool is_new;
-    struct party *party = importer_known_party(importer, slice_hash(header->task, 0), &is_new);
+    struct imported_owner *imported = importer_find_owner(importer, slice_hash(header->task, 0), &is_new);
     if (!is_new)
-        return party;
+        return imported;
     struct owner owner = importer_nobody(importer);
     uint32_t name = string_pool_intern_bytes(&importer->texts, header->command.at, slice_length(header->command));
     if (header->pid == header->tid && name) /* it may have called exec */
@@ -168,8 +169,8 @@ static struct party *find_party(struct reading *reading, const struct perf_heade
         owner.process.pid = (uint32_t)(header->pid == PERF_ABSENT ? header->tid : header->pid);
         owner.thread.tid = (uint32_t)header->tid;
     }
-    *party = importer_party(importer, &owner);
-    return party;
+    *imported = importer_match_owner(importer, &owner);
+    return imported;
 }
 
 static struct link new_link(struct reading *reading, const struct perf_frame *frame, struct slice source_line)
@@ -286,16 +287,17 @@ static struct error *add_sample(struct reading *reading, const struct perf_heade
         return NULL;
     }
     bool has_periods = strcmp(input->measure.unit, SAMPLES_UNIT) != 0;
-    if ((input->knows & KNOWS_TIMES && header->time == PERF_ABSENT) || (has_periods && header->period == PERF_ABSENT)) {
+    if ((input->contents & INPUT_HAS_TIMES && header->time == PERF_ABSENT) ||
+        (has_periods && header->period == PERF_ABSENT)) {
         lines_reject(&reading->samples.lines, reading->samples.number,
                      "left out, as it lacks the time or period that the first sample has");
         return NULL;
     }
     events_count(&reading->counted, header->event);
-    struct party *party = find_party(reading, header);
-    if (party->is_wanted)
+    struct imported_owner *imported = find_owner(reading, header);
+    if (imported->is_wanted)
         push_frames(reading);
-    return importer_add(&reading->importer, party,
+    return importer_add(&reading->importer, imported,
                         (struct foreign_sample){header->time, .count = 1, .amount = has_periods ? header->period : 1});
 }
 
@@ -359,4 +361,4 @@ static bool is_perf_script(const void *start, size_t size)
     return for_perf && for_perf >= for_folded;
 }
 
-const struct input_format perf_script_input = {is_perf_script, survey_perf_script, read_perf_script, .is_text = true};
+const struct input_format perf_script_input = {is_perf_script, inspect_perf_script, read_perf_script, .is_text = true};

@@ -68,7 +68,7 @@ static bool read_label(struct pprof_labels *labels, struct reader message, struc
 static void note_key(struct input *input, const char *name)
 {
     if (is_id(name))
-        input->knows |= *name == 'p' ? KNOWS_PROCESSES : KNOWS_THREADS;
+        input->contents |= *name == 'p' ? INPUT_HAS_PROCESSES : INPUT_HAS_THREADS;
     else
         string_pool_intern(&input->keys, strcmp(name, "comm") ? name : "program");
 }
@@ -163,17 +163,18 @@ static struct owner make_owner(struct pprof_labels *labels, struct importer *imp
     return owner;
 }
 
-struct error *pprof_labels_take_party(struct pprof_labels *labels, struct importer *importer, struct party **out)
+struct error *pprof_labels_take_owner(struct pprof_labels *labels, struct importer *importer,
+                                      struct imported_owner **out)
 {
     bool is_new;
     uint64_t hash = 0;
     /* Go writes a sample's labels in any order. */
     vector_each (label, &labels->added)
         hash += hash_bytes(label, sizeof(*label), 0);
-    *out = importer_known_party(importer, hash, &is_new);
+    *out = importer_find_owner(importer, hash, &is_new);
     if (is_new) {
         struct owner owner = make_owner(labels, importer);
-        **out = importer_party(importer, &owner);
+        **out = importer_match_owner(importer, &owner);
     }
     labels->added.count = 0;
     if (labels->bytes_kept >

@@ -32,5 +32,6 @@ void pprof_labels_cleanup(struct pprof_labels *labels);
 struct error *pprof_labels_survey(struct pprof_labels *labels, struct input *input);
 
 void pprof_labels_add(struct pprof_labels *labels, struct reader message);
-/* Finds the party that has the labels that were added, and forgets those. */
-struct error *pprof_labels_take_party(struct pprof_labels *labels, struct importer *importer, struct party **out);
+/* Finds the owner that has the labels that were added, and forgets those. */
+struct error *pprof_labels_take_owner(struct pprof_labels *labels, struct importer *importer,
+                                      struct imported_owner **out);

@@ -113,13 +113,13 @@ static struct window window_of(const struct pprof_index *index)
     return is_known ? (struct window){index->time, index->time + index->duration} : NO_TIME;
 }
 
-static struct error *survey_pprof(struct input *input, const char *event)
+static struct error *inspect_pprof(struct input *input, const char *event)
 {
     scoped(reading) struct reading reading = {0};
     TRY(start_reading(&reading, input, event));
     struct window window = window_of(&reading.index);
-    input->knows = KNOWS_EVENTS | (reading.index.mappings.count ? KNOWS_MODULES : 0) |
-                   (window.since < window.until ? KNOWS_DURATION : 0);
+    input->contents = INPUT_HAS_EVENTS | (reading.index.mappings.count ? INPUT_HAS_MODULES : 0) |
+                      (window.since < window.until ? INPUT_HAS_DURATION : 0);
     TRY(pprof_labels_survey(&reading.labels, input));
     const char *name = type_name(&reading.index, reading.columns.amount);
     const char *unit = type_unit(&reading.index, reading.columns.amount);
@@ -172,18 +172,18 @@ static struct error *add_sample(struct reading *reading, struct reader message)
         else if (field.id == PPROF_SAMPLE_LABEL)
             pprof_labels_add(&reading->labels, field.bytes);
     }
-    struct party *party = NULL;
-    TRY(pprof_labels_take_party(&reading->labels, &reading->importer, &party));
+    struct imported_owner *imported = NULL;
+    TRY(pprof_labels_take_owner(&reading->labels, &reading->importer, &imported));
     if (rest.overrun || reading->index.is_damaged || values.seen != reading->index.sample_types.count)
         return error_new(PPROF_DAMAGED);
-    if (!party->is_wanted || (!values.amount && !(reading->columns.scale && values.count)))
+    if (!imported->is_wanted || (!values.amount && !(reading->columns.scale && values.count)))
         return NULL;
     struct foreign_sample sample = {0};
     TRY(to_sample(reading, values, &sample));
     while (protobuf_next(&message, &field))
         if (field.id == PPROF_SAMPLE_LOCATIONS)
             TRY(pprof_frames_push(&reading->frames, field.bytes));
-    return importer_add(&reading->importer, party, sample);
+    return importer_add(&reading->importer, imported, sample);
 }
 
 static struct error *add_samples(struct reading *reading, const struct input *input, const char *event)
@@ -229,4 +229,4 @@ static bool is_pprof(const void *start, size_t size)
     return is_binary;
 }
 
-const struct input_format pprof_input = {is_pprof, survey_pprof, read_pprof, .is_text = false};
+const struct input_format pprof_input = {is_pprof, inspect_pprof, read_pprof, .is_text = false};

@@ -27,7 +27,7 @@ struct place_in_file {
 struct reading {
     struct importer importer;
     struct lines lines;
-    struct party party; /* each run has its own, so that no call lasts from one into the next */
+    struct imported_owner imported; /* each run has its own, so that no call lasts from one into the next */
     int64_t time, interval;
     struct id_map file_ids; /* 1 + a place in `files` */
     VECTOR(const char *) files;
@@ -196,7 +196,7 @@ static struct error *add_record(struct reading *reading, struct slice line)
     if ((reading->time += reading->interval) > TIME_MAX)
         return error_new("its samples add up to more than 100 years; check sample.interval");
     /* A tick at which no R code ran is no sample, in summaryRprof too. */
-    return reading->importer.stack.count ? importer_add(&reading->importer, &reading->party, sample) : NULL;
+    return reading->importer.stack.count ? importer_add(&reading->importer, &reading->imported, sample) : NULL;
 }
 
 static struct error *start_run(struct reading *reading, int64_t microseconds)
@@ -207,9 +207,9 @@ static struct error *start_run(struct reading *reading, int64_t microseconds)
     id_map_free(&reading->file_ids);
     struct importer *importer = &reading->importer;
     struct owner owner = importer_nobody(importer);
-    reading->party = importer_party(importer, &owner);
+    reading->imported = importer_match_owner(importer, &owner);
     if (importer->query->keeps_samples)
-        reading->party.thread = profile_frame_id(
+        reading->imported.thread = profile_frame_id(
             importer->profile, (struct profile_frame){.name = "R", .identity = importer->profile->frames.count});
     return NULL;
 }
@@ -253,11 +253,11 @@ static bool is_rprof(const void *start, size_t size)
 }
 
 /* Its clock is the CPU time used, so it does not tell how long the run took. */
-static struct error *survey_rprof(struct input *input, const char *event __attribute__((unused)))
+static struct error *inspect_rprof(struct input *input, const char *event __attribute__((unused)))
 {
-    input->knows = KNOWS_TIMES;
+    input->contents = INPUT_HAS_TIMES;
     measure_set(&input->measure, CPU_EVENT, "");
     return NULL;
 }
 
-const struct input_format rprof_input = {is_rprof, survey_rprof, read_rprof, .is_text = true};
+const struct input_format rprof_input = {is_rprof, inspect_rprof, read_rprof, .is_text = true};

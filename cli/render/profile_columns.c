@@ -282,7 +282,7 @@ void finish_code_report(struct report *report, const struct profile_view *view)
     const struct query *query = view->query;
     if (!report->nesting)
         add_group_columns(report, &query->splits);
-    if (!query->is_bare && !query->grouping->spans_modules)
+    if (!query->ignores_modules && !query->grouping->spans_modules)
         ADD_COLUMNS(report, {"MODULE", NULL, CELL_TEXT, FIELD_MODULE, read_frame});
     ADD_COLUMNS(report,
                 {query->grouping->title, NULL, CELL_TEXT, FIELD_NAME, report->nesting ? read_tree_label : read_frame});

@@ -98,7 +98,7 @@ static void add_titles(struct report *report, const struct profile_view *base)
                 {"START", NULL, time, SPAN_START, read_time}, {is_wide ? "END" : NULL, NULL, time, SPAN_END, read_time},
                 {"LENGTH", NULL, CELL_DURATION, SPAN_LENGTH, read_time},
                 {"LEVEL", NULL, CELL_ID, SPAN_LEVEL, read_call}, {"LEAF", NULL, CELL_FLAG, SPAN_LEAF, read_call},
-                {is_wide && !base->query->is_bare ? "MODULE" : NULL, NULL, CELL_TEXT, SPAN_MODULE, read_code},
+                {is_wide && !base->query->ignores_modules ? "MODULE" : NULL, NULL, CELL_TEXT, SPAN_MODULE, read_code},
                 {base->query->grouping->title, NULL, CELL_TEXT, SPAN_NAME, read_code});
 }
 

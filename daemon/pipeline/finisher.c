@@ -1,9 +1,11 @@
 #include "daemon/pipeline/finisher.h"
 
+#include "common/clock.h"
 #include "common/id_map.h"
 #include "daemon/capture/records.h"
 #include "daemon/pipeline/late_samples.h"
 #include "daemon/runtimes/jit_names.h"
+#include "schema/model/model.h"
 
 enum {
     GATHERED_BYTES_MAX = 1 << 20,
@@ -83,6 +85,7 @@ void finisher_run(struct sampler *sampler, struct batch_queue *in, struct batch_
     struct finisher finisher = {binaries_new(sampler), .out = out, .gathered = xcalloc(1, sizeof(struct batch))};
     finisher.jit = jit_names_new(sampler);
     finisher.late = late_samples_new(sampler, finisher.binaries);
+    int64_t last_sweep = clock_now(CLOCK_MONOTONIC);
     for (bool is_last = false; !is_last;) {
         scoped(batch) struct batch *batch = batch_queue_pop(in);
         take_records(&finisher, batch);
@@ -90,11 +93,13 @@ void finisher_run(struct sampler *sampler, struct batch_queue *in, struct batch_
         if (!batch->checkpoint.is_due)
             continue;
         is_last = batch->checkpoint.is_last;
-        bool is_tick = !batch->checkpoint.askers.count;
+        /* A query does not wait for a sweep, unless queries never pause. */
+        bool sweeps = !batch->checkpoint.askers.count || clock_now(CLOCK_MONOTONIC) - last_sweep > FINE_SLOT;
         finisher.gathered->checkpoint = batch->checkpoint;
         batch->checkpoint = (struct checkpoint){0};
         pass_on(&finisher, batch);
-        if (is_tick) {
+        if (sweeps) {
+            last_sweep = clock_now(CLOCK_MONOTONIC);
             binaries_sweep(finisher.binaries);
             late_samples_sweep(finisher.late);
             jit_names_sweep(finisher.jit);

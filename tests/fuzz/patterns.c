@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     scoped(profile) struct profile profile;
     profile_init(&profile, 0);
     profile.coverage.is_untimed = true;
-    REQUIRE(!folded_input.survey(&input, NULL) && !folded_input.read(&input, &query, &profile));
+    REQUIRE(!folded_input.inspect(&input, NULL) && !folded_input.read(&input, &query, &profile));
     error_free(filters_check_matches(&query.filters));
     reshape_filter(&profile, &query);
     REQUIRE(profile.coverage.total.count <= profile.coverage.selected);

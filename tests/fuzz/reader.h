@@ -37,11 +37,11 @@ static inline int fuzz_reader(const struct input_format *format, const uint8_t *
     scoped(input) struct input input = {"input", format, .bytes = reader_of(bytes, size)};
     struct query query = {.selection = {.kind = kinds, .window = ALL_TIME}, .grouping = ways[size % COUNT_OF(ways)]};
     query.event = size % 7 ? NULL : "cycles";
-    scoped(error) struct error *error = format->survey(&input, query.event);
+    scoped(error) struct error *error = format->inspect(&input, query.event);
     if (error)
         return 0;
     query.splits = (struct split_list){&splits[size % COUNT_OF(splits)], .count = size % 3 == 0};
-    query.keeps_samples = input.knows & KNOWS_TIMES && !query.splits.count;
+    query.keeps_samples = input.contents & INPUT_HAS_TIMES && !query.splits.count;
     query.is_untimed = *input.measure.unit;
     query_prepare(&query);
     scoped(profile) struct profile profile;
