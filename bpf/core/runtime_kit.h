@@ -38,6 +38,7 @@ INLINE int read_memory(struct unwind_scratch *scratch, void *to, u64 address, u6
 INLINE const struct runtime *find_runtime(struct unwind_scratch *scratch, u64 key);
 /* Whether the daemon has no note on the frame's code yet. */
 SUBPROGRAM int needs_note(struct unwind_scratch *scratch, u64 frame);
+/* False if there was no room for it. */
 SUBPROGRAM int send_note(struct unwind_scratch *scratch);
 
 /* Copies one of the runtime's structures from the process. `fetched` then reads its fields. */

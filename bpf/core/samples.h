@@ -29,6 +29,8 @@ SUBPROGRAM int send_sample(struct unwind_scratch *scratch)
     struct sample_record *sample = &scratch->sample;
     int is_late = sample->end == STACK_NEEDS_TABLE;
     sample->stack_id = mix(settings.seed, (u64)sample->kind << 16 | (u64)sample->variant << 8 | sample->end);
+    /* The same frames must be sent again once they can be named. */
+    sample->stack_id = mix(sample->stack_id, scratch->lacks_notes);
     sample->own_pid = 0;
     bpf_loop(scratch->unwinder.depth, mix_in_frame, &(struct loop_context){scratch, 0}, 0);
     int is_urgent = ((sample->own_pid || is_late) && note_perf_map(scratch)) || is_late;
@@ -89,6 +91,7 @@ INLINE int start_sample(struct unwind_scratch *scratch, const struct task_struct
     sample->epoch = epoch;
     sample->end = STACK_WHOLE;
     scratch->unwinder.depth = 0;
+    scratch->lacks_notes = 0;
     scratch->is_short_of_room = !announce_cgroup(scratch);
     return 1;
 }

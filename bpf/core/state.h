@@ -61,6 +61,7 @@ struct unwind_scratch {
     u64 recent_stamp;
     u32 recent_count;
     u32 is_short_of_room;
+    u32 lacks_notes;
     struct stack_window windows[2];
     u64 switches;                    /* as in a late_state_record */
     struct code_mapping interpreter; /* among the mappings of a late sample */

@@ -130,7 +130,7 @@ INLINE u64 find_module_name(struct unwind_scratch *scratch)
     return text.size == 8 && fetch_word(scratch, text.data) == 0x5f5f656d616e5f5f ? fetch_word(scratch, key + 8) : 0;
 }
 
-INLINE void describe_python_code(struct unwind_scratch *scratch, u64 frame)
+INLINE int describe_python_code(struct unwind_scratch *scratch, u64 frame)
 {
     PYTHON_LOCALS(scratch);
     start_note(scratch, frame, (u8)layout->minor);
@@ -140,7 +140,7 @@ INLINE void describe_python_code(struct unwind_scratch *scratch, u64 frame)
     add_python_text(scratch, PYTHON_MODULE, find_module_name(scratch));
     add_part(scratch, PYTHON_LINES, py->lines + layout->bytes_data,
              fetch_word(scratch, py->lines + layout->object_size));
-    send_note(scratch);
+    return send_note(scratch);
 }
 
 /*
@@ -178,8 +178,9 @@ INLINE void add_python_frame(struct unwind_scratch *scratch, u64 code, u64 instr
     if (code != py->code) {
         py->code = code;
         py->code_frame = identify_python_code(scratch, code);
-        if (py->code_frame && needs_note(scratch, py->code_frame))
-            describe_python_code(scratch, py->code_frame);
+        /* Frames with no name are made alike, so that their stacks repeat and take little of the ring. */
+        if (py->code_frame && needs_note(scratch, py->code_frame) && !describe_python_code(scratch, py->code_frame))
+            py->code_frame = 0;
     }
     u64 frame = py->code_frame, start = code + layout->code_instructions;
     if (layout->code_copies && copy)

@@ -67,7 +67,7 @@ SUBPROGRAM int send_note(struct unwind_scratch *scratch)
 {
     scratch->note.head.record = (struct record){RECORD_CODE, 0, (scratch->note.head.record.size + 7) & ~7U};
     scratch->source->take_note(scratch->source->context, &scratch->note.head);
-    return 0;
+    return 1;
 }
 
 bool unwind_scratch_has_gathered(const struct unwind_scratch *scratch)
