@@ -180,7 +180,7 @@ CREATE TABLE IF NOT EXISTS labelled_blocks (
     checksum INTEGER NOT NULL
 );
 
--- The bytes of the names that were added for an account: a program in a unit, a unit, or everyone.
+-- The bytes of the names that were added for an account: a program in a unit, a unit, a family, or everyone.
 CREATE TABLE IF NOT EXISTS name_charges (
     since INTEGER NOT NULL,
     until INTEGER NOT NULL,

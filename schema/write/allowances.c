@@ -15,7 +15,7 @@ enum {
     UNSAVED_MAX = 64 << 10, /* so that a program with few names never costs a row */
     THREAD_NAMES_MAX = 64,  /* of one thread in a USE_PERIOD */
     LONG_NAME_BYTES = 1024,
-    PROGRAM_BYTES = 1024, /* its labels, and a block in each tier */
+    LABELS_ROW_BYTES = 1024, /* with what it adds to the blocks of each tier */
 };
 
 struct refused_name {
@@ -90,10 +90,23 @@ void allowances_save(struct store_writer *store)
         allowances_cleanup(all);
 }
 
+/* Hashes the words of a group's name that cannot be ids: those with no digit, and some letter beyond f. */
+static uint64_t family_key_of(const char *group)
+{
+    uint64_t key = 3;
+    for (const char *word = group; *word; word += *word != 0) {
+        size_t size = strcspn(word, "/-_.:@");
+        if (strcspn(word, "0123456789") >= size && strspn(word, "abcdef") < size)
+            key = hash_bytes(word, size, key);
+        word += size;
+    }
+    return key;
+}
+
 struct name_owner name_owner_of(const char *group, const char *program)
 {
     uint64_t group_key = hash_string(group, 1);
-    return (struct name_owner){group, program, group_key, hash_string(program, group_key)};
+    return (struct name_owner){group, program, family_key_of(group), group_key, hash_string(program, group_key)};
 }
 
 /* A flood of names cannot push out one that waits here; it only makes the wait for a free slot longer. */
@@ -126,10 +139,12 @@ bool store_admits_name(struct store_writer *store, const struct name_owner *owne
 {
     int64_t pool = pool_of(store), all = account_of(store, EVERYONE)->bytes;
     int64_t group = account_of(store, owner->group_key)->bytes;
+    /* The rest of the family counts half as much again, so together they never get over two thirds. */
+    int64_t kept_back = MAX(account_of(store, owner->family_key)->bytes - group, 0) / 2;
     const struct account *own = account_of(store, owner->key);
     /* Each is measured against what the others leave, so there is always some left for one that comes later. */
-    int64_t sixteenth = (pool - (all - own->bytes)) / 16;
-    if (own->bytes < 6 * sixteenth && group < (pool - (all - group)) / 8 * 5 && all < pool / 8 * 7)
+    int64_t sixteenth = (pool - kept_back - (all - own->bytes)) / 16;
+    if (own->bytes < 6 * sixteenth && group < (pool - kept_back - (all - group)) / 8 * 5 && all < pool / 8 * 7)
         return true;
     /* The rest is for names that recur, and half of it comes free only with time. */
     double part_of_age = MIN((double)(store->now - own->since) / (double)store->retention.age, 1);
@@ -152,6 +167,7 @@ static void charge(struct account *account, int64_t bytes)
 void store_charge_names(struct store_writer *store, const struct name_owner *owner, int64_t bytes)
 {
     charge(account_of(store, EVERYONE), bytes);
+    charge(account_of(store, owner->family_key), bytes);
     charge(account_of(store, owner->group_key), bytes);
     charge(account_of(store, owner->key), bytes);
 }
@@ -161,22 +177,46 @@ int64_t store_name_bytes(const struct store_writer *store)
     return store->names.added_bytes;
 }
 
-/* A group's new program names have an account apart, since most of what they cost is blocks. */
-static bool admits_program(struct store_writer *store, const char *group, const char *program)
+/* A family's new program names have an account apart, and so have its new cgroups. Most of their cost is in blocks. */
+static bool admits_labels_row(struct store_writer *store, const char *group, const char *stream, uint64_t name)
 {
-    if (sql_run(&store->db, "SELECT 1 FROM labels WHERE program = ?", VALUES(TEXT(program))))
-        return true;
-    uint64_t key = hash_string(group, 2);
+    uint64_t key = hash_string(stream, family_key_of(group));
     int64_t spent = account_of(store, key)->bytes, pool = pool_of(store);
-    if (spent >= pool / 4 && (spent >= pool / 2 || !recurs(store, hash_string(program, key))))
-        return refuse(store, key, "a stream of new program names", group);
-    charge(account_of(store, key), PROGRAM_BYTES);
+    if (spent >= pool / 4 && (spent >= pool / 2 || !recurs(store, name + key)))
+        return refuse(store, key, stream, group);
+    charge(account_of(store, key), LABELS_ROW_BYTES);
     return true;
+}
+
+static bool knows_program(struct store_writer *store, const char *program)
+{
+    return sql_run(&store->db, "SELECT 1 FROM labels WHERE program = ?", VALUES(TEXT(program)));
+}
+
+static bool admits_cgroup(struct store_writer *store, const char *group, const struct thread *thread)
+{
+    struct sql_value pairs = {SQLITE_BLOB, (int64_t)thread->labels.size, thread->labels.bytes};
+    return sql_run(&store->db, "SELECT 1 FROM labels WHERE program = ? AND pairs = ?",
+                   VALUES(TEXT(thread->program), pairs)) ||
+           admits_labels_row(store, group, "a stream of new cgroups", hash_bytes(pairs.bytes, thread->labels.size, 0));
+}
+
+/* A unit stays if it has no number in its name. */
+static struct label_set without_cgroup(struct label_set set, struct buffer *out)
+{
+    scoped(vector) VECTOR(struct label) labels = {0};
+    for (struct label label; label_set_next(&set, &label);) {
+        bool varies = !strcmp(label.key, "cgroup") || !strcmp(label.key, "container") ||
+                      (!strcmp(label.key, "unit") && strpbrk(label.value, "0123456789"));
+        vector_push(&labels, {label.key, varies ? OTHER_VALUES : label.value});
+    }
+    return label_set_make(labels.at, labels.count, out);
 }
 
 static bool admits_thread_name(struct store_writer *store, const struct thread *thread)
 {
-    return thread->process == store->process_without_threads || sql_run(&store->db,
+    return thread->process == store->process_without_threads ||
+           sql_run(&store->db,
                    "SELECT count(*) < ?5 OR max(name = ?3) FROM threads INDEXED BY threads_by_process"
                    " WHERE process = ?1 AND tid = ?2 AND last_used > ?4",
                    VALUES(INT(thread->process), INT(thread->tid), TEXT(thread->name), INT(store->now - USE_PERIOD),
@@ -188,9 +228,17 @@ uint32_t store_add_limited_thread(struct store_writer *store, const char *group,
     uint32_t id = store_find_thread(store, thread);
     if (id)
         return id;
-    if (!admits_program(store, group, thread->program))
-        thread->program = thread->name = OTHER_VALUES;
-    else if (!admits_thread_name(store, thread))
+    bool is_paid_for = false;
+    if (!knows_program(store, thread->program)) {
+        is_paid_for = admits_labels_row(store, group, "a stream of new program names", hash_string(thread->program, 0));
+        if (!is_paid_for)
+            thread->program = thread->name = OTHER_VALUES;
+    }
+    if (!admits_thread_name(store, thread))
         thread->name = OTHER_VALUES;
-    return store_add_thread(store, thread);
+    scoped(vector) struct buffer labels = {0};
+    struct thread row = *thread;
+    if (!is_paid_for && !admits_cgroup(store, group, thread))
+        row.labels = without_cgroup(row.labels, &labels);
+    return store_add_thread(store, &row);
 }

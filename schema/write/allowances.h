@@ -2,8 +2,9 @@
  * Shares out the room for names. A name stays for as long as any tier has a sample with it, so a program that never
  * stops making names would otherwise fill the database.
  *
- * Names may take a quarter of max-size: the pool. What an owner adds is charged to three accounts: its own, its
- * group's and everyone's. The charges are rows of `name_charges`, which expire with the samples of their time.
+ * Names may take a quarter of max-size: the pool. What an owner adds is charged to four accounts: its own, its
+ * group's, its family's and everyone's. The charges are rows of `name_charges`, which expire with the samples of their
+ * time.
  */
 #pragma once
 

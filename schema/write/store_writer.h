@@ -62,10 +62,13 @@ uint32_t store_add_plain_location(struct store_writer *store, uint32_t module, u
 /* The one location of a function that stands for no particular code, such as `[jit]`. */
 uint32_t store_add_placeholder(struct store_writer *store, enum origin origin, const char *module, const char *name);
 
-/* Who pays for new names: a program in a group, which is its unit or else its cgroup. */
+/*
+ * Who pays for new names: a program in a group, which is its unit or else its cgroup. Groups whose names differ only in
+ * numbers and ids are one family.
+ */
 struct name_owner {
     const char *group, *program;
-    uint64_t group_key, key;
+    uint64_t family_key, group_key, key;
 };
 
 /* It points to the texts. */
@@ -77,7 +80,7 @@ size_t store_names_at_once(const struct store_writer *store);
 /* Grows with each name that is added. Charge an owner the difference. */
 int64_t store_name_bytes(const struct store_writer *store);
 void store_charge_names(struct store_writer *store, const struct name_owner *owner, int64_t bytes);
-/* Like store_add_thread, but first puts `(other)` in place of a thread's or a program's name that is one too many. */
+/* Like store_add_thread, but first puts `(other)` in place of a thread name, program or cgroup that is one too many. */
 uint32_t store_add_limited_thread(struct store_writer *store, const char *group, struct thread *thread);
 
 /* A location in JIT-compiled or interpreted code. */

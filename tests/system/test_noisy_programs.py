@@ -5,7 +5,9 @@ import contextlib
 import json
 import os
 import re
+import signal
 import sqlite3
+import subprocess
 import time
 from pathlib import Path
 
@@ -90,6 +92,61 @@ def test_a_hot_function_is_named_after_the_share_is_used_up(cgroup, units, datab
     assert share(database, "noisy", "hot") > 0.1
 
 
+def test_new_names_leave_the_ring_to_samples(cgroup, units, database):
+    """Each program spins when it is told to. They start first, so that fprofd knows their files before it stops."""
+    spin = "def {0}():\n end = time.process_time() + 0.2\n while time.process_time() < end: pass\n"
+    serve = "import runpy, sys, time\nfor line in sys.stdin: exec(eval(line)); print(flush=True)"
+
+    def tell(process, source):
+        print(repr(source), file=process.stdin, flush=True)
+        assert process.stdout.readline()
+
+    with Daemon(cgroup, database, "-F", 999, "--max-memory", "64M") as daemon:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        noisy, quiet = (unit.start("python3", "-c", serve, **pipes) for unit in units)
+        for process in (noisy, quiet):
+            tell(process, spin.format("warm") + "warm()")
+        faults.synced(database)
+        daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            flood = f"sys.argv[1:] = [1.5]; runpy.run_path('{WORKLOADS}/new_functions.py')"
+            tell(noisy, flood)
+            tell(noisy, spin.format("held_back") + "held_back()")
+            tell(quiet, spin.format("neighbour") + "neighbour()")
+        finally:
+            daemon.process.send_signal(signal.SIGCONT)
+        faults.synced(database)
+        assert share(database, "noisy", "held_back") == 0
+        tell(noisy, "held_back()")
+    assert share(database, "noisy", "[unknown]") > 0.2 and share(database, "noisy", "held_back") > 0.05
+    assert share(database, "quiet", "neighbour") > 0.35
+    assert_nothing_is_lost(database)
+
+
+def test_new_cgroups_have_one_share_of_names(cgroup, units, database):
+    with Daemon(cgroup, database, *SMALL) as daemon:
+        for number in range(10):
+            with Cgroup(cgroup.path, f"run-r{number * 7919:08x}.service") as job:
+                job.run("python3", WORKLOADS / "new_functions.py", 0.2)
+        units.quiet.run(*python_spinning_in("neighbour"))
+    assert share(database, "quiet", "neighbour") > 0.5 and "in quiet.service has used up" not in daemon.log()
+    assert not faults.own_losses(faults.assert_adds_up(database))
+
+
+@pytest.mark.long
+def test_new_cgroups_stop_adding_labels(cgroup, units, database):
+    program = harness.workload("new_stacks.c")
+    with Daemon(cgroup, database, *SMALL) as daemon:
+        for number in range(600):
+            with Cgroup(cgroup.path, f"run-u{number}.service") as job:
+                job.run(program, 0.005, 1)
+        units.quiet.run(program, 0.1, 1)
+    with contextlib.closing(sqlite3.connect(database)) as db:
+        assert db.execute("SELECT count(*) FROM labels").fetchone()[0] < 350
+    assert count(folded(database, "--unit", "(other)")) > 500 and daemon.log().count("a stream of new cgroups") == 1
+    assert_nothing_is_lost(database)
+
+
 def test_jit_names(cgroup, units, database):
     script = 'exec 3<"$0"; mount -t tmpfs tmp /tmp; exec /dev/fd/3 "$@"'
     in_own_tmp = ["unshare", "--pid", "--fork", "--mount", "sh", "-ec", script]
@@ -130,6 +187,22 @@ def test_new_stacks(cgroup, units, database, seconds):
         assert max(*sizes, on_disk(database)) <= 4 * MIB
     assert share(database, "noisy", "[truncated]") > 0.5 and share(database, "noisy", "leaf") > 0.8
     assert share(database, "quiet", "main", "--fine") > 0.9
+    assert_nothing_is_lost(database)
+
+
+@pytest.mark.long
+def test_new_stacks_are_cut_when_an_epoch_has_no_memory_for_them(cgroup, units, database):
+    """Two seconds of them fill the table, and one of the two epochs that they may span gets three."""
+    program = harness.workload("new_stacks.c")
+    with Daemon(cgroup, database, "-F", 999, "--max-memory", "64M"):
+        noisy = units.noisy.start(program, 6, 900)
+        while noisy.poll() is None:
+            units.quiet.run(program, 0.02, 40)
+            time.sleep(0.2)
+    stacks = folded(database, "--unit", "noisy", "--fine")
+    assert count(stacks, lambda frames: frames[-18:][:1] == ("[truncated]",)) > 500
+    assert count(stacks, lambda frames: "main" in frames and len(frames) > 900) > 500
+    assert share(database, "noisy", "leaf") > 0.8
     assert_nothing_is_lost(database)
 
 
@@ -204,8 +277,7 @@ def test_memory_through_a_rollup(unsanitized, cgroup, units, database, noise):
         )
     assert peak + maps < 64 * MIB
     assert share(database, "quiet", "neighbour") > 0.9
-    # With no CPU to spare for fprofd, the noisy program's names can fill the ring.
-    assert set(faults.own_losses(faults.assert_adds_up(database))) <= {"fprofd fell behind"}
+    assert not faults.own_losses(faults.assert_adds_up(database))
 
 
 @pytest.mark.long
