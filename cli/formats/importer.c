@@ -21,6 +21,7 @@ struct importer importer_start(const struct input *input, const struct query *qu
     string_pool_intern(&importer.functions, MARKER_TRUNCATED "\n");
     scoped(memory) char *boot_id = xasprintf("%016lx", hash_string(input->path, 0));
     importer.boot_id = importer_text(&importer, slice_of(boot_id));
+    importer.host = query->hides_paths || input_has_key(input, "host") ? "" : input->path;
     return importer;
 }
 
@@ -119,9 +120,7 @@ struct link importer_link(struct importer *importer, const struct foreign_frame 
 
 struct owner importer_nobody(const struct importer *importer)
 {
-    return (struct owner){{.name = "", .program = ""},
-                          {.host = importer->query->hides_paths ? "" : importer->input->path, .boot_id = ""},
-                          {0}};
+    return (struct owner){{.name = "", .program = ""}, {.host = importer->host, .boot_id = ""}, {0}};
 }
 
 struct imported_owner *importer_find_owner(struct importer *importer, uint64_t key, bool *is_new)

@@ -52,6 +52,7 @@ struct importer {
     struct buffer text, scratch;
     struct window extent; /* of all its samples */
     const char *boot_id;  /* for its processes, which no other file has */
+    const char *host;     /* of a sample that names none: the path, if no sample of the file does */
     uint64_t frames_read;
     bool has_lines;
 };

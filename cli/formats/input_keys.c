@@ -7,14 +7,6 @@ enum {
     KEYS_NAMED = 40
 };
 
-static bool pool_has(const struct string_pool *pool, const char *text)
-{
-    vector_each (known, &pool->texts)
-        if (!strcmp(*known, text))
-            return true;
-    return false;
-}
-
 static char *lacks_tasks(const struct input *input, bool needs_threads)
 {
     bool has_them = input->contents & (needs_threads ? INPUT_HAS_THREADS : INPUT_HAS_PROCESSES);
@@ -24,8 +16,8 @@ static char *lacks_tasks(const struct input *input, bool needs_threads)
 /* A sample that lacks a key of samples is no different from the others of its file that lack it. */
 static char *lacks_key(const struct input *input, const struct label_key *key)
 {
-    bool has_it = key->scope == OF_SAMPLE || input_is_database(input) || pool_has(&input->keys, key->name) ||
-                  (key->fallback && pool_has(&input->keys, key->fallback));
+    bool has_it = key->scope == OF_SAMPLE || input_is_database(input) || input_has_key(input, key->name) ||
+                  (key->fallback && input_has_key(input, key->fallback));
     return has_it ? NULL : xasprintf("%ss", key->name);
 }
 
@@ -112,6 +104,16 @@ static struct error *search_database(struct key_search *search, const char *path
     return NULL;
 }
 
+/* For the words that say whose a sample is, but are no keys. */
+static const char *options_instead_of(const char *key)
+{
+    if (!strcmp(key, "pid") || !strcmp(key, "process"))
+        return "use --pid or --split process; ";
+    if (!strcmp(key, "tid") || !strcmp(key, "thread"))
+        return "use --tid or --split thread; ";
+    return strcmp(key, "comm") ? "" : "use --comm, --split process or --split thread; ";
+}
+
 static struct error *check_key(const struct inputs *inputs, const struct selection *selection, const char *key)
 {
     scoped(key_search) struct key_search search = {.wanted = key};
@@ -128,8 +130,9 @@ static struct error *check_key(const struct inputs *inputs, const struct selecti
         buffer_printf(&names, "%s%.64s", names.count ? ", " : "",
                       other - search.others.texts.at < KEYS_NAMED ? *other : "and more");
     bool has_window = selection->window.since != ALL_TIME.since || selection->window.until != ALL_TIME.until;
-    return error_new("no sample%s has the label '%s'; %s%s", has_window ? " in the window" : "", key,
-                     names.count ? "the keys are " : "there are no labels at all", buffer_text(&names));
+    return error_new("no sample%s has the label '%s'; %s%s%s", has_window ? " in the window" : "", key,
+                     options_instead_of(key), names.count ? "the keys are " : "there are no labels at all",
+                     buffer_text(&names));
 }
 
 struct error *inputs_check_keys(const struct inputs *inputs, const struct query *query)

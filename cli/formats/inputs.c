@@ -185,3 +185,11 @@ void inputs_cleanup(struct inputs *inputs)
         input_cleanup(input);
     vector_free(inputs);
 }
+
+bool input_has_key(const struct input *input, const char *key)
+{
+    vector_each (known, &input->keys.texts)
+        if (!strcmp(*known, key))
+            return true;
+    return false;
+}

@@ -42,3 +42,5 @@ void input_cleanup(struct input *input);
 void inputs_cleanup(struct inputs *inputs);
 
 bool input_is_database(const struct input *input);
+/* For a file that is not a database: whether any of its samples has the label. */
+bool input_has_key(const struct input *input, const char *key);

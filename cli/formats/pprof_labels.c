@@ -31,14 +31,28 @@ static bool is_id(const char *key)
     return !strcmp(key, "pid") || !strcmp(key, "tid");
 }
 
-/* Some writers give an ID as text. But a program may also mean something else by `pid`. */
-static bool is_false_id(struct pprof_labels *labels, const struct pprof_label *label, const char *key)
+/* Some writers give an ID as text. But a program may also mean something else by `pid`: that gives UINT64_MAX. */
+static uint64_t id_of(struct pprof_labels *labels, const struct pprof_label *label)
 {
-    if (!is_id(key))
-        return false;
     char *end = NULL;
     uint64_t id = label->text ? strtoull(pprof_text(labels->index, label->text), &end, 10) : label->number;
-    return (end && *end) || id > UINT32_MAX;
+    return (end && *end) || id > UINT32_MAX ? UINT64_MAX : id;
+}
+
+/* For a `pid`, `tid` or `comm` of the sample at hand. A thread has only one of each. */
+static bool names_task(struct pprof_labels *labels, const struct pprof_label *label)
+{
+    const struct label_key *key = labels->keys.at[label->key];
+    uint64_t id = is_id(key->name) ? id_of(labels, label) : 0;
+    if (id == UINT64_MAX)
+        return false;
+    vector_each (other, &labels->added) {
+        if (labels->keys.at[other->key] != key || (other->text == label->text && other->number == label->number))
+            continue;
+        if (!is_id(key->name) || (id_of(labels, other) != id && id_of(labels, other) != UINT64_MAX))
+            return false;
+    }
+    return true;
 }
 
 static const char *key_name(struct pprof_labels *labels, const struct pprof_label *label, struct string_pool *texts)
@@ -46,7 +60,8 @@ static const char *key_name(struct pprof_labels *labels, const struct pprof_labe
     const char *name = labels->keys.at[label->key]->name;
     if (!name)
         return pprof_text(labels->index, label->key);
-    return is_false_id(labels, label, name) ? own_label_name(name, texts) : name;
+    bool is_of_task = is_id(name) || !strcmp(name, "comm");
+    return is_of_task && !names_task(labels, label) ? own_label_name(name, texts) : name;
 }
 
 /* False for one that pprof itself passes over. */
@@ -78,19 +93,23 @@ struct error *pprof_labels_survey(struct pprof_labels *labels, struct input *inp
     struct reader file = input->bytes;
     scoped(id_map) struct id_map noted = {0};
     for (struct protobuf_field sample, field; protobuf_next(&file, &sample);) {
-        for (unsigned count = 0; sample.id == PPROF_SAMPLE && protobuf_next(&sample.bytes, &field);) {
+        while (sample.id == PPROF_SAMPLE && protobuf_next(&sample.bytes, &field)) {
             struct pprof_label label;
             if (field.id != PPROF_SAMPLE_LABEL || !read_label(labels, field.bytes, &label))
                 continue;
-            if (++count > IMPORT_LABELS_MAX)
+            if (labels->added.count == IMPORT_LABELS_MAX)
                 return error_new("a sample has more than %d labels; drop some with `pprof -proto -taghide`",
                                  IMPORT_LABELS_MAX);
-            const char *name = key_name(labels, &label, &input->keys);
+            vector_push(&labels->added, label);
+        }
+        vector_each (label, &labels->added) {
+            const char *name = key_name(labels, label, &input->keys);
             if (!id_map_get(&noted, (uintptr_t)name)) {
                 id_map_set(&noted, (uintptr_t)name, 1);
                 note_key(input, name);
             }
         }
+        labels->added.count = 0;
     }
     return NULL;
 }
@@ -113,20 +132,43 @@ static struct typed_label spell_label(struct pprof_labels *labels, struct import
     return (struct typed_label){key, importer_text(importer, slice_of(number)), pprof_text(labels->index, label->unit)};
 }
 
-/* False if the owner has no field for it. */
-static bool set_field(struct owner *owner, const struct typed_label *label)
+/* False if it is no `pid`, `tid` or `comm`. */
+static bool set_task(struct owner *owner, const struct typed_label *label)
 {
-    if (is_id(label->key)) {
+    if (is_id(label->key))
         *(*label->key == 'p' ? &owner->process.pid : &owner->thread.tid) = (uint32_t)strtoul(label->value, NULL, 10);
-        return true;
-    }
-    const char **field = !strcmp(label->key, "host")      ? &owner->process.host
-                         : !strcmp(label->key, "program") ? &owner->thread.program
-                         : !strcmp(label->key, "comm")    ? &owner->thread.name
-                                                          : NULL;
-    if (field && *label->value)
-        *field = label->value;
-    return field;
+    else if (!strcmp(label->key, "comm"))
+        owner->thread.name = label->value;
+    else
+        return false;
+    return true;
+}
+
+/* A file may give one value under both of a key's names. */
+static bool is_listed(const struct label_list *list, const struct typed_label *label)
+{
+    vector_each (other, list)
+        if (!strcmp(other->key, label->key) && !strcmp(other->value, label->value))
+            return true;
+    return false;
+}
+
+/* One value moves from the thread's labels to the field. Several stay, and the field has them between commas. */
+static void fill_field(struct label_list *of_thread, struct importer *importer, const char *key, const char **field)
+{
+    scoped(vector) struct label_list values = {0};
+    struct typed_label *last = NULL;
+    vector_each (label, of_thread)
+        if (*label->value && !strcmp(label->key, key))
+            vector_push(&values, *(last = label));
+    if (!last)
+        return;
+    label_list_sort(&values);
+    importer->text.count = 0;
+    label_list_join(&values, values.at, &importer->text);
+    *field = importer_text(importer, slice_of(buffer_text(&importer->text)));
+    if (values.count == 1)
+        last->value = "";
 }
 
 static struct label_set keep_set(struct pprof_labels *labels, struct importer *importer, struct label_list *list)
@@ -142,7 +184,7 @@ static struct owner make_owner(struct pprof_labels *labels, struct importer *imp
     struct owner owner = importer_nobody(importer);
     vector_each (added, &labels->added) {
         struct typed_label label = spell_label(labels, importer, added);
-        if (set_field(&owner, &label))
+        if (set_task(&owner, &label) || is_listed(&labels->of_thread, &label))
             continue;
         struct label_key key = label_key_named(label.key);
         if (key.scope == OF_THREAD)
@@ -151,6 +193,8 @@ static struct owner make_owner(struct pprof_labels *labels, struct importer *imp
         if (key.scope == OF_SAMPLE || key.is_detail)
             vector_push(&labels->of_sample, label);
     }
+    fill_field(&labels->of_thread, importer, "host", &owner.process.host);
+    fill_field(&labels->of_thread, importer, "program", &owner.thread.program);
     owner.thread.labels = keep_set(labels, importer, &labels->of_thread);
     owner.sample_labels = keep_set(labels, importer, &labels->of_sample);
     if (!*owner.thread.name)

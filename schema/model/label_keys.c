@@ -81,16 +81,3 @@ bool label_matches(const struct label_key *key, const char *value, const char *w
 {
     return !strcmp(value, wanted) || fits_glob(value, wanted, 0) || (key->matches && key->matches(value, wanted));
 }
-
-const char *owner_label(const struct owner *owner, const char *key)
-{
-    if (!strcmp(key, "program"))
-        return owner->thread.program;
-    if (!strcmp(key, "host"))
-        return owner->process.host;
-    const char *value = label_set_find(owner->thread.labels, key);
-    /* A program cannot put its samples into another unit. */
-    return *value || !owner->sample_labels.size || label_key_named(key).scope == OF_THREAD
-               ? value
-               : label_set_find(owner->sample_labels, key);
-}

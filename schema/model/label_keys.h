@@ -40,6 +40,3 @@ struct label_key label_key_named(const char *name);
 
 /* `wanted` may be a glob. It selects an equal value in any case, since names do have `[` and `\` in them. */
 bool label_matches(const struct label_key *key, const char *value, const char *wanted);
-
-/* Of the owner's process, its thread or its samples; "" if it has none, and the first if it has several. */
-const char *owner_label(const struct owner *owner, const char *key);

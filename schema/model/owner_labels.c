@@ -7,10 +7,15 @@ static int compare_labels(const void *left, const void *right)
     return by_key ? by_key : strcmp(a->value, b->value);
 }
 
+void label_list_sort(struct label_list *list)
+{
+    vector_sort(list, compare_labels);
+}
+
 struct label_set label_list_pack(struct label_list *list, struct buffer *out)
 {
     out->count = 0;
-    vector_sort(list, compare_labels);
+    label_list_sort(list);
     vector_each (label, list) {
         if (!*label->key || !*label->value)
             continue;
@@ -40,12 +45,17 @@ static bool is_asked_for(const char *key, const char *asked)
     return !asked || !strcmp(key, asked);
 }
 
+/* If the field has several values, it holds them between commas, and the thread's labels have each. */
+static void add_field(const struct owner *owner, struct typed_label field, const char *asked, struct label_list *out)
+{
+    if (*field.value && is_asked_for(field.key, asked) && !*label_set_find(owner->thread.labels, field.key))
+        vector_push(out, field);
+}
+
 void owner_labels(const struct owner *owner, const char *key, struct label_list *out)
 {
-    if (*owner->process.host && is_asked_for("host", key))
-        vector_push(out, {"host", owner->process.host, NULL});
-    if (*owner->thread.program && is_asked_for("program", key))
-        vector_push(out, {"program", owner->thread.program, NULL});
+    add_field(owner, (struct typed_label){"host", owner->process.host, NULL}, key, out);
+    add_field(owner, (struct typed_label){"program", owner->thread.program, NULL}, key, out);
     struct label label;
     for (struct label_set rest = owner->thread.labels; label_set_next(&rest, &label);)
         if (is_asked_for(label.key, key))

@@ -15,6 +15,8 @@ struct label_list {
     VECTOR_FIELDS(struct typed_label);
 };
 
+/* By key, then by value. */
+void label_list_sort(struct label_list *list);
 /* Builds a set that keeps every value of a key, in `out`, which it empties first. Sorts the list. */
 struct label_set label_list_pack(struct label_list *list, struct buffer *out);
 /* Appends the values of the key that `first` has, between commas. Returns the first label of the next key. */

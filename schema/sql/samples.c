@@ -1,4 +1,5 @@
 /* `samples(since, until)`. Conditions on times and owners narrow the scan; SQLite still checks each row. */
+#include <errno.h>
 #include <math.h>
 
 #include "common/hash.h"
@@ -76,6 +77,8 @@ struct samples {
     const struct block *block;
     size_t next;
     VECTOR(uint32_t) known_stacks;
+    struct label_list labels; /* read_owner's scratch */
+    struct buffer values;     /* likewise */
     char *kind;
     struct error *error; /* from wants_labels, which cannot return one */
 };
@@ -117,14 +120,25 @@ static int plan_samples(sqlite3_index_info *info)
     return SQLITE_OK;
 }
 
-/* `*text` is NULL for a number. An owner with no user has the highest ID. */
-static void read_owner(const struct owner *owner, enum column column, int64_t *number, const char **text)
+/* NULL for a number. The text is valid until the next call. */
+static const char *read_owner(struct samples *samples, const struct owner *owner, enum column column, int64_t *number)
 {
-    *text = column == COMM ? owner->thread.name : key_of(column) ? owner_label(owner, key_of(column)->name) : NULL;
-    *number = column == PID ? owner->process.pid : owner->thread.tid;
-    if (column == UID)
-        *number = **text ? strtol(*text, NULL, 10) : UINT32_MAX;
-    *text = column == UID ? NULL : *text;
+    if (!key_of(column)) {
+        *number = column == PID ? owner->process.pid : owner->thread.tid;
+        return column == COMM ? owner->thread.name : NULL;
+    }
+    samples->labels.count = samples->values.count = 0;
+    owner_labels(owner, key_of(column)->name, &samples->labels);
+    if (samples->labels.count)
+        label_list_join(&samples->labels, samples->labels.at, &samples->values);
+    const char *text = buffer_text(&samples->values);
+    if (column != UID)
+        return text;
+    /* An imported `uid` may be any text, which must not read as root's 0. */
+    char *end = NULL;
+    errno = 0;
+    *number = *text ? strtoll(text, &end, 10) : UINT32_MAX;
+    return errno || (end && *end) ? text : NULL;
 }
 
 static bool wants_thread(void *context, uint32_t thread)
@@ -145,9 +159,9 @@ static bool wants_labels(void *context, uint32_t thread, struct label_set labels
     owner.sample_labels = labels;
     vector_each (condition, &samples->conditions) {
         int64_t number = 0;
-        const char *text = NULL;
-        read_owner(&owner, condition->column, &number, &text);
-        if (text ? strcmp(session_text(session, text), condition->text) != 0 : number != condition->number)
+        const char *text = read_owner(samples, &owner, condition->column, &number);
+        if (text ? !condition->text || strcmp(session_text(session, text), condition->text) != 0
+                 : number != condition->number)
             return false;
     }
     return true;
@@ -168,6 +182,8 @@ static void clean_samples(struct cursor *cursor)
         free(condition->text);
     vector_free(&samples->conditions);
     vector_free(&samples->known_stacks);
+    vector_free(&samples->labels);
+    vector_free(&samples->values);
     store_scan_cleanup(&samples->scan);
     error_free(samples->error);
     free(samples->kind);
@@ -339,7 +355,7 @@ static struct error *sample_column(struct cursor *cursor, sqlite3_context *resul
     if (column == LABELS)
         result_labels(cursor->session, result, &owner);
     else if (is_of_owner(column))
-        read_owner(&owner, column, &number, &text);
+        text = read_owner(samples, &owner, column, &number);
     else if (column == KIND)
         text = samples->result.kind->name;
     else

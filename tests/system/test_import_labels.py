@@ -107,6 +107,57 @@ def test_sql_has_every_value(typed):
     assert {row["t"]: row["count"] for row in rows} == {"a": 8, "a,b": 4, "b": 2, None: 1}
 
 
+def sql_shares(path, column, where="1"):
+    rows = view("sql", path, f"SELECT {column} AS v, sum(count) AS n FROM samples WHERE {where} GROUP BY 1")["rows"]
+    return {row["v"]: row["n"] for row in rows}
+
+
+@pytest.mark.parametrize("formats", [[], ["pprof"], ["db"], ["db", "pprof"]])
+@pytest.mark.parametrize("key", ["host", "program", "unit"])
+def test_several_values_or_none_for_a_key_of_threads(tmp_path, key, formats):
+    alias = dict(host="host.name", program="process.executable.name", unit="systemd.unit")[key]
+    samples = (8, {key: ["b", "a"]}), (4, {key: "a", alias: "a"}), (2, {key: "b"}), (1, {})
+    path = convert(save(tmp_path, cpu_profile(*samples)), *formats)
+    assert shares(path, key) == {"a,b": 8, "a": 4, "b": 2, "(none)": 1}
+    for wanted, total in {"a": 12, "b": 10, "a,b": 8, "*": 14, "(none)": 1}.items():
+        assert view("flat", path, "--label", f"{key}={wanted}")["total"] == total
+    if formats == ["db"]:
+        assert sql_shares(path, key) == {"a,b": 8, "a": 4, "b": 2, "": 1}
+        assert sql_shares(path, f"labels ->> '{key}'", f"{key} = 'a,b'") == {"a,b": 8}
+
+
+@pytest.mark.parametrize("formats", [[], ["pprof"], ["db"]])
+def test_several_ids_or_names_are_the_sample_s_own(tmp_path, formats):
+    samples = (2, dict(pid=[5, 6], tid=[5, 6], comm=["5", "6"])), (1, dict(pid=[7, "7"], tid=7, comm="one"))
+    path = convert(save(tmp_path, cpu_profile(*samples)), *formats)
+    for key in "label_pid", "label_tid", "label_comm":
+        assert shares(path, key) == {"5,6": 2, "(none)": 1}
+    assert view("flat", path, "--pid", 7, "--tid", 7, "--comm", "one")["total"] == 1
+
+
+def test_sql_s_uid(tmp_path):
+    samples = (16, dict(uid="0")), (8, dict(uid=7)), (4, dict(uid="alice")), (2, dict(uid=[7, 8])), (1, {})
+    path = convert(save(tmp_path, cpu_profile(*samples)), "db")
+    expected = {0: 16, 7: 8, "alice": 4, "7,8": 2, 4294967295: 1}
+    assert sql_shares(path, "uid") == expected
+    for uid, count in expected.items():
+        assert sql_shares(path, "uid", f"uid = {uid!r}") == {uid: count}
+
+
+@pytest.mark.parametrize("key", ["a=b", "a,b", "a!"])
+def test_labels_and_sql_take_any_key(tmp_path, key):
+    path = convert(save(tmp_path, cpu_profile((2, {key: "v"}), (1, {}))), "db")
+    assert shares(path, key) == {"v": 2, "(none)": 1}
+    assert sql_shares(path, f"labels ->> '{key}'") == {"v": 2, None: 1}
+
+
+def test_a_task_is_no_label(tmp_path):
+    path = save(tmp_path, cpu_profile((1, dict(pid=5, tid=6, comm="one"))))
+    for key, advice in dict(pid="--pid or --split process", tid="--tid or --split thread", comm="--comm").items():
+        assert f"use {advice}" in refusal("flat", path, "--label", f"{key}=5")
+        assert f"use {advice}" in refusal("flat", path, "--split", key)
+
+
 def test_a_mistyped_key_names_the_file_s_keys(typed):
     assert "the keys are tenant, status, size, delta" in refusal("flat", typed, "--label", "tennant=a")
     assert "has no units to split by" in refusal("labels", typed, "unit")
