@@ -45,6 +45,7 @@ struct database {
     VECTOR(sqlite3_stmt *) statements;
     struct id_map statement_of_key;
     struct id_range free_ids[TABLE_COUNT];
+    bool has_new_ids[TABLE_COUNT]; /* since rows_save_next_ids */
     bool has_checked_pages[TABLE_COUNT];
     struct sql_value row[COLUMNS_MAX]; /* what rows_next read last, which is cheaper than asking SQLite again */
     /* For a file in an earlier format: appends a subquery that shows the table as it is now. */

@@ -1,5 +1,7 @@
 #include "schema/format/rows.h"
 
+#include <sys/param.h>
+
 #include "common/hash.h"
 
 enum {
@@ -222,9 +224,30 @@ static struct id_range find_free_ids(struct database *db, const struct table *ta
                                                VALUES(INT(from), INT(table->wrap_at)))};
 }
 
+/* 0 if none has been saved. */
+static int64_t saved_next_id(struct database *db, const struct table *table)
+{
+    scoped(rows) sqlite3_stmt *row = rows_select(db, TABLE(NEXT_IDS), "WHERE name = ?", VALUES(TEXT(table->name)));
+    return rows_next(db, TABLE(NEXT_IDS), row) ? column_number(row, 1) : 0;
+}
+
+void rows_save_next_ids(struct database *db)
+{
+    for (size_t i = 0; i < TABLE_COUNT; i++) {
+        if (!db->has_new_ids[i])
+            continue;
+        db->has_new_ids[i] = false;
+        const struct sql_value *values = VALUES(TEXT(tables[i].name), INT(db->free_ids[i].next));
+        sql_run(db, "DELETE FROM next_ids WHERE name = ?", values);
+        row_put(db, TABLE(NEXT_IDS), values);
+    }
+}
+
 static struct id_range next_free_ids(struct database *db, const struct table *table, int64_t from)
 {
-    int64_t after_all = 1 + table_run(db, table, "SELECT max(max(id), 0) FROM %s", NULL);
+    from = from ? from : saved_next_id(db, table);
+    int64_t highest = table_run(db, table, "SELECT min(max(max(id), 0), ?) FROM %s", VALUES(INT(table->last_id)));
+    int64_t after_all = MAX(highest + 1, from);
     if (after_all >= 1 && after_all < table->wrap_at)
         return (struct id_range){after_all, table->wrap_at};
     struct id_range range = from && from < table->wrap_at ? find_free_ids(db, table, from) : (struct id_range){0};
@@ -240,6 +263,7 @@ uint32_t row_new_id(struct database *db, const struct table *table)
         *range = next_free_ids(db, table, range->next);
     if (range->next < 1 || range->next > table->last_id)
         database_fail(db, error_new("%s has no ids left for another %s; lower max-size", db->path, table->row_name));
+    db->has_new_ids[table - tables] = !db->failure;
     if (!db->failure)
         return (uint32_t)range->next++;
     *range = (struct id_range){0};

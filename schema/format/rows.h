@@ -37,6 +37,8 @@ void row_copy(struct database *db, const struct table *table, sqlite3_stmt *row)
 uint32_t row_add(struct database *db, const struct table *table, const struct sql_value *values);
 /* An id that no row has. Ids rise, and start again from the lowest free one before they grow large. */
 uint32_t row_new_id(struct database *db, const struct table *table);
+/* Call it before a commit. */
+void rows_save_next_ids(struct database *db);
 
 /* Like sql_run, for a literal in which %s stands for the table's name. */
 int64_t table_run(struct database *db, const struct table *table, const char *sql, const struct sql_value *values);

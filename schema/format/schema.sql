@@ -139,7 +139,8 @@ CREATE INDEX IF NOT EXISTS location_pages_by_module ON location_pages (module);
 -- When a block last used one of the page's locations, to 5 minutes.
 CREATE TABLE IF NOT EXISTS page_uses (
     page INTEGER PRIMARY KEY,
-    last_used INTEGER NOT NULL
+    last_used INTEGER NOT NULL,
+    checksum INTEGER NOT NULL
 );
 
 CREATE TABLE IF NOT EXISTS blocks (
@@ -189,6 +190,13 @@ CREATE TABLE IF NOT EXISTS name_charges (
     generation INTEGER NOT NULL, -- of the module that takes its generated names
     checksum INTEGER NOT NULL,
     UNIQUE (account, since)
+);
+
+-- Where a table's ids go on. If they went on from its highest, a new row could take the id of one that damage has hidden.
+CREATE TABLE IF NOT EXISTS next_ids (
+    name TEXT NOT NULL,
+    next INTEGER NOT NULL,
+    checksum INTEGER NOT NULL
 );
 
 -- Before `kept_from`, a tier's rolled blocks have been deleted.

@@ -36,6 +36,8 @@ const struct table tables[TABLE_COUNT] = {
                               {"id", "module", "count", "data"},
                               .wrap_at = 1 << 20,
                               .last_id = UINT32_MAX / PAGE_LOCATIONS - 1},
+    [TABLE_PAGE_USES] = {"page_uses", "note of a page's last use", .columns = {"page", "last_used"}},
+    [TABLE_NEXT_IDS] = {"next_ids", "table's next id", .columns = {"name", "next"}},
     [TABLE_TIERS] = {"tiers", "tier's start", .columns = {"tier", "kept_from"}},
     [TABLE_LOSSES] = {"losses",
                       "count of lost samples",

@@ -18,9 +18,9 @@ static const char *const contents[TABLE_COUNT] = {
 };
 
 /* The tables that only gain their checksums. Any table that neither list has is new, and empty. */
-static const enum table_number unchanged[] = {TABLE_BOOTS,   TABLE_RUNS,  TABLE_PROCESSES, TABLE_THREADS,
-                                              TABLE_MODULES, TABLE_FILES, TABLE_FUNCTIONS, TABLE_LOCATION_PAGES,
-                                              TABLE_TIERS,   TABLE_LOSSES};
+static const enum table_number unchanged[] = {TABLE_BOOTS,     TABLE_RUNS,  TABLE_PROCESSES, TABLE_THREADS,
+                                              TABLE_MODULES,   TABLE_FILES, TABLE_FUNCTIONS, TABLE_LOCATION_PAGES,
+                                              TABLE_PAGE_USES, TABLE_TIERS, TABLE_LOSSES};
 
 static bool is_unchanged(const struct table *table)
 {

@@ -17,7 +17,9 @@ struct label_set label_list_pack(struct label_list *list, struct buffer *out)
     out->count = 0;
     label_list_sort(list);
     vector_each (label, list) {
-        if (!*label->key || !*label->value)
+        bool is_folded_again =
+            label > list->at && !strcmp(label->value, OTHER_VALUES) && !compare_labels(label - 1, label);
+        if (!*label->key || !*label->value || is_folded_again)
             continue;
         buffer_string(out, label->key);
         buffer_string(out, label->value);

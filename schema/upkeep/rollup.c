@@ -5,7 +5,7 @@
 
 #include "schema/format/tiers.h"
 #include "schema/migrate/migrate.h"
-#include "schema/model/label_keys.h"
+#include "schema/model/owner_labels.h"
 #include "schema/read/block_summary.h"
 #include "schema/upkeep/gathering.h"
 #include "schema/write/label_folding.h"
@@ -42,10 +42,12 @@ static void rollup_cleanup(struct rollup *rollup)
 
 static struct label_set coarse_labels(struct label_set set, struct buffer *out)
 {
-    scoped(vector) VECTOR(struct label) labels = {0};
-    for (struct label label; label_set_next(&set, &label);)
-        vector_push(&labels, {label.key, label_key_named(label.key).is_fine_only ? OTHER_VALUES : label.value});
-    return label_set_make(labels.at, labels.count, out);
+    scoped(vector) struct label_list labels = {0};
+    for (struct label label; label_set_next(&set, &label);) {
+        bool stays = !label_key_named(label.key).is_fine_only;
+        vector_push(&labels, {label.key, stays ? label.value : OTHER_VALUES, stays ? label_set_unit(set) : NULL});
+    }
+    return label_list_pack(&labels, out);
 }
 
 /* A process's threads become one owner, and so do all the brief processes with the same labels. */

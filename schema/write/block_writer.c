@@ -25,16 +25,23 @@ void store_set_time(struct store_writer *store, int64_t now)
     store->now = now;
 }
 
+static void use_page(struct store_writer *store, uint32_t page)
+{
+    struct database *db = &store->db;
+    scoped(rows) sqlite3_stmt *row = rows_select(db, TABLE(PAGE_USES), "WHERE page = ?", VALUES(INT(page)));
+    if (rows_next(db, TABLE(PAGE_USES), row) && column_number(row, 1) >= use_time(store->now))
+        return;
+    sqlite3_reset(row);
+    row_put(db, TABLE(PAGE_USES), VALUES(INT(page), INT(use_time(store->now))));
+}
+
 static inline void use_location(struct store_writer *store, uint32_t location)
 {
     uint32_t page = location / PAGE_LOCATIONS;
     if (id_table_get(&store->used_pages, page))
         return;
     *id_table_slot(&store->used_pages, page) = 1;
-    sql_run(&store->db,
-            "INSERT INTO page_uses (page, last_used) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET last_used = "
-            "max(last_used, ?2)",
-            VALUES(INT(page), INT(use_time(store->now))));
+    use_page(store, page);
 }
 
 static void use_thread(struct store_writer *store, uint32_t thread)

@@ -2,7 +2,7 @@
 
 #include "common/hash.h"
 #include "common/radix_sort.h"
-#include "schema/model/label_keys.h"
+#include "schema/model/owner_labels.h"
 
 enum {
     KEYS_MAX = 16,
@@ -60,7 +60,7 @@ static void keep_heaviest(struct ranking *ranking, uint32_t most, int64_t lighte
 
 struct folding {
     struct ranking keys, values, sets;
-    VECTOR(struct label) labels;
+    struct label_list labels;
     struct buffer set;
 };
 
@@ -81,9 +81,10 @@ static struct label_set fold_set(struct folding *folding, struct label_set set, 
         uint64_t key = hash_string(label.key, 0);
         bool has_key = ranked(&folding->keys, key)->stays;
         bool has_value = has_key && keeps_values && ranked(&folding->values, hash_string(label.value, key))->stays;
-        vector_push(&folding->labels, {has_key ? label.key : OTHER_VALUES, has_value ? label.value : OTHER_VALUES});
+        vector_push(&folding->labels, {has_key ? label.key : OTHER_VALUES, has_value ? label.value : OTHER_VALUES,
+                                       has_value ? label_set_unit(set) : NULL});
     }
-    return label_set_make(folding->labels.at, folding->labels.count, &folding->set);
+    return label_list_pack(&folding->labels, &folding->set);
 }
 
 static uint64_t hash_set(struct label_set set)

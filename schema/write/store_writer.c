@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "schema/format/access.h"
+#include "schema/format/control.h"
 #include "schema/migrate/migrate.h"
 
 enum {
@@ -43,14 +44,16 @@ struct error *store_writer_open(const char *path, struct store_writer **out)
     TRY(database_check_format(db));
     store->is_ours = true;
     /* Going into WAL mode or out changes only the header. A journal, if a crash left it, would keep readers out. */
-    if (!sql_run(db, "SELECT journal_mode = 'wal' FROM pragma_journal_mode", NULL))
+    bool was_in_wal_mode = sql_run(db, "SELECT journal_mode = 'wal' FROM pragma_journal_mode", NULL);
+    if (!was_in_wal_mode)
         sql_script(db, "PRAGMA journal_mode = MEMORY");
     /* The service can write to no folder for temporary files. */
     sql_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
                    "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY");
     /* Reading makes the WAL's files, which a reader that may not write to the folder needs. */
     sql_script(db, "SELECT count(*) FROM sqlite_schema");
-    writer_locks_end_opening(&store->locks);
+    /* A reader from before WAL mode would have kept the last writer from emptying the WAL. */
+    writer_locks_end_opening(&store->locks, !was_in_wal_mode || size_beside_database(path, "-wal"));
     migrate_start(db);
     rows_follow_updates(db);
     db->patience_ms = LOCK_PATIENCE_MS;
@@ -64,11 +67,19 @@ void store_set_retention(struct store_writer *store, const struct retention *ret
     store->retention = *retention;
 }
 
+static uint64_t bytes_of_pages(struct store_writer *store, const char *counter)
+{
+    return (uint64_t)(sql_run(&store->db, counter, NULL) * sql_run(&store->db, "PRAGMA page_size", NULL));
+}
+
 uint64_t store_used_bytes(struct store_writer *store)
 {
-    struct database *db = &store->db;
-    return (uint64_t)((sql_run(db, "PRAGMA page_count", NULL) - sql_run(db, "PRAGMA freelist_count", NULL)) *
-                      sql_run(db, "PRAGMA page_size", NULL));
+    return bytes_of_pages(store, "PRAGMA page_count") - bytes_of_pages(store, "PRAGMA freelist_count");
+}
+
+uint64_t store_file_bytes(struct store_writer *store)
+{
+    return bytes_of_pages(store, "PRAGMA page_count");
 }
 
 static void forget_places(struct store_writer *store)
@@ -118,7 +129,8 @@ void store_writer_close(struct store_writer *store)
     if (store->is_ours && !store->db.is_damaged) {
         /* A reader in mid-query prevents the switch. The WAL then stays, which serves readers as well. */
         sqlite3_busy_timeout(store->db.sqlite, 200);
-        sqlite3_exec(store->db.sqlite, "PRAGMA wal_checkpoint; PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
+        sqlite3_exec(store->db.sqlite, "PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode = MEMORY", NULL, NULL,
+                     NULL);
     }
     database_close(&store->db);
     writer_locks_cleanup(&store->locks);
@@ -152,6 +164,7 @@ struct error *store_commit(struct store_writer *store)
     struct database *db = store_transaction(store);
     name_writer_flush(&store->names);
     allowances_save(store);
+    rows_save_next_ids(db);
     store->commit_room = store->commit_bytes = 0;
     sql_run(db, "COMMIT", NULL);
     if (db->failure)

@@ -51,8 +51,7 @@ static void evict_and_log(struct store_writer *store)
 /* A checkpoint brings the file to the size that its pages have. */
 static uint64_t file_bytes(struct store_writer *store)
 {
-    int64_t pages = sql_run(&store->db, "PRAGMA page_count", NULL) * sql_run(&store->db, "PRAGMA page_size", NULL);
-    return MAX((uint64_t)pages, size_beside_database(store->db.path, ""));
+    return MAX(store_file_bytes(store), size_beside_database(store->db.path, ""));
 }
 
 static uint64_t wal_limit(struct store_writer *store)

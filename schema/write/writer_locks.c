@@ -147,9 +147,9 @@ void writer_locks_attach(struct writer_locks *locks, sqlite3 *sqlite)
     locks->is_opening = true;
 }
 
-void writer_locks_end_opening(struct writer_locks *locks)
+void writer_locks_end_opening(struct writer_locks *locks, bool may_have_early_readers)
 {
     locks->is_opening = false;
-    locks->has_early_readers = true;
+    locks->has_early_readers = may_have_early_readers;
     early_readers_remain(locks);
 }

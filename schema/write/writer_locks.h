@@ -28,6 +28,6 @@ struct error *writer_locks_claim(struct writer_locks *locks, int file, const cha
 /* Takes over the locking of a connection that has just been opened. */
 void writer_locks_attach(struct writer_locks *locks, sqlite3 *sqlite);
 /* Call it once the file is in WAL mode. */
-void writer_locks_end_opening(struct writer_locks *locks);
+void writer_locks_end_opening(struct writer_locks *locks, bool may_have_early_readers);
 /* Call it after the connection has been closed. */
 void writer_locks_cleanup(struct writer_locks *locks);

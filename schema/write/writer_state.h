@@ -45,6 +45,8 @@ uint32_t store_add_kind(struct store_writer *store, const struct sample_kind *ki
 
 /* The bytes of the pages in use. */
 uint64_t store_used_bytes(struct store_writer *store);
+/* With its free pages, once the WAL has gone into it. */
+uint64_t store_file_bytes(struct store_writer *store);
 
 /* Makes its summary too, and shrinks it to about `room` bytes. Returns its id. */
 int64_t store_write_fine_block(struct store_writer *store, struct block_row row, const char *program,

@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 
+import faults
 import harness
 from harness import fprofctl, view
 from scripted import START, Script, editing, thin
@@ -87,6 +88,61 @@ def test_after_a_flipped_bit_each_answer_is_right_or_says_what_is_damaged(histor
         assert [answer or expected for answer, expected in zip(got, right)] == right, (table, column)
         reported += None in got
     assert reported > 40
+
+
+@pytest.fixture(scope="module")
+def settled(history):
+    """No rollup is due, which would note new uses of its names."""
+    script = Script()
+    script.keep_up(3900)
+    return script.write(shutil.copy(history, history.with_name("settled.db")))
+
+
+def go_on(database):
+    """What fprofd does next: upkeep, and then new programs with new names."""
+    script = Script()
+    script.keep_up(3900)
+    script.upgrade()
+    script.samples(script.thread(30, "later", unit="later.service"), "newcomer#5 k_write", at=90000)
+    return script.write(database)
+
+
+def answers_of_the_past(database):
+    for question in QUESTIONS[2], ["flat", "--by", "line"]:
+        done = fprofctl(*question, "--until", f"@{START + 3800}", "-i", database, "--format", "csv", check=False)
+        yield None if "is damaged" in done.stderr else done.stdout
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 12))])
+def test_upkeep_does_not_turn_a_flipped_bit_into_a_wrong_answer(settled, database, seed):
+    chance, right = random.Random(seed), list(answers_of_the_past(go_on(shutil.copy(settled, database))))
+    assert all(right)
+    for table, column in columns_of(settled):
+        if table not in ("blocks", "slots"):  # a rollup counts their damage as a loss
+            with contextlib.closing(sqlite3.connect(shutil.copy(settled, database))) as db, db:
+                flip_a_bit(db, chance, table, column)
+            got = answers_of_the_past(go_on(database))
+            assert [answer or expected for answer, expected in zip(got, right)] == right, (table, column)
+
+
+@pytest.mark.parametrize("change", ["last_used = last_used & ~(1 << 60)", "page = page + 64"])
+def test_no_name_expires_on_a_damaged_note_of_its_use(settled, database, change):
+    right = list(answers_of_the_past(go_on(shutil.copy(settled, database))))
+    assert list(answers_of_the_past(go_on(damaged_copy(settled, database, f"UPDATE page_uses SET {change}")))) == right
+
+
+def test_a_thread_whose_last_use_is_damaged_does_not_give_its_samples_to_another(settled, database):
+    go_on(damaged_copy(settled, database, "UPDATE threads SET last_used = last_used & ~(1 << 60)"))
+    shown = fprofctl("ps", "--until", f"@{START + 3800}", "-i", database)
+    assert "[damaged]" in shown.stdout and "later" not in shown.stdout
+
+
+def test_new_indexes_keep_the_name_of_a_damaged_kind(history, database):
+    assert history.read_bytes().count(b"cpunanoseconds") == 1
+    database.write_bytes(history.read_bytes().replace(b"cpunanoseconds", b"cptnanoseconds"))
+    script = Script()
+    script.rebuild_indexes()
+    assert harness.folded(script.write(database)) == harness.folded(history)
 
 
 def damaged_copy(history, database, change):
@@ -279,3 +335,15 @@ def test_files_set_aside_cost_detail_and_go_before_history(database, capfd):
             break
     assert [path.exists() for path in (older, wal, newer, foreign)] == [False, False, True, True]
     assert found["samples"] == (hour + 1) * 3600 and f"deleted {older}, as the new history" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("free, is_kept", [(20 * MB, True), (2 * MB, False)])
+def test_a_file_set_aside_stays_while_the_disk_has_any_room(root, tmp_path, free, is_kept):
+    with faults.own_mounts():
+        database = faults.mount_tmpfs(tmp_path / "disk", "128m") / "fprof.db"
+        aside = set_aside(database, ".damaged-1", 128 * MB - free, -100)
+        script = Script()
+        script.samples(script.thread(1, "app"), "main")
+        script.keep_up(100)
+        assert view("status", script.write(database))["samples"] == 1
+        assert aside.exists() == is_kept

@@ -11,7 +11,7 @@ import pytest
 from foreign import refusal, save
 from harness import fprofctl, run, view
 from pprof_files import Profile
-from scripted import SECOND, START
+from scripted import SECOND, START, Script, editing, thin
 from stand_in import decode_otlp
 
 needs_go = pytest.mark.skipif(not shutil.which("go"), reason="needs Go: apt install golang-go")
@@ -133,6 +133,17 @@ def test_several_ids_or_names_are_the_sample_s_own(tmp_path, formats):
     for key in "label_pid", "label_tid", "label_comm":
         assert shares(path, key) == {"5,6": 2, "(none)": 1}
     assert view("flat", path, "--pid", 7, "--tid", 7, "--comm", "one")["total"] == 1
+
+
+@pytest.mark.parametrize("key", ["tenant", "unit"])
+def test_a_rollup_keeps_several_values(tmp_path, key):
+    path = convert(save(tmp_path, cpu_profile((8, {key: ["a", "b"]}), (2, {key: "b"}))), "db")
+    script = Script()
+    script.keep_up(3600)
+    with editing(script.write(path)) as db:
+        thin(db, [0], 3600)
+        assert db.execute("SELECT count(*) FROM blocks WHERE tier = 0").fetchone() == (0,)
+    assert shares(path, key) == {"a,b": 8, "b": 2}
 
 
 def test_sql_s_uid(tmp_path):

@@ -93,9 +93,9 @@ def test_a_reader_leaves_it_untouched(tmp_path, name):
             "-readonly",
             "-json",
             database,
-            f".load {harness.BIN}/fprof.so",
+            f".load {harness.EXTENSION}",
             sql,
-            env=os.environ | {"TZ": "UTC"},
+            env=harness.extension_environment() | {"TZ": "UTC"},
         )
         assert verb == "sql" and len(json.loads(shown.stdout or "[]")) == len(then["rows"])
     assert digests() == before

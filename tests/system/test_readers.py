@@ -90,6 +90,17 @@ def test_a_long_query_has_the_free_room_and_no_more(cgroup, start, database, tmp
     faults.assert_sound(database)
 
 
+def test_an_idle_connection_holds_nothing_back_after_a_restart(start, database):
+    with contextlib.ExitStack() as stack:
+        with start():
+            db = stack.enter_context(contextlib.closing(sqlite3.connect(f"file:{database}?mode=ro", uri=True)))
+            db.execute("SELECT count(*) FROM blocks").fetchall()
+        with start():
+            for _ in range(300):
+                assert ask_for_commit(database)
+            assert not evictions(database) and size_on_disk(database) < MAX_SIZE / 4
+
+
 def test_read_locks_on_every_byte_stop_nothing(cgroup, start, database, tmp_path):
     start().stop()
     with read_locks(database), start() as daemon:
