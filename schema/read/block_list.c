@@ -28,6 +28,8 @@ static void find_threads_of_pid(struct block_list *list, struct store_reader *st
                   VALUES(INT(pid)));
     while (sql_next(db, rows)) {
         struct owner owner;
+        if (!column_id(rows, 0)) /* which store_owner takes for damage that has been noted */
+            database_note_damage(db, "thread 0");
         database_fail(db, store_owner(store, column_id(rows, 0), &owner));
         if (db->failure || owner.process.pid != pid)
             continue;

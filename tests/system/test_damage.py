@@ -159,6 +159,11 @@ def test_a_damaged_name_costs_no_sample(history, database):
     assert "from a damaged database" in fprofctl("flat", "-i", database).stdout.splitlines()[0]
 
 
+def test_a_pid_whose_thread_has_lost_its_id_is_reported(history, database):
+    damaged_copy(history, database, "UPDATE threads SET id = 0 WHERE id = 1")
+    assert "is damaged" in fprofctl("tree", "--pid", 10, "-i", database).stderr
+
+
 LAST_OF_CC = "WHERE id = (SELECT max(id) FROM blocks WHERE program = 'cc' AND tier = 0)"
 DAMAGE = {
     "samples": (f"UPDATE blocks SET data = substr(data, 2) {LAST_OF_CC}", 5),
