@@ -4,6 +4,7 @@
 
 #include "cli/render/screen.h"
 #include "schema/format/control.h"
+#include "schema/format/file.h"
 
 const char *output_target(const char *path)
 {
@@ -13,9 +14,9 @@ const char *output_target(const char *path)
 /* A database's latest samples are in the log beside it. */
 static bool is_part_of_input(const struct stat *output, const char *input)
 {
-    static const char *const suffixes[] = {"", "-wal", "-shm"};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        scoped(memory) char *path = path_beside_database(strcmp(input, "-") ? input : "/dev/stdin", suffixes[i]);
+    for (size_t i = 0; i < DATABASE_FILES; i++) {
+        scoped(memory) char *path =
+            path_beside_database(strcmp(input, "-") ? input : "/dev/stdin", database_suffixes[i]);
         struct stat file;
         if (!stat(path, &file) && file.st_dev == output->st_dev && file.st_ino == output->st_ino)
             return true;

@@ -8,9 +8,6 @@
 /* Damage that shows again within this time was not in an index. */
 #define REPAIR_INTERVAL DAY
 
-/* The database goes last: SQLite deletes a WAL that it finds without one. */
-static const char *const suffixes[STORAGE_FILES] = {"-wal", "-shm", ""};
-
 /* 0 if there is no such file. */
 static ino_t inode_of(const char *path, const char *suffix)
 {
@@ -32,9 +29,9 @@ static char *free_name(const char *real, const char *infix)
 static struct error *set_aside(const char *path, const struct error *damage)
 {
     scoped(memory) char *real = path_beside_database(path, ""), *aside = free_name(real, DAMAGED_INFIX);
-    for (size_t i = 0; i < STORAGE_FILES; i++) {
-        scoped(memory) char *from = xasprintf("%s%s", real, suffixes[i]);
-        scoped(memory) char *to = xasprintf("%s%s", aside, suffixes[i]);
+    for (size_t i = 0; i < DATABASE_FILES; i++) {
+        scoped(memory) char *from = xasprintf("%s%s", real, database_suffixes[i]);
+        scoped(memory) char *to = xasprintf("%s%s", aside, database_suffixes[i]);
         if (inode_of(from, "") && rename(from, to))
             return error_errno("%s is damaged, and cannot be set aside", path);
     }
@@ -54,8 +51,8 @@ static struct error *open_store(struct storage *storage)
         return take(&error);
     }
     scoped(memory) char *real = path_beside_database(storage->path, "");
-    for (size_t i = 0; i < STORAGE_FILES; i++)
-        storage->inodes[i] = inode_of(real, suffixes[i]);
+    for (size_t i = 0; i < DATABASE_FILES; i++)
+        storage->inodes[i] = inode_of(real, database_suffixes[i]);
     return NULL;
 }
 
@@ -99,9 +96,9 @@ struct error *storage_restore(struct storage *storage)
 struct error *storage_check(struct storage *storage)
 {
     scoped(memory) char *real = path_beside_database(storage->path, "");
-    for (size_t i = STORAGE_FILES; i--;) {
-        if (inode_of(real, suffixes[i]) != storage->inodes[i]) {
-            struct error *error = error_new("%s%s was deleted or replaced", storage->path, suffixes[i]);
+    for (size_t i = DATABASE_FILES; i--;) {
+        if (inode_of(real, database_suffixes[i]) != storage->inodes[i]) {
+            struct error *error = error_new("%s%s was deleted or replaced", storage->path, database_suffixes[i]);
             error->code = ESTALE;
             return error;
         }
@@ -141,10 +138,10 @@ static void keep_orphan(const char *real, const char *wal)
 static void clear_away_orphans(const struct storage *storage, bool old_file_remains)
 {
     scoped(memory) char *real = path_beside_database(storage->path, "");
-    if (inode_of(real, "") == storage->inodes[STORAGE_FILES - 1])
+    if (inode_of(real, "") == storage->inodes[DATABASE_FILES - 1])
         return;
-    for (size_t i = 0; i < STORAGE_FILES - 1; i++) {
-        scoped(memory) char *path = xasprintf("%s%s", real, suffixes[i]);
+    for (size_t i = 0; i < DATABASE_FILES - 1; i++) {
+        scoped(memory) char *path = xasprintf("%s%s", real, database_suffixes[i]);
         if (inode_of(path, "") != storage->inodes[i])
             continue;
         if (!i && old_file_remains)

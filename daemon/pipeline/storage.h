@@ -4,16 +4,13 @@
 #include <sys/types.h>
 
 #include "schema/format/control.h"
+#include "schema/format/file.h"
 #include "schema/upkeep/upkeep.h"
-
-enum {
-    STORAGE_FILES = 3
-};
 
 struct storage {
     char *path;
     struct store_writer *store; /* NULL while it cannot be opened */
-    ino_t inodes[STORAGE_FILES];
+    ino_t inodes[DATABASE_FILES];
     struct control control;
     int64_t next_repair; /* on CLOCK_MONOTONIC */
 };

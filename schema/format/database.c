@@ -18,6 +18,8 @@ enum {
 
 extern const char schema_sql[];
 
+const char *const database_suffixes[DATABASE_FILES] = {"-wal", "-shm", ""};
+
 bool store_has_signature(const void *start, size_t size)
 {
     static const char signature[] = "SQLite format 3";

@@ -1,4 +1,5 @@
 #include "schema/format/set_aside.h"
+#include "schema/format/file.h"
 
 #include <dirent.h>
 #include <sys/stat.h>
@@ -8,9 +9,6 @@
 #include "schema/format/control.h"
 
 DEFINE_CLEANUP(folder, DIR *, closedir)
-
-/* The database goes last, so that nothing is left of one that is no longer listed. */
-static const char *const suffixes[] = {"-wal", "-shm", ""};
 
 static bool is_numbered(const char *ending, const char *infix)
 {
@@ -37,8 +35,8 @@ static void add_file(struct aside_files *files, const char *database, const char
     if (lstat(path, &file) || !S_ISREG(file.st_mode))
         return;
     uint64_t bytes = 0;
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        bytes += size_beside_database(path, suffixes[i]);
+    for (size_t i = 0; i < DATABASE_FILES; i++)
+        bytes += size_beside_database(path, database_suffixes[i]);
     vector_push(files, {take(&path), bytes, file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec});
 }
 
@@ -75,8 +73,8 @@ void aside_files_delete_oldest(struct aside_files *files, const char *reason)
 {
     scoped(memory) char *path = files->at[--files->count].path;
     bool is_gone = false;
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        scoped(memory) char *part = xasprintf("%s%s", path, suffixes[i]);
+    for (size_t i = 0; i < DATABASE_FILES; i++) {
+        scoped(memory) char *part = xasprintf("%s%s", path, database_suffixes[i]);
         is_gone = !unlink(part);
     }
     if (is_gone)
