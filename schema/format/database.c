@@ -247,8 +247,11 @@ static int bind_value(sqlite3_stmt *statement, int place, const struct sql_value
 sqlite3_stmt *sql_start_composed(struct database *db, uint64_t key, const char *sql, const struct sql_value *values)
 {
     sqlite3_stmt *statement = db->failure ? NULL : prepared(db, key, sql);
-    for (int i = 0; values && i < sqlite3_bind_parameter_count(statement) && values[i].type; i++)
-        succeeded(db, bind_value(statement, i + 1, &values[i]));
+    for (int i = 0; values && i < sqlite3_bind_parameter_count(statement) && values[i].type; i++) {
+        int result = bind_value(statement, i + 1, &values[i]);
+        if (result != SQLITE_OK)
+            succeeded(db, result);
+    }
     return statement;
 }
 

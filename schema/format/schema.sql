@@ -116,13 +116,13 @@ CREATE TABLE IF NOT EXISTS functions (
     id INTEGER PRIMARY KEY,
     module INTEGER NOT NULL REFERENCES modules,
     name TEXT NOT NULL,
+    unnamed INTEGER NOT NULL,
+    checksum INTEGER NOT NULL, -- most queries read no further
     instance TEXT NOT NULL,
     linkage_name TEXT NOT NULL,
     namespace TEXT NOT NULL,
     file INTEGER NOT NULL,
-    line INTEGER NOT NULL,
-    unnamed INTEGER NOT NULL,
-    checksum INTEGER NOT NULL
+    line INTEGER NOT NULL
 );
 CREATE INDEX IF NOT EXISTS functions_by_module ON functions (module);
 
