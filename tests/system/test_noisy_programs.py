@@ -86,9 +86,10 @@ def test_generated_functions(cgroup, units, database):
 
 @pytest.mark.long
 def test_a_hot_function_is_named_after_the_share_is_used_up(cgroup, units, database):
+    """The flood fills the table of refused names for 30 seconds. The function must then be wanted in two epochs."""
     with Daemon(cgroup, database, *SMALL):
         units.noisy.run("python3", WORKLOADS / "new_functions.py", 1)
-        units.noisy.run(*python_spinning_in("hot", 15))
+        units.noisy.run(*python_spinning_in("hot", 65))
     assert share(database, "noisy", "hot") > 0.1
 
 
