@@ -13,7 +13,7 @@ enum share {
     SHARE_TABLES = 5,
     SHARE_RING = 2,
     SHARE_PERF_MAPS = 2,
-    SHARE_JIT_MODULE = 2,        /* of fprofd's own heap */
+    SHARE_JIT_MODULE = 1,        /* of fprofd's own heap */
     SHARE_CODE_NOTES = 1,        /* likewise */
     SHARE_OPEN_BLOCKS = 2,       /* likewise */
     SHARE_EPOCH_STACKS = 3,      /* likewise, for each of two epochs */

@@ -163,7 +163,8 @@ void native_names_sweep(struct native_names *names)
     for (size_t i = names->held.count; i--;)
         if (names->held.at[i].until < now)
             release(names, &names->held.at[i]);
-    if (!names->held.count)
+    /* A rollup comes next. It may double a heap that generated names have filled, and the worker is idle meanwhile. */
+    if (!names->held.count || !footprint_lets_heap_double())
         helper_stop(&names->worker);
     helper_stop_if_idle(&names->opener);
 }

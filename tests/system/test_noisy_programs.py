@@ -57,7 +57,9 @@ def peak_memory(pid, process):
     while process.poll() is None:
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             children = " ".join(file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children")).split()
-            texts = "".join(Path(f"/proc/{each}/status").read_text() for each in [pid, *children])
+            statuses = [Path(f"/proc/{each}/status").read_text() for each in [pid, *children]]
+            # Until its exec, a helper has the name of a thread of fprofd, and the very same memory.
+            texts = "".join(status for status in statuses if not status.startswith("Name:\tfprofd-"))
             peak = max(peak, 1024 * sum(map(int, re.findall(r"RssAnon:\s*(\d+)", texts))))
         time.sleep(0.05)
     return peak

@@ -73,6 +73,11 @@ size_t footprint_room(void)
     return used < cap ? cap - used : 0;
 }
 
+bool footprint_lets_heap_double(void)
+{
+    return footprint_room() > process_memory(getpid());
+}
+
 bool footprint_is_near_cap(void)
 {
     return footprint_room() < budget_share(SHARE_ALL) / 8;

@@ -15,6 +15,7 @@ size_t footprint_memory(void);
 size_t footprint_room(void);
 /* Whether caches should go. */
 bool footprint_is_near_cap(void);
+bool footprint_lets_heap_double(void);
 /* Gives free heap back to the system, unless it is little: the next batch would fault it in again. For one thread. */
 void footprint_trim(void);
 /* Since the start, with helpers that have gone. */
