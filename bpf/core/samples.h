@@ -31,6 +31,8 @@ SUBPROGRAM int send_sample(struct unwind_scratch *scratch)
     sample->stack_id = mix(settings.seed, (u64)sample->kind << 16 | (u64)sample->variant << 8 | sample->end);
     /* The same frames must be sent again once they can be named. */
     sample->stack_id = mix(sample->stack_id, scratch->lacks_notes);
+    /* A stack is named once, within its owner's share. A neighbour must not get what a noisy program was refused. */
+    sample->stack_id = mix(sample->stack_id, sample->task.cgroup);
     sample->own_pid = 0;
     bpf_loop(scratch->unwinder.depth, mix_in_frame, &(struct loop_context){scratch, 0}, 0);
     int is_urgent = ((sample->own_pid || is_late) && note_perf_map(scratch)) || is_late;

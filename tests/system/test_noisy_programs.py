@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -63,6 +64,18 @@ def peak_memory(pid, process):
             peak = max(peak, 1024 * sum(map(int, re.findall(r"RssAnon:\s*(\d+)", texts))))
         time.sleep(0.05)
     return peak
+
+
+def test_a_neighbour_with_the_same_stacks_gets_their_names(cgroup, units, database):
+    program = shutil.copy(harness.workload("split.c"), database.with_name("python3"))  # the noisy program's name
+    with Daemon(cgroup, database, *SMALL):
+        units.noisy.run("python3", WORKLOADS / "new_functions.py", 0.5)
+        faults.synced(database)
+        for unit in units:
+            unit.run(program, 0.2)
+            faults.synced(database)
+    assert share(database, "noisy", REFUSED) > 0.1 and share(database, "quiet", "main") > 0.9
+    assert_nothing_is_lost(database)
 
 
 def test_generated_functions(cgroup, units, database):
