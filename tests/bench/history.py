@@ -1,6 +1,5 @@
 """Queries over a month of a 64-CPU host's history. Making all of it would take days, so earlier hours are copies."""
 
-
 import harness
 import queries
 import report
