@@ -6,8 +6,12 @@ import harness
 import loads
 
 
-@pytest.mark.parametrize("name", loads.SINGLE)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.unsanitized) if name == "clang" else name for name in loads.SINGLE]
+)
 def test_stacks_are_whole(root, tmp_path, name):
+    if name == "clang" and "libasan" in harness.run("ldd", harness.FPROFD).stdout:
+        pytest.skip("a sanitized worker can take too long over the first table of clang's libraries")
     database = loads.profile(loads.SINGLE[name], tmp_path, cpu_seconds=3, hz=499)
     roots = loads.user_roots(harness.folded(database))
     assert roots.total() >= 300
