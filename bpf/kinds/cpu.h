@@ -12,6 +12,11 @@
 #define TIMER_PERIOD period_of(KIND_ID_CPU)
 #define THROTTLED (~0UL) /* the kernel's MAX_INTERRUPTS */
 
+INLINE void draw_threshold(struct cpu_timer *timer)
+{
+    timer->threshold = bpf_get_prandom_u32() * TIMER_PERIOD >> 32;
+}
+
 /*
  * How many periods a tick counts for. The tick that makes up the difference is drawn at random, or it too could keep
  * step with periodic work.
@@ -25,7 +30,7 @@ INLINE u64 count_periods(struct cpu_timer *timer, u64 elapsed)
         return 1;
     s64 more = surplus > 0 ? 1 + (s64)((u64)beyond / TIMER_PERIOD) : -1;
     timer->balance -= more * period;
-    timer->threshold = bpf_get_prandom_u32() * TIMER_PERIOD >> 32;
+    draw_threshold(timer);
     return 1 + more;
 }
 
@@ -37,6 +42,7 @@ INLINE u64 take_tick(struct cpu_timer *timer, const struct perf_event *event)
     if (timer->event != (u64)event) {
         timer->event = (u64)event;
         timer->last_due = timer->date = due - interval;
+        draw_threshold(timer);
     }
     /* A new interval starts somewhere within the old one. */
     u64 longest = interval == timer->interval ? interval : interval + timer->interval, elapsed = due - timer->last_due;

@@ -129,6 +129,14 @@ def test_a_brief_command_is_as_likely_to_be_sampled_as_its_time_says(root, datab
     assert 2 <= sum(count > 0 for count in runs) <= 23
 
 
+@pytest.mark.long
+def test_the_first_tick_counts_once_as_often_as_any_other(root, database):
+    """11 ms are one or two ticks, of which an eighth at most count twice or not at all."""
+    command = *ON_TIME, workload("split.c"), 0.011
+    runs = [view("status", harness.record(database, *command, hz=99))["samples"] for _ in range(25)]
+    assert sum(count in (1, 2) for count in runs) >= 17, runs
+
+
 def test_status_and_doctor_set_the_samples_against_the_kernels_account(cgroup, database):
     with Daemon(cgroup, database, "-F", 999):
         cgroup.run(workload("split.c"), 0.5)
@@ -161,7 +169,7 @@ def stop_timers(pid):
     with contextlib.ExitStack() as stack:
         stack.callback(os.close, process := os.pidfd_open(pid))
         for link in Path(f"/proc/{pid}/fd").iterdir():
-            if "perf_event" in os.readlink(link):
+            if "perf_event" in os.path.realpath(link):
                 stack.callback(os.close, event := ctypes.CDLL(None).syscall(get_descriptor, process, int(link.name), 0))
                 fcntl.ioctl(event, disable, 0)
 
