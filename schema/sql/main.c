@@ -7,5 +7,5 @@ __attribute__((visibility("default"))) int sqlite3_fprof_init(sqlite3 *sqlite, c
                                                               const sqlite3_api_routines *routines)
 {
     SQLITE_EXTENSION_INIT2(routines)
-    return tables_register(sqlite, &(struct store_query){.kinds = {{KIND_CPU}}, .window = ALL_TIME});
+    return tables_register(sqlite, &(struct store_query){.kinds = {{KIND_CPU}}, .window = ALL_TIME}, true);
 }

@@ -1,6 +1,7 @@
 #include "schema/sql/tables.h"
 
 #include "common/text.h"
+#include "schema/format/control.h"
 
 static const struct table_kind *const kinds[] = {&samples_table, &stacks_table, &frames_table};
 
@@ -49,8 +50,19 @@ static void watch_new_snapshot(struct session *session)
         eviction_watch_start(&session->eviction, path);
 }
 
+/* By the time a cursor opens, the statement has its snapshot. */
+static void ask_for_commit(struct session *session)
+{
+    const char *path = sqlite3_db_filename(session->sqlite, "main");
+    if (!session->asks_for_commits || session->has_asked || !path || !*path)
+        return;
+    session->has_asked = true;
+    control_sync(path);
+}
+
 static int plan_table(sqlite3_vtab *table, sqlite3_index_info *info)
 {
+    ask_for_commit(((struct virtual_table *)table)->session);
     watch_new_snapshot(((struct virtual_table *)table)->session);
     return ((struct virtual_table *)table)->kind->plan(info);
 }
@@ -66,7 +78,7 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
             return result;
         session->statement++;
         session->now = clock_now(CLOCK_REALTIME);
-        session->has_all_stacks = false;
+        session->has_all_stacks = session->has_asked = false;
     }
     session->cursors++;
     struct cursor *cursor = xcalloc(1, table->kind->cursor_size);
@@ -127,7 +139,7 @@ static void end_session(void *context)
     free(session);
 }
 
-int tables_register(sqlite3 *sqlite, const struct store_query *scope)
+int tables_register(sqlite3 *sqlite, const struct store_query *scope, bool asks_for_commits)
 {
     static const sqlite3_module module = {
         .xConnect = connect_table,
@@ -141,7 +153,8 @@ int tables_register(sqlite3 *sqlite, const struct store_query *scope)
         .xColumn = read_column,
         .xRowid = read_rowid,
     };
-    struct session *session = xmemdup(&(struct session){.sqlite = sqlite, .scope = *scope}, sizeof(*session));
+    struct session *session = xcalloc(1, sizeof(*session));
+    *session = (struct session){.sqlite = sqlite, .scope = *scope, .asks_for_commits = asks_for_commits};
     watch_new_snapshot(session);
     int result = SQLITE_OK;
     for (size_t i = 0; i < COUNT_OF(kinds) && result == SQLITE_OK; i++)

@@ -5,8 +5,11 @@
 #include "schema/read/reader_state.h"
 #include "schema/sql/stack_index.h"
 
-/* The tables hold what the scope's kind, window, PID and `wants_` functions select. Returns SQLite's result. */
-int tables_register(sqlite3 *sqlite, const struct store_query *scope);
+/*
+ * The tables hold what the scope's kind, window, PID and `wants_` functions select. With `asks_for_commits`, fprofd is
+ * asked to commit while each statement is prepared. Returns SQLite's result.
+ */
+int tables_register(sqlite3 *sqlite, const struct store_query *scope, bool asks_for_commits);
 
 /* One for each connection. */
 struct session {
@@ -19,6 +22,7 @@ struct session {
     int64_t now;        /* at the start of the latest */
     struct stack_index stacks;
     bool has_all_stacks;
+    bool asks_for_commits, has_asked; /* since the latest statement began */
     struct buffer text;
 };
 

@@ -63,7 +63,7 @@ struct error *store_answer(struct store_reader *store, const struct store_query 
     /* ATTACH and VACUUM INTO count as reading, and make files. */
     sqlite3_limit(sqlite, SQLITE_LIMIT_ATTACHED, 0);
     sql_script(&store->db, "PRAGMA cache_size = -32768");
-    if (tables_register(sqlite, scope))
+    if (tables_register(sqlite, scope, false))
         return explain(sqlite);
     scoped(statement) sqlite3_stmt *rows = NULL;
     TRY(prepare(sqlite, sql, &rows));

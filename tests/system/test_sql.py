@@ -180,4 +180,6 @@ def test_a_live_database_answers_up_to_the_moment(cgroup, daemon, database):
     cgroup.run(harness.workload("split.c"), 0.2)
     ((count,),) = sql(database, "SELECT count(*) FROM samples")
     assert count > 100
-    assert json.loads(shell(database, "SELECT count(*) AS n FROM samples").stdout)[0]["n"] >= count
+    cgroup.run(harness.workload("split.c"), 0.2)
+    (through_extension,) = json.loads(shell(database, "SELECT count(*) AS n FROM samples").stdout)
+    assert through_extension["n"] > count + 100
