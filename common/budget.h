@@ -1,26 +1,33 @@
 /*
- * fprofd's memory cap. Whatever can grow has a share of it, and evicts to stay within that. What the shares leave is
- * for fprofd's own heap. Without a cap, as in the tools, every share is ample.
+ * fprofd's memory cap. Whatever can grow has a share of it, and evicts to stay within that. Without a cap, as in the
+ * tools, every share is ample.
  */
 #pragma once
 
 #include <stddef.h>
 
-/* In 32nds of the cap. */
+/* In 64ths of the cap. */
 enum share {
-    SHARE_NAMING_WORKER = 11,
-    SHARE_TABLE_WORKER = 8,
-    SHARE_TABLES = 5,
-    SHARE_RING = 2,
-    SHARE_PERF_MAPS = 2,
-    SHARE_JIT_MODULE = 1,        /* of fprofd's own heap */
-    SHARE_CODE_NOTES = 1,        /* likewise */
-    SHARE_OPEN_BLOCKS = 2,       /* likewise */
-    SHARE_EPOCH_STACKS = 3,      /* likewise, for each of two epochs */
-    SHARE_LIVE_ALLOCATIONS = 15, /* likewise; only in a recording */
-    SHARE_QUEUES = 1,
-    SHARE_ALL = 32,
+    SHARE_NAMING_WORKER = 22,
+    SHARE_TABLE_WORKER = 2, /* it borrows more while it builds a table */
+    SHARE_TABLES = 10,
+    SHARE_RING = 4,
+    SHARE_PERF_MAPS = 4,
+    SHARE_JIT_MODULE = 2,
+    SHARE_CODE_NOTES = 2,
+    SHARE_OPEN_BLOCKS = 2,
+    SHARE_EPOCH_STACKS = 5, /* for each of two epochs */
+    SHARE_QUEUES = 2,
+    SHARE_REST = 4, /* the other BPF maps, and the rest of fprofd's heap */
+    SHARE_ALL = 64,
+    SHARE_LIVE_ALLOCATIONS = 30, /* on top of the others; only in a recording, which has no max-memory */
 };
+
+_Static_assert(SHARE_NAMING_WORKER + SHARE_TABLE_WORKER + SHARE_TABLES + SHARE_RING + SHARE_PERF_MAPS +
+                       SHARE_JIT_MODULE + SHARE_CODE_NOTES + SHARE_OPEN_BLOCKS + 2 * SHARE_EPOCH_STACKS + SHARE_QUEUES +
+                       SHARE_REST ==
+                   SHARE_ALL,
+               "the shares must add up to the cap");
 
 /* Starts afresh, with nothing charged. Call it before any thread starts. */
 void budget_set(size_t cap);

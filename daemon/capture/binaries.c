@@ -80,7 +80,6 @@ struct binaries *binaries_new(struct sampler *sampler)
 {
     struct binaries *binaries = xcalloc(1, sizeof(*binaries));
     *binaries = (struct binaries){sampler, OPENER, WORKER, .last_id = TABLE_OF_JIT};
-    binaries->worker.memory_max = budget_share(SHARE_TABLE_WORKER);
     add(binaries, KEY_VDSO, xstrdup("[vdso]"));
     return binaries;
 }
@@ -198,9 +197,23 @@ static bool is_memory_file(const char *path)
            !strcmp(path, "/anon_hugepage");
 }
 
+/*
+ * The worker keeps nothing between files, so it can borrow half of the free memory. The other half is for the table
+ * that it sends back. A running worker keeps the limit that it started with, unless that is far off.
+ */
+static void lend_free_memory(struct helper *worker)
+{
+    size_t allowed = budget_share(SHARE_TABLE_WORKER) + footprint_room() / 2;
+    if (worker->memory_max <= allowed && worker->memory_max > allowed / 2)
+        return;
+    helper_stop(worker);
+    worker->memory_max = allowed - allowed / 8;
+}
+
 /* A table that is too much for the worker should not cost the file its names as well. */
 static struct error *inspect(struct binaries *binaries, const struct binary *binary, struct inspection *out)
 {
+    lend_free_memory(&binaries->worker);
     scoped(error) struct error *error = worker_inspect(&binaries->worker, binary->file.fd, out);
     if (!error || error->code == ETIMEDOUT)
         return take(&error);
