@@ -13,11 +13,14 @@
 #include "daemon/kinds/sources.h"
 #include "daemon/labels/threads.h"
 #include "daemon/pipeline/cpu_ledger.h"
+#include "daemon/pipeline/flusher.h"
 #include "daemon/pipeline/sample_sink.h"
 #include "daemon/pipeline/source_frames.h"
 
 /* With nothing to store, the disk is left alone for this long. */
 #define QUIET_COMMIT_INTERVAL MINUTE
+/* Queries bring commits of their own, which need not all wear the disk. */
+#define SHORTEST_FLUSH_INTERVAL (4 * SECOND)
 #define UPKEEP_SLICE (400 * MILLISECOND)
 /* A disk that is nearly full fails on and off. */
 #define SAME_COMPLAINT_INTERVAL (10 * MINUTE)
@@ -48,7 +51,7 @@ struct recorder {
     bool is_failing, has_new_samples;
     struct error *failure; /* the latest */
     struct retention retention;
-    int64_t boot_time, next_upkeep, last_sweep;
+    int64_t boot_time, next_upkeep, next_flush, last_sweep;
     bool upkeep_is_failing, was_cramped;
     struct {
         bool stands;
@@ -399,6 +402,10 @@ static void reach_checkpoint(struct recorder *recorder, const struct checkpoint 
         if (!checkpoint->is_last)
             keep_up(recorder, checkpoint->time);
         footprint_trim();
+    }
+    if (must_commit && !checkpoint->is_last && now >= recorder->next_flush) {
+        recorder->next_flush = now + SHORTEST_FLUSH_INTERVAL;
+        flusher_start(recorder->storage->path);
     }
 }
 

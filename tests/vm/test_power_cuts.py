@@ -85,3 +85,22 @@ def test_power_cuts(root, tmp_path):
             for name, total in totals.items():
                 assert view("flat", database, "--comm", name)["total"] == total > 0
     assert cuts_that_lost_commits, "no cut dropped a write, so none was a test"
+
+
+UNASKED = """
+mkdir /sys/fs/cgroup/load
+sync
+start_daemon cuts -F 49 --cgroup /sys/fs/cgroup/load
+sh -c 'echo 0 >/sys/fs/cgroup/load/cgroup.procs; exec ./alpha' &
+sleep 18
+echo b >/proc/sysrq-trigger
+"""
+
+
+@pytest.mark.long
+def test_a_power_cut_takes_only_the_last_seconds(root, tmp_path):
+    """Left to itself, the kernel would have written none of it yet."""
+    with Guest("6.12") as guest:
+        guest.run(machine.FUNCTIONS + UNASKED, machine.PROGRAMS | {"/root/alpha": named("alpha")}, check=False)
+        status = view("status", left_on_disk(guest, tmp_path / "left"))
+    assert status["samples"] > 0 and status["until"] - status["since"] > 9
