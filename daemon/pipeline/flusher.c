@@ -32,7 +32,7 @@ void flusher_start(const char *database)
         return;
     /* SQLite locks the database and its -shm, but not the WAL, so closing this descriptor drops no lock. */
     scoped(memory) char *path = path_beside_database(database, "-wal");
-    int file = wal = open(path, O_RDONLY | O_CLOEXEC);
-    if (file >= 0)
+    wal = open(path, O_RDONLY | O_CLOEXEC);
+    if (wal >= 0)
         sem_post(&requests);
 }
