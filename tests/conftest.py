@@ -8,6 +8,15 @@ import harness
 # A shell starts its background jobs with SIGINT ignored, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+INTERACTIVE = "test_browser", "test_push", "test_top", "test_web"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "root" not in item.fixturenames and not item.path.name.startswith(INTERACTIVE):
+            item.add_marker("only_computes")
+
 
 @pytest.fixture(scope="session")
 def root():
