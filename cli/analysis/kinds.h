@@ -16,6 +16,7 @@ struct kind {
     unsigned cursor_seed;     /* goes into the name of push's cursor, so it must never change */
     bool is_timed;            /* its weights are nanoseconds */
     bool lasts;               /* as in struct sample_kind */
+    bool is_uncounted;        /* a foreign file has its times, but not the number of samples */
 };
 
 /*
@@ -69,8 +70,13 @@ static inline bool kind_has_waits(const struct kind *kind)
     return kind->is_timed && (kind->lasts || !kind_reads(kind, KIND_CPU));
 }
 
+static inline bool kind_counts_time(const struct kind *kind)
+{
+    return kind_has_waits(kind) || kind->is_uncounted;
+}
+
 /* The `self` or `total` of timed samples. */
 static inline int64_t kind_value(const struct kind *kind, struct tally tally)
 {
-    return kind_has_waits(kind) ? (tally.weight + MICROSECOND / 2) / MICROSECOND : (int64_t)tally.count;
+    return kind_counts_time(kind) ? (tally.weight + MICROSECOND / 2) / MICROSECOND : (int64_t)tally.count;
 }

@@ -123,7 +123,7 @@ static struct error *load_and_join(struct comparison *sides, struct request *req
         .measure = options->normalizes                      ? MEASURE_SHARE
                    : has_durations && !options->is_absolute ? MEASURE_RATE
                                                             : MEASURE_AMOUNT,
-        .counts_samples = !kind_is_heap(later->query.selection.kind),
+        .counts_samples = !kind_is_heap(later->query.selection.kind) && !later->query.selection.kind->is_uncounted,
         .merges_neighbours = later->query.grouping->neighbours == NEIGHBOURS_MERGE,
     };
     diff_join(&sides->diff, &base->profile, &later->profile);

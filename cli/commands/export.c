@@ -88,6 +88,17 @@ static struct error *load(struct pipeline *pipeline)
     return NULL;
 }
 
+/* pprof and OTLP have only whole numbers. */
+static void mention_fractions(const struct profile *profile, const struct export_format *format)
+{
+    bool has_fractions = false;
+    vector_each (stack, &profile->stacks)
+        has_fractions |= profile->coverage.is_untimed && stack->self.weight % UNTIMED_WEIGHT;
+    if (has_fractions)
+        log_line("--format %s has no fractions, so counts are rounded; scale them up, or use --format speedscope",
+                 format->name);
+}
+
 static struct error *export_stream(struct pipeline *pipeline, const struct export_options *options)
 {
     const struct request *request = pipeline->request;
@@ -95,6 +106,8 @@ static struct error *export_stream(struct pipeline *pipeline, const struct expor
     static const struct view of_spans = {.trims_depth = true};
     pipeline->view = format->needs_samples ? &of_spans : NULL;
     TRY(load(pipeline));
+    if (format->is_binary)
+        mention_fractions(&pipeline->profile, format);
     struct exported exported = {&pipeline->profile, &pipeline->query, &request->trim};
     scoped(output) struct output output = {0};
     TRY(output_open(&output, options->output));
@@ -118,6 +131,8 @@ static struct error *write_database(struct pipeline *pipeline, const char *path)
                 query->selection.kind->name);
         bool has_times = pipeline->common_contents & INPUT_HAS_TIMES;
         TRY(load(pipeline));
+        if (pipeline->query.selection.kind->is_uncounted)
+            return error_new("a database counts samples, and the input has only times; use --format pprof");
         if (pipeline->query.is_untimed || pipeline->query.selection.kind != query->selection.kind)
             return error_new("a database cannot hold %s, which the input measures; use --format pprof",
                              pipeline->query.selection.kind->weighs);

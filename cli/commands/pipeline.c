@@ -102,14 +102,19 @@ static void fit_query(struct pipeline *pipeline)
         vector_each (split, &request->query.splits)
             if (!inputs_can_all_split(&pipeline->inputs, split))
                 query->splits.count = 0;
-    if (measure_is_cpu(measure))
+    if (measure_is_cpu(measure) && !measure->is_uncounted)
         return;
     struct kind *kind = &pipeline->kind;
     *kind = *query->selection.kind;
-    kind->name = kind->weighs = *measure->event ? measure->event : measure->unit;
+    if (!measure_is_cpu(measure))
+        kind->name = kind->weighs = *measure->event ? measure->event : measure->unit;
     if (query->is_untimed) {
         kind->unit = measure->unit;
         kind->weight_unit = strcmp(kind->unit, kind->name) ? kind->unit : "count";
+    } else {
+        kind->unit = WAIT_UNIT;
+        kind->lasts = !measure_is_cpu(measure);
+        kind->is_uncounted = measure->is_uncounted;
     }
     query->selection.kind = kind;
 }

@@ -7,14 +7,15 @@
 /* Counts are capped at this. It is more than any profile may sum to, and it still fits an int64_t. */
 #define COUNT_CEILING 1e18
 
-/* Takes off `_[k]`, `_[i]` or `_[j]`. */
+/* Takes off `_[k]`, `_[i]` or `_[j]`, or async-profiler's `_[0]` or `_[1]` for a Java method's lower tiers. */
 static struct link new_link(struct importer *importer, struct slice spelling)
 {
     struct foreign_frame frame = {0};
     if (slice_length(spelling) > strlen("_[k]")) {
         if (slice_take_suffix(&spelling, "_[k]"))
             frame.origin = ORIGIN_KERNEL;
-        else if (slice_take_suffix(&spelling, "_[j]"))
+        else if (slice_take_suffix(&spelling, "_[j]") || slice_take_suffix(&spelling, "_[1]") ||
+                 slice_take_suffix(&spelling, "_[0]"))
             frame.origin = ORIGIN_JIT;
         else
             frame.is_inlined = slice_take_suffix(&spelling, "_[i]");

@@ -11,6 +11,7 @@
 #include "cli/formats/perf_script_read.h"
 #include "cli/formats/pprof_read.h"
 #include "cli/formats/rprof_read.h"
+#include "cli/formats/unread_formats.h"
 #include "schema/format/set_aside.h"
 
 #define INPUT_SIZE_MAX (INT64_C(4) << 30)
@@ -109,12 +110,13 @@ static struct error *unpack_gzip(struct input *input)
 
 static struct error *recognise(struct input *input)
 {
-    if (starts_with(input->bytes, "PERFILE2"))
-        return error_new("it is perf's own format; convert it with `perf script -F +pid -i %s >perf.txt`", input->path);
+    TRY(refuse_unread_format(input->bytes, input->path));
     if (reader_left(&input->bytes) > INPUT_SIZE_MAX)
         return error_new("it is larger than 4 GB; split it");
-    if (starts_with(input->bytes, "\x1f\x8b"))
+    if (starts_with(input->bytes, "\x1f\x8b")) {
         TRY(unpack_gzip(input));
+        TRY(error_wrap(refuse_unread_format(input->bytes, input->path), "once unpacked"));
+    }
     const void *bytes = input->bytes.at;
     size_t size = reader_left(&input->bytes);
     const struct input_format *const *format = input_formats;
@@ -123,10 +125,7 @@ static struct error *recognise(struct input *input)
     input->format = *format;
     if (input_is_database(input))
         return error_new("a database cannot be read from standard input, a pipe or a gzip file; give its path to -i");
-    if (input->format->is_text && memchr(bytes, 0, size))
-        return error_new("it is not an fprof database, nor pprof, nor UTF-8 text; if it is UTF-16, convert it with "
-                         "`iconv -f UTF-16`");
-    return NULL;
+    return input->format->is_text && memchr(bytes, 0, size) ? explain_binary_file(input->bytes, input->path) : NULL;
 }
 
 /* An empty file is one if fprofd has not been able to write to it yet. */

@@ -153,14 +153,6 @@ void perf_parse_bare_header(struct slice line, struct perf_header *out)
     parse_task_and_period(line, out);
 }
 
-struct slice perf_event_base(struct slice event)
-{
-    const char *at = event.end;
-    while (at > event.at && strchr("ukhIGHpPSDWeb", at[-1]))
-        at--;
-    return at > event.at && at[-1] == ':' ? (struct slice){event.at, at - 1} : event;
-}
-
 static bool is_hexadecimal(struct slice word, uint64_t *out)
 {
     *out = 0;

@@ -26,8 +26,6 @@ struct perf_header {
 bool perf_parse_header(struct slice line, struct perf_header *out);
 /* Parses the line as a header that has neither a time nor an event. */
 void perf_parse_bare_header(struct slice line, struct perf_header *out);
-/* Drops the modifiers: `cycles:ppp` becomes `cycles`, and `sched:sched_switch` stays as it is. */
-struct slice perf_event_base(struct slice event);
 
 struct perf_frame {
     uint64_t address;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "cli/formats/importer.h"
+#include "cli/formats/perf_event_names.h"
 #include "cli/formats/perf_script_samples.h"
 
 #define KERNEL_ADDRESSES UINT64_C(0xffff000000000000)
@@ -10,6 +11,7 @@
 enum {
     LINES_TO_RECOGNISE = 16,
     EVENTS_NAMED = 8,
+    PARTS_MAX = 64,
 };
 
 /* The events of a file, with the samples of each. */
@@ -21,7 +23,9 @@ struct events {
 struct reading {
     struct importer importer;
     struct perf_samples samples;
-    struct slice event;
+    struct slice event; /* as --event has it, or else the first sample's base */
+    struct perf_event_name wanted;
+    VECTOR(struct slice) parts; /* the events that are added up, of which no two overlap */
     struct events left_out, counted;
     struct id_map programs; /* by PID: an id of the importer's texts */
     struct buffer name;
@@ -37,6 +41,7 @@ static void reading_cleanup(struct reading *reading)
 {
     importer_cleanup(&reading->importer);
     perf_samples_cleanup(&reading->samples);
+    vector_free(&reading->parts);
     events_cleanup(&reading->left_out);
     events_cleanup(&reading->counted);
     id_map_free(&reading->programs);
@@ -73,9 +78,10 @@ static bool is_side_record(const struct perf_header *header)
     return slice_take_prefix(&event, "PERF_RECORD_");
 }
 
-static bool is_event(const struct perf_header *header, struct slice wanted)
+static bool is_event(const struct perf_header *header, struct perf_event_name wanted)
 {
-    return slices_equal(header->event, wanted) || slices_equal(perf_event_base(header->event), wanted);
+    struct perf_event_name name = perf_parse_event(header->event);
+    return perf_event_matches(&name, &wanted);
 }
 
 /*
@@ -87,7 +93,7 @@ static bool find_first(struct perf_samples *samples, const char *event, struct e
     while (perf_samples_next(samples)) {
         if (is_side_record(&samples->header))
             continue;
-        if (!event || is_event(&samples->header, slice_of(event)))
+        if (!event || is_event(&samples->header, perf_parse_event(slice_of(event))))
             return true;
         events_count(others, samples->header.event);
     }
@@ -96,7 +102,7 @@ static bool find_first(struct perf_samples *samples, const char *event, struct e
 
 static void set_measure(struct input *input, const struct perf_header *header)
 {
-    struct slice base = perf_event_base(header->event);
+    struct slice base = perf_parse_event(header->event).base;
     scoped(vector) struct buffer name = {0};
     buffer_append(&name, base.at, slice_length(base));
     const char *event = buffer_text(&name);
@@ -279,10 +285,47 @@ static void note_side_record(struct reading *reading, const struct perf_header *
         reading->importer.profile->coverage.lost += (uint64_t)lost;
 }
 
+static bool has_event_spelled(const struct input *input, struct slice spelling)
+{
+    scoped(perf_samples) struct perf_samples samples = perf_samples_of(input->bytes, 0);
+    while (perf_samples_next(&samples))
+        if (slices_equal(samples.header.event, spelling))
+            return true;
+    return false;
+}
+
+static void choose_event(struct reading *reading, const struct perf_header *first)
+{
+    const char *asked = reading->importer.query->event;
+    reading->event = asked ? slice_of(asked) : perf_parse_event(first->event).base;
+    reading->wanted = perf_parse_event(reading->event);
+    /* `--event cycles` must get `cycles`, even if a `cycles:u` that overlaps it comes first. */
+    if (asked && has_event_spelled(reading->importer.input, reading->event))
+        vector_push(&reading->parts, reading->event);
+}
+
+/* Events such as `cycles:u` and `cycles:k`, or those of two kinds of core, are parts of one measure. */
+static bool is_counted(struct reading *reading, const struct perf_header *header)
+{
+    vector_each (part, &reading->parts)
+        if (slices_equal(*part, header->event))
+            return true;
+    struct perf_event_name name = perf_parse_event(header->event);
+    if (!perf_event_matches(&name, &reading->wanted) || reading->parts.count == PARTS_MAX)
+        return false;
+    vector_each (part, &reading->parts) {
+        struct perf_event_name counted = perf_parse_event(*part);
+        if (perf_events_overlap(&name, &counted))
+            return false;
+    }
+    vector_push(&reading->parts, header->event);
+    return true;
+}
+
 static struct error *add_sample(struct reading *reading, const struct perf_header *header)
 {
     const struct input *input = reading->importer.input;
-    if (!is_event(header, reading->event)) {
+    if (!is_counted(reading, header)) {
         events_count(&reading->left_out, header->event);
         return NULL;
     }
@@ -309,8 +352,16 @@ static void mention_events(struct reading *reading)
                  (int)(slice_length(reading->event) & INT32_MAX), reading->event.at,
                  events_list(&reading->left_out, &reading->name));
     if (reading->counted.names.texts.count > 1)
-        log_line("%s: %s count as one event; --event with a modifier picks one", path,
+        log_line("%s: %s count as one event; --event with a whole name picks one", path,
                  events_list(&reading->counted, &reading->name));
+}
+
+static bool tells_processes_apart(const struct query *query)
+{
+    vector_each (split, &query->splits)
+        if (split->has_pid && !split->has_tid)
+            return true;
+    return selection_pids(&query->selection, &(uint32_t){0});
 }
 
 static struct error *read_perf_script(const struct input *input, const struct query *query, struct profile *profile)
@@ -325,7 +376,9 @@ static struct error *read_perf_script(const struct input *input, const struct qu
             continue;
         }
         if (!reading.event.at) {
-            reading.event = query->event ? slice_of(query->event) : perf_event_base(header->event);
+            choose_event(&reading, header);
+            if (header->pid == PERF_ABSENT && header->tid != PERF_ABSENT && tells_processes_apart(query))
+                log_line("%s has no PIDs, so each thread counts as a process; run `perf script -F +pid`", input->path);
             if (needs_programs && header->pid != PERF_ABSENT)
                 name_programs(&reading);
         }

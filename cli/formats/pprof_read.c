@@ -8,6 +8,8 @@
 #include "cli/formats/protobuf_read.h"
 
 #define NO_COLUMN SIZE_MAX
+/* No profiler samples faster. A writer that knows no period puts 1 there. */
+#define SHORTEST_PERIOD (10 * MICROSECOND)
 
 enum {
     FIELDS_TO_RECOGNISE = 3,
@@ -17,12 +19,14 @@ enum {
 /* Which of each sample's values are read. */
 struct columns {
     size_t amount, count;
-    int64_t scale; /* nanoseconds in a unit of time; 0 if the amount is not a time */
+    int64_t scale;  /* nanoseconds in a unit of time; 0 if the amount is not a time */
+    int64_t period; /* in nanoseconds, if it tells how many samples an amount stands for; else 0 */
 };
 
 struct reading {
     struct pprof_index index;
     struct columns columns;
+    const char *empty_default; /* the default type, if it is passed over */
     struct pprof_labels labels;
     struct importer importer;
     struct pprof_frames frames;
@@ -77,8 +81,37 @@ static const char *list_types(struct pprof_index *index, struct columns read, st
     return buffer_text(out);
 }
 
-/* The default is pprof's: the type that the file names, or else its last. A count goes before the amount it is of. */
-static struct error *choose_columns(struct reading *reading, const char *event)
+/* Returns `wanted` if any of its values is not 0, or if all values are. Otherwise it is the last such column. */
+static size_t column_with_values(struct reader file, size_t wanted, size_t count)
+{
+    size_t last = NO_COLUMN;
+    for (struct protobuf_field sample, field; protobuf_next(&file, &sample);) {
+        for (size_t column = 0; sample.id == PPROF_SAMPLE && protobuf_next(&sample.bytes, &field);) {
+            for (; field.id == PPROF_SAMPLE_VALUES && reader_left(&field.bytes) && column < count; column++) {
+                if (!read_uleb(&field.bytes))
+                    continue;
+                if (column == wanted)
+                    return wanted;
+                last = last == NO_COLUMN ? column : MAX(last, column);
+            }
+        }
+    }
+    return last == NO_COLUMN ? wanted : last;
+}
+
+static int64_t sampling_period(struct pprof_index *index)
+{
+    int64_t period = 0;
+    bool overflows =
+        __builtin_mul_overflow(index->period, nanoseconds_in(pprof_text(index, index->period_unit)), &period);
+    return overflows || period < SHORTEST_PERIOD ? 0 : period;
+}
+
+/*
+ * The default is pprof's: the type that the file names, or else its last. But one that is empty gives way. A count goes
+ * before the amount it is of.
+ */
+static struct error *choose_columns(struct reading *reading, struct reader file, const char *event)
 {
     struct pprof_index *index = &reading->index;
     size_t count = index->sample_types.count, amount = 0;
@@ -89,9 +122,12 @@ static struct error *choose_columns(struct reading *reading, const char *event)
         amount++;
     if (amount == count && event)
         return error_new("it has no sample type %s; give --event one of %s", event,
-                         list_types(index, (struct columns){NO_COLUMN, NO_COLUMN, 0}, &reading->list));
-    amount = MIN(amount, count - 1);
-    reading->columns = (struct columns){amount, NO_COLUMN, nanoseconds_in(type_unit(index, amount))};
+                         list_types(index, (struct columns){.amount = NO_COLUMN, .count = NO_COLUMN}, &reading->list));
+    size_t named = MIN(amount, count - 1);
+    amount = event ? named : column_with_values(file, named, count);
+    reading->empty_default = amount == named ? NULL : type_name(index, named);
+    int64_t scale = nanoseconds_in(type_unit(index, amount));
+    reading->columns = (struct columns){amount, NO_COLUMN, scale, scale ? sampling_period(index) : 0};
     if (!strcmp(type_unit(index, amount), "count") &&
         (!amount || strcmp(type_name(index, amount - 1), SAMPLES_UNIT) != 0))
         reading->columns.count = amount;
@@ -104,7 +140,7 @@ static struct error *start_reading(struct reading *reading, const struct input *
 {
     TRY(pprof_index_build(&reading->index, input->bytes));
     reading->labels.index = &reading->index;
-    return choose_columns(reading, event);
+    return choose_columns(reading, input->bytes, event);
 }
 
 static struct window window_of(const struct pprof_index *index)
@@ -129,6 +165,8 @@ static struct error *inspect_pprof(struct input *input, const char *event)
         measure_set(&input->measure, "", *unit && strcmp(unit, "count") != 0 ? unit : SAMPLES_UNIT);
     else
         measure_set(&input->measure, name, *unit && strcmp(unit, "count") != 0 ? unit : name);
+    input->measure.is_uncounted =
+        reading.columns.scale && reading.columns.count == NO_COLUMN && !reading.columns.period;
     return reading.index.is_damaged ? error_new(PPROF_DAMAGED) : NULL;
 }
 
@@ -152,12 +190,12 @@ static struct error *to_sample(const struct reading *reading, struct values valu
     const struct pprof_index *index = &reading->index;
     if (values.amount < 0)
         return error_new("it has negative values, as a difference of two profiles does; give those two to `diff`");
-    bool has_period = index->period > 0 && index->period_unit == index->sample_types.at[reading->columns.amount].unit;
-    if (reading->columns.count == NO_COLUMN && reading->columns.scale && has_period)
-        values.count = values.amount / index->period;
-    *out = (struct foreign_sample){MAX(index->time, 0), .count = (uint64_t)MAX(values.count, 1)};
-    if (__builtin_mul_overflow(values.amount, MAX(reading->columns.scale, 1), &out->amount))
-        out->amount = INT64_MAX;
+    int64_t amount = 0;
+    if (__builtin_mul_overflow(values.amount, MAX(reading->columns.scale, 1), &amount))
+        amount = INT64_MAX;
+    if (reading->columns.count == NO_COLUMN && reading->columns.period)
+        values.count = amount / reading->columns.period;
+    *out = (struct foreign_sample){MAX(index->time, 0), .count = (uint64_t)MAX(values.count, 1), .amount = amount};
     return NULL;
 }
 
@@ -205,7 +243,10 @@ static struct error *read_pprof(const struct input *input, const struct query *q
                                               .frames = {.index = &reading.index, .importer = &reading.importer}};
     TRY(error_wrap(add_samples(&reading, input, query->event), "%s", input->path));
     const char *others = list_types(&reading.index, reading.columns, &reading.list);
-    if (*others)
+    if (reading.empty_default)
+        log_line("%s: reading %s, as %s is 0 in every sample; --event picks among %s", input->path,
+                 type_name(&reading.index, reading.columns.amount), reading.empty_default, others);
+    else if (*others)
         log_line("%s: reading %s, and leaving out %s; --event picks another", input->path,
                  type_name(&reading.index, reading.columns.amount), others);
     reading.importer.extent = window_of(&reading.index);

@@ -42,7 +42,8 @@ static void put_samples(struct code_tables *tables, const struct query *query, c
         code_tables_put_stack(tables, row->node, group, out);
         protobuf_end(out, list);
         list = protobuf_begin(out, PPROF_SAMPLE_VALUES);
-        buffer_uleb(out, row->self.count);
+        if (!query->selection.kind->is_uncounted)
+            buffer_uleb(out, row->self.count);
         if (!has_only_counts(profile, query->selection.kind))
             buffer_uleb(out, profile_amount(profile, row->self.weight));
         protobuf_end(out, list);
@@ -55,7 +56,8 @@ static void put_header(struct code_tables *tables, const struct kind *kind, cons
                        struct buffer *out)
 {
     const struct coverage *coverage = &tables->profile->coverage;
-    code_tables_put_type(tables, PPROF_SAMPLE_TYPE, "samples", "count", out);
+    if (!kind->is_uncounted)
+        code_tables_put_type(tables, PPROF_SAMPLE_TYPE, "samples", "count", out);
     if (coverage->window.since < coverage->window.until) {
         protobuf_put_number(out, PPROF_TIME, coverage->has_own_clock ? 0 : (uint64_t)coverage->window.since);
         protobuf_put_number(out, PPROF_DURATION, (uint64_t)coverage->window.until - (uint64_t)coverage->window.since);
@@ -67,7 +69,8 @@ static void put_header(struct code_tables *tables, const struct kind *kind, cons
         tally_add(&total, row->self);
     code_tables_put_type(tables, PPROF_SAMPLE_TYPE, kind->name, kind->weight_unit, out);
     code_tables_put_type(tables, PPROF_PERIOD_TYPE, kind->name, kind->weight_unit, out);
-    protobuf_put_number(out, PPROF_PERIOD, profile_amount(tables->profile, (int64_t)tally_period(total)));
+    protobuf_put_number(out, PPROF_PERIOD,
+                        kind->is_uncounted ? 1 : profile_amount(tables->profile, (int64_t)tally_period(total)));
 }
 
 /* pprof takes the first mapping for the program's. */

@@ -46,8 +46,12 @@ struct error *measure_join(struct sample_measure *all, const struct sample_measu
         return error_new("it measures %s (%s) and another input %s (%s); pick one with --event, or view them apart",
                          more->event, unit_name(more), all->event, unit_name(all));
     bool are_both_times = !*all->unit && !*more->unit;
+    bool is_uncounted = all->is_uncounted || more->is_uncounted;
+    if (is_uncounted && !are_both_times)
+        return error_new("one input has only times and another only counts of samples; view them apart");
     if (is_plain_count(all))
         *all = *more;
+    all->is_uncounted = is_uncounted;
     if (!*all->unit && !are_both_times)
         snprintf(all->unit, sizeof(all->unit), SAMPLES_UNIT);
     return NULL;

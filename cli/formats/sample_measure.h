@@ -7,10 +7,11 @@
 
 #define CPU_EVENT "cpu"
 
-/* Both are plain text. */
+/* The texts are plain. */
 struct sample_measure {
-    char event[64]; /* CPU_EVENT, `cycles`, `alloc_space`; "" if the file does not say */
-    char unit[64];  /* SAMPLES_UNIT, `cycles`, `bytes`; "" for nanoseconds */
+    char event[64];    /* CPU_EVENT, `cycles`, `alloc_space`; "" if the file does not say */
+    char unit[64];     /* SAMPLES_UNIT, `cycles`, `bytes`; "" for nanoseconds */
+    bool is_uncounted; /* it has times, and does not say how many samples they are */
 };
 
 void measure_set(struct sample_measure *measure, const char *event, const char *unit);

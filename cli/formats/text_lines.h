@@ -8,6 +8,8 @@
 #include "common/hash.h"
 #include "common/reader.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* A piece of the file. No NUL ends it. */
 struct slice {
     const char *at, *end;
@@ -109,7 +111,7 @@ static inline bool lines_next(struct lines *lines, struct slice *line)
     lines->number++;
     while (line->end > line->at && line->end[-1] == '\r')
         line->end--;
-    slice_take_prefix(line, "\xef\xbb\xbf");
+    slice_take_prefix(line, BYTE_ORDER_MARK);
     return true;
 }
 

@@ -15,8 +15,8 @@ static void encode(const struct payload *payload, struct message *out)
     scoped(string_pool) struct string_pool texts = {0};
     size_t series = protobuf_begin(&out->body, REQUEST_SERIES);
     series_put_label(&out->body, "__name__",
-                     (kind_reads(kind, KIND_CPU) && !kind_has_waits(kind)) ? "process_cpu"
-                                                                           : series_name(kind->name, &texts));
+                     kind_reads(kind, KIND_CPU) && !kind_has_waits(kind) ? "process_cpu"
+                                                                         : series_name(kind->name, &texts));
     series_put_label(&out->body, "service_name", "fprof");
     series_put_profile(out, payload);
     protobuf_end(&out->body, series);

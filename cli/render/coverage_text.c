@@ -33,6 +33,11 @@ void describe_window(struct buffer *out, const struct coverage *coverage, struct
 static void describe_amount(struct buffer *out, const struct coverage *coverage, const struct kind *kind)
 {
     uint64_t samples = coverage->selected;
+    if (kind->is_uncounted) {
+        number_append(out, CELL_DURATION, coverage->total.weight);
+        buffer_printf(out, " %s", kind->weighs);
+        return;
+    }
     if (kind_is_heap(kind)) {
         number_append(out, CELL_SIZE, coverage->total.weight);
         buffer_printf(out, " %s, in ", kind->weighs);

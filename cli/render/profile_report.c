@@ -69,8 +69,10 @@ void report_stacks(struct report *report, const struct profile_view *view)
         ADD_COLUMNS(report, {"COUNT", "count", CELL_THOUSANDTHS, SORT_SELF, read_weight});
     else
         ADD_COLUMNS(
-            report, {"COUNT", "count", CELL_COUNT, SORT_SELF, read_count},
-            {kind_has_waits(view->query->selection.kind) ? "TIME" : NULL, "ns", CELL_DURATION, SORT_SELF, read_weight});
+            report,
+            {view->query->selection.kind->is_uncounted ? NULL : "COUNT", "count", CELL_COUNT, SORT_SELF, read_count},
+            {kind_counts_time(view->query->selection.kind) ? "TIME" : NULL, "ns", CELL_DURATION, SORT_SELF,
+             read_weight});
     ADD_COLUMNS(report, {"STACK", "frames", CELL_LIST, 0, read_stack});
 }
 

@@ -26,6 +26,13 @@ bool store_has_signature(const void *start, size_t size)
     return size >= sizeof(signature) && !memcmp(start, signature, sizeof(signature));
 }
 
+bool store_has_application_id(const void *start, size_t size)
+{
+    uint32_t id = htobe32(APPLICATION_ID);
+    return size >= HEADER_APPLICATION_AT + sizeof(id) &&
+           !memcmp((const char *)start + HEADER_APPLICATION_AT, &id, sizeof(id));
+}
+
 static struct error *check_ids(const char *path, int64_t application, int64_t version)
 {
     if (application != APPLICATION_ID || version < 1)
@@ -54,7 +61,7 @@ struct error *database_check_header(int fd, const char *path)
     uint32_t header[HEADER_SIZE / 4] = {0};
     if (pread(fd, header, sizeof(header), 0) < 0)
         return error_errno("cannot read %s", path);
-    bool has_our_id = be32toh(header[HEADER_APPLICATION_AT / 4]) == APPLICATION_ID;
+    bool has_our_id = store_has_application_id(header, sizeof(header));
     if (!store_has_signature(header, sizeof(header)) && (has_our_id || was_database(path)))
         return with_code(error_new("%s is damaged: its header is gone", path), STORE_DAMAGED);
     return check_ids(path, store_has_signature(header, sizeof(header)) ? be32toh(header[HEADER_APPLICATION_AT / 4]) : 0,

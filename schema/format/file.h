@@ -17,3 +17,5 @@ extern const char *const database_suffixes[DATABASE_FILES];
 
 /* Whether a file that starts with these bytes is an SQLite database. */
 bool store_has_signature(const void *start, size_t size);
+/* Whether its header says that it is fprof's, whatever has become of the signature. */
+bool store_has_application_id(const void *start, size_t size);

@@ -1,12 +1,14 @@
 """Each export, read by its own tool where CI has one, and otherwise by its specification."""
 
 import collections
+import csv
 import gzip
 import json
 import os
 import pty
 import re
 import resource
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -177,6 +179,76 @@ def test_chrome_gives_each_thread_a_track(machine):
     tracks = {(event["pid"], event["tid"]): event["args"]["name"] for event in events if event["name"] == "thread_name"}
     assert sorted(tracks.values()) == [HOSTILE_AS_TEXT, "web", "web (10)", "worker"]
     assert tracks[10, 10] == "web" and set(tracks) == {(event["pid"], event["tid"]) for event in events}
+
+
+PERFETTO_DEPTH = 512
+DEEP_STACKS = [
+    [f"f{level}" for level in range(depth)] + ["leaf"] for depth in (510, 511, 512, 1022, 1023, 700, 1, 1100)
+]
+TRACE_PROCESSOR = shutil.which("trace_processor_shell") or shutil.which("trace_processor")
+
+
+@pytest.fixture(scope="module")
+def deep_trace(tmp_path_factory):
+    """Two threads, each of which has one of DEEP_STACKS every 10 ms."""
+    folder = tmp_path_factory.mktemp("deep")
+    text = "".join(
+        f"web 10/{tid} 1.{number:02}: 10000000 cpu-clock:\n" + "".join(f"\t1 {name} (/web)\n" for name in stack[::-1])
+        for number, stack in enumerate(DEEP_STACKS)
+        for tid in (10, 11)
+    )
+    (folder / "perf.txt").write_text(text)
+    export(folder / "perf.txt", "chrome", "-o", folder / "trace.json")
+    return folder / "trace.json"
+
+
+def check_deep_slices(slices):
+    """Each is (track's name, tid, start, length, depth, name), with times in microseconds."""
+    assert {name for *_, depth, name in slices if not depth} == {"f0", "[continued]"}
+    assert max(depth for *_, depth, _ in slices) == PERFETTO_DEPTH - 1
+    calls = collections.defaultdict(list)
+    for track, tid, start, length, depth, name in slices:
+        further = re.fullmatch(r"web from level (\d+) \((\d+)\)", track)
+        if name != "[continued]":
+            thread, level = (int(further[2]), int(further[1]) + depth - 1) if further else (tid, depth + 1)
+            for number in range(start // 10_000, (start + length) // 10_000):
+                calls[thread, number].append((level, name))
+    assert {key: sorted(found) for key, found in calls.items()} == {
+        (tid, number): list(enumerate(stack, 1)) for number, stack in enumerate(DEEP_STACKS) for tid in (10, 11)
+    }
+
+
+def test_chrome_nests_no_deeper_than_perfetto_and_keeps_every_call(deep_trace):
+    events = json.loads(deep_trace.read_text())["traceEvents"]
+    tracks = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
+    slices, open_ends = [], collections.defaultdict(list)
+    for event in sorted((event for event in events if event["ph"] == "X"), key=lambda event: event["ts"]):
+        ends, end = open_ends[event["tid"]], event["ts"] + event["dur"]
+        while ends and ends[-1] <= event["ts"]:
+            ends.pop()
+        assert not ends or end <= ends[-1]
+        slices.append((tracks[event["tid"]], event["tid"], event["ts"], event["dur"], len(ends), event["name"]))
+        ends.append(end)
+    check_deep_slices(slices)
+
+
+@pytest.mark.skipif(not TRACE_PROCESSOR, reason="needs Perfetto's trace_processor on the PATH, which Debian lacks")
+def test_perfetto_imports_a_deep_trace(deep_trace, tmp_path):
+    (tmp_path / "query").write_text(
+        """SELECT thread.name AS track, tid, ts / 1000 AS start, dur / 1000 AS length, depth, slice.name AS name
+        FROM slice JOIN thread_track ON slice.track_id = thread_track.id JOIN thread USING (utid)"""
+    )
+    table = harness.run(TRACE_PROCESSOR, "-q", tmp_path / "query", deep_trace).stdout
+    _, *rows = csv.reader(table.strip().splitlines())
+    check_deep_slices([(track, *map(int, numbers), name) for track, *numbers, name in rows])
+
+
+@pytest.mark.parametrize("form", ["pprof", "otlp"])
+def test_rounded_fractions_are_mentioned(tmp_path, form):
+    for count, is_rounded in ("0.25", True), ("2", False):
+        (tmp_path / "folded").write_text(f"main {count}\n")
+        done = fprofctl("export", "-i", tmp_path / "folded", "--format", form, "-o", tmp_path / "out")
+        assert ("rounded" in done.stderr) == is_rounded
 
 
 def test_otlp_has_a_resource_for_each_process(machine):

@@ -34,7 +34,7 @@ def test_folded(path):
 @files("perf-script")
 def test_perf_script(path):
     text = path.read_text()
-    events = re.findall(r"^[^#\t].* (cpu-clock|cycles|instructions):", text, re.M)
+    events = re.findall(r"^[^#\t].* ((?:cpu-clock|cycles|instructions)(?::\w+)?):", text, re.M)
     view = harness.view("flat", path)
     assert view["total"] == events.count(events[0])
     if not path.with_suffix(".expected").exists():
@@ -43,8 +43,10 @@ def test_perf_script(path):
     theirs, ours = collections.Counter(), collections.Counter()
     for frames, weight in harness.parse_folded(path.with_suffix(".expected").read_text()):
         theirs[frames[0], len(frames)] += weight
-    for row in harness.view("stacks", path, "--split", "program")["rows"]:
-        ours[row["frames"][0], len(row["frames"])] += row.get("ns", row["count"])
+    # They also add up events that overlap, such as `cycles` and `cycles:u`.
+    for event in {event for event in events if event.split(":")[0] == events[0].split(":")[0]}:
+        for row in harness.view("stacks", path, "--split", "program", "--event", event)["rows"]:
+            ours[row["frames"][0], len(row["frames"])] += row.get("ns", row["count"])
     assert not theirs - ours
     # FlameGraph drops a last sample that no blank line follows.
     is_open = path.name.startswith("flamegraph") and not text.endswith("\n\n")

@@ -78,6 +78,54 @@ def test_events_are_never_summed(tmp_path):
     assert "measures cycles" in refusal("diff", path, "--base", timed)
 
 
+def with_events(tmp_path, *events):
+    """The periods are 1, 10, 100 and so on."""
+    return save(tmp_path, "".join(f"app 1 1.00{n}: {10**n} {event}:\n{CHAIN}" for n, event in enumerate(events)))
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        ("cpu_atom/cycles/P", "cpu_core/cycles/P"),
+        ("cpu_atom/cycles:P/", "cpu_core/cycles:P/"),
+        ("cpu_lowpower/cycles/", "cpu_core/cycles/"),
+        ("armv8_cortex_a53/cycles/u", "armv8_cortex_a72/cycles/u"),
+        ("apple_icestorm_pmu/cycles/", "apple_firestorm_pmu/cycles/"),
+        ("cpu/cycles/u", "cpu/cycles/k"),
+        ("cycles:u", "cycles:k"),
+        ("cycles:G", "cycles:H"),
+    ],
+)
+def test_the_parts_of_one_event_add_up(tmp_path, events):
+    path = with_events(tmp_path, *events, "cpu_core/instructions/P")
+    view = harness.view("flat", path)
+    assert (view["unit"], view["total"]) == ("cycles", 11) and "count as one event" in notices(path)
+    assert [harness.view("flat", path, "--event", event)["total"] for event in ("cycles", *events)] == [11, 1, 10]
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        ("cycles:u", "cycles"),
+        ("cycles:pp", "cycles:k"),
+        ("cpu_core/cycles/u", "cpu_core/cycles/"),
+        ("cpu_atom/event=0xc4/", "cpu_core/event=0xc4/"),
+        ("cpu_atom/r1a8/", "cpu_core/r1a8/"),
+        ("cpu_core/cycles/", "arm_dsu_0/cycles/"),
+    ],
+)
+def test_events_that_overlap_or_may_differ_stay_apart(tmp_path, events):
+    path = with_events(tmp_path, *events)
+    assert harness.view("flat", path)["total"] == 1 and f"{events[1]} (1) are left out" in notices(path)
+    assert harness.view("flat", path, "--event", events[1])["total"] == 10
+
+
+def test_threads_that_stand_in_for_processes_are_mentioned(tmp_path):
+    path = with_events(tmp_path, "cycles")
+    assert "-F +pid" in notices(path, "--pid", 1) and "-F +pid" in harness.fprofctl("ps", "-i", path).stderr
+    assert not notices(path, "--split", "thread") and not notices(save(tmp_path, TEXT), "--pid", 7)
+
+
 def test_no_call_chain(tmp_path):
     lines = ["   dd 5 1.1: 10 cpu-clock:  7f01 read+0x1 (/lib/libc.so.6)", "  read.c:26", "   dd 5 1.2: 10 cpu-clock: "]
     assert stacks(save(tmp_path, "\n".join(lines)), "--by", "line") == {"read at read.c:26": 1, "[unknown]": 1}

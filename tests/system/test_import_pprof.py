@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from foreign import flat, notices, refusal, save, stacks
-from pprof_files import Profile
+from pprof_files import Profile, message
 
 
 def cpu_profile(id_step=1, packed=True):
@@ -72,6 +72,51 @@ def test_other_times_are_not_called_cpu_time(tmp_path):
     profile = Profile("contentions/count", "delay/microseconds")
     profile.sample([profile.frame("lock")], [4, 1500])
     assert harness.fprofctl("flat", "-i", save(tmp_path, profile.encode())).stdout.startswith("4 samples, 1.5ms delay")
+    profile.sample([profile.frame("rare")], [1, 9000])
+    assert stacks(save(tmp_path, profile.encode())) == {"lock": 1500, "rare": 9000}
+
+
+def only_times(parse, render, period=None, unit="nanoseconds"):
+    """The times are in milliseconds."""
+    profile = Profile("cpu/nanoseconds")
+    profile.sample([profile.frame("parse")], [parse * 10**6])
+    profile.sample([profile.frame("render")], [render * 10**6])
+    if period:
+        profile.add(11, message(profile.text("cpu"), profile.text(unit)))
+        profile.add(12, period)
+    return profile.encode()
+
+
+@pytest.mark.parametrize("period", [None, 1])
+def test_times_without_counts_are_not_taken_for_samples(tmp_path, period):
+    path, again = save(tmp_path, only_times(60, 40, period)), tmp_path / "again"
+    harness.fprofctl("export", "-i", path, "--format", "pprof", "-o", again)
+    for file in path, again:
+        assert harness.fprofctl("flat", "-i", file).stdout.splitlines()[0] == "100ms CPU time"
+        assert stacks(file) == {"parse": 60_000, "render": 40_000}
+    view = harness.view("flat", path)
+    assert (view["unit"], view["total"], view["total_ns"]) == ("microseconds", 100_000, 10**8)
+    changes = harness.fprofctl("diff", "-i", path, "--base", save(tmp_path, only_times(50, 50, period), "base")).stdout
+    assert "noise" not in changes and "~" not in changes and "sample" not in changes
+    assert "only times" in refusal("flat", path, "-i", save(tmp_path, "parse 3\n", "folded"))
+    assert "only times" in refusal("export", path, "--format", "db", "-o", tmp_path / "db")
+
+
+@pytest.mark.parametrize("period, unit", [(10**6, "nanoseconds"), (1, "milliseconds")])
+def test_a_real_period_gives_the_counts(tmp_path, period, unit):
+    assert stacks(save(tmp_path, only_times(60, 40, period, unit))) == {"parse": 60, "render": 40}
+
+
+@pytest.mark.parametrize("packed", [True, False])
+@pytest.mark.parametrize("named", ["", "alloc"])
+def test_an_empty_default_type_gives_way(tmp_path, packed, named):
+    profile = Profile("alloc/bytes", "samples/count", "cpu/nanoseconds", "lock_time/nanoseconds")
+    profile.sample([profile.frame("parse")], [0, 6, 6 * 10**7, 0], packed)
+    profile.add(14, profile.text(named))
+    path = save(tmp_path, profile.encode())
+    assert harness.view("flat", path)["total_ns"] == 6 * 10**7
+    assert f"reading cpu, as {named or 'lock_time'} is 0 in every sample" in notices(path)
+    assert harness.fprofctl("flat", "-i", path, "--event", "alloc", check=False).returncode == 1
 
 
 def test_labels(tmp_path):
@@ -110,7 +155,6 @@ def test_bad_files(tmp_path):
         (one_sample([1], [-1]), "negative values"),
         (one_sample([1], [2**62]), "add up to more than"),
         (one_sample([1] * 65537, [1]), "more than 65536 frames"),
-        ("main 1\n".encode("utf-16"), "iconv -f UTF-16"),
     ]:
         assert cause in refusal("flat", save(tmp_path, content))
 
@@ -142,3 +186,10 @@ def test_folded_names(tmp_path):
     }
     semicolon = save(tmp_path, "app 1 1.0: cycles:\n\t1 <[u8; 4] as Hash>::hash (/app)\n")
     assert stacks(semicolon) == {"<[u8: 4] as Hash>::hash": 1}
+
+
+def test_a_java_method_is_one_function_in_all_its_tiers(tmp_path):
+    lines = [f"Main.main_[0];Main.work_[{mark}] {count}" for mark, count in zip("01ji", (15, 20, 25, 5))]
+    path = save(tmp_path, "\n".join([*lines, "Main.main_[1];table_[2] 35"]))
+    rows = [(row["name"], row["self"], row["total"]) for row in harness.view("flat", path)["rows"]]
+    assert rows == [("Main.work", 65, 65), ("table_[2]", 35, 35), ("Main.main", 0, 100)]
