@@ -14,7 +14,7 @@ enum store_type {
 struct push_options {
     enum store_type store;
     const char *url, *tenant;
-    const char *credentials, *ca_file, *cursor, *config; /* paths */
+    const char *credentials, *ca_file, *cert_file, *key_file, *cursor, *config; /* paths */
     int64_t retry_for;
     bool follows;
 };

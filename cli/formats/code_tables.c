@@ -107,10 +107,21 @@ static uint32_t location_id(struct code_tables *tables, uint32_t node)
     return id;
 }
 
+static uint32_t truncated_location(struct code_tables *tables)
+{
+    if (!tables->truncated) {
+        vector_push(&tables->functions, {.name = code_tables_string(tables, MARKER_TRUNCATED)});
+        vector_push(&tables->locations, {.first_line = (uint32_t)tables->lines.count, .line_count = 1});
+        vector_push(&tables->lines, {.function = (uint32_t)tables->functions.count});
+        tables->truncated = (uint32_t)tables->locations.count;
+    }
+    return tables->truncated;
+}
+
 void code_tables_put_stack(struct code_tables *tables, uint32_t node, uint32_t group, struct buffer *out)
 {
     const struct profile_node *nodes = tables->profile->nodes.at;
-    while (node != group) {
+    for (uint32_t depth = 1; node != group; depth++) {
         /* Frames are far fewer than nodes, so their table stays in the CPU's cache. */
         uint32_t *of_frame = id_table_slot(&tables->frame_locations, nodes[node].frame);
         if (!*of_frame)
@@ -119,9 +130,13 @@ void code_tables_put_stack(struct code_tables *tables, uint32_t node, uint32_t g
         uint32_t *id = *of_frame == DEPENDS_ON_CALLERS ? id_table_slot(&tables->node_locations, node) : of_frame;
         if (!*id)
             *id = location_id(tables, node);
-        buffer_uleb(out, *id);
         for (uint32_t lines = id == of_frame ? 1 : tables->locations.at[*id - 1].line_count; lines; lines--)
             node = nodes[node].parent;
+        if (depth == tables->depth_max && node != group) {
+            buffer_uleb(out, truncated_location(tables));
+            return;
+        }
+        buffer_uleb(out, *id);
     }
 }
 

@@ -30,7 +30,10 @@ struct table_location {
 };
 
 struct code_tables {
-    const struct profile *profile; /* all else starts zeroed */
+    const struct profile *profile;
+    uint32_t depth_max; /* if set, a stack with more locations keeps its leaf end, under MARKER_TRUNCATED */
+    /* All else starts zeroed. */
+    uint32_t truncated; /* that marker's location */
     struct string_pool strings;
     VECTOR(struct table_mapping) mappings;
     VECTOR(struct table_function) functions;

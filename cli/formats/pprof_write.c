@@ -137,9 +137,9 @@ static void put_functions(const struct code_tables *tables, struct buffer *out)
 }
 
 void pprof_encode(const struct profile *profile, const struct query *query, const struct rows *stacks,
-                  const struct label_editor *editor, struct buffer *out)
+                  const struct label_editor *editor, uint32_t depth_max, struct buffer *out)
 {
-    scoped(code_tables) struct code_tables tables = {.profile = profile};
+    scoped(code_tables) struct code_tables tables = {.profile = profile, .depth_max = depth_max};
     put_header(&tables, query->selection.kind, stacks, out);
     add_main_mapping(&tables, stacks);
     scoped(group_labels) struct group_labels labels = {.editor = editor};
@@ -155,7 +155,7 @@ void pprof_write(const struct exported *exported, FILE *out)
     scoped(vector) struct rows stacks = {0};
     scoped(vector) struct buffer message = {0}, packed = {0};
     exported_stacks(exported, &stacks);
-    pprof_encode(exported->profile, exported->query, &stacks, NULL, &message);
+    pprof_encode(exported->profile, exported->query, &stacks, NULL, 0, &message);
     gzip_append(&packed, message.at, message.count);
     fwrite(packed.at, 1, packed.count, out);
 }

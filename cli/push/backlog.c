@@ -1,19 +1,68 @@
 #include "cli/push/backlog.h"
 
 #include "cli/formats/database.h"
+#include "common/time_text.h"
 
 /* This long after a slot ends, fprofd has closed it without being asked. */
 #define CLOSING_TIME (2 * SECOND)
 
-struct error *backlog_open(struct backlog *backlog, const char *cursor)
+static bool has_changed(const struct backlog *backlog, enum cursor_aspect aspect)
 {
+    const char *before = backlog->cursor.use.texts[aspect];
+    return before && strcmp(before, backlog->use->texts[aspect]) != 0;
+}
+
+static void adopt_use(struct backlog *backlog, enum cursor_aspect aspect)
+{
+    free(backlog->cursor.use.texts[aspect]);
+    backlog->cursor.use.texts[aspect] = xstrdup(backlog->use->texts[aspect]);
+}
+
+/* --follow is about new data, and a service must start after its settings were edited. So it goes on, and says so. */
+static struct error *check_use(struct backlog *backlog, enum cursor_aspect aspect, bool follows)
+{
+    const struct cursor *cursor = &backlog->cursor;
+    if (!has_changed(backlog, aspect))
+        return NULL;
+    const char *name = cursor_aspect_names[aspect], *before = cursor->use.texts[aspect];
+    if (!follows)
+        return error_new("%s is the cursor of another %s, `%s`; give this one its own --cursor, or delete that file's "
+                         "line `%s` to go on from where it is",
+                         cursor->path, name, before, name);
+    scoped(vector) struct buffer time = {0};
+    time_append(&time, cursor->position.time);
+    log_line("%s was the cursor of another %s, `%s`; this one goes on from %s", cursor->path, name, before,
+             buffer_text(&time));
+    adopt_use(backlog, aspect);
+    return NULL;
+}
+
+static struct error *open_cursor(struct backlog *backlog, const struct push_options *options, bool *is_new)
+{
+    struct cursor *cursor = &backlog->cursor;
+    TRY(cursor_open(cursor, options->cursor, is_new));
+    bool renumbers = has_changed(backlog, CURSOR_SELECTION) || has_changed(backlog, CURSOR_SPLIT);
+    TRY(check_use(backlog, CURSOR_SELECTION, options->follows));
+    TRY(check_use(backlog, CURSOR_STORE, options->follows));
+    if (!renumbers)
+        return NULL;
+    /* A part is a range of stacks by number, so it would now stand for others, which may have been sent. */
+    vector_each (part, &cursor->parts)
+        push_log_unsent(backlog->log, block_range_slot(part->blocks), "as the selection or the labels have changed");
+    cursor->parts.count = 0;
+    return NULL;
+}
+
+struct error *backlog_open(struct backlog *backlog, const struct push_options *options)
+{
+    const char *cursor = options->cursor;
     if (!backlog->database) {
         vector_push(&backlog->cursor.parts, {.to = TO_THE_END});
         return NULL;
     }
     bool is_new = true;
     if (cursor)
-        TRY(cursor_open(&backlog->cursor, cursor, &is_new));
+        TRY(open_cursor(backlog, options, &is_new));
     enum sync_result sync;
     scoped(store_reader) struct store_reader *store = NULL;
     TRY(database_input_open(backlog->database, &sync, &store));
@@ -21,7 +70,7 @@ struct error *backlog_open(struct backlog *backlog, const char *cursor)
         TRY(feed_seek(store, &backlog->feed, &backlog->cursor.position));
     if (cursor)
         backlog->feed = (struct feed){backlog->feed.kinds, ALL_TIME, INT64_MAX};
-    return backlog_save(backlog);
+    return cursor_save(&backlog->cursor);
 }
 
 void backlog_cleanup(struct backlog *backlog)
@@ -56,7 +105,7 @@ static struct error *add_batch(struct backlog *backlog)
     struct feed_step step;
     TRY(read_step(backlog, &step));
     if (step.skipped.since < step.skipped.until) {
-        push_log_expired(backlog->log, step.skipped);
+        push_log_unsent(backlog->log, step.skipped, UNSENT_EXPIRED);
         cursor->position.time = step.skipped.until;
         TRY(backlog_save(backlog));
     }
@@ -99,5 +148,10 @@ void backlog_rewind(struct backlog *backlog)
 struct error *backlog_save(struct backlog *backlog)
 {
     backlog->can_rewind = false;
+    /* Only now has the cursor moved. A run with a wrong URL must not tie it to that. */
+    adopt_use(backlog, CURSOR_SELECTION);
+    adopt_use(backlog, CURSOR_SPLIT);
+    if (backlog->log->requests)
+        adopt_use(backlog, CURSOR_STORE);
     return cursor_save(&backlog->cursor);
 }

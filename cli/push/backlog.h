@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cli/commands/push.h"
 #include "cli/push/cursor.h"
 #include "cli/push/push_log.h"
 
@@ -11,6 +12,7 @@ struct backlog {
     const char *database; /* NULL for a foreign file, which is one batch */
     struct feed feed;
     struct cursor cursor;
+    const struct cursor_use *use; /* of this run */
     struct push_log *log;
     /* Until the cursor is next saved, it can go back to just before the newest batch. */
     bool can_rewind;
@@ -19,7 +21,7 @@ struct backlog {
 };
 
 /* With a cursor file, the window only says where a new cursor starts, and a slot is sent only after it has closed. */
-struct error *backlog_open(struct backlog *backlog, const char *cursor);
+struct error *backlog_open(struct backlog *backlog, const struct push_options *options);
 void backlog_cleanup(struct backlog *backlog);
 
 /*

@@ -2,6 +2,7 @@
 
 #include "cli/formats/group_labels.h"
 #include "cli/formats/input_keys.h"
+#include "cli/push/cursor.h"
 #include "common/radix_sort.h"
 
 /* Orders the stacks by group. Names cannot be used, as `symbolize` may change them between two parts of a batch. */
@@ -80,8 +81,7 @@ struct error *batch_load(struct batch *batch, struct block_range blocks)
     scoped(error) struct error *error = pipeline_read(&batch->pipeline);
     if (error && error->code != ENODATA)
         return take(&error);
-    batch->pipeline.profile.coverage.window =
-        (struct window){blocks.slot_start, blocks.slot_start + tier_slot(blocks.tier)};
+    batch->pipeline.profile.coverage.window = block_range_slot(blocks);
     list_stacks(batch);
     batch->is_loaded = true;
     return NULL;

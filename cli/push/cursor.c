@@ -10,6 +10,9 @@ enum {
     NUMBERS_MAX = 6
 };
 
+const char *const cursor_aspect_names[CURSOR_ASPECTS] = {
+    [CURSOR_SELECTION] = "selection", [CURSOR_STORE] = "store", [CURSOR_SPLIT] = "split"};
+
 /* How many numbers the line has after the word; 0 if it has anything else. */
 static size_t parse_line(const char *line, const char *word, int64_t numbers[NUMBERS_MAX])
 {
@@ -25,15 +28,32 @@ static size_t parse_line(const char *line, const char *word, int64_t numbers[NUM
     return strcmp(rest, "\n") ? 0 : count;
 }
 
+static bool parse_aspect(struct cursor *cursor, const char *line)
+{
+    for (size_t i = 0; i < CURSOR_ASPECTS; i++) {
+        size_t length = strlen(cursor_aspect_names[i]);
+        if (strncmp(line, cursor_aspect_names[i], length) != 0 || line[length] != ' ' || cursor->use.texts[i])
+            continue;
+        const char *text = line + length + 1;
+        cursor->use.texts[i] = xasprintf("%.*s", (int)strcspn(text, "\n"), text);
+        return true;
+    }
+    return false;
+}
+
 static bool parse(struct cursor *cursor, FILE *file)
 {
-    char line[256];
+    char heading[sizeof(HEADING "\n")];
+    scoped(memory) char *line = NULL;
+    size_t room = 0;
     int64_t numbers[NUMBERS_MAX];
-    if (!fgets(line, sizeof(line), file) || strcmp(line, HEADING "\n") != 0 || !fgets(line, sizeof(line), file) ||
-        parse_line(line, "position", numbers) != 3)
+    if (!fgets(heading, sizeof(heading), file) || strcmp(heading, HEADING "\n") != 0 ||
+        getline(&line, &room, file) < 0 || parse_line(line, "position", numbers) != 3)
         return false;
     cursor->position = (struct feed_position){numbers[0], numbers[1], numbers[2]};
-    while (fgets(line, sizeof(line), file)) {
+    while (getline(&line, &room, file) >= 0) {
+        if (parse_aspect(cursor, line))
+            continue;
         if (parse_line(line, "part", numbers) != 6 || numbers[0] >= TIER_COUNT)
             return false;
         vector_push(&cursor->parts, {.blocks = {(enum tier)numbers[0], numbers[1], numbers[2], numbers[3]},
@@ -64,6 +84,9 @@ static bool write_file(const struct cursor *cursor, FILE *file)
 {
     const struct feed_position *at = &cursor->position;
     fprintf(file, HEADING "\nposition %ld %ld %ld\n", at->block, at->block_slot, at->time);
+    for (size_t i = 0; i < CURSOR_ASPECTS; i++)
+        if (cursor->use.texts[i])
+            fprintf(file, "%s %s\n", cursor_aspect_names[i], cursor->use.texts[i]);
     vector_each (part, &cursor->parts)
         fprintf(file, "part %u %ld %ld %ld %u %u\n", part->blocks.tier, part->blocks.slot_start, part->blocks.first,
                 part->blocks.last, part->from, part->to);
@@ -88,5 +111,6 @@ void cursor_cleanup(struct cursor *cursor)
     if (cursor->path)
         fd_cleanup(&cursor->lock);
     free(cursor->path);
+    cursor_use_cleanup(&cursor->use);
     vector_free(&cursor->parts);
 }

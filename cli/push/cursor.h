@@ -1,6 +1,7 @@
 /* How far sending has come. Its file is replaced whole, and only one process uses it at a time. */
 #pragma once
 
+#include "cli/push/cursor_use.h"
 #include "schema/read/store_feed.h"
 
 #define TO_THE_END UINT32_MAX
@@ -14,12 +15,21 @@ struct part {
     uint64_t requests_at_failure; /* how many requests had been accepted at its last failure */
 };
 
+static inline struct window block_range_slot(struct block_range blocks)
+{
+    return (struct window){blocks.slot_start, blocks.slot_start + tier_slot(blocks.tier)};
+}
+
 struct cursor {
     struct feed_position position;
     VECTOR(struct part) parts; /* data before the position that is still to be sent */
+    struct cursor_use use;     /* what it has been used for so far */
     char *path;                /* NULL if it is not stored */
     int lock;
 };
+
+/* The word that starts an aspect's line in the file. */
+extern const char *const cursor_aspect_names[CURSOR_ASPECTS];
 
 /* *is_new says that there was no file yet. */
 struct error *cursor_open(struct cursor *cursor, const char *path, bool *is_new);

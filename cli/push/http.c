@@ -65,8 +65,8 @@ static struct error *parse_url(const struct push_options *options, CURLU *url)
         return error_new("the URL cannot have a part after ? or #; a token goes in a file, for --credentials");
     if (is_plain && options->credentials && !is_loopback(url))
         return error_new("http:// would show the credentials to the network; use https://");
-    if (is_plain && options->ca_file)
-        return error_new("--ca-file does nothing for http://; use https://");
+    if (is_plain && (options->ca_file || options->cert_file))
+        return error_new("--%s does nothing for http://; use https://", options->ca_file ? "ca-file" : "cert-file");
     return NULL;
 }
 
@@ -192,6 +192,19 @@ static void set_transfer(struct http *http)
         curl_easy_setopt(curl, CURLOPT_CAINFO, http->options->ca_file);
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     }
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, http->options->cert_file);
+    curl_easy_setopt(curl, CURLOPT_SSLKEY, http->options->key_file);
+}
+
+static struct error *check_tls_files(const struct push_options *options)
+{
+    if (options->key_file && !options->cert_file)
+        return error_new("--key-file needs the certificate too; give --cert-file");
+    const char *const paths[] = {options->ca_file, options->cert_file, options->key_file};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (paths[i] && access(paths[i], R_OK))
+            return error_errno("cannot read %s", paths[i]);
+    return NULL;
 }
 
 struct error *http_open(const struct push_options *options, struct http **out)
@@ -202,8 +215,7 @@ struct error *http_open(const struct push_options *options, struct http **out)
         return error_new("cannot start libcurl");
     TRY(choose_address(http, options));
     TRY(set_headers(http));
-    if (options->ca_file && access(options->ca_file, R_OK))
-        return error_errno("cannot read %s", options->ca_file);
+    TRY(check_tls_files(options));
     if (options->credentials)
         TRY(read_credentials(http));
     set_transfer(http);
@@ -230,14 +242,27 @@ const char *http_url(const struct http *http)
     return http->url;
 }
 
+static struct error *lasting_failure(const char *cause, const char *advice)
+{
+    struct error *error = error_new("%s; %s", cause, advice);
+    error->code = EPERM;
+    return error;
+}
+
 static struct error *explain_failure(const struct http *http, CURLcode code)
 {
     const char *cause = *http->failure ? http->failure : curl_easy_strerror(code);
-    if (code != CURLE_PEER_FAILED_VERIFICATION && code != CURLE_SSL_CACERT_BADFILE)
-        return error_new("%s", cause);
-    struct error *error = error_new("%s; check the URL, or give the certificate's issuer with --ca-file", cause);
-    error->code = EPERM;
-    return error;
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
+        return lasting_failure(cause, "check the URL, or give the certificate's issuer with --ca-file");
+    /* With GnuTLS, libcurl has no code of its own for this. */
+    if (code == CURLE_SSL_CERTPROBLEM || strstr(cause, "key or certificate file"))
+        return lasting_failure(cause, "--cert-file and --key-file must be a pair, in PEM and with no passphrase");
+    /* A server that wants another certificate hangs up, often before its alert can be read. So may one that is busy. */
+    bool has_hung_up = code == CURLE_SSL_CONNECT_ERROR || code == CURLE_SEND_ERROR || code == CURLE_RECV_ERROR ||
+                       code == CURLE_GOT_NOTHING;
+    if (has_hung_up && text_starts_with(http->url, "https://"))
+        return error_new("%s; " CLIENT_CERTIFICATE_ADVICE, cause);
+    return error_new("%s", cause);
 }
 
 struct error *http_post(struct http *http, const struct buffer *body, struct reply *out)

@@ -101,6 +101,15 @@ static struct error *send_inputs(const struct push *push, struct push_log *log)
     return NULL;
 }
 
+static void print_totals(const struct push_log *log)
+{
+    printf("sent %lu samples in %lu request%s to %s", log->sent, log->requests, log->requests == 1 ? "" : "s",
+           log->url);
+    if (log->refused)
+        printf(", which refused %lu more", log->refused);
+    putchar('\n');
+}
+
 int main(int argc, char **argv)
 {
     /* Not command_prepare_process: its huge pages are for brief jobs, and --follow runs for good. */
@@ -111,9 +120,8 @@ int main(int argc, char **argv)
     struct push_log log = {.url = http_url(push.http)};
     struct error *error = send_inputs(&push, &log);
     push_log_flush(&log);
-    if (!error || log.requests)
-        printf("sent %lu samples in %lu request%s to %s\n", log.sent, log.requests, log.requests == 1 ? "" : "s",
-               log.url);
+    if (!error || log.requests || log.refused)
+        print_totals(&log);
     bool is_whole = !log.has_gaps && !stop_is_asked();
     return error ? error_report(error) : is_whole || options_of(&push)->follows ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -22,6 +22,11 @@ static void encode(const struct payload *payload, struct message *out)
     out->size = plain.count;
 }
 
+static void encode_probe(struct message *out)
+{
+    gzip_append(&out->body, "", 0);
+}
+
 static struct protobuf_field find_field(struct reader in, unsigned id)
 {
     for (struct protobuf_field field; protobuf_next(&in, &field);)
@@ -36,9 +41,16 @@ static void append_text(struct buffer *out, struct reader message, unsigned id)
     buffer_append(out, text.at, reader_left(&text));
 }
 
-static enum verdict judge(struct reply *reply)
+/* The protocol lets a client retry 429, 502, 503 and 504, and no other status. A collector's 500 is permanent. */
+static enum verdict verdict_of_otlp_status(struct reply *reply)
 {
     enum verdict verdict = verdict_of_status(reply);
+    return verdict == UNCLEAR || (verdict == UNAVAILABLE && reply->status < 500) ? REFUSED : verdict;
+}
+
+static enum verdict judge(struct reply *reply)
+{
+    enum verdict verdict = verdict_of_otlp_status(reply);
     const char *type = header_value(buffer_text(&reply->headers), "content-type");
     if (!type || !text_starts_with(type, "application/x-protobuf"))
         return verdict;
@@ -62,5 +74,6 @@ const struct protocol otlp_protocol = {
     .path = "/v1development/profiles",
     .headers = (const char *const[]){"Content-Type: application/x-protobuf", "Content-Encoding: gzip", NULL},
     .encode = encode,
+    .encode_probe = encode_probe,
     .judge = judge,
 };

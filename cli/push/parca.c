@@ -19,8 +19,12 @@ enum grpc_status {
     GRPC_CANCELLED = 1,
     GRPC_INVALID_ARGUMENT = 3,
     GRPC_DEADLINE_EXCEEDED = 4,
+    GRPC_NOT_FOUND = 5,
+    GRPC_ALREADY_EXISTS = 6,
     GRPC_PERMISSION_DENIED = 7,
     GRPC_RESOURCE_EXHAUSTED = 8,
+    GRPC_FAILED_PRECONDITION = 9,
+    GRPC_OUT_OF_RANGE = 11,
     GRPC_UNIMPLEMENTED = 12,
     GRPC_UNAVAILABLE = 14,
     GRPC_UNAUTHENTICATED = 16,
@@ -106,6 +110,9 @@ static enum verdict verdict_of_grpc(long status, const char *reason)
     case GRPC_OK:
         return ACCEPTED;
     case GRPC_INVALID_ARGUMENT:
+    case GRPC_ALREADY_EXISTS:
+    case GRPC_FAILED_PRECONDITION:
+    case GRPC_OUT_OF_RANGE:
         return REFUSED;
     case GRPC_RESOURCE_EXHAUSTED:
         return strstr(reason, "larger than max") ? TOO_LARGE : THROTTLED;
@@ -113,6 +120,7 @@ static enum verdict verdict_of_grpc(long status, const char *reason)
     case GRPC_DEADLINE_EXCEEDED:
     case GRPC_UNAVAILABLE:
         return UNAVAILABLE;
+    case GRPC_NOT_FOUND:
     case GRPC_PERMISSION_DENIED:
     case GRPC_UNIMPLEMENTED:
     case GRPC_UNAUTHENTICATED:

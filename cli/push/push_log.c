@@ -53,6 +53,7 @@ void push_log_failure(struct push_log *log, int kind, const char *reason)
 void push_log_refused(struct push_log *log, uint64_t samples, struct window slot, const char *reason)
 {
     log->has_gaps = true;
+    log->refused += samples;
     if (!is_due(log->refusal_logged_at)) {
         struct window before = log->unlogged_samples ? log->unlogged_window : slot;
         log->unlogged_window = window_join(before, slot);
@@ -65,9 +66,9 @@ void push_log_refused(struct push_log *log, uint64_t samples, struct window slot
     log->refusal_logged_at = clock_now(CLOCK_MONOTONIC);
 }
 
-void push_log_expired(struct push_log *log, struct window window)
+void push_log_unsent(struct push_log *log, struct window window, const char *why)
 {
     log->has_gaps = true;
     scoped(memory) char *when = window_text(window);
-    log_line("left out what was still unsent from %s, which has expired or been merged with what was sent", when);
+    log_line("left out what was still unsent from %s, %s", when, why);
 }

@@ -6,7 +6,9 @@
 #include "cli/push/series.h"
 
 enum {
-    REQUEST_SERIES = 1
+    REQUEST_SERIES = 1,
+    /* By default it cuts the leaf end off a deeper stack, which gives its time to the wrong function. */
+    DEPTH_MAX = 1000,
 };
 
 static void encode(const struct payload *payload, struct message *out)
@@ -18,7 +20,9 @@ static void encode(const struct payload *payload, struct message *out)
                      kind_reads(kind, KIND_CPU) && !kind_has_waits(kind) ? "process_cpu"
                                                                          : series_name(kind->name, &texts));
     series_put_label(&out->body, "service_name", "fprof");
-    series_put_profile(out, payload);
+    struct payload shallow = *payload;
+    shallow.depth_max = DEPTH_MAX;
+    series_put_profile(out, &shallow);
     protobuf_end(&out->body, series);
 }
 

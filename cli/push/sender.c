@@ -34,6 +34,8 @@ struct sender {
     struct label_budget budget;
     unsigned failures; /* in a row */
     int64_t failing_since;
+    bool must_probe;   /* before any more data goes */
+    bool probe_passed; /* the last request was a probe, and was accepted */
 };
 
 /* One request, and what came of it. */
@@ -43,6 +45,7 @@ struct attempt {
     struct reply reply;
     enum verdict verdict;
     char *reason;
+    bool follows_probe; /* one that was accepted */
 };
 
 static void sender_cleanup(struct sender *sender)
@@ -70,8 +73,7 @@ static uint64_t count_samples(const struct sender *sender, struct part part)
 
 static struct window slot_of(const struct sender *sender, struct block_range blocks)
 {
-    return sender->batch.is_database ? (struct window){blocks.slot_start, blocks.slot_start + tier_slot(blocks.tier)}
-                                     : sender->batch.pipeline.profile.coverage.window;
+    return sender->batch.is_database ? block_range_slot(blocks) : sender->batch.pipeline.profile.coverage.window;
 }
 
 static void put_back(struct sender *sender, struct part part)
@@ -112,6 +114,8 @@ static char *describe_reply(const struct sender *sender, struct attempt *attempt
 {
     long status = attempt->reply.status;
     const char *words = buffer_text(&attempt->reply.reason);
+    if (attempt->reply.advice)
+        return xasprintf("HTTP %ld; %s", status, attempt->reply.advice);
     if (status == 401 || status == 403 || status == 407)
         return xasprintf("HTTP %ld; check --credentials and --tenant", status);
     if (status / 100 == 3)
@@ -143,8 +147,8 @@ static bool encode(const struct sender *sender, struct attempt *attempt)
     struct payload payload = {&pipeline->profile,
                               &pipeline->query,
                               {pipeline->rows.at + attempt->part.from, count, 0},
-                              (uint64_t)attempt->part.blocks.last,
-                              sender->batch.budget};
+                              .salt = (uint64_t)attempt->part.blocks.last,
+                              .budget = sender->batch.budget};
     http_protocol(sender->http)->encode(&payload, &attempt->message);
     return attempt->message.size <= MESSAGE_MAX || count == 1;
 }
@@ -184,12 +188,15 @@ static struct error *act_on_verdict(struct sender *sender, const struct attempt 
         TRY(backlog_save(&sender->backlog));
         return may_never_pass ? back_off(sender, attempt) : NULL;
     }
-    if (attempt->verdict == REFUSED || attempt->verdict == TOO_LARGE)
+    /* If the store has just taken a probe, it is the data that it does not want. */
+    bool is_unwanted = attempt->verdict == MISDIRECTED && attempt->reply.status && attempt->follows_probe;
+    if (attempt->verdict == REFUSED || attempt->verdict == TOO_LARGE || is_unwanted)
         return give_up(sender, attempt);
     if (attempt->verdict == UNCLEAR)
         return retry_later(sender, attempt);
     put_back(sender, part);
     backlog_rewind(&sender->backlog);
+    sender->must_probe = attempt->verdict == MISDIRECTED && http_protocol(sender->http)->encode_probe;
     return back_off(sender, attempt);
 }
 
@@ -210,15 +217,28 @@ static struct error *send_last_part(struct sender *sender)
     if (part->from >= part->to) {
         /* A new batch may simply have nothing that is selected. An older one is empty only if it has expired. */
         if (!backlog->can_rewind)
-            push_log_expired(sender->log, slot_of(sender, part->blocks));
+            push_log_unsent(sender->log, slot_of(sender, part->blocks), UNSENT_EXPIRED);
         return backlog_save(backlog);
     }
     if (!encode(sender, &attempt)) {
         put_back_halves(sender, *part);
         return NULL;
     }
+    attempt.follows_probe = sender->probe_passed;
+    sender->probe_passed = false;
     post(sender, &attempt);
     return act_on_verdict(sender, &attempt);
+}
+
+/* A store may refuse a request that has no data. That too shows that it can be reached. */
+static struct error *probe(struct sender *sender)
+{
+    scoped(attempt) struct attempt attempt = {0};
+    http_protocol(sender->http)->encode_probe(&attempt.message);
+    post(sender, &attempt);
+    sender->probe_passed = attempt.verdict == ACCEPTED;
+    sender->must_probe = attempt.verdict != ACCEPTED && attempt.verdict != REFUSED;
+    return sender->must_probe ? back_off(sender, &attempt) : NULL;
 }
 
 static void wait_for_next_slot(struct sender *sender)
@@ -230,6 +250,10 @@ static void wait_for_next_slot(struct sender *sender)
 static struct error *send_all(struct sender *sender)
 {
     while (!stop_is_asked()) {
+        if (sender->must_probe) {
+            TRY(probe(sender));
+            continue;
+        }
         scoped(error) struct error *error = backlog_choose(&sender->backlog, sender->failures);
         if (error && !sender->options->follows)
             return take(&error);
@@ -249,11 +273,13 @@ struct error *send_input(const struct request *request, const struct push_option
                          struct http *http, struct push_log *log)
 {
     const struct selection *selection = &request->query.selection;
+    scoped(cursor_use) struct cursor_use use = cursor_use_of(request, path, http_url(http), options->tenant);
     scoped(sender) struct sender sender = {
-        options, http, log, .backlog = {.feed = {selection->kind->stored, selection->window, 0}, .log = log}};
+        options, http, log,
+        .backlog = {.feed = {selection->kind->stored, selection->window, 0}, .use = &use, .log = log}};
     TRY(batch_open(&sender.batch, request, path, options->cursor, &sender.budget));
     sender.backlog.database = sender.batch.is_database ? path : NULL;
-    TRY(backlog_open(&sender.backlog, options->cursor));
+    TRY(backlog_open(&sender.backlog, options));
     sender.batch.request.query.selection.window = sender.backlog.feed.window;
     return send_all(&sender);
 }

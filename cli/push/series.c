@@ -88,7 +88,7 @@ void series_put_profile(struct message *out, const struct payload *payload)
     struct profile profile = with_own_time(payload);
     scoped(vector) struct buffer plain = {0};
     struct label_editor editor = series_editor(payload);
-    pprof_encode(&profile, payload->query, &payload->stacks, &editor, &plain);
+    pprof_encode(&profile, payload->query, &payload->stacks, &editor, payload->depth_max, &plain);
     size_t sample = protobuf_begin(&out->body, SERIES_SAMPLE), bytes = protobuf_begin(&out->body, SAMPLE_PROFILE);
     gzip_append(&out->body, plain.at, plain.count);
     protobuf_end(&out->body, bytes);

@@ -45,8 +45,13 @@ enum verdict verdict_of_status(struct reply *reply)
                                : reply->status / 100 == 2 ? "a reply that is not protobuf"
                                                           : buffer_text(&reply->body));
     switch (reply->status) {
-    case 400: /* also the answer of a TLS port to plain HTTP */
-        return strstr(buffer_text(&reply->body), "HTTPS") ? MISDIRECTED : is_page ? UNCLEAR : REFUSED;
+    case 400: /* also the answer of a TLS port to plain HTTP, and nginx's to a client that it cannot verify */
+        if (is_page && strstr(buffer_text(&reply->body), "SSL certificate"))
+            reply->advice = CLIENT_CERTIFICATE_ADVICE;
+        return reply->advice || strstr(buffer_text(&reply->body), "HTTPS") ? MISDIRECTED : is_page ? UNCLEAR : REFUSED;
+    case 409:
+    case 412:
+        return UNCLEAR;
     case 422:
         return REFUSED;
     case 413:
@@ -54,6 +59,7 @@ enum verdict verdict_of_status(struct reply *reply)
     case 429:
         return THROTTLED;
     case 408:
+    case 499: /* Connect's `canceled` */
     case 502:
     case 503:
     case 504:

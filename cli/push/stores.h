@@ -8,6 +8,8 @@
 #include "cli/commands/push.h"
 #include "cli/push/label_budget.h"
 
+#define CLIENT_CERTIFICATE_ADVICE "if the store wants a client certificate, give one that it trusts with --cert-file"
+
 /* What one request is made from. The stacks are in order of group. */
 struct payload {
     const struct profile *profile;
@@ -15,6 +17,7 @@ struct payload {
     struct rows stacks;
     uint64_t salt;                     /* tells apart batches of one slot that look alike */
     const struct label_budget *budget; /* or NULL */
+    uint32_t depth_max;                /* the most frames that the store keeps of a stack; 0 for all */
 };
 
 struct message {
@@ -27,6 +30,7 @@ struct reply {
     struct buffer headers, body;
     int64_t retry_after;
     struct buffer reason; /* the store's own words */
+    const char *advice;   /* or NULL */
 };
 
 enum verdict {
@@ -43,6 +47,11 @@ struct protocol {
     const char *path;
     const char *const *headers; /* ends with NULL */
     void (*encode)(const struct payload *payload, struct message *out);
+    /*
+     * Set if the protocol forbids repeating a request that was MISDIRECTED. Requests with no data then find out when
+     * the URL or the credentials work again.
+     */
+    void (*encode_probe)(struct message *out);
     /* Sets the reply's reason. */
     enum verdict (*judge)(struct reply *reply);
 };

@@ -19,8 +19,8 @@ OTLP_LABELS = {
     "process.executable.name": "program",
 }
 
-# `leaves` counts the samples by their innermost function.
-Series = namedtuple("Series", "labels time leaves size")
+# `leaves` counts the samples by their innermost function. In pprof, `roots` has each stack's outermost and its depth.
+Series = namedtuple("Series", "labels time leaves size roots", defaults=(None,))
 Request = namedtuple("Request", "path headers series")
 # `takes` lists the series that are kept: by default all or none, as the status says. With no status it hangs up.
 Answer = namedtuple("Answer", "status body headers takes", defaults=(b"", {}, None))
@@ -61,11 +61,13 @@ def pprof_series(labels, sample):
     names = [profile[6][fields(function)[2][0]].decode() for function in profile[5]]
     leaf_of = [names[fields(fields(location)[4][0])[1][0] - 1] for location in profile[4]]
     shared = {label[1][0].decode(): label[2][0].decode() for label in map(fields, labels)}
-    groups = defaultdict(Counter)
+    groups, roots = defaultdict(Counter), set()
     for sample in map(fields, profile[2]):
+        stack = [location for location, _ in varints(sample[1][0])]
+        roots.add((leaf_of[stack[-1] - 1], len(stack)))
         own = tuple(tuple(profile[6][label[part][0]].decode() for part in (1, 2)) for label in map(fields, sample[3]))
         groups[own][leaf_of[first(sample[1][0]) - 1]] += first(sample[2][0])
-    return [Series(dict(own) | shared, profile[9][0], leaves, len(plain)) for own, leaves in groups.items()]
+    return [Series(dict(own) | shared, profile[9][0], leaves, len(plain), roots) for own, leaves in groups.items()]
 
 
 def decode_pyroscope(body):
@@ -81,6 +83,8 @@ def decode_parca(body):
 
 def decode_otlp(body):
     plain = gzip.decompress(body)
+    if not plain:
+        return []
     request = fields(plain)
     tables = fields(request[2][0])
 
@@ -148,9 +152,12 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class StandIn(ThreadingHTTPServer):
-    """Set `answer` to a function from a Request to an Answer, or to None to take it."""
+    """Set `answer` to a function from a Request to an Answer, or to None to take it.
 
-    def __init__(self, certificate=None, port=0, decodes=True):
+    With `clients`, a file of certificates, it demands one of those.
+    """
+
+    def __init__(self, certificate=None, port=0, decodes=True, clients=None):
         super().__init__(("127.0.0.1", port), Handler)
         self.requests, self.taken, self.decodes = [], [], decodes
         self.answer = lambda request: None
@@ -158,6 +165,9 @@ class StandIn(ThreadingHTTPServer):
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate)
+            if clients:
+                context.verify_mode = ssl.CERT_REQUIRED
+                context.load_verify_locations(clients)
             self.socket = context.wrap_socket(self.socket, server_side=True)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 

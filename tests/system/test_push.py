@@ -102,6 +102,44 @@ def test_a_passing_failure_loses_and_repeats_nothing(server, three_slots, status
     assert server.leaves() == ALL
 
 
+def grpc(status):
+    return Answer(200, headers={"Grpc-Status": status}, takes=[])
+
+
+@pytest.mark.parametrize(
+    "store, retried, dropped",
+    [
+        ("otlp", map(Answer, (429, 502, 503, 504)), map(Answer, (400, 408, 409, 412, 422, 499, 500, 507))),
+        ("pyroscope", map(Answer, (408, 409, 499, 502, 504)), map(Answer, (400, 422))),
+        ("parca", map(grpc, (1, 2, 4, 8, 10, 13, 14)), map(grpc, (3, 6, 9, 11))),
+    ],
+    ids=["otlp", "pyroscope", "parca"],
+)
+def test_each_protocol_has_its_own_rules_for_retrying(server, three_slots, store, retried, dropped):
+    for answers, requests, sent in (retried, 4, 27), (dropped, 3, 18):
+        for answer in answers:
+            server.requests.clear()
+            server.taken.clear()
+            server.answer_in_turn(answer)
+            done = push(server, three_slots, "--store", store, check=False)
+            assert (len(server.requests), server.leaves().total()) == (requests, sent), answer
+            is_lost = sent < 27
+            assert done.returncode == is_lost and ("left out 9 refused samples" in done.stderr) == is_lost
+            assert ("which refused 9 more" in done.stdout) == is_lost
+
+
+def test_pyroscope_gets_the_leaf_end_of_a_stack_that_it_would_cut(server, database):
+    script = Script()
+    thread = script.thread(10, "web")
+    for depth in 1000, 1001:
+        script.samples(thread, ["main", *(f"f{level}" for level in range(2, depth)), f"leaf{depth}"])
+    script.write(database)
+    for store, deepest in ("pyroscope", ("[truncated]", 1000)), ("parca", ("main", 1001)):
+        server.taken.clear()
+        push(server, database, "--store", store)
+        assert server.leaves() == Counter(leaf1000=1, leaf1001=1) and server.taken[0].roots == {("main", 1000), deepest}
+
+
 def test_a_request_whose_reply_is_lost_is_repeated_alike(server, three_slots):
     server.answer = lambda request: Answer(None, takes=request.series) if len(server.requests) == 2 else None
     push(server, three_slots)
@@ -181,14 +219,17 @@ def test_a_wrong_address_is_no_refusal_of_the_data(server, three_slots, tmp_path
     assert server.leaves() == ALL
 
 
-@pytest.fixture(scope="module")
-def certificate(tmp_path_factory):
+def make_certificate(path):
     """With its key."""
-    path = tmp_path_factory.mktemp("tls") / "server.pem"
     key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "-")
     names = ("-subj", "/CN=store", "-addext", "subjectAltName=IP:127.0.0.1")
     path.write_text(harness.run("openssl", "req", "-x509", *key, *names).stdout)
     return path
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    return make_certificate(tmp_path_factory.mktemp("tls") / "server.pem")
 
 
 def test_tls_is_verified(three_slots, certificate):
@@ -200,6 +241,34 @@ def test_tls_is_verified(three_slots, certificate):
         server.url = url
         push(server, three_slots, "--ca-file", certificate)
         assert server.leaves() == ALL
+
+
+def test_a_client_certificate_is_shown_to_a_store_that_demands_one(three_slots, certificate, tmp_path):
+    both, stranger = make_certificate(tmp_path / "client.pem"), make_certificate(tmp_path / "stranger.pem")
+    public, key, locked = tmp_path / "client.crt", tmp_path / "client.key", tmp_path / "locked.key"
+    harness.run("openssl", "x509", "-in", both, "-out", public)
+    harness.run("openssl", "pkey", "-in", both, "-out", key)
+    harness.run("openssl", "pkey", "-in", both, "-out", locked, "-aes128", "-passout", "pass:s3cret")
+    trusting = ("--ca-file", certificate)
+    with StandIn(certificate, clients=public) as server:
+        for options in (), ("--cert-file", stranger):
+            assert "client certificate" in failure(server, three_slots, *trusting, *options, "--retry-for", "1ms")
+        for options in (), ("--key-file", stranger), ("--key-file", locked):
+            assert "must be a pair" in failure(server, three_slots, *trusting, "--cert-file", public, *options)
+        assert "--cert-file" in failure(server, three_slots, "--key-file", key, status=2)
+        assert "cannot read" in failure(server, three_slots, "--cert-file", tmp_path / "absent", status=2)
+        assert not server.requests
+        push(server, three_slots, *trusting, "--cert-file", both)
+        (tmp_path / "push.conf").write_text(f"cert-file = {public}\nkey-file = {key}\n")
+        push(server, three_slots, *trusting, "--config", tmp_path / "push.conf")
+        assert server.leaves() == ALL + ALL
+
+
+def test_a_proxy_that_wants_a_client_certificate_costs_no_data(server, three_slots):
+    server.answer_in_turn(Answer(400, b"No required SSL certificate was sent", {"Content-Type": "text/html"}))
+    message = failure(server, three_slots, "--store", "otlp")
+    assert "--cert-file" in message and "left out" not in message
+    assert "use https://" in failure(server, three_slots, "--cert-file", three_slots, status=2)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 import contextlib
 import itertools
 import os
+import re
+import shutil
 import socketserver
 import subprocess
 import threading
@@ -146,6 +148,78 @@ def test_following_outlasts_any_failure_and_holds_its_cursor(server, database, a
         assert "another push" in fprofctl(*arguments, check=False).stderr
         process.terminate()
         assert "HTTP 401" in process.stderr.read() and process.wait() == 0
+
+
+@pytest.mark.parametrize("last_probe", [None, Answer(400)])
+def test_otlp_sends_no_data_again_until_the_credentials_work(server, database, arguments, last_probe):
+    add(database, "a", 0, 10)
+    server.answer_in_turn(Answer(401), Answer(401), last_probe)
+    with following(*arguments, "--store", "otlp", "--since", f"@{START}"):
+        wait_until(lambda: server.leaves() == Counter(a=2), "both slots")
+    assert [len(request.series) for request in server.requests] == [1, 0, 0, 1, 1]
+
+
+def test_a_body_that_an_otlp_store_forbids_blocks_nothing(server, database, arguments):
+    add(database, "forbidden", 0)
+    add(database, "a", 10)
+    server.answer = lambda request: Answer(403) if any("forbidden" in one.leaves for one in request.series) else None
+    with following(*arguments, "--store", "otlp", "--since", f"@{START}") as process:
+        wait_until(server.leaves, "the second slot")
+        process.terminate()
+        assert "left out 1 refused samples" in process.stderr.read()
+
+
+def test_a_cursor_is_refused_for_another_selection_or_store(server, database, arguments, tmp_path):
+    add(database, "a", 0)
+    shutil.copy(database, tmp_path / "copy.db")
+    selection, cursor = ("--comm", "web", "--host", "box"), arguments[-1]
+    fprofctl(*arguments, *selection)
+    for other, aspect in [
+        ((*arguments, "--comm", "other"), "selection"),
+        (arguments, "selection"),
+        ((*arguments, *selection, "--kind", "offcpu"), "selection"),
+        (("push", server.url, "-i", tmp_path / "copy.db", "--cursor", cursor, *selection), "selection"),
+        ((*arguments, *selection, "--store", "parca"), "store"),
+        ((*arguments, *selection, "--tenant", "b"), "store"),
+    ]:
+        done = fprofctl(*other, check=False)
+        assert done.returncode == 1 and f"the cursor of another {aspect}" in done.stderr, other
+    add(database, "b", 10)
+    fprofctl(*arguments, "--host", "box", "--comm", "web", "--split", "host")
+    add(database, "c", 20)
+    cursor.write_text(re.sub(r"^selection .*\n", "", cursor.read_text(), flags=re.M))
+    fprofctl(*arguments)
+    assert server.leaves() == Counter(a=1, b=1, c=1)
+
+
+def test_a_run_that_reached_no_store_does_not_claim_the_cursor(server, database, arguments):
+    add(database, "a", 0)
+    server.answer_in_turn(Answer(404))
+    assert fprofctl(*arguments, "--store", "otlp", "--comm", "web", check=False).returncode == 1
+    fprofctl(*arguments)
+    assert server.leaves() == Counter(a=1)
+
+
+def test_following_goes_on_with_another_selection_and_says_so(server, database, arguments):
+    add(database, "passed", 0)
+    fprofctl(*arguments, "--comm", "other")
+    add(database, "new", 10)
+    with following(*arguments, "--comm", "web") as process:
+        wait_until(server.leaves, "the new sample")
+        process.terminate()
+        assert re.search("was the cursor of another selection, `.* --comm other`", process.stderr.read())
+    assert server.leaves() == Counter(new=1)
+
+
+def test_half_a_batch_is_not_resumed_with_other_labels(server, database, arguments):
+    script = Script()
+    for pid in 10, 11:
+        script.samples(script.thread(pid, f"p{pid}"), "main work")
+    script.write(database)
+    server.answer_in_turn(Answer(413), None, Answer(401))
+    assert fprofctl(*arguments, check=False).returncode == 1
+    done = fprofctl(*arguments, "--split", "host", check=False)
+    assert done.returncode == 1 and "labels have changed" in done.stderr and server.leaves() == Counter(work=1)
 
 
 def test_following_starts_now_and_remembers_that(server, database, tmp_path):
