@@ -17,25 +17,43 @@ static char *trim(char *text)
     return text;
 }
 
-static void cut_comment(char *value)
+static bool starts_comment(const char *text)
 {
-    for (char *at = value; *at; at++)
-        if (isspace((unsigned char)*at) && at[1] == ';')
+    return *text == '#' || *text == ';';
+}
+
+/* Cuts the comment, and the quotes that keep a value's own `#` and `;`. */
+static struct error *read_value(char *text, char **out)
+{
+    char *start = text + strspn(text, " \t");
+    if (*start == '"' || *start == '\'') {
+        char *end = strchr(start + 1, *start);
+        const char *rest = end ? trim(end + 1) : NULL;
+        if (!rest || (*rest && !starts_comment(rest)))
+            return error_new("a value that starts with a quote must end with one");
+        *end = 0;
+        *out = start + 1;
+        return NULL;
+    }
+    for (char *at = text; *at; at++)
+        if (isspace((unsigned char)*at) && starts_comment(at + 1))
             at[1] = 0;
+    *out = trim(text);
+    return NULL;
 }
 
 static struct error *read_line(char *line, setting_handler *handler, void *context)
 {
     line = trim(line + (text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
     bool is_section = *line == '[' && strchr(line, ']');
-    if (!*line || *line == '#' || *line == ';' || is_section)
+    if (!*line || starts_comment(line) || is_section)
         return NULL;
     char *value = strpbrk(line, "=:");
     if (!value)
         return error_new("expected `name = value`");
     *value++ = 0;
-    cut_comment(value);
-    return handler(context, trim(line), trim(value));
+    TRY(read_value(value, &value));
+    return handler(context, trim(line), value);
 }
 
 struct error *settings_file_read(FILE *file, const char *path, setting_handler *handler, void *context)

@@ -1,4 +1,4 @@
-/* A file of `name = value` lines. Comments start a line with `#` or `;`, or follow a value after ` ;`. */
+/* A file of `name = value` lines. A comment starts with `#` or `;`, first on a line or after a space. */
 #pragma once
 
 #include <stdio.h>

@@ -38,6 +38,15 @@ static void test_forms_of_a_line(void **state)
     check("url = http://h:1/?a=b;c#d ; note\n", "<url|http://h:1/?a=b;c#d>");
 }
 
+static void test_comments_and_quotes_are_no_part_of_a_value(void **state)
+{
+    (void)state;
+    check("db = x.db  # moved; it's big\na = 49\t#lower\nb = # none\n", "<db|x.db><a|49><b|>");
+    check("a = \"x #1.db\" # moved\nb = ' ; '\nc = it's\nd = \"\"", "<a|x #1.db><b| ; ><c|it's><d|>");
+    check("a = \"x.db\n", "f, line 1: a value that starts with a quote must end with one");
+    check("a = 'x' y\n", "f, line 1: a value that starts with a quote must end with one");
+}
+
 static void test_a_long_value_is_whole(void **state)
 {
     (void)state;
@@ -57,6 +66,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_forms_of_a_line),
+        cmocka_unit_test(test_comments_and_quotes_are_no_part_of_a_value),
         cmocka_unit_test(test_a_long_value_is_whole),
         cmocka_unit_test(test_the_first_mistake_ends_it),
     };
