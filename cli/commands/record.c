@@ -71,7 +71,8 @@ static struct error *store_command(const char *path, const struct recorded_comma
 
 static struct error *run_record(struct invocation *invocation, int *status)
 {
-    const struct record_options *options = invocation->own;
+    struct record_options *options = invocation->own;
+    options->session.keeps_stdout = !options->output && !invocation->report.format->is_for_people;
     invocation->request.query.selection.kind = options->shown_kind;
     scoped(staged_file) struct staged_file database = {0};
     TRY(staged_file_open(&database, options->output));

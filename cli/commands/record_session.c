@@ -184,22 +184,28 @@ static struct error *stop_daemon(struct record_session *session, struct recordin
 }
 
 /* Returns an errno value. */
-static int spawn_command(struct record_session *session, char **command)
+static int spawn_command(struct record_session *session, char **command, bool keeps_stdout)
 {
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &session->outer_mask);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int failure = posix_spawnp(&session->command.pid, command[0], NULL, &attributes, command, environ);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (keeps_stdout)
+        posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    int failure = posix_spawnp(&session->command.pid, command[0], &actions, &attributes, command, environ);
+    posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return failure;
 }
 
-static struct recording run_command(struct record_session *session, char **command, uint64_t times)
+static struct recording run_command(struct record_session *session, char **command,
+                                    const struct record_session_options *options)
 {
     struct recording recording = {0};
-    for (uint64_t run = 0; run < times && !session->interrupted && session->daemon.pid; run++) {
-        int failure = spawn_command(session, command);
+    for (uint64_t run = 0; run < MAX(options->repeat, 1) && !session->interrupted && session->daemon.pid; run++) {
+        int failure = spawn_command(session, command, options->keeps_stdout);
         if (failure) {
             log_line("cannot run %s: %s; check its name and permissions", command[0], strerror(failure));
             recording.status = failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
@@ -248,7 +254,7 @@ struct error *record_session_run(const struct record_session_options *options, c
             error_report(error_wrap(heap_target_check(options, command), "the recording ends early"));
         *out = (struct recording){.is_whole = true};
     } else if (is_ready && !(error = options->records_heap ? heap_target_preload(options, database) : NULL)) {
-        *out = run_command(&session, command, MAX(options->repeat, 1));
+        *out = run_command(&session, command, options);
     }
     TRY(stop_daemon(&session, out));
     return take(&error);

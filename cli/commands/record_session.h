@@ -15,6 +15,7 @@ struct record_session_options {
     int64_t duration;    /* 0 for no end */
     struct buffer kinds; /* the value of fprofd's --kind */
     bool records_heap, is_exact, is_snapshot;
+    bool keeps_stdout; /* for a result that a program reads, so the command writes to standard error */
 };
 
 struct recording {

@@ -1,5 +1,7 @@
 """`fprofctl record` as a wrapper of commands: exit statuses, signals and files."""
 
+import csv
+import json
 import os
 import signal
 import subprocess
@@ -7,7 +9,7 @@ import time
 
 import pytest
 
-from harness import FPROFCTL, fprofctl, start, view, wait_until
+from harness import FPROFCTL, fprofctl, start, view, wait_until, workload
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -83,3 +85,17 @@ def test_running_process_until_it_exits(cgroup, database):
 def test_live_database_is_not_replaced(daemon):
     done = fprofctl("record", "-o", daemon.database, "true", check=False)
     assert done.returncode == 1 and "in use" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "form, read",
+    [("json", lambda text: json.loads(text)["rows"]), ("csv", lambda text: csv.DictReader(text.splitlines()))],
+)
+def test_a_view_for_a_program_is_alone_on_standard_output(root, form, read):
+    done = fprofctl("record", "--format", form, "--", "sh", "-c", f"echo chatter; {workload('split.c')} 0.05")
+    assert "main" in [row["name"] for row in read(done.stdout)]
+    assert "chatter" not in done.stdout and "chatter\n" in done.stderr
+
+
+def test_the_command_keeps_standard_output_if_no_view_is_printed(root, database):
+    assert fprofctl("record", "--format", "json", "-o", database, "--", "echo", "chatter").stdout == "chatter\n"
