@@ -42,16 +42,15 @@ void tree_rows_add(struct tree_rows *rows, const struct call_tree *tree, const s
         vector_push(&rows->changes, diff_change(tree->diff, &sum->base, &sum->row));
 }
 
-/* Tries the pattern on every frame. Returns a mask of enum pattern_match for each. */
-static uint8_t *try_frames(const struct profile *profile, struct pattern *pattern)
+/* Whether the pattern matches each frame. */
+static bool *try_frames(const struct profile *profile, struct pattern *pattern)
 {
-    uint8_t *matches = xcalloc(profile->frames.count, sizeof(*matches));
+    bool *matches = xcalloc(profile->frames.count, sizeof(*matches));
     for (size_t id = 1; id < profile->frames.count; id++) {
         const struct profile_frame *frame = &profile->frames.at[id];
         struct function function = {.name = frame->bare_name, .instance = "", .namespace_name = frame->namespace_name};
         struct module module = {.name = frame->module, .path = ""};
-        matches[id] =
-            (uint8_t)pattern_try(pattern, &(struct code){&function, &module, .file = frame->file}, frame->name);
+        matches[id] = pattern_matches(pattern, &(struct code){&function, &module, .file = frame->file}, frame->name);
     }
     return matches;
 }
@@ -60,13 +59,13 @@ void view_matches(const struct call_tree *tree, const char *text, struct tree_ro
 {
     const struct profile *profile = tree->profile;
     scoped(pattern) struct pattern pattern = pattern_new(text);
-    scoped(memory) uint8_t *matches = try_frames(profile, &pattern);
+    pattern.is_search = true;
+    scoped(memory) bool *matches = try_frames(profile, &pattern);
     scoped(memory) bool *is_counted = xcalloc(profile->nodes.count, sizeof(*is_counted));
-    unsigned meaning = pattern_meaning(&pattern);
     struct node_sum sum = {0};
     for (uint32_t node = 1; node < profile->nodes.count; node++) {
         is_counted[node] = is_counted[profile->nodes.at[node].parent];
-        if (!is_counted[node] && matches[profile->nodes.at[node].frame] & meaning) {
+        if (!is_counted[node] && matches[profile->nodes.at[node].frame]) {
             is_counted[node] = true;
             node_sum_add(&sum, tree, node);
         }

@@ -17,9 +17,9 @@ void filters_cleanup(struct filters *filters)
     vector_free(&filters->all);
 }
 
-static uint64_t as_marks(const struct filters *filters, const struct filter *filter, unsigned match)
+static uint64_t mark_of(const struct filters *filters, const struct filter *filter)
 {
-    return (uint64_t)match << (1 + 2 * (filter - filters->all.at));
+    return (uint64_t)MARK_DROPPED << (filter - filters->all.at + 1);
 }
 
 uint64_t filters_mark(const struct filters *filters, const struct code *code, const char *shown)
@@ -29,7 +29,7 @@ uint64_t filters_mark(const struct filters *filters, const struct code *code, co
                       (filters->no_native && (origin == ORIGIN_NATIVE || origin == ORIGIN_KERNEL));
     uint64_t marks = is_dropped ? MARK_DROPPED : 0;
     vector_each (filter, &filters->all)
-        marks |= as_marks(filters, filter, pattern_try(&filter->pattern, code, shown));
+        marks |= pattern_matches(&filter->pattern, code, shown) ? mark_of(filters, filter) : 0;
     return marks;
 }
 
@@ -38,34 +38,47 @@ uint64_t filters_mask(const struct filters *filters, enum filter_kind kind)
     uint64_t mask = 0;
     vector_each (filter, &filters->all)
         if (filter->kind == kind)
-            mask |= as_marks(filters, filter, pattern_meaning(&filter->pattern));
+            mask |= mark_of(filters, filter);
     return mask;
 }
 
 static bool any_matched(const struct filters *filters, enum filter_kind kind)
 {
     vector_each (filter, &filters->all)
-        if (filter->kind == kind && filter->pattern.seen)
+        if (filter->kind == kind && filter->pattern.has_matched)
             return true;
     return false;
+}
+
+static struct error *explain_no_match(const char *option, const struct pattern *pattern)
+{
+    if (pattern->regex_error)
+        return error_new("--%s '%s' matches nothing as a name, and is no regular expression (%s); `fprofctl flat` "
+                         "lists the names",
+                         option, pattern->typed, pattern->regex_error);
+    if (pattern->near_miss) {
+        scoped(vector) struct buffer wider = {0};
+        buffer_append(&wider, pattern->typed, (size_t)(pattern->text - pattern->typed));
+        pattern_append_quoted(&wider, pattern->text);
+        return error_new("--%s '%s' matches nothing; for all the names that contain it, such as %s, write '%s.*'",
+                         option, pattern->typed, pattern->near_miss, buffer_text(&wider));
+    }
+    bool may_be_meant_as_expression = !pattern->expression && *pattern->text && strpbrk(pattern->text + 1, "[*?{");
+    return error_new("--%s '%s' matches nothing; %s`fprofctl flat` lists the names", option, pattern->typed,
+                     may_be_meant_as_expression ? "add `.*` if it is a regular expression, or else " : "");
 }
 
 struct error *filters_check_matches(const struct filters *filters)
 {
     vector_each (filter, &filters->all) {
         const struct pattern *pattern = &filter->pattern;
-        if (pattern->expression && pattern->regex_error && !(pattern->seen & MATCHES_EXACTLY))
-            return error_new("--%s '%s' cannot be matched (%s); simplify it", filter_names[filter->kind],
-                             pattern->typed, pattern->regex_error);
-        if (pattern->seen)
-            continue;
         const char *option = filter_names[filter->kind];
-        struct error *error =
-            pattern->regex_error
-                ? error_new("--%s '%s' matches nothing as a name, and is no regular expression (%s); `fprofctl flat` "
-                            "lists the names",
-                            option, pattern->typed, pattern->regex_error)
-                : error_new("--%s '%s' matches nothing; `fprofctl flat` lists the names", option, pattern->typed);
+        if (pattern->expression && pattern->regex_error)
+            return error_new("--%s '%s' cannot be matched (%s); simplify it", option, pattern->typed,
+                             pattern->regex_error);
+        if (pattern->has_matched)
+            continue;
+        struct error *error = explain_no_match(option, pattern);
         if (filter->kind != FILTER_IGNORE && filter->kind != FILTER_HIDE && !any_matched(filters, filter->kind))
             return error;
         error_report(error);

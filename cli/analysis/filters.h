@@ -36,20 +36,17 @@ struct filters {
     bool invert;
 };
 
-/* Each pattern takes two bits of a frame's marks, after this one. */
+/* Each pattern takes one bit of a frame's marks, after this one. */
 enum {
     MARK_DROPPED = 1,
-    FILTERS_MAX = 31
+    FILTERS_MAX = 63
 };
 
 struct error *filters_add(struct filters *filters, enum filter_kind kind, const char *pattern);
 void filters_cleanup(struct filters *filters);
 
 uint64_t filters_mark(const struct filters *filters, const struct code *code, const char *shown);
-/*
- * The marks that mean a match for that kind of filter, or 0 if it has no pattern. Call it only after every input is
- * read.
- */
+/* The marks that mean a match for that kind of filter, or 0 if it has no pattern. */
 uint64_t filters_mask(const struct filters *filters, enum filter_kind kind);
 
 static inline bool filters_look_at_code(const struct filters *filters)

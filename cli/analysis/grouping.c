@@ -2,8 +2,6 @@
 
 #include "common/hash.h"
 
-#define NO_SOURCE "(no source)"
-
 static struct profile_frame by_function(const struct code *code, struct buffer *scratch __attribute__((unused)))
 {
     return (struct profile_frame){.name = code->function->name,
@@ -57,7 +55,7 @@ static struct profile_frame group_named(const struct code *code, const char *nam
 
 static struct profile_frame by_namespace(const struct code *code, struct buffer *scratch __attribute__((unused)))
 {
-    return group_named(code, code->function->namespace_name, "(global)");
+    return group_named(code, code->function->namespace_name, NO_NAMESPACE);
 }
 
 static struct profile_frame by_file(const struct code *code, struct buffer *scratch __attribute__((unused)))
@@ -77,7 +75,7 @@ static struct profile_frame by_dir(const struct code *code, struct buffer *scrat
 
 static struct profile_frame by_module(const struct code *code, struct buffer *scratch __attribute__((unused)))
 {
-    struct profile_frame frame = group_named(code, code->module->name, "(no module)");
+    struct profile_frame frame = group_named(code, code->module->name, NO_MODULE);
     frame.module = code->module->name;
     frame.origin = code->module->origin;
     return frame;

@@ -4,6 +4,11 @@
 #include "cli/analysis/profile.h"
 #include "common/buffer.h"
 
+/* The groups of code that has none. */
+#define NO_NAMESPACE "(global)"
+#define NO_SOURCE "(no source)"
+#define NO_MODULE "(no module)"
+
 /* One frame of a stack, with all that its input knows of it. An input may leave "" what the query does not want. */
 struct code {
     const struct function *function;

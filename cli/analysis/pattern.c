@@ -5,6 +5,12 @@
 
 #include "common/text.h"
 
+/*
+ * What makes a text a regular expression. Names are full of ( ) [ ] * + and `.`, so those alone do not. The exceptions
+ * are for Go's `go.shape.*T`, C++'s `operator|` and PHP's `App\Kernel`. cli/render/search.js has the same expression.
+ */
+#define EXPRESSION_SIGN "^\\^|\\$$|\\(\\?|(?<!go\\.shape)\\.[*+]|(?<!operator|operator\\|)\\||\\\\(\\W|[bdsw](?![a-z]))"
+
 struct expression {
     pcre2_code *code;
     pcre2_match_data *match;
@@ -17,18 +23,38 @@ static void set_regex_error(struct pattern *pattern, int failure)
     pattern->regex_error = xstrdup((const char *)message);
 }
 
+static struct expression *expression_new(const char *text, int *failure)
+{
+    PCRE2_SIZE offset = 0;
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, failure, &offset, NULL);
+    return code ? xmemdup(&(struct expression){code, pcre2_match_data_create(1, NULL)}, sizeof(struct expression))
+                : NULL;
+}
+
+static void expression_free(struct expression *expression)
+{
+    pcre2_match_data_free(expression->match);
+    pcre2_code_free(expression->code);
+    free(expression);
+}
+DEFINE_CLEANUP(expression, struct expression *, expression_free)
+
+static int expression_match(const struct expression *expression, const char *text)
+{
+    return pcre2_match(expression->code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0, expression->match, NULL);
+}
+
 static void compile(struct pattern *pattern)
 {
     int failure = 0;
-    PCRE2_SIZE offset = 0;
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern->text, PCRE2_ZERO_TERMINATED, 0, &failure, &offset, NULL);
-    if (!code) {
-        set_regex_error(pattern, failure);
+    scoped(expression) struct expression *sign = expression_new(EXPRESSION_SIGN, &failure);
+    if (expression_match(sign, pattern->text) < 0)
         return;
-    }
-    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
-    pattern->expression =
-        xmemdup(&(struct expression){code, pcre2_match_data_create(1, NULL)}, sizeof(struct expression));
+    pattern->expression = expression_new(pattern->text, &failure);
+    if (pattern->expression)
+        pcre2_jit_compile(pattern->expression->code, PCRE2_JIT_COMPLETE);
+    else
+        set_regex_error(pattern, failure);
 }
 
 struct pattern pattern_new(const char *typed)
@@ -48,11 +74,8 @@ struct pattern pattern_new(const char *typed)
 
 void pattern_cleanup(struct pattern *pattern)
 {
-    if (pattern->expression) {
-        pcre2_match_data_free(pattern->expression->match);
-        pcre2_code_free(pattern->expression->code);
-    }
-    free(pattern->expression);
+    expression_cleanup(&pattern->expression);
+    free(pattern->near_miss);
     free(pattern->regex_error);
 }
 
@@ -62,32 +85,69 @@ bool pattern_needs_details(const struct pattern *pattern)
            (pattern->subject == SUBJECT_FUNCTION && strpbrk(pattern->text, "(<["));
 }
 
+void pattern_append_quoted(struct buffer *out, const char *text)
+{
+    for (; *text; text++)
+        buffer_printf(out, "%s%c", strchr("\\^$.|?*+()[]{}", *text) ? "\\" : "", *text);
+}
+
 static bool finds(struct pattern *pattern, const char *name)
 {
     if (pattern->regex_error || !*name)
         return false;
-    const struct expression *expression = pattern->expression;
-    int result = pcre2_match(expression->code, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0, expression->match, NULL);
-    if (result < PCRE2_ERROR_NOMATCH)
-        set_regex_error(pattern, result);
-    return result >= 0;
+    if (pattern->expression) {
+        int result = expression_match(pattern->expression, name);
+        if (result < PCRE2_ERROR_NOMATCH)
+            set_regex_error(pattern, result);
+        return result >= 0;
+    }
+    if (pattern->is_search)
+        return strstr(name, pattern->text);
+    if (!pattern->has_matched && !pattern->near_miss && strstr(name, pattern->text))
+        pattern->near_miss = xstrdup(name);
+    return false;
 }
 
-unsigned pattern_try(struct pattern *pattern, const struct code *code, const char *shown)
+/* `Grid<long>::fill` for `Grid<long>::fill(long) const`, but not for a lambda in it. */
+static bool is_instance_without_parameters(const char *instance, const char *text)
 {
-    /* An exact name may be any of the three spellings. A regular expression is tried on the first and the last. */
-    const char *const spellings[][3] = {
-        [SUBJECT_FUNCTION] = {code->function->name, code->function->instance, shown},
-        [SUBJECT_MODULE] = {code->module->name, code->module->path, ""},
-        [SUBJECT_FILE] = {code->file, basename(code->file), ""},
-        [SUBJECT_NAMESPACE] = {code->function->namespace_name, "", ""},
+    return strchr(text, '<') && text_starts_with(instance, text) && instance[strlen(text)] == '(' &&
+           !strstr(instance + strlen(text), "::{");
+}
+
+static bool is_named(const struct code *code, enum pattern_subject subject, const char *text)
+{
+    const struct function *function = code->function;
+    const char *module = code->module->name, *file = code->file;
+    /* A marker is in no group, not even that of code which lacks one. */
+    bool is_code = code->module->origin != ORIGIN_MARKER;
+    switch (subject) {
+    case SUBJECT_FUNCTION:
+        return !strcmp(function->name, text) || !strcmp(function->instance, text) ||
+               is_instance_without_parameters(function->instance, text);
+    case SUBJECT_MODULE:
+        return !strcmp(*module || !is_code ? module : NO_MODULE, text) || !strcmp(code->module->path, text) ||
+               (strstr(text, ".so") && text_starts_with(module, text) && module[strlen(text)] == '.');
+    case SUBJECT_FILE:
+        return !strcmp(*file || !is_code ? file : NO_SOURCE, text) ||
+               (text_ends_with(file, text) && file[strlen(file) - strlen(text) - 1] == '/');
+    default:
+        return !strcmp(*function->namespace_name || !is_code ? function->namespace_name : NO_NAMESPACE, text);
+    }
+}
+
+bool pattern_matches(struct pattern *pattern, const struct code *code, const char *shown)
+{
+    const char *const names[] = {
+        [SUBJECT_FUNCTION] = code->function->name,
+        [SUBJECT_MODULE] = code->module->name,
+        [SUBJECT_FILE] = code->file,
+        [SUBJECT_NAMESPACE] = code->function->namespace_name,
     };
-    const char *const *names = spellings[pattern->subject];
-    unsigned match = 0;
-    for (size_t i = 0; i < COUNT_OF(*spellings); i++)
-        match |= *names[i] && !strcmp(names[i], pattern->text) ? MATCHES_EXACTLY : 0;
-    if (finds(pattern, names[0]) || (*names[2] && names[2] != names[0] && finds(pattern, names[2])))
-        match |= MATCHES_EXPRESSION;
-    pattern->seen |= match;
-    return match;
+    const char *name = names[pattern->subject], *text = pattern->text;
+    bool tries_row = pattern->subject == SUBJECT_FUNCTION && shown != name;
+    bool matches = *text && (is_named(code, pattern->subject, text) || finds(pattern, name) ||
+                             (tries_row && (!strcmp(shown, text) || finds(pattern, shown))));
+    pattern->has_matched |= matches;
+    return matches;
 }

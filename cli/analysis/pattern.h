@@ -1,4 +1,4 @@
-/* A pattern is an exact name if any code has that name, and otherwise a regular expression. */
+/* A pattern is a name or a regular expression. Its text alone decides which, so it means the same in any profile. */
 #pragma once
 
 #include "cli/analysis/grouping.h"
@@ -10,27 +10,20 @@ enum pattern_subject {
     SUBJECT_NAMESPACE,
 };
 
-/* Whether any code has the exact name is known only after every input is read, so each frame is tried both ways. */
-enum pattern_match {
-    MATCHES_EXACTLY = 1,
-    MATCHES_EXPRESSION = 2,
-};
-
 struct pattern {
     const char *typed, *text; /* with and without its prefix */
     enum pattern_subject subject;
-    struct expression *expression; /* NULL if the text is no valid expression, such as `operator[]` */
+    bool is_search;                /* a name may be any part of one, as in a search box */
+    struct expression *expression; /* NULL for a name, and for an expression that is not valid */
     char *regex_error;             /* why it did not compile, or why matching gave up */
-    unsigned seen;                 /* the ways in which it has matched so far */
+    bool has_matched;
+    char *near_miss; /* until it has matched: a name that contains it */
 };
 
 struct pattern pattern_new(const char *typed);
 void pattern_cleanup(struct pattern *pattern);
 /* `shown` is the name of the code's frame, so that any row's name can be pasted. */
-unsigned pattern_try(struct pattern *pattern, const struct code *code, const char *shown);
+bool pattern_matches(struct pattern *pattern, const struct code *code, const char *shown);
 bool pattern_needs_details(const struct pattern *pattern);
-
-static inline enum pattern_match pattern_meaning(const struct pattern *pattern)
-{
-    return pattern->seen & MATCHES_EXACTLY ? MATCHES_EXACTLY : MATCHES_EXPRESSION;
-}
+/* Appends the text, as a regular expression that matches just that. */
+void pattern_append_quoted(struct buffer *out, const char *text);

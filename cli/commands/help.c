@@ -3,7 +3,7 @@
 #include "cli/render/screen.h"
 
 #define TIME_HELP "TIME is like 10m, '2 hours ago', 14:05, yesterday, ISO 8601 or @EPOCH.\n"
-#define PATTERN_HELP "P is a function's name or a regex, or module:P, file:P or namespace:P.\n"
+#define PATTERN_HELP "P is a whole name or a regex ('^a|b.*'), or module:P, file:P or namespace:P.\n"
 
 enum {
     HELP_INDENT = 23,

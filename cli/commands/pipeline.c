@@ -209,9 +209,8 @@ struct error *pipeline_read(struct pipeline *pipeline)
     profile_init(profile, (unsigned)query->splits.count);
     profile->coverage.is_untimed = query->is_untimed;
     choose_detail(pipeline);
-    /* Patterns rule out reading in parts, as whether one is a name or an expression is known only at the end. */
-    if (pipeline->view && pipeline->view->add_part && !profile->group_levels && !query->filters.all.count &&
-        !query->filters.around_row && !kind_is_snapshot(query->selection.kind)) {
+    if (pipeline->view && pipeline->view->add_part && !profile->group_levels && !query->filters.around_row &&
+        !kind_is_snapshot(query->selection.kind)) {
         profile->take_part = take_part;
         profile->context = pipeline;
     }

@@ -25,12 +25,14 @@ static void append_box(struct buffer *out, struct tree_view *view, size_t row, u
     const struct box *box = &view->rows->boxes.at[row];
     const struct profile_frame *frame = &view->sides.later.profile->frames.at[view->rows->rows.at[row].frame];
     /* An svg within an svg clips its name. */
-    buffer_printf(out,
-                  "<svg x=\"%.5f%%\" width=\"%.5f%%\" y=\"%u\" height=\"%d\" data-depth=\"%u\" class=\"%s\"><title>",
-                  100 * box->start, 100 * box->width, line * LINE, LINE - 1, view->rows->rows.at[row].depth,
-                  box->width < SHOWN_FROM   ? "hidden"
-                  : box->width < NAMED_FROM ? "narrow"
-                                            : "");
+    buffer_printf(
+        out, "<svg x=\"%.5f%%\" width=\"%.5f%%\" y=\"%u\" height=\"%d\" data-depth=\"%u\" class=\"%s\" data-module=\"",
+        100 * box->start, 100 * box->width, line * LINE, LINE - 1, view->rows->rows.at[row].depth,
+        box->width < SHOWN_FROM   ? "hidden"
+        : box->width < NAMED_FROM ? "narrow"
+                                  : "");
+    text_append_xml(out, frame->module);
+    buffer_put(out, "\"><title>");
     text_append_xml(out, frame->name);
     buffer_put(out, *frame->module ? " in " : "");
     text_append_xml(out, frame->module);

@@ -1,4 +1,6 @@
 // Zoom and search for a flame graph's SVG. The boxes come depth first.
+import { parseSearch } from "./search.js";
+
 const NAMED_FROM = 0.02;
 const SHOWN_FROM = 0.0002;
 
@@ -8,6 +10,7 @@ const byId = (id) => /** @type {Element} */ (document.getElementById(id));
 const boxes = [...byId("boxes").children].map((element) => ({
   element,
   name: element.lastChild?.textContent ?? "",
+  module: element.getAttribute("data-module") ?? "",
   depth: Number(element.getAttribute("data-depth")),
   start: parseFloat(element.getAttribute("x") ?? ""),
   width: parseFloat(element.getAttribute("width") ?? ""),
@@ -30,21 +33,20 @@ function zoom(target) {
   }
 }
 
-/** As for fprofctl: an exact name, or else a regular expression. @param {string} text */
+/** @param {string} text */
 function search(text) {
   pattern = text;
-  /** @param {string} name */
-  let matches = (name) => name === text;
-  try {
-    const expression = new RegExp(text);
-    if (!boxes.some((box) => matches(box.name))) matches = (name) => expression.test(name);
-  } catch {
-    matches = (name) => name.includes(text);
+  const matches = parseSearch(text);
+  if (typeof matches === "string") {
+    search("");
+    byId("found").textContent = `${matches}.`;
+    return;
   }
   let sum = 0;
   let countedAt = Infinity;
-  for (const { element, name, depth, width } of boxes) {
-    const isMatch = depth > 0 && matches(name);
+  for (const box of boxes) {
+    const { element, depth, width } = box;
+    const isMatch = depth > 0 && matches(box);
     element.classList.toggle("unmatched", text !== "" && !isMatch);
     if (depth <= countedAt) countedAt = isMatch ? depth : Infinity;
     if (depth === countedAt) sum += width;
@@ -52,7 +54,7 @@ function search(text) {
   byId("found").textContent = text && `${text}: ${sum.toFixed(1)}% in the boxes drawn.`;
 }
 
-const ask = () => search(prompt("A name, or a regular expression", pattern) ?? pattern);
+const ask = () => search(prompt("Part of a name, or a regular expression", pattern) ?? pattern);
 byId("search").textContent = "Search ( / )";
 byId("search").addEventListener("click", ask);
 for (const box of boxes) box.element.addEventListener("click", () => zoom(box));

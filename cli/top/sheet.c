@@ -53,7 +53,7 @@ static void select_group(struct selection *selection, const struct split *split,
     vector_push(&selection->conditions, chosen);
 }
 
-/* The options are parsed anew, as patterns remember what they have matched. */
+/* The options are parsed anew, as patterns remember whether they have matched. */
 static struct error *make_request(struct sheet_builder *builder, const struct invocation *origin)
 {
     const struct top_question *question = builder->question;
@@ -114,8 +114,8 @@ static void keep_found(struct rows *rows, const struct profile *profile, const c
 static struct error *focus_on_text(struct filters *filters, struct string_pool *texts, const char *text)
 {
     scoped(vector) struct buffer pattern = {0};
-    for (const char *at = text; *at; at++)
-        buffer_printf(&pattern, "%s%s%c", at == text ? "(?i)" : "", ispunct((unsigned char)*at) ? "\\" : "", *at);
+    buffer_put(&pattern, "(?i)");
+    pattern_append_quoted(&pattern, text);
     const char *kept = string_pool_copy(texts, buffer_text(&pattern), pattern.count);
     return *text ? filters_add(filters, FILTER_FOCUS, kept) : NULL;
 }

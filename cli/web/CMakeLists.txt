@@ -6,5 +6,5 @@ fprof_embed(web page_css page/page.css)
 # Each module comes after those that it imports.
 set(modules dom setup state ask search controls strip timeline picture flame treemap chart table source main)
 list(TRANSFORM modules REPLACE ".+" "page/\\0.js")
-fprof_embed(web page_js ${modules})
+fprof_embed(web page_js ${PROJECT_SOURCE_DIR}/cli/render/search.js ${modules})
 fprof_helper(fprof-web web)

@@ -15,7 +15,7 @@ given with *-i*. Root and the members of the group *fprof* may read the
 service's database.
 
 A _TIME_ is like 10m, '2 hours ago', 14:05, yesterday, ISO 8601 or @EPOCH. A
-pattern _P_ is a function's name or a regex, or module:P, file:P or namespace:P.
+pattern _P_ is a function's whole name, or a regex if it has ^, $, | or .\*, or module:P, file:P or namespace:P.
 
 @REFERENCE@
 

@@ -10,7 +10,7 @@ from scripted import repeat_shifted
 VIEWS = [
     *(f"flat --by {by}" for by in "function line instance definition namespace file dir module".split()),
     *(f"flat --{option} malloc" for option in "focus ignore from to hide around".split()),
-    *("flat --show ^llvm::", "flat --in module:python", "flat --in file:\\.c$", "flat --around #3"),
+    *("flat --show ^llvm::", "flat --in module:^python", "flat --in file:\\.c$", "flat --around #3"),
     *("flat --no-inline", "flat --no-kernel", "flat --max-depth 20", "flat --split process"),
     *("tree", "tree --by line", "tree --invert", "tree --collapse", "stacks", "ps", "ps --focus malloc"),
     *("diff --base-since @0 --base-until {middle} --since {middle}", "diff --tree --base-since @0 --since {middle}"),

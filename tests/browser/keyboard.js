@@ -59,7 +59,9 @@ await inBrowser(url, async (page) => {
   for (const [text, found] of [
     ["(?i)COPY", /1 of 4 rows/],
     ["file:app", /add --focus/],
-    ["(", /nor a regular expression/],
+    ["(a|", /not a valid regular expression/],
+    ["cop", /1 of 4 rows/],
+    ["[stopped]", /0 of 4 rows/],
     ["", /^$/],
   ]) {
     await page.fill("#search", text);

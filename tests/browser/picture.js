@@ -19,4 +19,14 @@ await inBrowser(`file://${extras[0]}`, async (page) => {
   await page.click("#search");
   assert.match(await page.textContent("#found"), /: 100.0%/);
   assert.equal(await page.locator("#boxes > svg:not(.unmatched)").count(), 3);
+  for (const [text, found] of [
+    ["[stopped]", /: 0.0%/],
+    ["(?i)RENDER", /: 26.7%/],
+    ["module:app", /: 100.0%/],
+    ["(a|", /not a valid/],
+  ]) {
+    page.once("dialog", (dialog) => dialog.accept(text));
+    await page.click("#search");
+    assert.match(await page.textContent("#found"), found);
+  }
 });

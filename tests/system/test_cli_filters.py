@@ -1,12 +1,15 @@
 """Groupings and filters, on stacks whose answers are worked out here, and on seeded random ones against a model."""
 
 import collections
+import json
 import random
+import shutil
+from pathlib import Path
 
 import pytest
 
 import harness
-from scripted import Script
+from scripted import Script, editing
 
 STACKS = {"main;a;b;c": 4, "main;a;b;a;d": 2, "main;x;b": 3, "main;x;write;sys_[k];copy_[k]": 5, "idle_[k]": 1}
 
@@ -43,8 +46,8 @@ def flat(path, *options):
         ("--show ^[ab]$", {"a;b": 4, "a;b;a": 2, "b": 3}),
         ("--in ^[ax]$", {"a": 4, "a;a": 2, "x": 8}),
         ("--ignore b --no-kernel", {"main;x;write": 5}),
-        ("--focus sys --no-kernel", {"main;x;write": 5}),
-        ("--focus module:[kernel] --to sys", {"main;x;write;sys_[k]": 5}),
+        ("--focus ^sys --no-kernel", {"main;x;write": 5}),
+        ("--focus module:[kernel] --to sys.*", {"main;x;write;sys_[k]": 5}),
         ("--around b", {"a;b;c": 4, "a;b;a": 2, "x;b": 3}),
         ("--around b --levels 0:", {"b;c": 4, "b;a;d": 2, "b": 3}),
         ("--around a --levels 0:0", {"a": 8}),
@@ -57,14 +60,76 @@ def test_filter(profile, options, expected):
     assert reshaped(profile, *options.split()) == expected
 
 
-def test_an_exact_name_is_no_expression(tmp_path):
-    path = write(tmp_path / "f", {"main;read": 1, "main;fread": 2, "main;v::operator[]": 4})
-    assert reshaped(path, "--focus", "read") == {"main;read": 1}
-    assert reshaped(path, "--focus", "rea") == {"main;read": 1, "main;fread": 2}
-    assert reshaped(path, "--focus", "v::operator[]") == {"main;v::operator[]": 4}
+# Each name, with another that it would match as a regular expression or as a part.
+NAMES = {
+    "read": "fread",
+    "[stopped]": "parse",
+    "[waiting for a CPU]": "parse",
+    "[small calls]": "parse",
+    "v::operator[]": "w::v::operator[]",
+    "(global)": "global_init",
+    "a+0x10": "aa0x10",
+    "libstdc++.so.6+0x10": "libstdc.so.60x10",
+    "std::vector<int>::at": "std::vector<int>::attach",
+    "p.(*T).m": "p.(*T).map",
+    "main.run": "main_run",
+    "p.F[go.shape.*uint8]": "p.Foo",
+    "n::operator|": "parse",
+    "n::operator||": "parse",
+    "n::operator*": "n::operato",
+    "empty?": "empt",
+    "Outer$$Lambda.run": "Outer$$Lambda.runAll",
+    r"App\Services\database::query": "App_ervices1atabase::query",
+}
+EXPRESSIONS = ["^fr", "ead$", "rea.*", "f.+d", "fread|x", "(?i)FREAD", r"\w", r"fre\.?ad", r"\bfread\b"]
 
 
-@pytest.mark.parametrize("options, status", [("--focus nope", 1), ("--hide nope", 0), ("--around (", 1)])
+def test_a_name_means_the_same_whether_or_not_the_profile_has_it(tmp_path):
+    for name, other in NAMES.items():
+        both, without = write(tmp_path / "both", {name: 1, other: 2}), write(tmp_path / "without", {other: 2})
+        assert harness.view("flat", both, "--focus", name)["total"] == 1, name
+        done = harness.fprofctl("flat", "-i", without, "--focus", name, check=False)
+        assert done.returncode == 1 and "matches nothing" in done.stderr, name
+
+
+def test_a_name_that_one_side_lacks_matches_nothing_there(tmp_path):
+    both, without = write(tmp_path / "both", {"read": 1, "fread": 2}), write(tmp_path / "without", {"fread": 2})
+    for later, base, expected in (both, without, (1, 0)), (without, both, (0, 1)):
+        (row,) = harness.view("diff", later, "--base", base, "--focus", "read")["rows"]
+        assert (row["name"], row["self"], row["base_self"]) == ("read", *expected)
+
+
+def test_an_expression_is_one_even_if_it_is_a_name_too(tmp_path):
+    assert reshaped(write(tmp_path / "f", {"a|b": 1, "a": 2, "c": 4}), "--focus", "a|b") == {"a|b": 1, "a": 2}
+    for expression in EXPRESSIONS:
+        assert reshaped(write(tmp_path / "f", {"fread": 1, "+": 2}), "--focus", expression) == {"fread": 1}
+
+
+def test_the_pages_tell_names_from_expressions_as_fprofctl_does(tmp_path):
+    module = shutil.copy(Path(__file__).parents[2] / "cli/render/search.js", tmp_path / "search.mjs")
+    script = f"""import {{ exactly }} from "{module}";
+        console.log(JSON.stringify({json.dumps([*NAMES, *EXPRESSIONS])}.filter((text) => exactly(text) !== text)))"""
+    assert json.loads(harness.run("node", "--input-type=module", "-e", script).stdout) == EXPRESSIONS
+
+
+def test_a_near_miss_gives_the_pattern_that_finds_it(tmp_path):
+    path = write(tmp_path / "f", {"p.(*T).map": 1, "pT.m": 2})
+    error = harness.fprofctl("flat", "-i", path, "--focus", "(*T).m", check=False).stderr
+    assert "such as p.(*T).map," in error
+    assert reshaped(path, "--focus", error.split("'")[-2]) == {"p.(*T).map": 1}
+
+
+def test_an_instance_may_lack_its_parameters(tmp_path):
+    stacks = {"v<int>::at(long) const": 1, "v<char>::at(long)": 2, "v<int>::at(long)::{lambda()#1}::operator()()": 4}
+    assert harness.view("flat", write(tmp_path / "f", stacks), "--focus", "v<int>::at")["total"] == 1
+
+
+def test_code_outside_any_namespace_has_a_name(tmp_path):
+    path = write(tmp_path / "f", {"[incomplete];n::f": 1, "main": 2})
+    assert reshaped(path, "--focus", "namespace:(global)") == {"main": 2}
+
+
+@pytest.mark.parametrize("options, status", [("--focus nope", 1), ("--hide nope", 0), ("--around (|", 1)])
 def test_a_filter_that_matches_nothing_says_so(profile, options, status):
     done = harness.fprofctl("flat", "-i", profile, *options.split(), check=False)
     (line,) = done.stderr.splitlines()
@@ -122,12 +187,24 @@ def database(tmp_path):
         ("--by dir --no-kernel", {"(no source);/src": 4}),
         ("--no-inline --no-kernel", {"start;main;parse": 3, "start;main": 1}),
         ("--in file:app.c", {"main;parse;scan": 3, "main": 1}),
+        ("--in file:src/app.c", {"main;parse;scan": 3, "main": 1}),
+        ("--hide file:pp.c --no-kernel", {"start;main;parse;scan": 3, "start;main": 1}),
         ("--by module --focus scan --split program", {"web;app;[kernel]_[k]": 3}),
         ("--by line --from main --to parse", {"main at app.c:3;parse at app.c:7": 3}),
     ],
 )
 def test_database(database, options, expected):
     assert reshaped(database, *options.split()) == expected
+
+
+def test_code_without_source_has_a_name(database):
+    assert reshaped(database, "--show", "file:(no source)") == {"start;k_read_[k]": 3, "start": 1}
+
+
+def test_a_library_may_be_named_without_its_version(database):
+    with editing(database) as db:
+        db.execute("UPDATE modules SET name = 'libz.so.1.2' WHERE name = 'app'")
+    assert reshaped(database, "--hide", "module:libz.so") == {"k_read_[k]": 3}
 
 
 def test_ps_takes_filters(database):

@@ -97,7 +97,7 @@ def test_a_wait_has_one_stack_before_and_after_a_commit(cgroup, database):
         harness.view("status", database)
         time.sleep(0.05)
         reader.communicate(b"x")
-    found = harness.folded(database, "--kind", "offcpu", "--focus", "pipe_read", "--ignore", "for a CPU")
+    found = harness.folded(database, "--kind", "offcpu", "--focus", "pipe_read$", "--ignore", "[waiting for a CPU]")
     assert len(found) == 1, found
 
 

@@ -1,4 +1,5 @@
 // The controls for fprofctl's options, and for what can be done with a function.
+import { escapeSigns, exactly } from "../../render/search.js";
 import { askAfresh } from "./ask.js";
 import { button, byId, fill, h, swatch } from "./dom.js";
 import { isSaved, setup } from "./setup.js";
@@ -113,8 +114,9 @@ export const openSource = (row) => update({ view: "source", function: functionOf
 
 /** One that the timeline and the source understand too, whose frames are not grouped so. @param {Row} row @param {string} by */
 function patternOf(row, by) {
-  if (by === "dir") return `file:^${row.name.replace(/[^\w/]/g, "\\$&")}/[^/]*$`;
-  return ["module", "file", "namespace"].includes(by) ? `${by}:${row.name}` : functionOf(row);
+  if (by === "dir" && row.name === "(no source)") return `file:${row.name}`;
+  if (by === "dir") return `file:^${row.name === "." ? "" : escapeSigns(row.name.replace(/\/?$/, "/"))}[^/]+$`;
+  return ["module", "file", "namespace"].includes(by) ? `${by}:${exactly(row.name)}` : exactly(functionOf(row));
 }
 
 /** For a row of code. @param {Row} row */

@@ -73,7 +73,7 @@ export function zoomWithinShown() {
 /** Matches may lie in boxes too thin to be here, so only fprofctl has the whole figure. @param {Row[]} rows */
 function showMatches(rows) {
   const found = byId("found");
-  if (!searchText() || searchFault(rows)) {
+  if (!searchText() || searchFault()) {
     found.ariaBusy = "false";
     return matchesAsker.cancel();
   }
@@ -82,7 +82,7 @@ function showMatches(rows) {
       if (searchText() && (state().get("view") ?? "flame") === "flame")
         found.textContent = row?.total || row?.base_total ? `Matches: ${row.tip}` : "No match";
     });
-  const matches = matcher(rows);
+  const matches = matcher();
   let sum = 0;
   let countedAt = Infinity;
   for (const row of rows) {

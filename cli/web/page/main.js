@@ -35,7 +35,7 @@ function showAnswer(view, answer) {
   const unused =
     isComparing() && !setup.topics[shownTopic()].options.includes("base") ? ["This view leaves out the base."] : [];
   fill(byId("heading"), ...[...heading, ...notes, ...unused].map((line) => h("div", {}, line)));
-  fill(byId("found"), searchBox.hidden ? "" : searchFault(rows));
+  fill(byId("found"), searchBox.hidden ? "" : searchFault());
   if (!view.moreOptions?.().length) markWindows(facts);
   if (rows.length) return fill(byId("actions"), ...view.show(/** @type {Answer} */ (answer)));
   showTip();

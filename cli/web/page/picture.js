@@ -93,7 +93,7 @@ class Picture {
     const isNew = scene.name !== this.#scene?.name || !this.#scroller.isConnected;
     if (!this.#scroller.isConnected) fill(byId("view"), this.#scroller);
     this.#scene = scene;
-    this.#matches = matcher(scene.rows);
+    this.#matches = matcher();
     showTip();
     this.#layOut(isNew);
   }

@@ -117,7 +117,7 @@ export const tableView = {
   title: "Table",
   command: () => commandLine("table", ...(orderOf().endsWith("total") ? ["--sort", "total"] : [])),
   show({ rows, columns }) {
-    const found = sorted(rows.filter(matcher(rows)));
+    const found = sorted(rows.filter(matcher()));
     const table = tableOf(columns, found.slice(0, TABLE_ROWS_SHOWN), (line, row, index) =>
       makeSelectable(line, row, index, "self"),
     );
@@ -129,8 +129,7 @@ export const tableView = {
       beyond > 0 ? h("p", { className: "message" }, `Sort or search for the other ${beyond} rows.`) : "",
     );
     if (!rowsPane.isConnected) fill(byId("view"), rowsPane);
-    if (searchText() && !searchFault(rows))
-      byId("found").textContent = `Matches: ${found.length} of ${rows.length} rows`;
+    if (searchText() && !searchFault()) byId("found").textContent = `Matches: ${found.length} of ${rows.length} rows`;
     const selected = state().get("row");
     if (selected) {
       rowsPane.after(callsPane);
