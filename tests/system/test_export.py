@@ -1,14 +1,12 @@
 """Each export, read by its own tool where CI has one, and otherwise by its specification."""
 
 import collections
-import csv
 import gzip
 import json
 import os
 import pty
 import re
 import resource
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -185,7 +183,7 @@ PERFETTO_DEPTH = 512
 DEEP_STACKS = [
     [f"f{level}" for level in range(depth)] + ["leaf"] for depth in (510, 511, 512, 1022, 1023, 700, 1, 1100)
 ]
-TRACE_PROCESSOR = shutil.which("trace_processor_shell") or shutil.which("trace_processor")
+PERFETTO_UI = os.environ.get("FPROF_PERFETTO_UI")
 
 
 @pytest.fixture(scope="module")
@@ -232,14 +230,12 @@ def test_chrome_nests_no_deeper_than_perfetto_and_keeps_every_call(deep_trace):
     check_deep_slices(slices)
 
 
-@pytest.mark.skipif(not TRACE_PROCESSOR, reason="needs Perfetto's trace_processor on the PATH, which Debian lacks")
-def test_perfetto_imports_a_deep_trace(deep_trace, tmp_path):
-    (tmp_path / "query").write_text(
-        """SELECT thread.name AS track, tid, ts / 1000 AS start, dur / 1000 AS length, depth, slice.name AS name
+@pytest.mark.skipif(not PERFETTO_UI, reason="needs a build of Perfetto's UI in $FPROF_PERFETTO_UI; Debian has none")
+def test_perfetto_imports_a_deep_trace(deep_trace):
+    query = """SELECT thread.name AS track, tid, ts / 1000 AS start, dur / 1000 AS length, depth, slice.name AS name
         FROM slice JOIN thread_track ON slice.track_id = thread_track.id JOIN thread USING (utid)"""
-    )
-    table = harness.run(TRACE_PROCESSOR, "-q", tmp_path / "query", deep_trace).stdout
-    _, *rows = csv.reader(table.strip().splitlines())
+    opener = harness.ROOT / "tests/browser/perfetto.js"
+    rows = json.loads(harness.run("node", opener, PERFETTO_UI, deep_trace, query).stdout)
     check_deep_slices([(track, *map(int, numbers), name) for track, *numbers, name in rows])
 
 
