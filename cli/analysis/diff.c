@@ -23,40 +23,78 @@ void diff_cleanup(struct diff *diff)
     vector_free(&diff->changes);
 }
 
-static double scale_of(enum measure measure, struct profile *profile)
+static double scale_of(const struct diff *diff, struct profile *profile)
 {
-    int64_t whole = measure == MEASURE_RATE    ? profile_duration(profile)
-                    : measure == MEASURE_SHARE ? profile->coverage.total.weight
-                                               : 1;
-    return whole > 0 ? 1 / (double)whole : 0;
+    int64_t whole = diff->measure == MEASURE_RATE      ? profile_duration(profile)
+                    : diff->measure == MEASURE_SHARE   ? profile->coverage.total.weight
+                    : diff->measure == MEASURE_PER_RUN ? profile->coverage.runs
+                                                       : 1;
+    double unit = diff->measure == MEASURE_RATE && !diff->is_percent ? SECOND : 1;
+    return whole > 0 ? unit / (double)whole : 0;
+}
+
+/*
+ * The variance of a weight, over that weight. A count of samples varies by its square root. An allocation of size s
+ * below the period p has a variance of s(p - s), and a larger one has none.
+ */
+static double dispersion(const struct diff *diff, struct tally tally)
+{
+    if (!tally.count || tally.weight <= 0)
+        return 0;
+    double mean = (double)tally.weight / (double)tally.count, period = diff->heap_period;
+    return diff->counts_samples ? mean : fmin(period, period * period / 4 / mean);
+}
+
+static struct change measure_change(const struct diff *diff, const struct row *base, const struct row *row,
+                                    double slack)
+{
+    struct change change = {.base = {base->self, base->total}};
+    for (enum sort_key key = SORT_SELF; key <= SORT_TOTAL; key++) {
+        struct tally now = row_tally(row, key), then = change.base[key];
+        double before = change.before[key] = (double)then.weight * diff->base_scale;
+        double after = change.after[key] = (double)now.weight * diff->scale;
+        /* A side with no samples gets the variance that it would have if nothing had changed. */
+        double variance =
+            (then.count ? before * dispersion(diff, then) : after * dispersion(diff, now)) * diff->base_scale +
+            (now.count ? after * dispersion(diff, now) : before * dispersion(diff, then)) * diff->scale;
+        change.is_noise[key] = diff_has_noise(diff) && fabs(after - before) <= NOISE_LIMIT * sqrt(variance) + slack;
+    }
+    return change;
+}
+
+bool diff_has_noise(const struct diff *diff)
+{
+    return diff->counts_samples || diff->heap_period > 0;
 }
 
 struct change diff_change(const struct diff *diff, const struct row *base, const struct row *row)
 {
-    struct change change = {.base = {base->self, base->total}};
+    struct change change = measure_change(diff, base, row, diff->folding_slack);
     /*
      * `[small calls]` holds whatever was folded out of its siblings, so a change in it means nothing. Its caller's
      * total is still exact.
      */
     const struct profile_frame *frame = &diff->after.frames.at[row->frame];
-    bool is_folded = frame->origin == ORIGIN_MARKER && !strcmp(frame->name, MARKER_SMALL_CALLS);
-    for (enum sort_key key = SORT_SELF; key <= SORT_TOTAL; key++) {
-        struct tally now = row_tally(row, key), then = change.base[key];
-        double before = change.before[key] = (double)then.weight * diff->base_scale;
-        double after = change.after[key] = (double)now.weight * diff->scale;
-        /* A count of samples varies by its square root. */
-        double variance = (then.count ? before * before / (double)then.count : 0) +
-                          (now.count ? after * after / (double)now.count : 0);
-        /* A side with no samples gets the variance that it would have if nothing had changed. */
-        if (!then.count && now.count)
-            variance += after * (double)now.weight / (double)now.count * diff->base_scale;
-        if (then.count && !now.count)
-            variance += before * (double)then.weight / (double)then.count * diff->scale;
-        change.is_noise[key] =
-            is_folded ||
-            (diff->counts_samples && fabs(after - before) <= NOISE_LIMIT * sqrt(variance) + diff->folding_slack);
-    }
+    if (frame->origin == ORIGIN_MARKER && !strcmp(frame->name, MARKER_SMALL_CALLS))
+        change.is_noise[SORT_SELF] = change.is_noise[SORT_TOTAL] = true;
     return change;
+}
+
+struct change diff_whole_change(const struct diff *diff)
+{
+    return measure_change(diff, &(struct row){.total = diff->before.coverage.total},
+                          &(struct row){.total = diff->after.coverage.total}, 0);
+}
+
+/* Whether a tally of `side`, which is the diff's `before` or `after`, passes the bounds. */
+static bool passes_bounds(const struct diff *diff, const struct trim *trim, const struct profile *side,
+                          struct tally value)
+{
+    if (!diff->bounds_measure)
+        return trim_keeps(trim, side, value);
+    double percent = 100 * (double)value.weight * (side == &diff->before ? diff->base_scale : diff->scale);
+    /* Rounding must not drop a row that is just at the bound. */
+    return value.count >= trim->min_count && percent * (1 + 1e-12) >= trim->min_percent;
 }
 
 /* Adds the base's nodes to `profile`. Returns the id that each of them has there. */
@@ -117,8 +155,8 @@ static void diff_flat(struct diff *diff, const struct profile *before, const str
         if (!base_rows.at[i].total.count && !rows.at[i].total.count)
             continue;
         struct change change = diff_change(diff, &base_rows.at[i], &rows.at[i]);
-        if (trim_keeps(trim, before, change.base[trim->sort]) ||
-            trim_keeps(trim, profile, row_tally(&rows.at[i], trim->sort)))
+        if (passes_bounds(diff, trim, before, change.base[trim->sort]) ||
+            passes_bounds(diff, trim, profile, row_tally(&rows.at[i], trim->sort)))
             vector_push(&all, {rows.at[i], change});
     }
     if (all.count)
@@ -164,8 +202,9 @@ static bool *choose_nodes(const struct diff *diff, const struct sides *sides, co
         largest[node] = fmax(largest[node], fabs(change.after[SORT_TOTAL] - change.before[SORT_TOTAL]));
         double *above = &largest[sides->after->nodes.at[node].parent];
         *above = fmax(*above, largest[node]);
-        shown[node] = (sides->base_totals[node].count && trim_keeps(trim, sides->before, sides->base_totals[node])) ||
-                      (sides->totals[node].count && trim_keeps(trim, sides->after, sides->totals[node]));
+        shown[node] =
+            (sides->base_totals[node].count && passes_bounds(diff, trim, sides->before, sides->base_totals[node])) ||
+            (sides->totals[node].count && passes_bounds(diff, trim, sides->after, sides->totals[node]));
     }
     for (uint32_t node = 1; trim->limit && node < count; node++)
         if (shown[node])
@@ -278,8 +317,8 @@ static double folding_slack(const struct diff *diff, const struct coverage *cove
 
 void diff_join(struct diff *diff, struct profile *base, struct profile *profile)
 {
-    diff->base_scale = scale_of(diff->measure, base);
-    diff->scale = scale_of(diff->measure, profile);
+    diff->base_scale = scale_of(diff, base);
+    diff->scale = scale_of(diff, profile);
     diff->folding_slack = fmax(folding_slack(diff, &base->coverage) * diff->base_scale,
                                folding_slack(diff, &profile->coverage) * diff->scale);
     scoped(memory) uint32_t *joined_ids = add_base_nodes(base, profile);

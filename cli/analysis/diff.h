@@ -4,9 +4,10 @@
 #include "cli/analysis/rows.h"
 
 enum measure {
-    MEASURE_RATE,   /* CPU time for each second of the window; 1 is a whole CPU */
-    MEASURE_SHARE,  /* a share of that side's total */
-    MEASURE_AMOUNT, /* weights as they are */
+    MEASURE_RATE,    /* for each second that was sampled; for a timed kind, 1 is a whole CPU or thread */
+    MEASURE_SHARE,   /* a share of that side's total */
+    MEASURE_AMOUNT,  /* weights as they are */
+    MEASURE_PER_RUN, /* for each run of a recorded command */
 };
 
 /* How one row differs between the sides. The arrays are indexed by enum sort_key. */
@@ -23,7 +24,10 @@ struct changes {
 struct diff {
     enum measure measure;
     double base_scale, scale;     /* they turn a weight into the measure */
+    bool is_percent;              /* the measure is a fraction of a whole, and not a weight */
+    bool bounds_measure;          /* --min-percent is of that whole, and not of a side's total */
     bool counts_samples;          /* if not, counts say nothing about noise */
+    double heap_period;           /* the weight for which one sample of a heap was taken; 0 if all were */
     bool merges_neighbours;       /* its grouping merges a caller with its callee */
     double folding_slack;         /* how much of a change coarse data may have made */
     struct profile before, after; /* the two sides on one tree, which borrow their frames */
@@ -38,6 +42,10 @@ struct diff {
 void diff_join(struct diff *diff, struct profile *base, struct profile *profile);
 /* Makes the rows, worst regression first. */
 void diff_rank(struct diff *diff, const struct trim *trim, bool as_tree);
+/* Whether any change can be noise. */
+bool diff_has_noise(const struct diff *diff);
+/* The change of the total, which folding leaves exact. */
+struct change diff_whole_change(const struct diff *diff);
 /* The change from one row to another, and whether it is only noise. */
 struct change diff_change(const struct diff *diff, const struct row *base, const struct row *row);
 void diff_cleanup(struct diff *diff);

@@ -10,9 +10,9 @@ static struct profile_frame by_function(const struct code *code, struct buffer *
                                   .origin = code->module->origin};
 }
 
-static struct profile_frame at_place(const struct code *code, const char *file, uint32_t line, struct buffer *scratch)
+struct profile_frame frame_with_place(struct profile_frame frame, const char *file, uint32_t line,
+                                      struct buffer *scratch)
 {
-    struct profile_frame frame = by_function(code, scratch);
     if (!*file)
         return frame;
     buffer_put(scratch, frame.name);
@@ -24,19 +24,19 @@ static struct profile_frame at_place(const struct code *code, const char *file, 
     }
     frame.bare_name = frame.name;
     frame.name = buffer_text(scratch);
-    frame.file = code->spans_builds ? basename(file) : file;
+    frame.file = file;
     frame.line = line;
     return frame;
 }
 
 static struct profile_frame by_line(const struct code *code, struct buffer *scratch)
 {
-    return at_place(code, code->line ? code->file : "", code->line, scratch);
+    return frame_with_place(by_function(code, scratch), code->line ? code->file : "", code->line, scratch);
 }
 
 static struct profile_frame by_definition(const struct code *code, struct buffer *scratch)
 {
-    return at_place(code, code->definition_file, code->spans_builds ? 0 : code->function->line, scratch);
+    return frame_with_place(by_function(code, scratch), code->definition_file, code->function->line, scratch);
 }
 
 static struct profile_frame by_instance(const struct code *code, struct buffer *scratch)
@@ -60,7 +60,7 @@ static struct profile_frame by_namespace(const struct code *code, struct buffer 
 
 static struct profile_frame by_file(const struct code *code, struct buffer *scratch __attribute__((unused)))
 {
-    return group_named(code, code->spans_builds ? basename(code->file) : code->file, NO_SOURCE);
+    return group_named(code, code->file, NO_SOURCE);
 }
 
 static struct profile_frame by_dir(const struct code *code, struct buffer *scratch)
@@ -68,9 +68,7 @@ static struct profile_frame by_dir(const struct code *code, struct buffer *scrat
     const char *slash = strrchr(code->file, '/');
     if (slash)
         buffer_append(scratch, code->file, (size_t)(slash - code->file) + (slash == code->file));
-    const char *folder = buffer_text(scratch);
-    return group_named(code, code->spans_builds && *basename(folder) ? basename(folder) : folder,
-                       *code->file ? "." : NO_SOURCE);
+    return group_named(code, buffer_text(scratch), *code->file ? "." : NO_SOURCE);
 }
 
 static struct profile_frame by_module(const struct code *code, struct buffer *scratch __attribute__((unused)))
@@ -121,7 +119,7 @@ const struct grouping groupings[] = {
     {"definition", "DEFINITION", .frame_of = by_definition, NEIGHBOURS_MERGE, .uses_details = true, .has_place = true},
     {"namespace", "NAMESPACE", .frame_of = by_namespace, NEIGHBOURS_MERGE, .uses_details = true, .spans_modules = true},
     {"file", "FILE", .uses_lines = true, by_file, NEIGHBOURS_MERGE, .spans_modules = true},
-    {"dir", "DIRECTORY", .uses_lines = true, by_dir, NEIGHBOURS_MERGE, .spans_modules = true},
+    {"dir", "DIRECTORY", .uses_lines = true, by_dir, NEIGHBOURS_MERGE, .spans_modules = true, .names_folders = true},
     {"module", "MODULE", .frame_of = by_module, NEIGHBOURS_MERGE, .spans_modules = true},
     {0},
 };

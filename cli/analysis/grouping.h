@@ -17,8 +17,7 @@ struct code {
     uint32_t line;
     const char *definition_file;
     bool is_inlined;
-    bool spans_builds; /* leave out of its frame whatever differs between builds */
-    uint64_t offset;   /* of the instruction in its module's file; 0 if unknown */
+    uint64_t offset; /* of the instruction in its module's file; 0 if unknown */
 };
 
 /* What happens when a caller and its callee are grouped as the same frame. */
@@ -39,7 +38,12 @@ struct grouping {
     bool has_place;    /* its frames have a function, a file and a line */
     bool spans_modules;
     bool uses_offsets;
+    bool names_folders;
 };
+
+/* Turns a function's frame into that of a place in it, unless `file` is "". The new name is in `scratch`. */
+struct profile_frame frame_with_place(struct profile_frame frame, const char *file, uint32_t line,
+                                      struct buffer *scratch);
 
 /* The first is the default; a row without a name ends the table. */
 extern const struct grouping groupings[];

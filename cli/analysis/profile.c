@@ -24,6 +24,8 @@ void profile_cleanup(struct profile *profile)
     vector_free(&profile->samples);
     vector_free(&profile->sums);
     id_map_free(&profile->sum_places);
+    vector_free(&profile->source_functions);
+    id_map_free(&profile->source_function_places);
     vector_free(&profile->coverage.sampled);
     id_map_free(&profile->frame_ids);
     id_map_free(&profile->children);
@@ -137,6 +139,36 @@ void profile_use_spellings(struct profile *profile)
     vector_each (frame, &profile->frames)
         if (frame->sole_spelling && !(mixed.count && id_map_get(&mixed, function_key(frame))))
             frame->name = frame->bare_name = frame->sole_spelling;
+}
+
+static uint64_t source_function_key(const char *file, const char *name)
+{
+    return hash_string(file, hash_string(name, 0));
+}
+
+const struct source_function *profile_source_function(const struct profile *profile, const char *file, const char *name)
+{
+    uint32_t place = id_map_get(&profile->source_function_places, source_function_key(file, name));
+    return place ? &profile->source_functions.at[place - 1] : NULL;
+}
+
+const struct source_function *profile_next_namesake(const struct profile *profile,
+                                                    const struct source_function *function)
+{
+    return function->namesake ? &profile->source_functions.at[function->namesake - 1] : NULL;
+}
+
+void profile_add_source_function(struct profile *profile, const struct function *function, const char *file,
+                                 uint32_t line)
+{
+    uint64_t key = source_function_key(file, function->name), instance = hash_string(function->instance, 0);
+    uint32_t fresh = (uint32_t)profile->source_functions.count + 1;
+    if (id_map_intern(&profile->source_function_places, hash_step(key + line + 1, instance), fresh) != fresh)
+        return;
+    vector_push(&profile->source_functions,
+                {shared_text(profile, file), hash_string(function->name, 0), instance, line,
+                 id_map_get(&profile->source_function_places, key), strchr(function->name, '<')});
+    id_map_set(&profile->source_function_places, key, fresh);
 }
 
 void profile_add_sum(struct profile *profile, struct profile_sum sum)

@@ -69,11 +69,21 @@ struct profile_sum {
     struct tally self, total;
 };
 
+/* A function and a file that it has code in. A comparison finds moved code by these. */
+struct source_function {
+    const char *file;
+    uint64_t name, instance; /* hashes */
+    uint32_t line;           /* at which it starts in that file; 0 if unknown */
+    uint32_t namesake;       /* 1 + the place of an earlier one with that name and file, or 0 */
+    bool is_anonymous;       /* such as `<lambda>` */
+};
+
 /* What time a profile covers, and what is missing from it. A report's heading shows this. */
 struct coverage {
     struct window window;          /* the part of the window asked for that was sampled; empty at first */
     VECTOR(struct window) sampled; /* the stretches of it in which fprofd ran */
     struct window imported;        /* all that the foreign files span, asked for or not */
+    uint32_t runs;                 /* in a comparison: of the command that was recorded, or 0 if unknown */
     bool has_own_clock;            /* its times count from a boot or a start, and are no dates */
     bool is_untimed;               /* its weights are thousandths of the kind's unit */
     struct tally total;
@@ -106,6 +116,8 @@ struct profile {
     VECTOR(struct timed_sample) samples; /* if the query keeps them; in order of time within a thread of an input */
     VECTOR(struct profile_sum) sums;     /* if the query reads summaries */
     struct id_map sum_places;
+    VECTOR(struct source_function) source_functions; /* if the query spans versions, and groups by files or lines */
+    struct id_map source_function_places;
     struct coverage coverage;
     unsigned group_levels;
     struct id_map frame_ids;
@@ -131,6 +143,13 @@ uint32_t profile_frame_id(struct profile *profile, struct profile_frame frame);
 void profile_note_spelling(struct profile *profile, uint32_t frame, const char *shortened, const char *spelling);
 void profile_merge_spellings(struct profile *profile, const struct profile *other);
 void profile_use_spellings(struct profile *profile);
+void profile_add_source_function(struct profile *profile, const struct function *function, const char *file,
+                                 uint32_t line);
+/* One of the functions with that name and file, or NULL. profile_next_namesake gives the others. */
+const struct source_function *profile_source_function(const struct profile *profile, const char *file,
+                                                      const char *name);
+const struct source_function *profile_next_namesake(const struct profile *profile,
+                                                    const struct source_function *function);
 void profile_add_sum(struct profile *profile, struct profile_sum sum);
 /*
  * An input calls this often. It may empty the tree, so the input must not keep the id of a node of code across the

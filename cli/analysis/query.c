@@ -6,7 +6,7 @@ void query_prepare(struct query *query)
         query->grouping = groupings;
     if (!query->grouping)
         return;
-    query->wants_details |= query->grouping->uses_details;
+    query->wants_details |= query->grouping->uses_details || (query->spans_versions && query->grouping->has_place);
     query->wants_lines |= query->grouping->uses_lines;
     vector_each (filter, &query->filters.all) {
         query->wants_details |= pattern_needs_details(&filter->pattern);
@@ -29,6 +29,14 @@ static char *without_version(const char *module)
     return xasprintf("%.*s", suffix ? (int)(suffix - module) + 3 : (int)strlen(module), module);
 }
 
+static void note_source(const struct grouping *grouping, struct profile *profile, const struct code *code)
+{
+    const char *file = grouping->uses_lines ? code->file : grouping->has_place ? code->definition_file : "";
+    if (*file)
+        profile_add_source_function(profile, code->function, file,
+                                    strcmp(file, code->definition_file) != 0 ? 0 : code->function->line);
+}
+
 uint32_t query_frame(const struct query *query, struct profile *profile, const struct code *found,
                      struct buffer *scratch)
 {
@@ -37,7 +45,8 @@ uint32_t query_frame(const struct query *query, struct profile *profile, const s
     scoped(memory) char *module_name = query->spans_versions ? without_version(module.name) : NULL;
     module.name = module_name ? module_name : module.name;
     code.module = &module;
-    code.spans_builds = query->spans_builds;
+    if (query->spans_versions)
+        note_source(query->grouping, profile, found);
     scratch->count = 0;
     struct profile_frame frame = query->grouping->frame_of(&code, scratch);
     frame.marks = filters_mark(&query->filters, found, frame.name);

@@ -22,8 +22,7 @@ struct query {
     bool ignores_modules; /* some input has no modules, so modules are ignored in all */
     bool is_untimed;      /* some input does not measure time, so all are counted in samples */
     bool hides_paths;     /* the result leaves the machine, so a file that has no host is not named by its path */
-    bool spans_versions;  /* frames must match those of another version of a library */
-    bool spans_builds;    /* frames must match those of a build with other folders and lines */
+    bool spans_versions;  /* frames must match those of another version or build */
 };
 
 /* Sets wants_details and wants_lines as the grouping and the filters need them. */

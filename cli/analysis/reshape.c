@@ -52,6 +52,8 @@ static void move_stacks(struct rebuild *rebuild, const uint32_t *ends, const uin
     for (size_t i = 0; i < profile->stacks.count; i++)
         if (ends[i] != DROPPED_NODE)
             moved[ends[i]] = 1;
+    vector_each (sum, &profile->sums)
+        moved[sum->group] = 1;
     for (size_t id = profile->nodes.count - 1; id != ROOT_NODE; id--)
         moved[profile->nodes.at[id].parent] |= moved[id];
     for (uint32_t id = 1; id < profile->nodes.count; id++) {
@@ -142,6 +144,22 @@ void reshape_filter(struct profile *profile, const struct query *query)
             profile->coverage.incomplete -= MIN(profile->coverage.incomplete, profile->stacks.at[i].self.count);
     }
     move_stacks(&rebuild, ends, frames, query->grouping->neighbours == NEIGHBOURS_MERGE);
+}
+
+void reshape_rename(struct profile *profile, const uint32_t *new_ids, bool merges)
+{
+    scoped(rebuild) struct rebuild rebuild = rebuild_start(profile);
+    scoped(memory) uint32_t *frames = xcalloc(profile->nodes.count, sizeof(*frames));
+    for (uint32_t id = 1; id < profile->nodes.count; id++)
+        frames[id] = is_code(&rebuild, id) ? new_ids[profile->nodes.at[id].frame] : profile->nodes.at[id].frame;
+    scoped(memory) uint32_t *ends = xcalloc(profile->stacks.count, sizeof(*ends));
+    for (size_t i = 0; i < profile->stacks.count; i++)
+        ends[i] = profile->stacks.at[i].node;
+    move_stacks(&rebuild, ends, frames, merges);
+    vector_each (sum, &profile->sums) {
+        sum->frame = new_ids[sum->frame];
+        sum->group = rebuild.moved[sum->group] - 1;
+    }
 }
 
 void reshape_cut_depth(struct profile *profile, uint64_t max_depth)

@@ -23,3 +23,5 @@ void reshape_invert(struct profile *profile, const struct trim *trim);
 void reshape_cut_depth(struct profile *profile, uint64_t max_depth);
 /* Drops the stacks that have no samples left, as when all their allocations were freed. */
 void reshape_drop_empty(struct profile *profile);
+/* Gives each frame of code the id at its place in `new_ids`. With `merges`, a callee that equals its caller goes. */
+void reshape_rename(struct profile *profile, const uint32_t *new_ids, bool merges);

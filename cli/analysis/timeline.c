@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "common/clock.h"
 #include "common/radix_sort.h"
+#include "common/time_text.h"
 
 /* clang-format off */
 static const int64_t round_steps[] = {
@@ -26,10 +26,8 @@ int64_t round_step(int64_t least, int64_t unit)
 
 int64_t time_past_step(int64_t time, int64_t step)
 {
-    struct tm local = {0};
-    if (time >= EARLIEST_DATE)
-        localtime_r(&(time_t){time / SECOND}, &local);
-    return (int64_t)(((uint64_t)time + (uint64_t)(local.tm_gmtoff * SECOND)) % (uint64_t)step);
+    int64_t offset = time >= EARLIEST_DATE ? time_utc_offset(time) * SECOND : 0;
+    return (int64_t)(((uint64_t)time + (uint64_t)offset) % (uint64_t)step);
 }
 
 struct time_grid grid_with_step(struct window window, int64_t step)

@@ -1,27 +1,9 @@
 #include "cli/commands/comparison.h"
 
+#include "cli/analysis/align.h"
+#include "cli/commands/diff_measure.h"
+#include "cli/commands/diff_windows.h"
 #include "cli/formats/input_keys.h"
-#include "common/time_text.h"
-
-static struct error *base_window(const struct request *request, const struct base_options *options,
-                                 struct window *window)
-{
-    *window = request->query.selection.window;
-    if (options->ago) {
-        int64_t until = request->until ? window->until : request->now;
-        *window = (struct window){window->since - options->ago, until - options->ago};
-        return NULL;
-    }
-    if (options->inputs.count || options->since || options->until)
-        *window = ALL_TIME;
-    TRY(error_wrap(time_parse_window(options->since, options->until, request->now, &window->since, &window->until),
-                   "the base"));
-    /* In one database, the base stops where the later window starts. */
-    if (options->since && !options->until && !options->inputs.count &&
-        request->query.selection.window.since > window->since)
-        window->until = request->query.selection.window.since;
-    return NULL;
-}
 
 bool is_comparison(const struct base_options *options)
 {
@@ -30,17 +12,13 @@ bool is_comparison(const struct base_options *options)
 
 struct error *comparison_check(const struct request *request, const struct base_options *options)
 {
-    if (options->ago && (!request->since || options->since || options->until))
-        return error_new("--ago moves the window of --since; give that, and no --base-since or --base-until");
-    if (options->since && !options->until && !request->since && !options->inputs.count && !options->pid)
-        return error_new("the two windows would overlap; give --since, or --base-until");
-    if (options->normalizes && options->is_absolute)
-        return error_new("--normalize and --absolute are different measures; give one");
-    return base_window(request, options, &(struct window){0});
+    if (options->normalizes + options->is_absolute + options->is_rate > 1)
+        return error_new("--normalize, --rate and --absolute are different measures; give one");
+    return is_comparison(options) ? diff_windows_choose(request, options, &(struct diff_windows){0}) : NULL;
 }
 
 /* Makes the request for the base. It owns its conditions, and borrows all else from `request`. */
-static struct error *make_base(const struct request *request, const struct base_options *options, struct request *base)
+static void make_base(const struct request *request, const struct base_options *options, struct request *base)
 {
     *base = *request;
     struct selection *selection = &base->query.selection;
@@ -57,7 +35,6 @@ static struct error *make_base(const struct request *request, const struct base_
     }
     base->since = options->since ? options->since : base->since;
     base->until = options->until ? options->until : base->until;
-    return base_window(request, options, &selection->window);
 }
 
 void comparison_cleanup(struct comparison *sides)
@@ -75,7 +52,7 @@ static bool was_idle(const struct error *error, struct pipeline *side)
     return error->code == ENODATA && profile_duration(&side->profile) > 0;
 }
 
-static struct error *load_both(struct pipeline *base, struct pipeline *later)
+static struct error *open_both(struct pipeline *base, struct pipeline *later)
 {
     TRY(error_wrap(pipeline_open(base), "the base"));
     TRY(pipeline_open(later));
@@ -83,17 +60,51 @@ static struct error *load_both(struct pipeline *base, struct pipeline *later)
     /* A key may well be new on one side. */
     scoped(error) struct error *no_key = inputs_check_keys(&later->inputs, &later->query);
     scoped(error) struct error *no_base_key = no_key ? inputs_check_keys(&base->inputs, &base->query) : NULL;
-    if (no_base_key)
-        return take(&no_key);
-    scoped(error) struct error *no_base = error_wrap(pipeline_read(base), "the base");
+    return no_base_key ? take(&no_key) : NULL;
+}
+
+static struct error *read_base_again(struct comparison *sides, struct window window)
+{
+    sides->base_request.query.selection.window = window;
+    pipeline_cleanup(&sides->base);
+    sides->base = (struct pipeline){.request = &sides->base_request, .view = &sides->view};
+    TRY(pipeline_open(&sides->base));
+    TRY(pipeline_match(&sides->base, &sides->later));
+    return pipeline_read(&sides->base);
+}
+
+/* The later side must have been read, as the base depends on what that covers. */
+static struct error *read_base(struct comparison *sides, struct diff_windows *windows)
+{
+    struct pipeline *base = &sides->base;
+    const struct coverage *later = &sides->later.profile.coverage;
+    diff_windows_follow(windows, later);
+    base->query.selection.window = sides->base_request.query.selection.window = windows->base;
+    scoped(error) struct error *error = pipeline_read(base);
+    if (!diff_windows_collide(windows, &base->profile.coverage, later))
+        return take(&error);
+    struct error *no_room = diff_windows_retreat(windows, &base->profile.coverage, later);
+    return no_room ? no_room : read_base_again(sides, windows->base);
+}
+
+static struct error *read_both(struct comparison *sides, struct diff_windows *windows)
+{
+    struct pipeline *base = &sides->base, *later = &sides->later;
     scoped(error) struct error *no_later = pipeline_read(later);
-    if (no_later && (no_base || !was_idle(no_later, later)))
+    if (no_later && !was_idle(no_later, later))
         return take(&no_later);
-    if (no_base && !was_idle(no_base, base))
-        return take(&no_base);
+    scoped(error) struct error *no_base = error_wrap(read_base(sides, windows), "the base");
+    if (no_later && no_base)
+        return take(&no_later);
+    return no_base && !was_idle(no_base, base) ? take(&no_base) : NULL;
+}
+
+static struct error *reshape_both(struct pipeline *base, struct pipeline *later)
+{
     TRY(filters_check_matches(&later->query.filters));
     pipeline_filter(base);
     pipeline_filter(later);
+    align_profiles(&base->profile, &later->profile, later->query.grouping);
     uint32_t centre = 0;
     TRY(pipeline_find_centre(later, &centre));
     pipeline_rearrange(base, centre ? profile_frame_id(&base->profile, later->profile.frames.at[centre]) : 0);
@@ -104,28 +115,24 @@ static struct error *load_both(struct pipeline *base, struct pipeline *later)
 static struct error *load_and_join(struct comparison *sides, struct request *request,
                                    const struct base_options *options)
 {
+    struct diff_windows windows;
+    TRY(diff_windows_choose(request, options, &windows));
+    if (windows.overlap_as_asked)
+        log_line("the base overlaps the window, so every change looks smaller than it is");
     request->query.spans_versions = true;
-    request->query.spans_builds = options->inputs.count;
-    struct window window;
-    TRY(base_window(request, options, &window));
-    /* In one database, the later window starts by default where the base ends. */
-    if (options->until && !request->since && !options->inputs.count && !options->pid &&
-        !kind_is_snapshot(request->query.selection.kind) && window.until < request->query.selection.window.until)
-        request->query.selection.window.since = window.until;
-    TRY(make_base(request, options, &sides->base_request));
+    request->query.selection.window = windows.later;
+    make_base(request, options, &sides->base_request);
+    sides->base_request.query.selection.window = windows.base;
     struct pipeline *base = &sides->base, *later = &sides->later;
     *base = (struct pipeline){.request = &sides->base_request, .view = &sides->view};
-    TRY(load_both(base, later));
-
-    bool has_durations = !later->query.is_untimed && later->common_contents & INPUT_HAS_DURATION &&
-                         profile_duration(&base->profile) > 0 && profile_duration(&later->profile) > 0;
-    sides->diff = (struct diff){
-        .measure = options->normalizes                      ? MEASURE_SHARE
-                   : has_durations && !options->is_absolute ? MEASURE_RATE
-                                                            : MEASURE_AMOUNT,
-        .counts_samples = !kind_is_heap(later->query.selection.kind) && !later->query.selection.kind->is_uncounted,
-        .merges_neighbours = later->query.grouping->neighbours == NEIGHBOURS_MERGE,
-    };
+    TRY(open_both(base, later));
+    struct sampling base_sampling, sampling;
+    TRY(error_wrap(sampling_read(base, &base_sampling), "the base"));
+    TRY(sampling_read(later, &sampling));
+    TRY(read_both(sides, &windows));
+    TRY(reshape_both(base, later));
+    TRY(diff_measure_choose(&sides->diff, options, (struct diff_side){base, base_sampling},
+                            (struct diff_side){later, sampling}));
     diff_join(&sides->diff, &base->profile, &later->profile);
     return NULL;
 }

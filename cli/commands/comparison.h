@@ -2,16 +2,9 @@
 #pragma once
 
 #include "cli/analysis/call_tree.h"
+#include "cli/commands/base_options.h"
 #include "cli/commands/pipeline.h"
 #include "cli/render/diff_report.h"
-
-/* What to compare with, and how. */
-struct base_options {
-    struct paths inputs;
-    const char *since, *until, *pid; /* as typed */
-    int64_t ago;
-    bool normalizes, is_absolute;
-};
 
 struct comparison {
     struct view view;

@@ -25,6 +25,7 @@ static struct error *run_diff(struct invocation *invocation, int *status __attri
     scoped(comparison) struct comparison sides = {
         .view = {.may_be_coarse = true, .is_flat = !is_tree, .trims_depth = is_tree}};
     TRY(comparison_load(&sides, request, &invocation->base));
+    sides.diff.bounds_measure = sides.diff.is_percent && request->has_trim;
     diff_rank(&sides.diff, &request->trim, is_tree);
     if (!sides.diff.rows.count)
         log_line(NO_ROW_LEFT);
@@ -44,7 +45,7 @@ const struct command diff_command = {
     .name = "diff",
     .summary = "Show what changed between two windows, processes or files",
     .examples = "  fprofctl diff --since 10m --ago 1d --unit nginx\n"
-                "  fprofctl diff -i new.db --base old.db --absolute --tree\n",
+                "  fprofctl diff -i new.db --base old.db --tree\n",
     .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REARRANGE | OPTIONS_COLLAPSE | OPTIONS_DIFF | OPTIONS_REPORT,
     .own = {OWN_OPTIONS(diff_option_rows, struct diff_options, 0)},
     .check = check_diff,

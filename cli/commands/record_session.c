@@ -217,7 +217,8 @@ static struct recording run_command(struct record_session *session, char **comma
         if (status)
             recording.status = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
         recording.is_whole = true;
-        recording.runs++;
+        /* A run that was cut short has no cost to compare. */
+        recording.runs = session->interrupted ? 0 : recording.runs + 1;
     }
     return recording;
 }

@@ -16,7 +16,7 @@ static struct error *group_frame(struct frame_cache *cache, struct frame frame, 
     const struct query *query = cache->query;
     struct function function;
     struct module module;
-    struct code code = {&function, &module, "", 0, "", is_inlined, false, 0};
+    struct code code = {&function, &module, "", 0, "", is_inlined, 0};
     TRY((query->wants_details ? store_function : store_function_name)(cache->store, frame.function, &function));
     TRY(store_module(cache->store, function.module, &module));
     /* Only native code has a file offset. Other code stores a key in that field. */

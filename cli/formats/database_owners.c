@@ -81,7 +81,7 @@ static int compare_holders(const void *left, const void *right)
 static void mention(const struct holder *holder)
 {
     scoped(vector) struct buffer time = {0};
-    time_append(&time, holder->last_sample + SECOND);
+    time_append_exact(&time, time_round_up(holder->last_sample + 1, MILLISECOND), 0);
     log_line("PID %u earlier belonged to %s, which is left out; --until '%s' selects it", holder->owner.process.pid,
              holder->owner.thread.program, buffer_text(&time));
 }

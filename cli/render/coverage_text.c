@@ -18,6 +18,11 @@ enum cell_type amount_type(const struct coverage *coverage, const struct kind *k
     return !coverage->is_untimed ? CELL_DURATION : kind_counts_bytes(kind) ? CELL_SIZE : CELL_THOUSANDTHS;
 }
 
+const char *rate_holder(const struct kind *kind)
+{
+    return kind == kinds ? "CPU" : "thread";
+}
+
 void describe_window(struct buffer *out, const struct coverage *coverage, struct window window)
 {
     if (!coverage->has_own_clock) {
@@ -27,7 +32,7 @@ void describe_window(struct buffer *out, const struct coverage *coverage, struct
     buffer_put(out, "@");
     number_append(out, CELL_SECONDS, window.since);
     buffer_put(out, " to @");
-    number_append(out, CELL_SECONDS, window.until);
+    number_append(out, CELL_SECONDS, time_round_up(window.until, MILLISECOND));
 }
 
 static void describe_amount(struct buffer *out, const struct coverage *coverage, const struct kind *kind)
@@ -69,6 +74,8 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
         buffer_put(out, ": ");
     }
     describe_amount(out, coverage, selection->kind);
+    if (coverage->runs)
+        buffer_printf(out, " in %u run%s", coverage->runs, coverage->runs == 1 ? "" : "s");
     append_part(out, coverage->incomplete, coverage->total.count, "incomplete");
     if (coverage->is_coarser_than_asked) {
         buffer_put(out, ", coarse in slots of up to ");

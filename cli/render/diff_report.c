@@ -28,7 +28,7 @@ static double value_of(const struct change *change, unsigned which)
 
 static void append_value(struct buffer *out, const struct diff_view *view, double value)
 {
-    if (view->diff->measure != MEASURE_AMOUNT)
+    if (view->diff->is_percent)
         number_append(out, CELL_PERCENT, (int64_t)ceil(value * WHOLE_SHARE));
     else
         number_append(out, amount_type(view->base, view->base_selection->kind), llround(value));
@@ -93,17 +93,21 @@ static struct cell read_base_value(const void *context, size_t row, unsigned key
     return (struct cell){.number = kind_value(view->base_selection->kind, change_of(view, row)->base[key])};
 }
 
+/* In thousandths, for each run or second if the bytes are. */
 static struct cell read_count_change(const void *context, size_t row, unsigned key)
 {
     const struct diff_view *view = context;
-    const struct row *later = &view->later.rows.at[row];
-    return (struct cell){.number = (int64_t)(row_tally(later, key).count - change_of(view, row)->base[key].count)};
+    const struct diff *diff = view->diff;
+    double before = (double)change_of(view, row)->base[key].count;
+    double after = (double)row_tally(&view->later.rows.at[row], key).count;
+    double change = diff->is_percent ? after - before : after * diff->scale - before * diff->base_scale;
+    return (struct cell){.number = llround(change * 1000)};
 }
 
 static struct cell read_allocations(const void *context, size_t row, unsigned key)
 {
     struct diff_view *view = (struct diff_view *)context;
-    int64_t change = read_count_change(context, row, key).number;
+    int64_t change = llround((double)read_count_change(context, row, key).number / 1000);
     view->scratch.count = 0;
     buffer_put(&view->scratch, change > 0 ? "+" : "");
     number_append(&view->scratch, CELL_COUNT, change);
@@ -115,12 +119,12 @@ static struct cell read_base_weight(const void *view, size_t row, unsigned key)
     return (struct cell){.number = change_of(view, row)->base[key].weight};
 }
 
-/* The number is in thousandths of what unit_of_change names. */
+/* The number is in thousandths of what append_unit_of_change names. */
 static struct cell read_change(const void *context, size_t row, unsigned key)
 {
     const struct diff_view *view = context;
     double change = value_of(change_of(view, row), CHANGE + key);
-    return (struct cell){.number = llround(view->diff->measure == MEASURE_AMOUNT ? change : change * 100 * 1000)};
+    return (struct cell){.number = llround(view->diff->is_percent ? change * 100 * 1000 : change)};
 }
 
 static struct cell read_noise(const void *view, size_t row, unsigned key)
@@ -128,40 +132,65 @@ static struct cell read_noise(const void *view, size_t row, unsigned key)
     return (struct cell){.number = change_of(view, row)->is_noise[key]};
 }
 
-static const char *unit_of_change(const struct diff_view *view)
+/* What follows a value, to say what it is a measure of. */
+static void append_measure(struct buffer *out, const struct diff_view *view)
 {
-    if (view->diff->measure == MEASURE_AMOUNT)
-        return view->base->is_untimed ? view->later.query->selection.kind->unit : "microseconds";
-    return view->diff->measure == MEASURE_RATE ? "percent of a CPU" : "percent of the total";
+    enum measure measure = view->diff->measure;
+    if (measure == MEASURE_SHARE)
+        buffer_put(out, " of the total");
+    else if (view->diff->is_percent)
+        buffer_printf(out, " of a %s", rate_holder(view->later.query->selection.kind));
+    else if (measure != MEASURE_AMOUNT)
+        buffer_put(out, measure == MEASURE_RATE ? " per second" : " per run");
+}
+
+static void append_unit_of_change(struct buffer *out, const struct diff_view *view)
+{
+    buffer_put(out, view->diff->is_percent   ? "percent"
+                    : view->base->is_untimed ? view->later.query->selection.kind->unit
+                                             : "microseconds");
+    append_measure(out, view);
+}
+
+static void append_whole_change(struct buffer *out, const struct diff_view *view)
+{
+    struct change whole = diff_whole_change(view->diff);
+    buffer_put(out, "In all: ");
+    append_value(out, view, whole.before[SORT_TOTAL]);
+    buffer_put(out, " to ");
+    append_value(out, view, whole.after[SORT_TOTAL]);
+    append_measure(out, view);
+    buffer_put(out, ", ");
+    append_factor(out, &whole, SORT_TOTAL);
+    if (diff_has_noise(view->diff))
+        buffer_put(out,
+                   whole.is_noise[SORT_TOTAL] ? ", which may be sampling noise" : ", which is beyond sampling noise");
 }
 
 static void write_heading(struct buffer *out, const struct diff_view *view)
 {
-    const struct coverage *coverage = &view->later.profile->coverage;
     out->count = 0;
     buffer_put(out, "Before: ");
     describe_coverage(out, view->base, view->base_selection);
     buffer_put(out, "After:  ");
-    describe_coverage(out, coverage, &view->later.query->selection);
-    struct change whole =
-        diff_change(view->diff, &(struct row){.total = view->base->total}, &(struct row){.total = coverage->total});
-    if (view->diff->measure == MEASURE_SHARE) {
+    describe_coverage(out, &view->later.profile->coverage, &view->later.query->selection);
+    if (view->diff->measure == MEASURE_SHARE)
         buffer_put(out, "Shares of each total");
-    } else {
-        buffer_put(out, "In all: ");
-        append_value(out, view, whole.before[SORT_TOTAL]);
-        buffer_put(out, " to ");
-        append_value(out, view, whole.after[SORT_TOTAL]);
-        buffer_put(out, view->diff->measure == MEASURE_RATE ? " of a CPU, " : ", ");
-        append_factor(out, &whole, SORT_TOTAL);
-    }
-    buffer_put(out, view->diff->counts_samples ? "; ~ is within sampling noise\n" : "\n");
+    else
+        append_whole_change(out, view);
+    buffer_put(out, diff_has_noise(view->diff) ? "\nBelow, ~ marks each change that may be sampling noise.\n" : "\n");
 }
 
-static void add_keys(struct report *report, const struct diff_view *view)
+static void add_keys(struct report *report, struct diff_view *view)
 {
     const struct coverage *base = view->base;
-    report_add_text(report, "change_unit", unit_of_change(view));
+    scoped(vector) struct buffer unit = {0};
+    append_unit_of_change(&unit, view);
+    report_add_text(report, "change_unit", string_pool_take(&view->texts, &unit));
+    if (view->diff->measure == MEASURE_PER_RUN) {
+        report_add_number(report, "runs", CELL_COUNT, view->later.profile->coverage.runs);
+        report_add_number(report, "base_runs", CELL_COUNT, base->runs);
+    }
     if (base->is_untimed) {
         report_add_number(report, "base_total", CELL_THOUSANDTHS, base->total.weight);
         ADD_COLUMNS(report, {NULL, "base_self", CELL_THOUSANDTHS, SORT_SELF, read_base_weight},
@@ -176,7 +205,7 @@ static void add_keys(struct report *report, const struct diff_view *view)
     }
     if (kind_is_heap(view->base_selection->kind))
         ADD_COLUMNS(report, {NULL, "base_count", CELL_COUNT, SORT_SELF, read_base_count},
-                    {NULL, "count_change", CELL_COUNT, SORT_SELF, read_count_change});
+                    {NULL, "count_change", CELL_THOUSANDTHS, SORT_SELF, read_count_change});
     if (coverage_has_window(base)) {
         report_add_number(report, "base_since", CELL_TIME, base->window.since);
         report_add_number(report, "base_until", CELL_TIME, base->window.until);

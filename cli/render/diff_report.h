@@ -12,11 +12,13 @@ struct diff_view {
     enum sort_key key;
     bool is_tree;
     struct buffer scratch;
+    struct string_pool texts;
 };
 
 static inline void diff_view_cleanup(struct diff_view *view)
 {
     vector_free(&view->scratch);
+    string_pool_free(&view->texts);
 }
 
 /* The report then points at the view. */

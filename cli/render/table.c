@@ -6,6 +6,7 @@
 #include "cli/render/text_width.h"
 #include "cli/render/tree_guides.h"
 #include "common/text.h"
+#include "common/time_text.h"
 
 enum {
     WIDE_SCREEN = 120,
@@ -56,13 +57,26 @@ static const char *spell(struct table *table, enum cell_type type, struct cell c
     return buffer_text(&table->scratch);
 }
 
+/* Times are all as wide, but for those that need their offset from UTC. */
+static size_t widest_time(struct table *table, const struct column *column)
+{
+    int64_t second = 0;
+    for (size_t row = 0; row < table->report->row_count; row++) {
+        struct cell cell = report_cell(table->report, column, row);
+        if (cell.number / SECOND != second && time_is_repeated(cell.number))
+            return strlen(spell(table, column->type, cell));
+        second = cell.number / SECOND;
+    }
+    return strlen(spell(table, column->type, (struct cell){0}));
+}
+
 static size_t widest_cell(struct table *table, const struct column *column)
 {
     if (column->type == CELL_PERCENT || column->type == CELL_DURATION)
         return NUMBER_WIDTH;
     bool is_figure = column->type == CELL_FIGURE || column->type == CELL_WIDE_FIGURE;
     if (column->type == CELL_CLOCK || column->type == CELL_TIME)
-        return strlen(spell(table, column->type, (struct cell){0}));
+        return widest_time(table, column);
     size_t width = 0;
     struct cell widest = {0};
     for (size_t row = 0; row < table->report->row_count; row++) {

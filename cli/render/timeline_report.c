@@ -1,10 +1,14 @@
 #include "cli/render/timeline_report.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
+#include "cli/render/coverage_text.h"
 #include "cli/render/numbers.h"
 #include "cli/render/screen.h"
 #include "common/time_text.h"
+
+#define GAP_MARK "·"
 
 enum {
     TOTAL_HEIGHT = 4, /* lines for the chart of the total; each group gets one */
@@ -35,6 +39,8 @@ void report_timeline_points(struct report *report, struct timeline_view *view)
 {
     view->base.rows = view->timeline->points;
     report_groups(report, &view->base);
+    if (!view->base.profile->coverage.is_untimed)
+        report_add_text(report, "rate_of", rate_holder(view->base.query->selection.kind));
     report_add_number(report, "step", CELL_TIME, view->timeline->grid.step);
     ADD_COLUMNS(report, {NULL, "start", CELL_TIME, false, read_edge}, {NULL, "end", CELL_TIME, true, read_edge});
 }
@@ -84,16 +90,28 @@ size_t report_chart_labels(struct report *report, struct timeline_view *view)
     return screen_width() ? MAX(table_last_width(report, screen_width()), STEPS_MIN) : PIPED_STEPS;
 }
 
+/* Whether nothing was sampling during a step. */
+static bool is_gap(const struct timeline_view *view, size_t step)
+{
+    const struct coverage *coverage = &view->base.profile->coverage;
+    const struct time_grid *grid = &view->timeline->grid;
+    vector_each (stretch, &coverage->sampled)
+        if (stretch->since < grid_time(grid, step + 1) && stretch->until > grid_time(grid, step))
+            return false;
+    return coverage->sampled.count && !view->timeline->weights.at[step];
+}
+
 /* Draws bars `height` lines high, scaled to their own peak. Any weight above 0 gets a visible bar. */
 static void draw(struct timeline_view *view, struct chart_line *top, unsigned height, const int64_t *weights)
 {
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     const struct time_grid *grid = &view->timeline->grid;
+    bool is_total = height == TOTAL_HEIGHT;
     int64_t peak = 0;
     size_t end = 0;
     for (size_t step = 0; step < grid->count; step++) {
         peak = MAX(peak, weights[step]);
-        end = weights[step] > 0 ? step + 1 : end;
+        end = weights[step] > 0 || (is_total && is_gap(view, step)) ? step + 1 : end;
     }
     scoped(vector) struct buffer bars = {0};
     for (unsigned line = 0; line < height; line++) {
@@ -101,7 +119,9 @@ static void draw(struct timeline_view *view, struct chart_line *top, unsigned he
             int64_t eighths =
                 (share_of((double)weights[step], (double)peak) * height * 8 + WHOLE_SHARE / 2) / WHOLE_SHARE;
             eighths = MAX(eighths, weights[step] > 0) - (int64_t)(height - 1 - line) * 8;
-            buffer_put(&bars, blocks[MIN(MAX(eighths, 0), 8)]);
+            bool shows_gap = is_total && line == height - 1 && is_gap(view, step);
+            view->has_gaps |= shows_gap;
+            buffer_put(&bars, shows_gap ? GAP_MARK : blocks[MIN(MAX(eighths, 0), 8)]);
         }
         while (bars.count && *vector_last(&bars) == ' ')
             bars.count--;
@@ -132,15 +152,12 @@ static void draw_groups(struct timeline_view *view, struct chart_line *line)
 /* `2024-03-01 14:05:09`, with milliseconds if the step has them; or `@12.500`. */
 static void append_edge(struct buffer *out, const struct timeline_view *view, int64_t time)
 {
-    int64_t step = view->timeline->grid.step;
-    if (view->base.profile->coverage.has_own_clock) {
-        buffer_put(out, "@");
-        number_append(out, CELL_SECONDS, time);
+    if (!view->base.profile->coverage.has_own_clock) {
+        time_append_exact(out, time, view->timeline->grid.step % SECOND ? 3 : 0);
         return;
     }
-    time_append(out, time);
-    if (step % SECOND)
-        buffer_printf(out, ".%03u", (unsigned)((uint64_t)time % SECOND / MILLISECOND));
+    buffer_printf(out, "@%" PRId64, time / SECOND);
+    time_append_fraction(out, time, 3);
 }
 
 /*
@@ -205,7 +222,9 @@ static void append_legend(struct buffer *out, const struct timeline_view *view)
     buffer_put(out, "'\nA column is ");
     duration_append(out, timeline->grid.step);
     buffer_put(out, ". Each row is scaled to its peak");
-    buffer_put(out, view->base.profile->coverage.is_untimed ? ".\n" : ", where 100% is one CPU.\n");
+    if (!view->base.profile->coverage.is_untimed)
+        buffer_printf(out, ", where 100%% is one %s", rate_holder(view->base.query->selection.kind));
+    buffer_put(out, view->has_gaps ? ". fprofd did not run at " GAP_MARK ".\n" : ".\n");
 }
 
 void report_chart_bars(struct report *report, struct timeline_view *view)

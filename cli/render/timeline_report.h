@@ -15,6 +15,7 @@ struct timeline_view {
     const struct timeline *timeline;
     VECTOR(struct chart_line) lines;
     struct string_pool texts;
+    bool has_gaps;
 };
 
 void timeline_view_cleanup(struct timeline_view *view);

@@ -5,9 +5,9 @@
 #include "cli/formats/gzip_write.h"
 #include "cli/render/colours.h"
 #include "cli/web/inquiry.h"
-#include "common/clock.h"
 #include "common/random.h"
 #include "common/text.h"
+#include "common/time_text.h"
 
 extern const char page_html[], page_css[], page_js[];
 
@@ -92,6 +92,18 @@ static void append_legend(struct buffer *out, const char *key, const struct lege
     buffer_put(out, "]");
 }
 
+/* A server may run for long, so the list reaches a year ahead. */
+static void append_utc_offsets(struct buffer *out)
+{
+    int64_t end = clock_now(CLOCK_REALTIME) + 365 * DAY;
+    buffer_put(out, ", \"utcOffsets\": [");
+    for (int64_t time = EARLIEST_DATE; time < end; time = time_next_clock_change(time, end)) {
+        json_next(out);
+        buffer_printf(out, "[%ld, %d]", time / SECOND, time_utc_offset(time));
+    }
+    buffer_put(out, "]");
+}
+
 /*
  * The setup is gzipped and in base64. So no name in it can end the script element, and the answers take a tenth of the
  * room.
@@ -105,9 +117,8 @@ static void append_setup(struct buffer *out, const struct settings *given, bool 
     append_given(&json, given, answers);
     append_legend(&json, "origins", origin_legend);
     append_legend(&json, "changes", change_legend);
-    struct tm local = {0};
-    localtime_r(&(time_t){clock_now(CLOCK_REALTIME) / SECOND}, &local);
-    buffer_printf(&json, ", \"utcOffset\": %ld, \"isFirst\": %s", local.tm_gmtoff, is_first ? "true" : "false");
+    append_utc_offsets(&json);
+    buffer_printf(&json, ", \"isFirst\": %s", is_first ? "true" : "false");
     buffer_put(&json, answers ? ", \"answers\": {" : "");
     buffer_put(&json, answers ? answers : ""); /* printf would measure its megabytes a byte at a time */
     buffer_put(&json, answers ? "}}" : "}");

@@ -45,7 +45,7 @@ struct cpu_account {
 struct recorded_command {
     struct window window;
     const char *program;
-    uint32_t runs; /* 0 if it was running already */
+    uint32_t runs; /* 0 if it was running already, or was interrupted */
 };
 
 struct sample {

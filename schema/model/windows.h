@@ -21,6 +21,11 @@ static inline struct window window_overlap(struct window a, struct window b)
     return (struct window){a.since > b.since ? a.since : b.since, a.until < b.until ? a.until : b.until};
 }
 
+static inline bool window_contains(struct window outer, struct window inner)
+{
+    return outer.since <= inner.since && inner.until <= outer.until;
+}
+
 /* These numbers are stored. */
 enum tier {
     TIER_FINE = 0,

@@ -276,7 +276,8 @@ static void copy_rows(struct copy *copy, const struct table *table, struct windo
 {
     scoped(rows) sqlite3_stmt *rows = rows_select(&copy->from->db, table, "", NULL);
     while (rows_next(&copy->from->db, table, rows))
-        if (row_overlaps(rows, window))
+        /* A part of a recording does not hold its runs. */
+        if (table == TABLE(RECORDINGS) ? window_contains(window, row_window(rows)) : row_overlaps(rows, window))
             row_copy(store_transaction(copy->to), table, rows);
 }
 

@@ -31,7 +31,11 @@ VIEWS = [
     *("flat --format json", "flat --format csv", "flat --min-count 2", "tree --min-percent 0.5"),
     *("tree", "tree --by line", "tree --invert", "tree --collapse", "stacks", "ps", "spans", "spans --limit 100"),
     *("timeline", "timeline --step 100ms", "annotate processCommand --source-dir /usr/include", "status"),
-    *("diff --base-since @0 --base-until {middle}", "diff --base {database} --absolute", "diff --base-pid {pid}"),
+    *(
+        "diff --base-since @0 --base-until {middle}",
+        "diff --base {database} --absolute",
+        "diff --pid {pid} --base-pid {pid}",
+    ),
     *("diff --since {middle} --ago {half} --normalize --tree", "flame"),
 ]
 OTHERS = [

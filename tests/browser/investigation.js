@@ -55,10 +55,10 @@ await inBrowser(url, async (page) => {
   await press(page, "Table");
   assert.match(await page.textContent("#command"), /^fprofctl diff /);
   const printed = (await runShown(page)).split("\n");
-  assert.deepEqual(await page.locator("#heading div").allTextContents(), printed.slice(0, 3));
+  assert.deepEqual(await page.locator("#heading div").allTextContents(), printed.slice(0, 4));
   const changes = await cellsIn(page.locator("#view"));
   assert.equal(changes[0].at(-1), "checksum");
-  assert.deepEqual(squeezed(changes.slice(0, 1)), squeezed(printed.slice(4, 5)));
+  assert.deepEqual(squeezed(changes.slice(0, 1)), squeezed(printed.slice(5, 6)));
 
   await press(page, "Compare");
   await page.locator("tbody tr", { hasText: "work_for" }).click();

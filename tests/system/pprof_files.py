@@ -44,8 +44,8 @@ class Profile:
     def mapping(self, path, start=0x1000, offset=0):
         return self._entry(3, start, start + 0x1000000, offset, self.text(path))
 
-    def function(self, name, file=""):
-        return self._entry(5, self.text(name), 0, self.text(file))
+    def function(self, name, file="", start_line=0):
+        return self._entry(5, self.text(name), 0, self.text(file), start_line)
 
     def location(self, *lines, mapping=0, address=0):
         """LINES are (function, number), innermost first."""

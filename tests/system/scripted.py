@@ -43,8 +43,9 @@ class Script:
             self._lines.append(("location", module, *self._chain(frame)))
         return self._locations[self._version, frame]
 
-    def upgrade(self):
-        """Later samples are in another file of the same name."""
+    def upgrade(self, source=None):
+        """Later samples are in another file of the same name, and in that source."""
+        self._source = source or self._source
         self._version += 1
         self._lines.append(("version", self._version))
 

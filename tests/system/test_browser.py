@@ -33,6 +33,15 @@ def test_any_label_is_split_on_and_selected(database):
     scenario("labels", script.write(database), shop.HOSTILE)
 
 
+def test_times_follow_the_zone_as_clocks_go_back(database, monkeypatch):
+    monkeypatch.setenv("TZ", "STD0DST,J1/0,J60/15:01")  # on 1 March, a minute into the samples
+    script = Script(until=120)
+    web = script.thread(10, "web")
+    script.samples(web, "main summer", 5, at=0)
+    script.samples(web, "main winter", 3, at=90)
+    scenario("clock_change", script.write(database))
+
+
 def test_saved_page(tmp_path):
     database, saved = shop.write(tmp_path), tmp_path / "saved.html"
     fprofctl("flame", "-i", database, "--comm", "web", "--source-dir", tmp_path, "-o", saved)

@@ -9,7 +9,7 @@ import shlex
 import pytest
 
 from harness import fprofctl, view
-from scripted import PERIOD, START, Script
+from scripted import PERIOD, START, Script, repeat_shifted
 from test_cli_views import UTC, on_terminal, table
 
 
@@ -151,6 +151,26 @@ def test_timeline_chart(spike):
         " 40.0%     10  web      ██████████",
     ]
     assert table("timeline", spike, "--step", "10s", "--limit", 1)[-1] == " 40.0%     10  (1 more)  ██████████"
+
+
+@pytest.mark.parametrize("change, offset", [("15:00:10", "+00:00"), ("15:01", "+01:00")])
+def test_times_in_a_repeated_hour_select_themselves(spike, monkeypatch, change, offset):
+    monkeypatch.setenv("TZ", f"STD0DST,J1/0,J60/{change}")  # on 1 March, the clocks go back by an hour
+    first, busiest = fprofctl("timeline", "-i", spike, "--step", "10s").stdout.splitlines()[:2]
+    assert busiest.endswith(f":00:50{offset}'")
+    assert view("flat", spike, *shlex.split(busiest)[1:])["total"] == 1600
+    since, until = first.partition(": ")[0].split(" to ")
+    assert view("flat", spike, "--since", since, "--until", until)["total"] == 2500
+    rows = fprofctl("spans", "-i", spike, "--pid", 20, "--limit", 1).stdout.splitlines()
+    assert f":00:31.000{offset}" in rows[2] and rows[1].index("FUNCTION") == rows[2].index("main")
+
+
+def test_timeline_tells_an_idle_time_from_one_that_was_not_sampled(database):
+    script = Script(until=20)
+    script.samples(script.thread(10, "web"), "main")
+    repeat_shifted(script.write(database), 40)
+    lines = table("timeline", database, "--step", "10s")
+    assert lines[2].endswith("fprofd did not run at ·.") and lines[-2].endswith(" █ ··█")
 
 
 def test_timeline_points(spike):

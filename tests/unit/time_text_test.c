@@ -131,6 +131,69 @@ TEST(a_window_repeats_the_date_only_if_it_changes)
     assert_string_equal(buffer_text(&text), "2024-02-29 23:59:59 to 2024-03-01 14:20:00");
 }
 
+#define CLOCKS_GO_BACK (1729990800 * SECOND)    /* 2024-10-27, from 03:00 to 02:00 */
+#define CLOCKS_GO_FORWARD (1711846800 * SECOND) /* 2024-03-31, from 02:00 to 03:00 */
+
+static void assert_written(int64_t since, int64_t until, const char *expected)
+{
+    scoped(vector) struct buffer text = {0};
+    time_append_window(&text, since, until);
+    assert_string_equal(buffer_text(&text), expected);
+}
+
+TEST(only_a_repeated_time_is_written_with_its_offset)
+{
+    assert_written(CLOCKS_GO_BACK - HOUR - SECOND, CLOCKS_GO_BACK - HOUR, "2024-10-27 01:59:59 to 02:00:00+02:00");
+    assert_written(CLOCKS_GO_BACK - SECOND, CLOCKS_GO_BACK, "2024-10-27 02:59:59+02:00 to 02:00:00+01:00");
+    assert_written(CLOCKS_GO_BACK + HOUR - SECOND, CLOCKS_GO_BACK + HOUR, "2024-10-27 02:59:59+01:00 to 03:00:00");
+    assert_written(CLOCKS_GO_FORWARD - SECOND, CLOCKS_GO_FORWARD, "2024-03-31 01:59:59 to 03:00:00");
+}
+
+TEST(a_window_is_rounded_outwards)
+{
+    assert_written(NOW + 1500 * MICROSECOND, NOW + 250100 * MICROSECOND, "2024-03-01 14:20:00.001 to 14:20:00.251");
+    assert_written(NOW + 1500 * MICROSECOND, NOW + MINUTE + 250100 * MICROSECOND, "2024-03-01 14:20:00 to 14:21:01");
+    assert_written(NOW + 500 * MILLISECOND, NOW + HOUR, "2024-03-01 14:20:00.500 to 15:20:00");
+}
+
+TEST(every_window_reads_back_as_itself)
+{
+    static const int64_t changes[] = {CLOCKS_GO_BACK, CLOCKS_GO_FORWARD};
+    static const int64_t lengths[] = {20 * MILLISECOND, 45 * MINUTE, HOUR, DAY};
+    for (size_t i = 0; i < COUNT_OF(changes) * COUNT_OF(lengths); i++) {
+        int64_t change = changes[i % 2], length = lengths[i / 2];
+        for (int64_t since = change - 26 * HOUR; since < change + 3 * HOUR; since += 15 * MINUTE) {
+            scoped(vector) struct buffer text = {0};
+            time_append_window(&text, since, since + length);
+            char *start = buffer_text(&text), *middle = strstr(start, " to ");
+            *middle = 0;
+            assert_window(start, middle + strlen(" to "), change + 30 * DAY, since, since + length);
+        }
+    }
+}
+
+TEST(a_time_that_came_twice_needs_its_offset)
+{
+    int64_t time;
+    scoped(error) struct error *error = time_parse("02:30", CLOCKS_GO_BACK + HOUR, &time);
+    assert_non_null(strstr(error->message, "+02:00 for the first, or +01:00 for the second"));
+    assert_int_equal(parsed("02:30+01:00", CLOCKS_GO_BACK + HOUR), CLOCKS_GO_BACK + 30 * MINUTE);
+    assert_int_equal(parsed("02:30", CLOCKS_GO_BACK + 10 * MINUTE), CLOCKS_GO_BACK - 30 * MINUTE);
+}
+
+TEST(a_skipped_time_is_the_leap)
+{
+    assert_int_equal(parsed("2024-03-31 02:30", NOW), CLOCKS_GO_FORWARD);
+    assert_int_equal(time_next_clock_change(NOW, NOW + 365 * DAY), CLOCKS_GO_FORWARD);
+    assert_int_equal(time_next_clock_change(CLOCKS_GO_FORWARD, NOW + 365 * DAY), CLOCKS_GO_BACK);
+}
+
+TEST(a_time_before_now_is_round)
+{
+    assert_int_equal(parsed("10m", NOW + 250100 * MICROSECOND), NOW - 10 * MINUTE);
+    assert_int_equal(parsed("10s", NOW + 250100 * MICROSECOND), NOW - 9750 * MILLISECOND);
+}
+
 int main(void)
 {
     setenv("TZ", ZONE, 1);
@@ -143,6 +206,12 @@ int main(void)
         cmocka_unit_test(a_backwards_window_is_refused),
         cmocka_unit_test(durations_are_written_and_read_back),
         cmocka_unit_test(a_window_repeats_the_date_only_if_it_changes),
+        cmocka_unit_test(only_a_repeated_time_is_written_with_its_offset),
+        cmocka_unit_test(a_window_is_rounded_outwards),
+        cmocka_unit_test(every_window_reads_back_as_itself),
+        cmocka_unit_test(a_time_that_came_twice_needs_its_offset),
+        cmocka_unit_test(a_skipped_time_is_the_leap),
+        cmocka_unit_test(a_time_before_now_is_round),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,7 @@ import { hint, legend } from "./controls.js";
 import { button, h } from "./dom.js";
 import { ROW_HEIGHT, fullName, picture } from "./picture.js";
 import { setup } from "./setup.js";
-import { commandLine, localTime, state, timeOf, timeOption, update } from "./state.js";
+import { commandLine, localTime, state, timeOf, timeOption, update, zoneIfRepeated } from "./state.js";
 import { timeTicks } from "./strip.js";
 /** @import { Row } from "./ask.js" */
 /** @import { View } from "./main.js" */
@@ -79,7 +79,7 @@ export const chartView = {
       layOut: (width) => chartBoxes(calls, since, until, width),
       describe: (row) => [
         fullName(row),
-        `${row.cells[0]} from ${localTime(row.start).replace(/.*T/, "")}, in ${threadOf(row)}`,
+        `${row.cells[0]} from ${localTime(row.start).replace(/.*T/, "")}${zoneIfRepeated(row.start)}, in ${threadOf(row)}`,
       ],
       open: zoomToCall,
       close,

@@ -11,7 +11,7 @@ import { byId } from "./dom.js";
  * @property {Pair[]} files those that name files, which it cannot change
  * @property {Pair[]} origins a legend of names and colours
  * @property {Pair[]} changes likewise
- * @property {number} utcOffset of the times that fprofctl shows, in seconds
+ * @property {[number, number][]} utcOffsets from when fprofctl's zone has each offset, both in seconds
  * @property {boolean} isFirst whether fprofctl has begun on the flame graph, as round 0
  * @property {Record<string, any>} [answers] in a saved page, all that it can show
  */

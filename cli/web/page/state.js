@@ -69,17 +69,32 @@ export function commandLine(topic, ...more) {
 /** Earlier times count from a boot, or from a profile's start. @param {number} seconds */
 const isDate = (seconds) => seconds >= 1e9;
 
+/** Of fprofctl's zone at that time, in whole minutes, as `Date.parse` takes no finer one. @param {number} seconds */
+export const utcOffset = (seconds) =>
+  60 * Math.round((setup.utcOffsets.findLast(([since]) => since <= seconds)?.[1] ?? 0) / 60);
+
 /** `2024-03-01T14:05:09.250`, in fprofctl's zone. @param {number} seconds */
 export const localTime = (seconds) =>
   isDate(seconds)
-    ? new Date(Math.round((seconds + setup.utcOffset) * 1000)).toISOString().slice(0, -1)
+    ? new Date(Math.round((seconds + utcOffset(seconds)) * 1000)).toISOString().slice(0, -1)
     : `@${seconds.toFixed(3)}`;
 
-const offsetText = new Date(Math.abs(setup.utcOffset) * 1000).toISOString().slice(11, 16);
-export const zone = setup.utcOffset ? (setup.utcOffset < 0 ? "-" : "+") + offsetText : "Z";
+/** `+01:00` or `Z`. @param {number} seconds */
+export function zoneAt(seconds) {
+  const offset = utcOffset(seconds);
+  return offset ? (offset < 0 ? "-" : "+") + new Date(Math.abs(offset) * 1000).toISOString().slice(11, 16) : "Z";
+}
+
+/** The zone if the clock shows the same at another time, and otherwise nothing. @param {number} seconds */
+export function zoneIfRepeated(seconds) {
+  const own = utcOffset(seconds);
+  const others = [utcOffset(seconds - 86400), utcOffset(seconds + 86400)];
+  return others.some((other) => other !== own && utcOffset(seconds + own - other) === other) ? zoneAt(seconds) : "";
+}
 
 /** As --since takes it. @param {number} seconds */
-export const timeOption = (seconds) => localTime(seconds).replace(/\.000$/, "") + (isDate(seconds) ? zone : "");
+export const timeOption = (seconds) =>
+  localTime(seconds).replace(/\.000$/, "") + (isDate(seconds) ? zoneAt(seconds) : "");
 
 /** NaN unless it is of that form. @param {string | null} text */
 export const timeOf = (text) =>

@@ -1,7 +1,7 @@
 // A canvas of steps of time, on which the mouse or the keys pick a range. The steps fill columns from the top.
 import { freshContext, h, showTip, themeColour } from "./dom.js";
 import { setup } from "./setup.js";
-import { localTime } from "./state.js";
+import { localTime, utcOffset, zoneIfRepeated } from "./state.js";
 
 /**
  * @typedef {[number, number]} Range seconds
@@ -21,25 +21,27 @@ const TICKS = [
   604800,
 ];
 
+/** The times at which the local clock is round. @param {number} start @param {number} end @param {number} tick */
+function roundTimes(start, end, tick) {
+  const changes = setup.utcOffsets.map(([since]) => since).filter((since) => since > start && since < end);
+  const times = [];
+  for (const [i, since] of [start, ...changes].entries()) {
+    const offset = utcOffset(since);
+    for (let number = Math.ceil((since + offset) / tick); number * tick - offset < (changes[i] ?? end); number++)
+      times.push(number * tick - offset);
+  }
+  // As clocks go back, two round times may be too near for their labels.
+  return times.filter((time, i, all) => !i || time - all[i - 1] > 0.6 * tick);
+}
+
 /** The ticks that fit. @param {number} start @param {number} length @param {number} width @returns {[number, string][]} */
 export function timeTicks(start, length, width) {
   const tick = TICKS.find((tick) => (tick / length) * width >= 110) ?? length / 4;
-  const ticks = [];
-  for (
-    let number = Math.ceil((start + setup.utcOffset) / tick);
-    number * tick - setup.utcOffset < start + length;
-    number++
-  ) {
-    const time = number * tick - setup.utcOffset;
+  return roundTimes(start, start + length, tick).map((time) => {
     const text = localTime(time).replace("T", " ");
-    ticks.push(
-      /** @type {[number, string]} */ ([
-        ((time - start) / length) * width,
-        text[0] === "@" ? text : text.slice(tick >= 10800 ? 5 : 11, tick >= 60 ? 16 : tick >= 1 ? 19 : 23),
-      ]),
-    );
-  }
-  return ticks;
+    const label = text[0] === "@" ? text : text.slice(tick >= 10800 ? 5 : 11, tick >= 60 ? 16 : tick >= 1 ? 19 : 23);
+    return [((time - start) / length) * width, label + zoneIfRepeated(time)];
+  });
 }
 
 export class Strip {
@@ -113,10 +115,11 @@ export class Strip {
     this.#cursor = step;
     if (!isExtending) this.#anchor = step;
     const { left, bottom, width } = this.canvas.getBoundingClientRect();
-    const times = this.#picked(this.steps).map((time) =>
-      localTime(time)
-        .replace("T", " ")
-        .replace(/\.000$/, ""),
+    const times = this.#picked(this.steps).map(
+      (time) =>
+        localTime(time)
+          .replace("T", " ")
+          .replace(/\.000$/, "") + zoneIfRepeated(time),
     );
     showTip(
       [times.join(" to "), ...(this.#anchor === step ? this.steps.describe(step) : [])],

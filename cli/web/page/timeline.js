@@ -3,7 +3,7 @@ import { Asker, message } from "./ask.js";
 import { hint } from "./controls.js";
 import { button, byId, fill, h, swatch, themeColour, toggle } from "./dom.js";
 import { isSaved, setup } from "./setup.js";
-import { NO_BASE, flip, go, isComparing, optionsOf, state, timeOf, timeOption, update, zone } from "./state.js";
+import { NO_BASE, flip, go, isComparing, optionsOf, state, timeOf, timeOption, update, zoneAt } from "./state.js";
 import { Strip } from "./strip.js";
 /** @import { Answer, Row } from "./ask.js" */
 /** @import { Pair } from "./setup.js" */
@@ -28,7 +28,7 @@ const levelOf = (row, step) => (row.total_ns === undefined ? row.total : row.tot
 
 /** @param {number} level @param {Answer} answer */
 function levelText(level, { facts }) {
-  if (facts.total_ns !== undefined) return `${level.toFixed(2)} ${facts.unit === "samples" ? "CPUs" : "threads"}`;
+  if (facts.total_ns !== undefined) return `${level.toFixed(2)} ${facts.rate_of}s`;
   return `${level.toLocaleString("en", { notation: "compact" })} ${facts.unit}`;
 }
 
@@ -91,10 +91,11 @@ function stackedSteps(answer) {
     return { label, levels, tops, colour: SERIES_COLOURS[i], row: rows[0] };
   });
   const peak = Math.max(...sums);
+  const zones = [...new Set([answer.facts.since, answer.facts.until].map(zoneAt))].join(", then ");
   fill(
     byId("series"),
     ...series.map(({ label, row, colour }) => seriesButton(label, row, colour)),
-    hint(`peak ${levelText(peak, answer)}${zone === "Z" ? "" : `, times at ${zone}`}`),
+    hint(`peak ${levelText(peak, answer)}${zones === "Z" ? "" : `, times at ${zones}`}`),
   );
   return {
     ...grid,

@@ -1,0 +1,144 @@
+#include "cli/commands/diff_measure.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "cli/formats/database.h"
+#include "common/time_text.h"
+
+/* Sides whose lengths differ by less than this factor read much the same as rates and as amounts. */
+#define ALIKE_LENGTHS 1.1
+
+static bool is_recorded(const struct recorded_commands *recordings, struct window window)
+{
+    vector_each (recording, recordings)
+        if (recording->runs && window_contains(recording->window, window))
+            return true;
+    return false;
+}
+
+/* 0 unless the window holds all of the database, and that has nothing but whole runs of commands. */
+static struct error *count_runs(struct store_reader *store, struct window window, uint32_t *out)
+{
+    scoped(vector) struct recorded_commands recordings = {0};
+    scoped(vector) struct runs daemon_runs = {0};
+    *out = 0;
+    TRY(store_recordings(store, ALL_TIME, &recordings));
+    if (recordings.count)
+        TRY(store_runs(store, ALL_TIME, &daemon_runs));
+    vector_each (run, &daemon_runs)
+        if (!window_contains(window, run->window) || !is_recorded(&recordings, run->window))
+            return NULL;
+    vector_each (recording, &recordings)
+        *out += recording->runs;
+    return NULL;
+}
+
+static struct error *raise_heap_period(struct store_reader *store, int64_t *period)
+{
+    scoped(vector) struct sample_kinds stored = {0};
+    TRY(store_kinds(store, &stored));
+    vector_each (kind, &stored)
+        if (!strcmp(kind->name, KIND_ALLOC))
+            *period = MAX(*period, kind->period);
+    return NULL;
+}
+
+/* A process or a thread belongs to one run, however many there were. */
+static bool selects_one_run(const struct selection *selection)
+{
+    vector_each (condition, &selection->conditions)
+        if (condition->subject == ON_PID || condition->subject == ON_TID)
+            return true;
+    return false;
+}
+
+struct error *sampling_read(const struct pipeline *pipeline, struct sampling *out)
+{
+    const struct selection *selection = &pipeline->query.selection;
+    *out = (struct sampling){0};
+    bool has_runs = true;
+    vector_each (input, &pipeline->inputs) {
+        uint32_t runs = 0;
+        if (input_is_database(input)) {
+            scoped(store_reader) struct store_reader *store = NULL;
+            TRY(database_input_open_as_is(input->path, &store));
+            TRY(count_runs(store, selection->window, &runs));
+            if (kind_is_heap(selection->kind))
+                TRY(raise_heap_period(store, &out->heap_period));
+        }
+        out->has_foreign_input |= !input_is_database(input);
+        has_runs &= runs > 0;
+        out->runs += runs;
+    }
+    out->runs = !has_runs ? 0 : selects_one_run(selection) ? 1 : out->runs;
+    return NULL;
+}
+
+static bool have_rates(struct pipeline *base, struct pipeline *later)
+{
+    return later->common_contents & INPUT_HAS_DURATION && !kind_is_snapshot(later->query.selection.kind) &&
+           profile_duration(&base->profile) > 0 && profile_duration(&later->profile) > 0;
+}
+
+static enum measure pick(const struct base_options *options, struct diff_side base, struct diff_side later)
+{
+    if (options->normalizes || options->is_rate)
+        return options->normalizes ? MEASURE_SHARE : MEASURE_RATE;
+    if (base.sampling.runs && later.sampling.runs)
+        return MEASURE_PER_RUN;
+    /* Another tool's files of cycles or bytes are most often of whole jobs. */
+    bool are_counted_jobs = later.pipeline->query.is_untimed && options->inputs.count &&
+                            (base.sampling.has_foreign_input || later.sampling.has_foreign_input);
+    return options->is_absolute || are_counted_jobs || !have_rates(base.pipeline, later.pipeline) ? MEASURE_AMOUNT
+                                                                                                  : MEASURE_RATE;
+}
+
+/* A file seldom says whether it holds a whole job or a stretch of a service, so the other reading is given too. */
+static void mention_other_measure(enum measure measure, struct profile *base, struct profile *later)
+{
+    double lengths = (double)profile_duration(later) / (double)profile_duration(base);
+    if (fmax(lengths, 1 / lengths) < ALIKE_LENGTHS || !base->coverage.total.weight || !later->coverage.total.weight)
+        return;
+    double amounts = (double)later->coverage.total.weight / (double)base->coverage.total.weight;
+    scoped(vector) struct buffer text = {0};
+    duration_append(&text, profile_duration(base));
+    buffer_put(&text, " and ");
+    duration_append(&text, profile_duration(later));
+    if (measure == MEASURE_RATE)
+        log_line("the sides last %s; if each is one whole job, --absolute compares their cost: x%.2f",
+                 buffer_text(&text), amounts);
+    else
+        log_line("the sides last %s; unless each is one whole job, --rate compares them: x%.2f", buffer_text(&text),
+                 amounts / lengths);
+}
+
+struct error *diff_measure_choose(struct diff *diff, const struct base_options *options, struct diff_side base,
+                                  struct diff_side later)
+{
+    const struct query *query = &later.pipeline->query;
+    struct profile *before = &base.pipeline->profile, *after = &later.pipeline->profile;
+    bool has_rates = have_rates(base.pipeline, later.pipeline);
+    if (options->is_rate && !has_rates)
+        return error_new("these samples cover no known length of time, so they have no rate; leave out --rate");
+    enum measure measure = pick(options, base, later);
+    *diff = (struct diff){
+        .measure = measure,
+        .is_percent = measure == MEASURE_SHARE || (measure == MEASURE_RATE && !query->is_untimed),
+        .counts_samples = !kind_is_heap(query->selection.kind) && !query->selection.kind->is_uncounted,
+        .heap_period = (double)MAX(base.sampling.heap_period, later.sampling.heap_period) * UNTIMED_WEIGHT,
+        .merges_neighbours = query->grouping->neighbours == NEIGHBOURS_MERGE,
+    };
+    before->coverage.runs = base.sampling.runs;
+    after->coverage.runs = later.sampling.runs;
+    if (measure == MEASURE_AMOUNT && MAX(base.sampling.runs, later.sampling.runs) > 1)
+        log_line("only one side tells its number of runs, so these are the sums of all runs");
+    bool are_whole_files = options->inputs.count && !options->since && !options->until &&
+                           !later.pipeline->request->since && !later.pipeline->request->until;
+    bool is_guess = are_whole_files && measure != MEASURE_PER_RUN && !options->normalizes && !options->is_rate &&
+                    !options->is_absolute;
+    /* --ago may have had to cut the base short. */
+    if (has_rates && (is_guess || (options->ago && options->is_absolute)))
+        mention_other_measure(measure, before, after);
+    return NULL;
+}

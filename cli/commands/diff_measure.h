@@ -1,0 +1,24 @@
+/* Chooses what a comparison measures: cost per run, a rate, an amount or a share. */
+#pragma once
+
+#include "cli/analysis/diff.h"
+#include "cli/commands/base_options.h"
+#include "cli/commands/pipeline.h"
+
+/* How one side's samples were taken. */
+struct sampling {
+    bool has_foreign_input;
+    uint32_t runs;       /* 0 unless the side is nothing but whole recordings of commands */
+    int64_t heap_period; /* bytes for each sample of allocations; 0 if all were taken */
+};
+
+struct diff_side {
+    struct pipeline *pipeline;
+    struct sampling sampling;
+};
+
+/* The pipeline must be open, and not yet read. */
+struct error *sampling_read(const struct pipeline *pipeline, struct sampling *out);
+/* Starts `diff`, once both sides are read. It says so if the measure may not be the one that was meant. */
+struct error *diff_measure_choose(struct diff *diff, const struct base_options *options, struct diff_side base,
+                                  struct diff_side later);
