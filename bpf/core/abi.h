@@ -472,12 +472,13 @@ _Static_assert(sizeof(struct file_record) == 88, "names follow, aligned");
 
 /* ---- Counters and settings ---- */
 
-/* Every way to lose a sample. The daemon counts the last two, and the kernel side the others. */
+/* Every way to lose a sample. The daemon counts the last three, and the kernel side the others. */
 #define LOSSES(X)                                                                                                      \
     X(LOST_RING_FULL, "fprofd fell behind")                                                                            \
     X(LOST_TIMER_SKIPPED, LOSS_TIMER_SKIPPED)                                                                          \
     X(LOST_NO_SCRATCH, "too many threads were being sampled at once")                                                  \
     X(LOST_HEAP_MAP_FULL, "too many sampled heap blocks were live")                                                    \
+    X(LOST_PROBES_MOVED, "the probes were moving to another thread")                                                   \
     X(LOST_STACK_MISSING, "the stack did not arrive")                                                                  \
     X(LOST_NOT_WRITTEN, "the database could not be written")
 

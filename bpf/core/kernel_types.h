@@ -261,7 +261,12 @@ struct thread_struct {
     } uw;
 };
 
+struct signal_struct {
+    atomic_t live; /* threads */
+};
+
 struct task_struct {
+    struct signal_struct *signal;
     struct thread_struct thread;
     unsigned int __state; // NOLINT(bugprone-reserved-identifier): the kernel's name
     int on_cpu, exit_state;

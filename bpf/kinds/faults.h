@@ -37,6 +37,11 @@ INLINE s64 resident_pages(const struct mm_struct *mm, u32 counter)
     return pages;
 }
 
+INLINE int is_own_chosen_memory(struct task_struct *task, const struct mm_struct *mm)
+{
+    return mm == task->mm && !(task->flags & (PF_KTHREAD | PF_EXITING)) && is_in_chosen_cgroup(task);
+}
+
 SEC("tp_btf/rss_stat")
 int on_residence_change(u64 *arguments)
 {
@@ -44,8 +49,7 @@ int on_residence_change(u64 *arguments)
     const struct mm_struct *mm = (const void *)arguments[0];
     u64 counter = (u32)arguments[1];
     OPAQUE(counter);
-    if (counter >= PAGE_COUNTERS || counter == SWAPPED_PAGES || mm != task->mm ||
-        task->flags & (PF_KTHREAD | PF_EXITING) || !is_in_chosen_cgroup(task))
+    if (counter >= PAGE_COUNTERS || counter == SWAPPED_PAGES || !is_own_chosen_memory(task, mm))
         return 0;
     struct residence *known = bpf_task_storage_get(&residences, task->group_leader, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
     if (!known || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))

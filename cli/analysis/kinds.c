@@ -27,8 +27,26 @@ const struct kind kinds[] = {
     {"faults", {{"faults"}}, BYTES_UNIT, "faulted in", BYTES_UNIT, "faults", 4, .is_timed = false},
     {"alloc", {{KIND_ALLOC}}, BYTES_UNIT, "allocated", BYTES_UNIT, "alloc", 8, .is_timed = false},
     {"live", {{KIND_ALLOC, KIND_FREE}}, BYTES_UNIT, "not freed", BYTES_UNIT, "alloc", 24, .is_timed = false},
+    {"untracked",
+     {{KIND_UNTRACKED}},
+     BYTES_UNIT,
+     "of growth that no allocation explains",
+     BYTES_UNIT,
+     "alloc",
+     32,
+     .is_timed = false},
     {0},
 };
+
+const struct kind *kind_at_time(const struct kind *kind, bool has_time)
+{
+    static struct kind live_then;
+    if (!kind_is_snapshot(kind))
+        return kind;
+    live_then = *kind_named("live");
+    live_then.stored = (struct kind_names){{KIND_ALLOC, KIND_FREE, KIND_EXIT}};
+    return has_time ? &live_then : kind_named("live");
+}
 
 static const char *keep_plain(struct string_pool *pool, const char *prefix, const char *text)
 {

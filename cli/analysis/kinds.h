@@ -32,6 +32,9 @@ const char *kind_name_at(size_t index);
 /* For a row of a database. It lives as long as the program. */
 const struct kind *kind_of_stored(const struct sample_kind *stored);
 
+/* At a given time, `live` leaves out the processes that had exited. With none, it has each as it ended. */
+const struct kind *kind_at_time(const struct kind *kind, bool has_time);
+
 static inline bool kind_reads(const struct kind *kind, const char *name)
 {
     return kind->stored.at[0] && kind_names_include(kind->stored, name);

@@ -100,8 +100,9 @@ struct coverage {
      */
     bool has_kind;
     const char *other_kind;
-    uint64_t damaged; /* database rows that could not be read */
-    uint64_t lost;    /* samples lost in the window, of any process */
+    uint64_t damaged;  /* database rows that could not be read */
+    int64_t untracked; /* for a heap: growth that no allocation explains, weighed like `total` */
+    uint64_t lost;     /* samples lost in the window, of any process */
 };
 
 static inline bool coverage_has_window(const struct coverage *coverage)

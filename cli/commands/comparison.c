@@ -35,6 +35,7 @@ static void make_base(const struct request *request, const struct base_options *
     }
     base->since = options->since ? options->since : base->since;
     base->until = options->until ? options->until : base->until;
+    selection->kind = kind_at_time(selection->kind, request->until && (base->until || options->ago));
 }
 
 void comparison_cleanup(struct comparison *sides)

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "common/programs.h"
-#include "common/text.h"
 #include "schema/format/heap_files.h"
 
 /* As execvp would find it. The caller frees it. */
@@ -62,13 +61,7 @@ struct error *heap_target_check(const struct record_session_options *options, ch
 {
     scoped(memory) char *path = *command ? find_program(*command) : xasprintf("/proc/%" PRIu64 "/exe", options->pid);
     scoped(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const char *obstacle =
-        fd < 0 ? (*command || errno != ENOENT ? NULL : "has lost its main thread, to which probes are tied")
-               : obstacle_in(fd, *command);
-    scoped(memory) char *program = *command ? NULL : realpath(path, NULL);
-    if (!obstacle && program && text_starts_with(basename(program), "python"))
-        log_line("Python's objects of up to 512 bytes are seen only if it was started with PYTHONMALLOC=malloc; "
-                 "--kind faults sees them all");
+    const char *obstacle = fd < 0 ? NULL : obstacle_in(fd, *command);
     return obstacle ? error_new("the heap of %s cannot be followed: it %s; --kind faults shows where its memory grows",
                                 path, obstacle)
                     : NULL;
@@ -87,9 +80,7 @@ struct error *heap_target_preload(const struct record_session_options *options, 
     /* A program built with ASan would otherwise refuse to start. */
     const char *asan = getenv("ASAN_OPTIONS");
     scoped(memory) char *sanitizer = xasprintf("%s:verify_asan_link_order=0", asan ? asan : "");
-    /* Python would otherwise carve its small objects out of mappings of its own. */
-    if (setenv("PYTHONMALLOC", "malloc", false) || setenv("LD_PRELOAD", preload, true) ||
-        setenv("ASAN_OPTIONS", sanitizer, true) ||
+    if (setenv("LD_PRELOAD", preload, true) || setenv("ASAN_OPTIONS", sanitizer, true) ||
         (options->is_exact ? setenv(HEAP_FLOW_VARIABLE, flow, true) : unsetenv(HEAP_FLOW_VARIABLE)))
         return error_errno("cannot set the command's environment");
     return NULL;

@@ -85,6 +85,7 @@ static struct error *finish(const struct command *command, struct invocation *in
         vector_push(&request->inputs, database && *database ? database : DEFAULT_DATABASE);
     }
     TRY(error_wrap(request_find_kind(request), "--kind"));
+    request->query.selection.kind = kind_at_time(request->query.selection.kind, request->until);
     return command->check ? command->check(invocation) : NULL;
 }
 

@@ -38,7 +38,7 @@ struct error *explain_no_samples(const struct pipeline *pipeline)
     if (!coverage->has_kind && coverage->other_kind)
         return explain_missing_kind(request, coverage->other_kind);
     if (coverage->has_kind && kind_is_snapshot(selection->kind) && !selection->conditions.count)
-        return error_new("no sampled allocation was live then; see --kind alloc, or give another --until");
+        return error_new("no sampled allocation was live then; see --kind alloc, or change or leave out --until");
     if (selection->conditions.count && (has_window || !(pipeline->common_contents & INPUT_HAS_TIMES))) {
         vector_each (condition, &selection->conditions)
             buffer_printf(&text, " --%s %s", condition->option, condition->argument);

@@ -6,6 +6,7 @@
 #include "cli/commands/no_samples.h"
 #include "cli/formats/input_keys.h"
 #include "cli/formats/pprof_read.h"
+#include "cli/render/coverage_text.h"
 
 void pipeline_cleanup(struct pipeline *pipeline)
 {
@@ -235,7 +236,9 @@ struct error *pipeline_load(struct pipeline *pipeline)
 struct error *pipeline_load_opened(struct pipeline *pipeline)
 {
     TRY(inputs_check_keys(&pipeline->inputs, &pipeline->query));
-    TRY(pipeline_read(pipeline));
+    struct error *error = pipeline_read(pipeline);
+    mention_untracked(&pipeline->profile.coverage);
+    TRY(error);
     TRY(filters_check_matches(&pipeline->query.filters));
     pipeline_filter(pipeline);
     uint32_t centre = 0;

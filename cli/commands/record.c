@@ -101,7 +101,7 @@ static OPTION_PARSER(add_recorded_kind)
     const struct kind *kind = kind_named(value);
     if (!options->session.kinds.count)
         options->shown_kind = kind;
-    options->session.records_heap |= kind_is_heap(kind);
+    options->session.records_heap |= !strcmp(kind->recorded_as, KIND_ALLOC);
     buffer_printf(&options->session.kinds, "%s,", kind->recorded_as);
     return NULL;
 }

@@ -251,8 +251,7 @@ struct error *record_session_run(const struct record_session_options *options, c
         /* A running interpreter's frames are taken only once fprofd has read its file. */
         if (options->is_snapshot && options->duration > 1 && !wait_for(&session, process, options->duration))
             control_sync(database);
-        if (!wait_for(&session, process, options->duration) && options->records_heap)
-            error_report(error_wrap(heap_target_check(options, command), "the recording ends early"));
+        wait_for(&session, process, options->duration);
         *out = (struct recording){.is_whole = true};
     } else if (is_ready && !(error = options->records_heap ? heap_target_preload(options, database) : NULL)) {
         *out = run_command(&session, command, options);

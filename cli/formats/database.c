@@ -99,6 +99,19 @@ void selected_database_cleanup(struct selected_database *database)
     store_reader_cleanup(&database->store);
 }
 
+static struct error *read_untracked(struct store_reader *store, const struct selection *heap, struct coverage *out)
+{
+    struct query query = {.selection = *heap, .is_untimed = true, .may_be_coarse = true};
+    query.selection.kind = kind_named(KIND_UNTRACKED);
+    scoped(thread_choice) struct thread_choice choice = {0};
+    TRY(thread_choice_start(&choice, store, &query.selection));
+    scoped(profile) struct profile growth = {0};
+    profile_init(&growth, 0);
+    TRY(database_blocks_fold(&choice, &query, &growth, &(struct scan_result){0}));
+    out->untracked += growth.coverage.total.weight;
+    return NULL;
+}
+
 struct error *database_input_read(const struct input *input, const struct query *query, struct profile *profile)
 {
     const char *path = input->path;
@@ -115,6 +128,8 @@ struct error *database_input_read(const struct input *input, const struct query 
     if (!profile->coverage.selected)
         TRY(inspect_kinds(database.store, query->selection.kind, profile));
     TRY(read_coverage(database.store, query->selection.kind->stored, result.window, profile));
+    if (kind_is_heap(query->selection.kind))
+        TRY(read_untracked(database.store, &query->selection, &profile->coverage));
     profile->coverage.damaged += store_damage_count(database.store);
     return NULL;
 }

@@ -21,7 +21,7 @@ static struct error *copy_input(const char *path, const struct selection *select
     struct store_query query = thread_choice_query(&database.choice);
     /* Allocations come with their frees, so that the copy serves both kinds. */
     if (kind_is_heap(selection->kind))
-        query.kinds = (struct kind_names){{KIND_ALLOC, KIND_FREE}};
+        query.kinds = (struct kind_names){{KIND_ALLOC, KIND_FREE, KIND_EXIT, KIND_UNTRACKED}};
     /* A rescue leaves nothing behind. */
     if (is_named_as_damaged(path))
         query.kinds = ALL_KINDS;

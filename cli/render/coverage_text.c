@@ -66,6 +66,17 @@ static void describe_amount(struct buffer *out, const struct coverage *coverage,
     buffer_printf(out, " %s", coverage->is_untimed && !kind_counts_bytes(kind) ? kind->unit : kind->weighs);
 }
 
+void mention_untracked(const struct coverage *coverage)
+{
+    if (!coverage->untracked)
+        return;
+    scoped(vector) struct buffer size = {0};
+    number_append(&size, CELL_SIZE, coverage->untracked);
+    log_line("memory also grew by %s that no recorded allocation explains, as with mmap or a program's own allocator; "
+             "--kind untracked shows the page faults that added it",
+             buffer_text(&size));
+}
+
 void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection)
 {
     uint64_t samples = coverage->selected;
@@ -76,6 +87,11 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
     describe_amount(out, coverage, selection->kind);
     if (coverage->runs)
         buffer_printf(out, " in %u run%s", coverage->runs, coverage->runs == 1 ? "" : "s");
+    if (coverage->untracked) {
+        buffer_put(out, ", ");
+        number_append(out, CELL_SIZE, coverage->untracked);
+        buffer_put(out, " more untracked");
+    }
     append_part(out, coverage->incomplete, coverage->total.count, "incomplete");
     if (coverage->is_coarser_than_asked) {
         buffer_put(out, ", coarse in slots of up to ");

@@ -13,3 +13,5 @@ const char *rate_holder(const struct kind *kind);
 void describe_coverage(struct buffer *out, const struct coverage *coverage, const struct selection *selection);
 /* Writes the window in a form that --since and --until accept. */
 void describe_window(struct buffer *out, const struct coverage *coverage, struct window window);
+/* On standard error, as only a table has a heading. */
+void mention_untracked(const struct coverage *coverage);

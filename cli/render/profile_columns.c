@@ -32,6 +32,8 @@ void start_report(struct report *report, const struct profile_view *view, const 
     report_add_number(report, "folded", CELL_COUNT, (int64_t)coverage->folded);
     report_add_number(report, "longest_slot_ns", CELL_DURATION, coverage->longest_slot);
     report_add_number(report, "lost", CELL_COUNT, (int64_t)coverage->lost);
+    if (coverage->untracked)
+        report_add_number(report, "untracked", CELL_THOUSANDTHS, coverage->untracked);
     if (coverage->damaged)
         report_add_number(report, "damaged", CELL_COUNT, (int64_t)coverage->damaged);
     if (coverage->has_folded_labels)

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "daemon/capture/process_probes.h"
 #include "daemon/capture/requirements.h"
 #include "daemon/capture/sampler_private.h"
 
@@ -95,12 +96,17 @@ static bool keep_link(struct probes *probes, struct bpf_link *link)
     return link;
 }
 
-bool probes_attach_uprobe(struct probes *probes, struct uprobe uprobe)
+struct bpf_link *probes_link_uprobe(const struct probes *probes, struct uprobe uprobe)
 {
     LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = uprobe.cookie, .retprobe = uprobe.is_at_return,
                 .func_name = uprobe.function);
-    return keep_link(probes, bpf_program__attach_uprobe_opts(find_program(probes, uprobe.program), uprobe.pid,
-                                                             uprobe.path, uprobe.offset, &options));
+    return bpf_program__attach_uprobe_opts(find_program(probes, uprobe.program), uprobe.pid, uprobe.path, uprobe.offset,
+                                           &options);
+}
+
+bool probes_attach_uprobe(struct probes *probes, struct uprobe uprobe)
+{
+    return keep_link(probes, probes_link_uprobe(probes, uprobe));
 }
 
 bool probes_attach_to_event(struct probes *probes, const char *program, int event)
@@ -137,6 +143,8 @@ struct error *probes_attach_picked(struct probes *probes)
 
 void probes_cleanup(struct probes *probes)
 {
+    if (probes->process)
+        process_probes_free(probes->process);
     while (probes->links.count)
         bpf_link__destroy(probes->links.at[--probes->links.count]);
     vector_free(&probes->links);

@@ -21,9 +21,12 @@ struct probes {
     VECTOR(struct iterator) iterators;
     VECTOR(struct bpf_link *) links;
     VECTOR(int) events;
-    struct heap_flow *flow; /* NULL unless programs are paced */
+    struct heap_flow *flow;         /* NULL unless programs are paced */
+    struct process_probes *process; /* or NULL */
 };
 
+/* The caller owns the link. */
+struct bpf_link *probes_link_uprobe(const struct probes *probes, struct uprobe uprobe);
 struct error *probes_attach_picked(struct probes *probes);
 void probes_cleanup(struct probes *probes);
 

@@ -1,6 +1,7 @@
 #include "daemon/capture/sampler_ring.h"
 
 #include "common/budget.h"
+#include "daemon/capture/process_probes.h"
 #include "daemon/capture/records.h"
 #include "daemon/capture/sampler_private.h"
 
@@ -65,6 +66,8 @@ void sampler_read_counters(const struct sampler *sampler, struct counters *total
     if (bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.cpu_states), &(u32){0}, each))
         return;
     *totals = (struct counters){0};
+    if (sampler->probes.process)
+        process_probes_add_losses(sampler->probes.process, totals);
     for (int cpu = 0; cpu < sampler->cpus; cpu++) {
         totals->taken += each[cpu].counters.taken;
         for (int kind = 0; kind < KIND_ID_COUNT; kind++)

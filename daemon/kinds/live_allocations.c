@@ -9,6 +9,7 @@
 enum {
     SHARDS = 16, /* a map that grows needs its old slots and its new ones at once, so each is kept small */
     SITE_BYTES = sizeof(struct allocation_site) + 3 * sizeof(struct id_slot),
+    BLOCK_HEADER = 16,
 };
 
 struct process_heap {
@@ -16,6 +17,7 @@ struct process_heap {
     uint32_t pid;
     int64_t found_gone; /* or 0 */
     size_t bytes;
+    struct heap_size size;
     struct id_map site_of_address[SHARDS];
 };
 
@@ -35,9 +37,15 @@ static void charge(struct live_allocations *live, struct process_heap *heap, ptr
     heap->bytes += (size_t)bytes;
 }
 
+static u64 size_with_headers(const struct live_allocation *allocation)
+{
+    return allocation->weight + (u64)allocation->count * BLOCK_HEADER;
+}
+
 static void release_site(struct live_allocations *live, struct process_heap *heap, uint32_t place)
 {
     struct allocation_site *site = &live->sites.at[place - 1];
+    heap->size.live -= size_with_headers(&site->allocation);
     if (--site->users)
         return;
     id_map_remove(&live->site_of_hash, hash_site(&site->allocation));
@@ -45,7 +53,7 @@ static void release_site(struct live_allocations *live, struct process_heap *hea
     charge(live, heap, -SITE_BYTES);
 }
 
-bool live_allocations_take(struct live_allocations *live, const struct sample_record *sample,
+bool live_allocations_take(struct live_allocations *live, const struct sample_record *sample, u64 address,
                            struct live_allocation *out)
 {
     live->latest = (int64_t)sample->time;
@@ -53,10 +61,10 @@ bool live_allocations_take(struct live_allocations *live, const struct sample_re
     if (!heap_place)
         return false;
     struct process_heap *heap = &live->heaps.at[heap_place - 1];
-    uint32_t place = id_map_get(shard_of(heap, sample->detail), sample->detail);
+    uint32_t place = id_map_get(shard_of(heap, address), address);
     if (!place)
         return false;
-    id_map_remove(shard_of(heap, sample->detail), sample->detail);
+    id_map_remove(shard_of(heap, address), address);
     *out = live->sites.at[place - 1].allocation;
     release_site(live, heap, place);
     return true;
@@ -75,16 +83,16 @@ static uint32_t add_site(struct live_allocations *live, struct live_allocation a
     uint32_t place =
         live->spare_sites.count ? live->spare_sites.at[--live->spare_sites.count] : (uint32_t)live->sites.count + 1;
     vector_pad(&live->sites, place);
-    live->sites.at[place - 1] = (struct allocation_site){allocation, 0};
+    live->sites.at[place - 1] = (struct allocation_site){.allocation = allocation};
     id_map_set(&live->site_of_hash, hash_site(&allocation), place);
     return place;
 }
 
-bool live_allocations_add(struct live_allocations *live, const struct sample_record *sample,
+bool live_allocations_add(struct live_allocations *live, const struct sample_record *sample, u64 address,
                           struct live_allocation allocation, size_t room)
 {
     struct process_heap *heap = heap_of(live, &sample->task);
-    struct id_map *shard = shard_of(heap, sample->detail);
+    struct id_map *shard = shard_of(heap, address);
     uint32_t place = id_map_get(&live->site_of_hash, hash_site(&allocation));
     size_t more = (place ? 0 : SITE_BYTES) + id_map_next_growth(shard);
     if (more && heap->bytes + more > (room - MIN(live->bytes - heap->bytes, room)) / 8 * 7)
@@ -92,7 +100,9 @@ bool live_allocations_add(struct live_allocations *live, const struct sample_rec
     charge(live, heap, (ptrdiff_t)more);
     place = place ? place : add_site(live, allocation);
     live->sites.at[place - 1].users++;
-    id_map_set(shard, sample->detail, place);
+    heap->size.live += size_with_headers(&allocation);
+    heap->size.held = MAX(heap->size.held, heap->size.live);
+    id_map_set(shard, address, place);
     return true;
 }
 
@@ -104,6 +114,34 @@ static void empty_heap(struct live_allocations *live, struct process_heap *heap)
         charge(live, heap, -(ptrdiff_t)(shard->capacity * sizeof(struct id_slot)));
         id_map_free(shard);
     }
+}
+
+void live_allocations_take_all(struct live_allocations *live, const struct sample_record *sample,
+                               allocations_visitor *visit, void *context)
+{
+    uint32_t heap_place = id_map_get(&live->heap_of_process, process_key(&sample->task));
+    if (!heap_place)
+        return;
+    struct process_heap *heap = &live->heaps.at[heap_place - 1];
+    /* A site has a thread, so all its users are in this process. */
+    for (struct id_map *shard = heap->site_of_address; shard < heap->site_of_address + SHARDS; shard++) {
+        id_map_each (slot, shard) {
+            struct allocation_site *site = &live->sites.at[slot->id - 1];
+            if (!site->was_visited)
+                visit(context, &site->allocation, site->users);
+            site->was_visited = true;
+        }
+    }
+    empty_heap(live, heap);
+    id_map_remove(&live->heap_of_process, heap->process);
+    *heap = live->heaps.at[--live->heaps.count];
+    if (heap_place <= live->heaps.count)
+        id_map_set(&live->heap_of_process, heap->process, heap_place);
+}
+
+struct heap_size *live_allocations_size(struct live_allocations *live, const struct sample_record *sample)
+{
+    return &heap_of(live, &sample->task)->size;
 }
 
 void live_allocations_sweep(struct live_allocations *live)

@@ -20,6 +20,14 @@ struct live_allocation {
 struct allocation_site {
     struct live_allocation allocation;
     uint32_t users; /* 0 if it is spare */
+    bool was_visited;
+};
+
+/* In bytes, with the headers that an allocator adds. */
+struct heap_size {
+    u64 live;
+    u64 held;      /* the most that the allocator may have: it need not give back what is freed */
+    u64 untracked; /* as far as it is stored */
 };
 
 struct live_allocations {
@@ -32,11 +40,17 @@ struct live_allocations {
 };
 
 /* False if the process has no such allocation: it was not sampled, or the process got it by a fork. */
-bool live_allocations_take(struct live_allocations *live, const struct sample_record *sample,
+bool live_allocations_take(struct live_allocations *live, const struct sample_record *sample, u64 address,
                            struct live_allocation *out);
 /* False if it does not fit. A process may take seven eighths of what the others leave of `room`, in bytes. */
-bool live_allocations_add(struct live_allocations *live, const struct sample_record *sample,
+bool live_allocations_add(struct live_allocations *live, const struct sample_record *sample, u64 address,
                           struct live_allocation allocation, size_t room);
-/* Forgets the processes that have gone, once their last frees have been taken. */
+
+typedef void allocations_visitor(void *context, const struct live_allocation *allocation, uint32_t times);
+/* Takes all of the process's, equal ones together. */
+void live_allocations_take_all(struct live_allocations *live, const struct sample_record *sample,
+                               allocations_visitor *visit, void *context);
+struct heap_size *live_allocations_size(struct live_allocations *live, const struct sample_record *sample);
+/* Forgets the processes whose exits were lost, once their last frees have been taken. */
 void live_allocations_sweep(struct live_allocations *live);
 void live_allocations_cleanup(struct live_allocations *live);

@@ -6,6 +6,8 @@ const struct sample_kind sample_kinds[] = {
     {"faults", .unit = BYTES_UNIT},
     {KIND_ALLOC, .unit = BYTES_UNIT},
     {KIND_FREE, BYTES_UNIT, .is_negative = true},
+    {KIND_EXIT, BYTES_UNIT, .is_negative = true},
+    {KIND_UNTRACKED, .unit = BYTES_UNIT},
     {0},
 };
 

@@ -27,9 +27,11 @@ const struct sample_kind *sample_kind_named(const char *name);
 #define KIND_OFFCPU "offcpu"
 #define KIND_ALLOC "alloc"
 #define KIND_FREE "free"
+#define KIND_EXIT "exit"
+#define KIND_UNTRACKED "untracked"
 
 enum {
-    KINDS_AT_ONCE = 2
+    KINDS_AT_ONCE = 4
 };
 
 /* The kinds that a query adds up. Unused names are NULL. */

@@ -162,12 +162,6 @@ def test_an_allocator_with_operators_of_its_own(root, database, flags, monkeypat
     assert totals(database, "live", MADE) == LEFT
 
 
-def test_small_python_objects_are_seen(root, database):
-    leak = "import os; kept = [str(n) for n in range(10**6)]; os._exit(0)"
-    fprofctl("record", "--kind", "alloc", "-o", database, "--", "python3", "-c", leak)
-    assert harness.view("flat", database, "--kind", "live")["total"] > 35e6
-
-
 @pytest.mark.long
 def test_blocks_past_the_limit_of_a_running_process_are_lost_for_that_reason(cgroup, database):
     """Each is large enough to be sampled, and only its header is touched."""

@@ -12,7 +12,7 @@ import harness
 def stored_periods(database, command, *options):
     harness.record(database, *command, hz=500, options=options)
     with contextlib.closing(sqlite3.connect(database)) as db:
-        return dict(db.execute("SELECT name, period FROM kinds"))
+        return dict(db.execute("SELECT name, period FROM kinds WHERE name != 'exit'"))
 
 
 def test_each_kind_is_stored_with_its_own_period(root, database):

@@ -53,15 +53,18 @@ struct error *worker_inspect(struct helper *worker, int fd, struct inspection *o
     return out->chunks.overrun || reader_left(&out->chunks) % sizeof(struct chunk) ? error_new("bad reply") : NULL;
 }
 
-struct error *worker_find_function(struct helper *worker, int fd, const char *name, uint64_t *offset)
+struct error *worker_find_function(struct helper *worker, int fd, const char *name, bool wants_returns,
+                                   struct function_offsets *out)
 {
     scoped(vector) struct buffer request = {0};
     scoped(message) struct message reply = EMPTY_MESSAGE;
     buffer_uleb(&request, ASK_FUNCTION);
     buffer_string(&request, name);
+    buffer_uleb(&request, wants_returns);
     struct reader answer;
     TRY(ask(worker, &request, fd, &reply, &answer));
-    *offset = read_uleb(&answer);
+    while (reader_left(&answer) && !answer.overrun)
+        vector_push(out, read_uleb(&answer));
     return answer.overrun ? error_new("bad reply") : NULL;
 }
 

@@ -40,8 +40,14 @@ struct inspection {
 };
 
 struct error *worker_inspect(struct helper *worker, int fd, struct inspection *out);
-/* Where in the file an exported function starts; 0 if there is none of that name. */
-struct error *worker_find_function(struct helper *worker, int fd, const char *name, uint64_t *offset);
+
+struct function_offsets {
+    VECTOR_FIELDS(uint64_t);
+};
+
+/* Adds where in the file an exported function starts, if there is one, and then if asked, where it returns. */
+struct error *worker_find_function(struct helper *worker, int fd, const char *name, bool wants_returns,
+                                   struct function_offsets *out);
 
 struct name_request {
     uint32_t handle; /* the worker keeps its indexes of the file under this number */

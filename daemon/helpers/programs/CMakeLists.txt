@@ -1,4 +1,4 @@
-add_executable(fprof-worker worker_main.c)
+add_executable(fprof-worker worker_main.c returns.c)
 target_link_libraries(fprof-worker PRIVATE worker_client runtimes symbols unwind PkgConfig::libseccomp)
 target_sources(fprof-worker PRIVATE ../sandbox/sandbox.c)
 

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "daemon/helpers/calls/worker.h"
+#include "daemon/helpers/programs/returns.h"
 #include "daemon/helpers/sandbox/sandbox.h"
 #include "daemon/runtimes/runtime.h"
 
@@ -67,14 +68,18 @@ static void inspect(int fd, bool skips_table, struct buffer *reply)
     buffer_append(reply, built.words.at, built.words.count * sizeof(*built.words.at));
 }
 
-static struct error *find_function(int fd, const char *name, struct buffer *reply)
+static struct error *find_function(int fd, struct reader *in, struct buffer *reply)
 {
+    const char *name = read_string(in);
     scoped(elf_file) struct elf_file *file = NULL;
     TRY(elf_file_open(fd, &file));
     GElf_Sym symbol = runtime_symbol(file, name);
     uint64_t offset = 0;
-    bool is_found = GELF_ST_TYPE(symbol.st_info) == STT_FUNC && elf_file_code_offset(file, symbol.st_value, &offset);
-    buffer_uleb(reply, is_found ? offset : 0);
+    if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !elf_file_code_offset(file, symbol.st_value, &offset))
+        return NULL;
+    buffer_uleb(reply, offset);
+    if (read_uleb(in))
+        returns_append(file, symbol.st_value, reply);
     return NULL;
 }
 
@@ -146,7 +151,7 @@ static void serve(struct open_files *files, const struct message *request, struc
     else if (type == ASK_NAMES)
         error = name(files, &in, request->fd, reply);
     else if (type == ASK_FUNCTION)
-        error = find_function(request->fd, read_string(&in), reply);
+        error = find_function(request->fd, &in, reply);
     else
         forget(files, &in);
     if (error) {
