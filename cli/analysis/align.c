@@ -1,28 +1,30 @@
 #include "cli/analysis/align.h"
 
-#include <sys/param.h>
-
 #include "cli/analysis/moves.h"
 #include "cli/analysis/reshape.h"
 #include "common/error.h"
 #include "common/hash.h"
 
 enum {
-    MOVES_MENTIONED = 3
+    PAIRS_MENTIONED = 3
+};
+
+struct module_pair {
+    const char *before, *after;
 };
 
 struct alignment {
     const struct grouping *grouping;
     const struct profile *base, *later;
     struct moves moves;
-    struct id_map new_modules; /* by a hash of the base's name: a frame of the later side with the new one */
+    VECTOR(struct module_pair) modules;
     struct buffer scratch;
 };
 
 static void alignment_cleanup(struct alignment *alignment)
 {
     moves_cleanup(&alignment->moves);
-    id_map_free(&alignment->new_modules);
+    vector_free(&alignment->modules);
     vector_free(&alignment->scratch);
 }
 
@@ -55,19 +57,21 @@ static void pair_modules(struct alignment *alignment)
     id_map_each (slot, &gone) {
         uint32_t successor = id_map_get(&new, slot->key);
         if (slot->id != UINT32_MAX && successor && successor != UINT32_MAX)
-            id_map_set(&alignment->new_modules, hash_string(alignment->base->frames.at[slot->id].module, 0), successor);
+            vector_push(&alignment->modules,
+                        {alignment->base->frames.at[slot->id].module, alignment->later->frames.at[successor].module});
     }
 }
 
+/* A profile interns its modules' names, so their addresses can be compared. */
 static void follow_module(const struct alignment *alignment, struct profile_frame *frame)
 {
-    uint32_t successor = id_map_get(&alignment->new_modules, hash_string(frame->module, 0));
-    if (!successor)
-        return;
-    const char *name = alignment->later->frames.at[successor].module;
-    if (!strcmp(frame->name, frame->module))
-        frame->name = frame->bare_name = name;
-    frame->module = name;
+    vector_each (pair, &alignment->modules) {
+        if (pair->before != frame->module)
+            continue;
+        if (!strcmp(frame->name, frame->module))
+            frame->name = frame->bare_name = pair->after;
+        frame->module = pair->after;
+    }
 }
 
 /* Of the functions of one name in a file, the last that starts by that line. */
@@ -126,8 +130,7 @@ static struct profile_frame aligned_frame(struct alignment *alignment, const str
 {
     const struct grouping *grouping = alignment->grouping;
     alignment->scratch.count = 0;
-    if (profile == alignment->base)
-        follow_module(alignment, &frame);
+    follow_module(alignment, &frame);
     if (grouping->has_place && *frame.file) {
         const char *file = moves_follow(&alignment->moves, frame.file);
         uint32_t line = follow_line(alignment, profile, &frame, file);
@@ -155,13 +158,19 @@ static void align_side(struct alignment *alignment, struct profile *profile)
         reshape_rename(profile, new_ids, alignment->grouping->neighbours == NEIGHBOURS_MERGE);
 }
 
-static void mention_moves(const struct moves *moves)
+static void mention_pairs(const struct alignment *alignment)
 {
-    for (size_t i = 0; i < MIN(moves->found.count, MOVES_MENTIONED); i++)
-        log_line("files in '%s' count as those in '%s'", string_pool_text(&moves->texts, moves->found.at[i].from),
-                 string_pool_text(&moves->texts, moves->found.at[i].to));
-    if (moves->found.count > MOVES_MENTIONED)
-        log_line("%zu more folders are paired likewise", moves->found.count - MOVES_MENTIONED);
+    const struct moves *moves = &alignment->moves;
+    size_t count = 0;
+    vector_each (move, &moves->found)
+        if (count++ < PAIRS_MENTIONED)
+            log_line("files in '%s' count as those in '%s'", string_pool_text(&moves->texts, move->from),
+                     string_pool_text(&moves->texts, move->to));
+    vector_each (pair, &alignment->modules)
+        if (count++ < PAIRS_MENTIONED)
+            log_line("the module %s counts as %s", pair->before, pair->after);
+    if (count > PAIRS_MENTIONED)
+        log_line("%zu more are paired likewise", count - PAIRS_MENTIONED);
 }
 
 void align_profiles(struct profile *base, struct profile *later, const struct grouping *grouping)
@@ -169,8 +178,8 @@ void align_profiles(struct profile *base, struct profile *later, const struct gr
     scoped(alignment) struct alignment alignment = {.grouping = grouping, .base = base, .later = later};
     moves_find(&alignment.moves, base, later);
     pair_modules(&alignment);
-    mention_moves(&alignment.moves);
-    if (base->source_functions.count || alignment.new_modules.count)
+    mention_pairs(&alignment);
+    if (base->source_functions.count || alignment.modules.count)
         align_side(&alignment, base);
     if (alignment.moves.found.count)
         align_side(&alignment, later);

@@ -6,5 +6,6 @@
 
 #include "cli/analysis/query.h"
 
-/* Both must have been read with `spans_versions`. The later side's names win. Says which folders it paired. */
+/* Both must have been read with `spans_versions`. The later side's names win. Says which folders and modules it paired.
+ */
 void align_profiles(struct profile *base, struct profile *later, const struct grouping *grouping);

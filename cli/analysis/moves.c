@@ -7,6 +7,7 @@
 #include "common/radix_sort.h"
 
 enum {
+    SHORTEST_DATE = 6,
     SHORTEST_HEX_HASH = 7, /* git's */
     SHORTEST_HASH = 16,    /* in any other alphabet */
     /* More files than this with one name and one function tell nothing, and would make too many pairs. */
@@ -20,7 +21,8 @@ static bool is_version(const char *word, size_t length)
         digits += !!isdigit((unsigned char)word[i]);
         hex_digits += !!isxdigit((unsigned char)word[i]);
     }
-    return digits && (isdigit((unsigned char)word[*word == 'v' || *word == 'r']) || length >= SHORTEST_HASH ||
+    bool is_number = digits + (*word == 'v' || *word == 'r') == length;
+    return digits && (is_number || digits >= SHORTEST_DATE || length >= SHORTEST_HASH ||
                       (hex_digits == length && length >= SHORTEST_HEX_HASH));
 }
 

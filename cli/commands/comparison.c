@@ -113,13 +113,19 @@ static struct error *reshape_both(struct pipeline *base, struct pipeline *later)
     return base->profile.coverage.total.count || later->profile.coverage.total.count ? NULL : error_new(NOTHING_LEFT);
 }
 
+/* For sides that were read from one history, or from copies of it. */
+static void mention_overlap(const struct comparison *sides, const struct base_options *options)
+{
+    struct window shared = window_overlap(sides->base.profile.coverage.window, sides->later.profile.coverage.window);
+    if (shared.since < shared.until && diff_minds_overlap(sides->later.request, options))
+        log_line("the base overlaps the window, so changes look smaller than they are; give --since or --base-until");
+}
+
 static struct error *load_and_join(struct comparison *sides, struct request *request,
                                    const struct base_options *options)
 {
     struct diff_windows windows;
     TRY(diff_windows_choose(request, options, &windows));
-    if (windows.overlap_as_asked)
-        log_line("the base overlaps the window, so every change looks smaller than it is");
     request->query.spans_versions = true;
     request->query.selection.window = windows.later;
     make_base(request, options, &sides->base_request);
@@ -127,10 +133,12 @@ static struct error *load_and_join(struct comparison *sides, struct request *req
     struct pipeline *base = &sides->base, *later = &sides->later;
     *base = (struct pipeline){.request = &sides->base_request, .view = &sides->view};
     TRY(open_both(base, later));
-    struct sampling base_sampling, sampling;
+    scoped(sampling) struct sampling base_sampling = {0}, sampling = {0};
     TRY(error_wrap(sampling_read(base, &base_sampling), "the base"));
     TRY(sampling_read(later, &sampling));
     TRY(read_both(sides, &windows));
+    if (sampling_shares_history(&base_sampling, &sampling) || windows.overlap_as_asked)
+        mention_overlap(sides, options);
     TRY(reshape_both(base, later));
     TRY(diff_measure_choose(&sides->diff, options, (struct diff_side){base, base_sampling},
                             (struct diff_side){later, sampling}));

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "cli/formats/database.h"
+#include "common/hash.h"
 #include "common/time_text.h"
 
 /* Sides whose lengths differ by less than this factor read much the same as rates and as amounts. */
@@ -18,19 +19,26 @@ static bool is_recorded(const struct recorded_commands *recordings, struct windo
 }
 
 /* 0 unless the window holds all of the database, and that has nothing but whole runs of commands. */
-static struct error *count_runs(struct store_reader *store, struct window window, uint32_t *out)
+static uint32_t count_runs(const struct recorded_commands *recordings, const struct runs *daemon_runs,
+                           struct window window)
 {
-    scoped(vector) struct recorded_commands recordings = {0};
-    scoped(vector) struct runs daemon_runs = {0};
-    *out = 0;
-    TRY(store_recordings(store, ALL_TIME, &recordings));
-    if (recordings.count)
-        TRY(store_runs(store, ALL_TIME, &daemon_runs));
-    vector_each (run, &daemon_runs)
-        if (!window_contains(window, run->window) || !is_recorded(&recordings, run->window))
-            return NULL;
-    vector_each (recording, &recordings)
-        *out += recording->runs;
+    vector_each (run, daemon_runs)
+        if (!window_contains(window, run->window) || !is_recorded(recordings, run->window))
+            return 0;
+    uint32_t count = 0;
+    vector_each (recording, recordings)
+        count += recording->runs;
+    return count;
+}
+
+static struct error *add_boots(struct store_reader *store, const struct runs *daemon_runs, struct id_map *boots)
+{
+    vector_each (run, daemon_runs) {
+        struct process boot;
+        TRY(store_boot(store, run->boot, &boot));
+        if (*boot.boot_id)
+            id_map_set(boots, hash_string(boot.boot_id, hash_string(boot.host, 0)), 1);
+    }
     return NULL;
 }
 
@@ -42,6 +50,21 @@ static struct error *raise_heap_period(struct store_reader *store, int64_t *peri
         if (!strcmp(kind->name, KIND_ALLOC))
             *period = MAX(*period, kind->period);
     return NULL;
+}
+
+static struct error *read_database(const char *path, const struct selection *selection, struct sampling *sampling,
+                                   uint32_t *runs)
+{
+    scoped(store_reader) struct store_reader *store = NULL;
+    scoped(vector) struct recorded_commands recordings = {0};
+    scoped(vector) struct runs daemon_runs = {0};
+    TRY(database_input_open_as_is(path, &store));
+    TRY(store_recordings(store, ALL_TIME, &recordings));
+    TRY(store_runs(store, ALL_TIME, &daemon_runs));
+    *runs = count_runs(&recordings, &daemon_runs, selection->window);
+    if (!recordings.count)
+        TRY(add_boots(store, &daemon_runs, &sampling->boots));
+    return kind_is_heap(selection->kind) ? raise_heap_period(store, &sampling->heap_period) : NULL;
 }
 
 /* A process or a thread belongs to one run, however many there were. */
@@ -56,23 +79,25 @@ static bool selects_one_run(const struct selection *selection)
 struct error *sampling_read(const struct pipeline *pipeline, struct sampling *out)
 {
     const struct selection *selection = &pipeline->query.selection;
-    *out = (struct sampling){0};
     bool has_runs = true;
     vector_each (input, &pipeline->inputs) {
         uint32_t runs = 0;
-        if (input_is_database(input)) {
-            scoped(store_reader) struct store_reader *store = NULL;
-            TRY(database_input_open_as_is(input->path, &store));
-            TRY(count_runs(store, selection->window, &runs));
-            if (kind_is_heap(selection->kind))
-                TRY(raise_heap_period(store, &out->heap_period));
-        }
+        if (input_is_database(input))
+            TRY(read_database(input->path, selection, out, &runs));
         out->has_foreign_input |= !input_is_database(input);
         has_runs &= runs > 0;
         out->runs += runs;
     }
     out->runs = !has_runs ? 0 : selects_one_run(selection) ? 1 : out->runs;
     return NULL;
+}
+
+bool sampling_shares_history(const struct sampling *a, const struct sampling *b)
+{
+    id_map_each (slot, &a->boots)
+        if (id_map_get(&b->boots, slot->key))
+            return true;
+    return false;
 }
 
 static bool have_rates(struct pipeline *base, struct pipeline *later)

@@ -20,16 +20,19 @@ static bool shares_an_input(const struct request *request, const struct base_opt
     return !options->inputs.count;
 }
 
-/* Whether a sample would be on both sides, if the windows overlapped. */
-static bool may_share_samples(const struct request *request, const struct base_options *options)
+bool diff_minds_overlap(const struct request *request, const struct base_options *options)
 {
     const struct selection *selection = &request->query.selection;
-    /* Snapshots both start with the recording. */
-    if (kind_is_snapshot(selection->kind) || (options->pid && selection_pids(selection, &(uint32_t){0})))
-        return false;
+    /* Snapshots both start with the recording, which is how they are compared. */
+    return !kind_is_snapshot(selection->kind) && !(options->pid && selection_pids(selection, &(uint32_t){0}));
+}
+
+static bool must_stay_apart(const struct request *request, const struct base_options *options)
+{
     bool has_times = request->since || request->until || options->since || options->until;
     /* Without times, a file is compared with itself on purpose. */
-    return shares_an_input(request, options) && (has_times || !options->inputs.count);
+    return diff_minds_overlap(request, options) && shares_an_input(request, options) &&
+           (has_times || !options->inputs.count);
 }
 
 static bool overlap(struct window a, struct window b)
@@ -88,7 +91,7 @@ struct error *diff_windows_choose(const struct request *request, const struct ba
     /* Even beside another process, a base that has only a start is the time before the window. */
     if (options->since && !options->until && !options->inputs.count && window.since > out->base.since)
         out->base.until = window.since;
-    if (!may_share_samples(request, options))
+    if (!must_stay_apart(request, options))
         return NULL;
     if (options->ago) {
         out->base.until = MIN(out->base.until, window.since);

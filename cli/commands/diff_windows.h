@@ -10,6 +10,8 @@ struct diff_windows {
     bool overlap_as_asked;
 };
 
+/* Whether a sample of one history would count on both sides, if the windows overlapped. */
+bool diff_minds_overlap(const struct request *request, const struct base_options *options);
 /* Fails at wrong usage. */
 struct error *diff_windows_choose(const struct request *request, const struct base_options *options,
                                   struct diff_windows *out);

@@ -59,8 +59,6 @@ struct store_reader *store_reader_borrow(struct database *db);
 /* A reader on a connection that is not fprof's. */
 struct error *store_reader_attach(sqlite3 *sqlite, const struct eviction_watch *eviction, struct store_reader **out);
 
-/* Sets only the host and the boot's ID. */
-struct error *store_boot(struct store_reader *store, uint32_t id, struct process *out);
 /* An id for store_owner, which is that of no thread. */
 uint32_t store_intern_owner(struct store_reader *store, uint32_t thread, struct label_set labels);
 

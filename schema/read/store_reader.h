@@ -118,6 +118,8 @@ struct runs {
 
 /* The runs that overlap the window, oldest first. */
 struct error *store_runs(struct store_reader *store, struct window window, struct runs *out);
+/* Sets only the host and the boot's ID. */
+struct error *store_boot(struct store_reader *store, uint32_t id, struct process *out);
 
 struct loss {
     const char *reason; /* a few words for people */

@@ -154,6 +154,13 @@ def test_an_overlap_that_was_typed_is_pointed_out(database):
     assert "overlaps" in harness.fprofctl("diff", "-i", database, *options).stderr
 
 
+def test_a_copy_that_overlaps_is_pointed_out(database, tmp_path):
+    harness.fprofctl("export", "-i", database, "--format", "db", "--until", at(80), "-o", tmp_path / "copy")
+    command = "diff", "-i", database, "--base", tmp_path / "copy"
+    assert "overlaps" in harness.fprofctl(*command).stderr
+    assert harness.fprofctl(*command, *AFTER).stderr == ""
+
+
 def test_windows_do_not_share_a_coarse_slot(tmp_path):
     script = Script(until=300)
     web = script.thread(10, "web")

@@ -1,5 +1,7 @@
 """diff, when a deploy or another build has moved the code."""
 
+import json
+
 import pytest
 
 import harness
@@ -119,13 +121,16 @@ def test_another_build_matches_by_line_and_module(tmp_path):
     assert counts(new, "module", *options) == {"libapp-1.10.so": (7, 14)}
 
 
-def test_summaries_match_across_a_module_with_a_new_version(tmp_path):
-    sides = []
-    for version in 11, 12:
+@pytest.mark.parametrize("old, new, is_one", [("python3.11", "python3.12", True), ("[8021q]", "[8139too]", False)])
+def test_modules_match_if_only_a_version_differs(tmp_path, old, new, is_one):
+    for count, name in enumerate([old, new], 1):
         script = Script()
-        script.samples(script.thread(10, "app"), "main work", version)
-        with editing(script.write(tmp_path / f"{version}")) as db:
-            db.execute("UPDATE modules SET name = ? WHERE name = 'app'", [f"python3.{version}"])
-        sides.append(tmp_path / f"{version}")
-    options = "--base", sides[0], "--split", "program"
-    assert counts(sides[1], "function", *options) == {"main": (0, 0), "work": (11, 12)}
+        script.samples(script.thread(10, "app"), "work", count)
+        with editing(script.write(tmp_path / name)) as db:
+            db.execute("UPDATE modules SET name = ? WHERE name = 'app'", [name])
+    done = harness.fprofctl(
+        "diff", "-i", tmp_path / new, "--base", tmp_path / old, "--split", "program", "--format", "json"
+    )
+    rows = [(row["module"], row["base_self"], row["self"]) for row in json.loads(done.stdout)["rows"]]
+    assert rows == ([(new, 1, 2)] if is_one else [(new, 0, 2), (old, 1, 0)])
+    assert (f"{old} counts as {new}" in done.stderr) == is_one
