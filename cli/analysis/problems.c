@@ -14,7 +14,7 @@ static struct profile_frame by_health(const struct code *code, struct buffer *sc
     else if (module->origin == ORIGIN_JIT && !strcmp(code->function->name, UNNAMED_JIT))
         frame.identity = 1 + PROBLEM_GENERATED;
     else if (module->origin == ORIGIN_NATIVE && !strcmp(code->function->name, "_PyEval_EvalFrameDefault"))
-        frame.identity = 1 + PROBLEM_PYTHON;
+        frame.identity = 1 + PROBLEM_RUNTIME;
     else if (code->function->is_unnamed)
         frame.identity = 1 + (module->content_hash ? PROBLEM_UNNAMED : PROBLEM_UNREADABLE);
     return frame;
@@ -22,17 +22,47 @@ static struct profile_frame by_health(const struct code *code, struct buffer *sc
 
 const struct grouping problem_grouping = {"health", "MODULE", .frame_of = by_health, NEIGHBOURS_MERGE};
 
+static bool is_node(const char *module)
+{
+    return !strcmp(module, "node") || !strcmp(module, "nodejs") || text_starts_with(module, "libnode.so");
+}
+
+static bool is_packaged(const char *path)
+{
+    return (text_starts_with(path, "/usr/") && !text_starts_with(path, "/usr/local/")) ||
+           text_starts_with(path, "/lib/") || text_starts_with(path, "/lib64/") || text_starts_with(path, "/bin/") ||
+           text_starts_with(path, "/sbin/");
+}
+
+static enum code_source source_of_module(const struct profile_frame *frame)
+{
+    const char *module = frame->module;
+    if (!strcmp(module, "[java]") || !strcmp(module, "[jvm]"))
+        return FROM_JVM;
+    if (frame->origin == ORIGIN_JIT)
+        return FROM_JIT;
+    if (frame->origin != ORIGIN_NATIVE || *frame->file != '/')
+        return FROM_ANYWHERE;
+    if (frame->identity == 1 + PROBLEM_UNREADABLE)
+        return FROM_LOST_FILE;
+    if (!strcmp(module, "libjvm.so"))
+        return FROM_JVM;
+    return is_node(module) ? FROM_NODE : is_packaged(frame->file) ? FROM_PACKAGE : FROM_OWN_FILE;
+}
+
 static void add_problem(struct problems *all, const struct profile_frame *frame, enum problem_kind kind,
                         uint64_t samples)
 {
+    enum code_source source = source_of_module(frame);
     /* A profile interns its modules and paths, so their addresses can be compared. */
     vector_each (known, all) {
-        if (known->module == frame->module && known->path == frame->file && known->kind == kind) {
+        if (known->module == frame->module && known->path == frame->file && known->kind == kind &&
+            known->source == source) {
             known->samples += samples;
             return;
         }
     }
-    vector_push(all, {frame->module, frame->file, kind, samples});
+    vector_push(all, {frame->module, frame->file, kind, source, samples});
 }
 
 static int compare_problems(const void *left, const void *right)
@@ -53,38 +83,51 @@ enum runtime_hint {
     HINT_NODE = 1 << 5,
     HINT_DOTNET = 1 << 6,
     HINT_TOO_MANY_NAMES = 1 << 7,
+    HINT_NAMED_JIT = 1 << 8,
+    HINT_LUAJIT = 1 << 9,
+    HINT_PCRE = 1 << 10,
 };
 
 static unsigned hints_of(const struct profile_frame *frame)
 {
     const char *module = frame->module;
-    bool is_node = !strcmp(module, "node") || !strcmp(module, "nodejs") || text_starts_with(module, "libnode.so");
     return (frame->identity == 1 + PROBLEM_GENERATED ? HINT_UNNAMED_JIT : 0) |
            (frame->identity == 1 + PROBLEM_TOO_MANY_NAMES ? HINT_TOO_MANY_NAMES : 0) |
-           (frame->identity == 1 + PROBLEM_PYTHON ? HINT_CPYTHON : 0) |
+           (frame->identity == 1 + PROBLEM_RUNTIME ? HINT_CPYTHON : 0) |
            (frame->origin == ORIGIN_INTERPRETED ? HINT_INTERPRETED : 0) | (strcmp(module, "libjvm.so") ? 0 : HINT_JVM) |
-           (strcmp(module, "[java]") ? 0 : HINT_JAVA) | (is_node ? HINT_NODE : 0) |
+           (strcmp(module, "[java]") ? 0 : HINT_JAVA) | (is_node(module) ? HINT_NODE : 0) |
+           (frame->origin == ORIGIN_JIT && !frame->identity ? HINT_NAMED_JIT : 0) |
+           (strstr(module, "luajit") ? HINT_LUAJIT : 0) | (text_starts_with(module, "libpcre") ? HINT_PCRE : 0) |
            (strcmp(module, "libcoreclr.so") ? 0 : HINT_DOTNET);
 }
 
 struct program {
     unsigned hints;
-    uint64_t in_unnamed_jit, in_cpython, in_refused; /* samples */
+    uint64_t in_unnamed_jit, in_named_jit, in_cpython, in_refused; /* samples */
 };
+
+static enum code_source source_of_generated(const struct program *program)
+{
+    unsigned hints = program->hints;
+    return hints & HINT_JVM                                      ? FROM_JVM
+           : program->in_named_jit > 2 * program->in_unnamed_jit ? FROM_NAMING_JIT
+           : hints & HINT_NODE                                   ? FROM_NODE
+           : hints & HINT_DOTNET                                 ? FROM_DOTNET
+           : hints & HINT_LUAJIT                                 ? FROM_LUAJIT
+           : hints & HINT_PCRE                                   ? FROM_PCRE
+                                                                 : FROM_JIT;
+}
 
 static void add_runtime_problems(struct problems *all, const char *name, const struct program *program)
 {
     unsigned hints = program->hints;
-    enum problem_kind kind = hints & HINT_JVM && !(hints & HINT_JAVA) ? PROBLEM_HOTSPOT
-                             : hints & HINT_NODE                      ? PROBLEM_NODE
-                             : hints & HINT_DOTNET                    ? PROBLEM_DOTNET
-                                                                      : PROBLEM_GENERATED;
+    enum problem_kind kind = hints & HINT_JVM && !(hints & HINT_JAVA) ? PROBLEM_RUNTIME : PROBLEM_GENERATED;
     if (program->in_unnamed_jit)
-        vector_push(all, {name, "", kind, program->in_unnamed_jit});
+        vector_push(all, {name, "", kind, source_of_generated(program), program->in_unnamed_jit});
     if (program->in_refused)
-        vector_push(all, {name, "", PROBLEM_TOO_MANY_NAMES, program->in_refused});
+        vector_push(all, {name, "", PROBLEM_TOO_MANY_NAMES, FROM_ANYWHERE, program->in_refused});
     if (program->in_cpython && !(hints & HINT_INTERPRETED))
-        vector_push(all, {name, "", PROBLEM_PYTHON, program->in_cpython});
+        vector_push(all, {name, "", PROBLEM_RUNTIME, FROM_PYTHON, program->in_cpython});
 }
 
 static void find_runtime_problems(const struct profile *profile, struct problems *out)
@@ -101,6 +144,7 @@ static void find_runtime_problems(const struct profile *profile, struct problems
         struct program *program = &programs[profile->nodes.at[node].frame];
         program->hints |= found;
         program->in_unnamed_jit += found & HINT_UNNAMED_JIT ? stack->self.count : 0;
+        program->in_named_jit += found & HINT_NAMED_JIT ? stack->self.count : 0;
         program->in_refused += found & HINT_TOO_MANY_NAMES ? stack->self.count : 0;
         program->in_cpython += found & HINT_CPYTHON ? stack->self.count : 0;
     }

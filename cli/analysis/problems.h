@@ -10,17 +10,31 @@ enum problem_kind {
     PROBLEM_TRUNCATED,
     /* The rest are problems of a program, not of a module. */
     PROBLEM_GENERATED, /* a sample has a JIT's code with no name */
-    PROBLEM_NODE,      /* the same, in a runtime that is known */
-    PROBLEM_DOTNET,
-    PROBLEM_HOTSPOT, /* the same, and the program has no Java frame at all */
-    PROBLEM_PYTHON,  /* a sample has CPython's interpreter, and the program no Python frame at all */
+    PROBLEM_RUNTIME,   /* it runs a JVM or CPython, and has no frame of that language at all */
     PROBLEM_TOO_MANY_NAMES,
     PROBLEM_KINDS,
+};
+
+/* Where the code came from, which decides what can be done about it. */
+enum code_source {
+    FROM_ANYWHERE,
+    FROM_OWN_FILE,
+    FROM_PACKAGE,
+    FROM_LOST_FILE,
+    FROM_JIT,
+    FROM_NAMING_JIT, /* one that has named most of its code */
+    FROM_JVM,
+    FROM_NODE,
+    FROM_DOTNET,
+    FROM_LUAJIT,
+    FROM_PCRE,
+    FROM_PYTHON,
 };
 
 struct problem {
     const char *module, *path; /* or a program's name, and "" */
     enum problem_kind kind;
+    enum code_source source;
     uint64_t samples;
 };
 

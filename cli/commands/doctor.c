@@ -17,25 +17,60 @@ enum {
     SKIPS_ALLOWED = 100,
 };
 
-static const struct {
-    const char *name, *fix; /* the fix may hold the module's path */
-} problem_texts[PROBLEM_KINDS] = {
-    [PROBLEM_UNNAMED] =
-        {"unnamed",
-         "install the debug package (-dbgsym, -debuginfo) of %s, or set DEBUGINFOD_URLS; then `fprofctl symbolize`"},
-    [PROBLEM_UNREADABLE] = {"unreadable",
-                            "%s was gone before fprofd could open it; keep it for a moment after it runs"},
-    [PROBLEM_INCOMPLETE] = {"incomplete",
-                            "build %s for 64 bits with -fasynchronous-unwind-tables, and give its assembly CFI"},
-    [PROBLEM_TRUNCATED] = {"truncated",
-                           "none if the stack is deeper than 1,024 frames; else raise max-size or max-memory"},
-    [PROBLEM_GENERATED] = {"generated", "have its runtime write /tmp/perf-PID.map or a jitdump file"},
-    [PROBLEM_NODE] = {"generated", "run node with --perf-basic-prof --interpreted-frames-native-stack"},
-    [PROBLEM_DOTNET] = {"generated", "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2"},
-    [PROBLEM_HOTSPOT] = {"runtime", "this JVM is one that fprof does not know; use HotSpot 17, 21 or 25 on x86-64"},
-    [PROBLEM_PYTHON] = {"runtime", "this Python is a version that fprof does not know; use CPython 3.9 to 3.14"},
-    [PROBLEM_TOO_MANY_NAMES] = {"names", "this program has used up its share of the room for names; raise max-size"},
+static const char *const problem_names[PROBLEM_KINDS] = {
+    [PROBLEM_UNNAMED] = "unnamed",      [PROBLEM_UNREADABLE] = "unreadable", [PROBLEM_INCOMPLETE] = "incomplete",
+    [PROBLEM_TRUNCATED] = "truncated",  [PROBLEM_GENERATED] = "generated",   [PROBLEM_RUNTIME] = "runtime",
+    [PROBLEM_TOO_MANY_NAMES] = "names",
 };
+
+#define KEEP_THE_FILE "%s was gone before fprofd could open it; keep it for a moment after it runs"
+
+/* The first row that fits is taken, and each kind's last fits all. A text may hold the module's path. */
+static const struct fix {
+    enum problem_kind kind;
+    enum code_source source;
+    const char *text;
+} fixes[] = {
+    {PROBLEM_UNNAMED, FROM_PACKAGE,
+     "install the debug package (-dbgsym, -debuginfo) of %s, or set DEBUGINFOD_URLS; then `fprofctl symbolize`"},
+    {PROBLEM_UNNAMED, FROM_OWN_FILE,
+     "run a build of %s that is not stripped, or give its debug file's folder to `fprofctl symbolize --debug-dir`"},
+    {PROBLEM_UNNAMED, FROM_NODE,
+     "this is Node's own code, not JavaScript; to name it, run a build that is not stripped, such as nodejs.org's"},
+    {PROBLEM_UNNAMED, FROM_JVM, "this is the JVM's own code, not Java; to name it, run a JDK that is not stripped"},
+    {PROBLEM_UNNAMED, FROM_ANYWHERE, "none: this code is in no file"},
+    {PROBLEM_UNREADABLE, FROM_LOST_FILE, KEEP_THE_FILE},
+    {PROBLEM_UNREADABLE, FROM_ANYWHERE, "none: this code is in no file"},
+    {PROBLEM_INCOMPLETE, FROM_OWN_FILE,
+     "if %s is 32-bit or lacks unwind tables, build it for 64 bits with -fasynchronous-unwind-tables, and give its "
+     "assembly CFI; otherwise none"},
+    {PROBLEM_INCOMPLETE, FROM_LOST_FILE, KEEP_THE_FILE},
+    {PROBLEM_INCOMPLETE, FROM_JIT,
+     "none, unless its runtime has an option to keep frame pointers; PCRE2 and LuaJIT have none"},
+    {PROBLEM_INCOMPLETE, FROM_ANYWHERE, "none: fprof cannot find the callers of this code"},
+    {PROBLEM_TRUNCATED, FROM_ANYWHERE,
+     "none if the stack is deeper than 1,024 frames; else raise max-size or max-memory"},
+    {PROBLEM_GENERATED, FROM_NODE, "run node with --perf-basic-prof --interpreted-frames-native-stack"},
+    {PROBLEM_GENERATED, FROM_DOTNET, "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2"},
+    {PROBLEM_GENERATED, FROM_LUAJIT, "build LuaJIT with -DLUAJIT_USE_PERFTOOLS, so that it writes a perf map"},
+    {PROBLEM_GENERATED, FROM_PCRE, "none for PCRE's compiled patterns; any other JIT must write a perf map"},
+    {PROBLEM_GENERATED, FROM_JVM, "none: the JVM had exited before fprofd read its tables, or the code is not Java"},
+    {PROBLEM_GENERATED, FROM_NAMING_JIT,
+     "none, unless some of its processes lack the flag that names the others' code"},
+    {PROBLEM_GENERATED, FROM_ANYWHERE,
+     "if its runtime can write /tmp/perf-PID.map or a jitdump file, turn that on; otherwise none"},
+    {PROBLEM_RUNTIME, FROM_JVM, "this JVM is one that fprof does not know; use HotSpot 17, 21 or 25 on x86-64"},
+    {PROBLEM_RUNTIME, FROM_ANYWHERE, "this Python is a version that fprof does not know; use CPython 3.9 to 3.14"},
+    {PROBLEM_TOO_MANY_NAMES, FROM_ANYWHERE, "this program has used up its share of the room for names; raise max-size"},
+};
+
+static const char *fix_for(const struct problem *problem)
+{
+    const struct fix *fix = fixes;
+    while (fix->kind != problem->kind || (fix->source != problem->source && fix->source != FROM_ANYWHERE))
+        fix++;
+    return fix->text;
+}
 
 struct diagnosis {
     struct report report;
@@ -191,12 +226,11 @@ static struct cell read_problem(const void *context, size_t row, unsigned column
         return (struct cell){.number = (int64_t)(column == SHARE ? problem->samples * WHOLE_SHARE / diagnosis->samples
                                                                  : problem->samples)};
     if (column != FIX)
-        return (struct cell){.text = column == PROBLEM ? problem_texts[problem->kind].name
+        return (struct cell){.text = column == PROBLEM ? problem_names[problem->kind]
                                      : column == PATH  ? problem->path
                                                        : problem->module};
     diagnosis->scratch.count = 0;
-    buffer_printf(&diagnosis->scratch, problem_texts[problem->kind].fix,
-                  *problem->path == '/' ? problem->path : "the program");
+    buffer_printf(&diagnosis->scratch, fix_for(problem), problem->path);
     return (struct cell){.text = buffer_text(&diagnosis->scratch)};
 }
 

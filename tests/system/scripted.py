@@ -1,6 +1,7 @@
 """Databases with known contents, written by tests/unit/make_database.c."""
 
 import contextlib
+import re
 import sqlite3
 import subprocess
 
@@ -40,7 +41,8 @@ class Script:
         if (self._version, frame) not in self._locations:
             self._locations[self._version, frame] = len(self._locations)
             module = "" if frame in ("[incomplete]", "[truncated]") else "[kernel]" if frame[:2] == "k_" else "app"
-            self._lines.append(("location", module, *self._chain(frame)))
+            module, chain = frame.split("!") if re.match(r"[\w.[\]-]+!.", frame) else (module, frame)
+            self._lines.append(("location", module, *self._chain(chain)))
         return self._locations[self._version, frame]
 
     def upgrade(self, source=None):
@@ -53,7 +55,7 @@ class Script:
         self._lines.append(("rename", self._locations[version, frame], *self._chain(better)))
 
     def samples(self, thread, stack, count=1, at=1, weight=PERIOD, labels={}):
-        """In STACK, `main#12` has a line, `f>>g` has g inlined in f, and `k_` starts a function of the kernel."""
+        """In STACK, `main#12` has a line, `f>>g` has g inlined in f, `libz!f` a module, and `k_f` is the kernel's."""
         locations = [self._location(frame) for frame in (stack.split() if isinstance(stack, str) else stack)]
         self._lines.append(("labels", *(word for pair in labels.items() for word in pair)))
         self._lines += [("sample", self._time(at), weight, thread, *locations)] * count

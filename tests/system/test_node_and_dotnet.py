@@ -67,7 +67,9 @@ def test_the_tiers_of_a_node_function_are_one_function(cgroup, daemon, flag):
 def test_doctor_tells_programs_apart(cgroup, daemon, tmp_path):
     cgroup.run(shutil.copy(harness.workload("jitdump.c"), tmp_path / "unnamed"), "junk", cwd=tmp_path)
     cgroup.run(shutil.copy(harness.workload("jitdump.c"), tmp_path / "named"), "a", cwd=tmp_path)
-    assert advice(daemon.database) == {"unnamed": "have its runtime write /tmp/perf-PID.map or a jitdump file"}
+    assert advice(daemon.database) == {
+        "unnamed": "if its runtime can write /tmp/perf-PID.map or a jitdump file, turn that on; otherwise none"
+    }
 
 
 @pytest.fixture(scope="module")
