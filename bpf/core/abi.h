@@ -316,6 +316,7 @@ struct pending_frames {
 enum record_type {
     RECORD_SAMPLE,
     RECORD_CGROUP,
+    RECORD_EXEC_PATH,
     RECORD_FILE,
     RECORD_CODE,
     RECORD_TIMER_THROTTLED, /* Its `scratch` is the number of the CPU whose timer the kernel has stopped. */
@@ -393,6 +394,13 @@ struct sample_record {
 struct cgroup_record {
     struct record record;
     u64 id;
+};
+
+/* The end of a process's stack follows, from the end of its environment: there lies the path that it gave to exec. */
+struct exec_path_record {
+    struct record record;
+    u64 process; /* its process_key */
+    u64 size;
 };
 
 struct file_version {

@@ -169,7 +169,7 @@ struct mm_struct {
     struct maple_tree mm_mt;
     struct seqcount mm_lock_seq;
     int map_count;
-    unsigned long start_stack;
+    unsigned long start_stack, env_end;
     mm_context_t context;
 };
 

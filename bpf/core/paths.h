@@ -1,10 +1,11 @@
-/* Tells the daemon the path of a file or a cgroup, once an epoch. */
+/* Tells the daemon the path of a file, a cgroup or a process's program, once an epoch. */
 #pragma once
 
 #include "bpf/core/tasks.h"
 
 enum {
-    PATH_STEPS_MAX = 256
+    PATH_STEPS_MAX = 256,
+    STACK_TOP_ALIGNMENT = 4096,
 };
 
 /* False when the path is full. */
@@ -52,6 +53,42 @@ SUBPROGRAM int announce_cgroup(struct unwind_scratch *scratch)
         return 0;
     *slot = mark;
     return 1;
+}
+
+INLINE int lacks_exec_path(const struct unwind_scratch *scratch)
+{
+    u64 mark = 0, *slot = sent_slot(scratch, process_key(&scratch->sample.task), &mark);
+    return slot && *slot != mark;
+}
+
+/*
+ * A process can change its name, but the path that it or its parent gave to exec stays at the top of its stack. Only a
+ * program that may sleep can read that of another task. If it cannot be sent, the next sample tries again.
+ */
+INLINE void send_exec_path(struct unwind_scratch *scratch, struct task_struct *other)
+{
+    const struct task_struct *task = (const void *)scratch->task;
+    u64 start = BPF_CORE_READ(task, mm, env_end);
+    u64 size = -start;
+    OPAQUE(size);
+    size &= STACK_TOP_ALIGNMENT - 1;
+    char *text = scratch->path.bytes + sizeof(struct exec_path_record);
+    if (!size || (other ? bpf_copy_from_user_task(text, size, (const void *)start, other, 0)
+                        : bpf_probe_read_user(text, size, (const void *)start)))
+        return;
+    u64 process = process_key(&scratch->sample.task), mark = 0, *slot = sent_slot(scratch, process, &mark);
+    scratch->path.exec.process = process;
+    scratch->path.exec.size = size;
+    scratch->path.size = sizeof(struct exec_path_record) + size;
+    if (slot && send_path(scratch, RECORD_EXEC_PATH, BPF_RB_NO_WAKEUP))
+        *slot = mark;
+}
+
+SUBPROGRAM int announce_own_exec_path(struct unwind_scratch *scratch)
+{
+    if (scratch && lacks_exec_path(scratch))
+        send_exec_path(scratch, 0);
+    return 0;
 }
 
 /* Stops at the task's root, so the path is the one that the task would use. */

@@ -104,6 +104,7 @@ INLINE int start_sample(struct unwind_scratch *scratch, const struct task_struct
  */
 INLINE void finish_sample(struct unwind_scratch *scratch)
 {
+    announce_own_exec_path(scratch);
     unwind_user_stack(scratch);
     if (scratch->sample.end == STACK_NEEDS_TABLE && !scratch->is_short_of_room && send_own_late_pieces(scratch))
         send_late_frames(scratch);

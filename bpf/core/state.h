@@ -36,6 +36,7 @@ struct path_record {
     union {
         struct file_record file;
         struct cgroup_record cgroup;
+        struct exec_path_record exec;
         char bytes[PATH_SIZE + NAME_MAX_SIZE + 8];
     };
     u64 size;

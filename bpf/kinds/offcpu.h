@@ -164,14 +164,21 @@ static long poll_mappings_lock(u32 step __attribute__((unused)), struct loop_con
     return !(BPF_CORE_READ(mm, mmap_lock.count.counter) & LOCK_HAS_WRITER_OR_QUEUE);
 }
 
+/* Copying from the task would wait for that lock, and a hung process must not hang fprofd. */
+INLINE int can_copy_from(struct unwind_scratch *scratch, const struct task_struct *task)
+{
+    scratch->mm = (u64)task->mm;
+    return scratch->mm &&
+           bpf_loop(LOCK_POLLS_MAX, poll_mappings_lock, &(struct loop_context){scratch, 0}, 0) != LOCK_POLLS_MAX;
+}
+
 /* Another task's stack is not in reach of the unwinder, so it always goes to the daemon to be finished. */
 INLINE void send_foreign_stack(struct unwind_scratch *scratch, struct task_struct *task, u64 round)
 {
     take_kernel_stack_of(scratch, task);
     if (!load_user_state(scratch, task))
         return;
-    /* Copying would wait for that lock, and a hung process must not hang fprofd. */
-    if (bpf_loop(LOCK_POLLS_MAX, poll_mappings_lock, &(struct loop_context){scratch, 0}, 0) == LOCK_POLLS_MAX) {
+    if (!can_copy_from(scratch, task)) {
         scratch->sample.end = STACK_INCOMPLETE;
         return;
     }
@@ -215,6 +222,8 @@ int visit_waiting_task(struct bpf_iter__task *context)
     u64 key = mix(mix(process_key(&scratch->sample.task), (u64)resends << 32 | scratch->sample.task.tid), switches) | 1;
     int is_new = key != wait->snapshot_key || now - wait->snapshot_time > SNAPSHOT_AGE_MAX;
     scratch->sample.detail = key;
+    if (lacks_exec_path(scratch) && can_copy_from(scratch, task))
+        send_exec_path(scratch, task);
     if (is_new)
         send_foreign_stack(scratch, task, context->meta->session_id);
     else

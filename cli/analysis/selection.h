@@ -24,6 +24,8 @@ struct selection {
     const struct block_range *blocks; /* if set, only these of a database, which fprofd is not asked to add to */
 };
 
+/* As conditions_hold_for_thread. A program that is left out though its name is nearly the one asked for is logged. */
+bool selection_wants_thread(const struct selection *selection, const struct owner *owner);
 bool selection_reads_sample_labels(const struct selection *selection);
 /* How many PIDs are asked for. *only is the PID if there is just one, and otherwise 0. */
 size_t selection_pids(const struct selection *selection, uint32_t *only);

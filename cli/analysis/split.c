@@ -153,7 +153,7 @@ const char *split_option(const struct split *split)
 {
     if (split->has_pid)
         return split->has_tid ? "tid" : "pid";
-    return split->key.option.value ? split->name : strcmp(split->name, "program") ? NULL : "comm";
+    return split->key.option.value ? split->name : NULL;
 }
 
 bool splits_read_sample_labels(const struct split_list *list)

@@ -43,7 +43,7 @@ static OPTION_PARSER(add_label_condition)
     if (!sign[1])
         return error_new("'%s' has no value; samples that lack the key have '" NO_VALUE "'", value);
     vector_push(&invocation->request.query.selection.conditions,
-                {ON_LABEL, label_key_named(key), sign + 1, 0, is_negated, option->name, value});
+                {ON_LABEL, label_key_named(key), sign + 1, 0, is_negated, .option = option->name, .argument = value});
     return NULL;
 }
 

@@ -143,7 +143,7 @@ bool thread_choice_wants(void *context, uint32_t thread)
         struct owner owner;
         if (choice->error || (choice->error = store_owner(choice->store, thread, &owner)))
             return false;
-        bool wanted = conditions_hold_for_thread(&choice->selection->conditions, &owner) &&
+        bool wanted = selection_wants_thread(choice->selection, &owner) &&
                       !id_map_get(&choice->earlier_holders, owner_lifetime(&owner));
         *verdict = wanted ? WANTED : UNWANTED;
     }

@@ -134,7 +134,7 @@ struct imported_owner *importer_find_owner(struct importer *importer, uint64_t k
 struct imported_owner importer_match_owner(const struct importer *importer, const struct owner *owner)
 {
     const struct conditions *conditions = &importer->query->selection.conditions;
-    return (struct imported_owner){*owner, .is_wanted = conditions_hold_for_thread(conditions, owner) &&
+    return (struct imported_owner){*owner, .is_wanted = selection_wants_thread(&importer->query->selection, owner) &&
                                                         conditions_hold_for_sample(conditions, owner)};
 }
 

@@ -29,6 +29,20 @@ void threads_add_cgroup(struct threads_of_epoch *known, const struct cgroup_reco
     id_map_set(&known->cgroup_of_id, record->id, string_pool_intern(&known->cgroup_paths, path));
 }
 
+void threads_add_exec_path(struct threads_of_epoch *known, const struct exec_path_record *record)
+{
+    /* The kernel puts a null pointer after the path. Anything else here is the process's own data, and is not kept. */
+    const char *path = (const char *)(record + 1);
+    if (strnlen(path, record->size) + 1 + sizeof(void *) != record->size)
+        return;
+    /* These name a descriptor, and no program. */
+    if (text_starts_with(path, "/proc/") || text_starts_with(path, "/dev/fd/"))
+        return;
+    const char *name = basename(path);
+    id_map_set(&known->exec_name_of_process, record->process,
+               string_pool_intern_bytes(&known->exec_names, name, NAME_SIZE - 1));
+}
+
 static void name_program(const struct task_identity *task, char *program)
 {
     snprintf(program, NAME_SIZE, "%.*s", NAME_SIZE - 1, task->program);
@@ -49,7 +63,9 @@ struct known_thread threads_find(struct threads_of_epoch *known, struct store_wr
     struct known_thread thread = {0};
     name_program(task, thread.program);
     uint32_t cgroup = id_map_get(&known->cgroup_of_id, task->cgroup);
-    struct thread_facts facts = {task, string_pool_text(&known->cgroup_paths, cgroup)};
+    uint32_t exec_name = id_map_get(&known->exec_name_of_process, process_key(task));
+    struct thread_facts facts = {task, string_pool_text(&known->cgroup_paths, cgroup),
+                                 string_pool_text(&known->exec_names, exec_name)};
     uint32_t process =
         store_add_process(store, &(struct process){boot->host, boot->id, task->pid, (int64_t)task->started, task->exec,
                                                    lifetimes_add(&boot->lifetimes, task)});
@@ -75,4 +91,6 @@ void threads_free(struct threads_of_epoch *known)
     threads_forget_ids(known);
     id_map_free(&known->cgroup_of_id);
     string_pool_free(&known->cgroup_paths);
+    id_map_free(&known->exec_name_of_process);
+    string_pool_free(&known->exec_names);
 }

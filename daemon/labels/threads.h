@@ -22,12 +22,13 @@ struct known_thread {
 };
 
 struct threads_of_epoch {
-    struct id_map thread_of_task, cgroup_of_id;
+    struct id_map thread_of_task, cgroup_of_id, exec_name_of_process;
     VECTOR(struct known_thread) threads;
-    struct string_pool cgroup_paths;
+    struct string_pool cgroup_paths, exec_names;
 };
 
 void threads_add_cgroup(struct threads_of_epoch *known, const struct cgroup_record *record);
+void threads_add_exec_path(struct threads_of_epoch *known, const struct exec_path_record *record);
 struct known_thread threads_find(struct threads_of_epoch *known, struct store_writer *store, struct this_boot *boot,
                                  const struct task_identity *task);
 /* Call it after a failed commit, in which the store has dropped its latest rows. */

@@ -71,7 +71,7 @@ static void take_records(struct finisher *finisher, const struct batch *batch)
     for (const struct record *record = NULL; (record = record_after(&batch->records, record));) {
         if (record->type == RECORD_SAMPLE)
             take_sample(finisher, (const struct sample_record *)record);
-        else if (record->type == RECORD_CGROUP || record->type == RECORD_CODE)
+        else if (record->type == RECORD_CGROUP || record->type == RECORD_EXEC_PATH || record->type == RECORD_CODE)
             records_append(&finisher->gathered->records, record);
         else if (record->type >= RECORD_LATE_STATE)
             late_samples_add_piece(finisher->late, record);

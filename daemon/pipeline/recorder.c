@@ -284,6 +284,9 @@ static void add_batch(struct recorder *recorder, const struct batch *batch)
         if (record->type == RECORD_CGROUP) {
             threads_add_cgroup(&recorder->threads[0], (const struct cgroup_record *)record);
             threads_add_cgroup(&recorder->threads[1], (const struct cgroup_record *)record);
+        } else if (record->type == RECORD_EXEC_PATH) {
+            threads_add_exec_path(&recorder->threads[0], (const struct exec_path_record *)record);
+            threads_add_exec_path(&recorder->threads[1], (const struct exec_path_record *)record);
         }
     }
     if (recorder->store) {

@@ -1,5 +1,7 @@
 #include "schema/model/conditions.h"
 
+#include "common/text.h"
+
 struct condition condition_of_option(const char *option, const char *argument)
 {
     struct condition condition = {.wanted = argument, .option = option, .argument = argument};
@@ -39,6 +41,19 @@ static bool has_label(const struct owner *owner, const struct label_key *key, co
     return !strcmp(buffer_text(&joined), wanted);
 }
 
+/* Servers give their processes titles such as `postgres: checkpointer`. A file from elsewhere has no other clue. */
+static bool has_title(const char *program, const char *wanted)
+{
+    return text_starts_with(program, wanted) && text_starts_with(program + strlen(wanted), ": ");
+}
+
+static bool runs_program(const struct condition *condition, const struct owner *owner)
+{
+    return has_label(owner, label_key_find(STARTED_AS), condition->wanted) ||
+           label_matches(&condition->key, owner->thread.name, condition->wanted) ||
+           has_title(owner->thread.program, condition->wanted);
+}
+
 static bool matches(const struct condition *condition, const struct owner *owner)
 {
     switch (condition->subject) {
@@ -47,8 +62,7 @@ static bool matches(const struct condition *condition, const struct owner *owner
     case ON_TID:
         return owner->thread.tid == condition->id;
     case ON_COMM:
-        return has_label(owner, &condition->key, condition->wanted) ||
-               label_matches(&condition->key, owner->thread.name, condition->wanted);
+        return runs_program(condition, owner);
     default:
         return has_label(owner, &condition->key, condition->wanted);
     }

@@ -7,7 +7,11 @@ enum condition_subject {
     ON_LABEL,
     ON_PID,
     ON_TID,
-    ON_COMM, /* the name of a program or of a thread */
+    ON_COMM, /* the name of a program or of a thread, or the name that its process started with */
+};
+
+enum {
+    NEAR_MISSES_MAX = 3
 };
 
 struct condition {
@@ -17,6 +21,8 @@ struct condition {
     uint32_t id;          /* for ON_PID and ON_TID */
     bool is_negated;
     const char *option, *argument; /* as they were typed */
+    unsigned near_misses;          /* how many have been pointed out */
+    uint64_t near_miss_hashes[NEAR_MISSES_MAX];
 };
 
 /* Of those that are about the same thing, one must hold. A negated one always must. */

@@ -60,6 +60,7 @@ const struct label_key label_keys[] = {
     {"host", "host.name", OF_THREAD, .is_pushed = true, .option = {"NAME", .help = "one machine"}},
     {"trace_id", "trace_id", OF_SAMPLE, .is_fine_only = true},
     {"span_id", "span_id", OF_SAMPLE, .is_fine_only = true},
+    {STARTED_AS, STARTED_AS, OF_THREAD, matches_task_name, .fallback = "program", .is_detail = true},
     {0},
 };
 

@@ -6,6 +6,9 @@
 
 #include "schema/model/owners.h"
 
+/* The name that a process got at its exec. Only one that has renamed itself since has this label. */
+#define STARTED_AS "started_as"
+
 enum label_scope {
     OF_SAMPLE,
     OF_THREAD, /* all of a thread's samples have the same value, until the thread is stored anew */

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "common/hash.h"
+#include "schema/model/label_keys.h"
 #include "schema/write/writer_state.h"
 
 /* A name recurs if it is wanted again after the first of these times. It is remembered for the second. */
@@ -207,6 +208,7 @@ static struct label_set without_cgroup(struct label_set set, struct buffer *out)
     scoped(vector) VECTOR(struct label) labels = {0};
     for (struct label label; label_set_next(&set, &label);) {
         bool varies = !strcmp(label.key, "cgroup") || !strcmp(label.key, "container") ||
+                      !strcmp(label.key, STARTED_AS) ||
                       (!strcmp(label.key, "unit") && strpbrk(label.value, "0123456789"));
         vector_push(&labels, {label.key, varies ? OTHER_VALUES : label.value});
     }
