@@ -55,3 +55,13 @@ void maps_line_cleanup(struct maps_line *line)
 {
     free(line->text);
 }
+
+struct error *boot_id_read(char out[BOOT_ID_SIZE])
+{
+    static const char path[] = "/proc/sys/kernel/random/boot_id";
+    scoped(file) FILE *file = fopen(path, "re");
+    if (!file || !fgets(out, BOOT_ID_SIZE, file))
+        return error_errno("cannot read %s", path);
+    out[strcspn(out, "\n")] = 0;
+    return NULL;
+}

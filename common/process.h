@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#include "common/error.h"
+
 bool process_is_gone(uint32_t pid);
 /* "" if it has gone. The caller frees it. */
 char *process_name(uint32_t pid);
@@ -26,3 +28,10 @@ struct maps_line {
 /* False after the last. */
 bool maps_line_read(struct maps_line *line, FILE *maps);
 void maps_line_cleanup(struct maps_line *line);
+
+enum {
+    BOOT_ID_SIZE = 64
+};
+
+/* A process's start counts from the boot that this names. */
+struct error *boot_id_read(char out[BOOT_ID_SIZE]);

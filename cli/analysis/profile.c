@@ -23,6 +23,7 @@ void profile_cleanup(struct profile *profile)
     vector_free(&profile->stacks);
     vector_free(&profile->samples);
     vector_free(&profile->sums);
+    vector_free(&profile->sources);
     id_map_free(&profile->sum_places);
     vector_free(&profile->source_functions);
     id_map_free(&profile->source_function_places);

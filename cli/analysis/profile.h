@@ -78,6 +78,14 @@ struct source_function {
     bool is_anonymous;       /* such as `<lambda>` */
 };
 
+/* What is known of the version of a source file that one build of a module ran. */
+struct sampled_source {
+    const char *module, *path;
+    uint64_t md5;       /* its first 8 bytes, or 0 */
+    int64_t written_by; /* it was not written after this */
+    bool is_built;      /* that is the time of the build, and not of the run */
+};
+
 /* What time a profile covers, and what is missing from it. A report's heading shows this. */
 struct coverage {
     struct window window;          /* the part of the window asked for that was sampled; empty at first */
@@ -114,8 +122,9 @@ struct profile {
     VECTOR(struct profile_frame) frames; /* frame 0 is the root's, and blank */
     VECTOR(struct profile_node) nodes;
     VECTOR(struct profile_stack) stacks;
-    VECTOR(struct timed_sample) samples; /* if the query keeps them; in order of time within a thread of an input */
-    VECTOR(struct profile_sum) sums;     /* if the query reads summaries */
+    VECTOR(struct timed_sample) samples;   /* if the query keeps them; in order of time within a thread of an input */
+    VECTOR(struct profile_sum) sums;       /* if the query reads summaries */
+    VECTOR(struct sampled_source) sources; /* if the query wants them */
     struct id_map sum_places;
     VECTOR(struct source_function) source_functions; /* if the query spans versions, and groups by files or lines */
     struct id_map source_function_places;

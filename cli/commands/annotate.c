@@ -5,7 +5,7 @@
 
 #include "cli/commands/command.h"
 #include "cli/commands/output.h"
-#include "cli/commands/source_file.h"
+#include "cli/commands/source_check.h"
 #include "cli/render/listing_report.h"
 #include "common/text.h"
 
@@ -153,8 +153,33 @@ static void add_lines(struct annotation *annotation, const struct section *secti
     add_context(annotation, source, frame, next, next + CONTEXT_LINES);
 }
 
-static void find_source(const struct source_options *sources, const struct section *section, struct source_file *source)
+/* Forgets the lines of a file that is not what ran. False if they are kept in spite of a doubt. */
+static bool check_version(const struct annotation *annotation, const struct profile_frame *frame,
+                          struct source_file *source)
 {
+    enum source_verdict verdict = source_check(source, annotation->profile, frame);
+    if (verdict == SOURCE_FITS)
+        return true;
+    if (verdict == SOURCE_DIFFERS) {
+        log_line("%s is not what was built, by its checksum; give the right version with --source-dir, or select one "
+                 "build with --since or --pid",
+                 source->path);
+    } else if (verdict == SOURCE_FRESH_COPY || annotation->sources->ignores_times) {
+        log_line("%s is newer than the code that ran, so its lines may have moved", source->path);
+        return false;
+    } else {
+        log_line("%s was written after %s, so it is left out; give the right version with --source-dir, or add "
+                 "--newer-source if it is unchanged",
+                 source->path, verdict == SOURCE_NEWER_THAN_BUILD ? "the build" : "its program started");
+    }
+    source->lines.count = 0;
+    return true;
+}
+
+/* False if it may be another version. */
+static bool find_source(const struct annotation *annotation, const struct section *section, struct source_file *source)
+{
+    const struct source_options *sources = annotation->sources;
     const struct profile_frame *last = section->end[-1].frame;
     scoped(error) struct error *error =
         source_file_find(source, last->file, sources->folders.at, sources->folders.count);
@@ -171,15 +196,15 @@ static void find_source(const struct source_options *sources, const struct secti
                  source->path, last->line);
     if (last->line > source->lines.count)
         source->lines.count = 0;
+    return !source->lines.count || check_version(annotation, last, source);
 }
 
 static void add_section(struct annotation *annotation, const struct section *section)
 {
     const struct profile_frame *frame = section->first->frame;
     scoped(source_file) struct source_file source = {0};
-    if (*frame->file)
-        find_source(annotation->sources, section, &source);
-    else if (annotation->sections.count == 1)
+    bool is_doubtful = *frame->file && !find_source(annotation, section, &source);
+    if (!*frame->file && annotation->sections.count == 1)
         log_line("%s has no line information; install its debug files and run `fprofctl symbolize`", frame->bare_name);
     if (section != annotation->sections.at)
         add_remark(annotation, "");
@@ -188,10 +213,7 @@ static void add_section(struct annotation *annotation, const struct section *sec
         buffer_printf(&annotation->text, " (%s)", frame->module);
     if (*frame->file)
         buffer_printf(&annotation->text, " in %s", source.lines.count ? source.path : frame->file);
-    const struct coverage *coverage = &annotation->profile->coverage;
-    if (source.lines.count && coverage_has_window(coverage) && !coverage->has_own_clock &&
-        source.modified > coverage->window.until)
-        log_line("%s is newer than the samples, so its lines may have moved", source.path);
+    buffer_put(&annotation->text, is_doubtful ? ", which is newer than the code that ran" : "");
     add_remark(annotation, string_pool_take(&annotation->texts, &annotation->text));
     add_lines(annotation, section, &source);
 }
@@ -199,6 +221,7 @@ static void add_section(struct annotation *annotation, const struct section *sec
 struct error *annotate_load(struct pipeline *pipeline, struct request *request)
 {
     request->query.grouping = ROW_NAMED(groupings, "line");
+    request->query.wants_sources = true;
     *pipeline = (struct pipeline){.request = request, .view = &flat_view};
     TRY(pipeline_load(pipeline));
     view_flat_add(&pipeline->profile, &pipeline->rows);

@@ -59,8 +59,8 @@ static const struct fix {
      "none, unless some of its processes lack the flag that names the others' code"},
     {PROBLEM_GENERATED, FROM_ANYWHERE,
      "if its runtime can write /tmp/perf-PID.map or a jitdump file, turn that on; otherwise none"},
-    {PROBLEM_RUNTIME, FROM_JVM, "this JVM is one that fprof does not know; use HotSpot 17, 21 or 25 on x86-64"},
-    {PROBLEM_RUNTIME, FROM_ANYWHERE, "this Python is a version that fprof does not know; use CPython 3.9 to 3.14"},
+    {PROBLEM_RUNTIME, FROM_JVM, "use HotSpot 17, 21 or 25 on x86-64; if it is that, none: it ran too briefly"},
+    {PROBLEM_RUNTIME, FROM_ANYWHERE, "use CPython 3.9 to 3.14; if it is that, none: it ran too briefly"},
     {PROBLEM_TOO_MANY_NAMES, FROM_ANYWHERE, "this program has used up its share of the room for names; raise max-size"},
 };
 

@@ -205,6 +205,8 @@ static const struct command_option fixed_options[] = {
      OPTION_PATHS(struct invocation, debug_folders)},
     {OPTIONS_SOURCE, 0, "source-dir", "DIR", "look for source files there first; repeatable",
      PART(sources, add_source_folder)},
+    {OPTIONS_SOURCE, 0, "newer-source", NULL, "show source that is newer than the code that ran",
+     OPTION_SWITCH(struct invocation, sources.ignores_times)},
     {OPTIONS_INPUT, 'i', "input", "FILE", "read this profile ($FPROF_DB, or the service's)", PART(request, add_input)},
     {OPTIONS_SELECT, 0, "since", "TIME", "10m, '2 hours ago', 14:05, yesterday, ISO 8601, @EPOCH",
      OPTION_TEXT(struct invocation, request.since)},

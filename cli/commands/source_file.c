@@ -64,6 +64,7 @@ static struct error *read_source(struct source_file *file)
         return error_new("%s is not text", file->path);
     file->is_public |= (status.st_mode & S_IROTH) && is_reachable_by_all(checked);
     file->modified = timespec_to_ns(status.st_mtim);
+    file->md5 = md5_of(file->text.at, file->text.count);
     split_lines(file);
     return NULL;
 }
@@ -93,13 +94,24 @@ static bool lies_in(const char *path, const char *folder)
     return file && top && text_starts_with(file, top) && file[strlen(top)] == '/';
 }
 
+static int64_t birth_of_folder(const char *file)
+{
+    scoped(memory) char *folder = xasprintf("%.*s", (int)(basename(file) - file), file);
+    struct statx status;
+    if (statx(AT_FDCWD, folder, 0, STATX_BTIME, &status) || !(status.stx_mask & STATX_BTIME))
+        return 0;
+    return timespec_to_ns((struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec});
+}
+
 struct error *source_file_find(struct source_file *file, const char *path, const char *const *folders,
                                size_t folder_count)
 {
     file->path = find_in_folders(path, folders, folder_count);
     for (size_t i = 0; file->path && i < folder_count; i++)
         file->is_public |= lies_in(file->path, folders[i]);
-    if (!file->path)
+    if (file->path)
+        file->copied = birth_of_folder(file->path);
+    else
         file->path = xstrdup(path);
     return read_source(file);
 }

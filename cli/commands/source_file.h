@@ -3,12 +3,14 @@
 
 #include <stdbool.h>
 
+#include "cli/commands/md5.h"
 #include "cli/commands/request.h"
 #include "common/buffer.h"
 #include "common/error.h"
 
 struct source_options {
     struct paths folders;
+    bool ignores_times;
     /* If set, the result is for other people: files that not everyone may read are left out, and that is noted here. */
     bool *left_out;
 };
@@ -17,6 +19,8 @@ struct source_file {
     char *path;     /* where it was found */
     bool is_public; /* it is in one of the folders, or anyone may read it */
     int64_t modified;
+    int64_t copied; /* if it is in one of the folders: when its own folder was made, or 0 */
+    struct md5 md5;
     struct buffer text;
     VECTOR(const char *) lines;
 };

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "cli/formats/database_frames.h"
+#include "cli/formats/database_sources.h"
 #include "cli/formats/database_sums.h"
 #include "common/hash.h"
 #include "common/radix_sort.h"
@@ -28,6 +29,7 @@ struct reading {
     struct id_table thread_frames;
     struct id_map code_pages; /* location pages that are known to hold no marker, with their module */
     struct frame_cache frames;
+    struct source_search sources;
     struct place_sums sums;
     VECTOR(struct placement) placements;
     uint32_t turn; /* goes up with each block, and each group in it */
@@ -47,6 +49,7 @@ static void reading_cleanup(struct reading *reading)
     id_table_cleanup(&reading->thread_frames);
     id_map_free(&reading->code_pages);
     frame_cache_cleanup(&reading->frames);
+    source_search_cleanup(&reading->sources);
     place_sums_cleanup(&reading->sums);
     vector_free(&reading->placements);
     vector_free(&reading->hashes);
@@ -281,6 +284,8 @@ static struct error *fold_block(void *context, const struct block *block)
     struct profile *profile = reading->profile;
     TRY(sort_samples(reading, block));
     TRY(place_samples(reading, block));
+    if (reading->query->wants_sources)
+        TRY(source_search_add(&reading->sources, block, block->places.count ? reading->result->longest_slot : 0));
     size_t first_kept = profile->samples.count;
     if (reading->query->keeps_samples)
         TRY(keep_samples(reading, block));
@@ -315,6 +320,7 @@ struct error *database_blocks_fold(struct thread_choice *choice, const struct qu
         .choice = choice,
         .result = result,
         .frames = {.store = store, .query = query, .profile = profile},
+        .sources = {.store = store},
     };
     bool splits_samples = splits_read_sample_labels(&query->splits);
     choice->splits = &query->splits;
@@ -338,6 +344,7 @@ struct error *database_blocks_fold(struct thread_choice *choice, const struct qu
     selection_pids(selection, &scan.pid);
     TRY(store_scan(store, &scan, result));
     TRY(thread_choice_finish(choice));
+    TRY(source_search_finish(&reading.sources, profile));
     profile->coverage.has_folded_labels |= choice->has_folded_labels;
     profile_cover(profile, result->summed);
     return place_sums_name(&reading.sums, &reading.frames);

@@ -45,6 +45,7 @@ static struct error *parse(struct inquiry *inquiry, const struct command *comman
     static const struct report_format for_page = {"page", false, json_write_for_page};
     invocation->report.format = &for_page;
     invocation->report.screen = &inquiry->screen;
+    invocation->sources.ignores_times = origin->sources.ignores_times;
     invocation->sources.left_out = origin->sources.left_out;
     request->query.hides_paths = origin->request.query.hides_paths;
     return comparison_check(request, &invocation->base);

@@ -4,8 +4,6 @@
 #include "common/text.h"
 #include "daemon/capture/records.h"
 
-#define BOOT_ID "/proc/sys/kernel/random/boot_id"
-
 void this_boot_cleanup(struct this_boot *boot)
 {
     labeller_cleanup(&boot->labeller);
@@ -14,11 +12,9 @@ void this_boot_cleanup(struct this_boot *boot)
 
 struct error *this_boot_read(struct this_boot *out)
 {
-    scoped(file) FILE *file = fopen(BOOT_ID, "re");
-    if (!file || !fgets(out->id, sizeof(out->id), file) || gethostname(out->host, sizeof(out->host)))
-        return error_errno("cannot read " BOOT_ID);
-    out->id[strcspn(out->id, "\n")] = 0;
-    return NULL;
+    if (gethostname(out->host, sizeof(out->host)))
+        return error_errno("cannot get the host's name");
+    return boot_id_read(out->id);
 }
 
 void threads_add_cgroup(struct threads_of_epoch *known, const struct cgroup_record *record)

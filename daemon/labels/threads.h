@@ -2,12 +2,13 @@
 #pragma once
 
 #include "bpf/core/abi.h"
+#include "common/process.h"
 #include "common/string_pool.h"
 #include "daemon/labels/labeller.h"
 #include "daemon/labels/lifetimes.h"
 
 struct this_boot {
-    char host[256], id[64];
+    char host[256], id[BOOT_ID_SIZE];
     struct labeller labeller;
     struct lifetimes lifetimes;
 };

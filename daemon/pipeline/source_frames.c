@@ -25,6 +25,7 @@ uint32_t store_source_frames(struct store_writer *store, uint32_t module, uint64
                                     frame->is_unnamed};
         stored[i] =
             (struct frame){store_add_function(store, &function), store_add_file(store, frame->file), frame->line};
+        store_add_source_md5(store, module, stored[i].file, frame->file_md5);
     }
     return store_set_location(store, &(struct location){module, (uint32_t)count, stored, offset, false});
 }

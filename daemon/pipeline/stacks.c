@@ -217,6 +217,7 @@ static void name_admitted(struct stacks *stacks, struct admitted *admitted)
     int64_t before = store_name_bytes(stacks->store);
     struct module module = native_module(admitted->binary);
     admitted->module = store_add_module(stacks->store, &module);
+    store_add_build_time(stacks->store, admitted->module, admitted->binary->file.modified);
     if (admitted->module)
         native_names_add(stacks->native, admitted->binary, admitted->module, admitted->offsets.at,
                          admitted->offsets.count);
@@ -270,6 +271,7 @@ void stacks_learn(struct stacks *stacks, const struct batch *batch, struct threa
     vector_each (binary, &batch->binaries) {
         struct module wanted = native_module(binary);
         uint32_t module = store_find_module(stacks->store, &wanted);
+        store_add_build_time(stacks->store, module, binary->file.modified);
         id_map_set(&stacks->module_of_table, binary->table, module ? module : NEW_MODULE);
     }
     for (const struct record *record = NULL; (record = record_after(&batch->records, record));)

@@ -112,6 +112,21 @@ CREATE TABLE IF NOT EXISTS files (
     checksum INTEGER NOT NULL
 );
 
+-- The latest time of modification that a module's file was seen with. Its source cannot be newer.
+CREATE TABLE IF NOT EXISTS build_times (
+    module INTEGER PRIMARY KEY REFERENCES modules,
+    time INTEGER NOT NULL,
+    checksum INTEGER NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS source_md5s (
+    module INTEGER NOT NULL REFERENCES modules,
+    file INTEGER NOT NULL REFERENCES files,
+    md5 INTEGER NOT NULL, -- the first 8 of the bytes that DWARF 5 gives, little-endian
+    checksum INTEGER NOT NULL,
+    UNIQUE (module, file, md5)
+);
+
 CREATE TABLE IF NOT EXISTS functions (
     id INTEGER PRIMARY KEY,
     module INTEGER NOT NULL REFERENCES modules,

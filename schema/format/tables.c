@@ -26,6 +26,8 @@ const struct table tables[TABLE_COUNT] = {
                        WITH_IDS,
                        .is_updated = true},
     [TABLE_FILES] = {"files", "file", {"id", "path"}, WITH_IDS},
+    [TABLE_BUILD_TIMES] = {"build_times", "module's build time", .columns = {"module", "time"}},
+    [TABLE_SOURCE_MD5S] = {"source_md5s", "source file's MD5", .columns = {"module", "file", "md5"}},
     [TABLE_FUNCTIONS] = {"functions",
                          "function",
                          {"id", "module", "name", "unnamed", "instance", "linkage_name", "namespace", "file", "line"},

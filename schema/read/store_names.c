@@ -150,6 +150,24 @@ static const char *load_file(struct store_reader *store, uint32_t id)
 }
 DEFINE_GETTER(store_file, const char *, files, load_file)
 
+struct error *store_build_time(struct store_reader *store, uint32_t module, int64_t *out)
+{
+    scoped(rows) sqlite3_stmt *row =
+        rows_select(&store->db, TABLE(BUILD_TIMES), "WHERE module = ?", VALUES(INT(module)));
+    *out = rows_next(&store->db, TABLE(BUILD_TIMES), row) ? column_number(row, 1) : 0;
+    return failure_of(store);
+}
+
+struct error *store_source_md5(struct store_reader *store, uint32_t module, uint32_t file, uint64_t *out)
+{
+    scoped(rows) sqlite3_stmt *rows =
+        rows_select(&store->db, TABLE(SOURCE_MD5S), "WHERE module = ? AND file = ?", VALUES(INT(module), INT(file)));
+    *out = 0;
+    for (bool is_first = true; rows_next(&store->db, TABLE(SOURCE_MD5S), rows); is_first = false)
+        *out = is_first ? (uint64_t)column_number(rows, 2) : 0;
+    return failure_of(store);
+}
+
 static struct thread load_labels(struct store_reader *store, uint32_t id)
 {
     scoped(rows) sqlite3_stmt *row = find_row(store, TABLE(LABELS), id);

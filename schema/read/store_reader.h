@@ -92,6 +92,10 @@ struct error *store_function(struct store_reader *store, uint32_t id, struct fun
 struct error *store_function_name(struct store_reader *store, uint32_t id, struct function *out);
 struct error *store_module(struct store_reader *store, uint32_t id, struct module *out);
 struct error *store_file(struct store_reader *store, uint32_t id, const char **path);
+/* When the module's file was last written; 0 if unknown. */
+struct error *store_build_time(struct store_reader *store, uint32_t module, int64_t *out);
+/* 0 if unknown, or if the module was built from several files of that path. */
+struct error *store_source_md5(struct store_reader *store, uint32_t module, uint32_t file, uint64_t *out);
 /* For what a sample gives as its thread. */
 struct error *store_owner(struct store_reader *store, uint32_t id, struct owner *out);
 

@@ -101,6 +101,11 @@ bool expire_names(struct store_writer *store, int64_t now, int64_t sweep_interva
         changed = true;
         delete_unused_functions(db);
         sql_run(db, "DELETE FROM modules WHERE id NOT IN (SELECT +module FROM location_pages NOT INDEXED)", NULL);
+        sql_run(db, "DELETE FROM build_times WHERE module NOT IN (SELECT id FROM modules)", NULL);
+        sql_run(db,
+                "DELETE FROM source_md5s WHERE module NOT IN (SELECT id FROM modules)"
+                " OR file NOT IN (SELECT id FROM files)",
+                NULL);
     }
     sql_run(db, "DELETE FROM labels WHERE id NOT IN (SELECT labels FROM threads)", NULL);
     return changed || sqlite3_changes(db->sqlite);

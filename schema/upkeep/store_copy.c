@@ -17,6 +17,7 @@ struct copy {
     struct id_map owners;    /* the same for what the samples of the block at hand give as their thread */
     struct block_summary read;
     int64_t renamed;
+    struct id_map sources; /* the modules and files whose MD5 has been copied */
     struct summary_cursor cursor;
     struct summary_rows rows;
     struct scan_result result;
@@ -33,6 +34,7 @@ static void copy_cleanup(struct copy *copy)
     vector_free(&copy->frames);
     vector_free(&copy->stacks);
     block_summary_cleanup(&copy->read);
+    id_map_free(&copy->sources);
     summary_cursor_cleanup(&copy->cursor);
     vector_free(&copy->rows);
 }
@@ -46,6 +48,9 @@ static struct error *copy_module(struct copy *copy, uint32_t *id)
         struct module module;
         TRY(store_module(copy->from, *id, &module));
         *known = store_add_module(copy->to, &module);
+        int64_t built = 0;
+        TRY(store_build_time(copy->from, *id, &built));
+        store_add_build_time(copy->to, *known, built);
         int64_t renamed = sql_run(&copy->from->db, "SELECT renamed FROM modules WHERE id = ?", VALUES(INT(*id)));
         sql_run(store_transaction(copy->to), "UPDATE modules SET renamed = max(renamed, ?) WHERE id = ?",
                 VALUES(INT(renamed), INT(*known)));
@@ -84,6 +89,7 @@ static struct error *add_location(struct copy *copy, uint32_t id, uint32_t *out)
 {
     struct location location;
     TRY(store_location(copy->from, id, &location));
+    uint32_t old_module = location.module;
     TRY(copy_module(copy, &location.module));
     if ((*out = store_find_location(copy->to, location.module, location.offset)))
         return NULL;
@@ -92,7 +98,12 @@ static struct error *add_location(struct copy *copy, uint32_t id, uint32_t *out)
                              location.frame_count * sizeof(*location.frames));
     vector_each (frame, &copy->frames) {
         TRY(copy_function(copy, &frame->function));
+        uint64_t key = pair_key(old_module, frame->file), md5 = 0;
+        if (frame->file && !id_map_get(&copy->sources, key))
+            TRY(store_source_md5(copy->from, old_module, frame->file, &md5));
+        id_map_set(&copy->sources, key, 1);
         TRY(copy_file(copy, &frame->file));
+        store_add_source_md5(copy->to, location.module, frame->file, md5);
     }
     *out = store_set_location(copy->to, &location);
     return database_failure(&copy->to->db);

@@ -106,6 +106,29 @@ uint32_t store_add_file(struct store_writer *store, const char *path)
     return *path ? find_or_add(store, TABLE(FILES), "WHERE path = ?", VALUES(TEXT(path))) : 0;
 }
 
+/* For a table whose rows start with a module, and have no id. */
+static void put_unless_found(struct store_writer *store, const struct table *table, const char *clause,
+                             const struct sql_value *values)
+{
+    if (find(store, table, clause, values))
+        return;
+    row_put(store_transaction(store), table, values);
+    store->names.added_bytes += ROW_BYTES;
+}
+
+void store_add_build_time(struct store_writer *store, uint32_t module, int64_t time)
+{
+    if (module && time)
+        put_unless_found(store, TABLE(BUILD_TIMES), "WHERE module = ? AND time >= ?", VALUES(INT(module), INT(time)));
+}
+
+void store_add_source_md5(struct store_writer *store, uint32_t module, uint32_t file, uint64_t md5)
+{
+    if (module && file && md5)
+        put_unless_found(store, TABLE(SOURCE_MD5S), "WHERE module = ? AND file = ? AND md5 = ?",
+                         VALUES(INT(module), INT(file), INT(md5)));
+}
+
 uint32_t store_add_function(struct store_writer *store, const struct function *function)
 {
     store_transaction(store);

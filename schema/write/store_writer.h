@@ -48,6 +48,10 @@ uint32_t store_add_function(struct store_writer *store, const struct function *f
 uint32_t store_add_process(struct store_writer *store, const struct process *process);
 uint32_t store_add_thread(struct store_writer *store, const struct thread *thread);
 
+/* What tells whether a source file is the one that was built. With a 0 among their arguments, they do nothing. */
+void store_add_build_time(struct store_writer *store, uint32_t module, int64_t time);
+void store_add_source_md5(struct store_writer *store, uint32_t module, uint32_t file, uint64_t md5);
+
 /* 0 if there is none. */
 uint32_t store_find_module(struct store_writer *store, const struct module *module);
 /* 0 if the module has no location at that offset yet. */

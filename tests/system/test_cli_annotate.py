@@ -1,17 +1,19 @@
 """`annotate`, on a database whose answers are known."""
 
+import hashlib
 import os
 
 import pytest
 
 from harness import fprofctl, view
-from scripted import Script
+from scripted import START, Script, editing
 from test_cli_views import table
 
 
 def write_source(path, lines=60):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(f"\tline {number}\r\n" for number in range(1, lines + 1)))
+    os.utime(path, (0, 0))
 
 
 def profile_of(database, path):
@@ -110,6 +112,7 @@ def test_what_is_not_the_source_is_not_shown(database, tmp_path, make, cause):
 
 def test_source_stays_text(database, tmp_path):
     (tmp_path / "app.c").write_bytes(b"\x1b[2J\xff\n" * 60)
+    os.utime(tmp_path / "app.c", (0, 0))
     assert table("annotate", profile_of(database, tmp_path / "app.c"), "scan")[-1].endswith(r"60  \x1b[2J\xff")
 
 
@@ -119,9 +122,28 @@ def test_no_such_function(database, arguments, status):
     assert (done.returncode, done.stdout) == (status, "") and "fprofctl flat" in done.stderr
 
 
-def test_source_newer_than_the_samples_is_pointed_out(database, tmp_path):
+def shows_text(*arguments):
+    return any("source" in row for row in view("annotate", *arguments)["rows"])
+
+
+def test_source_newer_than_the_samples_is_shown_only_on_request(database, tmp_path):
     write_source(source := tmp_path / "app.c")
+    assert fprofctl("annotate", "parse", "-i", profile_of(database, source)).stderr == ""
+    os.utime(source, (START + 2, START + 2))  # in the window, and after the samples
+    done = fprofctl("annotate", "parse", "-i", database)
+    assert "line 10" not in done.stdout and "50.0%" in done.stdout and "--newer-source" in done.stderr
+    done = fprofctl("annotate", "parse", "-i", database, "--newer-source")
+    assert "line 10" in done.stdout and "app.c, which is newer than the code that ran" in done.stdout
+
+
+@pytest.mark.parametrize("size", [119, 120, 127, 128, 5000])
+def test_a_checksum_decides_whatever_the_time(database, tmp_path, size):
+    (source := tmp_path / "app.c").write_text("\n" * size)
+    digest = hashlib.md5(source.read_bytes()).digest()
     profile_of(database, source)
-    assert "is newer than the samples" in fprofctl("annotate", "parse", "-i", database).stderr
-    os.utime(source, (0, 0))
-    assert fprofctl("annotate", "parse", "-i", database).stderr == ""
+    for stored, fits in (digest, True), (digest[::-1], True), (digest[1:], False):
+        with editing(database) as db:
+            db.execute("DELETE FROM source_md5s")
+            md5 = int.from_bytes(stored[:8], "little", signed=True)
+            db.execute("INSERT INTO source_md5s SELECT m.id, f.id, ?, 0 FROM modules m, files f", [md5])
+        assert shows_text(database, "parse", *([] if fits else ["--newer-source"])) == fits

@@ -54,7 +54,7 @@ def test_the_columns(known):
     assert json.loads(row.pop("labels")) == dict(
         host="box", program="web", cgroup="/", uid="0", unit="web.service", user="root"
     )
-    assert (row.pop("trace_id"), row.pop("span_id")) == ("", "")
+    assert (row.pop("trace_id"), row.pop("span_id"), row.pop("started_as")) == ("", "", "")
     owner = dict(pid=10, tid=10, uid=0, comm="t10", program="web", user="root", unit="web.service", container="")
     assert (
         row

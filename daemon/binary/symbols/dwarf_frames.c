@@ -149,6 +149,14 @@ static void read_scope(struct dwarf_frames *dwarf, struct dwarf_unit *unit, stru
         vector_push(&dwarf->functions, read_function(dwarf, die));
 }
 
+static void set_place(struct source_frame *frame, const struct dwarf_frames *dwarf, uint32_t file, uint32_t line)
+{
+    struct source_version version = line_table_version(&dwarf->texts, file);
+    frame->file = version.path;
+    frame->file_md5 = version.md5;
+    frame->line = line;
+}
+
 void dwarf_frames_find(struct dwarf_frames *dwarf, struct name_cache *names, uint64_t address, bool names_outermost,
                        struct frame_list *frames)
 {
@@ -156,8 +164,7 @@ void dwarf_frames_find(struct dwarf_frames *dwarf, struct name_cache *names, uin
     struct line_table *lines = unit ? dwarf_unit_lines(unit) : NULL;
     struct line_row row = line_index_find(lines ? line_table_index(lines) : &dwarf->lines, address);
     struct source_frame *frame = frame_list_add(frames);
-    frame->file = string_pool_text(&dwarf->texts, row.file);
-    frame->line = row.line;
+    set_place(frame, dwarf, row.file, row.line);
     struct scope_index *index = unit ? dwarf_unit_scopes(unit) : &dwarf->scopes;
     struct range innermost;
     if (!range_index_find(&index->code, address, &innermost))
@@ -165,7 +172,7 @@ void dwarf_frames_find(struct dwarf_frames *dwarf, struct name_cache *names, uin
     for (struct scope *scope = &index->scopes.at[innermost.value];; scope = &index->scopes.at[scope->caller]) {
         read_scope(dwarf, unit, scope);
         const struct function_source *function = &dwarf->functions.at[scope->function - 1];
-        frame->definition_file = string_pool_text(&dwarf->texts, function->file);
+        frame->definition_file = line_table_version(&dwarf->texts, function->file).path;
         frame->definition_line = function->line;
         if (scope->caller != NO_SCOPE || names_outermost)
             name_cache_fill(names, string_pool_text(&dwarf->texts, function->name), function->style, frame);
@@ -175,8 +182,7 @@ void dwarf_frames_find(struct dwarf_frames *dwarf, struct name_cache *names, uin
         if (!frame->name[0])
             frames->count = 0;
         frame = frame_list_add(frames);
-        frame->file = string_pool_text(&dwarf->texts, scope->call_file);
-        frame->line = scope->call_line;
+        set_place(frame, dwarf, scope->call_file, scope->call_line);
     }
 }
 

@@ -13,6 +13,7 @@ struct file_entry {
     const char *name;
     uint32_t directory;
     uint32_t path; /* in the pool, once asked for */
+    uint64_t md5;
 };
 
 struct file_entries {
@@ -48,14 +49,19 @@ static void read_field(const struct line_table *table, const struct dwarf_image 
         number = read_uleb(in);
     else if (form == DW_FORM_data1 || form == DW_FORM_data2 || form == DW_FORM_data4)
         number = read_unsigned(in, form == DW_FORM_data1 ? 1 : form == DW_FORM_data2 ? 2 : 4);
-    else if (form == DW_FORM_data8 || form == DW_FORM_data16 || form == DW_FORM_block)
-        read_bytes(in, form == DW_FORM_data8 ? 8 : form == DW_FORM_data16 ? 16 : read_uleb(in));
+    else if (form == DW_FORM_data8 || form == DW_FORM_data16)
+        number = read_u64(in);
+    else if (form == DW_FORM_block)
+        read_bytes(in, read_uleb(in));
     else
         reader_fail(in);
+    read_bytes(in, form == DW_FORM_data16 ? 8 : 0);
     if (content == DW_LNCT_path)
         entry->name = text;
     else if (content == DW_LNCT_directory_index)
         entry->directory = (uint32_t)number;
+    else if (content == DW_LNCT_MD5)
+        entry->md5 = number;
 }
 
 static void read_entries(const struct line_table *table, const struct dwarf_image *image, struct reader *in,
@@ -159,6 +165,7 @@ static void append_path(struct buffer *path, const char *more)
     }
 }
 
+/* The pool has `MD5:PATH`, so that two versions of one path have two ids. */
 static void join_path(struct line_table *table, struct file_entry *file)
 {
     scoped(vector) struct buffer path = {0};
@@ -167,7 +174,15 @@ static void join_path(struct line_table *table, struct file_entry *file)
         append_path(&path, file->directory ? table->directories.at[file->directory].name : "");
     }
     append_path(&path, file->name);
-    file->path = string_pool_intern(table->paths, buffer_text(&path));
+    scoped(memory) char *both = xasprintf("%lx:%s", file->md5, buffer_text(&path));
+    file->path = string_pool_intern(table->paths, both);
+}
+
+struct source_version line_table_version(const struct string_pool *paths, uint32_t file)
+{
+    char *colon = NULL;
+    uint64_t md5 = file ? strtoull(string_pool_text(paths, file), &colon, 16) : 0;
+    return (struct source_version){colon ? colon + 1 : "", md5};
 }
 
 uint32_t line_table_file(struct line_table *table, uint64_t number)

@@ -15,8 +15,14 @@ struct line_table *line_table_new(const struct dwarf_image *image, uint64_t offs
                                   struct string_pool *paths, size_t *bytes_read);
 void line_table_free(struct line_table *table);
 
-/* The pool's id of a file's path, which has no `.` or `..` inside it; 0 if there is no such file. */
+struct source_version {
+    const char *path; /* with no `.` or `..` inside it */
+    uint64_t md5;     /* as in struct source_frame */
+};
+
+/* A file's id in the pool; 0 if there is no such file. */
 uint32_t line_table_file(struct line_table *table, uint64_t number);
+struct source_version line_table_version(const struct string_pool *paths, uint32_t file);
 /* Its own rows, whose files are ids of the pool. */
 const struct line_index *line_table_index(struct line_table *table);
 /* Adds them to another index, unless it has before. */

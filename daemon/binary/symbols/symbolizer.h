@@ -20,7 +20,8 @@ struct source_frame {
     uint32_t definition_line;
     const char *file; /* where this frame is in it */
     uint32_t line;
-    bool is_unnamed; /* no symbol covers it, so its name is `module+0xSTART` */
+    bool is_unnamed;   /* no symbol covers it, so its name is `module+0xSTART` */
+    uint64_t file_md5; /* the first 8 bytes of the file's checksum in DWARF 5, or 0 */
 };
 
 /* How a symbolizer gets the debug files that it would like to see. It checks that they match. */

@@ -77,6 +77,7 @@ void put_source_frame(struct buffer *out, const struct source_frame *frame)
     buffer_uleb(out, frame->definition_line);
     buffer_uleb(out, frame->line);
     buffer_uleb(out, frame->is_unnamed);
+    buffer_uleb(out, frame->file_md5);
 }
 
 void get_source_frame(struct reader *in, struct source_frame *frame)
@@ -88,6 +89,7 @@ void get_source_frame(struct reader *in, struct source_frame *frame)
     frame->definition_line = (uint32_t)read_uleb(in);
     frame->line = (uint32_t)read_uleb(in);
     frame->is_unnamed = read_uleb(in);
+    frame->file_md5 = read_uleb(in);
 }
 
 void put_source_frames(struct buffer *out, const struct source_frame *frames, size_t count)
