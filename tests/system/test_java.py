@@ -2,7 +2,9 @@
 
 import collections
 import functools
+import os
 import platform
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -13,6 +15,7 @@ import faults
 import runtimes
 from harness import count, folded, fprofctl, record, run, view, wait_until
 from runtimes import assert_share, has_run
+from test_cli_annotate import shows_text
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="fprof walks Java's frames only on x86-64")
 KNOWN = "shop.mill.Known"
@@ -114,3 +117,12 @@ def test_javac_is_whole_and_named(root, jdk, database, tmp_path):
     assert count(in_javac, lambda frames: frames[0] == "com.sun.tools.javac.Main.main") > 0.99 * count(in_javac) > 500
     assert runtimes.whole_share(database) >= 0.99
     assert runtimes.named_share(database) >= 0.99
+
+
+@pytest.mark.long
+def test_source_that_was_edited_since_is_left_out(java, database, tmp_path):
+    source = shutil.copy(runtimes.FOLDER / "Known.java", tmp_path)
+    record(database, *java("shares", 15))
+    assert shows_text(database, f"{KNOWN}.main", "--source-dir", tmp_path)
+    os.utime(source)
+    assert not shows_text(database, f"{KNOWN}.main", "--source-dir", tmp_path)
