@@ -85,3 +85,20 @@ struct error *filters_check_matches(const struct filters *filters)
     }
     return NULL;
 }
+
+static uint64_t marks_in(const struct profile *profile)
+{
+    uint64_t marks = 0;
+    vector_each (frame, &profile->frames)
+        marks |= frame->marks;
+    return marks;
+}
+
+void filters_mention_one_sided(const struct filters *filters, const struct profile *base, const struct profile *later)
+{
+    uint64_t in_base = marks_in(base), in_later = marks_in(later);
+    vector_each (filter, &filters->all)
+        if ((in_base ^ in_later) & mark_of(filters, filter))
+            log_line("--%s '%s' matches nothing %s", filter_names[filter->kind], filter->pattern.typed,
+                     in_base & mark_of(filters, filter) ? "on the later side" : "in the base");
+}

@@ -56,3 +56,5 @@ static inline bool filters_look_at_code(const struct filters *filters)
 
 /* Logs the patterns that matched nothing. It is an error if that leaves no sample. */
 struct error *filters_check_matches(const struct filters *filters);
+/* Logs those that match on one side of a comparison alone, as a path or a version does that a deploy has changed. */
+void filters_mention_one_sided(const struct filters *filters, const struct profile *base, const struct profile *later);

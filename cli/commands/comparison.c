@@ -103,6 +103,7 @@ static struct error *read_both(struct comparison *sides, struct diff_windows *wi
 static struct error *reshape_both(struct pipeline *base, struct pipeline *later)
 {
     TRY(filters_check_matches(&later->query.filters));
+    filters_mention_one_sided(&later->query.filters, &base->profile, &later->profile);
     pipeline_filter(base);
     pipeline_filter(later);
     align_profiles(&base->profile, &later->profile, later->query.grouping);

@@ -97,6 +97,9 @@ def test_a_name_that_one_side_lacks_matches_nothing_there(tmp_path):
     for later, base, expected in (both, without, (1, 0)), (without, both, (0, 1)):
         (row,) = harness.view("diff", later, "--base", base, "--focus", "read")["rows"]
         assert (row["name"], row["self"], row["base_self"]) == ("read", *expected)
+        side = "in the base" if base == without else "on the later side"
+        note = harness.fprofctl("diff", "-i", later, "--base", base, "--focus", "read", "--hide", "fread").stderr
+        assert note == f"fprofctl: --focus 'read' matches nothing {side}\n"
 
 
 def test_an_expression_is_one_even_if_it_is_a_name_too(tmp_path):
