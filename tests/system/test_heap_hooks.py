@@ -97,6 +97,18 @@ def test_a_plugin_that_binds_deep(root, database, binding):
     assert held(database, "plugin_|given_") == dict(plugin_starts=MB, plugin_swaps=2 * MB)
 
 
+def test_each_plugin_of_a_c_program_keeps_its_own_operator_new(root, database):
+    """Loading the system's C++ library for them would also shut out a newer one that a later plugin ships."""
+    own, built_in, shared = (
+        harness.workload("cxx_plugin.cc", "-shared", "-fPIC", "-w", *flags)
+        for flags in (["-DOWN_NEW", "-static-libstdc++"], ["-static-libstdc++"], [])
+    )
+    done = record(database, harness.workload("heap_lives.c"), "plugins", own, built_in, shared, own, exact=True)
+    assert done.stdout == "0011"
+    rows = harness.view("flat", database, "--kind", "live")["rows"]
+    assert sum(row["total"] for row in rows if row["name"] == "plugin_runs") == pytest.approx(4 * MB, rel=0.01)
+
+
 def test_what_ends_with_a_process(root, database, tmp_path):
     during, after = record(database, harness.workload("heap_lives.c"), "endings").stdout.split()
     ours, thread, child = "in_|before_", dict(in_ended_thread=MB), dict(in_ended_child=4 * MB)

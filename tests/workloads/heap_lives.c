@@ -1,4 +1,5 @@
-/* heap_lives MODE [LIBRARY]: memory that plain hooks would miss or misjudge. Built with -DPLUGIN, it is the plugin. */
+/* heap_lives MODE [LIBRARY...]: memory that plain hooks would miss or misjudge. Built with -DPLUGIN, it is the plugin.
+ */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
@@ -36,6 +37,17 @@ PLAIN static void given_to_plugin(const char *path)
     void *plugin = dlopen(path, RTLD_LAZY | RTLD_DEEPBIND);
     ((void (*)(void *))dlsym(plugin, "plugin_swaps"))(malloc(4 * MB));
     kept = NULL;
+}
+
+/* It prints whether the C++ library is there after each. */
+static void run_plugins(char **paths)
+{
+    for (; *paths; paths++) {
+        void *plugin = dlopen(*paths, RTLD_LAZY);
+        ((void (*)(void))dlsym(plugin, "plugin_runs"))();
+        printf("%d", dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD) != NULL);
+        dlclose(plugin);
+    }
 }
 
 static void embed_python(const char *path)
@@ -108,6 +120,8 @@ int main(int count __attribute__((unused)), char **arguments)
 {
     if (!strcmp(arguments[1], "plugin")) {
         given_to_plugin(arguments[2]);
+    } else if (!strcmp(arguments[1], "plugins")) {
+        run_plugins(arguments + 2);
     } else if (!strcmp(arguments[1], "python")) {
         embed_python(arguments[2]);
     } else if (!strcmp(arguments[1], "endings")) {

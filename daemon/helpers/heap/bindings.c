@@ -47,6 +47,11 @@ static const Elf64_Phdr *segment_at(const struct dl_phdr_info *loaded, u32 type,
     return NULL;
 }
 
+static bool is_this_library(const struct dl_phdr_info *loaded)
+{
+    return segment_at(loaded, PT_LOAD, (u64)is_this_library);
+}
+
 static const Elf64_Dyn *dynamic_section(const struct dl_phdr_info *loaded)
 {
     for (int i = 0; i < loaded->dlpi_phnum; i++)
@@ -145,8 +150,7 @@ struct definitions {
 static int add_definition(struct dl_phdr_info *loaded, size_t size __attribute__((unused)), void *context)
 {
     struct definitions *found = context;
-    if (segment_at(loaded, PT_LOAD, (u64)add_definition) ||
-        (found->within && !segment_at(loaded, PT_LOAD, found->within)))
+    if (is_this_library(loaded) || (found->within && !segment_at(loaded, PT_LOAD, found->within)))
         return 0;
     struct object object = read_object(loaded);
     u32 number = find_symbol(&object, found->name);
@@ -172,21 +176,47 @@ heap_function *bindings_find_in(u64 address, const char *name)
     return (heap_function *)find_definitions(name, address).first;
 }
 
+static void write_read_only(u64 *word, u64 value)
+{
+    u64 page_size = getauxval(AT_PAGESZ), page = (u64)word & -page_size;
+    if (syscall(SYS_mprotect, page, page_size, PROT_READ | PROT_WRITE))
+        return;
+    *word = value;
+    syscall(SYS_mprotect, page, page_size, PROT_READ);
+}
+
+/* The loaders pass over a symbol whose value is 0. */
+static int unexport_symbol(struct dl_phdr_info *loaded, size_t size __attribute__((unused)), void *name)
+{
+    if (!is_this_library(loaded))
+        return 0;
+    struct object object = read_object(loaded);
+    u32 number = find_symbol(&object, name);
+    if (number)
+        write_read_only((u64 *)&object.symbols[number].st_value, 0);
+    return 1;
+}
+
+void bindings_unexport(const char *name)
+{
+    dl_iterate_phdr(unexport_symbol, (void *)name);
+}
+
 /* The loader has made the whole pages of PT_GNU_RELRO read-only. */
 static void write_slot(const struct dl_phdr_info *loaded, u64 *slot, u64 value)
 {
-    u64 page_size = getauxval(AT_PAGESZ), page = (u64)slot & -page_size;
     const Elf64_Phdr *segment = segment_at(loaded, PT_LOAD, (u64)slot);
-    bool is_read_only = segment_at(loaded, PT_GNU_RELRO, page + page_size - 1);
-    if (!segment || !(segment->p_flags & PF_W) ||
-        (is_read_only && syscall(SYS_mprotect, page, page_size, PROT_READ | PROT_WRITE)))
+    if (!segment || !(segment->p_flags & PF_W))
         return;
-    *slot = value;
-    if (is_read_only)
-        syscall(SYS_mprotect, page, page_size, PROT_READ);
+    if (segment_at(loaded, PT_GNU_RELRO, (u64)slot | (getauxval(AT_PAGESZ) - 1)))
+        write_read_only(slot, value);
+    else
+        *slot = value;
 }
 
-/* The call must reach the same function as before. A slot that is not bound yet is sure to only if there is just one.
+/*
+ * The call must reach the same function as before. For a slot that is not bound yet, that is certain only if the
+ * function has a single definition.
  */
 static void redirect_slot(const struct object *object, const Elf64_Rela *relocation, struct hook *hook)
 {
@@ -211,17 +241,20 @@ struct redirection {
     size_t count;
 };
 
-/* An allocator's calls to its own functions stay as they are. */
 static void redirect_relocation(const struct object *object, const Elf64_Rela *relocation,
                                 const struct redirection *wanted)
 {
     u32 type = ELF64_R_TYPE(relocation->r_info);
     const Elf64_Sym *symbol = &object->symbols[ELF64_R_SYM(relocation->r_info)];
-    if ((type != JUMP_SLOT && !IS_POINTER(type)) || symbol->st_shndx != SHN_UNDEF)
+    if (type != JUMP_SLOT && !IS_POINTER(type))
         return;
     const char *name = object->names + symbol->st_name;
+    bool is_cxx = name[0] == '_' && name[1] == 'Z';
     /* Most names in a large program are those of C++ classes. */
-    if (name[0] == '_' && name[1] == 'Z' && name[2] != 'n' && name[2] != 'd')
+    if (is_cxx && name[2] != 'n' && name[2] != 'd')
+        return;
+    /* An allocator's calls to its own functions stay as they are. The C++ library is also a user of its operators. */
+    if (!is_cxx && symbol->st_shndx != SHN_UNDEF)
         return;
     for (struct hook *hook = wanted->hooks; hook < wanted->hooks + wanted->count; hook++)
         if (is_same_name(name, hook->name))

@@ -3,6 +3,7 @@
  *
  *   - An object opened with RTLD_DEEPBIND finds libc's malloc before ours.
  *   - A program that finds a function such as sdallocx takes it that jemalloc is there.
+ *   - A plugin of a C program may bring its own operator new, which ours must not displace.
  */
 #pragma once
 
@@ -25,5 +26,7 @@ struct hook {
 heap_function *bindings_find(const char *name);
 /* The same, but only in the object that holds the address. */
 heap_function *bindings_find_in(u64 address, const char *name);
+/* Objects that are loaded from now on do not find this library's function of that name. */
+void bindings_unexport(const char *name);
 /* Rebinds the object that holds the address, which must be relocated already. */
 void bindings_redirect(u64 address, struct hook *hooks, size_t count);

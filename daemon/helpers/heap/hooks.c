@@ -14,13 +14,13 @@
 
 // NOLINTBEGIN(performance-no-int-to-ptr, bugprone-reserved-identifier): the hooks stand in for others' functions
 
-/* With their versions of glibc 2.34, a program that has an older glibc would not start. */
+/* With its version of glibc 2.34, a program that has an older glibc would not start. */
 #ifdef __aarch64__
 #define FIRST_GLIBC "GLIBC_2.17"
 #else
 #define FIRST_GLIBC "GLIBC_2.2.5"
 #endif
-__asm__(".symver dlsym, dlsym@" FIRST_GLIBC "\n.symver dlopen, dlopen@" FIRST_GLIBC);
+__asm__(".symver dlsym, dlsym@" FIRST_GLIBC);
 
 #define PARAMETERS u64 a, u64 b, u64 c, u64 d, u64 e, u64 f
 #define ARGUMENTS a, b, c, d, e, f
@@ -56,16 +56,11 @@ static bool start(void)
     return has_started = true;
 }
 
-/* The C++ library may come later, with a plugin that loads it for itself alone, or that has it built in. */
+/* The definition may also be in a plugin that an earlier constructor has opened. */
 static heap_function *find_operator(const char *name)
 {
-    static const char *const libraries[] = {"libstdc++.so.6", "libc++.so.1"};
     int saved = errno;
     heap_function *found = (heap_function *)dlsym(RTLD_NEXT, name);
-    for (size_t i = 0; !found && i < sizeof(libraries) / sizeof(*libraries); i++) {
-        void *library = dlopen(libraries[i], RTLD_LAZY);
-        found = library ? (heap_function *)dlsym(library, name) : NULL;
-    }
     errno = saved;
     return found ? found : bindings_find(name);
 }
@@ -75,6 +70,23 @@ static __attribute__((noinline, cold)) bool find_next(struct hook *hook)
     if (start() && !hook->next)
         hook->next = find_operator(hook->name);
     return hook->next;
+}
+
+/*
+ * If the program starts without the operator, each plugin may come with its own, and the loader must be left to choose.
+ * If it has one, that is found now, because a later dlsym would free the text that the program has had from dlerror.
+ */
+static void settle_operator(struct hook *hook)
+{
+    /* The program's own comes before ours, and it calls that directly, so hooks would see only some of the calls. */
+    if (bindings_find_in(getauxval(AT_PHDR), hook->name))
+        return;
+    if (bindings_find(hook->name)) {
+        find_next(hook);
+    } else {
+        bindings_unexport(hook->name);
+        hook->is_optional = true;
+    }
 }
 
 static size_t string_size(const char *text)
@@ -182,11 +194,8 @@ __attribute__((constructor)) static void load(void)
     int saved = errno;
     start();
     sampling_start();
-    /* Now, because a later dlsym would free the text that the program has just had from dlerror. */
-#define FIND_OPERATOR(name, form)                                                                                      \
-    if (!hooks[HOOK_##name].next && bindings_find(#name))                                                              \
-        find_next(&hooks[HOOK_##name]);
-    CXX_OPERATORS(FIND_OPERATOR)
+#define SETTLE_OPERATOR(name, form) settle_operator(&hooks[HOOK_##name]);
+    CXX_OPERATORS(SETTLE_OPERATOR)
     /* The linker may have left the program's own call of __gmon_start__ out. */
     prepare_object(getauxval(AT_PHDR));
     typeof(__register_atfork) *at_fork = __register_atfork;
