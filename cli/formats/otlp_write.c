@@ -331,9 +331,9 @@ static void key_by_resource(struct otlp *otlp, struct keyed_list *order)
 }
 
 void otlp_encode(const struct profile *profile, const struct query *query, const struct rows *stacks,
-                 const struct label_editor *editor, struct buffer *out)
+                 const struct label_editor *editor, uint32_t depth_max, struct buffer *out)
 {
-    scoped(otlp) struct otlp otlp = {.tables.profile = profile,
+    scoped(otlp) struct otlp otlp = {.tables = {.profile = profile, .depth_max = depth_max},
                                      .query = query,
                                      .rows = stacks,
                                      .attributes.field = TABLE_ATTRIBUTE,
@@ -356,6 +356,6 @@ void otlp_write(const struct exported *exported, FILE *out)
     scoped(vector) struct rows stacks = {0};
     scoped(vector) struct buffer message = {0};
     exported_stacks(exported, &stacks);
-    otlp_encode(exported->profile, exported->query, &stacks, NULL, &message);
+    otlp_encode(exported->profile, exported->query, &stacks, NULL, 0, &message);
     fwrite(message.at, 1, message.count, out);
 }

@@ -10,5 +10,5 @@
  * Those of samples become attributes of samples, and a trace's and a span's ID a link.
  */
 void otlp_encode(const struct profile *profile, const struct query *query, const struct rows *stacks,
-                 const struct label_editor *editor, struct buffer *out);
+                 const struct label_editor *editor, uint32_t depth_max, struct buffer *out);
 void otlp_write(const struct exported *exported, FILE *out);

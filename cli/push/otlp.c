@@ -12,12 +12,13 @@ enum {
     STATUS_MESSAGE = 2,
 };
 
+/* The store, or the one behind a collector, may be Pyroscope. */
 static void encode(const struct payload *payload, struct message *out)
 {
     struct profile profile = with_own_time(payload);
     scoped(vector) struct buffer plain = {0};
     otlp_encode(&profile, payload->query, &payload->stacks, &(struct label_editor){label_budget_apply, payload->budget},
-                &plain);
+                PYROSCOPE_DEPTH_MAX, &plain);
     gzip_append(&out->body, plain.at, plain.count);
     out->size = plain.count;
 }

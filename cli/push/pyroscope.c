@@ -7,8 +7,6 @@
 
 enum {
     REQUEST_SERIES = 1,
-    /* By default it cuts the leaf end off a deeper stack, which gives its time to the wrong function. */
-    DEPTH_MAX = 1000,
 };
 
 static void encode(const struct payload *payload, struct message *out)
@@ -21,7 +19,7 @@ static void encode(const struct payload *payload, struct message *out)
                                                                          : series_name(kind->name, &texts));
     series_put_label(&out->body, "service_name", "fprof");
     struct payload shallow = *payload;
-    shallow.depth_max = DEPTH_MAX;
+    shallow.depth_max = PYROSCOPE_DEPTH_MAX;
     series_put_profile(out, &shallow);
     protobuf_end(&out->body, series);
 }

@@ -10,6 +10,11 @@
 
 #define CLIENT_CERTIFICATE_ADVICE "if the store wants a client certificate, give one that it trusts with --cert-file"
 
+enum {
+    /* By default it cuts the leaf end off a deeper stack, which gives its time to the wrong function. */
+    PYROSCOPE_DEPTH_MAX = 1000,
+};
+
 /* What one request is made from. The stacks are in order of group. */
 struct payload {
     const struct profile *profile;

@@ -19,8 +19,8 @@ OTLP_LABELS = {
     "process.executable.name": "program",
 }
 
-# `leaves` counts the samples by their innermost function. In pprof, `roots` has each stack's outermost and its depth.
-Series = namedtuple("Series", "labels time leaves size roots", defaults=(None,))
+# `leaves` counts the samples by their innermost function. `roots` has each stack's outermost and its depth.
+Series = namedtuple("Series", "labels time leaves size roots")
 Request = namedtuple("Request", "path headers series")
 # `takes` lists the series that are kept: by default all or none, as the status says. With no status it hangs up.
 Answer = namedtuple("Answer", "status body headers takes", defaults=(b"", {}, None))
@@ -88,8 +88,8 @@ def decode_otlp(body):
     request = fields(plain)
     tables = fields(request[2][0])
 
-    def leaf_of(stack):
-        location = fields(tables[2][first(fields(tables[7][stack])[1][0])])
+    def name_of(index):
+        location = fields(tables[2][index])
         return tables[5][fields(tables[3][fields(location[3][0])[1][0]])[1][0]].decode()
 
     def value_of(value):
@@ -110,10 +110,14 @@ def decode_otlp(body):
         attributes = map(fields, fields(resource[1][0])[1])
         labels = {OTLP_LABELS[pair[1][0].decode()]: fields(pair[2][0])[1][0].decode() for pair in attributes}
         for profile in map(fields, fields(resource[2][0])[2]):
-            groups = defaultdict(Counter)
+            groups, roots = defaultdict(Counter), set()
             for sample in map(fields, profile[2]):
-                groups[own_labels(sample)][leaf_of(sample[1][0])] += first(sample[4][0])
-            found += [Series(labels | dict(own), profile[3][0], leaves, len(plain)) for own, leaves in groups.items()]
+                stack = [location for location, _ in varints(fields(tables[7][sample[1][0]])[1][0])]
+                roots.add((name_of(stack[-1]), len(stack)))
+                groups[own_labels(sample)][name_of(stack[0])] += first(sample[4][0])
+            found += [
+                Series(labels | dict(own), profile[3][0], leaves, len(plain), roots) for own, leaves in groups.items()
+            ]
     return found
 
 

@@ -134,7 +134,8 @@ def test_pyroscope_gets_the_leaf_end_of_a_stack_that_it_would_cut(server, databa
     for depth in 1000, 1001:
         script.samples(thread, ["main", *(f"f{level}" for level in range(2, depth)), f"leaf{depth}"])
     script.write(database)
-    for store, deepest in ("pyroscope", ("[truncated]", 1000)), ("parca", ("main", 1001)):
+    cut = "[truncated]", 1000
+    for store, deepest in ("pyroscope", cut), ("otlp", cut), ("parca", ("main", 1001)):
         server.taken.clear()
         push(server, database, "--store", store)
         assert server.leaves() == Counter(leaf1000=1, leaf1001=1) and server.taken[0].roots == {("main", 1000), deepest}
