@@ -28,6 +28,9 @@ static struct error *check_selection(const struct request *request, const struct
         return error_new("%s has no times; use a database, or a view of all its stacks such as `flat`", input->path);
     if (!(input->contents & INPUT_HAS_TIMES) && (request->since || request->until))
         return error_new("%s has no times for its samples; leave out --since and --until", input->path);
+    if (input->measure.is_uncounted && request->trim.min_count)
+        return error_new("%s has only times, and no counts of samples; use --min-percent in place of --min-count",
+                         input->path);
     vector_each (condition, &request->query.selection.conditions) {
         scoped(memory) char *lack = input_lacks_for_condition(input, condition);
         if (lack)

@@ -99,6 +99,7 @@ def test_times_without_counts_are_not_taken_for_samples(tmp_path, period):
     changes = harness.fprofctl("diff", "-i", path, "--base", save(tmp_path, only_times(50, 50, period), "base")).stdout
     assert "noise" not in changes and "~" not in changes and "sample" not in changes
     assert "only times" in refusal("flat", path, "-i", save(tmp_path, "parse 3\n", "folded"))
+    assert "--min-percent" in refusal("flat", path, "--min-count", 2)
     assert "only times" in refusal("export", path, "--format", "db", "-o", tmp_path / "db")
 
 
