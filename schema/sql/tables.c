@@ -3,6 +3,9 @@
 #include "common/text.h"
 #include "schema/format/control.h"
 
+/* SQLite plans a statement in many calls, and does not say which is the last. The statement may never run. */
+#define PLANNING_TIME (50 * MILLISECOND)
+
 static const struct table_kind *const kinds[] = {&samples_table, &stacks_table, &frames_table};
 
 static struct virtual_table *table_of(const sqlite3_vtab_cursor *cursor)
@@ -54,10 +57,10 @@ static void watch_new_snapshot(struct session *session)
 static void ask_for_commit(struct session *session)
 {
     const char *path = sqlite3_db_filename(session->sqlite, "main");
-    if (!session->asks_for_commits || session->has_asked || !path || !*path)
+    if (!session->asks_for_commits || clock_now(CLOCK_MONOTONIC) < session->next_ask || !path || !*path)
         return;
-    session->has_asked = true;
     control_sync(path);
+    session->next_ask = clock_now(CLOCK_MONOTONIC) + PLANNING_TIME;
 }
 
 static int plan_table(sqlite3_vtab *table, sqlite3_index_info *info)
@@ -78,7 +81,8 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
             return result;
         session->statement++;
         session->now = clock_now(CLOCK_REALTIME);
-        session->has_all_stacks = session->has_asked = false;
+        session->has_all_stacks = false;
+        session->next_ask = 0;
     }
     session->cursors++;
     struct cursor *cursor = xcalloc(1, table->kind->cursor_size);

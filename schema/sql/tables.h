@@ -22,7 +22,8 @@ struct session {
     int64_t now;        /* at the start of the latest */
     struct stack_index stacks;
     bool has_all_stacks;
-    bool asks_for_commits, has_asked; /* since the latest statement began */
+    bool asks_for_commits;
+    int64_t next_ask; /* for a commit, by the monotonic clock */
     struct buffer text;
 };
 

@@ -180,6 +180,7 @@ def test_a_live_database_answers_up_to_the_moment(cgroup, daemon, database):
     cgroup.run(harness.workload("split.c"), 0.2)
     ((count,),) = sql(database, "SELECT count(*) FROM samples")
     assert count > 100
-    cgroup.run(harness.workload("split.c"), 0.2)
-    (through_extension,) = json.loads(shell(database, "SELECT count(*) AS n FROM samples").stdout)
+    work = f".shell echo 0 >{cgroup.path}/cgroup.procs; {harness.workload('split.c')} 0.2 >/dev/null"
+    opens_no_cursor = "SELECT * FROM samples LIMIT 0"
+    (through_extension,) = json.loads(shell(database, opens_no_cursor, work, "SELECT count(*) n FROM samples").stdout)
     assert through_extension["n"] > count + 100
