@@ -52,6 +52,7 @@ struct recorder {
     struct error *failure; /* the latest */
     struct retention retention;
     int64_t boot_time, next_upkeep, next_flush, last_sweep;
+    bool needs_flush;
     bool upkeep_is_failing, was_cramped;
     struct {
         bool stands;
@@ -406,7 +407,9 @@ static void reach_checkpoint(struct recorder *recorder, const struct checkpoint 
             keep_up(recorder, checkpoint->time);
         footprint_trim();
     }
-    if (must_commit && !checkpoint->is_last && now >= recorder->next_flush) {
+    recorder->needs_flush |= must_commit;
+    if (recorder->needs_flush && !checkpoint->is_last && (!checkpoint->askers.count || now >= recorder->next_flush)) {
+        recorder->needs_flush = false;
         recorder->next_flush = now + SHORTEST_FLUSH_INTERVAL;
         flusher_start(recorder->storage->path);
     }
