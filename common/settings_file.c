@@ -45,6 +45,8 @@ static struct error *read_value(char *text, char **out)
 static struct error *read_line(char *line, setting_handler *handler, void *context)
 {
     line = trim(line + (text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
+    if (strchr(line, '\r'))
+        return error_new("its lines end with a carriage return alone; save it with Unix line endings");
     bool is_section = *line == '[' && strchr(line, ']');
     if (!*line || starts_comment(line) || is_section)
         return NULL;

@@ -58,6 +58,7 @@ static void test_the_first_mistake_ends_it(void **state)
 {
     (void)state;
     check("a = 1\n\nb\nc = 2\n", "<a|1>f, line 3: expected `name = value`");
+    check("# note\ra = 1\r", "f, line 1: its lines end with a carriage return alone; save it with Unix line endings");
     check("bad = 1\nc = 2\n", "f, line 1: refused");
     check_file(fopen("/", "re"), "cannot read f: Is a directory");
 }
