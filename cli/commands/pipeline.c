@@ -259,7 +259,7 @@ struct error *pipeline_show(struct pipeline *pipeline, const struct report_optio
 {
     const struct request *request = pipeline->request;
     pipeline->view->make_rows(&pipeline->profile, &request->trim, &pipeline->rows);
-    if (!pipeline->rows.count)
+    if (!pipeline->rows.count && pipeline->profile.coverage.total.count)
         log_line(NO_ROW_LEFT);
     struct profile_view shown = {&pipeline->profile, &pipeline->query, pipeline->rows,
                                  !request->has_trim && pipeline->rows.count == request->trim.limit};

@@ -42,7 +42,8 @@ static struct error *show_recording(struct request *request, struct staged_file 
             log_line("no samples, as too little CPU time was used; raise -F, or use --repeat or a longer --for");
         else if (!kind_is_heap(request->query.selection.kind) || pipeline.profile.coverage.has_kind)
             log_line("no samples of --kind %s", request->query.selection.kind->name);
-        return NULL;
+        /* A program that reads the result needs one, though it has no rows. */
+        return shown_as->format->is_for_people ? NULL : pipeline_show(&pipeline, shown_as);
     }
     return error ? take(&error) : pipeline_show(&pipeline, shown_as);
 }

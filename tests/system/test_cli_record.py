@@ -97,5 +97,10 @@ def test_a_view_for_a_program_is_alone_on_standard_output(root, form, read):
     assert "chatter" not in done.stdout and "chatter\n" in done.stderr
 
 
+def test_a_program_gets_a_view_even_with_no_samples(root):
+    done = fprofctl("record", "--format", "json", "-F", 1, "--", "true")
+    assert bool(json.loads(done.stdout)["rows"]) != ("no samples" in done.stderr)
+
+
 def test_the_command_keeps_standard_output_if_no_view_is_printed(root, database):
     assert fprofctl("record", "--format", "json", "-o", database, "--", "echo", "chatter").stdout == "chatter\n"
