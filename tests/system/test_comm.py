@@ -4,6 +4,7 @@ import pytest
 
 from harness import Daemon, fprofctl, view, wait_until, workload
 from scripted import Script, editing, thin
+from stand_in import StandIn
 
 
 def programs(database, *options):
@@ -51,6 +52,12 @@ def test_titles_and_first_names_select_in_every_tier(server, is_coarse):
             assert not db.execute("SELECT * FROM blocks WHERE tier = 0").fetchall()
     assert programs(server, "--comm", "gunicorn") == {"gunicorn": 1, "gunicorn: worke": 2, "pool-1": 4}
     assert programs(server, "--label", "program=gunicorn") == {"gunicorn": 1}
+
+
+def test_push_sends_the_renamed_workers_too(server):
+    with StandIn() as store:
+        fprofctl("push", store.url, "-i", server, "--comm", "gunicorn")
+        assert store.leaves() == {"main": 7}
 
 
 def test_a_near_miss_is_pointed_out(server):
