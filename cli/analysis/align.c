@@ -6,7 +6,8 @@
 #include "common/hash.h"
 
 enum {
-    PAIRS_MENTIONED = 3
+    PAIRS_MENTIONED = 3,
+    START_DISTANCE_MAX = 500, /* in lines */
 };
 
 struct module_pair {
@@ -18,6 +19,7 @@ struct alignment {
     const struct profile *base, *later;
     struct moves moves;
     VECTOR(struct module_pair) modules;
+    struct id_map new_starts; /* of the functions of the side in hand, by their file and old start */
     struct buffer scratch;
 };
 
@@ -25,6 +27,7 @@ static void alignment_cleanup(struct alignment *alignment)
 {
     moves_cleanup(&alignment->moves);
     vector_free(&alignment->modules);
+    id_map_free(&alignment->new_starts);
     vector_free(&alignment->scratch);
 }
 
@@ -99,17 +102,53 @@ static uint32_t sole_start(const struct profile *profile, const struct source_fu
     return line;
 }
 
-/* A line keeps its distance from the start of its function. */
-static uint32_t follow_line(const struct alignment *alignment, const struct profile *profile,
-                            const struct profile_frame *frame, const char *new_file)
+/* The named function that the frame is in, if it starts at one known line on each side. */
+static const struct source_function *follow_function(struct alignment *alignment, const struct profile *profile,
+                                                     const struct profile_frame *frame, uint32_t *new_start)
 {
     const struct source_function *namesakes = profile_source_function(profile, frame->file, frame->bare_name);
     const struct source_function *function = function_at(profile, namesakes, frame->line);
     if (!function || function->is_anonymous || !sole_start(profile, namesakes, function->instance))
-        return frame->line;
+        return NULL;
     const struct profile *later = alignment->later;
-    uint32_t start = sole_start(later, profile_source_function(later, new_file, frame->bare_name), function->instance);
-    return start ? start + (frame->line - function->line) : frame->line;
+    const char *new_file = moves_follow(&alignment->moves, frame->file);
+    *new_start = sole_start(later, profile_source_function(later, new_file, frame->bare_name), function->instance);
+    return *new_start ? function : NULL;
+}
+
+static uint64_t line_key(const char *file, uint32_t line)
+{
+    return hash_step(hash_string(file, 0), line);
+}
+
+static void list_new_starts(struct alignment *alignment, const struct profile *profile)
+{
+    id_map_free(&alignment->new_starts);
+    for (uint32_t id = 1; id < profile->frames.count; id++) {
+        const struct profile_frame *frame = &profile->frames.at[id];
+        uint32_t start = 0;
+        const struct source_function *function =
+            *frame->file ? follow_function(alignment, profile, frame, &start) : NULL;
+        if (function)
+            id_map_set(&alignment->new_starts, line_key(frame->file, function->line), start);
+    }
+}
+
+/* A line keeps its distance from the start of its function. In a nameless one, from the nearest start above it. */
+static uint32_t follow_line(struct alignment *alignment, const struct profile *profile,
+                            const struct profile_frame *frame)
+{
+    uint32_t start = 0;
+    const struct source_function *function = follow_function(alignment, profile, frame, &start);
+    if (function)
+        return start + (frame->line - function->line);
+    function = profile_source_function(profile, frame->file, frame->bare_name);
+    if (!function || !function->is_anonymous)
+        return frame->line;
+    for (uint32_t distance = 0; distance < frame->line && distance < START_DISTANCE_MAX; distance++)
+        if ((start = id_map_get(&alignment->new_starts, line_key(frame->file, frame->line - distance))))
+            return start + distance;
+    return frame->line;
 }
 
 /* A folder's row has no last `/`, and `.` also stands for files that have no folder. */
@@ -132,8 +171,8 @@ static struct profile_frame aligned_frame(struct alignment *alignment, const str
     alignment->scratch.count = 0;
     follow_module(alignment, &frame);
     if (grouping->has_place && *frame.file) {
+        uint32_t line = follow_line(alignment, profile, &frame);
         const char *file = moves_follow(&alignment->moves, frame.file);
-        uint32_t line = follow_line(alignment, profile, &frame, file);
         frame.name = frame.bare_name;
         return frame_with_place(frame, file, line, &alignment->scratch);
     }
@@ -147,6 +186,7 @@ static void align_side(struct alignment *alignment, struct profile *profile)
 {
     size_t count = profile->frames.count;
     scoped(memory) uint32_t *new_ids = xcalloc(count, sizeof(*new_ids));
+    list_new_starts(alignment, profile);
     bool has_changed = false;
     for (uint32_t id = 1; id < count; id++) {
         struct profile_frame old = profile->frames.at[id], new = aligned_frame(alignment, profile, old);

@@ -4,6 +4,7 @@
 
 #include "cli/analysis/selection.h"
 #include "common/hash.h"
+#include "common/text.h"
 
 void profile_init(struct profile *profile, unsigned group_levels)
 {
@@ -166,9 +167,9 @@ void profile_add_source_function(struct profile *profile, const struct function 
     uint32_t fresh = (uint32_t)profile->source_functions.count + 1;
     if (id_map_intern(&profile->source_function_places, hash_step(key + line + 1, instance), fresh) != fresh)
         return;
-    vector_push(&profile->source_functions,
-                {shared_text(profile, file), hash_string(function->name, 0), instance, line,
-                 id_map_get(&profile->source_function_places, key), strchr(function->name, '<')});
+    bool is_anonymous = strchr(function->name, '<') && text_ends_with(function->name, ">");
+    vector_push(&profile->source_functions, {shared_text(profile, file), hash_string(function->name, 0), instance, line,
+                                             id_map_get(&profile->source_function_places, key), is_anonymous});
     id_map_set(&profile->source_function_places, key, fresh);
 }
 

@@ -156,14 +156,18 @@ struct error *diff_measure_choose(struct diff *diff, const struct base_options *
     };
     before->coverage.runs = base.sampling.runs;
     after->coverage.runs = later.sampling.runs;
-    if (measure == MEASURE_AMOUNT && MAX(base.sampling.runs, later.sampling.runs) > 1)
+    bool is_repeated = MAX(base.sampling.runs, later.sampling.runs) > 1;
+    if (measure == MEASURE_AMOUNT && is_repeated)
         log_line("only one side tells its number of runs, so these are the sums of all runs");
     bool are_whole_files = options->inputs.count && !options->since && !options->until &&
                            !later.pipeline->request->since && !later.pipeline->request->until;
     bool is_guess = are_whole_files && measure != MEASURE_PER_RUN && !options->normalizes && !options->is_rate &&
                     !options->is_absolute;
-    /* --ago may have had to cut the base short. */
-    if (has_rates && (is_guess || (options->ago && options->is_absolute)))
+    /* The sum of several runs is not the cost of one job. --ago may have had to cut the base short. */
+    if (is_guess && is_repeated && measure == MEASURE_RATE)
+        log_line("%s does not hold whole runs of a command, so these are rates; to compare cost, record it again",
+                 base.sampling.runs ? "the later side" : "the base");
+    else if (has_rates && (is_guess || (options->ago && options->is_absolute)))
         mention_other_measure(measure, before, after);
     return NULL;
 }

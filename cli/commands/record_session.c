@@ -204,6 +204,7 @@ static struct recording run_command(struct record_session *session, char **comma
                                     const struct record_session_options *options)
 {
     struct recording recording = {0};
+    bool was_cut_short = false;
     for (uint64_t run = 0; run < MAX(options->repeat, 1) && !session->interrupted && session->daemon.pid; run++) {
         int failure = spawn_command(session, command, options->keeps_stdout);
         if (failure) {
@@ -218,7 +219,8 @@ static struct recording run_command(struct record_session *session, char **comma
             recording.status = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
         recording.is_whole = true;
         /* A run that was cut short has no cost to compare. */
-        recording.runs = session->interrupted ? 0 : recording.runs + 1;
+        was_cut_short |= session->interrupted || WIFSIGNALED(status);
+        recording.runs = was_cut_short ? 0 : recording.runs + 1;
     }
     return recording;
 }

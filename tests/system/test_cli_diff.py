@@ -206,8 +206,10 @@ def test_more_runs_tell_a_smaller_change_from_noise(tmp_path):
 @pytest.mark.parametrize("runs", [0, None])
 def test_a_side_without_runs_compares_by_rate_and_names_the_other_reading(tmp_path, runs):
     old, new = recording(tmp_path / "old", runs, 300, 3), recording(tmp_path / "new", 3, 900, 9)
-    done = harness.fprofctl("diff", "-i", new, "--base", old)
+    done = harness.fprofctl("diff", "-i", recording(tmp_path / "once", 1, 900, 9), "--base", old)
     assert "100.0% to 100.0% of a CPU, x1.00" in done.stdout and "--absolute compares their cost: x3.00" in done.stderr
+    (line,) = harness.fprofctl("diff", "-i", new, "--base", old).stderr.splitlines()
+    assert "the base does not hold whole runs" in line
     done = harness.fprofctl("diff", "-i", new, "--base", old, "--absolute")
     assert "3.00s to 9.00s, x3.00" in done.stdout and "sums of all runs" in done.stderr
 
@@ -225,6 +227,13 @@ def test_record_stores_what_diff_needs(root, tmp_path):
     job = ["sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done"]
     twice = harness.record(tmp_path / "twice", *job, options=["--repeat", 2])
     assert harness.view("diff", twice, "--base", twice)["runs"] == 2
+
+
+@pytest.mark.parametrize("ending", ["kill -KILL $$", "kill -TERM $PPID; exec sleep 60"], ids=["killed", "interrupted"])
+def test_a_run_that_was_cut_short_has_no_cost(root, tmp_path, ending):
+    job = f"i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done; if mkdir {tmp_path}/ran; then exit; fi; {ending}"
+    cut = harness.record(tmp_path / "cut", "sh", "-c", job, options=["--repeat", 2], check=False)
+    assert harness.view("diff", cut, "--base", cut)["change_unit"] == "percent of a CPU"
 
 
 def as_kind(database, name, unit, period=0):

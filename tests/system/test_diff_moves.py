@@ -121,6 +121,17 @@ def test_another_build_matches_by_line_and_module(tmp_path):
     assert counts(new, "module", *options) == {"libapp-1.10.so": (7, 14)}
 
 
+def test_nameless_code_moves_with_the_function_above_it(tmp_path):
+    for name, shift in ("old", 0), ("new", 3):
+        profile = Profile("samples/count")
+        places = [("<module>", 1, 2), ("run.<locals>.step", 10 + shift, 11 + shift)]
+        for function, start, line in *places, ("<lambda>", 20 + shift, 20 + shift), ("<module>", 1, 30 + shift):
+            profile.sample([profile.location((profile.function(function, "/app.py", start), line))], [1])
+        (tmp_path / name).write_bytes(profile.encode())
+    rows = harness.view("diff", tmp_path / "new", "--base", tmp_path / "old", "--by", "line")["rows"]
+    assert sorted((row["line"], row["base_self"], row["self"]) for row in rows) == [(n, 1, 1) for n in (2, 14, 23, 33)]
+
+
 @pytest.mark.parametrize("old, new, is_one", [("python3.11", "python3.12", True), ("[8021q]", "[8139too]", False)])
 def test_modules_match_if_only_a_version_differs(tmp_path, old, new, is_one):
     for count, name in enumerate([old, new], 1):
