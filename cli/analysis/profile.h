@@ -83,7 +83,8 @@ struct sampled_source {
     const char *module, *path;
     uint64_t md5;       /* its first 8 bytes, or 0 */
     int64_t written_by; /* it was not written after this */
-    bool is_built;      /* that is the time of the build, and not of the run */
+    int64_t first_sample;
+    bool is_built; /* written_by is the time of the build, and not of the run */
 };
 
 /* What time a profile covers, and what is missing from it. A report's heading shows this. */
@@ -126,7 +127,7 @@ struct profile {
     VECTOR(struct profile_sum) sums;       /* if the query reads summaries */
     VECTOR(struct sampled_source) sources; /* if the query wants them */
     struct id_map sum_places;
-    VECTOR(struct source_function) source_functions; /* if the query spans versions, and groups by files or lines */
+    VECTOR(struct source_function) source_functions; /* for sources, or to span versions by files or lines */
     struct id_map source_function_places;
     struct coverage coverage;
     unsigned group_levels;

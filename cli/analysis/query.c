@@ -7,6 +7,7 @@ void query_prepare(struct query *query)
     if (!query->grouping)
         return;
     query->wants_details |= query->grouping->uses_details || (query->spans_versions && query->grouping->has_place);
+    query->wants_details |= query->wants_sources;
     query->wants_lines |= query->grouping->uses_lines;
     vector_each (filter, &query->filters.all) {
         query->wants_details |= pattern_needs_details(&filter->pattern);
@@ -45,7 +46,7 @@ uint32_t query_frame(const struct query *query, struct profile *profile, const s
     scoped(memory) char *module_name = query->spans_versions ? without_version(module.name) : NULL;
     module.name = module_name ? module_name : module.name;
     code.module = &module;
-    if (query->spans_versions)
+    if (query->spans_versions || query->wants_sources)
         note_source(query->grouping, profile, found);
     scratch->count = 0;
     struct profile_frame frame = query->grouping->frame_of(&code, scratch);

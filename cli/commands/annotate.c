@@ -89,6 +89,10 @@ static struct error *find_lines(struct annotation *annotation, const struct rows
     if (!annotation->sampled.count)
         return error_new("no selected sample is in a function named '%s'; `fprofctl flat` lists the names", name);
     vector_sort(&annotation->sampled, compare_lines);
+    const char *found = annotation->sampled.at->frame->bare_name;
+    if (strcmp(found, name) != 0)
+        log_line("no selected sample is in '%s' itself, so this shows the names that end with it, such as %s", name,
+                 found);
     return NULL;
 }
 
@@ -160,11 +164,14 @@ static bool check_version(const struct annotation *annotation, const struct prof
     enum source_verdict verdict = source_check(source, annotation->profile, frame);
     if (verdict == SOURCE_FITS)
         return true;
-    if (verdict == SOURCE_DIFFERS) {
+    if (verdict == SOURCE_MOVED) {
+        log_line("%s is not what ran, as its functions start on other lines; give the right version with --source-dir",
+                 source->path);
+    } else if (verdict == SOURCE_DIFFERS) {
         log_line("%s is not what was built, by its checksum; give the right version with --source-dir, or select one "
                  "build with --since or --pid",
                  source->path);
-    } else if (verdict == SOURCE_FRESH_COPY || annotation->sources->ignores_times) {
+    } else if (verdict == SOURCE_MAY_FIT || annotation->sources->ignores_times) {
         log_line("%s is newer than the code that ran, so its lines may have moved", source->path);
         return false;
     } else {

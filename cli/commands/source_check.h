@@ -6,11 +6,12 @@
 
 /* From the best to the worst. */
 enum source_verdict {
-    SOURCE_FITS,       /* or nothing speaks against it */
-    SOURCE_FRESH_COPY, /* it is too new, but so is its folder, so its time tells nothing */
+    SOURCE_FITS,    /* or nothing speaks against it */
+    SOURCE_MAY_FIT, /* it is too new, but it is a fresh copy, or its process may have read it late */
     SOURCE_NEWER_THAN_RUN,
     SOURCE_NEWER_THAN_BUILD,
-    SOURCE_DIFFERS,
+    SOURCE_MOVED,   /* its functions start on other lines */
+    SOURCE_DIFFERS, /* by its checksum */
 };
 
 /* The worst verdict of all the builds that ran the frame's file. The profile must have its sources. */

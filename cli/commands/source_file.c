@@ -109,10 +109,10 @@ struct error *source_file_find(struct source_file *file, const char *path, const
     file->path = find_in_folders(path, folders, folder_count);
     for (size_t i = 0; file->path && i < folder_count; i++)
         file->is_public |= lies_in(file->path, folders[i]);
-    if (file->path)
-        file->copied = birth_of_folder(file->path);
-    else
+    file->is_in_given_folder = file->path;
+    if (!file->path)
         file->path = xstrdup(path);
+    file->folder_made = birth_of_folder(file->path);
     return read_source(file);
 }
 

@@ -18,8 +18,9 @@ struct source_options {
 struct source_file {
     char *path;     /* where it was found */
     bool is_public; /* it is in one of the folders, or anyone may read it */
+    bool is_in_given_folder;
     int64_t modified;
-    int64_t copied; /* if it is in one of the folders: when its own folder was made, or 0 */
+    int64_t folder_made; /* 0 if unknown */
     struct md5 md5;
     struct buffer text;
     VECTOR(const char *) lines;

@@ -22,36 +22,42 @@ static struct error *find_start(struct source_search *search, uint32_t thread, i
     return NULL;
 }
 
-static void note_use(struct source_search *search, uint32_t location, int64_t since)
+static void keep_earliest(struct first_use *first, struct first_use other)
+{
+    first->process_start = MIN(first->process_start, other.process_start);
+    first->sample = MIN(first->sample, other.sample);
+}
+
+static void note_use(struct source_search *search, uint32_t location, struct first_use first)
 {
     uint32_t *place = id_table_slot(&search->use_of_location, location);
     if (!*place) {
-        vector_push(&search->uses, {location, since});
+        vector_push(&search->uses, {location, first});
         *place = (uint32_t)search->uses.count;
     }
-    search->uses.at[*place - 1].since = MIN(search->uses.at[*place - 1].since, since);
+    keep_earliest(&search->uses.at[*place - 1].first, first);
 }
 
 struct error *source_search_add(struct source_search *search, const struct block *block, int64_t slot)
 {
     if (!*search->boot_id)
         TRY(boot_id_read(search->boot_id));
-    scoped(memory) int64_t *since = xcalloc(block->nodes.count, sizeof(*since));
+    scoped(memory) struct first_use *first = xcalloc(block->nodes.count, sizeof(*first));
     for (size_t node = 0; node < block->nodes.count; node++)
-        since[node] = INT64_MAX;
+        first[node] = (struct first_use){INT64_MAX, INT64_MAX};
     int64_t start = INT64_MAX;
     vector_each (sample, &block->samples) {
         if (sample == block->samples.at || sample[-1].thread != sample->thread)
             TRY(find_start(search, labelled_owners_thread(&block->labels, sample->thread), &start));
-        since[sample->stack] = MIN(since[sample->stack], MIN(start, sample->time + slot));
+        keep_earliest(&first[sample->stack], (struct first_use){start, sample->time + slot});
     }
     for (uint32_t node = (uint32_t)block->nodes.count; node--;) {
         uint32_t parent = block->nodes.at[node].parent;
         if (parent != NO_NODE)
-            since[parent] = MIN(since[parent], since[node]);
+            keep_earliest(&first[parent], first[node]);
         struct place place = block_place(block, node);
-        if (since[node] != INT64_MAX && !place.frames)
-            note_use(search, place.location, since[node]);
+        if (first[node].sample != INT64_MAX && !place.frames)
+            note_use(search, place.location, first[node]);
     }
     return NULL;
 }
@@ -59,7 +65,7 @@ struct error *source_search_add(struct source_search *search, const struct block
 static struct error *add_source(struct store_reader *store, uint32_t module_id, uint32_t file, struct profile *profile)
 {
     struct module module;
-    struct sampled_source source = {0};
+    struct sampled_source source = {.first_sample = INT64_MAX};
     TRY(store_module(store, module_id, &module));
     TRY(store_file(store, file, &source.path));
     TRY(store_source_md5(store, module_id, file, &source.md5));
@@ -87,8 +93,9 @@ struct error *source_search_finish(struct source_search *search, struct profile 
             if (place > profile->sources.count)
                 TRY(add_source(search->store, location.module, frame->file, profile));
             struct sampled_source *source = &profile->sources.at[place - 1];
+            source->first_sample = MIN(source->first_sample, use->first.sample);
             if (!source->is_built)
-                source->written_by = MIN(source->written_by, use->since);
+                source->written_by = MIN(source->written_by, MIN(use->first.process_start, use->first.sample));
         }
     }
     return NULL;

@@ -6,9 +6,13 @@
 #include "common/process.h"
 #include "schema/read/store_reader.h"
 
+struct first_use {
+    int64_t process_start, sample;
+};
+
 struct location_use {
     uint32_t location;
-    int64_t since; /* when the first process that ran it had started */
+    struct first_use first;
 };
 
 /* It starts as zeros, but for its store. */

@@ -50,6 +50,11 @@ def test_listing(database, tmp_path):
     ]
 
 
+def test_a_match_by_the_last_part_is_pointed_out(database):
+    done = fprofctl("annotate", "parse", "-i", profile_of(database, "/nonexistent/app.c"))
+    assert "no selected sample is in 'parse' itself" in done.stderr and "such as app::parse" in done.stderr
+
+
 def test_without_source(database):
     done = fprofctl("annotate", "app::parse", "-i", profile_of(database, "/nonexistent/app.c"), "--format", "csv")
     assert done.stdout.splitlines() == [
@@ -128,7 +133,7 @@ def shows_text(*arguments):
 
 def test_source_newer_than_the_samples_is_shown_only_on_request(database, tmp_path):
     write_source(source := tmp_path / "app.c")
-    assert fprofctl("annotate", "parse", "-i", profile_of(database, source)).stderr == ""
+    assert fprofctl("annotate", "app::parse", "-i", profile_of(database, source)).stderr == ""
     os.utime(source, (START + 2, START + 2))  # in the window, and after the samples
     done = fprofctl("annotate", "parse", "-i", database)
     assert "line 10" not in done.stdout and "50.0%" in done.stdout and "--newer-source" in done.stderr

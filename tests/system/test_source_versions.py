@@ -54,19 +54,40 @@ def test_a_fresh_copy_is_shown_with_a_doubt(tmp_path):
     shutil.copy(source, clone)
     shown = fprofctl("annotate", "main", "-i", database, "--source-dir", clone).stdout
     assert "volatile" in shown and "which is newer than the code that ran" in shown
+    (clone / "app.c").write_text("// moved\n" + SPIN)
+    assert not shows_text(database, "main", "--source-dir", clone)
+    # A new checkout may also take the place of the old one.
+    source.parent.rename(tmp_path / "old")
+    source.parent.mkdir()
+    source.write_text(SPIN)
+    assert shows_text(tmp_path / "old" / database.name, "main")
 
 
-def test_a_script_that_was_edited_under_its_process_is_left_out(tmp_path):
-    """The edit comes before the function's first sample, so only the start of the process gives it away."""
-    (script := tmp_path / "job.py").write_text(
-        "import os, time\n"
-        "def spin():\n"
-        "    while time.process_time() < 0.3: pass\n"
-        "os.utime(__file__, ns=(0, time.time_ns()))\n"
-        "spin()\n"
+SCRIPT = """import time
+@(lambda function:
+    function)
+def spin():
+    start = time.process_time()
+    while time.process_time() < start + 0.1: pass
+spin()
+"""
+
+
+def test_a_script_is_judged_by_its_times_and_by_where_its_functions_start(tmp_path):
+    """It is written after its process starts and before its first sample, as is a module that is imported late."""
+    (script := tmp_path / "job.py").write_text(SCRIPT)
+    (main := tmp_path / "main.py").write_text(
+        "import os, time\nos.utime('job.py', ns=(0, time.time_ns()))\ntime.sleep(0.05)\nimport job\n"
     )
-    before = time.time_ns()
-    record(database := tmp_path / "job.db", "python3", script)
+    record(database := tmp_path / "job.db", "python3", main, cwd=tmp_path)
+    shown = fprofctl("annotate", "spin", "-i", database).stdout
+    assert "process_time" in shown and "which is newer than the code that ran" in shown
+    os.utime(script, ns=(0, time.time_ns()))
     assert not shows_text(database, "spin")
-    os.utime(script, ns=(0, before))
+    os.utime(script, (0, 0))
     assert shows_text(database, "spin")
+    # An older version, as a host may have at the path of a container's file.
+    script.write_text("# moved\n" + SCRIPT)
+    os.utime(script, (0, 0))
+    assert not shows_text(database, "spin")
+    assert "start on other lines" in fprofctl("annotate", "spin", "-i", database).stderr
