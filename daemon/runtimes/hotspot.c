@@ -1,10 +1,8 @@
 /* The HotSpot JVM: its layout, from the tables that it exports for debuggers, and what the notes on its methods say. */
-#define ONLY_LAYOUT
-#include "bpf/runtimes/hotspot.h"
-
 #include <stddef.h>
 #include <sys/param.h>
 
+#include "bpf/runtimes/hotspot_layout.h"
 #include "common/hash.h"
 #include "common/id_map.h"
 #include "daemon/runtimes/runtime.h"

@@ -1,0 +1,40 @@
+/* What fprofd tells the walker about one HotSpot JVM, and the form of the notes that the walker sends back. */
+#pragma once
+
+#include "bpf/core/abi.h"
+
+enum {
+    HOTSPOT_HEAPS_MAX = 3
+};
+
+/* Offsets are named after the JVM's own fields. Those of a blob count from the heap's block that holds it. */
+struct hotspot_layout {
+    struct {
+        u64 start, size, segment_map;
+    } heaps[HOTSPOT_HEAPS_MAX];
+    u64 interpreter, interpreter_size, call_stub_return;
+    u64 collections; /* the address of the count of garbage collections */
+    u16 segment_bits;
+    u16 has_side_data; /* a compiled method's tables lie outside it, and its own addresses are offsets */
+    u16 excluded;      /* what packed numbers add to each byte */
+    u16 block_used, block_size, block_read, nmethod_size;
+    u16 blob_name, blob_size, blob_header_size, blob_frame_size, blob_frame_complete, blob_code;
+    u16 method, compile_id, deopt_handler, deopt_mh_handler, orig_pc, scopes_pcs, scopes_pcs_end, scopes_data, metadata;
+    u16 immutable_data, mutable_data;
+    u16 const_method, constants, const_words, const_flags, code_size, name_index, signature_index, const_size;
+    u16 pool_holder, source_file_index, pool_size, klass_name, symbol_length, symbol_body;
+};
+
+/* A frame's position is 1 + the index of its bytecode, or 0. A note's `number` is the layout's `excluded`. */
+enum hotspot_form {
+    JAVA_METHOD,
+    JAVA_STUB
+};
+
+enum hotspot_part {
+    JAVA_NAME,
+    JAVA_CLASS,
+    JAVA_SIGNATURE,
+    JAVA_FILE,
+    JAVA_LINES
+};

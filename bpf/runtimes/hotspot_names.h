@@ -1,0 +1,181 @@
+/* Adds the frames of Java methods and of stubs, and sends their names. */
+#pragma once
+
+#include "bpf/runtimes/hotspot_blobs.h"
+
+INLINE void add_symbol(struct unwind_scratch *scratch, u64 part, u64 symbol)
+{
+    HOTSPOT_LOCALS(scratch);
+    add_part(scratch, part, symbol + layout->symbol_body,
+             fetch(scratch, symbol + layout->symbol_length, 2) ? (u16)fetched(scratch, 0) : 0);
+}
+
+/*
+ * Identifies a symbol by the random number that follows its reference count. Addresses would not do, since all those of
+ * an unloaded method are used again.
+ */
+INLINE u64 symbol_identity(struct unwind_scratch *scratch, u64 symbol)
+{
+    return mix(symbol, fetch_word(scratch, symbol) >> 16);
+}
+
+/* Sets the walk's `frame` and `bytecodes`. */
+SUBPROGRAM int identify_method(struct unwind_scratch *scratch, u64 method)
+{
+    enum {
+        HAS_LINE_TABLE = 1
+    };
+    if (!scratch)
+        return 0;
+    HOTSPOT_LOCALS(scratch);
+    u64 constant = fetch_word(scratch, method + layout->const_method);
+    if (!fetch(scratch, constant, layout->const_size))
+        return 0;
+    u64 pool = fetched(scratch, layout->constants), symbols = pool + layout->pool_size;
+    u64 name = (u16)fetched(scratch, layout->name_index), signature = (u16)fetched(scratch, layout->signature_index);
+    vm->bytecodes = constant + layout->const_size;
+    vm->bytecodes_size = (u16)fetched(scratch, layout->code_size);
+    u64 lines = vm->bytecodes + vm->bytecodes_size;
+    u64 lines_size = fetched(scratch, layout->const_flags) & HAS_LINE_TABLE
+                         ? constant + 8UL * (u32)fetched(scratch, layout->const_words) - lines
+                         : 0;
+    if (!fetch(scratch, pool, layout->pool_size))
+        return 0;
+    u64 file = (u16)fetched(scratch, layout->source_file_index);
+    u64 holder = fetch_word(scratch, fetched(scratch, layout->pool_holder) + layout->klass_name);
+    name = fetch_word(scratch, symbols + 8 * name);
+    if (!holder || !name)
+        return 0;
+    vm->frame =
+        code_frame(mix(mix(mix(lines, lines_size), symbol_identity(scratch, holder)), symbol_identity(scratch, name)));
+    if (!needs_note(scratch, vm->frame))
+        return 1;
+    start_note(scratch, vm->frame, JAVA_METHOD);
+    note_of(scratch)->head.number = layout->excluded;
+    add_symbol(scratch, JAVA_NAME, name);
+    add_symbol(scratch, JAVA_CLASS, holder);
+    add_symbol(scratch, JAVA_SIGNATURE, fetch_word(scratch, symbols + 8 * signature));
+    add_symbol(scratch, JAVA_FILE, file ? fetch_word(scratch, symbols + 8 * file) : 0);
+    add_part(scratch, JAVA_LINES, lines, lines_size);
+    send_note(scratch);
+    return 1;
+}
+
+/* Sets the walk's `number` from the packed bytes that have been fetched. */
+SUBPROGRAM int read_packed_number(struct unwind_scratch *scratch)
+{
+    enum {
+        BYTES_MAX = 5,
+        GOES_ON = 192
+    };
+    if (!scratch)
+        return 0;
+    HOTSPOT_LOCALS(scratch);
+    u64 bytes = fetched(scratch, vm->cursor);
+    vm->number = 0;
+    UNROLLED
+    for (int i = 0; i < BYTES_MAX; i++, bytes >>= 8) {
+        vm->number += ((u64)(u8)bytes - layout->excluded) << 6 * i;
+        vm->cursor++;
+        if ((u8)bytes < GOES_ON)
+            break;
+    }
+    return 0;
+}
+
+/*
+ * Adds one scope, which is where its caller's scope is, its method's number and its position. False after the
+ * outermost.
+ */
+SUBPROGRAM int add_scope(struct unwind_scratch *scratch)
+{
+    enum {
+        SCOPE_SIZE_MAX = 15
+    };
+    if (!scratch)
+        return 0;
+    HOTSPOT_LOCALS(scratch);
+    if (!vm->scope || !fetch(scratch, vm->scopes + vm->scope, SCOPE_SIZE_MAX))
+        return 0;
+    vm->cursor = 0;
+    read_packed_number(scratch);
+    vm->scope = vm->number;
+    read_packed_number(scratch);
+    u64 method = vm->metadata + 8 * (vm->number - 1);
+    read_packed_number(scratch);
+    vm->chain[vm->chain_length++ % CHAIN_MAX] =
+        identify_method(scratch, fetch_word(scratch, method)) ? at_position(vm->frame, vm->number) : code_frame(0);
+    return 1;
+}
+
+/* The compiler keeps a table of offsets and scopes. Each entry is for the instruction that ends there. */
+static long narrow_to_scope(u32 step __attribute__((unused)), struct loop_context *loop)
+{
+    enum {
+        ENTRY_SIZE = 16
+    };
+    HOTSPOT_LOCALS(loop->scratch);
+    if (vm->pcs >= vm->pcs_end)
+        return 1;
+    u64 middle = vm->pcs + (vm->pcs_end - vm->pcs) / ENTRY_SIZE / 2 * ENTRY_SIZE,
+        entry = fetch_word(loop->scratch, middle);
+    if ((s32)entry > (s32)loop->value) {
+        vm->pcs_end = middle;
+        vm->scope = entry >> 32;
+    } else {
+        vm->pcs = middle + ENTRY_SIZE;
+    }
+    return 0;
+}
+
+INLINE u64 compiled_frame(u64 compile_id, u64 offset)
+{
+    return chain_frame(compile_id << 24 | (u32)offset);
+}
+
+/* Adds the frame for an address in the current compiled method. Returns an enum stack_end. */
+SUBPROGRAM int add_compiled_frame(struct unwind_scratch *scratch, u64 address)
+{
+    enum {
+        HALVINGS_MAX = 24
+    };
+    if (!scratch)
+        return STACK_INCOMPLETE;
+    HOTSPOT_LOCALS(scratch);
+    u64 frame = compiled_frame(vm->compile_id, address - vm->code);
+    if (!needs_note(scratch, frame))
+        return add_frame(scratch, frame);
+    vm->scope = vm->chain_length = 0;
+    if (address >= vm->frame_complete)
+        bpf_loop(HALVINGS_MAX, narrow_to_scope, &(struct loop_context){scratch, address - vm->code}, 0);
+    UNROLLED
+    for (int i = 1; i < CHAIN_MAX; i++)
+        if (!add_scope(scratch))
+            break;
+    if (vm->scope || !vm->chain_length)
+        vm->chain[vm->chain_length++ % CHAIN_MAX] = identify_method(scratch, vm->method) ? vm->frame : code_frame(0);
+    start_note(scratch, frame, 0);
+    struct code_note *note = note_of(scratch);
+    __builtin_memcpy(note->bytes, vm->chain, sizeof(vm->chain));
+    note->head.sizes[0] = (u16)(8 * vm->chain_length);
+    note->head.record.size += note->head.sizes[0];
+    send_note(scratch);
+    return add_frame(scratch, frame);
+}
+
+SUBPROGRAM int add_stub_frame(struct unwind_scratch *scratch)
+{
+    enum {
+        STUB_NAME_MAX = 64
+    };
+    if (!scratch)
+        return STACK_INCOMPLETE;
+    HOTSPOT_LOCALS(scratch);
+    u64 frame = code_frame(mix(vm->blob, vm->name));
+    if (needs_note(scratch, frame)) {
+        start_note(scratch, frame, JAVA_STUB);
+        add_part(scratch, JAVA_NAME, vm->name, STUB_NAME_MAX);
+        send_note(scratch);
+    }
+    return add_frame(scratch, frame);
+}
