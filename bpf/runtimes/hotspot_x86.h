@@ -1,50 +1,7 @@
 /* Finds the caller of a stub, or of a compiled method that was interrupted, from x86-64 instructions. */
 #pragma once
 
-#include "bpf/runtimes/hotspot_blobs.h"
-
-enum {
-    NEAR_ON_STACK = 4096
-};
-
-/* 0 if it cannot be read. */
-INLINE u64 stack_word(struct unwind_scratch *scratch, u64 address)
-{
-    return read_stack_word(scratch, address) ? unwinder_of(scratch)->word : 0;
-}
-
-/* Only generated code calls Java code, so any other caller shows that the step went wrong. */
-SUBPROGRAM int return_to(struct unwind_scratch *scratch, u64 pc, u64 sp, u64 fp)
-{
-    if (!scratch)
-        return STACK_INCOMPLETE;
-    HOTSPOT_LOCALS(scratch);
-    if (!find_code_heap(scratch, pc) || sp < state->regs[REG_SP])
-        return STACK_INCOMPLETE;
-    state->pc = pc;
-    state->regs[REG_SP] = sp;
-    state->regs[REG_FP] = fp;
-    state->known = 1U << REG_SP | 1U << REG_FP;
-    state->is_after_call = 1;
-    return STACK_GOES_ON;
-}
-
-/* Unwinds a frame of `size` bytes, with the return address and perhaps the caller's frame pointer at its top. */
-SUBPROGRAM int leave_sized_frame(struct unwind_scratch *scratch, u64 size, u32 has_fp)
-{
-    if (!scratch)
-        return STACK_INCOMPLETE;
-    HOTSPOT_LOCALS(scratch);
-    u64 sp = state->regs[REG_SP] + size;
-    return return_to(scratch, stack_word(scratch, sp - 8), sp,
-                     has_fp ? stack_word(scratch, sp - 16) : state->regs[REG_FP]);
-}
-
-enum call_evidence {
-    NO_CALL,
-    SOME_CALL,
-    CALL_OF_BLOB
-};
+#include "bpf/runtimes/hotspot_frames.h"
 
 /* Tells whether the instruction before an address is a call, and of what sort. */
 SUBPROGRAM int find_call_before(struct unwind_scratch *scratch, u64 address)
