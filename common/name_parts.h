@@ -7,6 +7,9 @@ enum {
     SYMBOL_LENGTH_MAX = 8192 /* a longer symbol is cut, and a longer instance is left out */
 };
 
+/* In place of inlined calls that the table of an unknown version of Go has. */
+#define UNKNOWN_GO_CALL "[inlined Go call]"
+
 /* Reusable: each split overwrites it. */
 struct name_parts {
     struct buffer name;      /* qualified, without parameters or template arguments */

@@ -1,5 +1,6 @@
 #include "cli/analysis/problems.h"
 
+#include "common/name_parts.h"
 #include "common/text.h"
 
 /* Groups code by module and by problem. A frame's identity is 1 + its enum problem_kind, or 0 if it has no problem. */
@@ -15,6 +16,8 @@ static struct profile_frame by_health(const struct code *code, struct buffer *sc
         frame.identity = 1 + PROBLEM_GENERATED;
     else if (module->origin == ORIGIN_NATIVE && !strcmp(code->function->name, "_PyEval_EvalFrameDefault"))
         frame.identity = 1 + PROBLEM_RUNTIME;
+    else if (!strcmp(code->function->name, UNKNOWN_GO_CALL))
+        frame.identity = 1 + PROBLEM_GO_TABLE;
     else if (code->function->is_unnamed)
         frame.identity = 1 + (module->content_hash ? PROBLEM_UNNAMED : PROBLEM_UNREADABLE);
     return frame;
@@ -163,7 +166,9 @@ void find_problems(const struct profile *profile, struct problems *out)
     }
     for (size_t id = 1; id < profile->frames.count; id++) {
         const struct profile_frame *frame = &profile->frames.at[id];
-        if ((frame->identity == 1 + PROBLEM_UNNAMED || frame->identity == 1 + PROBLEM_UNREADABLE) && ending_in[id])
+        if ((frame->identity == 1 + PROBLEM_UNNAMED || frame->identity == 1 + PROBLEM_UNREADABLE ||
+             frame->identity == 1 + PROBLEM_GO_TABLE) &&
+            ending_in[id])
             add_problem(out, frame, (enum problem_kind)(frame->identity - 1), ending_in[id]);
     }
     scoped(memory) struct tally *totals = profile_totals(profile);

@@ -8,6 +8,7 @@ enum problem_kind {
     PROBLEM_UNREADABLE, /* the same, because the file was gone before fprofd could open it */
     PROBLEM_INCOMPLETE, /* unwinding stops in this module */
     PROBLEM_TRUNCATED,
+    PROBLEM_GO_TABLE, /* a sample ends in a call that an unknown version of Go has inlined */
     /* The rest are problems of a program, not of a module. */
     PROBLEM_GENERATED, /* a sample has a JIT's code with no name */
     PROBLEM_RUNTIME,   /* it runs a JVM or CPython, and has no frame of that language at all */

@@ -20,7 +20,7 @@ enum {
 static const char *const problem_names[PROBLEM_KINDS] = {
     [PROBLEM_UNNAMED] = "unnamed",      [PROBLEM_UNREADABLE] = "unreadable", [PROBLEM_INCOMPLETE] = "incomplete",
     [PROBLEM_TRUNCATED] = "truncated",  [PROBLEM_GENERATED] = "generated",   [PROBLEM_RUNTIME] = "runtime",
-    [PROBLEM_TOO_MANY_NAMES] = "names",
+    [PROBLEM_TOO_MANY_NAMES] = "names", [PROBLEM_GO_TABLE] = "runtime",
 };
 
 #define KEEP_THE_FILE "%s was gone before fprofd could open it; keep it for a moment after it runs"
@@ -61,6 +61,7 @@ static const struct fix {
      "if its runtime can write /tmp/perf-PID.map or a jitdump file, turn that on; otherwise none"},
     {PROBLEM_RUNTIME, FROM_JVM, "use HotSpot 17, 21 or 25 on x86-64; if it is that, none: it ran too briefly"},
     {PROBLEM_RUNTIME, FROM_ANYWHERE, "use CPython 3.9 to 3.14; if it is that, none: it ran too briefly"},
+    {PROBLEM_GO_TABLE, FROM_ANYWHERE, "fprof does not know this version of Go's table; build it with Go 1.18 to 1.27"},
     {PROBLEM_TOO_MANY_NAMES, FROM_ANYWHERE, "this program has used up its share of the room for names; raise max-size"},
 };
 

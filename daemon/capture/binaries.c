@@ -234,6 +234,8 @@ static struct error *load_table(struct binaries *binaries, struct binary *binary
         make_room(binaries, chunk_count);
         error = sampler_load_table(binaries->sampler, id, inspection.chunks);
     }
+    if (inspection.facts.has_unknown_go_table && !binary->facts.has_unknown_go_table)
+        log_line("%s is from a version of Go whose table fprof does not know, so it will lack frames", binary->path);
     binary->facts = inspection.facts;
     bool is_jit = !binary->facts.content_hash && (is_memory_file(binary->path) || binary->facts.is_ready_to_run);
     binary->facts.table.id = is_jit ? TABLE_OF_JIT : id;

@@ -28,6 +28,7 @@ BUILDS = [
     "gcc -flto",
     "gcc -gz",
     "gcc -m32 -gz",
+    "gcc -gz=zlib-gnu",
     "gcc -Wl,--compress-debug-sections=zstd",
     "gcc -gsplit-dwarf",
     "gcc -gsplit-dwarf -gdwarf-4",
@@ -100,7 +101,7 @@ def test_a_debug_link_is_followed_unless_it_is_stale(tmp_path, folder):
     assert frames_at(program, 1, roots=roots)[0].is_unnamed
 
 
-@pytest.mark.parametrize("link", ["--relative", "-M{}/shared.dwz"])
+@pytest.mark.parametrize("link", ["--relative", "-M{}/shared.dwz", "--dwarf-5"])
 def test_a_dwz_file_is_read_only_through_the_caller(tmp_path, link):
     program = build(tmp_path / "chain")
     run("dwz", "-m", tmp_path / "shared.dwz", link.format(tmp_path), program, shutil.copy(program, tmp_path / "twin"))
@@ -140,6 +141,28 @@ def test_split_dwarf_agrees_with_whole_dwarf_at_every_address(tmp_path, compiler
         return chains(program, range(text.offset, text.offset + text.size))
 
     assert everything("split", "-gsplit-dwarf") == everything("whole")
+
+
+@pytest.mark.parametrize(
+    "compiler, version, packer", [("gcc", 4, "dwp"), ("clang", 4, "llvm-dwp"), ("clang", 5, "llvm-dwp")]
+)
+def test_a_package_stands_in_for_its_dwo_files_if_it_matches(tmp_path, compiler, version, packer):
+    def packed(name, *flags):
+        program = build(tmp_path / name / "chain", f"-gdwarf-{version}", "-gsplit-dwarf", *flags, compiler=compiler)
+        run(packer, *program.parent.glob("*.dwo"), "-o", f"{program}.dwp")
+        return program
+
+    program, other = packed("right"), packed("other", "-O1")
+    text = sections(program)[".text"]
+    offsets = range(text.offset, text.offset + text.size)
+    package = Path(f"{program}.dwp").rename(tmp_path / "aside")
+    expected = chains(program, offsets)
+    for unit in program.parent.glob("*.dwo"):
+        unit.unlink()
+    shutil.copy(f"{other}.dwp", program.parent)
+    assert places(frames_at(program, 1)) == [("outer", *CHAIN[0][1:])]
+    package.rename(f"{program}.dwp")
+    assert places(frames_at(program, 1)) == CHAIN and chains(program, offsets) == expected
 
 
 def test_libc_agrees_with_llvm_symbolizer():

@@ -1,17 +1,20 @@
-"""C++, Rust and Go, as their compilers name them."""
+"""C++, Rust, Go, OCaml, Fortran and Cython, as their compilers name them."""
 
 import glob
 import os
 import random
 import re
+import struct
 
 import pytest
 
+import harness
 from harness import run
-from naming import DRIVER, SOURCES, build, frames_at, names_at, place, places, sections
+from naming import DRIVER, SOURCES, build, chains, frames_at, names_at, place, places, sections
 
 # Every version that is installed: their formats differ.
 GO = sorted({os.path.realpath(go) for go in glob.glob("/usr/l[io]*/go*/bin/go")}) or ["go"]
+GO += os.environ.get("FPROF_GOS", "").split()
 RUSTC = glob.glob("/usr/bin/rustc") + glob.glob(os.path.expanduser("~/.cargo/bin/rustc")) or ["rustc"]
 
 
@@ -89,3 +92,86 @@ def test_a_damaged_go_table_still_gives_a_name(tmp_path, go):
         program.write_bytes(image)
         output = run(DRIVER, program, input=offsets, errors="replace").stdout
         assert output.count("\n\n") >= offsets.count("\n")
+
+
+def change_go_module(program, change):
+    """CHANGE edits a list of the words of moduledata, which starts with a pointer to the table."""
+    image, layout = bytearray(program.read_bytes()), sections(program)
+    data = layout.get(".go.module", layout[".noptrdata"])
+    start = image.index(struct.pack("<Q", layout[".gopclntab"].address), data.offset)
+    words = list(struct.unpack_from("<56Q", image, start))
+    change(words)
+    struct.pack_into("<56Q", image, start, *words[:56])
+    program.write_bytes(image)
+
+
+@pytest.mark.parametrize("go", GO)
+def test_inline_trees_are_found_where_go_moves_them(tmp_path, go):
+    """Go 1.27 put three more fields before theirs."""
+    program = build_stripped_go(tmp_path / "shapes", go)
+    expected = frames_at(program, 1)
+    change_go_module(program, lambda words: words.__setitem__(slice(36, 36), [words[35], 100, words[22]]))
+    assert len(expected) == 3 and frames_at(program, 1) == expected
+
+
+@pytest.mark.parametrize("go", GO)
+def test_inline_trees_that_cannot_be_found_are_shown_as_unknown(tmp_path, go):
+    program = build_stripped_go(tmp_path / "shapes", go)
+    change_go_module(program, lambda words: words.__setitem__(slice(36, 56), [words[22]] * 20))
+    assert places(frames_at(program, 1)) == [
+        ("[inlined Go call]", *place("go/grid/grid.go", "0x5eed0001")),
+        ("example.com/shapes/grid.(*Grid).Fill", "", 0),
+    ]
+
+
+def test_an_unknown_go_table_is_reported(cgroup, daemon, database, tmp_path):
+    (tmp_path / "spin.go").write_text(
+        "package main\nvar x int\nfunc add(i int) { x += i * x % 7 }\nfunc main() { for i := 0; ; i++ { add(i) } }\n"
+    )
+    run(GO[0], "build", "-ldflags=-w", "spin.go", cwd=tmp_path, env={**os.environ, "GOROOT": ""})
+    change_go_module(tmp_path / "spin", lambda words: words.__setitem__(slice(36, 56), [words[22]] * 20))
+    # Go's runtime could not start with that table, and the loop does not need it.
+    main = re.search(r"(\w+) T main.main$", run("nm", tmp_path / "spin").stdout, re.M)[1]
+    with open(tmp_path / "spin", "r+b") as file:
+        file.seek(24)
+        file.write(struct.pack("<Q", int(main, 16)))
+    cgroup.start(tmp_path / "spin")
+    harness.wait_until(lambda: cgroup.cpu_seconds() > 0.2, "samples")
+    daemon.stop()
+    assert "spin is from a version of Go whose table fprof does not know" in daemon.log()
+    assert "this version of Go's table" in harness.fprofctl("doctor", "-i", database).stdout
+
+
+# As OCaml 4.13 and 5.3, gfortran 12, flang 19 and Cython 0.29 and 3 write them: the symbol, its name and its namespace.
+SYMBOLS = [
+    ("camlStdlib__List__map_236", "Stdlib.List.map", "Stdlib.List"),
+    ("camlStdlib__List.rev__map_88", "Stdlib.List.rev__map", "Stdlib.List"),
+    ("camlShapes__$2b$2b_81", "Shapes.++", "Shapes"),
+    ("camlShapes__fun_130", "Shapes.fun_130", "Shapes"),
+    ("camlShapes.entry", "Shapes.entry", "Shapes"),
+    ("caml_alloc_shr", "caml_alloc_shr", ""),
+    ("camlUnscoped", "camlUnscoped", ""),
+    ("__grid_tools_MOD_fill", "grid_tools::fill", "grid_tools"),
+    ("__grid_MOD_fill.constprop.0", "grid::fill", "grid"),
+    ("_QMgridPfill", "grid::fill", "grid"),
+    ("_QMgridFfillPinner", "grid::fill::inner", "grid::fill"),
+    ("_QPalone", "alone", ""),
+    ("dgemm_", "dgemm_", ""),
+    ("__pyx_pw_3app_6shapes_4Grid_3get_x", "app.shapes.Grid.get_x", "app.shapes.Grid"),
+    ("__pyx_pf_3app_6shapes_4Grid___init__", "app.shapes.Grid.__init__", "app.shapes.Grid"),
+    ("__pyx_pf_6shapes_4load_x", "shapes.load_x", "shapes"),
+    ("__pyx_pf_6shapes_first", "shapes.first", "shapes"),
+    ("__pyx_f_6shapes_4Grid__fill", "shapes.Grid._fill", "shapes.Grid"),
+    ("__pyx_fuse_0_1__pyx_f_6shapes_add", "shapes.add", "shapes"),
+    ("_ZL21__pyx_f_6shapes_innerP7_object", "shapes.inner", "shapes"),
+    ("__pyx_pw_99999999999999999999x", "__pyx_pw_99999999999999999999x", ""),
+    ("__pyx_pymod_exec_shapes", "__pyx_pymod_exec_shapes", ""),
+]
+
+
+def test_ocaml_fortran_and_cython(tmp_path):
+    source = "".join(f'.globl "{name}"\n.type "{name}", @function\n"{name}": ret\n' for name, *_ in SYMBOLS)
+    run("gcc", "-shared", "-nostdlib", "-xassembler", "-", "-o", tmp_path / "lib.so", input=source)
+    start = sections(tmp_path / "lib.so")[".text"].offset
+    found = chains(tmp_path / "lib.so", range(start, start + len(SYMBOLS)))
+    assert [(frame.name, frame.namespace) for frame, in found] == [row[1:] for row in SYMBOLS]

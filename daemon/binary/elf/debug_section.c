@@ -1,5 +1,6 @@
 #include "daemon/binary/elf/debug_section.h"
 
+#include <endian.h>
 #include <libdeflate.h>
 #include <zstd.h>
 
@@ -19,18 +20,33 @@ static bool inflate_into(void *out, const GElf_Chdr *header, struct reader in)
     return done;
 }
 
+/* Older tools rename a section that they compress, from `.debug_info` to `.zdebug_info`. */
+static Elf_Scn *find_renamed(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+    scoped(memory) char *renamed = xasprintf(".z%s", name + 1);
+    return elf_file_section(file, renamed, header);
+}
+
+bool debug_section_exists(const struct elf_file *file, const char *name)
+{
+    GElf_Shdr header;
+    return elf_file_section(file, name, &header) || find_renamed(file, name, &header);
+}
+
 struct reader debug_section_load(const struct elf_file *file, const char *name, size_t *allowance, void **inflated)
 {
     GElf_Shdr header;
     Elf_Scn *section = elf_file_section(file, name, &header);
-    if (!section)
+    if (!section && !find_renamed(file, name, &header))
         return reader_of(NULL, 0);
     struct reader bytes = elf_file_part(file, header.sh_offset, header.sh_size);
-    if (!(header.sh_flags & SHF_COMPRESSED))
+    if (section && !(header.sh_flags & SHF_COMPRESSED))
         return bytes;
-    GElf_Chdr packing;
-    read_bytes(&bytes, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
-    if (!gelf_getchdr(section, &packing) || packing.ch_size > *allowance ||
+    GElf_Chdr packing = {.ch_type = ELFCOMPRESS_ZLIB};
+    read_bytes(&bytes, section ? gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT) : strlen("ZLIB"));
+    if (!section)
+        packing.ch_size = be64toh(read_u64(&bytes));
+    if ((section && !gelf_getchdr(section, &packing)) || !packing.ch_size || packing.ch_size > *allowance ||
         packing.ch_size / INFLATION_MAX > reader_left(&bytes))
         return reader_of(NULL, 0);
     /* Without the memory for this, there are still symbols to go by. */

@@ -9,3 +9,4 @@ enum {
 
 /* Empty if it cannot be read. What is inflated comes off the allowance, and the caller frees it. */
 struct reader debug_section_load(const struct elf_file *file, const char *name, size_t *allowance, void **inflated);
+bool debug_section_exists(const struct elf_file *file, const char *name);

@@ -1,6 +1,7 @@
 /*
  * The layouts are those of pcHeader, moduledata, _func and inlinedCall in Go's runtime. The table counts addresses from
  * the start of Go's code and inline trees from the symbol go:func.*, and only moduledata says where those two are.
+ * Go moves its fields with no change of the table's magic number, so each is checked against the table.
  */
 #include "daemon/binary/elf/go_table.h"
 
@@ -15,20 +16,22 @@ enum {
     HEADER_CANDIDATES_MAX = 16,
     TEXT_SIZE_MAX = 8192,
     INLINED_CALLS_MAX = 1024,
+    CHECKED_FUNCTIONS = 64,
     PCDATA_INLINE_INDEX = 2,
     FUNCDATA_INLINE_TREE = 3,
     /* Fields of moduledata, in words. */
+    MODULE_LOWEST_PC = 20,
     MODULE_TEXT = 22,
-    MODULE_FUNCDATA_1_18 = 38,
-    MODULE_FUNCDATA_1_20 = 40,
+    MODULE_FUNCDATA_FIRST = 38, /* in Go 1.18; it is 40 from 1.20, and 43 from 1.27 */
+    MODULE_FUNCDATA_LAST = 54,
 };
 
 struct go_table {
     const struct elf_file *file;
-    bool is_1_20;
+    bool is_1_20, has_inline_trees;
     uint8_t quantum, word_size;
     uint64_t function_count;
-    uint64_t text;
+    uint64_t module, text;
     struct reader names, unit_files, file_names, steps, functions, funcdata;
 };
 
@@ -58,9 +61,9 @@ static bool read_header(struct go_table *table, struct reader bytes)
 }
 
 /* Some linkers leave a pointer of a position-independent file to its relocation alone. */
-static uint64_t module_pointer(const struct go_table *table, uint64_t module, unsigned field)
+static uint64_t module_pointer(const struct go_table *table, unsigned field)
 {
-    uint64_t address = module + (uint64_t)field * table->word_size;
+    uint64_t address = table->module + (uint64_t)field * table->word_size;
     struct reader in = elf_file_bytes_at(table->file, address);
     uint64_t pointer = read_unsigned(&in, table->word_size);
     if (pointer)
@@ -101,11 +104,11 @@ static bool read_module(struct go_table *table, uint64_t header)
     for (size_t offset = 0; offset < reader_left(&data.bytes); offset += table->word_size) {
         if (!is_module(table, reader_from(data.bytes, offset)))
             continue;
-        uint64_t module = data.address + offset;
-        table->text = module_pointer(table, module, MODULE_TEXT);
-        unsigned funcdata = table->is_1_20 ? MODULE_FUNCDATA_1_20 : MODULE_FUNCDATA_1_18;
-        table->funcdata = elf_file_bytes_at(table->file, module_pointer(table, module, funcdata));
-        return table->text && module_pointer(table, module, 0) == header;
+        table->module = data.address + offset;
+        table->text = module_pointer(table, MODULE_TEXT);
+        struct reader first_function = table->functions;
+        return table->text && module_pointer(table, 0) == header &&
+               module_pointer(table, MODULE_LOWEST_PC) == table->text + read_u32(&first_function);
     }
     return false;
 }
@@ -122,25 +125,6 @@ static bool find_in_section(struct go_table *table, const char *name)
         candidates++;
     }
     return false;
-}
-
-struct go_table *go_table_open(const struct elf_file *file)
-{
-    GElf_Shdr header;
-    if (!elf_file_section(file, ".noptrdata", &header))
-        return NULL;
-    /* Before Go 1.26, a position-independent file keeps the table among other data. */
-    static const char *const homes[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
-    struct go_table table = {.file = file, .word_size = elf_file_word_size(file)};
-    for (size_t i = 0; i < COUNT_OF(homes); i++)
-        if (find_in_section(&table, homes[i]))
-            return xmemdup(&table, sizeof(table));
-    return NULL;
-}
-
-void go_table_close(struct go_table *table)
-{
-    free(table);
 }
 
 /* Every step covers some code, so a function has no more of them than bytes. */
@@ -197,7 +181,7 @@ static bool read_record(const struct go_table *table, uint64_t index, struct rec
     function->start = function_start(table, index);
     function->end = function_start(table, index + 1);
     struct reader in = reader_from(table->functions, u32_at(table->functions, 2 * index + 1));
-    read_u32(&in); /* the start again */
+    bool repeats_start = table->text + read_u32(&in) == function->start;
     function->name = text_at(table->names, read_u32(&in));
     read_u64(&in); /* the size of the arguments, and where deferred calls return */
     function->sp_steps = steps_at(table, function, read_u32(&in));
@@ -213,7 +197,7 @@ static bool read_record(const struct go_table *table, uint64_t index, struct rec
     record->inlined_calls = steps_at(table, function, u32_at(read_part(&in, 4 * pcdata_count), PCDATA_INLINE_INDEX));
     uint32_t tree = funcdata_count > FUNCDATA_INLINE_TREE ? u32_at(in, FUNCDATA_INLINE_TREE) : UINT32_MAX;
     record->inline_tree = reader_from(table->funcdata, tree);
-    return !in.overrun && function->start < function->end;
+    return !in.overrun && repeats_start && function->start < function->end;
 }
 
 void go_table_visit(const struct go_table *table, go_function_visitor *visit, void *context)
@@ -258,7 +242,6 @@ static bool read_inlined_call(const struct go_table *table, const struct record 
     const char *name = text_at(table->names, name_offset);
     *call_site = record->function.start + read_u32(&in);
     uint32_t start_line = table->is_1_20 ? read_u32(&in) : 0;
-    /* Should a later Go move the field that locates these trees, what is read here must not pass for a call. */
     if (in.overrun || !*name || (name_offset && name[-1]) || *call_site >= record->function.end)
         return false;
     frame->name = name;
@@ -276,11 +259,85 @@ bool go_table_visit_frames(const struct go_table *table, uint64_t address, go_fr
     for (unsigned depth = 0;; depth++) {
         struct go_frame frame = frame_at(table, &record, address);
         int32_t call = value_at(record.inlined_calls, address);
-        bool is_inlined = call >= 0 && call < callee && depth < INLINED_CALLS_MAX &&
-                          read_inlined_call(table, &record, (uint32_t)call, &frame, &address);
-        visit(context, &frame);
-        if (!is_inlined)
+        if (call < 0) {
+            visit(context, &frame);
             return true;
+        }
+        if (!table->has_inline_trees || call >= callee || depth == INLINED_CALLS_MAX ||
+            !read_inlined_call(table, &record, (uint32_t)call, &frame, &address)) {
+            /* The line is the inlined call's, so the function must not get it. */
+            visit(context, &(struct go_frame){NULL, frame.file, frame.line, 0});
+            visit(context, &(struct go_frame){record.function.name, "", 0, record.start_line});
+            return true;
+        }
+        visit(context, &frame);
         callee = call;
     }
+}
+
+/* Counts the functions, of some that lie far apart, whose first inlined call reads as one, less those whose does not.
+ */
+static int score_inline_trees(const struct go_table *table, unsigned *tried)
+{
+    int score = 0;
+    for (uint64_t i = 0; i < table->function_count; i += 1 + table->function_count / (4UL * CHECKED_FUNCTIONS)) {
+        struct record record;
+        if (!read_record(table, i, &record) || *tried == CHECKED_FUNCTIONS)
+            continue;
+        struct go_steps calls = record.inlined_calls;
+        while (calls.value < 0 && go_steps_next(&calls))
+            ;
+        if (calls.value < 0)
+            continue;
+        struct go_frame frame = {0};
+        uint64_t call_site = 0;
+        bool is_call = read_inlined_call(table, &record, (uint32_t)calls.value, &frame, &call_site) &&
+                       frame.name != (const char *)table->names.at &&
+                       value_at(record.inlined_calls, call_site) < calls.value;
+        score += is_call ? 1 : -1;
+        ++*tried;
+    }
+    return score;
+}
+
+/* A program with no inlined call needs no trees. */
+static bool find_inline_trees(struct go_table *table)
+{
+    for (unsigned field = MODULE_FUNCDATA_FIRST; field <= MODULE_FUNCDATA_LAST; field++) {
+        table->funcdata = elf_file_bytes_at(table->file, module_pointer(table, field));
+        unsigned tried = 0;
+        int score = score_inline_trees(table, &tried);
+        if (4 * score >= 3 * (int)tried)
+            return true;
+    }
+    return false;
+}
+
+struct go_table *go_table_open(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    if (!elf_file_section(file, ".noptrdata", &header))
+        return NULL;
+    /* Before Go 1.26, a position-independent file keeps the table among other data. */
+    static const char *const homes[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
+    struct go_table table = {.file = file, .word_size = elf_file_word_size(file)};
+    for (size_t i = 0; i < COUNT_OF(homes); i++) {
+        if (find_in_section(&table, homes[i])) {
+            table.has_inline_trees = find_inline_trees(&table);
+            return xmemdup(&table, sizeof(table));
+        }
+    }
+    return NULL;
+}
+
+void go_table_close(struct go_table *table)
+{
+    free(table);
+}
+
+bool go_table_is_unknown(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    scoped(go_table) struct go_table *table = go_table_open(file);
+    return table ? !table->has_inline_trees : elf_file_section(file, ".go.buildinfo", &header) != NULL;
 }

@@ -30,7 +30,8 @@ struct go_function {
 };
 
 struct go_frame {
-    const char *name, *file;
+    const char *name; /* NULL for inlined calls whose tree cannot be read */
+    const char *file;
     uint32_t line;
     uint32_t start_line; /* 0 before Go 1.20 */
 };
@@ -41,6 +42,9 @@ struct go_table;
 struct go_table *go_table_open(const struct elf_file *file);
 void go_table_close(struct go_table *table);
 DEFINE_CLEANUP(go_table, struct go_table *, go_table_close)
+
+/* Whether Go built the file, and its table is in part or whole of a layout that is not known. */
+bool go_table_is_unknown(const struct elf_file *file);
 
 typedef void go_function_visitor(void *context, const struct go_function *function);
 /* In order of address. Malformed entries are left out. */

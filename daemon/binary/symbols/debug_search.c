@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "common/buffer.h"
+#include "daemon/binary/elf/debug_section.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -114,6 +115,56 @@ struct elf_file *debug_search_separate(const struct debug_files *files, const st
     return follow_debug_link(files, binary, path, found_path);
 }
 
+/* DWARF 5's link to a dwz file. That file has one too, with the same checksum and no name. */
+struct supplement_link {
+    const char *name;
+    struct reader checksum;
+};
+
+static struct supplement_link read_supplement_link(const struct elf_file *file, void **inflated)
+{
+    struct reader in = debug_section_load(file, ".debug_sup", &(size_t){2UL * PATH_MAX}, inflated);
+    read_bytes(&in, 3); /* the version, and which of the two files this is */
+    const char *name = read_string(&in);
+    return (struct supplement_link){name, read_part(&in, read_uleb(&in))};
+}
+
+static bool has_supplement_checksum(struct elf_file *candidate, void *context)
+{
+    scoped(memory) void *inflated = NULL;
+    struct supplement_link found = read_supplement_link(candidate, &inflated);
+    const struct reader *wanted = context;
+    return !*found.name && reader_left(&found.checksum) == reader_left(wanted) &&
+           !memcmp(found.checksum.at, wanted->at, reader_left(wanted));
+}
+
+static struct elf_file *search_supplement(const struct debug_files *files, const struct elf_file *debug,
+                                          const char *path)
+{
+    scoped(memory) void *inflated = NULL;
+    struct supplement_link link = read_supplement_link(debug, &inflated);
+    if (!reader_left(&link.checksum))
+        return NULL;
+    scoped(memory) char *by_name = path_beside(path, link.name);
+    return debug_search_at(files, by_name, has_supplement_checksum, &link.checksum);
+}
+
+static bool is_package(struct elf_file *candidate, void *context __attribute__((unused)))
+{
+    return debug_section_exists(candidate, ".debug_cu_index");
+}
+
+struct elf_file *debug_search_package(const struct debug_files *files, const char *path)
+{
+    scoped(memory) char *appended = xasprintf("%s.dwp", path);
+    struct elf_file *found = debug_search_at(files, appended, is_package, NULL);
+    const char *suffix = strrchr(path, '.');
+    if (found || !suffix || strcmp(suffix, ".debug") != 0)
+        return found;
+    scoped(memory) char *replaced = xasprintf("%.*s.dwp", (int)(suffix - path), path);
+    return debug_search_at(files, replaced, is_package, NULL);
+}
+
 struct elf_file *debug_search_shared(const struct debug_files *files, const struct elf_file *debug, const char *path)
 {
     struct reader link = elf_file_section_span(debug, ".gnu_debugaltlink").bytes;
@@ -122,7 +173,7 @@ struct elf_file *debug_search_shared(const struct debug_files *files, const stru
     for (size_t i = 0; reader_left(&link) && i < BUILD_ID_TEXT_SIZE / 2; i++)
         snprintf(build_id + 2 * i, 3, "%02x", read_u8(&link));
     if (!build_id[0])
-        return NULL;
+        return search_supplement(files, debug, path);
     scoped(memory) char *by_name = path_beside(path, name);
     scoped(memory) char *by_id = build_id_path(build_id);
     struct elf_file *found = debug_search_at(files, by_name, has_build_id, build_id);

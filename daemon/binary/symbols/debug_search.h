@@ -19,3 +19,5 @@ struct elf_file *debug_search_at(const struct debug_files *files, const char *pa
                                  void *wanted);
 /* `name` if it is absolute, or else in the folder that holds `path`. The caller frees it. */
 char *path_beside(const char *path, const char *name);
+/* The .dwp file of the file that has the DWARF, or NULL. Each of its units must still be matched by its ID. */
+struct elf_file *debug_search_package(const struct debug_files *files, const char *path);

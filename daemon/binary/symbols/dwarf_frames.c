@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "common/text.h"
+#include "daemon/binary/symbols/demangle_languages.h"
 #include "daemon/binary/symbols/dwarf_units.h"
 
 enum {
@@ -55,6 +56,9 @@ static int note_attribute(Dwarf_Attribute *attribute, void *context)
         dwarf_formudata(attribute, &about->call_line);
     else if (code == DW_AT_abstract_origin || code == DW_AT_specification)
         about->origin = *attribute;
+    /* libdw follows DWARF 5's reference to a dwz file within the same file. GNU's has the same bytes. */
+    if (about->origin.form == DW_FORM_ref_sup4)
+        about->origin.form = DW_FORM_GNU_ref_alt;
     return DWARF_CB_OK;
 }
 
@@ -117,7 +121,8 @@ static void spell_owners(struct dwarf_units *units, struct description *inner, u
 static struct function_source read_function(struct dwarf_frames *dwarf, Dwarf_Die die)
 {
     struct description about = describe(die);
-    bool is_mangled = about.linkage_name && symbol_is_mangled(about.linkage_name);
+    bool is_mangled =
+        about.linkage_name && (symbol_is_mangled(about.linkage_name) || symbol_is_fortran(about.linkage_name));
     const char *name = is_mangled ? about.linkage_name : about.name;
     scoped(vector) struct buffer text = {0};
     if (name && !is_mangled)

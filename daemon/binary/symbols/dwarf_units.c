@@ -4,7 +4,9 @@
 #include <dwarf.h>
 #include <limits.h>
 
+#include "daemon/binary/elf/debug_section.h"
 #include "daemon/binary/symbols/debug_search.h"
+#include "daemon/binary/symbols/dwarf_package.h"
 
 enum {
     SPLIT_FILES_MAX = 4096,
@@ -12,7 +14,7 @@ enum {
 };
 
 struct dwarf_file {
-    struct elf_file *owned; /* NULL for the main file */
+    struct elf_file *owned; /* NULL for the main file, and for a part of the package */
     struct dwarf_image image;
     size_t line_bytes_read;
 };
@@ -39,6 +41,8 @@ struct dwarf_units {
     const struct debug_files *debug_files;
     struct dwarf_file main, shared;
     VECTOR(struct dwarf_file *) split_files;
+    struct dwarf_package package;
+    bool sought_package;
     struct range_index code; /* address -> place in `code_units` */
     VECTOR(struct code_unit) code_units;
     VECTOR(struct dwarf_unit *) units;
@@ -49,12 +53,17 @@ struct dwarf_units {
     struct range_budget budget;
 };
 
+static void extend_budget(struct dwarf_units *units, const struct dwarf_image *image)
+{
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
+        units->budget.left += reader_left(&image->sections[i]);
+}
+
 static void load_file(struct dwarf_units *units, struct dwarf_file *file, const struct elf_file *elf,
                       const char *suffix)
 {
     dwarf_image_load(&file->image, elf, suffix);
-    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
-        units->budget.left += reader_left(&file->image.sections[i]);
+    extend_budget(units, &file->image);
 }
 
 static void close_file(struct dwarf_file *file)
@@ -78,8 +87,7 @@ static void index_code(struct dwarf_units *units)
 struct dwarf_units *dwarf_units_open(const struct elf_file *file, const char *path, const struct debug_files *files,
                                      struct string_pool *texts)
 {
-    GElf_Shdr header;
-    if (!elf_file_section(file, ".debug_info", &header))
+    if (!debug_section_exists(file, ".debug_info"))
         return NULL;
     struct dwarf_units *units = xcalloc(1, sizeof(*units));
     units->path = path;
@@ -117,6 +125,7 @@ void dwarf_units_close(struct dwarf_units *units)
     }
     close_file(&units->main);
     close_file(&units->shared);
+    dwarf_package_cleanup(&units->package);
     vector_free(&units->split_files);
     vector_free(&units->code);
     vector_free(&units->code_units);
@@ -131,8 +140,11 @@ void dwarf_units_rest(struct dwarf_units *units)
 {
     if (units->shared.owned)
         elf_file_rest(units->shared.owned);
+    if (units->package.file)
+        elf_file_rest(units->package.file);
     vector_each (file, &units->split_files)
-        elf_file_rest((*file)->owned);
+        if ((*file)->owned)
+            elf_file_rest((*file)->owned);
 }
 
 static const char *text_attribute(Dwarf_Die *die, unsigned name)
@@ -202,26 +214,48 @@ struct split_search {
     uint64_t id;
 };
 
-static bool adopt_split_file(struct elf_file *candidate, void *context)
+/* Takes over the file, and closes it unless it has the unit. */
+static bool adopt_split_unit(const struct split_search *search, struct dwarf_file *file)
 {
-    struct split_search *search = context;
     struct dwarf_units *units = search->skeleton->units;
-    scoped(memory) struct dwarf_file *file = xcalloc(1, sizeof(*file));
-    load_file(units, file, candidate, ".dwo");
     borrow_from_skeleton(&file->image, search->skeleton);
     Dwarf_Die root;
     if (!dwarf_image_begin(&file->image) || !find_split_root(&file->image, search->id, &root)) {
         close_file(file);
+        free(file);
         return false;
     }
-    file->owned = candidate;
     search->skeleton->split = add_unit(units, file, root);
     search->skeleton->split->skeleton = search->skeleton;
-    vector_push(&units->split_files, take(&file));
+    vector_push(&units->split_files, file);
     return true;
 }
 
-/* Where the compiler wrote it, or else beside the file. */
+static bool adopt_split_file(struct elf_file *candidate, void *context)
+{
+    struct split_search *search = context;
+    struct dwarf_file *file = xcalloc(1, sizeof(*file));
+    load_file(search->skeleton->units, file, candidate, ".dwo");
+    if (!adopt_split_unit(search, file))
+        return false;
+    search->skeleton->split->file->owned = candidate;
+    return true;
+}
+
+static bool adopt_from_package(const struct split_search *search)
+{
+    struct dwarf_units *units = search->skeleton->units;
+    if (!units->sought_package) {
+        units->sought_package = true;
+        dwarf_package_open(&units->package, debug_search_package(units->debug_files, units->path));
+        extend_budget(units, &units->package.whole);
+    }
+    struct dwarf_file part = {0};
+    return dwarf_package_find(&units->package, search->id, &part.image) &&
+           adopt_split_unit(search, xmemdup(&part, sizeof(part)));
+}
+
+/* In the package, where the compiler wrote it, or else beside the file. */
 static void seek_split_unit(struct dwarf_unit *unit)
 {
     const struct dwarf_units *units = unit->units;
@@ -229,7 +263,7 @@ static void seek_split_unit(struct dwarf_unit *unit)
     name = name ? name : text_attribute(&unit->root, DW_AT_GNU_dwo_name);
     struct split_search search = {.skeleton = unit};
     if (!name || units->split_files.count >= SPLIT_FILES_MAX ||
-        dwarf_cu_info(unit->root.cu, NULL, NULL, NULL, NULL, &search.id, NULL, NULL))
+        dwarf_cu_info(unit->root.cu, NULL, NULL, NULL, NULL, &search.id, NULL, NULL) || adopt_from_package(&search))
         return;
     scoped(memory) char *folder = xasprintf("%s/.", string_pool_text(units->texts, unit->directory));
     scoped(memory) char *as_built = path_beside(folder, name);

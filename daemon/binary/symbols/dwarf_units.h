@@ -1,4 +1,4 @@
-/* The compilation units of a file, of its dwz file and of its .dwo files. Each is read on first use. */
+/* The compilation units of a file, of its dwz file and of its .dwo or .dwp files. Each is read on first use. */
 #pragma once
 
 #include "daemon/binary/symbols/line_table.h"

@@ -1,6 +1,7 @@
 #include "daemon/binary/symbols/name_cache.h"
 
 #include "common/hash.h"
+#include "daemon/binary/symbols/demangle_languages.h"
 
 static const char *keep(struct name_cache *cache, const void *text, size_t length)
 {
@@ -12,7 +13,9 @@ static struct cached_name split(struct name_cache *cache, const char *stem, enum
 {
     struct name_parts *parts = &cache->parts;
     (style == NAME_GO ? name_split_go : style == NAME_SPELLED ? name_split_scopes : demangle)(stem, parts);
-    bool was_mangled = symbol_is_mangled(stem) && strcmp(buffer_text(&parts->name), stem) != 0;
+    if (style != NAME_GO)
+        demangle_languages(parts);
+    bool was_mangled = (style == NAME_SYMBOL || style == NAME_PLT) && strcmp(buffer_text(&parts->name), stem) != 0;
     if (!strcmp(buffer_text(&parts->name), buffer_text(&parts->instance)))
         parts->instance.count = 0;
     if (style == NAME_PLT) {

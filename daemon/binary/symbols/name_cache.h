@@ -6,7 +6,7 @@
 #include "daemon/binary/symbols/symbolizer.h"
 
 enum name_style {
-    NAME_SYMBOL,  /* C, or mangled C++ or Rust */
+    NAME_SYMBOL,  /* C, or a mangled name */
     NAME_PLT,     /* the symbol that a stub jumps to */
     NAME_SPELLED, /* see demangle_spelled */
     NAME_GO,

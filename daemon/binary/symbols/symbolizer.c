@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/binary/elf/debug_section.h"
 #include "daemon/binary/elf/go_table.h"
 #include "daemon/binary/symbols/debug_search.h"
 #include "daemon/binary/symbols/dwarf_frames.h"
@@ -37,8 +38,7 @@ struct error *symbolizer_open(int fd, const char *path, const struct debug_files
     symbolizer->path = xstrdup(path);
     if (debug_files)
         symbolizer->debug_files = *debug_files;
-    GElf_Shdr header;
-    if (!elf_file_section(binary, ".debug_info", &header))
+    if (!debug_section_exists(binary, ".debug_info"))
         symbolizer->debug = debug_search_separate(&symbolizer->debug_files, binary, path, &symbolizer->debug_path);
     if (!symbolizer->debug)
         symbolizer->mini_debug = debug_search_mini(binary);
@@ -104,7 +104,10 @@ static void add_go_frame(void *context, const struct go_frame *found)
 {
     struct symbolizer *symbolizer = context;
     struct source_frame *frame = frame_list_add(&symbolizer->frames);
-    name_cache_fill(&symbolizer->names, found->name, NAME_GO, frame);
+    if (found->name)
+        name_cache_fill(&symbolizer->names, found->name, NAME_GO, frame);
+    else
+        frame->name = UNKNOWN_GO_CALL;
     frame->file = frame->definition_file = found->file;
     frame->line = found->line;
     frame->definition_line = found->start_line;

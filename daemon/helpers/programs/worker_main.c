@@ -2,6 +2,8 @@
 #include <malloc.h>
 #include <sys/param.h>
 
+#include "daemon/binary/elf/debug_section.h"
+#include "daemon/binary/elf/go_table.h"
 #include "daemon/helpers/calls/worker.h"
 #include "daemon/helpers/programs/returns.h"
 #include "daemon/helpers/sandbox/sandbox.h"
@@ -57,8 +59,8 @@ static void inspect(int fd, bool skips_table, struct buffer *reply)
         runtime_recognise(file, &facts.runtime);
         describe_layout(file, facts.layout);
         GElf_Shdr header;
-        facts.has_dwarf =
-            elf_file_section(file, ".debug_info", &header) || elf_file_section(file, ".debug_str", &header);
+        facts.has_dwarf = debug_section_exists(file, ".debug_info") || debug_section_exists(file, ".debug_str");
+        facts.has_unknown_go_table = go_table_is_unknown(file);
         facts.has_symbol_table = elf_file_section(file, ".symtab", &header);
         facts.content_hash = elf_file_content_hash(file) | 1;
         memcpy(facts.build_id, file->build_id, sizeof(facts.build_id));
