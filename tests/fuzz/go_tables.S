@@ -27,8 +27,7 @@ tree:   .long 0, callee - names, 4, 9
         .section .noptrdata, "aw"
         .balign 8
         .quad header, names, 1, 1, units, 1, 1, files, 1, 1, steps, 1, 1, functions, 1, 1, functions, 2, 2
-        .fill 3, 8, 0
-        .quad _start
+        .quad 0, _start, _start + 64, _start
         .fill 17, 8, 0
         .quad tree
 

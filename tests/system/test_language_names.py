@@ -142,7 +142,7 @@ def test_an_unknown_go_table_is_reported(cgroup, daemon, database, tmp_path):
     assert "this version of Go's table" in harness.fprofctl("doctor", "-i", database).stdout
 
 
-# As OCaml 4.13 and 5.3, gfortran 12, flang 19 and Cython 0.29 and 3 write them: the symbol, its name and its namespace.
+# Each is a symbol, its name and its namespace.
 SYMBOLS = [
     ("camlStdlib__List__map_236", "Stdlib.List.map", "Stdlib.List"),
     ("camlStdlib__List.rev__map_88", "Stdlib.List.rev__map", "Stdlib.List"),
@@ -160,6 +160,7 @@ SYMBOLS = [
     ("__pyx_pw_3app_6shapes_4Grid_3get_x", "app.shapes.Grid.get_x", "app.shapes.Grid"),
     ("__pyx_pf_3app_6shapes_4Grid___init__", "app.shapes.Grid.__init__", "app.shapes.Grid"),
     ("__pyx_pf_6shapes_4load_x", "shapes.load_x", "shapes"),
+    ("__pyx_pf_6shapes_3get_x", "shapes.get_x", "shapes"),
     ("__pyx_pf_6shapes_first", "shapes.first", "shapes"),
     ("__pyx_f_6shapes_4Grid__fill", "shapes.Grid._fill", "shapes.Grid"),
     ("__pyx_fuse_0_1__pyx_f_6shapes_add", "shapes.add", "shapes"),

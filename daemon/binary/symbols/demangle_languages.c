@@ -101,12 +101,13 @@ static bool demangle_fortran(const char *symbol, struct name_parts *parts)
 enum cython_numbering {
     UNNUMBERED,
     NUMBERED,
-    NUMBERED_BUT_FIRST /* the numbers are even, and a scope's first function has none */
+    NUMBERED_BUT_FIRST /* a scope's first function has no number */
 };
 
 /*
  * A scope is its length, its name and `_`, and a function may start with its number. So `4load_x` is either the
- * function `load_x` or the first of the scope `load`. Where only that could tell, the underscore stays.
+ * function `load_x` or the first of the scope `load`. The underscore stays unless the spelling is that of
+ * a class or of a special method.
  */
 static bool is_cython_scope(const char *name, size_t length, enum cython_numbering numbering)
 {
@@ -115,8 +116,7 @@ static bool is_cython_scope(const char *name, size_t length, enum cython_numberi
     const char *rest = name + length + 1;
     if (isdigit((unsigned char)*rest) || numbering == UNNUMBERED)
         return true;
-    return numbering == NUMBERED_BUT_FIRST &&
-           (length % 2 || isupper((unsigned char)*name) || text_starts_with(rest, "__"));
+    return numbering == NUMBERED_BUT_FIRST && (isupper((unsigned char)*name) || text_starts_with(rest, "__"));
 }
 
 static bool append_cython_path(const char *at, enum cython_numbering numbering, struct name_parts *parts)
