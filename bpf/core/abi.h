@@ -275,7 +275,7 @@ enum runtime_kind {
 };
 
 enum {
-    RUNTIME_LAYOUT_SIZE = 192,
+    RUNTIME_LAYOUT_SIZE = 208,
     PENDING_MAX = USER_FRAMES_MAX,
     CHAIN_MAX = 64,
 };

@@ -59,17 +59,20 @@ INLINE void read_nmethod(struct unwind_scratch *scratch)
     vm->deopt_handler = fetched(scratch, layout->deopt_handler);
     vm->deopt_mh_handler = fetched(scratch, layout->deopt_mh_handler);
     vm->scopes = fetched(scratch, layout->scopes_data);
-    u64 tables = vm->blob, metadata = vm->blob;
-    if (layout->has_side_data) {
-        tables = fetched(scratch, layout->immutable_data);
-        metadata = fetched(scratch, layout->mutable_data);
+    u64 tables = layout->immutable_data ? fetched(scratch, layout->immutable_data) : vm->blob;
+    if (layout->has_offsets) {
         vm->deopt_handler = vm->blob + (u32)vm->deopt_handler;
         vm->deopt_mh_handler = vm->blob + (u32)vm->deopt_mh_handler;
         vm->scopes = tables + (u32)vm->scopes;
     }
     vm->pcs = tables + (u32)fetched(scratch, layout->scopes_pcs);
     vm->pcs_end = tables + (u32)fetched(scratch, layout->scopes_pcs_end);
-    vm->metadata = metadata + (u32)fetched(scratch, layout->metadata);
+    u64 metadata = (u32)fetched(scratch, layout->metadata);
+    if (layout->mutable_data)
+        vm->metadata = fetched(scratch, layout->mutable_data) + metadata;
+    else
+        vm->metadata =
+            vm->blob + (layout->blob_data ? (u32)fetched(scratch, layout->blob_data) + (u16)metadata : metadata);
 }
 
 /* Finds the blob that holds an address. The blob's `method` is 0 if it is a stub. */
@@ -93,7 +96,7 @@ SUBPROGRAM int find_blob(struct unwind_scratch *scratch, u64 address)
     vm->blob_end = vm->blob + (u32)fetched(scratch, layout->blob_size);
     vm->name = fetched(scratch, layout->blob_name);
     vm->code = fetched(scratch, layout->blob_code);
-    vm->code = layout->has_side_data ? vm->blob + (u32)vm->code : vm->code;
+    vm->code = layout->has_offsets ? vm->blob + (u32)vm->code : vm->code;
     vm->frame_size = 8 * (u64)(u32)fetched(scratch, layout->blob_frame_size);
     vm->frame_complete = vm->code + (u16)fetched(scratch, layout->blob_frame_complete);
     vm->method = 0;

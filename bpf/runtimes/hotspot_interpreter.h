@@ -21,7 +21,7 @@ SUBPROGRAM int step_through_interpreter(struct unwind_scratch *scratch)
     }
     u64 index = state->regs[REG_BYTECODE] - vm->bytecodes;
     if (state->is_after_call || index >= vm->bytecodes_size)
-        index = stack_word(scratch, fp + SLOT_BYTECODE) - vm->bytecodes;
+        index = stack_word(scratch, fp + SLOT_BYTECODE + 8UL * layout->has_no_mirror) - vm->bytecodes;
     if (add_frame(scratch, at_position(vm->frame, index < vm->bytecodes_size ? index + 1 : 0)) != STACK_GOES_ON)
         return STACK_TRUNCATED;
     return return_to(scratch, stack_word(scratch, fp + 8), stack_word(scratch, fp + SLOT_CALLER_SP),

@@ -4,7 +4,9 @@
 #include "bpf/core/abi.h"
 
 enum {
-    HOTSPOT_HEAPS_MAX = 3
+    HOTSPOT_HEAPS_MAX = 3,
+    JAVA_HAS_LINE_TABLE = 1, /* among a method's flags */
+    JAVA_LINE_ESCAPE = 0xff
 };
 
 /* Offsets are named after the JVM's own fields. Those of a blob count from the heap's block that holds it. */
@@ -15,12 +17,15 @@ struct hotspot_layout {
     u64 interpreter, interpreter_size, call_stub_return;
     u64 collections; /* the address of the count of garbage collections */
     u16 segment_bits;
-    u16 has_side_data; /* a compiled method's tables lie outside it, and its own addresses are offsets */
-    u16 excluded;      /* what packed numbers add to each byte */
+    u8 has_offsets;       /* a blob's own addresses are offsets */
+    u8 is_file_in_class;  /* `source_file_index` is in the class, and not in its constant pool */
+    u8 has_no_mirror;     /* an interpreted frame lacks the slot for its class, so those below it lie one higher */
+    u8 symbol_hash_shift; /* drops the reference count from a symbol's first word */
+    u16 excluded;         /* what packed numbers add to each byte */
     u16 block_used, block_size, block_read, nmethod_size;
     u16 blob_name, blob_size, blob_header_size, blob_frame_size, blob_frame_complete, blob_code;
     u16 method, compile_id, deopt_handler, deopt_mh_handler, orig_pc, scopes_pcs, scopes_pcs_end, scopes_data, metadata;
-    u16 immutable_data, mutable_data;
+    u16 blob_data, immutable_data, mutable_data; /* each is 0 in the versions that do without it */
     u16 const_method, constants, const_words, const_flags, code_size, name_index, signature_index, const_size;
     u16 pool_holder, source_file_index, pool_size, klass_name, symbol_length, symbol_body;
 };

@@ -16,15 +16,13 @@ INLINE void add_symbol(struct unwind_scratch *scratch, u64 part, u64 symbol)
  */
 INLINE u64 symbol_identity(struct unwind_scratch *scratch, u64 symbol)
 {
-    return mix(symbol, fetch_word(scratch, symbol) >> 16);
+    HOTSPOT_LOCALS(scratch);
+    return mix(symbol, fetch_word(scratch, symbol) >> layout->symbol_hash_shift % 64);
 }
 
 /* Sets the walk's `frame` and `bytecodes`. */
 SUBPROGRAM int identify_method(struct unwind_scratch *scratch, u64 method)
 {
-    enum {
-        HAS_LINE_TABLE = 1
-    };
     if (!scratch)
         return 0;
     HOTSPOT_LOCALS(scratch);
@@ -36,13 +34,12 @@ SUBPROGRAM int identify_method(struct unwind_scratch *scratch, u64 method)
     vm->bytecodes = constant + layout->const_size;
     vm->bytecodes_size = (u16)fetched(scratch, layout->code_size);
     u64 lines = vm->bytecodes + vm->bytecodes_size;
-    u64 lines_size = fetched(scratch, layout->const_flags) & HAS_LINE_TABLE
+    u64 lines_size = fetched(scratch, layout->const_flags) & JAVA_HAS_LINE_TABLE
                          ? constant + 8UL * (u32)fetched(scratch, layout->const_words) - lines
                          : 0;
     if (!fetch(scratch, pool, layout->pool_size))
         return 0;
-    u64 file = (u16)fetched(scratch, layout->source_file_index);
-    u64 holder = fetch_word(scratch, fetched(scratch, layout->pool_holder) + layout->klass_name);
+    u64 klass = fetched(scratch, layout->pool_holder), holder = fetch_word(scratch, klass + layout->klass_name);
     name = fetch_word(scratch, symbols + 8 * name);
     if (!holder || !name)
         return 0;
@@ -55,6 +52,7 @@ SUBPROGRAM int identify_method(struct unwind_scratch *scratch, u64 method)
     add_symbol(scratch, JAVA_NAME, name);
     add_symbol(scratch, JAVA_CLASS, holder);
     add_symbol(scratch, JAVA_SIGNATURE, fetch_word(scratch, symbols + 8 * signature));
+    u64 file = (u16)fetch_word(scratch, (layout->is_file_in_class ? klass : pool) + layout->source_file_index);
     add_symbol(scratch, JAVA_FILE, file ? fetch_word(scratch, symbols + 8 * file) : 0);
     add_part(scratch, JAVA_LINES, lines, lines_size);
     send_note(scratch);

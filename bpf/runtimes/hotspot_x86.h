@@ -71,6 +71,7 @@ enum {
     POP_RBP = 0x5d,
     RETURN = 0xc3,
     JUMP_IF_ABOVE = 0x870f,
+    POLL_AND_RETURN = 0xc3028541, /* before JDK 16: test eax, [r10] */
     MOVE_RSP_TO_RBP = 0xec8b48,
     /* Each of these has an operand of 32 bits, or of 8 with the bit SHORT_FORM. */
     SUBTRACT_FROM_RSP = 0xec8148,
@@ -119,7 +120,8 @@ SUBPROGRAM int leave_interrupted_method(struct unwind_scratch *scratch)
     }
     if ((u8)next == POP_RBP)
         return leave_sized_frame(scratch, 16, 1);
-    if ((u8)next == RETURN || ((u16)next == JUMP_IF_ABOVE && (u8)(next >> 48) == RETURN) ||
+    if ((u8)next == RETURN || (u32)next == POLL_AND_RETURN ||
+        ((u16)next == JUMP_IF_ABOVE && (u8)(next >> 48) == RETURN) ||
         (last == POP_RBP && stack_change(scratch, LOOK_BACK - 1, ADD_TO_RSP)))
         return leave_sized_frame(scratch, 8, 0);
     return leave_sized_frame(scratch, vm->frame_size, 1);

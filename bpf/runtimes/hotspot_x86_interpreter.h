@@ -24,7 +24,7 @@ INLINE int is_innermost_frame(struct unwind_scratch *scratch)
     };
     HOTSPOT_LOCALS(scratch);
     u64 fp = state->regs[REG_FP], sp = state->regs[REG_SP];
-    if (fp < sp + INTERPRETED_FRAME_SIZE || !read_stack_word(scratch, fp + SLOT_LAST_SP))
+    if (fp < sp + INTERPRETED_FRAME_SIZE - 8UL * layout->has_no_mirror || !read_stack_word(scratch, fp + SLOT_LAST_SP))
         return 0;
     u64 last = unwinder_of(scratch)->word;
     last = (s64)last < 0 ? fp + 8 * last : last;
@@ -37,7 +37,7 @@ INLINE int leave_interpreter(struct unwind_scratch *scratch)
 {
     HOTSPOT_LOCALS(scratch);
     u64 fp = state->regs[REG_FP], sp = state->regs[REG_SP], caller_sp = state->regs[REG_BYTECODE];
-    if (fp - sp < INTERPRETED_FRAME_SIZE)
+    if (fp - sp < INTERPRETED_FRAME_SIZE - 8UL * layout->has_no_mirror)
         return return_to(scratch, stack_word(scratch, fp + 8),
                          fp > sp ? stack_word(scratch, fp + SLOT_CALLER_SP) : caller_sp, stack_word(scratch, fp));
     u64 pc = stack_word(scratch, sp);

@@ -19,22 +19,22 @@ static enum attachment attach(struct generators *generators, struct foreign_memo
 {
     if (!runtime_has_library(basename(binaries_path(generators->binaries, range->key))) ||
         !binaries_runtime(generators->binaries, range, &memory->task, out))
-        return UNKNOWN_VERSION;
+        return NO_RUNTIME;
     const struct runtime_support *support = runtime_support(out->kind);
     u64 base = runtime_base(out, range->start, range->offset);
-    return support && support->attach ? support->attach(out, base, memory) : UNKNOWN_VERSION;
+    return support && support->attach ? support->attach(out, base, memory) : NO_RUNTIME;
 }
 
 void generators_meet(struct generators *generators, struct foreign_memory *memory, const struct code_range *ranges,
                      size_t count, struct runtime *out)
 {
-    enum attachment result = UNKNOWN_VERSION;
-    for (size_t i = 0; i < count && result == UNKNOWN_VERSION; i++)
+    enum attachment result = NO_RUNTIME;
+    for (size_t i = 0; i < count && result == NO_RUNTIME; i++)
         result = attach(generators, memory, &ranges[i], out);
     if (result != ATTACHED)
         *out = (struct runtime){0};
     u64 key = process_key(&memory->task);
-    int64_t until = clock_now(CLOCK_MONOTONIC) + (out->kind ? MEMORY_OF_RUNTIME : MEMORY_OF_NONE);
+    int64_t until = clock_now(CLOCK_MONOTONIC) + (result == NO_RUNTIME ? MEMORY_OF_NONE : MEMORY_OF_RUNTIME);
     /* One that is slow to get ready is then left alone until the next sweep. */
     if (result == NOT_READY && ++generators->failures <= FAILURES_MAX)
         return;

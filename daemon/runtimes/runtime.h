@@ -23,7 +23,8 @@ struct runtime_function {
 enum attachment {
     ATTACHED,
     NOT_READY,
-    UNKNOWN_VERSION
+    NO_RUNTIME,
+    UNKNOWN_LAYOUT /* which `attach` has logged */
 };
 
 struct runtime_support {

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -13,6 +14,10 @@ FOLDER = harness.WORKLOADS / "runtimes"
 PYTHONS = ["/usr/bin/python3", *os.environ.get("FPROF_PYTHONS", "").split()]
 JDKS = ["/usr/lib/jvm/default-java", *os.environ.get("FPROF_JDKS", "").split()]
 PY_SPY = os.environ.get("FPROF_PY_SPY") or shutil.which("py-spy")
+
+
+def jdk_version(jdk):
+    return int(re.search(r'version "(?:1\.)?(\d+)', harness.run(Path(jdk, "bin/java"), "-version").stderr)[1])
 
 
 def marked_lines(source, mark):

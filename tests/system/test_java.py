@@ -28,27 +28,32 @@ def at(method, mark):
 @pytest.fixture(scope="module")
 def classes(root, tmp_path_factory):
     folder = tmp_path_factory.mktemp("classes")
-    run(Path(runtimes.JDKS[0], "bin/javac"), "-d", folder, runtimes.FOLDER / "Known.java")
+    run(Path(runtimes.JDKS[0], "bin/javac"), "--release", 8, "-d", folder, runtimes.FOLDER / "Known.java")
     return folder
 
 
 @pytest.fixture(params=runtimes.JDKS)
-def java(request, classes):
-    return lambda *arguments, flags=(): [Path(request.param, "bin/java"), *flags, "-cp", classes, KNOWN, *arguments]
+def jdk(request):
+    return request.param
+
+
+@pytest.fixture
+def java(jdk, classes):
+    return lambda *arguments, flags=(): [Path(jdk, "bin/java"), *flags, "-cp", classes, KNOWN, *arguments]
 
 
 def totals(database, *options):
     return collections.Counter({row["name"]: row["total"] for row in view("flat", database, *options)["rows"]})
 
 
-EAGER = ["-XX:CompileThresholdScaling=0.01", "-Xbatch"]
+EAGER = ["-XX:-TieredCompilation", "-XX:CompileThreshold=100", "-Xbatch"]
 SLOW = functools.partial(pytest.param, marks=pytest.mark.long)
 
 
 @pytest.mark.parametrize(
     "flags", ["", SLOW("-Xint"), SLOW("-XX:TieredStopAtLevel=1"), SLOW("-XX:+PreserveFramePointer")]
 )
-def test_shares_and_lines(java, database, flags):
+def test_shares_and_lines(jdk, java, database, flags):
     record(database, *java("shares", 15, flags=flags.split()))
     by_function, by_line = totals(database), totals(database, "--by", "line")
     grind, sift = by_function[f"{KNOWN}.grind"], by_function[f"{KNOWN}.sift"]
@@ -56,8 +61,9 @@ def test_shares_and_lines(java, database, flags):
     assert by_line[at("grind", "grind-long")] + by_line[at("grind", "grind-short")] >= grind - 2
     assert_share(by_line[at("grind", "grind-long")], grind, 3 / 4, slack=0.05)
     assert by_line[at("spin", "spin")] >= by_function[f"{KNOWN}.stir"] > 0.75 * (grind + sift)
-    # The first compiler's last instruction of the loop counts for the next line.
-    assert by_line[at("stir", "stir")] > (0.4 if "Level=1" in flags else 0.9) * by_function[f"{KNOWN}.stir"]
+    # The loop's last instructions count for another line, with the first compiler and before JDK 17.
+    is_exact = "Level=1" not in flags and runtimes.jdk_version(jdk) >= 17
+    assert by_line[at("stir", "stir")] > (0.9 if is_exact else 0.4) * by_function[f"{KNOWN}.stir"]
     assert totals(database, "--by", "instance")[f"{KNOWN}.grind(String[], int)"] == grind
     assert totals(database, "--by", "namespace", "--no-native")["shop.mill"] >= grind + sift
     assert totals(database, "--by", "file")["shop/mill/Known.java"] >= grind + sift
@@ -68,6 +74,40 @@ def test_inlined_methods(java, database):
     stir = f"{KNOWN}.stir"
     assert f"{at('stir', 'stir')} [inlined]" in fprofctl("stacks", "-i", database).stdout
     assert totals(database, "--no-inline")[stir] < 0.5 * totals(database)[stir]
+
+
+def test_names_read_as_they_are_written(java, database):
+    record(database, *java("names"))
+    work = f"{KNOWN}$Wide.work\U00020bb7"
+    assert totals(database, "--by", "instance")[f"{work}(Known$Wide)"] > 100
+    assert count(folded(database), lambda frames: has_run(frames, work, f"{KNOWN}$Wide$$Lambda.run")) > 100
+
+
+def altered_jdk(folder, one, other):
+    """Debian's JDK, with two texts of one length swapped in its libjvm.so."""
+    run("cp", "-rs", Path(runtimes.JDKS[0]).resolve(), folder)
+    for name in "bin/java", "lib/libjli.so", "lib/server/libjvm.so":
+        (folder / name).unlink()
+        shutil.copy(Path(runtimes.JDKS[0], name), folder / name)
+    library = folder / "lib/server/libjvm.so"
+    library.write_bytes(other.join(part.replace(other, one) for part in library.read_bytes().split(one)))
+    return folder
+
+
+@pytest.mark.parametrize(
+    "one, other, cause",
+    [
+        (b"_code_size", b"_max_stack", "the constructor of java.lang.Object reads wrongly"),
+        SLOW(b"_code_begin", b"_frame_size", "its interpreter is not where its tables say"),
+        SLOW(b"_scopes_pcs_offset", b"_scopes_new_offset", "its tables lack nmethod::_scopes_pcs_offset"),
+    ],
+)
+def test_layout_that_is_not_recognised_is_reported(classes, database, tmp_path, one, other, cause):
+    jdk = altered_jdk(tmp_path / "jdk", one + b"\0", other + b"\0")
+    done = fprofctl("record", "-o", database, "--", jdk / "bin/java", "-cp", classes, KNOWN, "shares", 8)
+    assert done.stderr.count(f"is not recognised, so it has no Java frames: {cause}") == 1
+    assert not [name for name in totals(database) if KNOWN in name]
+    assert "use HotSpot 8 to 25" in fprofctl("doctor", "-i", database, check=False).stdout
 
 
 TRUE_CALLS = {(f"{KNOWN}.call{'Odd' if n % 2 else 'Even'}", f"{KNOWN}$Made{n}.run") for n in range(10, 40)}
@@ -109,7 +149,6 @@ def test_waits(java, cgroup, database):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("jdk", runtimes.JDKS)
 def test_javac_is_whole_and_named(root, jdk, database, tmp_path):
     record(database, *runtimes.javac_program(jdk, tmp_path, 50))
     stacks = folded(database, "--no-native")

@@ -3,6 +3,7 @@ package shop.mill;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.Paths;
 
 /** Java work of known shapes: `Known MODE`. A comment that ends a line is how the tests find it. */
 public class Known {
@@ -49,7 +50,7 @@ public class Known {
 
     /** Each class is unloaded before the next, of the same shape, takes its place. */
     static void churn(Path model) throws Exception {
-        String bytes = Files.readString(model, java.nio.charset.StandardCharsets.ISO_8859_1);
+        String bytes = new String(Files.readAllBytes(model), "ISO-8859-1");
         for (int number = 10; number < 40; number++) {
             Runnable made = new Loader().load(bytes.replace("Made00", "Made" + number).getBytes("ISO-8859-1"));
             if (number % 2 == 0) { callEven(made); } else { callOdd(made); }
@@ -69,10 +70,21 @@ public class Known {
         Thread.sleep(milliseconds); // nap
     }
 
+    /** Its method's name ends in U+20BB7. */
+    static class Wide {
+        static void work\ud842\udfb7(Wide unused) {
+            Runnable lambda = () -> spin(200);
+            lambda.run();
+        }
+    }
+
     public static void main(String[] arguments) throws Exception {
         if (arguments[0].equals("churn")) {
-            churn(Path.of(arguments[1]));
+            churn(Paths.get(arguments[1]));
             nap(Integer.parseInt(arguments[2]));
+        } else if (arguments[0].equals("names")) {
+            spin(200);
+            Wide.work\ud842\udfb7(null);
         } else if (arguments[0].equals("nap")) {
             nap(Integer.parseInt(arguments[1]));
         } else {
