@@ -11,7 +11,7 @@
 
 enum {
     FETCH_MAX = 512,
-    WALKER_WORDS = 96,
+    WALKER_WORDS = 448,
     REMEMBERED_THREADS = 256,
     /* Once a sample's notes have this many bytes, the rest go without their line tables, to spare the ring. */
     NOTED_BYTES_MAX = 128 << 10

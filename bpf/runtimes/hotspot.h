@@ -8,7 +8,8 @@
 #else
 #include "bpf/runtimes/hotspot_interpreter.h"
 
-/* What is known of a return address. It takes the place of a rule in the unwinder's cache. */
+/* What is known of an address where a method has its fixed frame. It takes the place of a rule in the unwinder's cache.
+ */
 struct known_return {
     u64 key;
     u32 compile_id, offset, frame_size, block_distance;
@@ -24,14 +25,32 @@ INLINE int is_still_known(struct unwind_scratch *scratch, const struct known_ret
            (u8)fetch_word(scratch, block + layout->block_used);
 }
 
+/* Leaves the compiled method at hand, and remembers the address if the frame was the fixed one. */
+INLINE int leave_method(struct unwind_scratch *scratch, struct known_return *known, u64 key)
+{
+    HOTSPOT_LOCALS(scratch);
+    u64 offset = state->pc - state->is_after_call - vm->code;
+    *known = (struct known_return){0, (u32)vm->compile_id, (u32)offset, (u32)vm->frame_size,
+                                   (u32)(state->pc - vm->blob + layout->block_size)};
+    vm->fixed_caller_sp = state->pc < vm->frame_complete ? 0 : state->regs[REG_SP] + vm->frame_size;
+    int end = !state->is_after_call          ? leave_interrupted_method(scratch)
+              : state->pc == vm->java_return ? leave_sized_frame(scratch, vm->frame_size, 1)
+                                             : leave_caller_of_helper(scratch);
+    if (state->regs[REG_SP] == vm->fixed_caller_sp && known->frame_size > 8 &&
+        !needs_note(scratch, compiled_frame(known->compile_id, known->offset)))
+        known->key = key;
+    return end;
+}
+
 SUBPROGRAM int step_through_blob(struct unwind_scratch *scratch)
 {
     if (!scratch)
         return STACK_INCOMPLETE;
     HOTSPOT_LOCALS(scratch);
-    u64 key = chain_frame(mix(walk_of(scratch)->process + walk_of(scratch)->generation, state->pc) >> 4);
+    u64 key = chain_frame(
+        mix(walk_of(scratch)->process + walk_of(scratch)->generation, state->pc - state->is_after_call) >> 4);
     struct known_return *known = (void *)&unwinder_of(scratch)->cache[key % (1 << RULE_CACHE_BITS)];
-    if (state->is_after_call && is_still_known(scratch, known, key))
+    if (is_still_known(scratch, known, key))
         return add_frame(scratch, compiled_frame(known->compile_id, known->offset)) == STACK_GOES_ON
                    ? leave_sized_frame(scratch, known->frame_size, 1)
                    : STACK_TRUNCATED;
@@ -47,13 +66,7 @@ SUBPROGRAM int step_through_blob(struct unwind_scratch *scratch)
         return STACK_INCOMPLETE;
     if (add_compiled_frame(scratch, pc - state->is_after_call) != STACK_GOES_ON)
         return STACK_TRUNCATED;
-    if (!state->is_after_call)
-        return leave_interrupted_method(scratch);
-    u64 offset = pc - 1 - vm->code;
-    if (pc == state->pc && !needs_note(scratch, compiled_frame(vm->compile_id, offset)))
-        *known = (struct known_return){key, (u32)vm->compile_id, (u32)offset, (u32)vm->frame_size,
-                                       (u32)(pc - vm->blob + layout->block_size)};
-    return leave_sized_frame(scratch, vm->frame_size, 1);
+    return pc == state->pc ? leave_method(scratch, known, key) : leave_sized_frame(scratch, vm->frame_size, 1);
 }
 
 INLINE int hotspot_step(struct unwind_scratch *scratch)

@@ -11,6 +11,8 @@ struct hotspot_walk {
     /* The blob at hand. */
     u64 blob, blob_end, name, code, frame_size, frame_complete;
     u64 method, compile_id, deopt_handler, deopt_mh_handler, orig_pc, pcs, pcs_end, scopes, metadata;
+    u64 fixed_caller_sp;
+    u64 java_return; /* the last address that a Java method, or a stub with a fixed frame, was found to return to */
     /* The method at hand. */
     u64 frame, bytecodes, bytecodes_size;
     /* A compiled method's place, as it is read. */

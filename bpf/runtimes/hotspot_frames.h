@@ -22,7 +22,7 @@ SUBPROGRAM int return_to(struct unwind_scratch *scratch, u64 pc, u64 sp, u64 fp)
     pc &= unwinder_of(scratch)->address_mask;
     if (!find_code_heap(scratch, pc) || sp < state->regs[REG_SP])
         return STACK_INCOMPLETE;
-    state->pc = pc;
+    state->pc = vm->java_return = pc;
     state->regs[REG_SP] = sp;
     state->regs[REG_FP] = fp;
     state->known = 1U << REG_SP | 1U << REG_FP;

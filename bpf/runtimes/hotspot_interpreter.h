@@ -4,6 +4,24 @@
 #include "bpf/runtimes/hotspot_names.h"
 #include "bpf/runtimes/hotspot_x86_interpreter.h"
 
+/* The method and the position of the frame at the frame pointer, or 0 if its slots hold something else. */
+INLINE u64 interpreted_frame(struct unwind_scratch *scratch)
+{
+    enum {
+        BYTECODES_MAX = 1 << 16
+    };
+    HOTSPOT_LOCALS(scratch);
+    if (!identify_method(scratch, stack_word(scratch, state->regs[REG_FP] + SLOT_METHOD)))
+        return 0;
+    u64 at = state->regs[REG_BYTECODE];
+    if (state->is_after_call || at - vm->bytecodes >= vm->bytecodes_size)
+        at = stack_word(scratch, state->regs[REG_FP] + SLOT_BYTECODE + 8UL * layout->has_no_mirror);
+    if (at - vm->bytecodes < vm->bytecodes_size)
+        return at_position(vm->frame, at - vm->bytecodes + 1);
+    /* A native method has no bytecodes, and while JDK 8 collects, the slot holds an index. */
+    return !vm->bytecodes_size || at < BYTECODES_MAX ? vm->frame : 0;
+}
+
 SUBPROGRAM int step_through_interpreter(struct unwind_scratch *scratch)
 {
     if (!scratch)
@@ -12,18 +30,16 @@ SUBPROGRAM int step_through_interpreter(struct unwind_scratch *scratch)
     u64 fp = state->regs[REG_FP];
     if (!(state->known >> REG_FP & 1))
         return STACK_INCOMPLETE;
-    if (!(state->is_after_call || is_innermost_frame(scratch)) ||
-        !identify_method(scratch, stack_word(scratch, fp + SLOT_METHOD))) {
-        if (!find_blob(scratch, layout->interpreter) || add_stub_frame(scratch) != STACK_GOES_ON ||
-            state->is_after_call)
-            return STACK_INCOMPLETE;
-        return leave_interpreter(scratch);
-    }
-    u64 index = state->regs[REG_BYTECODE] - vm->bytecodes;
-    if (state->is_after_call || index >= vm->bytecodes_size)
-        index = stack_word(scratch, fp + SLOT_BYTECODE + 8UL * layout->has_no_mirror) - vm->bytecodes;
-    if (add_frame(scratch, at_position(vm->frame, index < vm->bytecodes_size ? index + 1 : 0)) != STACK_GOES_ON)
+    u64 frame = state->is_after_call || is_innermost_frame(scratch) ? interpreted_frame(scratch) : 0;
+    if (!frame && !find_blob(scratch, layout->interpreter))
+        return STACK_INCOMPLETE;
+    if ((frame ? add_frame(scratch, frame) : add_stub_frame(scratch)) != STACK_GOES_ON)
         return STACK_TRUNCATED;
+    if (!frame && !state->is_after_call)
+        return leave_interpreter(scratch);
+    /* Deoptimisation links its new frames first, and fills them in later. */
+    if (!frame && stack_word(scratch, fp + SLOT_CALLER_SP) - fp >= NEAR_ON_STACK)
+        return STACK_INCOMPLETE;
     return return_to(scratch, stack_word(scratch, fp + 8), stack_word(scratch, fp + SLOT_CALLER_SP),
                      stack_word(scratch, fp));
 }

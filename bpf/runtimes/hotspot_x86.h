@@ -1,7 +1,12 @@
-/* Finds the caller of a stub, or of a compiled method that was interrupted, from x86-64 instructions. */
+/*
+ * Finds the caller of code whose frame may not be the fixed one that its blob gives: a stub, or a compiled method that
+ * was interrupted or has called a helper. Prologues, intrinsics and the collectors' barriers all move the stack
+ * pointer. So the code is run ahead, to its return or to a place where the JVM itself relies on the fixed frame.
+ */
 #pragma once
 
 #include "bpf/runtimes/hotspot_frames.h"
+#include "bpf/runtimes/x86_emulator.h"
 
 /* Tells whether the instruction before an address is a call, and of what sort. */
 SUBPROGRAM int find_call_before(struct unwind_scratch *scratch, u64 address)
@@ -24,105 +29,179 @@ SUBPROGRAM int find_call_before(struct unwind_scratch *scratch, u64 address)
     return target || address == layout->call_stub_return || address - layout->interpreter < layout->interpreter_size;
 }
 
-/* Whether the call went through a register or a pointer, which is how the JVM's own code calls a stub. */
-INLINE int follows_indirect_call(struct unwind_scratch *scratch, u64 address)
+/* Whether an address is outside generated code, and follows a call: a direct one, or through a register or a pointer.
+ */
+INLINE int follows_native_call(struct unwind_scratch *scratch, u64 address)
 {
     return !find_code_heap(scratch, address) && fetch(scratch, address - 6, 6) &&
-           ((u16)fetched(scratch, 0) == 0x15ff || (fetched(scratch, 3) & 0xf8ff) == 0x50ff ||
-            (fetched(scratch, 4) & 0x38ff) == 0x10ff);
+           ((u8)fetched(scratch, 1) == 0xe8 || (fetched(scratch, 0) & 0x38ff) == 0x10ff ||
+            (fetched(scratch, 3) & 0xf8ff) == 0x50ff || (fetched(scratch, 4) & 0x38ff) == 0x10ff);
 }
 
-/* A stub has no fixed frame where it can be interrupted, so this seeks the address that its call pushed. */
-SUBPROGRAM int leave_stub(struct unwind_scratch *scratch)
-{
-    enum {
-        PUSHES_MAX = 12
-    };
-    if (!scratch)
-        return STACK_INCOMPLETE;
-    HOTSPOT_LOCALS(scratch);
-    u64 sp = state->regs[REG_SP], fp = state->regs[REG_FP];
-    if (state->is_after_call && vm->frame_size - 1 < JIT_FRAME_MAX)
-        return leave_sized_frame(scratch, vm->frame_size, 1);
-    UNROLLED
-    for (u64 size = 8; size <= 8UL * PUSHES_MAX; size += 8)
-        if (find_call_before(scratch, stack_word(scratch, sp + size - 8)) > (size > 8 || state->is_after_call))
-            return leave_sized_frame(scratch, size, size > 8 && fp == sp + size - 16);
-    /* The barrier at a method's entry pushes this before it makes its frame. */
-    u64 slot = fp + (stack_word(scratch, fp + 8) == ~0UL ? 16 : 8);
-    if (fp - sp < NEAR_ON_STACK && find_call_before(scratch, stack_word(scratch, slot)) == CALL_OF_BLOB)
-        return return_to(scratch, stack_word(scratch, slot), slot + 8, stack_word(scratch, fp));
-    if (state->is_after_call || !follows_indirect_call(scratch, stack_word(scratch, sp)))
-        return STACK_INCOMPLETE;
-    struct rule with_no_frame = {RULE_DIRECT,
-                                 REG_SP,
-                                 NO_REGISTER,
-                                 0,
-                                 8,
-                                 SAVED(SAVED_AT_CFA, -8),
-                                 SAVED(SAVED_IN_REGISTER, REG_FP),
-                                 SAVED(SAVED_IN_REGISTER, REG_EXTRA)};
-    return leave_frame(scratch, &with_no_frame);
-}
-
-enum {
-    LOOK_BACK = 64,
-    PUSH_RBP = 0x55,
-    POP_RBP = 0x5d,
-    RETURN = 0xc3,
-    JUMP_IF_ABOVE = 0x870f,
-    POLL_AND_RETURN = 0xc3028541, /* before JDK 16: test eax, [r10] */
-    MOVE_RSP_TO_RBP = 0xec8b48,
-    /* Each of these has an operand of 32 bits, or of 8 with the bit SHORT_FORM. */
-    SUBTRACT_FROM_RSP = 0xec8148,
-    ADD_TO_RSP = 0xc48148,
-    SHORT_FORM = 0x200,
+struct hotspot_lookahead {
+    /* The method's code after its prologue. A stub has none. */
+    u64 body, body_size;
+    u64 stub, stub_size; /* The code of a stub that has a fixed frame whenever it calls. */
+    u64 frame_size;
+    u64 highest_sp, quiet_steps, restarts;
+    u64 caller_pc, caller_sp, is_tail_jump;
+    struct x86_emulator cpu;
 };
+_Static_assert(sizeof(struct hotspot_walk) + sizeof(struct hotspot_lookahead) <= 8UL * WALKER_WORDS, "they fit");
 
-/* What the fetched instruction that ends at an offset does to rsp, if it is that operation; else 0. */
-SUBPROGRAM int stack_change(struct unwind_scratch *scratch, u64 end, u32 operation)
+#define LOOKAHEAD_LOCALS(scratch)                                                                                      \
+    HOTSPOT_LOCALS(scratch);                                                                                           \
+    struct hotspot_lookahead *ahead = (void *)(vm + 1);                                                                \
+    struct x86_emulator *cpu = &ahead->cpu
+
+INLINE int has_fixed_frame(const struct hotspot_walk *vm)
+{
+    return vm->frame_size - 1 < JIT_FRAME_MAX;
+}
+
+/* Returns from where the emulator stands, through a frame of `size` bytes. */
+SUBPROGRAM int note_return(struct unwind_scratch *scratch, u64 size)
 {
     if (!scratch)
         return 0;
-    u64 with_byte = fetched(scratch, end - 4), with_word = fetched(scratch, end - 7);
-    if ((with_byte & 0xffffff) == (operation | SHORT_FORM))
-        return (u8)(with_byte >> 24);
-    return (with_word & 0xffffff) == operation ? (int)(with_word >> 24) : 0;
-}
-
-static long seek_frame_allocation(u32 step, struct loop_context *loop)
-{
-    HOTSPOT_LOCALS(loop->scratch);
-    loop->value = (u64)stack_change(loop->scratch, LOOK_BACK - step, SUBTRACT_FROM_RSP);
-    return loop->value == vm->frame_size - 8 || loop->value == vm->frame_size - 16;
+    LOOKAHEAD_LOCALS(scratch);
+    ahead->caller_sp = cpu->regs[X86_RSP] + size;
+    ahead->caller_pc = x86_load(scratch, cpu, ahead->caller_sp - 8);
+    if (size > 8)
+        cpu->regs[X86_RBP] = x86_load(scratch, cpu, ahead->caller_sp - 16);
+    return 1;
 }
 
 /*
- * An interrupted method may be in its prologue or epilogue, where its frame is not whole. The compilers emit one form
- * of each, which this recognises.
+ * A stub that jumps through a register passes its caller on. The handlers of exceptions get the return address in rdx,
+ * and all others on the stack. An adapter jumps to the interpreter through rcx, with its caller's stack pointer in r13.
  */
-SUBPROGRAM int leave_interrupted_method(struct unwind_scratch *scratch)
+SUBPROGRAM int note_tail_jump(struct unwind_scratch *scratch)
+{
+    if (!scratch)
+        return 0;
+    LOOKAHEAD_LOCALS(scratch);
+    ahead->caller_sp = cpu->regs[X86_RSP];
+    ahead->caller_pc = x86_load(scratch, cpu, ahead->caller_sp - 8);
+    if (ahead->caller_pc != cpu->regs[X86_RDX] || !find_code_heap(scratch, ahead->caller_pc)) {
+        ahead->caller_pc = x86_load(scratch, cpu, ahead->caller_sp);
+        ahead->caller_sp += 8;
+        if (cpu->instruction.rm == X86_RCX && cpu->regs[X86_R13] - ahead->caller_sp < NEAR_ON_STACK)
+            ahead->caller_sp = cpu->regs[X86_R13];
+    }
+    ahead->is_tail_jump = find_call_before(scratch, ahead->caller_pc) != NO_CALL;
+    return (int)ahead->is_tail_jump;
+}
+
+/* The JVM walks the stack from a callee that has a fixed frame, so its caller's frame must be the fixed one too. */
+INLINE int calls_with_fixed_frame(struct unwind_scratch *scratch)
+{
+    LOOKAHEAD_LOCALS(scratch);
+    cpu->window = 0;
+    return cpu->instruction.immediate && find_blob(scratch, cpu->pc + cpu->instruction.immediate) &&
+           (vm->method || has_fixed_frame(vm));
+}
+
+static long look_ahead(u32 step __attribute__((unused)), struct loop_context *loop)
+{
+    enum {
+        /* No intrinsic or barrier in a method keeps the stack pointer moved for so many instructions. */
+        QUIET_STEPS = 192,
+        RESTARTS_MAX = 8
+    };
+    LOOKAHEAD_LOCALS(loop->scratch);
+    u64 sp = cpu->regs[X86_RSP];
+    int event = step_x86(loop->scratch, cpu);
+    ahead->quiet_steps = cpu->regs[X86_RSP] == sp ? ahead->quiet_steps + 1 : 0;
+    ahead->highest_sp = sp > ahead->highest_sp ? sp : ahead->highest_sp;
+    if (event == X86_RETURNS)
+        return note_return(loop->scratch, 8) != 0;
+    /* In a method, only a switch jumps through a register. */
+    if (cpu->pc - ahead->body < ahead->body_size && (event == X86_JUMPS || ahead->quiet_steps == QUIET_STEPS ||
+                                                     (event == X86_CALLED && calls_with_fixed_frame(loop->scratch))))
+        return note_return(loop->scratch, ahead->frame_size) != 0;
+    if (event == X86_CALLED && cpu->pc - ahead->stub < ahead->stub_size &&
+        find_code_heap(loop->scratch, x86_load(loop->scratch, cpu, cpu->regs[X86_RSP] + ahead->frame_size - 8)))
+        return note_return(loop->scratch, ahead->frame_size) != 0;
+    if (event == X86_GOES_ON || event == X86_CALLED)
+        return 0;
+    if (event == X86_JUMPS && note_tail_jump(loop->scratch))
+        return 1;
+    ahead->caller_pc = ahead->quiet_steps = 0;
+    restart_x86(loop->scratch, cpu);
+    return ++ahead->restarts == RESTARTS_MAX;
+}
+
+/* Takes the step that the lookahead has found. */
+SUBPROGRAM int return_as_found(struct unwind_scratch *scratch)
 {
     if (!scratch)
         return STACK_INCOMPLETE;
-    HOTSPOT_LOCALS(scratch);
-    if (!vm->frame_size || !fetch(scratch, state->pc - LOOK_BACK, LOOK_BACK + 8))
-        return leave_sized_frame(scratch, 8, 0);
-    u64 next = fetched(scratch, LOOK_BACK), last = (u8)fetched(scratch, LOOK_BACK - 1);
-    if (state->pc < vm->frame_complete) {
-        struct loop_context loop = {scratch, 0};
-        bpf_loop(LOOK_BACK - 7, seek_frame_allocation, &loop, 0);
-        if (loop.value && (loop.value == vm->frame_size - 8 || loop.value == vm->frame_size - 16))
-            return leave_sized_frame(scratch, vm->frame_size, loop.value == vm->frame_size - 16);
-        u32 has_pushed = (last == PUSH_RBP && (next & 0xfff0ff) == (SUBTRACT_FROM_RSP & 0xfff0ff)) ||
-                         (u32)fetched(scratch, LOOK_BACK - 4) == ((u32)MOVE_RSP_TO_RBP << 8 | PUSH_RBP);
-        return leave_sized_frame(scratch, has_pushed ? 16 : 8, has_pushed);
+    LOOKAHEAD_LOCALS(scratch);
+    u64 sp = state->regs[REG_SP];
+    /* A method's own stubs, which lead to the interpreter and to its handlers, run on top of its frame. */
+    if (state->pc - ahead->body < ahead->body_size && ahead->highest_sp == sp) {
+        if (!ahead->caller_pc)
+            return leave_sized_frame(scratch, ahead->frame_size, 1);
+        unwinder_of(scratch)->depth -= ahead->is_tail_jump && ahead->caller_pc - ahead->body < ahead->body_size;
     }
-    if ((u8)next == POP_RBP)
-        return leave_sized_frame(scratch, 16, 1);
-    if ((u8)next == RETURN || (u32)next == POLL_AND_RETURN ||
-        ((u16)next == JUMP_IF_ABOVE && (u8)(next >> 48) == RETURN) ||
-        (last == POP_RBP && stack_change(scratch, LOOK_BACK - 1, ADD_TO_RSP)))
-        return leave_sized_frame(scratch, 8, 0);
-    return leave_sized_frame(scratch, vm->frame_size, 1);
+    /* An adapter moves the return address of an interpreted caller, whose frame is found by its frame pointer. */
+    if (ahead->caller_sp < sp && ahead->is_tail_jump)
+        ahead->caller_sp = sp;
+    if (ahead->body_size || !follows_native_call(scratch, ahead->caller_pc))
+        return return_to(scratch, ahead->caller_pc, ahead->caller_sp, cpu->regs[X86_RBP]);
+    state->pc = ahead->caller_pc;
+    state->regs[REG_SP] = ahead->caller_sp;
+    state->regs[REG_FP] = cpu->regs[X86_RBP];
+    state->regs[REG_EXTRA] = cpu->regs[X86_RBX];
+    state->known = 1U << REG_SP | (u32) !!cpu->regs[X86_RBP] << REG_FP | (u32) !!cpu->regs[X86_RBX] << REG_EXTRA;
+    state->is_after_call = 1;
+    return STACK_GOES_ON;
 }
+
+SUBPROGRAM int start_lookahead(struct unwind_scratch *scratch)
+{
+    if (!scratch)
+        return 0;
+    LOOKAHEAD_LOCALS(scratch);
+    ahead->body = vm->frame_complete;
+    ahead->body_size =
+        vm->method && vm->frame_size && vm->frame_complete < vm->blob_end ? vm->blob_end - ahead->body : 0;
+    ahead->stub = vm->code;
+    ahead->stub_size = !vm->method && has_fixed_frame(vm) && !state->is_after_call ? vm->blob_end - vm->code : 0;
+    ahead->frame_size = vm->frame_size;
+    ahead->highest_sp = ahead->quiet_steps = ahead->restarts = ahead->caller_pc = ahead->is_tail_jump = 0;
+    __builtin_memset(cpu->is_taken, 0, sizeof(cpu->is_taken));
+    return restart_x86(scratch, cpu);
+}
+
+/* Afterwards the blob at hand may be another. It is inline since its callees take all the frames that BPF has left. */
+INLINE int leave_by_lookahead(struct unwind_scratch *scratch)
+{
+    enum {
+        LOOKAHEAD_MAX = 8192 /* The longest stubs are unrolled ciphers and hashes. */
+    };
+    start_lookahead(scratch);
+    bpf_loop(LOOKAHEAD_MAX, look_ahead, &(struct loop_context){scratch, 0}, 0);
+    return return_as_found(scratch);
+}
+
+INLINE int leave_stub(struct unwind_scratch *scratch)
+{
+    HOTSPOT_LOCALS(scratch);
+    /* Those that deoptimise may have pushed a word below that frame, to align the stack. */
+    if (state->is_after_call && has_fixed_frame(vm))
+        return leave_sized_frame(
+            scratch, vm->frame_size + (state->regs[REG_FP] + 8 == state->regs[REG_SP] + vm->frame_size ? 8 : 0), 1);
+    /* Most stubs keep a frame pointer, which spares the lookahead. */
+    int end = state->known >> REG_FP & 1 && state->regs[REG_FP] - state->regs[REG_SP] < NEAR_ON_STACK &&
+                      find_call_before(scratch, stack_word(scratch, state->regs[REG_FP] + 8)) == CALL_OF_BLOB
+                  ? leave_sized_frame(scratch, state->regs[REG_FP] + 16 - state->regs[REG_SP], 1)
+                  : leave_by_lookahead(scratch);
+    vm->java_return = 0;
+    return end;
+}
+
+#define leave_interrupted_method leave_by_lookahead
+/* A helper is native code or a stub. Unlike a Java method, it may be called with registers pushed. */
+#define leave_caller_of_helper leave_by_lookahead

@@ -1,0 +1,98 @@
+"""Java code that leaves its fixed frame: intrinsics, stubs and barriers. The workload knows its own stack."""
+
+import platform
+import re
+from pathlib import Path
+
+import pytest
+
+import runtimes
+from harness import count, folded, record, run
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="these are the stubs of x86-64")
+WORKS = [
+    f"Stubs${name}" for name in "Strings Copies Digests Checksums Ciphers Numbers Barriers Exceptions Calls".split()
+]
+FLAGS = [
+    "-Xmx200m",
+    "-XX:CompileThresholdScaling=0.05",
+    "-XX:+IgnoreUnrecognizedVMOptions",
+    "-XX:+UnlockExperimentalVMOptions",
+    "-XX:CompileCommand=quiet",
+    "-XX:CompileCommand=exclude,Stubs$Calls::interpreted",
+    "-XX:CompileCommand=dontinline,Stubs*::*",
+]
+
+
+def version_of(jdk):
+    return int(re.search(r'JAVA_VERSION="(?:1\.)?(\d+)', Path(jdk, "release").read_text())[1])
+
+
+def profile(jdk, database, works, milliseconds, flags=()):
+    """The stacks of the thread that runs WORKS, from the outermost Java frame or from where they break off."""
+    java = [Path(jdk, "bin/java"), *FLAGS, *flags]
+    if run(*java, "-XX:-IgnoreUnrecognizedVMOptions", *flags, "-version", check=False).returncode:
+        pytest.skip(f"this JDK does not take {' '.join(flags)}")
+    sources = ["Stubs.java", *(["Upcalls.java"] if "Upcalls" in works else [])]
+    run(Path(jdk, "bin/javac"), "-d", database.parent, *(runtimes.FOLDER / source for source in sources))
+    record(database, *java, "-cp", database.parent, "Stubs", milliseconds, *works, hz=2999)
+    return [
+        (frames[frames.index("Stubs.main") :] if "Stubs.main" in frames else frames, samples)
+        for frames, samples in folded(database)
+        if frames[0] == "[incomplete]" or "Stubs.descend" in frames or any(f"{work}.run" in frames for work in works)
+    ]
+
+
+def is_true(frames, works):
+    """Whether a whole stack is one that the workload can have."""
+    depth = frames.count("Stubs.descend")
+    runs = [(place, frame) for place, frame in enumerate(frames) if frame in [f"{work}.run" for work in works]]
+    return (
+        frames[: depth + 1] == ("Stubs.main", *["Stubs.descend"] * depth)
+        and 0 < depth <= len(works)
+        and runs in ([], [(depth + 1, f"{works[depth - 1]}.run")])
+        and all(len(runs) == 1 for frame in frames if frame.startswith("Stubs$"))
+        and frames.count("Stubs$Exceptions.fail") <= 5
+        and ("Stubs$Calls.compiled" not in frames or "Stubs$Calls.interpreted" in frames)
+    )
+
+
+def assert_whole_and_true(stacks, works):
+    broken = [(frames, samples) for frames, samples in stacks if frames[0] == "[incomplete]"]
+    assert [frames for frames, _ in stacks if frames[0] != "[incomplete]" and not is_true(frames, works)] == []
+    assert count(stacks) > 300
+    assert count(broken) <= 0.01 * count(stacks) + 5, sorted(broken, key=lambda stack: -stack[1])[:5]
+
+
+@pytest.mark.parametrize("jdk", runtimes.JDKS)
+def test_string_intrinsics_and_hashes(root, jdk, database):
+    works = ["Stubs$Strings", "Stubs$Digests"]
+    assert_whole_and_true(profile(jdk, database, works, 500), works)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("jdk", runtimes.JDKS)
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-XX:+UseG1GC",
+        "-XX:+UseZGC",
+        "-XX:+UseShenandoahGC",
+        "-XX:+UseParallelGC -XX:UseAVX=2",
+        "-XX:+UseSerialGC -XX:UseAVX=0 -XX:+PreserveFramePointer",
+        "-XX:+UseG1GC -XX:TieredStopAtLevel=1",
+        "-XX:+UseZGC -XX:TieredStopAtLevel=1",
+    ],
+)
+def test_every_kind_of_work(root, jdk, flags, database):
+    assert_whole_and_true(profile(jdk, database, WORKS, 1500, flags.split()), WORKS)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("jdk", runtimes.JDKS)
+def test_upcalls(root, jdk, database):
+    if version_of(jdk) < 22:
+        pytest.skip("upcalls came with JDK 22")
+    stacks = profile(jdk, database, ["Upcalls"], 1000)
+    assert_whole_and_true(stacks, ["Upcalls"])
+    assert count(stacks, lambda frames: "Upcalls.compare" in frames and any("qsort" in frame for frame in frames)) > 5
