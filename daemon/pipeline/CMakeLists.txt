@@ -1,1 +1,1 @@
-fprof_library(pipeline USES kinds labels runtimes PACKAGES libsystemd)
+fprof_library(pipeline USES kinds labels runtimes PACKAGES libsystemd libzstd)

@@ -23,7 +23,8 @@ struct checkpoint {
 struct batch {
     struct batch *next;
     struct buffer records;
-    u32 epoch; /* that of its records, though a few may be from the epoch before */
+    size_t unpacked_size; /* of the records while they wait compressed in a queue; else 0 */
+    u32 epoch;            /* that of its records, though a few may be from the epoch before */
     /* when the machine booted, since 1970, by the clock as it was set for these records */
     int64_t boot_time;
     VECTOR(struct binary_loan) binaries;

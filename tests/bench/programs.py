@@ -25,6 +25,9 @@ client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path
 FFMPEG = "ffmpeg -nostdin -v error -y"
 VIDEO = f"{FFMPEG} -f lavfi -i testsrc2=size=1280x720,noise=alls=9:allf=t -c:v libx264"
 WORDS = "/usr/share/common-licenses/GPL-3"
+# Only root may sample, and Chromium refuses root its sandbox.
+CHROMIUM = """/usr/lib/chromium/chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run \
+--disable-background-networking --disable-component-update --disable-sync --user-data-dir=profile"""
 
 
 class Load(NamedTuple):
@@ -92,6 +95,11 @@ LOADS = {
         "php8.2",
         f"""php8.2 -r 'for (;;) {{ $w = str_word_count(file_get_contents("{WORDS}"), 1); sort($w);
             md5(json_encode(array_count_values($w))); }}'""",
+    ),
+    "chromium": Load(
+        "chromium",
+        "/usr/lib/chromium/chromium /usr/lib/chromium/chrome_crashpad_handler",
+        f"HOME=$PWD unshare --net {CHROMIUM} file://{loads.HERE}/busy_page.html 2>log",
     ),
     "xz": Load("xz-utils", "xz", "xz -T2 -c /usr/bin/perl | xz -d"),
     "zstd": Load("zstd", "zstd", "zstd -9 -c /usr/bin/perl | zstd -d"),

@@ -159,6 +159,14 @@ def test_prologue_and_epilogue(profile, flags):
     assert_chain(stacks, f"{MAIN};prologues", "calls_brief")
 
 
+@x86_only
+def test_20_mb_with_frame_pointers_and_no_cfi(profile):
+    program = calls(*NO_CFI, "-fno-omit-frame-pointer", harness.WORKLOADS / "stacks/many_frames.S")
+    stacks = profile(program, "prologues")
+    assert_chain(stacks, f"{MAIN};prologues;calls_brief", "brief")
+    assert_chain(stacks, f"{MAIN};prologues", "calls_brief")
+
+
 def many_rows(rows, sizes):
     return workload("stacks/many_rows.S", "-g0", "-shared", f"-DROWS={rows}", f"-DSIZES={sizes}", compiler="gcc")
 

@@ -5,15 +5,18 @@
 #include <elfutils/libdw.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <sys/param.h>
 
 #include "bpf/core/unwinder.h"
 #include "daemon/binary/unwind/instructions.h"
 #include "daemon/binary/unwind/sources.h"
 #include "daemon/binary/unwind/table.h"
+#include "daemon/binary/unwind/x86_outline.h"
 
 #define LIBC "/usr/lib/*-linux-gnu/libc.so.6"
 #define LOADER "/usr/lib/*-linux-gnu/ld-linux-*.so.*"
 #define LIBLLVM "/usr/lib/*-linux-gnu/libLLVM-*.so"
+#define NODE "/usr/bin/node"
 #define LIBCRYPTO "/usr/lib/*-linux-gnu/libcrypto.so.3"
 
 struct unwind_scratch {
@@ -231,11 +234,51 @@ TEST(inferred_rules_equal_the_compilers)
     assert_inference_matches_cfi(LIBCRYPTO);
 }
 
+/* The quick pass must be right wherever it gives a rule, also in code that was built without frame pointers. */
+static double share_of_framed_rows(const char *pattern)
+{
+    scoped(elf_file) struct elf_file *file = open_library(pattern);
+    scoped(row_set) struct row_set truth = row_set_new(file), framed = row_set_new(file);
+    scoped(vector) struct outlines outlines = {0};
+    struct elf_span text = elf_file_section_span(file, ".text");
+    struct reader code = read_part(&text.bytes, MIN(reader_left(&text.bytes), 2 << 20)), whole = code;
+    add_cfi_rows(&truth);
+    add_framed_rows(&framed, text.address, code, &outlines);
+    row_set_sort(&truth);
+    row_set_sort(&framed);
+    double covered = 0, right = 0, wrong = 0;
+    while (reader_left(&code)) {
+        u64 address = text.address + (u64)(code.at - whole.at);
+        const u8 *end = code.at + outline_of(&outlines, code).size;
+        bool is_padding = *code.at == 0xcc;
+        is_padding |= instruction_decode(&code).flow == FLOW_PADDING;
+        assert_true(code.at == end || !code.at[-1]); /* a zero may be taken for filler */
+        const struct rule *expected = row_set_find(&truth, address), *got = row_set_find(&framed, address);
+        if (is_padding || expected->kind != RULE_DIRECT)
+            continue;
+        bool is_same = got->base == expected->base && got->offset == expected->offset;
+        covered++;
+        right += is_same;
+        wrong += got->kind != RULE_NONE && !is_same;
+    }
+    print_message("%s: %.3f%% right, %.3f%% wrong\n", pattern, 100 * right / covered, 100 * wrong / covered);
+    assert_true(wrong < 0.00005 * covered);
+    return right / covered;
+}
+
+TEST(framed_rules_equal_the_compilers)
+{
+    assert_true(share_of_framed_rows(NODE) > 0.95);
+    share_of_framed_rows(LIBC);
+    share_of_framed_rows(LIBCRYPTO);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tables_equal_libdws),
         cmocka_unit_test(inferred_rules_equal_the_compilers),
+        cmocka_unit_test(framed_rules_equal_the_compilers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -67,6 +67,11 @@ static void decode(struct inference *work, struct reader code)
         vector_push(&work->steps, step);
     }
     vector_push(&work->steps, {.instruction = {.offset = work->size, .flow = FLOW_STOPS}});
+    /* The code may run on into code that has rules. */
+    struct step *after = vector_last(&work->steps);
+    if (after > work->steps.at &&
+        (after[-1].instruction.flow == FLOW_NEXT || after[-1].instruction.flow == FLOW_BRANCH))
+        after->rule = *row_set_find(work->set, work->address + work->size);
     vector_each (step, &work->steps) {
         const struct instruction *instruction = &step->instruction;
         bool calls = instruction->flow == FLOW_CALL && instruction->number;

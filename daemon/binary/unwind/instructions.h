@@ -22,7 +22,8 @@ enum effect {
     EFFECT_LOAD,   /* reg = *(base + number) */
     EFFECT_STORE,  /* *(base + number) = reg */
     EFFECT_LEAVE,
-    EFFECT_LANDING_PAD, /* none: it only marks where an indirect call may land */
+    EFFECT_LANDING_PAD,   /* none: it only marks where an indirect call may land */
+    EFFECT_COMPUTED_JUMP, /* none */
 };
 
 /* Registers go by their DWARF numbers, or are NO_REGISTER. */
@@ -39,6 +40,11 @@ struct instruction {
 
 /* Takes at least one byte, and leaves `offset` to the caller. */
 struct instruction instruction_decode(struct reader *code);
+
+#ifndef ARCH_ARM64
+/* The bytes before an instruction's displacement and immediates, which decide all else about it. 0 if it is invalid. */
+size_t instruction_opcode_size(struct reader code);
+#endif
 
 /* How an instruction changes the rule for finding the caller. Either way, RULE_NONE where that cannot be told. */
 struct rule rule_before(const struct instruction *instruction, struct rule after);

@@ -17,6 +17,12 @@ struct rule rule_at_entry(void)
     return rule;
 }
 
+struct rule rule_in_frame(void)
+{
+    return (struct rule){
+        RULE_DIRECT, REG_FP, NO_REGISTER, .offset = 16, .ra = SAVED(SAVED_AT_CFA, -8), .fp = SAVED(SAVED_AT_CFA, -16)};
+}
+
 struct row_set row_set_new(const struct elf_file *file)
 {
     struct row_set set = {.file = file};

@@ -45,3 +45,5 @@ const struct rule *row_set_find(const struct row_set *set, u64 address);
 
 /* The rule at a function's first instruction. */
 struct rule rule_at_entry(void);
+/* The rule while the frame pointer points to the caller's, with the return address above it. */
+struct rule rule_in_frame(void);

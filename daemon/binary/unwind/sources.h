@@ -3,12 +3,19 @@
 
 #include "daemon/binary/unwind/rows.h"
 
+enum {
+    FUNCTION_ALIGNMENT = 16
+};
+
 void add_go_rows(struct row_set *set);
 void add_cfi_rows(struct row_set *set);
 
 /* For code that nothing describes. Its bytes start at `address`; the set's other stretches are sorted. */
 void add_inferred_rows(struct row_set *set, u64 address, struct reader code);
-/* The same, but only if the code is V8's builtins; otherwise false. */
+/* The same, far more quickly, but only for functions that keep a frame pointer. On x86-64 alone. */
+struct outlines;
+void add_framed_rows(struct row_set *set, u64 address, struct reader code, struct outlines *outlines);
+/* The same, but only for V8's builtins. False if they are not in the code. */
 bool add_v8_rows(struct row_set *set, u64 address, struct reader code);
 
 /* Reading a large file's code costs more than its odd corners are worth. */

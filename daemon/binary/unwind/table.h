@@ -5,6 +5,7 @@
 #include "daemon/binary/elf/elf_file.h"
 
 struct built_table {
+    bool has_v8;
     struct table table; /* the id is left to whoever loads it */
     VECTOR(u32) words;  /* whole chunks */
 };

@@ -6,6 +6,8 @@
  */
 #include "daemon/binary/unwind/sources.h"
 
+#include <sys/param.h>
+
 #include "daemon/binary/unwind/instructions.h"
 
 enum {
@@ -14,10 +16,13 @@ enum {
     BUILTIN_ALIGNMENT = 32,
     TRAP = 0xcc, /* at least one follows each builtin */
     HEIGHT_MAX = 32,
+    ENTRY_SIZE_MAX = 1024,
+    MOVE_SIZE = 3,
+    MOVE_DISTANCE_MAX = 64 << 10, /* up to 18 KB in Node 20 */
 };
 
-/* JSEntry, through which C++ calls JavaScript on x86-64: a frame, its type, a slot, then r12 to r15 and rbx. */
-static const char entry_frame[] = "\x55\x48\x89\xe5\x6a\x02\x48\x83\xec\x08\x41\x54\x41\x55\x41\x56\x41\x57\x53";
+/* JSEntry, through which C++ calls JavaScript on x86-64, pushes its type, a slot, then r12 to r15 and rbx. */
+static const char entry_frame[] = "\x6a\x02\x48\x83\xec\x08\x41\x54\x41\x55\x41\x56\x41\x57\x53";
 /* mov %rbp, %rsp; pop %rbp */
 static const char frame_end[] = "\x48\x8b\xe5\x5d";
 
@@ -88,23 +93,58 @@ static void follow_frameless_code(struct builtins *builtins, size_t start)
 
 static struct rule rule_at_height(u8 height)
 {
+    if (!height || height > HEIGHT_MAX)
+        return rule_in_frame();
     struct rule rule = rule_at_entry();
     rule.extra = SAVED_NOWHERE;
-    if (height && height <= HEIGHT_MAX) {
-        rule.offset = 8 * height;
-    } else {
-        rule.base = REG_FP;
-        rule.offset = 16;
-        rule.fp = SAVED(SAVED_AT_CFA, -16);
-    }
+    rule.offset = 8 * height;
     return rule;
+}
+
+/* A move between two registers has two encodings. V8 writes the one that compilers do not. */
+static bool is_v8_move(const u8 *at)
+{
+    return (at[0] & 0xfa) == 0x48 && at[1] == 0x8b && at[2] >= 0xc0;
+}
+
+/* The edge of the block, from a place inside it, where other code without CFI lies next to it. */
+static size_t find_edge(struct reader code, u64 address, size_t inside, int direction)
+{
+    size_t size = reader_left(&code), edge = inside;
+    for (size_t at = inside, since = 0; at <= size - MOVE_SIZE && since < MOVE_DISTANCE_MAX;
+         at += (size_t)direction, since++) {
+        if (is_v8_move(code.at + at)) {
+            edge = at;
+            since = 0;
+        }
+    }
+    while (edge && edge < size && ((address + edge) % BUILTIN_ALIGNMENT || code.at[edge - 1] != TRAP))
+        edge += (size_t)direction;
+    return edge;
+}
+
+/* A place in the code that belongs to the block, or SIZE_MAX. Where JSEntry has CFI, it lies just outside the code. */
+static size_t find_entry(const struct elf_file *file, struct reader code)
+{
+    const u8 *from = code.at - MIN(code.at - file->bytes.at, ENTRY_SIZE_MAX),
+             *to = code.end + MIN(file->bytes.end - code.end, ENTRY_SIZE_MAX),
+             *entry = memmem(from, (size_t)(to - from), entry_frame, sizeof(entry_frame) - 1);
+    return entry ? (size_t)(MIN(MAX(entry, code.at), code.end - MOVE_SIZE) - code.at) : SIZE_MAX;
 }
 
 bool add_v8_rows(struct row_set *set, u64 address, struct reader code)
 {
-    size_t size = reader_left(&code);
-    if (size < BUILTINS_SIZE_MIN || size > BUILTINS_SIZE_MAX ||
-        !memmem(code.at, size, entry_frame, sizeof(entry_frame) - 1) || !row_set_begin(set, address, address + size))
+    size_t size = reader_left(&code), entry = size < BUILTINS_SIZE_MIN ? SIZE_MAX : find_entry(set->file, code);
+    if (entry == SIZE_MAX)
+        return false;
+    size_t start = find_edge(code, address, entry, -1), end = find_edge(code, address, entry, 1);
+    /* A little more at either end is the rest of the block. */
+    start = start < BUILTINS_SIZE_MIN && size <= BUILTINS_SIZE_MAX ? 0 : start;
+    end = size - end < BUILTINS_SIZE_MIN && size <= BUILTINS_SIZE_MAX ? size : end;
+    code = (struct reader){.at = code.at + start, .end = code.at + end};
+    address += start;
+    size = end - start;
+    if (size > BUILTINS_SIZE_MAX || !row_set_begin(set, address, address + size))
         return false;
     struct builtins builtins = {code, xcalloc(size, 1), {0}};
     for (size_t at = BUILTIN_ALIGNMENT - address % BUILTIN_ALIGNMENT; at < size; at += BUILTIN_ALIGNMENT)

@@ -38,6 +38,8 @@ static void find_effect(const ZydisDecodedInstruction *decoded, const ZydisDecod
     const ZydisDecodedOperand *to = &operands[0], *from = &operands[1];
     if (decoded->mnemonic == ZYDIS_MNEMONIC_ENDBR64)
         out->effect = EFFECT_LANDING_PAD;
+    if (decoded->mnemonic == ZYDIS_MNEMONIC_JMP && out->flow == FLOW_STOPS)
+        out->effect = EFFECT_COMPUTED_JUMP;
     if (decoded->operand_width != 64)
         return;
     switch (decoded->mnemonic) {
@@ -124,6 +126,18 @@ struct instruction instruction_decode(struct reader *code)
     }
     find_effect(&decoded, operands, &out);
     return out;
+}
+
+size_t instruction_opcode_size(struct reader code)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecodedInstruction decoded;
+    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code.at, reader_left(&code), &decoded)))
+        return 0;
+    if (decoded.raw.disp.size)
+        return decoded.raw.disp.offset;
+    return decoded.raw.imm[0].size ? decoded.raw.imm[0].offset : decoded.length;
 }
 
 #endif
