@@ -119,6 +119,12 @@ static inline u64 at_position(u64 frame, u64 position)
     return frame | (position >> POSITION_BITS ? (1UL << POSITION_BITS) - 1 : position);
 }
 
+/* Stands for native frames that are not known, next to an interpreter's frames that are. */
+static inline u64 gap_frame(void)
+{
+    return at_position(code_frame(0), 1);
+}
+
 static inline u32 frame_position(u64 frame)
 {
     return frame & ((1UL << POSITION_BITS) - 1);
@@ -282,7 +288,8 @@ enum {
 
 /* The function that runs an interpreter's frames, as offsets in its file. */
 struct interpreter_loop {
-    u32 start, size, cold_start, cold_size;
+    u32 start, size, cold_start, cold_size; /* set only if the interpreter's frames have no anchors */
+    u64 calls_handlers; /* Each of the interpreter's instructions is a function, which jumps to the next. */
 };
 
 /* What a walker needs to know of a file or a process. */
@@ -290,7 +297,7 @@ struct runtime {
     u16 kind, is_interpreter;
     u32 shifted_from; /* code from this offset on is mapped `shift` bytes further than the code before */
     u64 shift;
-    struct interpreter_loop loop; /* set only if the interpreter's frames have no anchors */
+    struct interpreter_loop loop;
     u64 layout[RUNTIME_LAYOUT_SIZE / 8];
 };
 
@@ -300,13 +307,18 @@ static inline u64 runtime_base(const struct runtime *runtime, u64 start, u64 off
     return start - offset - (offset >= runtime->shifted_from ? runtime->shift : 0);
 }
 
+enum {
+    TABLE_UNKNOWN = TABLE_OF_JIT
+};
+
 /*
  * An interpreter's frames, innermost first, which wait to be placed among the native frames. A word may also be an
  * anchor: an address on the stack, inside the native frame that runs the frames after it.
  */
 struct pending_frames {
     struct interpreter_loop loop;
-    u32 table; /* the interpreter's table, or 0 until the frames have been gathered */
+    u64 code_start; /* of a mapping of the interpreter's file */
+    u32 table;      /* the interpreter's, or TABLE_UNKNOWN; 0 until the frames have been gathered */
     u16 count, placed;
     u64 words[PENDING_MAX];
 };

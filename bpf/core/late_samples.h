@@ -20,7 +20,6 @@ enum {
  * stack short whenever the hypervisor took the CPU.
  */
 enum {
-    COST_OF_MAPPING = 400,
     COST_OF_FILE = 2000,
     COST_OF_COPYING_PIECE = 1000,
     COST_OF_SCANNING_PIECE = 8000,
@@ -63,8 +62,7 @@ SUBPROGRAM int list_mapping_at(struct unwind_scratch *scratch, u64 address)
     scratch->range.end = BPF_CORE_READ(vma, vm_end);
     add_range(scratch, &scratch->range);
     const struct file_entry *entry = find_file(scratch->range.key);
-    if (entry && entry->table.is_interpreter && !scratch->interpreter.table.id)
-        scratch->interpreter = (struct code_mapping){scratch->range, entry->table};
+    notice_interpreter(scratch, entry);
     if ((entry && !entry->is_closed) || scratch->range.key <= KEY_VDSO)
         return 1;
     scratch->path.size = 0; /* it stays so if the file has been announced already */
@@ -249,9 +247,7 @@ SUBPROGRAM int send_late_frames(struct unwind_scratch *scratch)
     if (!scratch)
         return 0;
     struct pending_frames *pending = &scratch->walk.pending;
-    if (!pending->table && scratch->interpreter.table.id)
-        gather_frames(scratch, scratch->interpreter.table.id, scratch->interpreter.range.start,
-                      scratch->interpreter.range.offset);
+    gather_from_noticed(scratch);
     u64 count = pending->count;
     OPAQUE(count);
     if (!count || count > PENDING_MAX)

@@ -16,6 +16,10 @@ enum {
     MAPLE_PIVOTS = 15
 };
 
+enum {
+    COST_OF_MAPPING = 400 /* roughly the nanoseconds that it takes to find one */
+};
+
 /* The slot of a node that covers an address. Lowers the scratch area's `vma_last` to the slot's last address. */
 SUBPROGRAM int find_slot(struct unwind_scratch *scratch, u64 pivots_address, u32 count, u64 address)
 {

@@ -10,6 +10,7 @@ enum {
     WINDOW_SIZE = 1024,
     RECENT_MAPPINGS = 8,
     LATE_AREAS = 8,
+    NOTICED_INTERPRETERS = 4,
     NAME_MAX_SIZE = 256,
 };
 
@@ -64,8 +65,8 @@ struct unwind_scratch {
     u32 is_short_of_room;
     u32 lacks_notes;
     struct stack_window windows[2];
-    u64 switches;                    /* as in a late_state_record */
-    struct code_mapping interpreter; /* among the mappings of a late sample */
+    u64 switches; /* as in a late_state_record */
+    u64 interpreter_count;
     struct runtime_walk walk;
     union {
         struct path_record path;
@@ -79,6 +80,7 @@ struct unwind_scratch {
         /* the mappings that words of the stack have pointed into; unused ones have a size of 0 */
     } late_areas[LATE_AREAS];
     u64 late_area_count;
+    struct code_range interpreters[NOTICED_INTERPRETERS]; /* the mappings that may be an interpreter's */
 };
 
 #define MAP(name, map_type, key_type, value_type, count, flags)                                                        \

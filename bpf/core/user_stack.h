@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/core/code_notes.h"
-#include "bpf/core/mappings.h"
+#include "bpf/core/interpreters.h"
 
 INLINE struct unwinder *unwinder_of(struct unwind_scratch *scratch)
 {
@@ -101,7 +101,7 @@ INLINE int load_user_state(struct unwind_scratch *scratch, struct task_struct *t
     u->mapping.range.start = u->mapping.range.end = 0;
     scratch->mm = (u64)task->mm;
     keep_recent_mappings_if_current(scratch, task->mm);
-    scratch->switches = scratch->interpreter.table.id = 0;
+    scratch->switches = scratch->interpreter_count = 0;
     start_runtime_walk(scratch, process_key(&scratch->sample.task), code_generation);
     scratch->windows[0].address = scratch->windows[1].address = 1;
     return 1;
@@ -120,7 +120,13 @@ SUBPROGRAM int unwind_user_stack(struct unwind_scratch *scratch)
         bpf_loop(STEPS_MAX, step_until_end, &(struct loop_context){scratch, 0}, 0);
     if (scratch->sample.end == STACK_GOES_ON)
         scratch->sample.end = STACK_INCOMPLETE;
-    if (scratch->sample.end != STACK_NEEDS_TABLE && scratch->walk.pending.count)
-        finish_runtime_walk(scratch, scratch->sample.end);
+    if (scratch->sample.end == STACK_NEEDS_TABLE)
+        return 0;
+    if (scratch->walk.pending.table)
+        remember_interpreter(scratch);
+    else if (may_have_missed_interpreter(scratch, scratch->sample.end))
+        gather_frames_out_of_reach(scratch);
+    if (scratch->walk.pending.count)
+        scratch->sample.end = (u8)finish_runtime_walk(scratch, scratch->sample.end);
     return 0;
 }

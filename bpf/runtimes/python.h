@@ -4,39 +4,8 @@
  */
 #pragma once
 
-#include "bpf/core/abi.h"
-
-/* Offsets in the interpreter's structures. tests/system/python_offsets.c says what each is. */
-// clang-format off
-#define PYTHON_OFFSETS(X) \
-    X(interpreters) X(interpreter_next) X(interpreter_threads) X(thread_next) X(thread_id) X(thread_frame) \
-    X(cframe_frame) X(cframe_previous) X(frame_previous) X(frame_code) X(frame_globals) X(frame_instruction) \
-    X(frame_owner) X(frame_copy) X(code_name) X(code_file) X(code_lines) X(code_first_line) X(code_instructions) \
-    X(code_copies) X(object_size) X(bytes_data) X(dict_keys) X(text_state) X(text_kind_bit) X(text_ascii_data) \
-    X(text_wide_data)
-// clang-format on
-
-struct python_layout {
-    u64 runtime; /* _PyRuntime, from the walk's base */
-    u16 minor;
-    u16 thread_size, frame_size, code_size; /* how many bytes of each structure the walker reads */
-#define AS_FIELD(name) u16 name;
-    PYTHON_OFFSETS(AS_FIELD)
-};
-
-/*
- * In a note, `form` is Python's minor version, and `number` is the function's first line. A frame's position is 1 + the
- * index of its instruction.
- */
-enum python_part {
-    PYTHON_NAME,
-    PYTHON_FILE,
-    PYTHON_MODULE,
-    PYTHON_LINES = CODE_PARTS - 1
-};
-
-#ifndef ONLY_LAYOUT
 #include "bpf/core/runtime_kit.h"
+#include "bpf/runtimes/python_layout.h"
 
 struct python_walk {
     u64 interpreter, thread; /* while the thread's state is sought */
@@ -216,10 +185,11 @@ INLINE void try_python_thread(struct unwind_scratch *scratch, u64 thread)
     py->thread = fetched(scratch, layout->thread_next);
     if (unwinder_of(scratch)->state.thread_pointer - fetched(scratch, layout->thread_id) >= PTHREAD_SIZE_MAX)
         return;
+    u64 current = fetched(scratch, layout->thread_frame);
     if (layout->minor == 11 || layout->minor == 12)
-        enter_python_call(scratch, fetched(scratch, layout->thread_frame));
-    else
-        py->frame = fetched(scratch, layout->thread_frame);
+        enter_python_call(scratch, current);
+    else /* Since 3.15 a state that runs nothing has a frame too, which has no caller. */
+        py->frame = layout->minor < 15 || fetch_word(scratch, current + layout->frame_previous) ? current : 0;
 }
 
 /* Searches the interpreters' lists of threads, which needs no knowledge of a libc's thread-local storage. */
@@ -261,19 +231,21 @@ SUBPROGRAM int python_step(struct unwind_scratch *scratch, u32 is_first)
     u64 frame = py->frame;
     if (!frame)
         return (is_first || py->thread || py->interpreter) && seek_python_thread(scratch, is_first);
+    struct pending_frames *pending = &walk_of(scratch)->pending;
     if (!fetch(scratch, frame, layout->frame_size))
         return 0;
     py->frame = fetched(scratch, layout->frame_previous);
     py->globals = fetched(scratch, layout->frame_globals);
     u8 owner = (u8)fetched(scratch, layout->frame_owner);
-    if (layout->minor >= 12 && py->anchor_place < 0 && (py->anchor_place = add_pending(scratch, 0)) < 0)
-        return 0;
     if (layout->minor >= 12 && owner >= OWNED_BY_NATIVE_STACK) {
-        walk_of(scratch)->pending.words[(u64)py->anchor_place % PENDING_MAX] = frame;
+        if (py->anchor_place >= 0)
+            pending->words[(u64)py->anchor_place % PENDING_MAX] = frame;
         py->anchor_place = -1;
         return 1;
     }
-    if (walk_of(scratch)->pending.count == PENDING_MAX)
+    if (layout->minor >= 12 && py->anchor_place < 0 && (py->anchor_place = add_pending(scratch, 0)) < 0)
+        return 0;
+    if (pending->count == PENDING_MAX)
         return layout->minor >= 12; /* the last anchor is still to come */
     add_python_frame(scratch, fetched(scratch, layout->frame_code) & ~(u64)POINTER_TAGS,
                      fetched(scratch, layout->frame_instruction), (u32)fetched(scratch, layout->frame_copy));
@@ -283,4 +255,3 @@ SUBPROGRAM int python_step(struct unwind_scratch *scratch, u32 is_first)
     }
     return 1;
 }
-#endif

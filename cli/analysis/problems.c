@@ -68,6 +68,24 @@ static void add_problem(struct problems *all, const struct profile_frame *frame,
     vector_push(all, {frame->module, frame->file, kind, source, samples});
 }
 
+static bool is_gap(const struct profile_frame *frame)
+{
+    return frame->module && !strcmp(frame->module, NATIVE_GAP);
+}
+
+/* Unwinding stopped at the node, and not in the interpreter's frames that lie between it and the stack's marker. */
+static void move_problem_below_gap(const struct profile *profile, uint32_t node, struct tally *totals,
+                                   struct problems *out)
+{
+    uint32_t outermost = node;
+    while (outermost && profile_frame_of(profile, profile->nodes.at[outermost].parent)->origin != ORIGIN_MARKER)
+        outermost = profile->nodes.at[outermost].parent;
+    if (!outermost)
+        return;
+    totals[outermost].count -= totals[node].count;
+    add_problem(out, profile_frame_of(profile, node), PROBLEM_INCOMPLETE, totals[node].count);
+}
+
 static int compare_problems(const void *left, const void *right)
 {
     const struct problem *a = left, *b = right;
@@ -172,9 +190,12 @@ void find_problems(const struct profile *profile, struct problems *out)
             add_problem(out, frame, (enum problem_kind)(frame->identity - 1), ending_in[id]);
     }
     scoped(memory) struct tally *totals = profile_totals(profile);
+    for (uint32_t node = 1; node < profile->nodes.count; node++)
+        if (is_gap(profile_frame_of(profile, profile->nodes.at[node].parent)))
+            move_problem_below_gap(profile, node, totals, out);
     for (uint32_t node = 1; node < profile->nodes.count; node++) {
         const struct profile_frame *above = profile_frame_of(profile, profile->nodes.at[node].parent);
-        if (above->origin == ORIGIN_MARKER)
+        if (above->origin == ORIGIN_MARKER && totals[node].count)
             add_problem(out, profile_frame_of(profile, node), (enum problem_kind)(above->identity - 1),
                         totals[node].count);
     }

@@ -236,6 +236,9 @@ static struct error *load_table(struct binaries *binaries, struct binary *binary
     }
     if (inspection.facts.has_unknown_go_table && !binary->facts.has_unknown_go_table)
         log_line("%s is from a version of Go whose table fprof does not know, so it will lack frames", binary->path);
+    if (inspection.facts.is_unknown_interpreter && !binary->facts.is_unknown_interpreter)
+        log_line("%s is an interpreter whose version or layout fprof does not know, so it will have only native frames",
+                 binary->path);
     binary->facts = inspection.facts;
     bool is_jit = !binary->facts.content_hash && (is_memory_file(binary->path) || binary->facts.is_ready_to_run);
     binary->facts.table.id = is_jit ? TABLE_OF_JIT : id;

@@ -174,14 +174,44 @@ static void take_note(void *context, struct code_record *note)
     buffer_append(late->notes, note, note->record.size);
 }
 
+/*
+ * The BPF program gathered these frames before the file was read. They are dropped if the file proves to be no known
+ * interpreter, and kept if it is gone.
+ */
+static void find_table_of_pending(struct late_samples *late)
+{
+    struct code_range range;
+    struct table table;
+    if (!find_mapping(late, late->pending.code_start, &range, &table) || !table.buckets)
+        return;
+    if (table.is_interpreter && sampler_read_runtime(late->sampler, table.id, &late->runtime)) {
+        late->pending.table = table.id;
+        late->pending.loop = late->runtime.loop;
+    } else {
+        late->pending.count = 0;
+    }
+}
+
+static bool find_interpreter(void *context, struct code_range *range, struct table *table)
+{
+    struct late_samples *late = context;
+    vector_each (candidate, &pieces_of(late, &late->finished.sample.record)->ranges)
+        if (may_be_interpreter(basename(binaries_path(late->binaries, candidate->key))) &&
+            find_mapping(late, candidate->start, range, table) && table->is_interpreter)
+            return true;
+    return false;
+}
+
 /* With `may_gather`, an interpreter's frames are read from the process. Else they are those that came along. */
 static void unwind(struct late_samples *late, const struct sample_record *sample, bool may_gather)
 {
     struct sample_record *whole = memcpy(&late->finished, sample, sample->record.size);
     struct pieces *pieces = pieces_of(late, &sample->record);
-    late->pending = (struct pending_frames){.table = TABLE_OF_JIT};
+    late->pending = (struct pending_frames){.table = TABLE_UNKNOWN};
     if (pieces->pending.count)
         memcpy(&late->pending, pieces->pending.at, pieces->pending.count);
+    if (late->pending.count && late->pending.table == TABLE_UNKNOWN)
+        find_table_of_pending(late);
     struct unwind_source source = {read_word,
                                    find_mapping,
                                    find_chunk,
@@ -192,7 +222,8 @@ static void unwind(struct late_samples *late, const struct sample_record *sample
                                    take_note,
                                    process_key(&sample->task),
                                    sampler_code_generation(late->sampler),
-                                   may_gather ? NULL : &late->pending};
+                                   may_gather ? NULL : &late->pending,
+                                   find_interpreter};
     u32 depth = sample->depth;
     whole->end = (u8)unwind_natively(late->scratch, &source, &pieces->state, late->finished.frames, &depth);
     whole->depth = (u16)depth;

@@ -219,5 +219,5 @@ static bool count_unloadings(const struct runtime *runtime, struct foreign_memor
                                     sizeof(*out));
 }
 
-const struct runtime_support hotspot_support = {vm_tables_locate, "libjvm.so",      attach,
-                                                count_unloadings, hotspot_describe, hotspot_find_line};
+const struct runtime_support hotspot_support = {vm_tables_locate, "libjvm.so",       attach, count_unloadings,
+                                                hotspot_describe, hotspot_find_line, NULL};

@@ -1,73 +1,19 @@
 /* CPython: which files are a known version, and what the notes on its code objects say. */
-#define ONLY_LAYOUT
-#include "bpf/runtimes/python.h"
-
 #include <iconv.h>
-#include <sys/param.h>
 
+#include "bpf/runtimes/python_layout.h"
 #include "daemon/binary/elf/frame_entries.h"
 #include "daemon/runtimes/runtime.h"
 
+#define LOOP_NAME "_PyEval_EvalFrameDefault"
+
 enum {
-    IS_PUBLISHED = 0x8000,
-    RELEASE_CANDIDATE = 0xc0,
-    PUBLISHED_VERSION = 8,
-    PUBLISHED_HAS_NO_GIL = 16,
+    OLD_CODE_SIZE = 176, /* of a code object before 3.11 */
+    /* With the instructions' handlers in it, the loop has some 50 KB. */
+    BARE_LOOP_SIZE_MAX = 8192,
     COLD_JUMPS_MIN = 16,
     LOOP_SIZE_MAX = 1 << 20,
 };
-
-/* The offset is the word at this place in _Py_DebugOffsets. */
-#define PUBLISHED(place) (IS_PUBLISHED | (place))
-
-/* Each row is the output of tests/system/python_offsets.c. Builds with no GIL have a larger object_size. */
-// clang-format off
-static const struct python_layout known_layouts[] = {
-    {.minor=9, .interpreters=32, .interpreter_next=0, .thread_next=8, .thread_id=176, .interpreter_threads=8,
-     .thread_frame=24, .frame_previous=24, .frame_code=32, .frame_instruction=104, .frame_globals=48, .code_file=104,
-     .code_first_line=40, .code_name=112, .code_lines=120, .object_size=16, .bytes_data=32, .dict_keys=32,
-     .text_state=32, .text_kind_bit=2, .text_ascii_data=48, .text_wide_data=72},
-    {.minor=10, .interpreters=32, .interpreter_next=0, .thread_next=8, .thread_id=176, .interpreter_threads=8,
-     .thread_frame=24, .frame_previous=24, .frame_code=32, .frame_instruction=96, .frame_globals=48, .code_file=104,
-     .code_first_line=40, .code_name=112, .code_lines=120, .object_size=16, .bytes_data=32, .dict_keys=32,
-     .text_state=32, .text_kind_bit=2, .text_ascii_data=48, .text_wide_data=72},
-    {.minor=11, .interpreters=40, .interpreter_next=0, .thread_next=8, .thread_id=152, .interpreter_threads=16,
-     .thread_frame=56, .cframe_frame=8, .cframe_previous=16, .frame_previous=48, .frame_code=32,
-     .frame_instruction=56, .frame_globals=8, .frame_owner=68, .code_file=112, .code_first_line=72, .code_name=128,
-     .code_lines=136, .code_instructions=184, .object_size=16, .bytes_data=32, .dict_keys=32, .text_state=32,
-     .text_kind_bit=2, .text_ascii_data=48, .text_wide_data=72},
-    {.minor=12, .interpreters=40, .interpreter_next=0, .thread_next=8, .thread_id=136, .interpreter_threads=72,
-     .thread_frame=56, .cframe_frame=0, .cframe_previous=8, .frame_previous=8, .frame_code=0, .frame_instruction=56,
-     .frame_globals=24, .frame_owner=70, .code_file=112, .code_first_line=68, .code_name=128, .code_lines=136,
-     .code_instructions=192, .object_size=16, .bytes_data=32, .dict_keys=32, .text_state=32, .text_kind_bit=2,
-     .text_ascii_data=40, .text_wide_data=56},
-    {.minor=13, .interpreters=PUBLISHED(40), .interpreter_next=PUBLISHED(64), .interpreter_threads=PUBLISHED(72),
-     .thread_next=PUBLISHED(168), .thread_id=PUBLISHED(192), .thread_frame=PUBLISHED(184),
-     .frame_previous=PUBLISHED(232), .frame_code=PUBLISHED(240), .frame_instruction=PUBLISHED(248),
-     .frame_owner=PUBLISHED(264), .frame_globals=24, .code_name=PUBLISHED(296), .code_file=PUBLISHED(280),
-     .code_lines=PUBLISHED(304), .code_first_line=PUBLISHED(312), .code_instructions=PUBLISHED(344), .object_size=16,
-     .bytes_data=32, .dict_keys=32, .text_state=32, .text_kind_bit=2, .text_ascii_data=40, .text_wide_data=56},
-    {.minor=13, .interpreters=PUBLISHED(40), .interpreter_next=PUBLISHED(64), .interpreter_threads=PUBLISHED(72),
-     .thread_next=PUBLISHED(168), .thread_id=PUBLISHED(192), .thread_frame=PUBLISHED(184),
-     .frame_previous=PUBLISHED(232), .frame_code=PUBLISHED(240), .frame_instruction=PUBLISHED(248),
-     .frame_owner=PUBLISHED(264), .frame_globals=24, .code_name=PUBLISHED(296), .code_file=PUBLISHED(280),
-     .code_lines=PUBLISHED(304), .code_first_line=PUBLISHED(312), .code_instructions=PUBLISHED(344), .object_size=32,
-     .bytes_data=48, .dict_keys=48, .text_state=48, .text_kind_bit=2, .text_ascii_data=56, .text_wide_data=72},
-    {.minor=14, .interpreters=PUBLISHED(40), .interpreter_next=PUBLISHED(64), .interpreter_threads=PUBLISHED(72),
-     .thread_next=PUBLISHED(192), .thread_id=PUBLISHED(216), .thread_frame=PUBLISHED(208),
-     .frame_previous=PUBLISHED(256), .frame_code=PUBLISHED(264), .frame_instruction=PUBLISHED(272),
-     .frame_owner=PUBLISHED(288), .frame_globals=24, .code_name=PUBLISHED(336), .code_file=PUBLISHED(320),
-     .code_lines=PUBLISHED(344), .code_first_line=PUBLISHED(352), .code_instructions=PUBLISHED(384), .object_size=16,
-     .bytes_data=32, .dict_keys=32, .text_state=32, .text_kind_bit=2, .text_ascii_data=40, .text_wide_data=56},
-    {.minor=14, .interpreters=PUBLISHED(40), .interpreter_next=PUBLISHED(64), .interpreter_threads=PUBLISHED(72),
-     .thread_next=PUBLISHED(192), .thread_id=PUBLISHED(216), .thread_frame=PUBLISHED(208),
-     .frame_previous=PUBLISHED(256), .frame_code=PUBLISHED(264), .frame_instruction=PUBLISHED(272),
-     .frame_owner=PUBLISHED(288), .frame_globals=24, .code_name=PUBLISHED(336), .code_file=PUBLISHED(320),
-     .code_lines=PUBLISHED(344), .code_first_line=PUBLISHED(352), .code_instructions=PUBLISHED(384),
-     .code_copies=PUBLISHED(392), .frame_copy=PUBLISHED(304), .object_size=32, .bytes_data=48, .dict_keys=48,
-     .text_state=48, .text_kind_bit=8, .text_ascii_data=56, .text_wide_data=72},
-};
-// clang-format on
 
 /* ---- The file ---- */
 
@@ -77,17 +23,13 @@ static u64 word_at(const struct elf_file *file, u64 address)
     return read_u64(&bytes);
 }
 
-/* 0 for one that is too old, or that may have been made before its layout was settled. */
-static unsigned find_minor_version(const struct elf_file *file)
+static u64 find_minor_version(const struct elf_file *file)
 {
-    u64 address = runtime_symbol(file, "Py_Version").st_value, version = word_at(file, address);
+    u64 address = runtime_symbol(file, "Py_Version").st_value; /* since 3.11 */
     if (address)
-        return version >> 24 == 3 && (u8)version >= RELEASE_CANDIDATE ? (u8)(version >> 16) : 0;
-    /* Each is new in that version. */
-    return runtime_symbol(file, "PyFrame_GetLasti").st_value  ? 0
-           : runtime_symbol(file, "PyIter_Send").st_value     ? 10
-           : runtime_symbol(file, "PyFrame_GetBack").st_value ? 9
-                                                              : 0;
+        return python_minor_version(word_at(file, address));
+#define IF_IT_HAS(minor, name) runtime_symbol(file, name).st_value ? (minor):
+    return PYTHON_NEW_SYMBOLS(IF_IT_HAS) 0;
 }
 
 static void look_up(const struct elf_file *file, u64 published, u16 *offset)
@@ -96,22 +38,38 @@ static void look_up(const struct elf_file *file, u64 published, u16 *offset)
         *offset = (u16)word_at(file, published + (*offset ^ IS_PUBLISHED));
 }
 
+/* The size of a type's objects, as its tp_basicsize gives it. */
+static u64 size_of_type(const struct elf_file *file, const struct python_layout *layout, const char *type)
+{
+    return word_at(file, runtime_symbol(file, type).st_value + layout->object_size + 16);
+}
+
+/* A version's number proves nothing of a fork, or of a build that traces references. Its types tell. */
+static bool agrees_with_types(const struct elf_file *file, const struct python_layout *layout)
+{
+    u64 code_size = size_of_type(file, layout, "PyCode_Type");
+    return size_of_type(file, layout, "PyBaseObject_Type") == layout->object_size &&
+           size_of_type(file, layout, "PyBytes_Type") == layout->bytes_data + 1UL &&
+           size_of_type(file, layout, "PyUnicode_Type") == layout->text_wide_data + 8UL &&
+           (layout->minor >= 11 ? code_size == layout->code_instructions : code_size == OLD_CODE_SIZE) &&
+           layout->code_size <= code_size;
+}
+
 static bool find_layout(const struct elf_file *file, u64 runtime, struct python_layout *out)
 {
-    unsigned minor = find_minor_version(file);
-    if (minor >= 13 && (u8)(word_at(file, runtime + PUBLISHED_VERSION) >> 16) != minor)
+    u64 minor = find_minor_version(file);
+    if (minor >= 13 && (word_at(file, runtime + PUBLISHED_COOKIE) != PYTHON_COOKIE ||
+                        python_minor_version(word_at(file, runtime + PUBLISHED_VERSION)) != minor))
         return false;
-    unsigned object_size = minor >= 13 && word_at(file, runtime + PUBLISHED_HAS_NO_GIL) ? 32 : 16;
-    for (size_t i = 0; i < COUNT_OF(known_layouts); i++)
-        if (known_layouts[i].minor == minor && known_layouts[i].object_size == object_size)
-            *out = known_layouts[i];
+    for (size_t i = 0; i < PYTHON_LAYOUT_COUNT; i++)
+        if (is_python_layout_of(&python_layouts[i], minor,
+                                minor >= 13 && word_at(file, runtime + PUBLISHED_HAS_NO_GIL)))
+            *out = python_layouts[i];
 #define LOOK_UP(name) look_up(file, runtime, &out->name);
     PYTHON_OFFSETS(LOOK_UP)
     out->runtime = runtime_distance(file, runtime);
-    out->thread_size = MAX(out->thread_id, out->thread_frame) + 8;
-    out->frame_size = MAX(out->frame_instruction, out->frame_owner) + 8;
-    out->code_size = out->code_lines + 8;
-    return out->minor;
+    measure_python_layout(out);
+    return out->minor && agrees_with_types(file, out);
 }
 
 static void keep_if_it_covers(void *context, const struct fde *fde)
@@ -149,15 +107,15 @@ static struct fde find_cold_part(const struct elf_file *file, GElf_Sym loop)
     return has_most ? cold : (struct fde){0};
 }
 
-static bool find_loop(const struct elf_file *file, struct interpreter_loop *out)
+static bool find_loop(const struct elf_file *file, GElf_Sym loop, struct interpreter_loop *out)
 {
-    GElf_Sym loop = runtime_symbol(file, "_PyEval_EvalFrameDefault");
     u64 start = 0, cold_start = 0;
     if (loop.st_size > LOOP_SIZE_MAX || !elf_file_code_offset(file, loop.st_value, &start))
         return false;
     struct fde cold = find_cold_part(file, loop);
     elf_file_code_offset(file, cold.start, &cold_start);
-    *out = (struct interpreter_loop){(u32)start, (u32)loop.st_size, (u32)cold_start, (u32)(cold.end - cold.start)};
+    *out =
+        (struct interpreter_loop){(u32)start, (u32)loop.st_size, (u32)cold_start, (u32)(cold.end - cold.start), false};
     return true;
 }
 
@@ -165,13 +123,12 @@ static bool recognise(const struct elf_file *file, struct runtime *out)
 {
     struct python_layout layout = {0};
     u64 runtime = runtime_symbol(file, "_PyRuntime").st_value;
-    /* A build that traces references has larger objects. */
-    if (!runtime || !runtime_symbol(file, "_PyEval_EvalFrameDefault").st_value ||
-        !find_layout(file, runtime, &layout) ||
-        (layout.minor < 13 && runtime_symbol(file, "_Py_ForgetReference").st_value))
+    GElf_Sym loop = runtime_symbol(file, LOOP_NAME);
+    if (!runtime || !loop.st_value || !find_layout(file, runtime, &layout))
         return false;
+    out->loop.calls_handlers = layout.minor >= 14 && loop.st_size < BARE_LOOP_SIZE_MAX;
     memcpy(out->layout, &layout, sizeof(layout));
-    return layout.minor >= 11 || find_loop(file, &out->loop);
+    return layout.minor >= 11 || find_loop(file, loop, &out->loop);
 }
 
 /* ---- Notes ---- */
@@ -264,4 +221,5 @@ static uint32_t find_line(const struct code_parts *code, uint32_t position)
     return (minor == 10 ? line_by_ranges : line_by_locations)(code->at[PYTHON_LINES], first, position - 1);
 }
 
-const struct runtime_support python_support = {.recognise = recognise, .describe = describe, .find_line = find_line};
+const struct runtime_support python_support = {
+    .recognise = recognise, .symbol = LOOP_NAME, .describe = describe, .find_line = find_line};

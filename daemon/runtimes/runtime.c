@@ -39,6 +39,14 @@ void runtime_recognise(const struct elf_file *file, struct runtime *out)
     *out = (struct runtime){0};
 }
 
+bool runtime_is_interpreter(const struct elf_file *file)
+{
+    for (unsigned kind = RUNTIME_NONE + 1; kind < RUNTIME_COUNT; kind++)
+        if (runtime_support(kind)->symbol && runtime_symbol(file, runtime_support(kind)->symbol).st_value)
+            return true;
+    return false;
+}
+
 bool runtime_has_library(const char *name)
 {
     for (unsigned kind = RUNTIME_NONE + 1; kind < RUNTIME_COUNT; kind++)

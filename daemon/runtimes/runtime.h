@@ -39,12 +39,16 @@ struct runtime_support {
     void (*describe)(const struct code_parts *code, struct runtime_function *out);
     /* 0 if it is not known. */
     uint32_t (*find_line)(const struct code_parts *code, uint32_t position);
+    /* Only for an interpreter: a symbol that all of its versions have. */
+    const char *symbol;
 };
 
 /* By enum runtime_kind; NULL for none. */
 const struct runtime_support *runtime_support(unsigned kind);
 /* Leaves the kind at RUNTIME_NONE for other files. */
 void runtime_recognise(const struct elf_file *file, struct runtime *out);
+/* Of any version, known or not. */
+bool runtime_is_interpreter(const struct elf_file *file);
 bool runtime_has_library(const char *name);
 
 struct code_parts code_parts_of(const struct code_record *record);

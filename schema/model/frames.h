@@ -28,6 +28,8 @@ enum origin {
 #define WAIT_RUNNABLE "[waiting for a CPU]"
 /* The function of generated code that has no name. */
 #define UNNAMED_JIT "[jit]"
+/* A function and a module, for the unknown native frames between an interpreter's frames and those that are known. */
+#define NATIVE_GAP "[gap]"
 #define UNKNOWN_FUNCTION "[unknown]"
 /* In place of the frames whose names their program had no more room for. */
 #define TOO_MANY_NAMES "[too many names]"

@@ -1,5 +1,5 @@
 /*
- * Prints an interpreter's offsets, from its own headers, as a row of the table in daemon/runtimes/python.c:
+ * Prints an interpreter's offsets, from its own headers, as a row of the table in bpf/runtimes/python_layout.h:
  *     cc -I "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')" python_offsets.c && ./a.out
  */
 #define Py_BUILD_CORE

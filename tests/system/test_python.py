@@ -2,18 +2,37 @@
 
 import collections
 import functools
+import os
+import platform
 import re
 import shutil
+import signal
 import subprocess
 import sysconfig
+from pathlib import Path
 
 import pytest
 
 import runtimes
-from harness import ROOT, count, folded, fprofctl, parse_folded, record, run, view, view_of, workload
+from harness import (
+    ROOT,
+    Daemon,
+    count,
+    folded,
+    fprofctl,
+    parse_folded,
+    record,
+    run,
+    view,
+    view_of,
+    wait_until,
+    workload,
+)
 from runtimes import assert_share, has_run
 
 KNOWN = runtimes.FOLDER / "known.py"
+LOOP = "_PyEval_EvalFrameDefault"
+ONLY_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the workload has x86-64 code")
 lines = functools.partial(runtimes.marked_lines, "known.py")
 
 
@@ -37,7 +56,7 @@ def totals(database, *options):
 def test_offsets_are_those_of_its_headers(python, tmp_path):
     include = ask(python, "sysconfig.get_path('include')")
     run("gcc", "-w", "-I", include, ROOT / "tests/system/python_offsets.c", "-o", tmp_path / "offsets")
-    table = "".join((ROOT / "daemon/runtimes/python.c").read_text().split())
+    table = "".join((ROOT / "bpf/runtimes/python_layout.h").read_text().split())
     assert "".join(run(tmp_path / "offsets").stdout.split()).removesuffix(",},") + "}," in table
 
 
@@ -148,21 +167,76 @@ def test_stripped_shared_build_in_a_container(root, database, tmp_path):
     assert count(folded(database, "--no-native"), lambda frames: frames == ("<module>", "shares", "sift", "spin")) > 45
 
 
-def test_unknown_version_gives_native_frames_and_advice(root, database, tmp_path):
-    future = tmp_path / "python3"
-    shutil.copy("/usr/bin/python3", future)
-    version = int(ask(future, "sys.hexversion"))
-    address = int(re.search(r"(\w+) R Py_Version", run("nm", "-D", future).stdout)[1], 16)
-    start = int(re.search(r"LOAD +\w+ (\w+)", run("readelf", "-lW", future).stdout)[1], 16)
-    with future.open("r+b") as file:
-        file.seek(address - start)
-        assert file.read(8) == version.to_bytes(8, "little")
-        file.seek(address - start + 2)
-        file.write(bytes([40]))
-    names = totals(record(database, future, KNOWN, "shares", 3))
-    assert names["_PyEval_EvalFrameDefault"] > 100 and not names["spin"]
-    assert "3.14" in fprofctl("doctor", "-i", database, check=False).stdout
-    assert "3.14" not in fprofctl("doctor", "-i", record(tmp_path / "known.db", "python3", KNOWN, "shares", 3)).stdout
+def changed_copy(folder, symbol, offset, change):
+    """Debian's interpreter, with CHANGE added to the word at OFFSET in SYMBOL."""
+    copy = Path(shutil.copy("/usr/bin/python3", folder))
+    address = int(re.search(rf"(\w+) \w {symbol}\n", run("nm", "-D", copy).stdout)[1], 16) + offset
+    segments = re.findall(r"LOAD +(\w+) (\w+)", run("readelf", "-lW", copy).stdout)
+    place = next(address - int(start, 16) + int(at, 16) for at, start in segments[::-1] if int(start, 16) <= address)
+    with copy.open("r+b") as file:
+        word = int.from_bytes(os.pread(file.fileno(), 8, place), "little")
+        os.pwrite(file.fileno(), (word + change).to_bytes(8, "little"), place)
+    return copy
+
+
+@pytest.mark.parametrize("change", [("Py_Version", 0, 29 << 16), ("PyCode_Type", 32, 8)], ids=["version", "code size"])
+def test_unknown_layout_gives_native_frames_and_advice(root, cgroup, daemon, tmp_path, change):
+    cgroup.run(changed_copy(tmp_path, *change), KNOWN, "shares", 3)
+    names = totals(daemon.database)
+    assert names[LOOP] > 10 and not names["spin"]
+    assert "3.15" in fprofctl("doctor", "-i", daemon.database, check=False).stdout
+    assert "python3 is an interpreter whose version or layout fprof does not know" in daemon.log()
+
+
+def test_frames_need_nothing_of_fprofd(python, cgroup, database):
+    """It has never seen the interpreter, and reads it only after the script has exited."""
+    with Daemon(cgroup, database, "--frequency", 499) as daemon:
+        daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            cgroup.run(python, "-S", "-c", "def hot():\n for _ in range(3000000): pass\nhot()")
+        finally:
+            daemon.process.send_signal(signal.SIGCONT)
+    stacks = folded(database)
+    in_hot = count(stacks, lambda frames: "hot" in frames and frames.index("Py_RunMain") < frames.index("<module>"))
+    assert in_hot > 5
+    assert count(stacks, lambda frames: LOOP in frames and not {"<module>", "_find_and_load"} & set(frames)) <= 2
+    assert "3.15" not in fprofctl("doctor", "-i", database, check=False).stdout
+
+
+@ONLY_X86
+def test_frames_follow_a_gap_where_native_callers_are_lost(python, database):
+    stacks = folded(record(database, python, KNOWN, "lost"))
+    outer = ("[incomplete]", "<module>", "lost", "lose_callers", "[gap]", "[jit]")
+    assert count(stacks, lambda frames: frames == outer) > 70
+    assert count(stacks, lambda frames: frames[:6] == outer and {"called_back", "spin"} <= set(frames[6:])) > 70
+    assert not count(stacks, lambda frames: "[jit]" in frames and frames[:6] != outer)
+    problems = fprofctl("doctor", "-i", database, check=False).stdout
+    assert re.search(r"incomplete.*\[jit\]|\[jit\].*incomplete", problems) and "__main__" not in problems
+
+
+@ONLY_X86
+@pytest.mark.parametrize("state", ["runs", "waits"])
+def test_a_thread_that_is_never_seen_in_the_interpreter(python, cgroup, state):
+    process = cgroup.start(python, KNOWN, "lost_for_good", state, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    wait_until(
+        lambda: "[gap]" in (shown := fprofctl("threads", "--pid", process.pid).stdout) and "lose_callers" in shown,
+        "its frames",
+    )
+
+
+@pytest.mark.parametrize("minor, options", [(12, ["-X", "perf"]), (13, [])], ids=["trampolines", "jit"])
+def test_its_own_generated_code_hides_no_frame(python, database, minor, options):
+    if int(ask(python, "sys.version_info.minor")) < minor:
+        pytest.skip(f"this is new in 3.{minor}")
+    if not options and "experimental-jit" not in ask(python, "sysconfig.get_config_var('CONFIG_ARGS')"):
+        pytest.skip("it was built without the JIT")
+    record(database, "env", f"PYTHON_JIT={int(not options)}", python, *options, KNOWN, "shares", 6)
+    stacks = [
+        (tuple(name for name in frames if name != "[incomplete]"), n) for frames, n in folded(database, "--no-native")
+    ]
+    assert 100 < count(stacks, lambda frames: frames[:4] == ("<module>", "shares", "sift", "spin")) < 145
+    assert 210 < count(stacks, lambda frames: frames[:4] == ("<module>", "shares", "Mill.grind", "spin")) < 275
 
 
 @pytest.mark.long

@@ -1,5 +1,7 @@
 #include "daemon/binary/unwind/native.h"
 
+#include <string.h>
+
 #include "bpf/runtimes/walkers.h"
 #include "common/memory.h"
 
@@ -70,6 +72,13 @@ SUBPROGRAM int send_note(struct unwind_scratch *scratch)
     return 1;
 }
 
+bool may_be_interpreter(const char *file_name)
+{
+    u64 start = 0;
+    memcpy(&start, file_name, strnlen(file_name, sizeof(start)));
+    return is_name_of_interpreter(start);
+}
+
 bool unwind_scratch_has_gathered(const struct unwind_scratch *scratch)
 {
     return scratch->walk.pending.placed;
@@ -112,7 +121,11 @@ enum stack_end unwind_natively(struct unwind_scratch *scratch, const struct unwi
     enum stack_end end = STACK_GOES_ON;
     for (int step = 0; end == STACK_GOES_ON; step++)
         end = step < STEPS_MAX ? take_step(scratch) : STACK_INCOMPLETE;
-    finish_runtime_walk(scratch, end);
+    struct code_mapping interpreter;
+    if (may_have_missed_interpreter(scratch, end) && source->find_interpreter &&
+        source->find_interpreter(source->context, &interpreter.range, &interpreter.table))
+        gather_frames(scratch, interpreter.table.id, interpreter.range.start, interpreter.range.offset);
+    end = finish_runtime_walk(scratch, end);
     *depth = u->depth;
     return end;
 }

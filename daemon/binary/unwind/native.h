@@ -19,6 +19,7 @@ struct unwind_source {
     u64 process;
     u32 generation;
     const struct pending_frames *pending; /* NULL to gather them now */
+    bool (*find_interpreter)(void *context, struct code_range *range, struct table *table); /* may be NULL */
 };
 
 struct unwind_scratch;
@@ -29,6 +30,9 @@ struct unwind_scratch *unwind_scratch_new(void);
 /* Adds to the `*depth` frames, of FRAMES_MAX, that are there. */
 enum stack_end unwind_natively(struct unwind_scratch *scratch, const struct unwind_source *source,
                                const struct frame_state *state, u64 *frames, u32 *depth);
+
+/* Whether interpreters' files have names like this one. */
+bool may_be_interpreter(const char *file_name);
 
 /* Whether the last stack has an interpreter's frames. */
 bool unwind_scratch_has_gathered(const struct unwind_scratch *scratch);

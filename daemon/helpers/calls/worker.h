@@ -26,7 +26,7 @@ struct file_facts {
     uint64_t content_hash; /* 0 if it is not an ELF file */
     char build_id[BUILD_ID_TEXT_SIZE];
     char layout[LAYOUT_TEXT_SIZE]; /* as a stored module has it */
-    bool has_dwarf, has_symbol_table, has_unknown_go_table;
+    bool has_dwarf, has_symbol_table, has_unknown_go_table, is_unknown_interpreter;
     bool is_ready_to_run; /* .NET's precompiled code */
     struct table table;
     struct runtime runtime;

@@ -57,6 +57,7 @@ static void inspect(int fd, bool skips_table, struct buffer *reply)
             table_build(file, &built);
         facts.table = built.table;
         runtime_recognise(file, &facts.runtime);
+        facts.is_unknown_interpreter = !facts.runtime.kind && runtime_is_interpreter(file);
         describe_layout(file, facts.layout);
         GElf_Shdr header;
         facts.has_dwarf = debug_section_exists(file, ".debug_info") || debug_section_exists(file, ".debug_str");

@@ -3,6 +3,7 @@
 import asyncio
 import ctypes
 import hashlib
+import mmap
 import sys
 import threading
 import time
@@ -105,7 +106,6 @@ def shapes():
 
 def churn():
     """Each function takes the addresses of the one before, and only its caller tells which it should be."""
-    spin(0.3)  # until fprofd has read the interpreter's file
     for number in range(10, 50):
         scope = {"spin": spin}
         exec(f"def made_{number}():\n    spin(0.01)", scope)
@@ -168,4 +168,41 @@ def brief():
     spin(0.01)
 
 
-globals()[sys.argv[1]]()
+def lose_callers(code):
+    """Runs x86-64 code whose caller no unwinder can find: it has its own frame pointer and a stack of any size."""
+    memory = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+    # push rbp; xor ebp,ebp; push rbx; mov rbx,rsp; sub rsp,rsi; CODE; mov rsp,rbx; pop rbx; pop rbp; pop rax; jmp rax
+    memory.write(bytes.fromhex(f"55 31ed 53 4889e3 4829f4 {code} 4889dc 5b 5d 58 ffe0"))
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    function = ctypes.CFUNCTYPE(None, ctypes.c_long, ctypes.c_long, ctypes.c_void_p)(address)
+    callback = ctypes.CFUNCTYPE(None)(called_back)
+    end = time.thread_time() + 0.1
+    while time.thread_time() < end:
+        function(10000000, 72, callback)
+
+
+def called_back():
+    spin(0.1)
+
+
+def lost():
+    lose_callers("48ffcf 75fb")  # dec rdi; jnz
+    lose_callers("ffd2")  # call rdx
+
+
+def lost_for_good():
+    print(flush=True)
+    lose_callers("b822000000 0f05" if sys.argv[2] == "waits" else "ebfe")  # pause(), or a jump to itself
+
+
+def sift_often():
+    for _ in range(6):
+        sift()
+
+
+if (
+    sys.argv[1] == "greenlet"
+):  # Its parent has one Python frame, which a count of the loop's calls could take for its own.
+    __import__("greenlet").greenlet(sift_often).switch()
+else:
+    globals()[sys.argv[1]]()

@@ -1,0 +1,115 @@
+/*
+ * Finds a process's interpreter among its mappings, for a sample whose native stack did not lead there. If the daemon
+ * has not read that file yet, a walker recognises it in memory: its frames will be gone by the time the daemon has.
+ */
+#pragma once
+
+#include "bpf/core/mappings.h"
+
+enum {
+    KNOWN_INTERPRETER_SLOTS = 1024
+};
+
+/* Where a process has its interpreter's code, or 0 for none. CPUs race for these, so an address is only a hint. */
+static struct known_interpreter {
+    u64 stamp, code_start;
+} known_interpreters[KNOWN_INTERPRETER_SLOTS];
+
+/* bpf/runtimes/walkers.h defines these. The first gets the first 8 bytes of a file's name. */
+INLINE int is_name_of_interpreter(u64 name);
+/* Sets the walk's runtime and base, if the file whose ELF header is there is an interpreter. */
+INLINE int recognise_in_memory(struct unwind_scratch *scratch, u64 header);
+
+INLINE u64 interpreter_stamp(const struct unwind_scratch *scratch)
+{
+    return scratch->walk.process + scratch->walk.generation;
+}
+
+INLINE struct known_interpreter *known_interpreter_of(const struct unwind_scratch *scratch)
+{
+    u64 slot = mix(scratch->walk.process, 0);
+    OPAQUE(slot);
+    return &known_interpreters[slot % KNOWN_INTERPRETER_SLOTS];
+}
+
+INLINE void remember_interpreter(struct unwind_scratch *scratch)
+{
+    const struct pending_frames *pending = &scratch->walk.pending;
+    struct known_interpreter *known = known_interpreter_of(scratch);
+    u64 code_start = pending->table ? pending->code_start : 0;
+    if (known->stamp != interpreter_stamp(scratch) || known->code_start != code_start)
+        *known = (struct known_interpreter){interpreter_stamp(scratch), code_start};
+}
+
+SUBPROGRAM int is_named_like_interpreter(struct unwind_scratch *scratch)
+{
+    if (!scratch)
+        return 0;
+    const struct vm_area_struct *vma = (const void *)scratch->vma;
+    u64 name = 0;
+    bpf_probe_read_kernel(&name, sizeof(name), BPF_CORE_READ(vma, vm_file, f_path.dentry, d_name.name));
+    return is_name_of_interpreter(name);
+}
+
+/* Notes the scratch area's `range` if it may be an interpreter's code. `entry` is that of its file. */
+INLINE void notice_interpreter(struct unwind_scratch *scratch, const struct file_entry *entry)
+{
+    if (entry ? entry->table.is_interpreter : scratch->range.key > KEY_VDSO && is_named_like_interpreter(scratch))
+        scratch->interpreters[scratch->interpreter_count++ % NOTICED_INTERPRETERS] = scratch->range;
+}
+
+/* Linkers differ in how far they move the code from its offset, but the segment before it has the header. */
+SUBPROGRAM int recognise_mapped_file(struct unwind_scratch *scratch, u64 start, u64 offset)
+{
+    if (!scratch || (offset && !find_vma(scratch, start - 1)))
+        return 0;
+    const struct vm_area_struct *before = (const void *)scratch->vma;
+    scratch->walk.loaded_key = 0;
+    return recognise_in_memory(scratch,
+                               offset ? scratch->range.start - (BPF_CORE_READ(before, vm_pgoff) << page_shift) : start);
+}
+
+/* Gathers the frames of the first of the noticed mappings that proves to be an interpreter's. */
+INLINE void gather_from_noticed(struct unwind_scratch *scratch)
+{
+    UNROLLED
+    for (u64 i = 0; i < NOTICED_INTERPRETERS; i++) {
+        if (i >= scratch->interpreter_count || scratch->walk.pending.table)
+            return;
+        const struct code_range *range = &scratch->interpreters[i];
+        const struct file_entry *entry = find_file(range->key);
+        if (entry && entry->table.is_interpreter)
+            gather_frames(scratch, entry->table.id, range->start, range->offset);
+        else if (!entry && recognise_mapped_file(scratch, range->start, range->offset))
+            run_gathering(scratch, TABLE_UNKNOWN, range->start);
+    }
+}
+
+/* The loop's value is the address to look at. */
+static long notice_next_mapping(u32 step __attribute__((unused)), struct loop_context *loop)
+{
+    struct unwind_scratch *scratch = loop->scratch;
+    if (!walk_to_vma(scratch, loop->value))
+        return 1;
+    const struct vm_area_struct *vma = (const void *)scratch->vma;
+    loop->value = scratch->vma_last + 1;
+    if (!vma || !describe_code(scratch) || (u64)BPF_CORE_READ(vma, vm_mm) != scratch->mm)
+        return !loop->value;
+    scratch->range.start = BPF_CORE_READ(vma, vm_start);
+    const struct file_entry *entry = find_file(scratch->range.key);
+    notice_interpreter(scratch, entry);
+    return entry && entry->table.is_interpreter;
+}
+
+/* The mappings of a process are searched once in a generation, with the budget of a late sample. */
+INLINE void gather_frames_out_of_reach(struct unwind_scratch *scratch)
+{
+    const struct known_interpreter *known = known_interpreter_of(scratch);
+    u64 is_known = known->stamp == interpreter_stamp(scratch);
+    struct loop_context loop = {scratch, is_known ? known->code_start : 0};
+    if ((is_known && !loop.value) || !probed.can_walk_mappings)
+        return;
+    bpf_loop(is_known ? 1 : (u32)(settings.late_budget / COST_OF_MAPPING), notice_next_mapping, &loop, 0);
+    gather_from_noticed(scratch);
+    remember_interpreter(scratch);
+}
