@@ -281,7 +281,7 @@ enum runtime_kind {
 };
 
 enum {
-    RUNTIME_LAYOUT_SIZE = 208,
+    RUNTIME_LAYOUT_SIZE = 216,
     PENDING_MAX = USER_FRAMES_MAX,
     CHAIN_MAX = 64,
 };

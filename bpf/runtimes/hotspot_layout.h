@@ -16,10 +16,12 @@ struct hotspot_layout {
     } heaps[HOTSPOT_HEAPS_MAX];
     u64 interpreter, interpreter_size, call_stub_return;
     u64 collections; /* the address of the count of garbage collections */
+    u64 stub_list;   /* the address of the list of the stubs that share a blob, or 0 */
     u16 segment_bits;
     u8 has_offsets;       /* a blob's own addresses are offsets */
     u8 is_file_in_class;  /* `source_file_index` is in the class, and not in its constant pool */
     u8 has_no_mirror;     /* an interpreted frame lacks the slot for its class, so those below it lie one higher */
+    u8 has_stub_index;    /* an entry of `stub_list` has a number before its addresses */
     u8 symbol_hash_shift; /* drops the reference count from a symbol's first word */
     u16 excluded;         /* what packed numbers add to each byte */
     u16 block_used, block_size, block_read, nmethod_size;

@@ -161,16 +161,51 @@ SUBPROGRAM int add_compiled_frame(struct unwind_scratch *scratch, u64 address)
     return add_frame(scratch, frame);
 }
 
+/* Takes one entry of the list of stubs. If its code holds the frame's address, its name replaces the blob's. */
+static long seek_stub_name(u32 step __attribute__((unused)), struct loop_context *loop)
+{
+    enum {
+        NEXT = 0,
+        NAME = 16,
+        CODE = 24, /* Its start and its end; in JDK 8, they come after an index. */
+        ENTRY_SIZE = 48
+    };
+    HOTSPOT_LOCALS(loop->scratch);
+    if (!fetch(loop->scratch, loop->value, ENTRY_SIZE))
+        return 1;
+    loop->value = fetched(loop->scratch, NEXT);
+    u64 at = CODE + 8UL * layout->has_stub_index, address = state->pc - state->is_after_call;
+    u64 start = fetched(loop->scratch, at), end = fetched(loop->scratch, at + 8);
+    if (start < vm->code || address < start || address >= end || end > vm->blob_end)
+        return 0;
+    vm->name = fetched(loop->scratch, NAME);
+    return 1;
+}
+
+/* Whether the blob at hand is one of those that hold many stubs: `StubRoutines` and `MethodHandles adapters`. */
+INLINE int has_listed_stubs(struct unwind_scratch *scratch)
+{
+    HOTSPOT_LOCALS(scratch);
+    u64 name = layout->stub_list ? fetch_word(scratch, vm->name) : 0;
+    return name == 0x74756f5262757453 /* StubRout */ || name == 0x6148646f6874654d /* MethodHa */;
+}
+
+/* The list is long, so it is searched only for a note. A listed stub thus has a frame for each of its addresses. */
 SUBPROGRAM int add_stub_frame(struct unwind_scratch *scratch)
 {
     enum {
-        STUB_NAME_MAX = 64
+        STUB_NAME_MAX = 64,
+        STUBS_MAX = 2048
     };
     if (!scratch)
         return STACK_INCOMPLETE;
     HOTSPOT_LOCALS(scratch);
-    u64 frame = code_frame(mix(vm->blob, vm->name));
+    int is_listed = has_listed_stubs(scratch);
+    u64 frame = code_frame(mix(is_listed ? state->pc - state->is_after_call : vm->blob, vm->name));
     if (needs_note(scratch, frame)) {
+        if (is_listed)
+            bpf_loop(STUBS_MAX, seek_stub_name, &(struct loop_context){scratch, fetch_word(scratch, layout->stub_list)},
+                     0);
         start_note(scratch, frame, JAVA_STUB);
         add_part(scratch, JAVA_NAME, vm->name, STUB_NAME_MAX);
         send_note(scratch);

@@ -80,7 +80,7 @@ static void find_offsets(struct vm_tables *tables, struct hotspot_layout *out)
     out->block_read = out->block_size + out->nmethod_size;
     out->has_offsets = version <= 8 || version >= 23;
     out->is_file_in_class = version <= 14;
-    out->has_no_mirror = version <= 8;
+    out->has_no_mirror = out->has_stub_index = version <= 8;
     out->symbol_hash_shift = version <= 11 ? 32 : 16;
     out->excluded = version >= 20;
 }
@@ -198,7 +198,7 @@ static enum attachment attach(struct runtime *runtime, u64 base, struct foreign_
     vm_tables_read(&tables, runtime, base);
     if (tables.has_failed_read || !has_started(&tables))
         return tables.lacking_type ? refuse_for_lack(&tables) : NOT_READY;
-    struct hotspot_layout layout = {0};
+    struct hotspot_layout layout = {.stub_list = tables.stub_list};
     find_offsets(&tables, &layout);
     find_code(&tables, &layout);
     const char *fault = !finds_interpreter(&tables, &layout)    ? "its interpreter is not where its tables say"

@@ -19,7 +19,8 @@ enum exported {
     TYPE_STRIDE,
     TYPE_NAME,
     TYPE_SIZE,
-    EXPORTED_COUNT
+    EXPORTED_COUNT,
+    STUB_LIST = EXPORTED_COUNT
 };
 
 bool vm_tables_locate(const struct elf_file *file, struct runtime *out)
@@ -40,6 +41,8 @@ bool vm_tables_locate(const struct elf_file *file, struct runtime *out)
             return false;
         out->layout[i] = runtime_distance(file, address);
     }
+    u64 stub_list = runtime_private_symbol(file, "_ZN12StubCodeDesc5_listE").st_value;
+    out->layout[STUB_LIST] = stub_list ? runtime_distance(file, stub_list) : 0;
     return true;
 }
 
@@ -86,6 +89,7 @@ void vm_tables_read(struct vm_tables *tables, const struct runtime *located, u64
     for (u64 row = at[TYPES], i = 0; i < TABLE_ROWS_MAX && vm_word(tables, row + at[TYPE_NAME]);
          i++, row += at[TYPE_STRIDE])
         add_value(tables, hash_text_at(tables, row + at[TYPE_NAME], 0), vm_word(tables, row + at[TYPE_SIZE]));
+    tables->stub_list = located->layout[STUB_LIST] ? base + located->layout[STUB_LIST] : 0;
     /* Up to JDK 8, HotSpot had version numbers of its own: that JDK's is 25. */
     tables->version =
         vm_has(tables, "CodeCache", "_heap") ? 8 : (u32)vm_value(tables, 0, "Abstract_VM_Version", "_vm_major_version");

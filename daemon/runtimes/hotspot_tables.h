@@ -17,6 +17,7 @@ struct vm_tables {
     struct id_map place_of_name;
     VECTOR(u64) values;
     unsigned version; /* of the JDK */
+    u64 stub_list;    /* The address of StubCodeDesc::_list, which the tables leave out; 0 in a stripped library. */
     /* The first field or type that was asked for in vain. */
     const char *lacking_type, *lacking_name;
     bool has_failed_read;

@@ -55,11 +55,8 @@ bool runtime_has_library(const char *name)
     return false;
 }
 
-GElf_Sym runtime_symbol(const struct elf_file *file, const char *name)
+static GElf_Sym find_symbol(struct symbol_section symbols, const char *name)
 {
-    struct symbol_section symbols = symbol_section_open(file, ".dynsym");
-    if (symbols.count <= 1)
-        symbols = symbol_section_open(file, ".symtab");
     /* Every file is asked, and nearly none has the name. */
     if (!symbols.count || !memmem(symbols.names.at, reader_left(&symbols.names), name, strlen(name) + 1))
         return (GElf_Sym){0};
@@ -67,6 +64,17 @@ GElf_Sym runtime_symbol(const struct elf_file *file, const char *name)
         if (symbol_section_get(&symbols, i).st_shndx && !strcmp(symbol_section_name(&symbols, i), name))
             return symbol_section_get(&symbols, i);
     return (GElf_Sym){0};
+}
+
+GElf_Sym runtime_symbol(const struct elf_file *file, const char *name)
+{
+    struct symbol_section symbols = symbol_section_open(file, ".dynsym");
+    return symbols.count > 1 ? find_symbol(symbols, name) : runtime_private_symbol(file, name);
+}
+
+GElf_Sym runtime_private_symbol(const struct elf_file *file, const char *name)
+{
+    return find_symbol(symbol_section_open(file, ".symtab"), name);
 }
 
 struct code_parts code_parts_of(const struct code_record *record)

@@ -57,5 +57,7 @@ void runtime_function_cleanup(struct runtime_function *function);
 
 /* A symbol that the file defines and exports, or that a static program has; zeroed if there is none. */
 GElf_Sym runtime_symbol(const struct elf_file *file, const char *name);
+/* Likewise for one that it does not export, and so lacks if it is stripped. */
+GElf_Sym runtime_private_symbol(const struct elf_file *file, const char *name);
 /* An address in the file, as a distance from the base that walkers and `attach` are given. */
 u64 runtime_distance(const struct elf_file *file, u64 address);

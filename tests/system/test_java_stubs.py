@@ -90,6 +90,17 @@ def test_every_kind_of_work(root, jdk, flags, database):
 
 @pytest.mark.long
 @pytest.mark.parametrize("jdk", runtimes.JDKS)
+def test_each_stub_has_its_own_name(root, jdk, database):
+    works = ["Stubs$Copies", "Stubs$Checksums"]
+    stacks = profile(jdk, database, works, 1000)
+    for stub, work in ("[checkcast_arraycopy]", works[0]), ("[updateBytesCRC32]", works[1]):
+        assert count(stacks, lambda frames: stub in frames and f"{work}.run" in frames) > 5
+        assert count(stacks, lambda frames: stub in frames and f"{work}.run" not in frames) == 0
+    assert count(stacks, lambda frames: any("StubRoutines" in frame for frame in frames)) < 0.01 * count(stacks)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("jdk", runtimes.JDKS)
 def test_upcalls(root, jdk, database):
     if version_of(jdk) < 22:
         pytest.skip("upcalls came with JDK 22")
