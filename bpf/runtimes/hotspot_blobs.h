@@ -106,3 +106,10 @@ SUBPROGRAM int find_blob(struct unwind_scratch *scratch, u64 address)
         read_nmethod(scratch);
     return address >= vm->code && address < vm->blob_end;
 }
+
+/* Whether the blob at hand is one of the `StubRoutines`, which each hold many stubs: copies, hashes and the like. */
+INLINE int holds_routines(struct unwind_scratch *scratch)
+{
+    HOTSPOT_LOCALS(scratch);
+    return fetch_word(scratch, vm->name) == 0x74756f5262757453; /* "StubRout" */
+}

@@ -182,14 +182,6 @@ static long seek_stub_name(u32 step __attribute__((unused)), struct loop_context
     return 1;
 }
 
-/* Whether the blob at hand is one of those that hold many stubs: `StubRoutines` and `MethodHandles adapters`. */
-INLINE int has_listed_stubs(struct unwind_scratch *scratch)
-{
-    HOTSPOT_LOCALS(scratch);
-    u64 name = layout->stub_list ? fetch_word(scratch, vm->name) : 0;
-    return name == 0x74756f5262757453 /* StubRout */ || name == 0x6148646f6874654d /* MethodHa */;
-}
-
 /* The list is long, so it is searched only for a note. A listed stub thus has a frame for each of its addresses. */
 SUBPROGRAM int add_stub_frame(struct unwind_scratch *scratch)
 {
@@ -200,7 +192,7 @@ SUBPROGRAM int add_stub_frame(struct unwind_scratch *scratch)
     if (!scratch)
         return STACK_INCOMPLETE;
     HOTSPOT_LOCALS(scratch);
-    int is_listed = has_listed_stubs(scratch);
+    int is_listed = layout->stub_list && holds_routines(scratch);
     u64 frame = code_frame(mix(is_listed ? state->pc - state->is_after_call : vm->blob, vm->name));
     if (needs_note(scratch, frame)) {
         if (is_listed)

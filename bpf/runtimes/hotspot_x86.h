@@ -139,11 +139,13 @@ SUBPROGRAM int return_as_found(struct unwind_scratch *scratch)
         return STACK_INCOMPLETE;
     LOOKAHEAD_LOCALS(scratch);
     u64 sp = state->regs[REG_SP];
-    /* A method's own stubs, which lead to the interpreter and to its handlers, run on top of its frame. */
-    if (state->pc - ahead->body < ahead->body_size && ahead->highest_sp == sp) {
-        if (!ahead->caller_pc)
+    if (state->pc - ahead->body < ahead->body_size) {
+        if (!ahead->caller_pc && ahead->highest_sp == sp)
             return leave_sized_frame(scratch, ahead->frame_size, 1);
-        unwinder_of(scratch)->depth -= ahead->is_tail_jump && ahead->caller_pc - ahead->body < ahead->body_size;
+        /* A method's own stubs lead to the interpreter and to its handlers. They run on top of its frame. */
+        if (ahead->is_tail_jump && ahead->caller_pc - ahead->body < ahead->body_size &&
+            (ahead->highest_sp == sp || cpu->instruction.rm == X86_RCX))
+            unwinder_of(scratch)->depth--;
     }
     /* An adapter moves the return address of an interpreted caller, whose frame is found by its frame pointer. */
     if (ahead->caller_sp < sp && ahead->is_tail_jump)
@@ -189,12 +191,16 @@ INLINE int leave_by_lookahead(struct unwind_scratch *scratch)
 INLINE int leave_stub(struct unwind_scratch *scratch)
 {
     HOTSPOT_LOCALS(scratch);
-    /* Those that deoptimise may have pushed a word below that frame, to align the stack. */
-    if (state->is_after_call && has_fixed_frame(vm))
-        return leave_sized_frame(
-            scratch, vm->frame_size + (state->regs[REG_FP] + 8 == state->regs[REG_SP] + vm->frame_size ? 8 : 0), 1);
-    /* Most stubs keep a frame pointer, which spares the lookahead. */
-    int end = state->known >> REG_FP & 1 && state->regs[REG_FP] - state->regs[REG_SP] < NEAR_ON_STACK &&
+    /* Those that deoptimise may have pushed a word to align the stack. C1's barriers claim a size that is too small. */
+    u64 padding = state->regs[REG_FP] + 8 == state->regs[REG_SP] + vm->frame_size ? 8 : 0;
+    if (state->is_after_call && has_fixed_frame(vm) && leave_sized_frame(scratch, vm->frame_size + padding, 1) == STACK_GOES_ON)
+        return STACK_GOES_ON;
+    /*
+     * Most routines keep a frame pointer, which spares the lookahead. Other stubs jump on to Java code, so the frame of
+     * some outer method may also return to a call of their blob.
+     */
+    int end = holds_routines(scratch) && state->known >> REG_FP & 1 &&
+                      state->regs[REG_FP] - state->regs[REG_SP] < NEAR_ON_STACK &&
                       find_call_before(scratch, stack_word(scratch, state->regs[REG_FP] + 8)) == CALL_OF_BLOB
                   ? leave_sized_frame(scratch, state->regs[REG_FP] + 16 - state->regs[REG_SP], 1)
                   : leave_by_lookahead(scratch);

@@ -1,7 +1,6 @@
 """Java code that leaves its fixed frame: intrinsics, stubs and barriers. The workload knows its own stack."""
 
 import platform
-import re
 from pathlib import Path
 
 import pytest
@@ -19,25 +18,24 @@ FLAGS = [
     "-XX:+IgnoreUnrecognizedVMOptions",
     "-XX:+UnlockExperimentalVMOptions",
     "-XX:CompileCommand=quiet",
-    "-XX:CompileCommand=exclude,Stubs$Calls::interpreted",
+    "-XX:CompileCommand=exclude,Stubs*::interpreted",
     "-XX:CompileCommand=dontinline,Stubs*::*",
 ]
-
-
-def version_of(jdk):
-    return int(re.search(r'JAVA_VERSION="(?:1\.)?(\d+)', Path(jdk, "release").read_text())[1])
 
 
 def profile(jdk, database, works, milliseconds, flags=()):
     """The stacks of the thread that runs WORKS, from the outermost Java frame or from where they break off."""
     java = [Path(jdk, "bin/java"), *FLAGS, *flags]
-    if run(*java, "-XX:-IgnoreUnrecognizedVMOptions", *flags, "-version", check=False).returncode:
+    if run(java[0], "-XX:+UnlockExperimentalVMOptions", *flags, "-version", check=False).returncode:
         pytest.skip(f"this JDK does not take {' '.join(flags)}")
     sources = ["Stubs.java", *(["Upcalls.java"] if "Upcalls" in works else [])]
     run(Path(jdk, "bin/javac"), "-d", database.parent, *(runtimes.FOLDER / source for source in sources))
     record(database, *java, "-cp", database.parent, "Stubs", milliseconds, *works, hz=2999)
     return [
-        (frames[frames.index("Stubs.main") :] if "Stubs.main" in frames else frames, samples)
+        (
+            frames[frames.index("Stubs.main") :] if "Stubs.main" in frames and frames[0] != "[incomplete]" else frames,
+            samples,
+        )
         for frames, samples in folded(database)
         if frames[0] == "[incomplete]" or "Stubs.descend" in frames or any(f"{work}.run" in frames for work in works)
     ]
@@ -59,7 +57,8 @@ def is_true(frames, works):
 
 def assert_whole_and_true(stacks, works):
     broken = [(frames, samples) for frames, samples in stacks if frames[0] == "[incomplete]"]
-    assert [frames for frames, _ in stacks if frames[0] != "[incomplete]" and not is_true(frames, works)] == []
+    wrong = [";".join(frames) for frames, _ in stacks if frames[0] != "[incomplete]" and not is_true(frames, works)]
+    assert not wrong, "\n".join(wrong)
     assert count(stacks) > 300
     assert count(broken) <= 0.01 * count(stacks) + 5, sorted(broken, key=lambda stack: -stack[1])[:5]
 
@@ -101,8 +100,17 @@ def test_each_stub_has_its_own_name(root, jdk, database):
 
 @pytest.mark.long
 @pytest.mark.parametrize("jdk", runtimes.JDKS)
+def test_a_table_stub_is_not_taken_for_an_outer_call_of_it(root, jdk, database):
+    works = ["Stubs$Tables"]
+    stacks = profile(jdk, database, works, 1500)
+    in_stub = [(frames, samples) for frames, samples in stacks if "[vtable chunks]" in frames]
+    assert count(in_stub, lambda frames: "Stubs$Tables.inner" in frames) > max(20, 0.95 * count(in_stub))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("jdk", runtimes.JDKS)
 def test_upcalls(root, jdk, database):
-    if version_of(jdk) < 22:
+    if runtimes.jdk_version(jdk) < 22:
         pytest.skip("upcalls came with JDK 22")
     stacks = profile(jdk, database, ["Upcalls"], 1000)
     assert_whole_and_true(stacks, ["Upcalls"])

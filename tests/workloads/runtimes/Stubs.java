@@ -176,6 +176,39 @@ public class Stubs {
         }
     }
 
+    /** A call through a table leads to an interpreted frame, under which many more such calls are made. */
+    static class Tables implements Work {
+        static class Step {
+            void interpreted() {
+                inner();
+            }
+
+            int size() {
+                return 1;
+            }
+        }
+
+        static final Step[] STEPS = new Step[3];
+
+        static {
+            STEPS[0] = new Step() { void interpreted() { inner(); } int size() { return 2; } };
+            STEPS[1] = new Step() { void interpreted() { inner(); } int size() { return 3; } };
+            STEPS[2] = new Step();
+        }
+
+        static void inner() {
+            int total = 0;
+            for (int i = 0; i < 999; i++)
+                total += STEPS[i % 3].size();
+            sum = total;
+        }
+
+        public void run() {
+            for (Step step : STEPS)
+                step.interpreted();
+        }
+    }
+
     static void descend(int depth, Work work) throws Exception {
         if (depth == 0)
             work.run();
