@@ -39,6 +39,7 @@ enum {
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #define ARCH_ARM64 1
 enum {
+    REG_RESULT = 0,
     REG_EXTRA = 19,
     REG_FP = 29,
     REG_RA = 30,
@@ -171,12 +172,10 @@ enum rule_kind {
     RULE_DIRECT,      /* CFA = base + offset. The CFA is the caller's stack pointer. */
     RULE_AFTER_CLONE, /* Like RULE_DIRECT in the parent, and like RULE_ROOT in the child. */
     RULE_INDIRECT,    /* CFA = *(base + offset + 8 * index) + addend */
-    RULE_GOROUTINE,   /* the caller is on the stack of the goroutine at `offset` in Go's record of the thread */
-    /*
-     * Like RULE_GOROUTINE, but the goroutine and the depth in its stack are saved at sp + offset. Then `addend` is
-     * added.
-     */
+    RULE_GOROUTINE,   /* CFA = addend + the saved sp of the goroutine at `offset` in Go's record of the thread */
+    /* Like RULE_GOROUTINE, but the depth in the goroutine's stack is saved at sp + offset, next to the goroutine. */
     RULE_CGO_CALL,
+    RULE_INJECTED, /* Like RULE_DIRECT, but the caller was interrupted. Its link register is at CFA - 16. */
 };
 
 enum {

@@ -154,14 +154,22 @@ SUBPROGRAM int read_saved(struct unwind_scratch *scratch, s32 saved, u64 cfa)
     }
 }
 
-#ifndef ARCH_ARM64
-/*
- * Go code keeps the current goroutine's `g` in r14. The value is trusted only if that `g`'s thread points back to it.
- */
+#ifdef ARCH_ARM64
+enum {
+    REG_G = 28,
+    CGO_G_FROM_DEPTH = -8
+};
+#else
+enum {
+    REG_G = 14,
+    CGO_G_FROM_DEPTH = 8
+};
+#endif
+
+/* Go code keeps the current goroutine's `g` in REG_G. It is trusted only if that `g`'s thread points back to it. */
 INLINE u64 find_goroutine_cfa(struct unwind_scratch *scratch, const struct rule *rule)
 {
     enum {
-        REG_G = 14,
         G_THREAD = 48,
         G_SAVED_SP = 56,
         THREAD_OWN_G = 0
@@ -174,7 +182,7 @@ INLINE u64 find_goroutine_cfa(struct unwind_scratch *scratch, const struct rule 
     if (!read_stack_word(scratch, thread + THREAD_OWN_G) || u->word != g ||
         !read_stack_word(scratch, thread + (u64)rule->offset))
         return 0;
-    return read_stack_word(scratch, u->word + G_SAVED_SP) ? u->word + 8 : 0;
+    return read_stack_word(scratch, u->word + G_SAVED_SP) ? u->word + rule->addend : 0;
 }
 
 /* A goroutine's stack can move while C calls back, so Go keeps the caller's distance from the stack's top. */
@@ -188,22 +196,19 @@ INLINE u64 find_cgo_cfa(struct unwind_scratch *scratch, const struct rule *rule)
     if (!read_stack_word(scratch, saved))
         return 0;
     u64 depth = u->word;
-    if (!read_stack_word(scratch, saved + 8) || !read_stack_word(scratch, u->word + G_STACK_TOP))
+    if (!read_stack_word(scratch, saved + CGO_G_FROM_DEPTH) || !read_stack_word(scratch, u->word + G_STACK_TOP))
         return 0;
     return u->word - depth + rule->addend;
 }
-#endif
 
 /* The caller's stack pointer, or 0. */
 INLINE u64 find_cfa(struct unwind_scratch *scratch, const struct rule *rule)
 {
     struct unwinder *u = unwinder_of(scratch);
-#ifndef ARCH_ARM64
     if (rule->kind == RULE_GOROUTINE)
         return find_goroutine_cfa(scratch, rule);
     if (rule->kind == RULE_CGO_CALL)
         return find_cgo_cfa(scratch, rule);
-#endif
     if (!read_register(u, rule->base))
         return 0;
     u64 address = u->word + (u64)(s64)rule->offset;
@@ -301,6 +306,19 @@ INLINE int leave_jit_frame(struct unwind_scratch *scratch)
     return leave_frame(scratch, &by_frame_pointer);
 }
 
+#ifdef ARCH_ARM64
+INLINE int leave_injected_frame(struct unwind_scratch *scratch, const struct rule *rule)
+{
+    struct unwinder *u = unwinder_of(scratch);
+    if (leave_frame(scratch, rule) != STACK_GOES_ON || !read_stack_word(scratch, u->state.regs[REG_SP] - 16))
+        return STACK_INCOMPLETE;
+    u->state.regs[REG_RA] = u->word;
+    u->state.known |= 1U << REG_RA;
+    u->state.is_after_call = 0;
+    return STACK_GOES_ON;
+}
+#endif
+
 INLINE int apply_rule(struct unwind_scratch *scratch, const struct rule *rule)
 {
     struct unwinder *u = unwinder_of(scratch);
@@ -315,9 +333,11 @@ INLINE int apply_rule(struct unwind_scratch *scratch, const struct rule *rule)
         return STACK_WHOLE;
     case RULE_SIGNAL:
         return leave_signal_frame(scratch);
-#ifndef ARCH_ARM64
     case RULE_AFTER_CLONE:
         return read_register(u, REG_RESULT) && !u->word ? STACK_WHOLE : leave_frame(scratch, rule);
+#ifdef ARCH_ARM64
+    case RULE_INJECTED:
+        return leave_injected_frame(scratch, rule);
 #endif
     default:
         return leave_frame(scratch, rule);

@@ -1,11 +1,6 @@
-/* The walker of the HotSpot JVM's frames, on x86-64. A compiled method has a frame of a fixed size. */
+/* The walker of the HotSpot JVM's frames. A compiled method has a frame of a fixed size. */
 #pragma once
 
-#include "bpf/core/abi.h"
-
-#ifdef ARCH_ARM64
-#define hotspot_step(scratch) STACK_NEEDS_RUNTIME
-#else
 #include "bpf/runtimes/hotspot_interpreter.h"
 
 /* What is known of an address where a method has its fixed frame. It takes the place of a rule in the unwinder's cache.
@@ -78,4 +73,3 @@ INLINE int hotspot_step(struct unwind_scratch *scratch)
         return step_through_interpreter(scratch);
     return find_code_heap(scratch, state->pc) ? step_through_blob(scratch) : STACK_NEEDS_RUNTIME;
 }
-#endif

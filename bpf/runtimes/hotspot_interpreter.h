@@ -2,7 +2,12 @@
 #pragma once
 
 #include "bpf/runtimes/hotspot_names.h"
+
+#ifdef ARCH_ARM64
+#include "bpf/runtimes/hotspot_arm64_interpreter.h"
+#else
 #include "bpf/runtimes/hotspot_x86_interpreter.h"
+#endif
 
 /* The method and the position of the frame at the frame pointer, or 0 if its slots hold something else. */
 INLINE u64 interpreted_frame(struct unwind_scratch *scratch)
@@ -38,8 +43,9 @@ SUBPROGRAM int step_through_interpreter(struct unwind_scratch *scratch)
     if (!frame && !state->is_after_call)
         return leave_interpreter(scratch);
     /* Deoptimisation links its new frames first, and fills them in later. */
-    if (!frame && stack_word(scratch, fp + SLOT_CALLER_SP) - fp >= NEAR_ON_STACK)
+    u64 caller_sp = stack_word(scratch, fp + SLOT_CALLER_SP);
+    if (!frame && caller_sp - fp >= NEAR_ON_STACK)
         return STACK_INCOMPLETE;
-    return return_to(scratch, stack_word(scratch, fp + 8), stack_word(scratch, fp + SLOT_CALLER_SP),
-                     stack_word(scratch, fp));
+    /* On arm64, a frame may lie in the room that its interpreted caller has kept for operands. */
+    return return_to(scratch, stack_word(scratch, fp + 8), caller_sp > fp ? caller_sp : fp, stack_word(scratch, fp));
 }

@@ -24,6 +24,7 @@ struct hotspot_layout {
     u8 has_stub_index;    /* an entry of `stub_list` has a number before its addresses */
     u8 symbol_hash_shift; /* drops the reference count from a symbol's first word */
     u16 excluded;         /* what packed numbers add to each byte */
+    u8 caller_sp_in;      /* on arm64, the register that tells the interpreter of its caller's frame */
     u16 block_used, block_size, block_read, nmethod_size;
     u16 blob_name, blob_size, blob_header_size, blob_frame_size, blob_frame_complete, blob_code;
     u16 method, compile_id, deopt_handler, deopt_mh_handler, orig_pc, scopes_pcs, scopes_pcs_end, scopes_data, metadata;
@@ -31,6 +32,12 @@ struct hotspot_layout {
     u16 const_method, constants, const_words, const_flags, code_size, name_index, signature_index, const_size;
     u16 pool_holder, source_file_index, pool_size, klass_name, symbol_length, symbol_body;
 };
+
+/* On arm64, `stp xzr, CALLER_SP, [sp, #64]` fills the last of an interpreted frame's slots that the walker needs. */
+static inline int completes_frame(u64 instruction)
+{
+    return (instruction & 0xffff83ff) == 0xa90403ff;
+}
 
 /* A frame's position is 1 + the index of its bytecode, or 0. A note's `number` is the layout's `excluded`. */
 enum hotspot_form {

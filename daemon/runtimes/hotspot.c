@@ -171,6 +171,24 @@ static bool finds_first_method(struct vm_tables *tables, const struct hotspot_la
            (!has_lines || (u16)(bytes >> 8) == (layout->excluded << 8 | JAVA_LINE_ESCAPE));
 }
 
+/* On arm64, an interpreted frame is known by the instruction that completes it. JDK 8's has another size. */
+static bool finds_interpreted_frame(struct vm_tables *tables, struct hotspot_layout *layout)
+{
+#ifdef ARCH_ARM64
+    for (u64 offset = 0; offset + 8 <= layout->interpreter_size && !tables->has_failed_read; offset += 4) {
+        u32 instruction = (u32)vm_word(tables, layout->interpreter + offset);
+        if (completes_frame(instruction)) {
+            layout->caller_sp_in = instruction >> 10 & 31;
+            return true;
+        }
+    }
+    return false;
+#else
+    (void)tables, (void)layout;
+    return true;
+#endif
+}
+
 static enum attachment refuse(struct vm_tables *tables, const char *cause)
 {
     /* Every check fails if the process exits meanwhile. */
@@ -203,7 +221,8 @@ static enum attachment attach(struct runtime *runtime, u64 base, struct foreign_
     find_code(&tables, &layout);
     const char *fault = !finds_interpreter(&tables, &layout)    ? "its interpreter is not where its tables say"
                         : !finds_first_method(&tables, &layout) ? "the constructor of java.lang.Object reads wrongly"
-                                                                : NULL;
+                        : !finds_interpreted_frame(&tables, &layout) ? "its interpreter makes frames of another form"
+                                                                     : NULL;
     if (tables.lacking_type)
         return refuse_for_lack(&tables);
     if (fault)

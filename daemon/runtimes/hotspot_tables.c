@@ -36,7 +36,7 @@ bool vm_tables_locate(const struct elf_file *file, struct runtime *out)
                                                       "gHotSpotVMTypeEntryTypeNameOffset",
                                                       "gHotSpotVMTypeEntrySizeOffset"};
     for (size_t i = 0; i < EXPORTED_COUNT; i++) {
-        u64 address = file->header.e_machine == EM_X86_64 ? runtime_symbol(file, names[i]).st_value : 0;
+        u64 address = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? runtime_symbol(file, names[i]).st_value : 0;
         if (!address)
             return false;
         out->layout[i] = runtime_distance(file, address);

@@ -31,6 +31,17 @@ def assert_chain(stacks, callers, function, at_least=20):
     assert sum(others.values()) <= 1 + chains.total() / 50, others
 
 
+def assert_go_switches(stacks):
+    """The chains of tests/workloads/stacks/switches.go."""
+    main = "runtime.goexit;runtime.main;main.main"
+    into_c = r"main._Cfunc_\w+;runtime.cgocall;runtime.asmcgocall(;_cgo_\w+)?"
+    assert_chain(stacks, "runtime.morestack;runtime.newstack", "runtime.copystack")
+    switch = r"runtime.ReadMemStats;runtime.systemstack;runtime.ReadMemStats.func1"
+    assert_chain(stacks, f"{main};main.onSystemStack;{switch}", "runtime.readmemstats_m")
+    assert_chain(stacks, f"{main};main.inC;{into_c}", "sort_in_c")
+    assert_chain(stacks, rf"runtime.goexit;([^;]+;)?main.throughC;{into_c};call_back(;[^;]+)+", "main.countInGo")
+
+
 def samples_in(stacks, function):
     return harness.count(stacks, lambda frames: function in frames)
 

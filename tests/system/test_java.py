@@ -3,7 +3,6 @@
 import collections
 import functools
 import os
-import platform
 import shutil
 import signal
 import subprocess
@@ -17,7 +16,6 @@ from harness import count, folded, fprofctl, record, run, view, wait_until
 from runtimes import assert_share, has_run
 from test_cli_annotate import shows_text
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="fprof walks Java's frames only on x86-64")
 KNOWN = "shop.mill.Known"
 
 

@@ -24,19 +24,23 @@ FLAGS = [
 
 
 def profile(jdk, database, works, milliseconds, flags=()):
-    """The stacks of the thread that runs WORKS, from the outermost Java frame or from where they break off."""
     java = [Path(jdk, "bin/java"), *FLAGS, *flags]
     if run(java[0], "-XX:+UnlockExperimentalVMOptions", *flags, "-version", check=False).returncode:
         pytest.skip(f"this JDK does not take {' '.join(flags)}")
     sources = ["Stubs.java", *(["Upcalls.java"] if "Upcalls" in works else [])]
     run(Path(jdk, "bin/javac"), "-d", database.parent, *(runtimes.FOLDER / source for source in sources))
     record(database, *java, "-cp", database.parent, "Stubs", milliseconds, *works, hz=2999)
+    return stacks_of_work(folded(database), works)
+
+
+def stacks_of_work(stacks, works):
+    """The stacks of the thread that runs WORKS, from the outermost Java frame or from where they break off."""
     return [
         (
             frames[frames.index("Stubs.main") :] if "Stubs.main" in frames and frames[0] != "[incomplete]" else frames,
             samples,
         )
-        for frames, samples in folded(database)
+        for frames, samples in stacks
         if frames[0] == "[incomplete]" or "Stubs.descend" in frames or any(f"{work}.run" in frames for work in works)
     ]
 

@@ -10,7 +10,17 @@ import pytest
 import faults
 import harness
 import loads
-from chains import MAIN, assert_chain, chains_to, live_stacks, lives, plugin, samples_in, user_frames
+from chains import (
+    MAIN,
+    assert_chain,
+    assert_go_switches,
+    chains_to,
+    live_stacks,
+    lives,
+    plugin,
+    samples_in,
+    user_frames,
+)
 from harness import workload
 
 GO = os.environ.get("FPROF_TEST_GO", "/usr/lib/go/bin/go")
@@ -136,20 +146,13 @@ def test_fiber_stops_cleanly_at_its_entry(profile):
     assert_chain(profile(workload("stacks/fiber.c")), r"(__start_context|libc\.so\.6\+0x\w+);fiber", "leaf")
 
 
-@x86_only
 def test_go_stack_growth_systemstack_and_cgo(profile, tmp_path):
     environment = {**os.environ, "GOROOT": "", "CGO_ENABLED": "1"}
     harness.run(GO, "build", "-o", tmp_path / "switches", harness.WORKLOADS / "stacks/switches.go", env=environment)
     profile(tmp_path / "switches", "briefly")  # a sample that waits for a table takes only one stack along
     # With more threads, waking them takes the time that should be spent on the system stack.
     stacks = profile(tmp_path / "switches", env={"GOMAXPROCS": "1"})
-    main = "runtime.goexit;runtime.main;main.main"
-    into_c = r"main._Cfunc_\w+;runtime.cgocall;runtime.asmcgocall(;_cgo_\w+)?"
-    assert_chain(stacks, "runtime.morestack;runtime.newstack", "runtime.copystack")
-    switch = r"runtime.ReadMemStats;runtime.systemstack;runtime.ReadMemStats.func1"
-    assert_chain(stacks, f"{main};main.onSystemStack;{switch}", "runtime.readmemstats_m")
-    assert_chain(stacks, f"{main};main.inC;{into_c}", "sort_in_c")
-    assert_chain(stacks, rf"runtime.goexit;([^;]+;)?main.throughC;{into_c};call_back(;[^;]+)+", "main.countInGo")
+    assert_go_switches(stacks)
 
 
 @pytest.mark.parametrize("flags", [("-fomit-frame-pointer",), ("-fno-omit-frame-pointer",), NO_CFI], ids=" ".join)

@@ -1,43 +1,84 @@
 """fprof on arm64, with signed return addresses. Run by tests/vm/arm64."""
 
 import json
+import shlex
 
 import pytest
 
 import arm64_image
 import harness
 import image
+import runtimes
+import test_heap
+import test_java
+import test_java_stubs
+from chains import assert_chain, assert_go_switches
 from guest import Guest
 
 BUILD = harness.ROOT / "build-arm64"
-SCRIPT = """
+GO = "/usr/lib/go/bin/go"
+START = """
 grep -q paca /proc/cpuinfo
 # Under emulation the first naming can take longer than a query waits for it.
 stacks_of() {
     while fprofctl status -i live.db | grep -q 'not answering'; do :; done
     fprofctl export -i live.db --pid $1 --format folded
 }
-fprofd --db live.db -F 199 --ready-fd 3 3>ready &
+fprofd --db live.db -F 499 --ready-fd 3 3>ready &
+daemon=$!
 until [ -s ready ]; do kill -0 $!; sleep 0.1; done
+"""
+SCRIPT = """
 ./frames 1 & wait $!
 stacks_of $! >frames.folded
 ./deep_recursion 1000 & sleep 2; kill $!
 stacks_of $! >recursion.folded
 ./goroutines & sleep 2; kill $!
 stacks_of $! >go.folded
+./switches briefly & wait $! # a sample that waits for a table takes only one stack along
+stacks_of $! >/dev/null
+for round in 1 2 3 4 5; do
+    GOMAXPROCS=1 ./switches & wait $!
+    stacks_of $! >>switches.folded
+done
+./faults & sleep 2; kill $!
+stacks_of $! >faults.folded
+fprofctl flat -i live.db --since 10m --by line --format json >lines.json
+kill $daemon
+fprofctl record --kind alloc --exact -o heap.db -- ./heap known || [ $? = 7 ]
+for kind in alloc live; do fprofctl flat -i heap.db --kind $kind --format json >$kind.json; done
 fprofctl record -F 199 -o debian.db -- dash -ec '
     for i in $(seq 40); do /bin/true; done
     sqlite3 :memory: "with recursive n(i) as (select 1 union all select i + 1 from n limit 200000) select sum(i) from n"
     python3 -c "sum(len(str(i)) for i in range(1500000))"'
 fprofctl export -i debian.db --format folded >debian.folded
-fprofctl flat -i live.db --since 10m --by line --format json >lines.json
 """
-GO_SOURCE = """package main
+GO_SOURCES = {
+    "goroutines": """package main
 
 //go:noinline
 func fib(n int) int { if n < 2 { return n }; return fib(n-1) + fib(n-2) }
 func main() { for { fib(30) } }
-"""
+""",
+    "faults": """package main
+
+var nowhere *int
+var sink int
+
+//go:noinline
+func load() int { return *nowhere }
+
+//go:noinline
+func mend() { recover(); for i := 0; i < 1000000; i++ { sink += i & 1 } }
+
+//go:noinline
+func try() { defer mend(); sink = load() }
+func main() { for { try() } }
+""",
+}
+JAVA = "/usr/lib/jvm/default-java/bin/java"
+# The others take too long to warm up under emulation.
+WORKS = [f"Stubs${name}" for name in "Strings Copies Calls Exceptions Barriers".split()]
 
 
 @pytest.fixture(scope="module")
@@ -46,24 +87,48 @@ def files(root, tmp_path_factory):
     toolchain = ["--toolchain", harness.ROOT / "packaging/arm64.cmake", f"-DCMAKE_SYSROOT={sysroot}"]
     harness.run("cmake", "-S", harness.ROOT, "-B", BUILD, "-G", "Ninja", "-DFPROF_WERROR=ON", *toolchain)
     harness.run("cmake", "--build", BUILD, timeout=900)
-    flags = ["--target=aarch64-linux-gnu", f"--sysroot={sysroot}", "-fuse-ld=lld", "-fomit-frame-pointer"]
-    flags += ["-mbranch-protection=standard"]
+    target = ["--target=aarch64-linux-gnu", f"--sysroot={sysroot}"]
+    flags = [*target, "-fuse-ld=lld", "-fomit-frame-pointer", "-mbranch-protection=standard"]
     programs = [harness.workload(source, *flags, compiler="clang") for source in ("frames.c", "deep_recursion.c")]
-    folder = tmp_path_factory.mktemp("go")
-    (folder / "goroutines.go").write_text(GO_SOURCE)
-    go = ["env", "-i", "GOARCH=arm64", f"GOCACHE={folder}/cache", "/usr/lib/go/bin/go"]
-    harness.run(*go, "build", "-ldflags=-s -w", "goroutines.go", cwd=folder)
-    return {f"/root/{path.name}": path for path in [*programs, folder / "goroutines"]} | {
-        "/usr/local/bin": BUILD / "bin"
-    }
+    programs.append(harness.workload("heap.cc", *flags, "-Dnoipa=noinline", compiler="clang++"))
+    folder = tmp_path_factory.mktemp("programs")
+    settings = ["-i", "PATH=/usr/bin:/bin", "GOARCH=arm64", f"GOCACHE={BUILD}/go-cache"]
+    for name, source in GO_SOURCES.items():
+        (folder / f"{name}.go").write_text(source)
+        harness.run("env", *settings, GO, "build", "-ldflags=-s -w", f"{name}.go", cwd=folder)
+    settings += ["CGO_ENABLED=1", f"CC=clang {' '.join(target)}", "CGO_LDFLAGS=-fuse-ld=lld"]
+    harness.run("env", *settings, GO, "build", harness.WORKLOADS / "stacks/switches.go", cwd=folder)
+    programs += [folder / name for name in (*GO_SOURCES, "switches")]
+    sources = [runtimes.FOLDER / name for name in ("Known.java", "Stubs.java")]
+    harness.run(f"{runtimes.JDKS[0]}/bin/javac", "-d", folder / "classes", *sources)
+    return {f"/root/{path.name}": path for path in [*programs, folder / "classes"]} | {"/usr/local/bin": BUILD / "bin"}
 
 
 @pytest.fixture(scope="module", params=image.KERNELS)
 def outputs(request, files):
     with Guest(request.param, "arm64") as guest:
-        guest.run(SCRIPT, files, timeout=900)
-        folded = {name: guest.read(f"/root/{name}.folded") for name in ("frames", "recursion", "go", "debian")}
-        return {name: user_stacks(text) for name, text in folded.items()} | {"lines": guest.read("/root/lines.json")}
+        guest.run(START + SCRIPT, files, timeout=900)
+        names = ("frames", "recursion", "go", "switches", "faults", "debian")
+        stacks = {name: user_stacks(guest.read(f"/root/{name}.folded")) for name in names}
+        return stacks | {name: json.loads(guest.read(f"/root/{name}.json")) for name in ("lines", "alloc", "live")}
+
+
+@pytest.fixture(scope="module")
+def java(files):
+    """Stacks by workload. One kernel will do, as both have loaded the same program above."""
+    stubs = [*test_java_stubs.FLAGS, "Stubs", "8000", *WORKS]
+    known = [f"-XX:CompileCommand=inline,{test_java.KNOWN}::stir", "-XX:CompileThresholdScaling=0.05", test_java.KNOWN]
+    commands = {"G1": ["-XX:+UseG1GC", *stubs], "Z": ["-XX:+UseZGC", *stubs], "known": [*known, "shares", "30"]}
+    runs = [
+        f"{JAVA} -cp classes {shlex.join(command)} & wait $!; stacks_of $! >{name}.folded"
+        for name, command in commands.items()
+    ]
+    tables = f"{JAVA} -version & wait $!; stacks_of $! >/dev/null"  # the ring would fill while they are built
+    lines = "fprofctl flat -i live.db --pid $! --by line --format json >lines.json"
+    with Guest(image.KERNELS[0], "arm64") as guest:
+        guest.run("\n".join([START, tables, *runs, lines]), files, timeout=900)
+        stacks = {name: user_stacks(guest.read(f"/root/{name}.folded")) for name in commands}
+        return stacks | {"lines": json.loads(guest.read("/root/lines.json"))}
 
 
 def user_stacks(text):
@@ -105,12 +170,41 @@ def test_stripped_go(outputs):
     assert harness.count(outputs["go"], lambda frames: frames[:4] == chain) > 0.8 * harness.count(outputs["go"])
 
 
+def test_go_crosses_its_switches_of_stack(outputs):
+    assert_go_switches(outputs["switches"])
+
+
+def test_go_shows_what_a_fault_interrupted(outputs):
+    assert_chain(outputs["faults"], "runtime.goexit;runtime.main;main.main;main.try;main.load", "runtime.sigpanic")
+
+
+@pytest.mark.parametrize("kind, expected", [("alloc", test_heap.MADE), ("live", test_heap.LEFT)])
+def test_heap_hooks_count_exactly(outputs, kind, expected):
+    rows = [row for row in outputs[kind]["rows"] if row["name"] in test_heap.MADE]
+    assert {row["name"]: (row["total"], row["total_count"]) for row in rows} == expected
+    assert (outputs[kind]["lost"], outputs[kind]["incomplete"]) == (0, 0)
+
+
+@pytest.mark.parametrize("collector", ["G1", "Z"])
+def test_java_is_whole_and_true_in_stubs_and_barriers(java, collector):
+    test_java_stubs.assert_whole_and_true(test_java_stubs.stacks_of_work(java[collector], WORKS), WORKS)
+
+
+def test_java_lines_and_inlined_methods(java):
+    known = test_java.KNOWN
+    assert_chain(java["known"], f".*;{known}.main;{known}.(grind|sift);{known}.spin", f"{known}.stir")
+    totals = {row["name"]: row["total"] for row in java["lines"]["rows"]}
+    long, short = (totals[test_java.at("grind", mark)] for mark in ("grind-long", "grind-short"))
+    runtimes.assert_share(long, long + short, 3 / 4, slack=0.1)
+    assert totals[test_java.at("spin", "spin")] >= totals[test_java.at("stir", "stir")] > 0.3 * (long + short)
+
+
 def test_debians_programs_are_whole(outputs):
     assert whole_share(outputs["debian"]) >= 0.99, [frames for frames, _ in outputs["debian"] if frames[0][0] == "["]
 
 
 def test_lines(outputs):
-    assert any(row["function"] == "frameless" and row["line"] for row in json.loads(outputs["lines"])["rows"])
+    assert any(row["function"] == "frameless" and row["line"] for row in outputs["lines"]["rows"])
 
 
 def test_python_frames(outputs):

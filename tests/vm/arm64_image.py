@@ -26,7 +26,8 @@ poweroff -f
 
 def packages():
     libraries = [name for name in (ROOT / "packaging/build-packages").read_text().split() if name.endswith("-dev")]
-    return [*libraries, "libgcc-12-dev", "busybox-static", "dash", "coreutils", "sqlite3", "python3-minimal"]
+    programs = ["busybox-static", "dash", "coreutils", "sqlite3", "python3-minimal", "default-jre-headless"]
+    return [*libraries, "libstdc++-12-dev", *programs]
 
 
 def build(folder):

@@ -58,11 +58,23 @@ static void find_access(u32 word, struct instruction *out)
     out->number = is_post ? 0 : out->number;
 }
 
+/* `adr R, TABLE; add R, R, INDEX, lsl N; br R` leads into the cases that follow it, as in HotSpot's copying. */
+static bool skip_table_jump(u32 word, struct reader *code)
+{
+    struct reader rest = *code;
+    u32 reg = word & 31;
+    if ((word & 0x9f000000) != 0x10000000 || (read_u32(&rest) & 0xffe003ff) != (0x8b000000 | reg << 5 | reg) ||
+        read_u32(&rest) != (0xd61f0000 | reg << 5))
+        return false;
+    *code = rest;
+    return true;
+}
+
 struct instruction instruction_decode(struct reader *code)
 {
     u32 word = read_u32(code), to = word & 31, from = word >> 5 & 31;
     struct instruction out = {.reg = NO_REGISTER, .base = REG_SP, .next_reg = NO_REGISTER};
-    if (find_flow(word, &out))
+    if (find_flow(word, &out) || skip_table_jump(word, code))
         return out;
     bool adds_immediate = (word & 0xbf800000) == 0x91000000;
     if (adds_immediate && to == REG_SP && from == REG_SP) {

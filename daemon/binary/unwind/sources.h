@@ -9,6 +9,8 @@ enum {
 
 void add_go_rows(struct row_set *set);
 void add_cfi_rows(struct row_set *set);
+/* On arm64 only. It mends the CFI's rows, which have been sorted. */
+void add_clone_rows(struct row_set *set);
 
 /* For code that nothing describes. Its bytes start at `address`; the set's other stretches are sorted. */
 void add_inferred_rows(struct row_set *set, u64 address, struct reader code);

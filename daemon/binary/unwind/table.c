@@ -124,7 +124,9 @@ void table_build(const struct elf_file *file, struct built_table *out)
     scoped(vector) struct gaps gaps = {0};
     find_gaps(&set, &gaps);
     out->has_v8 = fill_with_v8(&set, &gaps);
-#ifndef ARCH_ARM64
+#ifdef ARCH_ARM64
+    add_clone_rows(&set);
+#else
     fill_with_frame_pointers(&set, &gaps);
 #endif
     fill_by_inference(&set, &gaps);
