@@ -280,7 +280,7 @@ enum runtime_kind {
 };
 
 enum {
-    RUNTIME_LAYOUT_SIZE = 216,
+    RUNTIME_LAYOUT_SIZE = 288,
     PENDING_MAX = USER_FRAMES_MAX,
     CHAIN_MAX = 64,
 };

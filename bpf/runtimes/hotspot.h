@@ -1,7 +1,7 @@
 /* The walker of the HotSpot JVM's frames. A compiled method has a frame of a fixed size. */
 #pragma once
 
-#include "bpf/runtimes/hotspot_interpreter.h"
+#include "bpf/runtimes/hotspot_chunks.h"
 
 /* What is known of an address where a method has its fixed frame. It takes the place of a rule in the unwinder's cache.
  */
@@ -51,13 +51,12 @@ SUBPROGRAM int step_through_blob(struct unwind_scratch *scratch)
                    : STACK_TRUNCATED;
     if (!find_blob(scratch, state->pc - state->is_after_call))
         return STACK_INCOMPLETE;
+    if (!vm->method && is_continuation_stub(scratch))
+        return step_through_continuation_stub(scratch);
     if (!vm->method)
         return add_stub_frame(scratch) == STACK_GOES_ON ? leave_stub(scratch) : STACK_TRUNCATED;
-    /* A frame that waits to be deoptimised has put its return address aside. */
-    u64 pc = state->is_after_call && (state->pc == vm->deopt_handler || state->pc == vm->deopt_mh_handler)
-                 ? stack_word(scratch, state->regs[REG_SP] + vm->orig_pc)
-                 : state->pc;
-    if (pc - vm->code > vm->blob_end - vm->code)
+    u64 pc = address_in_method(scratch);
+    if (!pc)
         return STACK_INCOMPLETE;
     if (add_compiled_frame(scratch, pc - state->is_after_call) != STACK_GOES_ON)
         return STACK_TRUNCATED;
@@ -67,6 +66,8 @@ SUBPROGRAM int step_through_blob(struct unwind_scratch *scratch)
 INLINE int hotspot_step(struct unwind_scratch *scratch)
 {
     HOTSPOT_LOCALS(scratch);
+    if (is_in_chunk(state))
+        return step_through_chunk(scratch);
     if (state->pc == layout->call_stub_return) /* where the JVM's own code calls Java */
         return leave_jit_frame(scratch);
     if (state->pc - layout->interpreter < layout->interpreter_size)

@@ -13,6 +13,8 @@ struct hotspot_walk {
     u64 method, compile_id, deopt_handler, deopt_mh_handler, orig_pc, pcs, pcs_end, scopes, metadata;
     u64 fixed_caller_sp;
     u64 java_return; /* the last address that a Java method, or a stub with a fixed frame, was found to return to */
+    /* A virtual thread's chunk. Its frame at hand has the return address just below `chunk_sp`. */
+    u64 chunk, chunk_sp, chunk_end, beyond_entry, depth_at_barrier;
     /* The method at hand. */
     u64 frame, bytecodes, bytecodes_size;
     /* A compiled method's place, as it is read. */

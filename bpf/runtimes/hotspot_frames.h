@@ -13,6 +13,16 @@ INLINE u64 stack_word(struct unwind_scratch *scratch, u64 address)
     return read_stack_word(scratch, address) ? unwinder_of(scratch)->word : 0;
 }
 
+/* Where the frame is in the compiled method at hand, or 0. One that waits to be deoptimised has put that aside. */
+INLINE u64 address_in_method(struct unwind_scratch *scratch)
+{
+    HOTSPOT_LOCALS(scratch);
+    u64 pc = state->is_after_call && (state->pc == vm->deopt_handler || state->pc == vm->deopt_mh_handler)
+                 ? stack_word(scratch, state->regs[REG_SP] + vm->orig_pc)
+                 : state->pc;
+    return pc - vm->code <= vm->blob_end - vm->code ? pc : 0;
+}
+
 /* Only generated code calls Java code, so any other caller shows that the step went wrong. */
 SUBPROGRAM int return_to(struct unwind_scratch *scratch, u64 pc, u64 sp, u64 fp)
 {

@@ -9,6 +9,19 @@ enum {
     JAVA_LINE_ESCAPE = 0xff
 };
 
+/* How to reach a virtual thread's frames on the heap. It is all 0 if the JVM has none. */
+struct continuation_layout {
+    u64 enter_special, enter, do_yield; /* methods of Continuation */
+    u64 base;                           /* of compressed pointers */
+    /* The addresses of the JVM's variables. The last two are set only for ZGC. */
+    u64 is_collecting, stale_colours, colour_bits;
+    u8 is_compressed, shift;
+    u8 method_code;
+    u8 tail, is_mounted; /* in a continuation */
+    /* In a chunk. Early builds of JDK 21 have no `bottom`, and take `argument_words` from the size instead. */
+    u8 parent, sp, pc, bottom, argument_words, frames;
+};
+
 /* Offsets are named after the JVM's own fields. Those of a blob count from the heap's block that holds it. */
 struct hotspot_layout {
     struct {
@@ -17,6 +30,7 @@ struct hotspot_layout {
     u64 interpreter, interpreter_size, call_stub_return;
     u64 collections; /* the address of the count of garbage collections */
     u64 stub_list;   /* the address of the list of the stubs that share a blob, or 0 */
+    struct continuation_layout continuations;
     u16 segment_bits;
     u8 has_offsets;       /* a blob's own addresses are offsets */
     u8 is_file_in_class;  /* `source_file_index` is in the class, and not in its constant pool */

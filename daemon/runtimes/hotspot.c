@@ -4,6 +4,7 @@
 
 #include "bpf/runtimes/hotspot_layout.h"
 #include "common/error.h"
+#include "daemon/runtimes/hotspot_continuations.h"
 #include "daemon/runtimes/hotspot_notes.h"
 #include "daemon/runtimes/hotspot_tables.h"
 
@@ -189,17 +190,21 @@ static bool finds_interpreted_frame(struct vm_tables *tables, struct hotspot_lay
 #endif
 }
 
-static enum attachment refuse(struct vm_tables *tables, const char *cause)
+/* False, with no report, if the process has exited: that makes every check fail. */
+static bool report(struct vm_tables *tables, const char *effect, const char *cause)
 {
-    /* Every check fails if the process exits meanwhile. */
     foreign_memory_forget(tables->memory);
     tables->has_failed_read = false;
     struct vm_text release = vm_string(tables, vm_value(tables, 0, "Abstract_VM_Version", "_s_vm_release"));
-    if (tables->has_failed_read)
-        return NOT_READY;
-    log_line("the layout of PID %u, HotSpot %s, is not recognised, so it has no Java frames: %s",
-             tables->memory->task.pid, release.at, cause);
-    return UNKNOWN_LAYOUT;
+    if (!tables->has_failed_read)
+        log_line("the layout of PID %u, HotSpot %s, is not recognised, so %s: %s", tables->memory->task.pid, release.at,
+                 effect, cause);
+    return !tables->has_failed_read;
+}
+
+static enum attachment refuse(struct vm_tables *tables, const char *cause)
+{
+    return report(tables, "it has no Java frames", cause) ? UNKNOWN_LAYOUT : NOT_READY;
 }
 
 static enum attachment refuse_for_lack(struct vm_tables *tables)
@@ -227,8 +232,14 @@ static enum attachment attach(struct runtime *runtime, u64 base, struct foreign_
         return refuse_for_lack(&tables);
     if (fault)
         return refuse(&tables, fault);
+    if (tables.has_failed_read)
+        return NOT_READY;
+    if (tables.version >= 21 && !find_continuation_layout(&tables, &layout.continuations)) {
+        layout.continuations = (struct continuation_layout){0};
+        report(&tables, "its virtual threads have incomplete stacks", "a part of its continuations is missing");
+    }
     memcpy(runtime->layout, &layout, sizeof(layout));
-    return tables.has_failed_read ? NOT_READY : ATTACHED;
+    return ATTACHED;
 }
 
 /* A method that is on a stack can be unloaded only by a collection that starts later. */

@@ -1,15 +1,11 @@
 #include "daemon/runtimes/hotspot_notes.h"
 
 #include "bpf/runtimes/hotspot_layout.h"
+#include "daemon/runtimes/hotspot_tables.h"
 
 static uint32_t read_step(struct reader *in, uint32_t excluded)
 {
-    enum {
-        GOES_ON = 192
-    };
-    uint32_t value = 0, byte = GOES_ON;
-    for (unsigned shift = 0; byte >= GOES_ON && shift < 30; shift += 6)
-        value += ((byte = read_u8(in)) - excluded) << shift;
+    uint32_t value = vm_read_packed(in, excluded);
     return value >> 1 ^ -(value & 1);
 }
 

@@ -166,3 +166,14 @@ u64 vm_find_method(struct vm_tables *tables, u64 klass, const char *name)
     }
     return 0;
 }
+
+uint32_t vm_read_packed(struct reader *in, uint32_t excluded)
+{
+    enum {
+        GOES_ON = 192
+    };
+    uint32_t value = 0, byte = GOES_ON;
+    for (unsigned shift = 0; byte >= GOES_ON && shift < 30; shift += 6)
+        value += ((byte = read_u8(in)) - excluded) << shift;
+    return value;
+}

@@ -47,3 +47,6 @@ u64 vm_known_classes(struct vm_tables *tables);
 u64 vm_class_symbol(struct vm_tables *tables, u64 klass, u64 index);
 /* A class's first method of that name, or 0. */
 u64 vm_find_method(struct vm_tables *tables, u64 klass, const char *name);
+
+/* A number as the JVM packs it, in up to five bytes, to each of which `excluded` has been added. */
+uint32_t vm_read_packed(struct reader *in, uint32_t excluded);
