@@ -451,7 +451,9 @@ struct code_record {
     u16 sizes[CODE_PARTS];
     u8 widths[CODE_PARTS]; /* bytes for each character of a text; 0 for UTF-8 */
     u8 runtime, form;
-    u8 is_cut; /* The last part was too long, and is cut. */
+    u8 is_cut;         /* The last part was too long, and is cut. */
+    u8 is_approximate; /* The runtime does not know the inlining and the line of each instruction. */
+    u8 unread_parts;   /* a bit for each part that is only an address */
 };
 
 struct code_note {

@@ -68,8 +68,10 @@ SUBPROGRAM int send_note(struct unwind_scratch *scratch)
     u64 size = (head->record.size + 7UL) & ~7UL, mark = code_mark(scratch, head->frame);
     head->record = record_header(scratch, RECORD_CODE, size);
     int is_admitted = admit_note(scratch, size);
+    /* The daemon must read the rest before the process exits. */
+    u64 wakeup = head->unread_parts ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
     OPAQUE(size);
-    if (!is_admitted || size > sizeof(scratch->note) || bpf_ringbuf_output(&ring, head, size, BPF_RB_NO_WAKEUP))
+    if (!is_admitted || size > sizeof(scratch->note) || bpf_ringbuf_output(&ring, head, size, wakeup))
         scratch->lacks_notes = 1;
     else
         sent_code[mark % SENT_CODE_SLOTS] = mark >> 32;

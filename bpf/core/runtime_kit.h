@@ -101,6 +101,23 @@ SUBPROGRAM int add_part(struct unwind_scratch *scratch, u64 part, u64 address, u
     return 1;
 }
 
+/* Puts an address in the place of a text, for the daemon to read. */
+SUBPROGRAM int add_unread_part(struct unwind_scratch *scratch, u64 part, u64 address)
+{
+    if (!scratch || part >= CODE_PARTS)
+        return 0;
+    struct code_note *note = note_of(scratch);
+    u64 at = note->head.record.size - sizeof(note->head);
+    OPAQUE(at);
+    if (at > (CODE_PARTS - 1UL) * CODE_TEXT_MAX)
+        return 0;
+    __builtin_memcpy(note->bytes + at, &address, sizeof(address));
+    note->head.sizes[part] = sizeof(address);
+    note->head.record.size += sizeof(address);
+    note->head.unread_parts |= (u8)(1U << part);
+    return 1;
+}
+
 /* Adds one of an interpreter's frames, or an anchor. Returns its index, or -1 if there is no room. */
 INLINE int add_pending(struct unwind_scratch *scratch, u64 word)
 {

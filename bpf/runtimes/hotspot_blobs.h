@@ -18,7 +18,7 @@ struct hotspot_walk {
     /* The method at hand. */
     u64 frame, bytecodes, bytecodes_size;
     /* A compiled method's place, as it is read. */
-    u64 scope, cursor, number, chain_length;
+    u64 scope, scope_method, cursor, number, chain_length;
     u64 chain[CHAIN_MAX];
 };
 _Static_assert(sizeof(struct hotspot_walk) <= 8UL * WALKER_WORDS &&

@@ -36,6 +36,7 @@ struct hotspot_layout {
     u8 is_file_in_class;  /* `source_file_index` is in the class, and not in its constant pool */
     u8 has_no_mirror;     /* an interpreted frame lacks the slot for its class, so those below it lie one higher */
     u8 has_stub_index;    /* an entry of `stub_list` has a number before its addresses */
+    u8 is_approximate;    /* compiled code has scopes only at calls and safepoints */
     u8 symbol_hash_shift; /* drops the reference count from a symbol's first word */
     u16 excluded;         /* what packed numbers add to each byte */
     u8 caller_sp_in;      /* on arm64, the register that tells the interpreter of its caller's frame */
@@ -56,6 +57,7 @@ static inline int completes_frame(u64 instruction)
 /* A frame's position is 1 + the index of its bytecode, or 0. A note's `number` is the layout's `excluded`. */
 enum hotspot_form {
     JAVA_METHOD,
+    JAVA_UNRECOGNISED_SCOPES, /* stands for whatever is inlined in a method whose tables read wrongly */
     JAVA_STUB
 };
 

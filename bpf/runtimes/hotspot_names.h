@@ -3,11 +3,16 @@
 
 #include "bpf/runtimes/hotspot_blobs.h"
 
+/*
+ * A symbol in the archive of shared classes may lie on a page that the process has never touched, or that the kernel
+ * has taken back. Only the daemon can wait for that page, so the note then has the symbol's address.
+ */
 INLINE void add_symbol(struct unwind_scratch *scratch, u64 part, u64 symbol)
 {
     HOTSPOT_LOCALS(scratch);
-    add_part(scratch, part, symbol + layout->symbol_body,
-             fetch(scratch, symbol + layout->symbol_length, 2) ? (u16)fetched(scratch, 0) : 0);
+    if (symbol && !(fetch(scratch, symbol + layout->symbol_length, 2) &&
+                    add_part(scratch, part, symbol + layout->symbol_body, (u16)fetched(scratch, 0))))
+        add_unread_part(scratch, part, symbol);
 }
 
 /*
@@ -49,6 +54,7 @@ SUBPROGRAM int identify_method(struct unwind_scratch *scratch, u64 method)
         return 1;
     start_note(scratch, vm->frame, JAVA_METHOD);
     note_of(scratch)->head.number = layout->excluded;
+    note_of(scratch)->head.is_approximate = layout->is_approximate;
     add_symbol(scratch, JAVA_NAME, name);
     add_symbol(scratch, JAVA_CLASS, holder);
     add_symbol(scratch, JAVA_SIGNATURE, fetch_word(scratch, symbols + 8 * signature));
@@ -101,8 +107,9 @@ SUBPROGRAM int add_scope(struct unwind_scratch *scratch)
     read_packed_number(scratch);
     u64 method = vm->metadata + 8 * (vm->number - 1);
     read_packed_number(scratch);
+    vm->scope_method = fetch_word(scratch, method);
     vm->chain[vm->chain_length++ % CHAIN_MAX] =
-        identify_method(scratch, fetch_word(scratch, method)) ? at_position(vm->frame, vm->number) : code_frame(0);
+        identify_method(scratch, vm->scope_method) ? at_position(vm->frame, vm->number) : code_frame(0);
     return 1;
 }
 
@@ -150,7 +157,16 @@ SUBPROGRAM int add_compiled_frame(struct unwind_scratch *scratch, u64 address)
     for (int i = 1; i < CHAIN_MAX; i++)
         if (!add_scope(scratch))
             break;
-    if (vm->scope || !vm->chain_length)
+    /* The outermost scope is that of the compiled method itself, unless the tables have another form. */
+    u32 is_misread =
+        vm->chain_length && vm->chain_length < CHAIN_MAX - 1 && (vm->scope || vm->scope_method != vm->method);
+    if (is_misread) {
+        vm->chain[0] = code_frame(mix(0, JAVA_UNRECOGNISED_SCOPES));
+        vm->chain_length = 1;
+        start_note(scratch, vm->chain[0], JAVA_UNRECOGNISED_SCOPES);
+        send_note(scratch);
+    }
+    if (vm->scope || !vm->chain_length || is_misread)
         vm->chain[vm->chain_length++ % CHAIN_MAX] = identify_method(scratch, vm->method) ? vm->frame : code_frame(0);
     start_note(scratch, frame, 0);
     struct code_note *note = note_of(scratch);

@@ -73,6 +73,12 @@ static inline bool kind_has_waits(const struct kind *kind)
     return kind->is_timed && (kind->lasts || !kind_reads(kind, KIND_CPU));
 }
 
+/* Its samples stop a thread at any instruction, and not only in a call. */
+static inline bool kind_interrupts(const struct kind *kind)
+{
+    return !kind_is_heap(kind) && (!kind_has_waits(kind) || kind_reads(kind, KIND_CPU));
+}
+
 static inline bool kind_counts_time(const struct kind *kind)
 {
     return kind_has_waits(kind) || kind->is_uncounted;

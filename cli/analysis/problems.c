@@ -12,7 +12,8 @@ static struct profile_frame by_health(const struct code *code, struct buffer *sc
         frame.identity = 1 + (strcmp(code->function->name, MARKER_TRUNCATED) ? PROBLEM_INCOMPLETE : PROBLEM_TRUNCATED);
     else if (!strcmp(code->function->name, TOO_MANY_NAMES))
         frame.identity = 1 + PROBLEM_TOO_MANY_NAMES;
-    else if (module->origin == ORIGIN_JIT && !strcmp(code->function->name, UNNAMED_JIT))
+    else if (module->origin == ORIGIN_JIT &&
+             (!strcmp(code->function->name, UNNAMED_JIT) || !strcmp(code->function->name, UNRECOGNISED_INLINING)))
         frame.identity = 1 + PROBLEM_GENERATED;
     else if (module->origin == ORIGIN_NATIVE && !strcmp(code->function->name, "_PyEval_EvalFrameDefault"))
         frame.identity = 1 + PROBLEM_RUNTIME;
@@ -107,6 +108,7 @@ enum runtime_hint {
     HINT_NAMED_JIT = 1 << 8,
     HINT_LUAJIT = 1 << 9,
     HINT_PCRE = 1 << 10,
+    HINT_MISREAD_JAVA = 1 << 11,
 };
 
 static unsigned hints_of(const struct profile_frame *frame)
@@ -116,8 +118,10 @@ static unsigned hints_of(const struct profile_frame *frame)
            (frame->identity == 1 + PROBLEM_TOO_MANY_NAMES ? HINT_TOO_MANY_NAMES : 0) |
            (frame->identity == 1 + PROBLEM_RUNTIME ? HINT_CPYTHON : 0) |
            (frame->origin == ORIGIN_INTERPRETED ? HINT_INTERPRETED : 0) | (strcmp(module, "libjvm.so") ? 0 : HINT_JVM) |
-           (strcmp(module, "[java]") ? 0 : HINT_JAVA) | (is_node(module) ? HINT_NODE : 0) |
-           (frame->origin == ORIGIN_JIT && !frame->identity ? HINT_NAMED_JIT : 0) |
+           (strcmp(module, "[java]") ? 0
+            : frame->identity        ? HINT_MISREAD_JAVA
+                                     : HINT_JAVA) |
+           (is_node(module) ? HINT_NODE : 0) | (frame->origin == ORIGIN_JIT && !frame->identity ? HINT_NAMED_JIT : 0) |
            (strstr(module, "luajit") ? HINT_LUAJIT : 0) | (text_starts_with(module, "libpcre") ? HINT_PCRE : 0) |
            (strcmp(module, "libcoreclr.so") ? 0 : HINT_DOTNET);
 }
@@ -130,7 +134,7 @@ struct program {
 static enum code_source source_of_generated(const struct program *program)
 {
     unsigned hints = program->hints;
-    return hints & HINT_JVM                                      ? FROM_JVM
+    return hints & (HINT_JVM | HINT_MISREAD_JAVA)                ? FROM_JVM
            : program->in_named_jit > 2 * program->in_unnamed_jit ? FROM_NAMING_JIT
            : hints & HINT_NODE                                   ? FROM_NODE
            : hints & HINT_DOTNET                                 ? FROM_DOTNET
@@ -142,7 +146,8 @@ static enum code_source source_of_generated(const struct program *program)
 static void add_runtime_problems(struct problems *all, const char *name, const struct program *program)
 {
     unsigned hints = program->hints;
-    enum problem_kind kind = hints & HINT_JVM && !(hints & HINT_JAVA) ? PROBLEM_RUNTIME : PROBLEM_GENERATED;
+    enum problem_kind kind =
+        hints & HINT_MISREAD_JAVA || (hints & HINT_JVM && !(hints & HINT_JAVA)) ? PROBLEM_RUNTIME : PROBLEM_GENERATED;
     if (program->in_unnamed_jit)
         vector_push(all, {name, "", kind, source_of_generated(program), program->in_unnamed_jit});
     if (program->in_refused)

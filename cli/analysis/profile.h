@@ -102,6 +102,7 @@ struct coverage {
     double most_lost;     /* about the most weight that folding took from one branch */
     int64_t longest_slot; /* of coarse data, or 0 */
     bool is_coarser_than_asked;
+    bool is_approximate; /* it has code whose inlining and lines are right only at calls, and samples between those */
     bool has_folded_labels; /* some values of a key that the query is about read `(other)` */
     /*
      * These are set if nothing was selected. They say whether the databases have any samples of the kind, and name a

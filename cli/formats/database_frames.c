@@ -19,6 +19,8 @@ static struct error *group_frame(struct frame_cache *cache, struct frame frame, 
     struct code code = {&function, &module, "", 0, "", is_inlined, 0};
     TRY((query->wants_details ? store_function : store_function_name)(cache->store, frame.function, &function));
     TRY(store_module(cache->store, function.module, &module));
+    const struct kind *kind = query->selection.kind;
+    cache->profile->coverage.is_approximate |= !strcmp(module.layout, APPROXIMATE_LAYOUT) && kind_interrupts(kind);
     /* Only native code has a file offset. Other code stores a key in that field. */
     code.offset = module.origin == ORIGIN_NATIVE && !(offset & NO_OFFSET) ? offset : 0;
     if (function.file)

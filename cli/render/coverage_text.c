@@ -109,5 +109,6 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
         number_append(out, CELL_COUNT, (int64_t)coverage->lost);
         buffer_put(out, " lost among all processes");
     }
+    buffer_put(out, coverage->is_approximate ? ", " APPROXIMATE_JAVA : "");
     buffer_put(out, coverage->damaged ? ", from a damaged database\n" : "\n");
 }

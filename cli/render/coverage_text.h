@@ -5,6 +5,8 @@
 #include "cli/analysis/selection.h"
 #include "cli/render/report.h"
 
+#define APPROXIMATE_JAVA "Java's inlining and lines approximate without -XX:+DebugNonSafepoints"
+
 /* The type of cell that shows a weight to people: a time, a size or a count. */
 enum cell_type amount_type(const struct coverage *coverage, const struct kind *kind);
 /* What 100% of a timed kind is one of: a "CPU", or a "thread" if the time may be spent waiting. */

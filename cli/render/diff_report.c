@@ -187,6 +187,8 @@ static void add_keys(struct report *report, struct diff_view *view)
     scoped(vector) struct buffer unit = {0};
     append_unit_of_change(&unit, view);
     report_add_text(report, "change_unit", string_pool_take(&view->texts, &unit));
+    if (base->is_approximate && !view->later.profile->coverage.is_approximate)
+        report_add_text(report, "approximate", APPROXIMATE_JAVA);
     if (view->diff->measure == MEASURE_PER_RUN) {
         report_add_number(report, "runs", CELL_COUNT, view->later.profile->coverage.runs);
         report_add_number(report, "base_runs", CELL_COUNT, base->runs);

@@ -36,6 +36,8 @@ void start_report(struct report *report, const struct profile_view *view, const 
         report_add_number(report, "untracked", CELL_THOUSANDTHS, coverage->untracked);
     if (coverage->damaged)
         report_add_number(report, "damaged", CELL_COUNT, (int64_t)coverage->damaged);
+    if (coverage->is_approximate)
+        report_add_text(report, "approximate", APPROXIMATE_JAVA);
     if (coverage->has_folded_labels)
         report_add_number(report, "folded_labels", CELL_FLAG, true);
     report_add_number(report, "incomplete", CELL_COUNT, (int64_t)coverage->incomplete);

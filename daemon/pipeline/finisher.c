@@ -71,6 +71,9 @@ static void take_records(struct finisher *finisher, const struct batch *batch)
     for (const struct record *record = NULL; (record = record_after(&batch->records, record));) {
         if (record->type == RECORD_SAMPLE)
             take_sample(finisher, (const struct sample_record *)record);
+        else if (record->type == RECORD_CODE && ((const struct code_record *)record)->unread_parts)
+            late_samples_complete_note(finisher->late, (const struct code_record *)record,
+                                       &finisher->gathered->records);
         else if (record->type == RECORD_CGROUP || record->type == RECORD_EXEC_PATH || record->type == RECORD_CODE)
             records_append(&finisher->gathered->records, record);
         else if (record->type >= RECORD_LATE_STATE)

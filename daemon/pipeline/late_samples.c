@@ -171,7 +171,13 @@ static void take_note(void *context, struct code_record *note)
 {
     struct late_samples *late = context;
     id_map_set(&late->noted, code_key(note->process, note->frame), 1);
-    buffer_append(late->notes, note, note->record.size);
+    if (!note->unread_parts) /* the daemon itself has just failed to read those */
+        buffer_append(late->notes, note, note->record.size);
+}
+
+void late_samples_complete_note(struct late_samples *late, const struct code_record *note, struct buffer *notes)
+{
+    generators_complete_note(&late->generators, &late->memory, note, notes);
 }
 
 /*

@@ -104,6 +104,7 @@ static bool describe(const struct runtime_names *names, u64 process, u64 frame, 
         return false;
     struct code_parts code = code_parts_of(note);
     runtime_support(note->runtime)->describe(&code, out);
+    out->is_approximate = note->is_approximate;
     *line = runtime_support(note->runtime)->find_line(&code, frame_position(frame));
     return true;
 }
@@ -138,7 +139,8 @@ static uint32_t add_chain(struct store_writer *store, void *context, uint32_t mo
 
 static uint32_t store_chain(struct runtime_names *names, struct inline_chain *chain)
 {
-    struct generated_name name = {names->functions[0].origin, buffer_text(&names->functions[0].module), 0};
+    struct generated_name name = {names->functions[0].origin, buffer_text(&names->functions[0].module), 0,
+                                  names->functions[0].is_approximate};
     for (uint32_t i = 0; i < chain->count; i++)
         name.key = hash_frame(&names->functions[i], chain->frames[i].line, name.key) | NO_OFFSET;
     return generated_location(names->generated, &name, add_chain, chain);

@@ -116,7 +116,7 @@ static uint32_t add_jit_name(struct store_writer *store, void *frame, uint32_t m
 static uint32_t jit_location(struct stacks *stacks, u64 frame)
 {
     struct jit_name name = jit_name_of(stacks->jit_names, jit_frame_value(frame));
-    return generated_location(&stacks->generated, &(struct generated_name){ORIGIN_JIT, JIT_MODULE, name.hash},
+    return generated_location(&stacks->generated, &(struct generated_name){ORIGIN_JIT, JIT_MODULE, name.hash, false},
                               add_jit_name, &name.frame);
 }
 

@@ -39,8 +39,10 @@ void generators_meet(struct generators *generators, struct foreign_memory *memor
     if (result == NOT_READY && ++generators->failures <= FAILURES_MAX)
         return;
     until = result == NOT_READY ? 0 : until;
+    struct task_identity task = memory->task;
+    task.tid = task.pid;
     if (sampler_set_runtime(generators->sampler, key, out))
-        vector_push(&generators->listed, {key, (pid_t)memory->task.pid, until, 0, 0});
+        vector_push(&generators->listed, {key, task, until, 0, 0});
 }
 
 bool generators_have_kept_code(struct generators *generators, struct foreign_memory *memory, int64_t time)
@@ -62,13 +64,48 @@ bool generators_have_kept_code(struct generators *generators, struct foreign_mem
     return true;
 }
 
+static void append_whole_note(const struct runtime *runtime, struct foreign_memory *memory,
+                              const struct code_record *note, struct buffer *out)
+{
+    struct code_parts parts = code_parts_of(note);
+    struct code_record head = *note;
+    scoped(vector) struct buffer bytes = {0};
+    for (size_t i = 0; i < CODE_PARTS; i++) {
+        size_t before = bytes.count;
+        if (!(note->unread_parts >> i & 1))
+            buffer_append(&bytes, parts.at[i].at, reader_left(&parts.at[i]));
+        else if (!runtime_support(runtime->kind)->read_text(runtime, memory, read_u64(&parts.at[i]), &bytes))
+            return;
+        head.sizes[i] = (u16)(bytes.count - before);
+    }
+    vector_pad(&bytes, (bytes.count + 7) & ~7UL);
+    head.record.size = (u32)(sizeof(head) + bytes.count);
+    head.unread_parts = 0;
+    buffer_append(out, &head, sizeof(head));
+    buffer_append(out, bytes.at, bytes.count);
+}
+
+void generators_complete_note(struct generators *generators, struct foreign_memory *memory,
+                              const struct code_record *note, struct buffer *out)
+{
+    struct runtime runtime;
+    vector_each (listed, &generators->listed) {
+        if (listed->key == note->process && sampler_read_runtime(generators->sampler, listed->key, &runtime) &&
+            runtime.kind) {
+            foreign_memory_choose(memory, &listed->task);
+            append_whole_note(&runtime, memory, note, out);
+            return;
+        }
+    }
+}
+
 void generators_sweep(struct generators *generators)
 {
     int64_t now = clock_now(CLOCK_MONOTONIC);
     generators->failures = 0;
     for (size_t i = generators->listed.count; i--;) {
         struct listed_generator *listed = &generators->listed.at[i];
-        if (listed->until < now || process_is_gone((uint32_t)listed->pid)) {
+        if (listed->until < now || process_is_gone(listed->task.pid)) {
             sampler_remove_runtime(generators->sampler, listed->key);
             vector_remove(&generators->listed, listed);
         }

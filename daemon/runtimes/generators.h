@@ -6,7 +6,7 @@
 
 struct listed_generator {
     u64 key;
-    pid_t pid;
+    struct task_identity task; /* its main thread */
     int64_t until;
     u32 unloadings;
     int64_t unloadings_since; /* by the boot clock, that count has stood at least since then */
@@ -24,4 +24,7 @@ void generators_meet(struct generators *generators, struct foreign_memory *memor
                      size_t count, struct runtime *out);
 /* Whether all the code that has been read from the process is surely what it had at that time. */
 bool generators_have_kept_code(struct generators *generators, struct foreign_memory *memory, int64_t time);
+/* Appends the note with its unread parts read, or nothing if that fails. Then `memory` reads the note's process. */
+void generators_complete_note(struct generators *generators, struct foreign_memory *memory,
+                              const struct code_record *note, struct buffer *out);
 void generators_sweep(struct generators *generators);

@@ -224,6 +224,7 @@ static enum attachment attach(struct runtime *runtime, u64 base, struct foreign_
     struct hotspot_layout layout = {.stub_list = tables.stub_list};
     find_offsets(&tables, &layout);
     find_code(&tables, &layout);
+    layout.is_approximate = vm_flag_is_on(&tables, "UseCompiler") && !vm_flag_is_on(&tables, "DebugNonSafepoints");
     const char *fault = !finds_interpreter(&tables, &layout)    ? "its interpreter is not where its tables say"
                         : !finds_first_method(&tables, &layout) ? "the constructor of java.lang.Object reads wrongly"
                         : !finds_interpreted_frame(&tables, &layout) ? "its interpreter makes frames of another form"
@@ -249,5 +250,24 @@ static bool count_unloadings(const struct runtime *runtime, struct foreign_memor
                                     sizeof(*out));
 }
 
-const struct runtime_support hotspot_support = {vm_tables_locate, "libjvm.so",       attach, count_unloadings,
-                                                hotspot_describe, hotspot_find_line, NULL};
+/* The archive's symbols are permanent. Any other may have been freed since its address was noted. */
+static bool read_symbol(const struct runtime *runtime, struct foreign_memory *memory, u64 symbol, struct buffer *out)
+{
+    enum {
+        PERMANENT = 0xffff /* as the count of references */
+    };
+    const struct hotspot_layout *layout = (const struct hotspot_layout *)runtime->layout;
+    u64 header;
+    if (!foreign_memory_read(memory, &header, symbol, sizeof(header)) ||
+        (u16)(header >> (layout->symbol_hash_shift - 16)) != PERMANENT)
+        return false;
+    u16 length = (u16)(header >> layout->symbol_length % 8 * 8);
+    char text[CODE_TEXT_MAX];
+    if (!foreign_memory_read(memory, text, symbol + layout->symbol_body, MIN(length, sizeof(text))))
+        return false;
+    buffer_append(out, text, MIN(length, sizeof(text)));
+    return true;
+}
+
+const struct runtime_support hotspot_support = {
+    vm_tables_locate, "libjvm.so", attach, count_unloadings, read_symbol, hotspot_describe, hotspot_find_line, NULL};

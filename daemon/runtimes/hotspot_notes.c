@@ -1,6 +1,7 @@
 #include "daemon/runtimes/hotspot_notes.h"
 
 #include "bpf/runtimes/hotspot_layout.h"
+#include "common/error.h"
 #include "daemon/runtimes/hotspot_tables.h"
 
 static uint32_t read_step(struct reader *in, uint32_t excluded)
@@ -123,10 +124,25 @@ static void describe_method(const struct code_parts *code, struct runtime_functi
     join_surrogates(&out->file);
 }
 
+static void describe_unrecognised_scopes(struct runtime_function *out)
+{
+    static bool has_logged;
+    if (!has_logged)
+        log_line("a JVM's tables of inlined methods are not recognised, so those read " UNRECOGNISED_INLINING);
+    has_logged = true;
+    out->origin = ORIGIN_JIT;
+    buffer_put(&out->module, "[java]");
+    buffer_put(&out->name, UNRECOGNISED_INLINING);
+}
+
 void hotspot_describe(const struct code_parts *code, struct runtime_function *out)
 {
     if (code->head->form == JAVA_METHOD) {
         describe_method(code, out);
+        return;
+    }
+    if (code->head->form == JAVA_UNRECOGNISED_SCOPES) {
+        describe_unrecognised_scopes(out);
         return;
     }
     struct reader name = code->at[JAVA_NAME];

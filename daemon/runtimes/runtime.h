@@ -18,6 +18,7 @@ struct runtime_function {
     struct buffer name, instance, namespace_name, module, file;
     enum origin origin;
     uint32_t first_line;
+    bool is_approximate;
 };
 
 enum attachment {
@@ -35,6 +36,8 @@ struct runtime_support {
     enum attachment (*attach)(struct runtime *runtime, u64 base, struct foreign_memory *memory);
     /* Likewise: how often it has had the chance to put other code where some was. */
     bool (*count_unloadings)(const struct runtime *runtime, struct foreign_memory *memory, u32 *out);
+    /* Likewise: appends a text of which a note has only the address. False if that may hold another by now. */
+    bool (*read_text)(const struct runtime *runtime, struct foreign_memory *memory, u64 address, struct buffer *out);
     /* Leaves the name empty for code that is only the runtime's own plumbing. */
     void (*describe)(const struct code_parts *code, struct runtime_function *out);
     /* 0 if it is not known. */

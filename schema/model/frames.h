@@ -31,6 +31,8 @@ enum origin {
 /* A function and a module, for the unknown native frames between an interpreter's frames and those that are known. */
 #define NATIVE_GAP "[gap]"
 #define UNKNOWN_FUNCTION "[unknown]"
+/* In place of the functions that a JIT has inlined, if its tables of those read wrongly. */
+#define UNRECOGNISED_INLINING "[unrecognised inlining]"
 /* In place of the frames whose names their program had no more room for. */
 #define TOO_MANY_NAMES "[too many names]"
 /* In place of a name whose row in the database is damaged. */
@@ -43,6 +45,9 @@ static inline bool hides_root(enum origin origin, const char *function)
 {
     return origin == ORIGIN_MARKER && strcmp(function, MARKER_SMALL_CALLS) != 0;
 }
+
+/* The `layout` of the code of a JVM that records its inlining and lines only at calls and safepoints. */
+#define APPROXIMATE_LAYOUT "approximate"
 
 struct module {
     enum origin origin;

@@ -20,7 +20,8 @@ size_t generated_module_room(void)
 static struct module module_of(const struct generated_name *name, uint64_t series, uint32_t generation)
 {
     /* Placeholders have a module of the same name, with 0. */
-    return (struct module){name->origin, name->module, "", "", series + generation + 1, ""};
+    return (struct module){
+        name->origin, name->module, "", "", series + generation + 1, name->is_approximate ? APPROXIMATE_LAYOUT : ""};
 }
 
 static uint32_t find_in(struct store_writer *store, const struct generated_name *name, uint64_t series,

@@ -92,6 +92,7 @@ struct generated_name {
     enum origin origin;
     const char *module;
     uint64_t key; /* its offset there */
+    bool is_approximate;
 };
 
 /* 0 if it is not stored. */

@@ -1,8 +1,10 @@
 """The HotSpot JVM's frames. tests/system/runtimes.py says how to try more JDKs."""
 
 import collections
+import ctypes
 import functools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -15,6 +17,7 @@ import runtimes
 from harness import count, folded, fprofctl, record, run, view, wait_until
 from runtimes import assert_share, has_run
 from test_cli_annotate import shows_text
+from test_web import Server
 
 KNOWN = "shop.mill.Known"
 
@@ -81,6 +84,63 @@ def test_names_read_as_they_are_written(java, database):
     assert count(folded(database), lambda frames: has_run(frames, work, f"{KNOWN}$Wide$$Lambda.run")) > 100
 
 
+def page_out(pid, file):
+    """Has the kernel take back a process's pages of a file, as it does when memory is short. Gives the KB left."""
+    process_madvise, pageout = 440, 21
+    pattern = rf"^(\w+)-(\w+) .* {re.escape(str(file))}\n(?:.*\n)*?Rss: +(\d+) kB\n(?:.*\n)*?Anonymous: +(\d+)"
+    smaps = Path(f"/proc/{pid}/smaps")
+    handle = os.pidfd_open(pid)
+    for start, end, _, _ in re.findall(pattern, smaps.read_text(), re.M):
+        area = (ctypes.c_ulong * 2)(int(start, 16), int(end, 16) - int(start, 16))
+        assert ctypes.CDLL(None).syscall(process_madvise, handle, area, 1, pageout, 0) > 0
+    os.close(handle)
+    return sum(int(resident) - int(own) for _, _, resident, own in re.findall(pattern, smaps.read_text(), re.M))
+
+
+@pytest.mark.long
+def test_names_on_absent_pages_of_the_class_archive(jdk, java, cgroup, daemon, tmp_path):
+    archive = tmp_path / "classes.jsa"
+    sharing = ["-XX:+UnlockDiagnosticVMOptions", f"-XX:SharedArchiveFile={archive}"]
+    run(Path(jdk, "bin/java"), *sharing, "-Xshare:dump")
+    run("sync", archive)
+    command = java("fill", flags=[*sharing, "-Xshare:on", "-Xint"])
+    process = cgroup.start(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    assert totals(daemon.database)[f"{KNOWN}.spin"]
+    if page_out(process.pid, archive) > 1000:
+        pytest.skip("the kernel keeps the pages of this filesystem")
+    process.stdin.close()
+    process.stdout.readline()
+    stacks = [stack for stack in folded(daemon.database, "--no-native") if f"{KNOWN}.fillMap" in stack[0]]
+    callees = {name for frames, _ in stacks for name in frames[frames.index(f"{KNOWN}.fillMap") :][1:]}
+    assert "java.util.concurrent.ConcurrentHashMap.putVal" in callees
+    assert [name for name in callees if not re.fullmatch(r"(java|jdk|sun)\.[\w.$]+\.[\w<>$]+", name)] == []
+
+
+def approximations(database):
+    """Where the views say that the attribution is approximate."""
+    with Server("-i", database) as server:
+        said = {"page": str(server.ask("flame")["heading"])}
+    said["json"] = view("flat", database).get("approximate", "")
+    for verb in ["flat"], ["tree"], ["annotate", f"{KNOWN}.repeatHeavy"]:
+        said[verb[0]] = fprofctl(*verb, "-i", database).stdout.splitlines()[0]
+    return {where for where, text in said.items() if "approximate without -XX:+DebugNonSafepoints" in text}
+
+
+def test_views_say_when_inlining_is_approximate(java, database):
+    record(database, *java("heavy"), options=("--kind", "cpu", "--kind", "offcpu"))
+    assert approximations(database) == {"page", "json", "flat", "tree", "annotate"}
+    assert "approximate" not in view("flat", database, "--kind", "offcpu")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("flags", ["-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints", "-Xint"])
+def test_exact_inlining_is_not_called_approximate(java, database, flags):
+    record(database, *java("heavy", flags=flags.split()))
+    assert approximations(database) == set()
+    assert totals(database)[f"{KNOWN}.heavy"] > 0.6 * totals(database)[f"{KNOWN}.repeatHeavy"] > 50
+
+
 def altered_jdk(folder, one, other):
     """Debian's JDK, with two texts of one length swapped in its libjvm.so."""
     run("cp", "-rs", Path(runtimes.JDKS[0]).resolve(), folder)
@@ -92,12 +152,13 @@ def altered_jdk(folder, one, other):
     return folder
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "one, other, cause",
     [
         (b"_code_size", b"_max_stack", "the constructor of java.lang.Object reads wrongly"),
-        SLOW(b"_code_begin", b"_frame_size", "its interpreter is not where its tables say"),
-        SLOW(b"_scopes_pcs_offset", b"_scopes_new_offset", "its tables lack nmethod::_scopes_pcs_offset"),
+        (b"_code_begin", b"_frame_size", "its interpreter is not where its tables say"),
+        (b"_scopes_pcs_offset", b"_scopes_new_offset", "its tables lack nmethod::_scopes_pcs_offset"),
     ],
 )
 def test_layout_that_is_not_recognised_is_reported(classes, database, tmp_path, one, other, cause):
@@ -105,6 +166,15 @@ def test_layout_that_is_not_recognised_is_reported(classes, database, tmp_path, 
     done = fprofctl("record", "-o", database, "--", jdk / "bin/java", "-cp", classes, KNOWN, "shares", 8)
     assert done.stderr.count(f"is not recognised, so it has no Java frames: {cause}") == 1
     assert not [name for name in totals(database) if KNOWN in name]
+    assert "use HotSpot 8 to 25" in fprofctl("doctor", "-i", database, check=False).stdout
+
+
+@pytest.mark.long
+def test_inlining_that_is_not_recognised_is_reported(classes, database, tmp_path):
+    jdk = altered_jdk(tmp_path / "jdk", b"_metadata_offset\0", b"_osr_entry_point\0")
+    done = fprofctl("record", "-o", database, "--", jdk / "bin/java", "-cp", classes, KNOWN, "shares", 8)
+    assert done.stderr.count("tables of inlined methods are not recognised") == 1
+    assert count(folded(database), lambda frames: has_run(frames, f"{KNOWN}.stir", "[unrecognised inlining]"))
     assert "use HotSpot 8 to 25" in fprofctl("doctor", "-i", database, check=False).stdout
 
 

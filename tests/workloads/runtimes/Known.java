@@ -78,6 +78,23 @@ public class Known {
         }
     }
 
+    static long heavy(long value) {
+        value = value / (value | 3) + value * 31 + 7;
+        value = value / (value >>> 40 | 3) + value * 33 + 5;
+        return value / (value >>> 41 | 5) + value * 35 + 3;
+    }
+
+    static void repeatHeavy() {
+        long value = sink;
+        for (long i = 0; i < 500000; i++) { value = heavy(value) + 1; }
+        sink = value;
+    }
+
+    static void fillMap(int keys) {
+        java.util.Map<Integer, Integer> map = new java.util.concurrent.ConcurrentHashMap<>();
+        for (int key = 0; key < keys; key++) { map.put(key, key); }
+    }
+
     public static void main(String[] arguments) throws Exception {
         if (arguments[0].equals("churn")) {
             churn(Paths.get(arguments[1]));
@@ -85,6 +102,15 @@ public class Known {
         } else if (arguments[0].equals("names")) {
             spin(200);
             Wide.work\ud842\udfb7(null);
+        } else if (arguments[0].equals("heavy")) {
+            for (long end = now() + 500000000L; now() < end;) { repeatHeavy(); }
+        } else if (arguments[0].equals("fill")) {
+            spin(300);
+            fillMap(30);
+            System.out.println();
+            System.in.read();
+            fillMap(100000);
+            nap(60000);
         } else if (arguments[0].equals("nap")) {
             nap(Integer.parseInt(arguments[1]));
         } else {
