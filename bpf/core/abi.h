@@ -270,6 +270,63 @@ struct frame_state {
     u32 is_after_call;
 };
 
+/* ---- Rules for generated code. generated_rules.h says how they are used. ---- */
+
+enum {
+    CODE_BLOCK_SIZE = 256,
+    CODE_BLOCKS_MAX = 16384,
+    BLOCK_RULES = 20,
+    WITNESS_SIZE = 32,
+    /* The code around a page from which its rules are worked out. */
+    CODE_WINDOW_BEFORE = 24 << 10,
+    CODE_WINDOW_SIZE = 64 << 10,
+};
+
+/* Which of a process's generated frames look for a rule. Others go by the frame pointer. */
+enum analysis_flag {
+    ANALYSE_LEAVES = 1, /* those that seem to have no frame */
+    ANALYSE_ALL = 2,
+    ANALYSE_NEW_CODE = 4, /* Without this, only the rules that are there are used. */
+    ANALYSE_STRICTLY = 8, /* Some of its code keeps no frame pointer, so code that is not analysed has no caller. */
+};
+
+enum code_style {
+    CODE_OF_ANY_STYLE,
+    CODE_WITHOUT_FRAMES, /* its frame pointer is not its own */
+    CODE_OF_LUAJIT,
+};
+
+struct proved_rule {
+    struct rule rule;
+    s32 witness; /* from the block's start, to the bytes that end with the return that proves the rule */
+    u64 witness_hash;
+};
+
+/* The size is a multiple of 16. The two lanes halve the time. */
+static inline __attribute__((always_inline)) u64 hash_code(const u64 *words, u64 size)
+{
+    u64 even = 1, odd = 2;
+#ifdef __bpf__
+#pragma unroll
+#endif
+    for (u64 i = 0; i < size / 8; i += 2) {
+        even = mix(even, words[i]);
+        odd = mix(odd, words[i + 1]);
+    }
+    return mix(mix(0, even), odd);
+}
+
+struct code_place {
+    u64 process, address;
+};
+
+struct code_block {
+    u64 hash;
+    u64 style;
+    u8 rule_at[CODE_BLOCK_SIZE]; /* counting from 1; 0 for none */
+    struct proved_rule rules[BLOCK_RULES];
+};
+
 /* ---- Language runtimes ---- */
 
 enum runtime_kind {
@@ -293,7 +350,9 @@ struct interpreter_loop {
 
 /* What a walker needs to know of a file or a process. */
 struct runtime {
-    u16 kind, is_interpreter;
+    u16 kind;
+    u8 is_interpreter;
+    u8 analysis;      /* of a process: its analysis_flags */
     u32 shifted_from; /* code from this offset on is mapped `shift` bytes further than the code before */
     u64 shift;
     struct interpreter_loop loop;

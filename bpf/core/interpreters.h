@@ -93,9 +93,9 @@ static long notice_next_mapping(u32 step __attribute__((unused)), struct loop_co
         return 1;
     const struct vm_area_struct *vma = (const void *)scratch->vma;
     loop->value = scratch->vma_last + 1;
+    scratch->range.start = vma ? BPF_CORE_READ(vma, vm_start) : 0;
     if (!vma || !describe_code(scratch) || (u64)BPF_CORE_READ(vma, vm_mm) != scratch->mm)
         return !loop->value;
-    scratch->range.start = BPF_CORE_READ(vma, vm_start);
     const struct file_entry *entry = find_file(scratch->range.key);
     notice_interpreter(scratch, entry);
     return entry && entry->table.is_interpreter;

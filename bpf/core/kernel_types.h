@@ -12,7 +12,9 @@
 #define PF_IO_WORKER 0x00000010
 #define PF_KTHREAD 0x00200000
 #define TASK_STOPPED_OR_TRACED 0xc
+#define VM_WRITE 0x2
 #define VM_EXEC 0x4
+#define VM_HUGETLB 0x400000
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
 
 /* The start of struct pt_regs is ABI, and is also how a perf_event program's context starts. */
@@ -169,7 +171,8 @@ struct mm_struct {
     struct maple_tree mm_mt;
     struct seqcount mm_lock_seq;
     int map_count;
-    unsigned long start_stack, env_end;
+    unsigned long start_code, end_code, start_stack, env_end;
+    struct file *exe_file;
     mm_context_t context;
 };
 

@@ -168,6 +168,23 @@ static long send_foreign_stack_piece(u32 step, struct stack_copy *copy)
     return send_stack_piece(step, copy, 0);
 }
 
+/* Generated code may be gone, or replaced, when the daemon looks. So the pages around the frame at hand go along. */
+INLINE void send_generated_code(struct stack_copy *copy)
+{
+#ifndef ARCH_ARM64
+    const struct unwinder *u = &copy->scratch->unwinder;
+    if (u->mapping.table.id != TABLE_OF_JIT)
+        return;
+    u64 start = ((u->state.pc - u->state.is_after_call) & -(u64)LATE_STACK_PIECE) - CODE_WINDOW_BEFORE;
+    u64 end = start + CODE_WINDOW_SIZE < u->mapping.range.end ? start + CODE_WINDOW_SIZE : u->mapping.range.end;
+    copy->from = start > u->mapping.range.start ? start : u->mapping.range.start;
+    copy->lists_mappings = 0;
+    bpf_loop((u32)((end - copy->from) / LATE_STACK_PIECE), send_own_stack_piece, copy, 0);
+#else
+    (void)copy;
+#endif
+}
+
 /* Sets where the copy starts, and returns the number of its pieces. */
 INLINE u32 measure_used_stack(struct stack_copy *copy)
 {
@@ -220,6 +237,7 @@ SUBPROGRAM int send_own_late_pieces(struct unwind_scratch *scratch)
     }
     u32 pieces = scratch->is_short_of_room ? 0 : measure_used_stack(&copy);
     bpf_loop(pieces, send_own_stack_piece, &copy, 0);
+    send_generated_code(&copy);
     flush_ranges(scratch);
     return !scratch->is_short_of_room;
 }

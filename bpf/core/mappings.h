@@ -108,23 +108,89 @@ INLINE s64 modification_time(const struct inode *inode)
     return BPF_CORE_READ(less_old, __i_mtime.tv_sec) * 1000000000 + BPF_CORE_READ(less_old, __i_mtime.tv_nsec);
 }
 
-/* Fills in the rest of the scratch area's `range`, and its `version`. False if its `vma` holds no code. */
+/* Notes the scratch area's `vma`, or else nothing if that is no mapping of the process. */
+SUBPROGRAM int note_neighbour(struct unwind_scratch *scratch, struct neighbour *out)
+{
+    if (!scratch || !out)
+        return 0;
+    const struct vm_area_struct *vma = (const void *)scratch->vma;
+    *out = (struct neighbour){.vma = scratch->vma, .last = scratch->vma_last};
+    if (!vma || (u64)BPF_CORE_READ(vma, vm_mm) != scratch->mm)
+        return 0;
+    out->file = (u64)BPF_CORE_READ(vma, vm_file);
+    out->base = BPF_CORE_READ(vma, vm_start);
+    out->base -= BPF_CORE_READ(vma, vm_pgoff) << page_shift;
+    out->is_code = out->file && BPF_CORE_READ(vma, vm_flags) & VM_EXEC;
+    return 0;
+}
+
+/*
+ * A copy stands for a file's text if it fills a hole in that file's mappings, or lies in the program's own code. Its
+ * offset follows from the rest of the text, or from two neighbours that agree. Then that neighbour becomes the scratch
+ * area's `vma`, and the offset is set.
+ */
+SUBPROGRAM int choose_original_text(struct unwind_scratch *scratch)
+{
+    if (!scratch)
+        return 0;
+    const struct mm_struct *mm = (const void *)scratch->mm;
+    const struct neighbour *before = &scratch->before, *after = &scratch->after;
+    const struct neighbour *original = !before->is_code && after->is_code ? after : before;
+    u64 start = scratch->range.start;
+    int fills_hole = before->file && before->file == after->file && (original->is_code || before->base == after->base);
+    scratch->vma = scratch->copy.vma;
+    scratch->vma_last = scratch->copy.last;
+    if (start < original->base ||
+        !(fills_hole || (original->is_code && original->file == (u64)BPF_CORE_READ(mm, exe_file) &&
+                         start < BPF_CORE_READ(mm, end_code) && scratch->vma_last >= BPF_CORE_READ(mm, start_code))))
+        return 0;
+    scratch->vma = original->vma;
+    scratch->range.offset = start - original->base;
+    return 1;
+}
+
+/* Programs get their text onto huge pages by moving a copy of it over the file's mapping. */
+INLINE int find_original_text(struct unwind_scratch *scratch)
+{
+    note_neighbour(scratch, &scratch->copy);
+    if (!walk_to_vma(scratch, scratch->range.start - 1))
+        scratch->vma = 0;
+    note_neighbour(scratch, &scratch->before);
+    if (!walk_to_vma(scratch, scratch->copy.last + 1))
+        scratch->vma = 0;
+    note_neighbour(scratch, &scratch->after);
+    return choose_original_text(scratch);
+}
+
+/*
+ * Fills in the scratch area's `version`, and the offset and key in its `range`, whose start must be set. False if its
+ * `vma` holds no code.
+ */
 SUBPROGRAM int describe_code(struct unwind_scratch *scratch)
 {
     if (!scratch)
         return 0;
     const struct vm_area_struct *vma = (const void *)scratch->vma;
     const struct mm_struct *mm = (const void *)scratch->mm;
-    if (!(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
+    u64 flags = BPF_CORE_READ(vma, vm_flags);
+    if (!(flags & VM_EXEC))
         return 0;
     const struct file *file = BPF_CORE_READ(vma, vm_file);
+    scratch->range.offset = file ? BPF_CORE_READ(vma, vm_pgoff) << page_shift : 0;
+    if (!file && scratch->range.start == (u64)BPF_CORE_READ(mm, context.vdso)) {
+        scratch->range.key = KEY_VDSO;
+        return 1;
+    }
+    if ((!file || flags & VM_HUGETLB) && !(flags & VM_WRITE) && probed.can_walk_mappings &&
+        find_original_text(scratch)) {
+        vma = (const void *)scratch->vma;
+        file = BPF_CORE_READ(vma, vm_file);
+    }
     if (!file) {
-        scratch->range.offset = 0;
-        scratch->range.key = scratch->range.start == (u64)BPF_CORE_READ(mm, context.vdso) ? KEY_VDSO : KEY_JIT;
+        scratch->range.key = KEY_JIT;
         return 1;
     }
     const struct inode *inode = BPF_CORE_READ(file, f_inode);
-    scratch->range.offset = BPF_CORE_READ(vma, vm_pgoff) << page_shift;
     scratch->version.inode = BPF_CORE_READ(inode, i_ino);
     scratch->version.size = (u64)BPF_CORE_READ(inode, i_size);
     scratch->version.modified = modification_time(inode);

@@ -267,7 +267,10 @@ INLINE int take_step(struct unwind_scratch *scratch)
     end = unwind_step(scratch);
     if (end == STACK_NEEDS_RUNTIME) {
         u->knows_generator = 1;
-        return load_runtime(scratch, walk->process) ? STACK_GOES_ON : STACK_NEEDS_TABLE;
+        if (!load_runtime(scratch, walk->process))
+            return STACK_NEEDS_TABLE;
+        u->analysis = walk->runtime.analysis;
+        return STACK_GOES_ON;
     }
     if (end != STACK_GOES_ON || !u->mapping.table.is_interpreter)
         return end;

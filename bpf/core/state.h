@@ -32,6 +32,14 @@ struct stack_window {
     u64 words[WINDOW_SIZE / 8];
 };
 
+/* What is kept of a mapping while the tree is walked for the ones next to it. */
+struct neighbour {
+    u64 vma, last;
+    u64 file;
+    u64 base; /* where its file's offset 0 would be */
+    u64 is_code;
+};
+
 /* A record that ends in a path, as it is put together. */
 struct path_record {
     union {
@@ -81,6 +89,7 @@ struct unwind_scratch {
     } late_areas[LATE_AREAS];
     u64 late_area_count;
     struct code_range interpreters[NOTICED_INTERPRETERS]; /* the mappings that may be an interpreter's */
+    struct neighbour copy, before, after;                 /* for find_original_text */
 };
 
 #define MAP(name, map_type, key_type, value_type, count, flags)                                                        \
@@ -100,6 +109,7 @@ MAP(files, BPF_MAP_TYPE_HASH, u64, struct file_entry, FILES_MAX, BPF_F_NO_PREALL
 MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk, CHUNKS_MAX, BPF_F_NO_PREALLOC);
 /* The key is the id of an interpreter's table, or the key of a process with generated code. */
 MAP(runtimes, BPF_MAP_TYPE_HASH, u64, struct runtime, FILES_MAX, BPF_F_NO_PREALLOC);
+MAP(code_blocks, BPF_MAP_TYPE_HASH, struct code_place, struct code_block, CODE_BLOCKS_MAX, BPF_F_NO_PREALLOC);
 /* For each process with generated code, the inode of its perf map, which the daemon holds open; or 0. */
 MAP(perf_maps, BPF_MAP_TYPE_HASH, u64, u64, FILES_MAX, BPF_F_NO_PREALLOC);
 /* Marks of the stacks and paths that were sent in this epoch. Two that share a slot are just sent more often. */

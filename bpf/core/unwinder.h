@@ -65,6 +65,9 @@ struct unwinder {
     u64 address_mask;
     u32 depth, depth_max;
     u32 knows_generator; /* The process's walker has been asked about generated code. */
+    u32 analysis;        /* the process's, once that is so */
+    struct rule generated_rule;
+    u64 code[CODE_BLOCK_SIZE / 8];
 };
 
 INLINE struct unwinder *unwinder_of(struct unwind_scratch *scratch);
@@ -73,6 +76,12 @@ INLINE const struct chunk *find_chunk(struct unwind_scratch *scratch, struct chu
 /* These set the unwinder's `word` and `mapping`, or return 0. */
 SUBPROGRAM int read_stack_word(struct unwind_scratch *scratch, u64 address);
 SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address);
+INLINE int read_code(struct unwind_scratch *scratch, void *to, u64 address, u64 size);
+INLINE const struct code_block *find_code_block(struct unwind_scratch *scratch, u64 address);
+
+#ifndef ARCH_ARM64
+#include "bpf/core/generated_rules.h"
+#endif
 
 /* Finds `count` words of a table, from the word numbered `place` on. */
 INLINE const u32 *table_words(struct unwind_scratch *scratch, u32 table, u32 place, u64 count)
@@ -319,6 +328,27 @@ INLINE int leave_injected_frame(struct unwind_scratch *scratch, const struct rul
 }
 #endif
 
+/* Like unwind_step, in generated code. */
+INLINE int step_in_generated_code(struct unwind_scratch *scratch, u64 *frame, u64 address)
+{
+    struct unwinder *u = unwinder_of(scratch);
+    *frame = jit_frame(address);
+#ifndef ARCH_ARM64
+    int found = u->analysis ? find_generated_rule(scratch, address) : FOUND_NO_RULE;
+    if (found == FOUND_NO_BLOCK && u->analysis & ANALYSE_NEW_CODE)
+        return STACK_NEEDS_TABLE;
+    if (found == FOUND_RULE || found == FOUND_NO_WAY || (found == FOUND_NO_BLOCK && u->analysis & ANALYSE_STRICTLY)) {
+        u->depth++;
+        return found == FOUND_RULE && leave_frame(scratch, &u->generated_rule) == STACK_GOES_ON &&
+                       may_follow_call(scratch, u->state.pc)
+                   ? STACK_GOES_ON
+                   : STACK_INCOMPLETE;
+    }
+#endif
+    u->depth++;
+    return leave_jit_frame(scratch);
+}
+
 INLINE int apply_rule(struct unwind_scratch *scratch, const struct rule *rule)
 {
     struct unwinder *u = unwinder_of(scratch);
@@ -344,6 +374,20 @@ INLINE int apply_rule(struct unwind_scratch *scratch, const struct rule *rule)
     }
 }
 
+/*
+ * Ruby, like others that start a fiber by hand, gives its first function a return address of 0. Zeros are common on a
+ * stack, so one counts only if a table's rule at a call led to it, and it lies where a return address would.
+ */
+INLINE int has_reached_null_caller(struct unwind_scratch *scratch)
+{
+    const struct unwinder *u = unwinder_of(scratch);
+    u64 callee = u->depth - 2UL;
+    OPAQUE(callee);
+    return !u->state.pc && u->state.is_after_call && u->state.regs[REG_SP] % 16 == 0 && callee < FRAMES_MAX - 1 &&
+           frame_origin(frames_of(scratch)[callee]) != FRAME_KERNEL &&
+           frame_origin(frames_of(scratch)[callee + 1]) == FRAME_NATIVE;
+}
+
 /* Adds the frame at hand to the stack and moves to its caller. Returns an enum stack_end. */
 SUBPROGRAM int unwind_step(struct unwind_scratch *scratch)
 {
@@ -353,19 +397,14 @@ SUBPROGRAM int unwind_step(struct unwind_scratch *scratch)
     const struct code_range *range = &u->mapping.range;
     u64 address = u->state.pc - u->state.is_after_call;
     if (address - range->start >= range->end - range->start && !find_code_mapping(scratch, address))
-        return STACK_INCOMPLETE;
+        return has_reached_null_caller(scratch) ? STACK_WHOLE : STACK_INCOMPLETE;
     u64 depth = u->depth;
     OPAQUE(depth);
     if (depth >= FRAMES_MAX || depth >= u->depth_max)
         return STACK_TRUNCATED;
     u64 *frame = &frames_of(scratch)[depth];
-    if (u->mapping.table.id == TABLE_OF_JIT) {
-        if (!u->knows_generator)
-            return STACK_NEEDS_RUNTIME;
-        *frame = jit_frame(address);
-        u->depth++;
-        return leave_jit_frame(scratch);
-    }
+    if (u->mapping.table.id == TABLE_OF_JIT)
+        return u->knows_generator ? step_in_generated_code(scratch, frame, address) : STACK_NEEDS_RUNTIME;
     u64 offset = address - range->start + range->offset;
     if (!u->mapping.table.id)
         return STACK_NEEDS_TABLE;

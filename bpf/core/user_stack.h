@@ -19,6 +19,16 @@ INLINE const struct chunk *find_chunk(struct unwind_scratch *scratch __attribute
     return bpf_map_lookup_elem(&chunks, &key);
 }
 
+INLINE int read_code(struct unwind_scratch *scratch, void *to, u64 address, u64 size)
+{
+    return read_memory(scratch, to, address, size);
+}
+
+INLINE const struct code_block *find_code_block(struct unwind_scratch *scratch, u64 address)
+{
+    return bpf_map_lookup_elem(&code_blocks, &(struct code_place){scratch->walk.process, address});
+}
+
 /*
  * Reading a kilobyte of user memory costs no more than reading a word, so the stack is read in windows. There are two,
  * since a frame can straddle the edge of one.

@@ -46,7 +46,7 @@ static const struct fix {
      "assembly CFI; otherwise none"},
     {PROBLEM_INCOMPLETE, FROM_LOST_FILE, KEEP_THE_FILE},
     {PROBLEM_INCOMPLETE, FROM_JIT,
-     "none, unless its runtime has an option to keep frame pointers; PCRE2 and LuaJIT have none"},
+     "none, unless its runtime can keep frame pointers: the instructions of this code show no way back"},
     {PROBLEM_INCOMPLETE, FROM_ANYWHERE, "none: fprof cannot find the callers of this code"},
     {PROBLEM_TRUNCATED, FROM_ANYWHERE,
      "none if the stack is deeper than 1,024 frames; else raise max-size or max-memory"},

@@ -330,6 +330,18 @@ bool binaries_runtime(struct binaries *binaries, const struct code_range *range,
     return true;
 }
 
+bool binaries_has_v8(const struct binaries *binaries, u64 key)
+{
+    const struct binary *binary = find(binaries, &binaries->place_of_key, key);
+    return binary && binary->facts.has_v8;
+}
+
+struct helper *binaries_worker(struct binaries *binaries)
+{
+    lend_free_memory(&binaries->worker);
+    return &binaries->worker;
+}
+
 const char *binaries_path(const struct binaries *binaries, u64 key)
 {
     const struct binary *binary = find(binaries, &binaries->place_of_key, key);

@@ -34,6 +34,10 @@ bool binaries_table(struct binaries *binaries, const struct code_range *range, c
 /* Which language runtime the file is. Like binaries_table, it loads the file if need be. */
 bool binaries_runtime(struct binaries *binaries, const struct code_range *range, const struct task_identity *task,
                       struct runtime *out);
+/* False also if the file's table is not loaded. */
+bool binaries_has_v8(const struct binaries *binaries, u64 key);
+/* The worker that builds tables. */
+struct helper *binaries_worker(struct binaries *binaries);
 /* "" if the file was never heard of. */
 const char *binaries_path(const struct binaries *binaries, u64 key);
 /* Marks the table's file as used, and fills in a loan of it. False if there is no such table. */

@@ -44,3 +44,18 @@ void sampler_remove_file(struct sampler *sampler, u64 key)
     bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.files), &key);
     note_change_of_files(sampler);
 }
+
+bool sampler_set_code_block(struct sampler *sampler, struct code_place key, const struct code_block *block)
+{
+    return !bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.code_blocks), &key, block, BPF_ANY);
+}
+
+bool sampler_read_code_block(const struct sampler *sampler, struct code_place key, struct code_block *out)
+{
+    return !bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.code_blocks), &key, out);
+}
+
+void sampler_remove_code_block(struct sampler *sampler, struct code_place key)
+{
+    bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.code_blocks), &key);
+}

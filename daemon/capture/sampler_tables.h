@@ -13,3 +13,7 @@ void sampler_unload_table(struct sampler *sampler, u32 id, u32 chunk_count);
 bool sampler_read_chunk(const struct sampler *sampler, struct chunk_key key, struct chunk *out);
 struct error *sampler_set_file(struct sampler *sampler, u64 key, const struct file_entry *entry);
 void sampler_remove_file(struct sampler *sampler, u64 key);
+
+bool sampler_set_code_block(struct sampler *sampler, struct code_place key, const struct code_block *block);
+bool sampler_read_code_block(const struct sampler *sampler, struct code_place key, struct code_block *out);
+void sampler_remove_code_block(struct sampler *sampler, struct code_place key);

@@ -1,5 +1,7 @@
 #include "daemon/pipeline/late_samples.h"
 
+#include <sys/param.h>
+
 #include "common/hash.h"
 #include "daemon/binary/unwind/native.h"
 #include "daemon/capture/records.h"
@@ -8,6 +10,10 @@
 #include "daemon/capture/switches.h"
 #include "daemon/runtimes/generators.h"
 
+enum {
+    ANALYSES_PER_SAMPLE = 4
+};
+
 /*
  * The pieces of one late sample. Each scratch area sends one sample at a time, but the pieces of different areas
  * interleave.
@@ -15,7 +21,7 @@
 struct pieces {
     struct frame_state state;
     VECTOR(struct code_range) ranges;
-    VECTOR(struct late_stack_record) stack; /* by address */
+    VECTOR(struct late_stack_record) stack; /* and generated code; sorted by address before use */
     struct buffer pending;                  /* an interpreter's frames */
     u64 switches;
 };
@@ -26,6 +32,8 @@ struct late_samples {
     struct unwind_scratch *scratch;
     VECTOR(struct pieces) of_scratch;
     struct chunk chunk;
+    struct code_block block;
+    bool may_analyse;
     struct generators generators;
     struct foreign_memory memory;
     struct runtime runtime;
@@ -43,7 +51,8 @@ struct late_samples *late_samples_new(struct sampler *sampler, struct binaries *
     struct late_samples *late = xcalloc(1, sizeof(*late));
     late->sampler = sampler;
     late->binaries = binaries;
-    late->generators = (struct generators){sampler, .binaries = binaries};
+    late->generators =
+        (struct generators){sampler, .binaries = binaries, .pages = {.sampler = sampler, .binaries = binaries}};
     late->memory.opener = OPENER;
     late->scratch = unwind_scratch_new();
     return late;
@@ -74,6 +83,7 @@ void late_samples_free(struct late_samples *late)
         drop(pieces);
     vector_free(&late->of_scratch);
     vector_free(&late->generators.listed);
+    vector_free(&late->generators.pages.loaded);
     foreign_memory_cleanup(&late->memory);
     id_map_free(&late->noted);
     free(late->scratch);
@@ -112,17 +122,47 @@ static int compare_address_to_piece(const void *key, const void *item)
     return COMPARE(*(const u64 *)key & -(u64)LATE_STACK_PIECE, ((const struct late_stack_record *)item)->address);
 }
 
+static int compare_pieces(const void *left, const void *right)
+{
+    return compare_address_to_piece(&((const struct late_stack_record *)left)->address, right);
+}
+
+static const struct late_stack_record *find_piece(struct late_samples *late, u64 address)
+{
+    const struct pieces *pieces = pieces_of(late, &late->finished.sample.record);
+    return pieces->stack.count ? bsearch(&address, pieces->stack.at, pieces->stack.count, sizeof(*pieces->stack.at),
+                                         compare_address_to_piece)
+                               : NULL;
+}
+
 static bool read_word(void *context, u64 address, u64 *word)
 {
-    struct late_samples *late = context;
-    const struct pieces *pieces = pieces_of(late, &late->finished.sample.record);
-    const struct late_stack_record *piece =
-        pieces->stack.count
-            ? bsearch(&address, pieces->stack.at, pieces->stack.count, sizeof(*piece), compare_address_to_piece)
-            : NULL;
+    const struct late_stack_record *piece = find_piece(context, address);
     if (piece)
         memcpy(word, piece->bytes + address % LATE_STACK_PIECE, sizeof(*word));
     return piece;
+}
+
+/* What did not come along is read from the process. */
+static bool read_code(void *context, void *to, u64 address, u64 size)
+{
+    struct late_samples *late = context;
+    for (u64 part; size; size -= part, address += part, to = (u8 *)to + part) {
+        part = MIN(size, LATE_STACK_PIECE - address % LATE_STACK_PIECE);
+        const struct late_stack_record *piece = find_piece(late, address);
+        if (piece)
+            memcpy(to, piece->bytes + address % LATE_STACK_PIECE, part);
+        else if (!foreign_memory_read(&late->memory, to, address, part))
+            return false;
+    }
+    return true;
+}
+
+static const struct code_block *find_code_block(void *context, u64 address)
+{
+    struct late_samples *late = context;
+    struct code_place key = {process_key(&late->finished.sample.task), address};
+    return sampler_read_code_block(late->sampler, key, &late->block) ? &late->block : NULL;
 }
 
 static bool find_mapping(void *context, u64 address, struct code_range *range, struct table *table)
@@ -148,11 +188,13 @@ static const struct runtime *find_runtime(void *context, u64 key)
 {
     struct late_samples *late = context;
     const struct pieces *pieces = pieces_of(late, &late->finished.sample.record);
-    if (sampler_read_runtime(late->sampler, key, &late->runtime))
-        return &late->runtime;
-    if (key != process_key(&late->finished.sample.task))
-        return NULL;
-    generators_meet(&late->generators, &late->memory, pieces->ranges.at, pieces->ranges.count, &late->runtime);
+    if (!sampler_read_runtime(late->sampler, key, &late->runtime)) {
+        if (key != process_key(&late->finished.sample.task))
+            return NULL;
+        generators_meet(&late->generators, &late->memory, pieces->ranges.at, pieces->ranges.count, &late->runtime);
+    }
+    if (!late->may_analyse)
+        late->runtime.analysis &= ~ANALYSE_NEW_CODE;
     return &late->runtime;
 }
 
@@ -222,6 +264,8 @@ static void unwind(struct late_samples *late, const struct sample_record *sample
                                    find_mapping,
                                    find_chunk,
                                    late,
+                                   read_code,
+                                   find_code_block,
                                    find_runtime,
                                    read_memory,
                                    needs_note,
@@ -234,6 +278,35 @@ static void unwind(struct late_samples *late, const struct sample_record *sample
     whole->end = (u8)unwind_natively(late->scratch, &source, &pieces->state, late->finished.frames, &depth);
     whole->depth = (u16)depth;
     whole->record.size = sizeof(*whole) + depth * sizeof(u64);
+}
+
+static void analyse_page(struct late_samples *late, u64 address, const struct code_range *range)
+{
+    u64 page = address - address % LATE_STACK_PIECE;
+    bool came_along = find_piece(late, page);
+    scoped(memory) u8 *window = xcalloc(CODE_WINDOW_SIZE, 1);
+    for (u64 offset = 0; offset < CODE_WINDOW_SIZE; offset += LATE_STACK_PIECE) {
+        u64 at = page - CODE_WINDOW_BEFORE + offset;
+        if (at >= range->start && at < range->end && (!came_along || find_piece(late, at)))
+            read_code(late, window + offset, at, LATE_STACK_PIECE);
+    }
+    generators_analyse(&late->generators, (struct code_place){process_key(&late->finished.sample.task), page},
+                       reader_of(window, CODE_WINDOW_SIZE));
+}
+
+/* Starts again whenever the stack reaches generated code whose rules are yet to be worked out. */
+static void unwind_and_analyse(struct late_samples *late, const struct sample_record *sample, bool may_gather)
+{
+    for (int analyses = 0;; analyses++) {
+        late->may_analyse = analyses < ANALYSES_PER_SAMPLE;
+        unwind(late, sample, may_gather);
+        u64 address = 0;
+        struct code_range range;
+        if (late->finished.sample.end != STACK_NEEDS_TABLE ||
+            !unwind_scratch_needs_rules(late->scratch, &address, &range))
+            return;
+        analyse_page(late, address, &range);
+    }
 }
 
 /*
@@ -260,10 +333,11 @@ const struct sample_record *late_samples_finish(struct late_samples *late, const
     struct pieces *pieces = pieces_of(late, &sample->record);
     late->notes = notes;
     foreign_memory_choose(&late->memory, &sample->task);
-    unwind(late, sample, pieces->switches);
+    vector_sort(&pieces->stack, compare_pieces);
+    unwind_and_analyse(late, sample, pieces->switches);
     if (pieces->switches && unwind_scratch_has_gathered(late->scratch) &&
         !thread_still_waits(&sample->task, pieces->switches - 1))
-        unwind(late, sample, false);
+        unwind_and_analyse(late, sample, false);
     forget_names_unless_current(late, sample, pieces->switches);
     u32 depth = whole->depth;
     whole->stack_id = hash_bytes(late->finished.frames, depth * sizeof(u64), sample->stack_id + whole->end);

@@ -11,7 +11,11 @@
 #define MEMORY_OF_RUNTIME HOUR
 
 enum {
-    FAILURES_MAX = 64
+    FAILURES_MAX = 64,
+    /* A page takes a few milliseconds. The first two are for each meeting of a process, and the last for each sweep. */
+    LEAF_ANALYSES_MAX = 16,
+    ANALYSES_MAX = 64,
+    ALL_ANALYSES_MAX = 128,
 };
 
 static enum attachment attach(struct generators *generators, struct foreign_memory *memory,
@@ -25,6 +29,21 @@ static enum attachment attach(struct generators *generators, struct foreign_memo
     return support && support->attach ? support->attach(out, base, memory) : NO_RUNTIME;
 }
 
+/* V8 and .NET keep frame pointers, and make too much code to analyse it all. */
+static u8 choose_analysis(const struct generators *generators, const struct code_range *ranges, size_t count)
+{
+#ifdef ARCH_ARM64
+    (void)generators, (void)ranges, (void)count;
+    return 0;
+#else
+    for (size_t i = 0; i < count; i++)
+        if (binaries_has_v8(generators->binaries, ranges[i].key) ||
+            !strcmp(basename(binaries_path(generators->binaries, ranges[i].key)), "libcoreclr.so"))
+            return ANALYSE_LEAVES | ANALYSE_NEW_CODE;
+    return ANALYSE_ALL | ANALYSE_NEW_CODE;
+#endif
+}
+
 void generators_meet(struct generators *generators, struct foreign_memory *memory, const struct code_range *ranges,
                      size_t count, struct runtime *out)
 {
@@ -32,17 +51,41 @@ void generators_meet(struct generators *generators, struct foreign_memory *memor
     for (size_t i = 0; i < count && result == NO_RUNTIME; i++)
         result = attach(generators, memory, &ranges[i], out);
     if (result != ATTACHED)
-        *out = (struct runtime){0};
+        *out = (struct runtime){.analysis = result == NO_RUNTIME ? choose_analysis(generators, ranges, count) : 0};
     u64 key = process_key(&memory->task);
     int64_t until = clock_now(CLOCK_MONOTONIC) + (result == NO_RUNTIME ? MEMORY_OF_NONE : MEMORY_OF_RUNTIME);
     /* One that is slow to get ready is then left alone until the next sweep. */
     if (result == NOT_READY && ++generators->failures <= FAILURES_MAX)
         return;
-    until = result == NOT_READY ? 0 : until;
+    bool must_wait = out->analysis && generators->analyses >= ALL_ANALYSES_MAX;
+    if (must_wait)
+        out->analysis &= ~ANALYSE_NEW_CODE;
+    until = result == NOT_READY || must_wait ? 0 : until;
     struct task_identity task = memory->task;
     task.tid = task.pid;
     if (sampler_set_runtime(generators->sampler, key, out))
-        vector_push(&generators->listed, {key, task, until, 0, 0});
+        vector_push(&generators->listed, {key, task, until, 0, 0, 0});
+}
+
+void generators_analyse(struct generators *generators, struct code_place page, struct reader window)
+{
+    struct runtime runtime;
+    vector_each (listed, &generators->listed) {
+        if (listed->key != page.process || !sampler_read_runtime(generators->sampler, listed->key, &runtime))
+            continue;
+        enum code_style style = CODE_OF_ANY_STYLE;
+        if (!generated_pages_add(&generators->pages, page, window, &style) ||
+            ++listed->analyses >= (runtime.analysis & ANALYSE_ALL ? ANALYSES_MAX : LEAF_ANALYSES_MAX))
+            runtime.analysis &= ~ANALYSE_NEW_CODE;
+        if (++generators->analyses >= ALL_ANALYSES_MAX) {
+            runtime.analysis &= ~ANALYSE_NEW_CODE;
+            listed->until = 0;
+        }
+        if (style != CODE_OF_ANY_STYLE && runtime.analysis & ANALYSE_ALL)
+            runtime.analysis |= ANALYSE_STRICTLY;
+        sampler_set_runtime(generators->sampler, listed->key, &runtime);
+        return;
+    }
 }
 
 bool generators_have_kept_code(struct generators *generators, struct foreign_memory *memory, int64_t time)
@@ -102,10 +145,13 @@ void generators_complete_note(struct generators *generators, struct foreign_memo
 void generators_sweep(struct generators *generators)
 {
     int64_t now = clock_now(CLOCK_MONOTONIC);
-    generators->failures = 0;
+    generators->failures = generators->analyses = 0;
     for (size_t i = generators->listed.count; i--;) {
         struct listed_generator *listed = &generators->listed.at[i];
-        if (listed->until < now || process_is_gone(listed->task.pid)) {
+        bool is_gone = process_is_gone(listed->task.pid);
+        if (is_gone)
+            generated_pages_forget(&generators->pages, listed->key);
+        if (listed->until < now || is_gone) {
             sampler_remove_runtime(generators->sampler, listed->key);
             vector_remove(&generators->listed, listed);
         }

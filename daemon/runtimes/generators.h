@@ -3,6 +3,7 @@
 
 #include "daemon/capture/binaries.h"
 #include "daemon/runtimes/foreign_memory.h"
+#include "daemon/runtimes/generated_pages.h"
 
 struct listed_generator {
     u64 key;
@@ -10,18 +11,25 @@ struct listed_generator {
     int64_t until;
     u32 unloadings;
     int64_t unloadings_since; /* by the boot clock, that count has stood at least since then */
+    unsigned analyses;        /* how many of its pages have been analysed */
 };
 
 struct generators {
     struct sampler *sampler;
     struct binaries *binaries;
     VECTOR(struct listed_generator) listed;
-    unsigned failures; /* since the last sweep */
+    struct generated_pages pages;
+    unsigned failures, analyses; /* since the last sweep */
 };
 
 /* For the process that `memory` reads, which maps those ranges. Its kind is RUNTIME_NONE if there is no walker. */
 void generators_meet(struct generators *generators, struct foreign_memory *memory, const struct code_range *ranges,
                      size_t count, struct runtime *out);
+/*
+ * Works out the rules for a page of a process that has been met. Analysis is rationed, and a process that has had its
+ * share asks for no more until it is met again.
+ */
+void generators_analyse(struct generators *generators, struct code_place page, struct reader window);
 /* Whether all the code that has been read from the process is surely what it had at that time. */
 bool generators_have_kept_code(struct generators *generators, struct foreign_memory *memory, int64_t time);
 /* Appends the note with its unread parts read, or nothing if that fails. Then `memory` reads the note's process. */

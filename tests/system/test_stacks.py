@@ -146,6 +146,73 @@ def test_fiber_stops_cleanly_at_its_entry(profile):
     assert_chain(profile(workload("stacks/fiber.c")), r"(__start_context|libc\.so\.6\+0x\w+);fiber", "leaf")
 
 
+def generated(*flags):
+    return workload("stacks/generated.c", "-lpcre2-8", *flags)
+
+
+@x86_only
+@pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def test_generated_code_without_a_frame_pointer_that_is_replaced(profile, flag):
+    stacks = profile(generated(flag), "replaced")
+    assert_chain(stacks, f"{MAIN};replaced;run", "[jit]")
+    assert_chain(stacks, rf"{MAIN};replaced;run;\[jit\]", "callee")
+
+
+@x86_only
+def test_generated_prologue_keeps_its_direct_caller(profile):
+    assert_chain(profile(generated("-fno-omit-frame-pointer"), "prologue"), f"{MAIN};prologue;run", "[jit]")
+
+
+@x86_only
+def test_generated_code_with_no_way_back_gets_no_stale_caller(profile):
+    assert_chain(profile(generated("-fno-omit-frame-pointer"), "no_return"), r"\[incomplete\]", "[jit]")
+
+
+@x86_only
+def test_pcre2(profile):
+    assert_chain(
+        profile(generated(), "match", r"(\w{1,40})\d+z|(?:or|um)+\s\d\d"),
+        f"{MAIN};match;pcre2_match_8(;[^;]+){{1,2}}",
+        "[jit]",
+    )
+
+
+@x86_only
+def test_luajit(profile):
+    stacks = profile("luajit", harness.WORKLOADS / "stacks/traces.lua")
+    assert_chain(stacks, r"[^;[]+;([^;]*libc_start[^;]*;)+[^;]+;lua_cpcall(;[^;]+)+;lua_pcall(;luajit\+\w+)?", "[jit]")
+
+
+@x86_only
+@pytest.mark.parametrize(
+    "part, flag",
+    [("middle", "-fuse-ld=lld"), ("tail", "-fuse-ld=lld"), ("all", "-fuse-ld=bfd"), ("head", "-Wl,-z,noseparate-code")],
+)
+def test_copied_text_keeps_its_names_and_callers(profile, part, flag):
+    assert_chain(
+        profile(workload("stacks/copied_text.c", "-fno-toplevel-reorder", flag), part), f"{MAIN};caller", "leaf"
+    )
+
+
+@x86_only
+def test_boost_fiber_begins_at_its_trampoline(profile):
+    stacks = profile(workload("stacks/boost_fiber.cc", "-lboost_context"))
+    assert_chain(stacks, "make_fcontext;boost::context::detail::fiber_entry(;[^;]+)*", "leaf")
+
+
+@x86_only
+def test_greenlet_begins_at_its_entry(profile):
+    stacks = profile("/usr/bin/python3", harness.WORKLOADS / "stacks/greenlets.py")
+    assert_chain(stacks, "greenlet::UserGreenlet::inner_bootstrap(;[^;]+)*;task", "burn")
+
+
+@x86_only
+def test_ruby_fiber_is_whole(profile):
+    stacks = profile("ruby", "--disable-gems", "-e", "Fiber.new { 300.times { (1..3000).to_a.shuffle.sort } }.resume")
+    assert_chain(stacks, r"libruby[^;]*(;[^;]+)*", "rb_ary_sort_bang")
+    assert not [chain for chain in chains_to(stacks, "rb_ary_sort_bang") if "ruby_run_node" in chain]
+
+
 def test_go_stack_growth_systemstack_and_cgo(profile, tmp_path):
     environment = {**os.environ, "GOROOT": "", "CGO_ENABLED": "1"}
     harness.run(GO, "build", "-o", tmp_path / "switches", harness.WORKLOADS / "stacks/switches.go", env=environment)

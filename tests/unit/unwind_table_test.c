@@ -63,6 +63,18 @@ SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address)
     return 0;
 }
 
+INLINE int read_code(struct unwind_scratch *scratch, void *to, u64 address, u64 size)
+{
+    (void)scratch, (void)to, (void)address, (void)size;
+    return 0;
+}
+
+INLINE const struct code_block *find_code_block(struct unwind_scratch *scratch, u64 address)
+{
+    (void)scratch, (void)address;
+    return NULL;
+}
+
 static enum stack_end step_from(struct unwind_scratch *scratch, u64 address, u64 offset)
 {
     struct unwinder *u = &scratch->unwinder;

@@ -15,8 +15,9 @@ enum {
 struct step {
     struct instruction instruction;
     struct rule rule;
-    u32 target; /* the step that it jumps to, plus 1 */
-    u32 callee; /* the step that it calls, plus 1 */
+    u32 target;    /* the step that it jumps to, plus 1 */
+    u32 callee;    /* the step that it calls, plus 1 */
+    u32 return_at; /* the offset of the return from which its rule came */
     bool is_target, is_called;
     bool leads_to_return;
 };
@@ -29,7 +30,7 @@ enum trust {
 };
 
 struct inference {
-    const struct row_set *set;
+    const struct row_set *set; /* empty for generated code */
     u64 address;
     u32 size;
     enum trust trust;
@@ -138,14 +139,18 @@ static struct rule rule_on_leaving(const struct inference *work, const struct st
     return is_plt_header ? rule : (struct rule){0};
 }
 
-static struct rule rule_from_successors(const struct inference *work, const struct step *step)
+static struct rule rule_from_successors(const struct inference *work, struct step *step)
 {
     const struct instruction *instruction = &step->instruction;
+    step->return_at = instruction->offset;
     if (instruction->flow == FLOW_LEAVES)
         return rule_on_leaving(work, step);
     const struct rule *target = jumps(step) ? rule_at_target(work, step) : NULL;
-    if (target && can_carry(target))
+    if (target && can_carry(target)) {
+        step->return_at = step->target ? work->steps.at[step->target - 1].return_at : 0;
         return rule_before(instruction, *target);
+    }
+    step->return_at = step[1].return_at;
     if (!goes_on(step) || !can_carry(&step[1].rule))
         return (struct rule){0};
     if (instruction->flow == FLOW_CALL && !returns_to_next(work, step))
@@ -200,11 +205,12 @@ static void mark_entries(struct inference *work)
     }
 }
 
-static bool carry_to(struct step *step, struct rule rule)
+static bool carry_to(struct step *step, struct rule rule, u32 return_at)
 {
     if (step->rule.kind != RULE_NONE || rule.kind == RULE_NONE)
         return false;
     step->rule = rule;
+    step->return_at = return_at;
     return true;
 }
 
@@ -222,9 +228,9 @@ static bool sweep_forwards(struct inference *work)
             continue;
         struct rule after = rule_after(&step->instruction, step->rule);
         if (step->target)
-            changed |= carry_to(&work->steps.at[step->target - 1], after);
+            changed |= carry_to(&work->steps.at[step->target - 1], after, step->return_at);
         if (goes_on(step) && (step->instruction.flow != FLOW_CALL || call_seems_to_return(step)))
-            changed |= carry_to(step + 1, after);
+            changed |= carry_to(step + 1, after, step->return_at);
     }
     return changed;
 }
@@ -250,6 +256,25 @@ static void mark_signal_return(struct inference *work, struct reader code)
         step[-1].rule = step->rule;
 }
 
+/*
+ * Boost.Context starts a fiber with `push %rbp; jmp *%rbx`, and what it pushes is the address of the code that follows,
+ * which exits. So the fiber's first function seems to have been called by that jump.
+ */
+static void mark_boost_trampoline(struct inference *work, struct reader code)
+{
+#ifdef ARCH_ARM64
+    (void)work, (void)code;
+#else
+    static const char *const forms[] = {"\x55\xff\xe3\x48\x31\xff\xe8", "\x55\xff\xe3\xf3\x0f\x1e\xfa\x48\x31\xff\xe8"};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        const uint8_t *found = memmem(code.at, work->size, forms[i], strlen(forms[i]));
+        struct step *step = found ? step_at(work, (u32)(found - code.at)) : NULL;
+        if (step)
+            step[0].rule = step[1].rule = (struct rule){.kind = RULE_ROOT};
+    }
+#endif
+}
+
 void add_inferred_rows(struct row_set *set, u64 address, struct reader code)
 {
     struct inference work = {.set = set, .address = address, .size = (u32)reader_left(&code)};
@@ -260,12 +285,49 @@ void add_inferred_rows(struct row_set *set, u64 address, struct reader code)
     spread(&work, TRUST_FRAMED_CALLS);
     spread(&work, TRUST_FRAMELESS_CALLS);
     mark_signal_return(&work, code);
+    mark_boost_trampoline(&work, code);
     bool has_begun = false;
     for (const struct step *step = work.steps.at; step < vector_last(&work.steps); step++) {
         if (!has_begun && step->rule.kind != RULE_NONE)
             has_begun = row_set_begin(set, address + step->instruction.offset, address + work.size);
         if (has_begun)
             row_set_add(set, address + step->instruction.offset, &step->rule);
+    }
+    vector_free(&work.steps);
+}
+
+/* A jump through memory need not be a tail call here, and a function may take its arguments off the stack. */
+static void keep_only_returns(struct inference *work, struct reader code)
+{
+    enum {
+        RET = 0xc3,
+        RET_AND_POP = 0xc2
+    };
+    for (struct step *step = work->steps.at; step < vector_last(&work->steps); step++) {
+        struct instruction *instruction = &step->instruction;
+        u8 opcode = code.at[instruction->offset];
+        if (opcode == RET || (opcode == RET_AND_POP && step[1].instruction.offset - instruction->offset == 3))
+            instruction->flow = FLOW_LEAVES;
+        else if (instruction->flow == FLOW_LEAVES)
+            instruction->flow = FLOW_STOPS;
+    }
+}
+
+void prove_generated_rules(struct reader code, void (*visit)(void *context, const struct proof *), void *context)
+{
+    scoped(row_set) struct row_set none = row_set_new(NULL);
+    struct inference work = {.set = &none, .size = (u32)reader_left(&code)};
+    decode(&work, code);
+    keep_only_returns(&work, code);
+    spread(&work, TRUST_PLAIN_CALLS);
+    spread(&work, TRUST_FRAMED_CALLS);
+    spread(&work, TRUST_FRAMELESS_CALLS);
+    for (const struct step *step = work.steps.at; step < vector_last(&work.steps); step++) {
+        const struct instruction *instruction = &step->instruction;
+        if (step->rule.kind != RULE_NONE)
+            visit(context,
+                  &(struct proof){step->rule, instruction->offset, step[1].instruction.offset - instruction->offset,
+                                  step->return_at, instruction->flow == FLOW_CALL});
     }
     vector_free(&work.steps);
 }

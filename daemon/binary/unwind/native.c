@@ -39,6 +39,16 @@ SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address)
     return scratch->source->find_mapping(scratch->source->context, address, &mapping->range, &mapping->table);
 }
 
+INLINE int read_code(struct unwind_scratch *scratch, void *to, u64 address, u64 size)
+{
+    return scratch->source->read_code(scratch->source->context, to, address, size);
+}
+
+INLINE const struct code_block *find_code_block(struct unwind_scratch *scratch, u64 address)
+{
+    return scratch->source->find_code_block(scratch->source->context, address);
+}
+
 INLINE struct runtime_walk *walk_of(struct unwind_scratch *scratch)
 {
     return &scratch->walk;
@@ -79,6 +89,14 @@ bool may_be_interpreter(const char *file_name)
     return is_name_of_interpreter(start);
 }
 
+bool unwind_scratch_needs_rules(const struct unwind_scratch *scratch, u64 *address, struct code_range *range)
+{
+    const struct unwinder *u = &scratch->unwinder;
+    *address = u->state.pc - u->state.is_after_call;
+    *range = u->mapping.range;
+    return u->mapping.table.id == TABLE_OF_JIT && u->analysis & ANALYSE_NEW_CODE;
+}
+
 bool unwind_scratch_has_gathered(const struct unwind_scratch *scratch)
 {
     return scratch->walk.pending.placed;
@@ -111,6 +129,7 @@ enum stack_end unwind_natively(struct unwind_scratch *scratch, const struct unwi
     scratch->frames = frames;
     u->state = *state;
     u->mapping = (struct code_mapping){0};
+    u->analysis = 0;
     u->depth = *depth;
     u->depth_max = USER_FRAMES_MAX;
     for (u32 i = 0; i < *depth; i++)
@@ -121,6 +140,8 @@ enum stack_end unwind_natively(struct unwind_scratch *scratch, const struct unwi
     enum stack_end end = STACK_GOES_ON;
     for (int step = 0; end == STACK_GOES_ON; step++)
         end = step < STEPS_MAX ? take_step(scratch) : STACK_INCOMPLETE;
+    if (end == STACK_NEEDS_TABLE && u->mapping.table.id == TABLE_OF_JIT && u->analysis & ANALYSE_NEW_CODE)
+        return end; /* The caller will start again. */
     struct code_mapping interpreter;
     if (may_have_missed_interpreter(scratch, end) && source->find_interpreter &&
         source->find_interpreter(source->context, &interpreter.range, &interpreter.table))

@@ -11,6 +11,9 @@ struct unwind_source {
     /* The chunk must stay valid until the next call. */
     const struct chunk *(*find_chunk)(void *context, struct chunk_key key);
     void *context;
+    /* For generated code; they are used only with find_runtime. A block too must stay valid. */
+    bool (*read_code)(void *context, void *to, u64 address, u64 size);
+    const struct code_block *(*find_code_block)(void *context, u64 address);
     /* For the runtimes' walkers; with no find_runtime, there are none. A runtime too must stay valid. */
     const struct runtime *(*find_runtime)(void *context, u64 key);
     bool (*read_memory)(void *context, void *to, u64 address, u64 size);
@@ -33,6 +36,9 @@ enum stack_end unwind_natively(struct unwind_scratch *scratch, const struct unwi
 
 /* Whether interpreters' files have names like this one. */
 bool may_be_interpreter(const char *file_name);
+
+/* Where the last stack stopped, if it ended with STACK_NEEDS_TABLE. False if that is not in generated code. */
+bool unwind_scratch_needs_rules(const struct unwind_scratch *scratch, u64 *address, struct code_range *range);
 
 /* Whether the last stack has an interpreter's frames. */
 bool unwind_scratch_has_gathered(const struct unwind_scratch *scratch);

@@ -53,6 +53,18 @@ struct error *worker_inspect(struct helper *worker, int fd, struct inspection *o
     return out->chunks.overrun || reader_left(&out->chunks) % sizeof(struct chunk) ? error_new("bad reply") : NULL;
 }
 
+struct error *worker_analyse(struct helper *worker, struct reader window, struct code_page *out)
+{
+    scoped(vector) struct buffer request = {0};
+    scoped(message) struct message reply = EMPTY_MESSAGE;
+    buffer_uleb(&request, ASK_ANALYSE);
+    buffer_append(&request, window.at, reader_left(&window));
+    struct reader answer;
+    TRY(ask(worker, &request, -1, &reply, &answer));
+    get_struct(&answer, out);
+    return answer.overrun ? error_new("bad reply") : NULL;
+}
+
 struct error *worker_find_function(struct helper *worker, int fd, const char *name, bool wants_returns,
                                    struct function_offsets *out)
 {

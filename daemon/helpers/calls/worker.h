@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/binary/symbols/symbolizer.h"
+#include "daemon/binary/unwind/code_blocks.h"
 #include "daemon/binary/unwind/table.h"
 #include "daemon/helpers/calls/helper.h"
 
@@ -13,6 +14,7 @@ enum worker_message {
     ASK_NAMES,        /* handle, whether it is the last for now, skips_dwarf, kind, path, offsets; with a descriptor */
     ASK_FORGET,       /* handle */
     ASK_FUNCTION,     /* name; with a descriptor */
+    ASK_ANALYSE,      /* a window of generated code */
     REPLY_DONE,       /* what was asked for */
     REPLY_FAILED,     /* a text */
     REPLY_NEEDS_FILE, /* attempt, path; answered by errno, with a descriptor, and then the work goes on */
@@ -27,6 +29,7 @@ struct file_facts {
     char build_id[BUILD_ID_TEXT_SIZE];
     char layout[LAYOUT_TEXT_SIZE]; /* as a stored module has it */
     bool has_dwarf, has_symbol_table, has_unknown_go_table, is_unknown_interpreter;
+    bool has_v8;
     bool is_ready_to_run; /* .NET's precompiled code */
     struct table table;
     struct runtime runtime;
@@ -40,6 +43,9 @@ struct inspection {
 };
 
 struct error *worker_inspect(struct helper *worker, int fd, struct inspection *out);
+
+/* Runs code_page_analyse. */
+struct error *worker_analyse(struct helper *worker, struct reader window, struct code_page *out);
 
 struct function_offsets {
     VECTOR_FIELDS(uint64_t);

@@ -56,6 +56,7 @@ static void inspect(int fd, bool skips_table, struct buffer *reply)
         if (!skips_table)
             table_build(file, &built);
         facts.table = built.table;
+        facts.has_v8 = built.has_v8;
         runtime_recognise(file, &facts.runtime);
         facts.is_unknown_interpreter = !facts.runtime.kind && runtime_is_interpreter(file);
         describe_layout(file, facts.layout);
@@ -69,6 +70,13 @@ static void inspect(int fd, bool skips_table, struct buffer *reply)
     facts.is_ready_to_run = not_elf && is_ready_to_run(fd);
     put_struct(reply, &facts);
     buffer_append(reply, built.words.at, built.words.count * sizeof(*built.words.at));
+}
+
+static void analyse(struct reader window, struct buffer *reply)
+{
+    struct code_page page;
+    code_page_analyse(window, &page);
+    put_struct(reply, &page);
 }
 
 static struct error *find_function(int fd, struct reader *in, struct buffer *reply)
@@ -155,6 +163,8 @@ static void serve(struct open_files *files, const struct message *request, struc
         error = name(files, &in, request->fd, reply);
     else if (type == ASK_FUNCTION)
         error = find_function(request->fd, &in, reply);
+    else if (type == ASK_ANALYSE && reader_left(&in) == CODE_WINDOW_SIZE)
+        analyse(in, reply);
     else
         forget(files, &in);
     if (error) {
