@@ -48,6 +48,13 @@ def test_node_with_no_flag(cgroup, daemon):
     assert ["--perf-basic-prof" in fix for fix in advice(daemon.database).values()] == [True]
 
 
+def test_a_function_without_its_frame_keeps_its_direct_caller(cgroup, daemon):
+    flags = "--no-turbo-inlining", "--perf-basic-prof", "--interpreted-frames-native-stack"
+    stacks = profile(cgroup, daemon, NODE, *flags, harness.WORKLOADS / "brief_calls.js", 0.8)
+    in_brief = [(frames, samples) for frames, samples in stacks if "brief" in frames]
+    assert harness.count(in_brief) > 50 and share(in_brief, "caller") > 0.97
+
+
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_the_tiers_of_a_node_function_are_one_function(cgroup, daemon, flag):
     if flag == "--perf-prof":

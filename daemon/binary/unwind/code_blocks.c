@@ -80,6 +80,9 @@ static struct reader without_empty_pages(struct reader code)
 void code_page_analyse(struct reader window, struct code_page *out)
 {
     memset(out, 0, sizeof(*out));
+    /* The decoder tells filler from instructions by its alignment. */
+    scoped(memory) u8 *aligned = memcpy(xcalloc(CODE_WINDOW_SIZE, 1), window.at, CODE_WINDOW_SIZE);
+    window = reader_of(aligned, CODE_WINDOW_SIZE);
     struct reader code = without_empty_pages(window);
     struct analysis analysis = {.window = window, .page = out, .start = (u32)(code.at - window.at)};
     bool sets_fp = has_bytes(window, "\x55\x48\x89\xe5") || has_bytes(window, "\x55\x48\x8b\xec");

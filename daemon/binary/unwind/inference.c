@@ -9,6 +9,7 @@
 
 enum {
     SWEEPS_MAX = 12,
+    HEADER_SIZE_MAX = 64,
     CALLEE_SAVED = 1 << 3 | 1 << 6 | 0xf << 12
 };
 
@@ -33,6 +34,7 @@ struct inference {
     const struct row_set *set; /* empty for generated code */
     u64 address;
     u32 size;
+    bool is_generated;
     enum trust trust;
     VECTOR(struct step) steps; /* with one more, for what follows the code */
 };
@@ -59,11 +61,32 @@ static struct step *step_at(const struct inference *work, u32 offset)
                : NULL;
 }
 
+/*
+ * A JIT puts a header of data before each function, and that may decode as an instruction which swallows the function's
+ * first bytes. Such a function is aligned, and follows zeros.
+ */
+static bool swallows_entry(const u8 *start, const u8 *end)
+{
+    enum {
+        ENTRY_ALIGNMENT = 32
+    };
+    const u8 *entry = start + (ENTRY_ALIGNMENT - (uintptr_t)start % ENTRY_ALIGNMENT);
+    return entry < end && !entry[-1] && !entry[-2] && entry[0];
+}
+
 static void decode(struct inference *work, struct reader code)
 {
+    u32 header_end = 0; /* Code hardly ever starts an instruction with a zero. */
     while (reader_left(&code)) {
         u32 offset = work->size - (u32)reader_left(&code);
+        const u8 *start = code.at;
         struct step step = {.instruction = instruction_decode(&code)};
+        if (!*start)
+            header_end = offset + HEADER_SIZE_MAX;
+        if (work->is_generated && offset < header_end && swallows_entry(start, code.at)) {
+            step.instruction = (struct instruction){.flow = FLOW_STOPS};
+            code.at = start + 1;
+        }
         step.instruction.offset = offset;
         vector_push(&work->steps, step);
     }
@@ -316,7 +339,7 @@ static void keep_only_returns(struct inference *work, struct reader code)
 void prove_generated_rules(struct reader code, void (*visit)(void *context, const struct proof *), void *context)
 {
     scoped(row_set) struct row_set none = row_set_new(NULL);
-    struct inference work = {.set = &none, .size = (u32)reader_left(&code)};
+    struct inference work = {.set = &none, .size = (u32)reader_left(&code), .is_generated = true};
     decode(&work, code);
     keep_only_returns(&work, code);
     spread(&work, TRUST_PLAIN_CALLS);
