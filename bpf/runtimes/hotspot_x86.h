@@ -193,7 +193,8 @@ INLINE int leave_stub(struct unwind_scratch *scratch)
     HOTSPOT_LOCALS(scratch);
     /* Those that deoptimise may have pushed a word to align the stack. C1's barriers claim a size that is too small. */
     u64 padding = state->regs[REG_FP] + 8 == state->regs[REG_SP] + vm->frame_size ? 8 : 0;
-    if (state->is_after_call && has_fixed_frame(vm) && leave_sized_frame(scratch, vm->frame_size + padding, 1) == STACK_GOES_ON)
+    if (state->is_after_call && has_fixed_frame(vm) &&
+        leave_sized_frame(scratch, vm->frame_size + padding, 1) == STACK_GOES_ON)
         return STACK_GOES_ON;
     /*
      * Most routines keep a frame pointer, which spares the lookahead. Other stubs jump on to Java code, so the frame of

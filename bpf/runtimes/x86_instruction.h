@@ -70,7 +70,7 @@ static const char x86_forms[2 * 256 + 2] = "wwrrbzxxwwrrbzxx"
                                            "rrrrrrrrrrrrrrrr"
                                            "rmmmmmmmmmmmmmmm"
                                            "mmmmmmmmmmmmmmmm"
-                                           "iiiimmm.mmmmmmmm"
+                                           "iiiimmm.xxmmmmmm"
                                            "zzzzzzzzzzzzzzzz"
                                            "wwwwwwwwwwwwwwww"
                                            "xx.mWwxxxxxwWwmr"
@@ -115,6 +115,8 @@ SUBPROGRAM int decode_x86_opcode(struct unwind_scratch *scratch, struct x86_inst
     }
     out->rex = (bytes & 0xf0) == 0x40 ? (u8)bytes : 0;
     out->end += out->rex >> 6;
+    if (out->rex & REX_W)
+        out->immediate_size = 4;
     bytes = fetched(scratch, out->end);
     u64 first = (u8)bytes, second = (u8)(bytes >> 8);
     if (first == EVEX || first == VEX3 || first == VEX2) {
@@ -169,7 +171,7 @@ SUBPROGRAM int decode_x86(struct unwind_scratch *scratch, struct x86_instruction
     if (form != '.' && form != 'b' && form != 'z' && form != 'v')
         decode_x86_modrm(scratch, out);
     if (form == 'g')
-        form = out->reg % 8 == 0 ? (out->opcode & 1 ? 'z' : 'b') : out->reg % 8 < 4 ? 'w' : 'm';
+        form = out->reg % 8 < 2 ? (out->opcode & 1 ? 'z' : 'b') : out->reg % 8 < 4 ? 'w' : 'm';
     if (form == 'r' || form == 'R' || form == 'Q' || form == 'v')
         out->written = out->reg;
     else if (form == 'w' || form == 'W' || form == 'Z')

@@ -23,6 +23,9 @@ test_program(name_offsets symbols)
 test_program(make_database schema)
 
 unit_test(unwind_table unwind PkgConfig::libdw)
+if(ZYDIS)
+  unit_test(x86_emulator unwind)
+endif()
 
 test_program(unwind_stopped capture)
 test_program(make_history schema)
