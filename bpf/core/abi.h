@@ -495,7 +495,7 @@ struct file_record {
 enum {
     CODE_PARTS = 5,
     CODE_TEXT_MAX = 1024,
-    CODE_TABLE_MAX = 16384,
+    CODE_TABLE_MAX = 32768,
 };
 
 /*

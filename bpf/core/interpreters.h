@@ -7,13 +7,14 @@
 #include "bpf/core/mappings.h"
 
 enum {
-    KNOWN_INTERPRETER_SLOTS = 1024
+    KNOWN_INTERPRETER_SETS = 256,
+    KNOWN_INTERPRETER_WAYS = 4
 };
 
 /* Where a process has its interpreter's code, or 0 for none. CPUs race for these, so an address is only a hint. */
 static struct known_interpreter {
     u64 stamp, code_start;
-} known_interpreters[KNOWN_INTERPRETER_SLOTS];
+} known_interpreters[KNOWN_INTERPRETER_SETS][KNOWN_INTERPRETER_WAYS];
 
 /* bpf/runtimes/walkers.h defines these. The first gets the first 8 bytes of a file's name. */
 INLINE int is_name_of_interpreter(u64 name);
@@ -25,11 +26,17 @@ INLINE u64 interpreter_stamp(const struct unwind_scratch *scratch)
     return scratch->walk.process + scratch->walk.generation;
 }
 
+/* The process's slot, or else a random one of its set, so that two processes do not keep evicting each other. */
 INLINE struct known_interpreter *known_interpreter_of(const struct unwind_scratch *scratch)
 {
-    u64 slot = mix(scratch->walk.process, 0);
-    OPAQUE(slot);
-    return &known_interpreters[slot % KNOWN_INTERPRETER_SLOTS];
+    u64 set = mix(scratch->walk.process, 0), way = mix(scratch->sample.time, 0);
+    OPAQUE(set);
+    set %= KNOWN_INTERPRETER_SETS;
+    UNROLLED
+    for (u64 i = 0; i < KNOWN_INTERPRETER_WAYS; i++)
+        way = known_interpreters[set][i].stamp == interpreter_stamp(scratch) ? i : way;
+    OPAQUE(way);
+    return &known_interpreters[set][way % KNOWN_INTERPRETER_WAYS];
 }
 
 INLINE void remember_interpreter(struct unwind_scratch *scratch)

@@ -14,6 +14,9 @@ struct python_walk {
     u64 code, code_frame; /* the code object that was identified last, since recursion repeats it */
     u64 hashed_file, file_hash, is_from_string;
     s64 anchor_place; /* where the anchor of the current frames will go, or -1 */
+    /* Until the innermost call's frames have led to their caller: that frame, and where they start in the list. */
+    u64 is_unproved, caller, first_place;
+    u64 has_skipped;
 };
 _Static_assert(sizeof(struct python_walk) <= 8UL * WALKER_WORDS && sizeof(struct python_layout) <= RUNTIME_LAYOUT_SIZE,
                "they fit");
@@ -172,6 +175,41 @@ INLINE void enter_python_call(struct unwind_scratch *scratch, u64 cframe)
         add_pending(scratch, cframe);
 }
 
+/*
+ * In 3.11 and 3.12, the loop lists a call before it has filled in the call's frame and caller. For that moment they are
+ * any words, so the call counts only if its frames lead to the current frame of its caller.
+ */
+INLINE void enter_unproved_python_call(struct unwind_scratch *scratch, u64 cframe)
+{
+    PYTHON_LOCALS(scratch);
+    py->first_place = walk_of(scratch)->pending.count;
+    py->is_unproved = 1;
+    enter_python_call(scratch, cframe);
+    py->caller = fetch(scratch, py->cframe + layout->cframe_frame, 8) ? fetched(scratch, 0) : ~0UL;
+}
+
+/* A named frame with no caller is a root. While a greenlet switches, its frames lead straight to such a one. */
+INLINE int is_disproved(const struct python_walk *py, int ends_call, int is_full)
+{
+    if (!py->frame && py->code_frame)
+        return 0;
+    return ends_call ? py->frame != py->caller : !py->frame || (is_full && !py->code_frame);
+}
+
+/* Forgets the frames of a call that was not proved. Only the innermost call can be half made, so its caller is tried.
+ */
+INLINE int skip_python_call(struct unwind_scratch *scratch)
+{
+    struct python_walk *py = (void *)walk_of(scratch)->own;
+    walk_of(scratch)->pending.count = (u16)py->first_place;
+    py->anchor_place = -1;
+    py->frame = 0;
+    if (!py->has_skipped)
+        enter_unproved_python_call(scratch, py->cframe);
+    py->has_skipped = 1;
+    return 1;
+}
+
 /* Tries one state of a thread. `thread_id` is a pthread_t, which lies at or just below the thread pointer. */
 INLINE void try_python_thread(struct unwind_scratch *scratch, u64 thread)
 {
@@ -186,10 +224,14 @@ INLINE void try_python_thread(struct unwind_scratch *scratch, u64 thread)
     if (unwinder_of(scratch)->state.thread_pointer - fetched(scratch, layout->thread_id) >= PTHREAD_SIZE_MAX)
         return;
     u64 current = fetched(scratch, layout->thread_frame);
-    if (layout->minor == 11 || layout->minor == 12)
-        enter_python_call(scratch, current);
-    else /* Since 3.15 a state that runs nothing has a frame too, which has no caller. */
+    if (layout->minor == 11 || layout->minor == 12) {
+        py->has_skipped = py->cframe = 0;
+        enter_unproved_python_call(scratch, current);
+        if (!py->frame)
+            skip_python_call(scratch);
+    } else { /* Since 3.15 a state that runs nothing has a frame too, which has no caller. */
         py->frame = layout->minor < 15 || fetch_word(scratch, current + layout->frame_previous) ? current : 0;
+    }
 }
 
 /* Searches the interpreters' lists of threads, which needs no knowledge of a libc's thread-local storage. */
@@ -233,25 +275,29 @@ SUBPROGRAM int python_step(struct unwind_scratch *scratch, u32 is_first)
         return (is_first || py->thread || py->interpreter) && seek_python_thread(scratch, is_first);
     struct pending_frames *pending = &walk_of(scratch)->pending;
     if (!fetch(scratch, frame, layout->frame_size))
-        return 0;
+        return py->is_unproved && skip_python_call(scratch);
     py->frame = fetched(scratch, layout->frame_previous);
     py->globals = fetched(scratch, layout->frame_globals);
     u8 owner = (u8)fetched(scratch, layout->frame_owner);
-    if (layout->minor >= 12 && owner >= OWNED_BY_NATIVE_STACK) {
+    /* Since 3.12 a call of the loop ends with a frame of its own. In 3.11, `owner` is `is_entry`. */
+    int is_anchor = layout->minor >= 12 && owner >= OWNED_BY_NATIVE_STACK;
+    int ends_call = is_anchor || (layout->minor == 11 && owner);
+    if (!is_anchor && layout->minor >= 12 && py->anchor_place < 0 && (py->anchor_place = add_pending(scratch, 0)) < 0)
+        return 0;
+    int is_full = pending->count == PENDING_MAX;
+    if (!is_anchor && !is_full)
+        add_python_frame(scratch, fetched(scratch, layout->frame_code) & ~(u64)POINTER_TAGS,
+                         fetched(scratch, layout->frame_instruction), (u32)fetched(scratch, layout->frame_copy));
+    if (py->is_unproved && is_disproved(py, ends_call, is_full))
+        return skip_python_call(scratch);
+    py->is_unproved &= !ends_call;
+    if (is_anchor) {
         if (py->anchor_place >= 0)
             pending->words[(u64)py->anchor_place % PENDING_MAX] = frame;
         py->anchor_place = -1;
-        return 1;
-    }
-    if (layout->minor >= 12 && py->anchor_place < 0 && (py->anchor_place = add_pending(scratch, 0)) < 0)
-        return 0;
-    if (pending->count == PENDING_MAX)
-        return layout->minor >= 12; /* the last anchor is still to come */
-    add_python_frame(scratch, fetched(scratch, layout->frame_code) & ~(u64)POINTER_TAGS,
-                     fetched(scratch, layout->frame_instruction), (u32)fetched(scratch, layout->frame_copy));
-    if (layout->minor == 11 && owner) { /* `is_entry` */
+    } else if (ends_call) {
         py->frame = 0;
         enter_python_call(scratch, py->cframe);
     }
-    return 1;
+    return !is_full || layout->minor >= 12; /* the last anchor is still to come */
 }

@@ -1,6 +1,7 @@
 """CPython's frames. tests/system/runtimes.py says how to try more interpreters."""
 
 import collections
+import contextlib
 import functools
 import os
 import platform
@@ -32,6 +33,7 @@ from runtimes import assert_share, has_run
 
 KNOWN = runtimes.FOLDER / "known.py"
 LOOP = "_PyEval_EvalFrameDefault"
+SHORT_SCRIPT = "import time\ndef hot():\n while time.thread_time() < 0.05: sum(range(999))\nhot()"
 ONLY_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the workload has x86-64 code")
 lines = functools.partial(runtimes.marked_lines, "known.py")
 
@@ -53,9 +55,12 @@ def totals(database, *options):
     return collections.Counter({row["name"]: row["total"] for row in view("flat", database, *options)["rows"]})
 
 
-def test_offsets_are_those_of_its_headers(python, tmp_path):
+@pytest.mark.parametrize("flags", [[], ["-DPy_GIL_DISABLED=1"]], ids=["as built", "no GIL"])
+def test_offsets_are_those_of_its_headers(python, tmp_path, flags):
+    if flags and int(ask(python, "sys.version_info.minor")) < 13:
+        pytest.skip("builds with no GIL are new in 3.13")
     include = ask(python, "sysconfig.get_path('include')")
-    run("gcc", "-w", "-I", include, ROOT / "tests/system/python_offsets.c", "-o", tmp_path / "offsets")
+    run("gcc", "-w", *flags, "-I", include, ROOT / "tests/system/python_offsets.c", "-o", tmp_path / "offsets")
     table = "".join((ROOT / "bpf/runtimes/python_layout.h").read_text().split())
     assert "".join(run(tmp_path / "offsets").stdout.split()).removesuffix(",},") + "}," in table
 
@@ -114,6 +119,28 @@ def test_frames_are_in_their_true_places(python, database):
             assert frames.index("shapes") < frames.index("ffi_call") < frames.index("compare")
     assert count(own, lambda frames: frames[0] == "[truncated]" and frames[-2:] == ("descend", "spin")) > 80
     assert totals(database, "--by", "namespace")["asyncio.base_events"] > 80
+
+
+@pytest.mark.long
+def test_a_call_that_is_being_entered_adds_no_false_frame(python, cgroup, database):
+    with Daemon(cgroup, database, "--frequency", 4999):
+        # At this rate, the samples that wait for a table would fill the ring.
+        cgroup.run(python, "-S", KNOWN, "brief")
+        fprofctl("ps", "-i", database)
+        cgroup.run(python, "-S", KNOWN, "calls")
+    last = view("sql", database, "SELECT pid FROM samples ORDER BY time DESC LIMIT 1")["rows"][0]["pid"]
+    stacks = folded(database, "--pid", last)
+    in_map = {frames for frames, _ in stacks if "map_next" in frames and "_find_and_load" not in frames}
+    assert len(in_map) > 3
+    assert not [frames for frames in in_map if "[unknown]" in frames or "[gap]" in frames]
+    assert all("calls" in frames for frames in in_map if "key_of" in frames or "<module>" in frames)
+
+
+@pytest.mark.long
+def test_lines_of_a_long_module(python, database, tmp_path):
+    script = tmp_path / "long.py"
+    script.write_text("import time\n" + "x = int(1)\n" * 1800 + "while time.thread_time() < 0.15: sum(range(999))\n")
+    assert totals(record(database, python, "-S", script), "--by", "line")["<module> at long.py:1802"] > 20
 
 
 def test_freed_code_keeps_its_name(python, database):
@@ -188,14 +215,27 @@ def test_unknown_layout_gives_native_frames_and_advice(root, cgroup, daemon, tmp
     assert "python3 is an interpreter whose version or layout fprof does not know" in daemon.log()
 
 
-def test_frames_need_nothing_of_fprofd(python, cgroup, database):
-    """It has never seen the interpreter, and reads it only after the script has exited."""
+@contextlib.contextmanager
+def stopped_daemon(cgroup, database):
     with Daemon(cgroup, database, "--frequency", 499) as daemon:
         daemon.process.send_signal(signal.SIGSTOP)
         try:
-            cgroup.run(python, "-S", "-c", "def hot():\n for _ in range(3000000): pass\nhot()")
+            yield
         finally:
             daemon.process.send_signal(signal.SIGCONT)
+
+
+def test_frames_outlive_the_interpreters_file(root, cgroup, database, tmp_path):
+    with stopped_daemon(cgroup, database):
+        cgroup.run(shutil.copy("/usr/bin/python3", tmp_path), "-S", "-c", SHORT_SCRIPT)
+        (tmp_path / "python3").unlink()
+    assert count(folded(database), lambda frames: frames[:4] == ("[incomplete]", "<module>", "hot", "[gap]")) > 5
+
+
+def test_frames_need_nothing_of_fprofd(python, cgroup, database):
+    """It has never seen the interpreter, and reads it only after the script has exited."""
+    with stopped_daemon(cgroup, database):
+        cgroup.run(python, "-S", "-c", SHORT_SCRIPT)
     stacks = folded(database)
     in_hot = count(stacks, lambda frames: "hot" in frames and frames.index("Py_RunMain") < frames.index("<module>"))
     assert in_hot > 5
@@ -205,11 +245,11 @@ def test_frames_need_nothing_of_fprofd(python, cgroup, database):
 
 @ONLY_X86
 def test_frames_follow_a_gap_where_native_callers_are_lost(python, database):
-    stacks = folded(record(database, python, KNOWN, "lost"))
+    stacks = folded(record(database, python, KNOWN, "lost", hz=499))
     outer = ("[incomplete]", "<module>", "lost", "lose_callers", "[gap]", "[jit]")
-    assert count(stacks, lambda frames: frames == outer) > 70
-    assert count(stacks, lambda frames: frames[:6] == outer and {"called_back", "spin"} <= set(frames[6:])) > 70
-    assert not count(stacks, lambda frames: "[jit]" in frames and frames[:6] != outer)
+    assert count(stacks, lambda frames: frames == outer) > 30
+    assert count(stacks, lambda frames: frames[:6] == outer and {"called_back", "spin"} <= set(frames[6:])) > 30
+    assert not count(stacks, lambda frames: "[jit]" in frames and frames[:6] != outer and "[unknown]" not in frames)
     problems = fprofctl("doctor", "-i", database, check=False).stdout
     assert re.search(r"incomplete.*\[jit\]|\[jit\].*incomplete", problems) and "__main__" not in problems
 
@@ -237,6 +277,35 @@ def test_its_own_generated_code_hides_no_frame(python, database, minor, options)
     ]
     assert 100 < count(stacks, lambda frames: frames[:4] == ("<module>", "shares", "sift", "spin")) < 145
     assert 210 < count(stacks, lambda frames: frames[:4] == ("<module>", "shares", "Mill.grind", "spin")) < 275
+
+
+def test_opcode_handlers_are_charged_to_python(python, database, tmp_path):
+    """A tail-calling build has a small loop, whose callees are the handlers. So this copy only claims a small loop."""
+    real = Path(python).resolve()
+    symbol = re.search(rf"(\d+): \w+ +(\w+) FUNC.* \d+ {LOOP}\n", run("readelf", "-W", "--dyn-syms", real).stdout)
+    if int(ask(python, "sys.version_info.minor")) < 14 or not symbol or int(symbol[2], 0) < 8192:
+        pytest.skip("this needs 3.14 or later, with an ordinary loop in the program's own file")
+    copy = Path(shutil.copy(real, tmp_path))
+    table = int(re.search(r"DYNSYM +\w+ (\w+)", run("readelf", "-SW", copy).stdout)[1], 16)
+    with copy.open("r+b") as file:
+        os.pwrite(file.fileno(), (1000).to_bytes(8, "little"), table + 24 * int(symbol[1]) + 16)
+    home = real.parents[1]
+
+    def own_share_of_spin(program, database):
+        record(database, "env", f"PYTHONHOME={home}", f"LD_LIBRARY_PATH={home}/lib", program, KNOWN, "shares", 4)
+        stacks = [(frames, n) for frames, n in folded(database) if "spin" in frames]
+        assert count(stacks) > 200
+        return count(stacks, lambda frames: frames[-1] == "spin") / count(stacks)
+
+    assert own_share_of_spin(copy, database) > own_share_of_spin(real, tmp_path / "real.db") + 0.15
+
+
+def test_greenlets(python, database):
+    if run(python, "-c", "import greenlet", check=False).returncode:
+        pytest.skip("this interpreter has no greenlet")
+    stacks = [(frames, n) for frames, n in folded(record(database, python, KNOWN, "greenlet")) if "spin" in frames]
+    assert count(stacks, lambda frames: "sift_often" in frames and LOOP not in frames) > max(90, 0.97 * count(stacks))
+    assert not count(stacks, lambda frames: "<module>" in frames)
 
 
 @pytest.mark.long

@@ -195,14 +195,24 @@ def lost_for_good():
     lose_callers("b822000000 0f05" if sys.argv[2] == "waits" else "ebfe")  # pause(), or a jump to itself
 
 
+def key_of(number):
+    return number
+
+
+def calls():
+    """Enters the interpreter's loop millions of times a second, each time over what other C code left on the stack."""
+    end = time.thread_time() + 0.5
+    while time.thread_time() < end:
+        list(map(key_of, map(repr, map(key_of, range(1000)))))
+
+
 def sift_often():
     for _ in range(6):
         sift()
 
 
-if (
-    sys.argv[1] == "greenlet"
-):  # Its parent has one Python frame, which a count of the loop's calls could take for its own.
+# The greenlet's parent has one Python frame, which a count of the loop's calls could take for the greenlet's.
+if sys.argv[1] == "greenlet":
     __import__("greenlet").greenlet(sift_often).switch()
 else:
     globals()[sys.argv[1]]()
