@@ -70,6 +70,16 @@ SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address)
     abort();
 }
 
+INLINE int read_code(struct unwind_scratch *scratch, void *to, u64 address, u64 size)
+{
+    abort();
+}
+
+INLINE const struct code_block *find_code_block(struct unwind_scratch *scratch, u64 address)
+{
+    abort();
+}
+
 /* False unless both decoders know the fetched instruction. */
 static bool compare_lengths(const ZydisDecoder *decoder)
 {
