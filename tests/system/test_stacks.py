@@ -151,7 +151,9 @@ def generated(*flags):
 
 
 @x86_only
-@pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+@pytest.mark.parametrize(
+    "flag", [pytest.param("-fomit-frame-pointer", marks=pytest.mark.long), "-fno-omit-frame-pointer"]
+)
 def test_generated_code_without_a_frame_pointer_that_is_replaced(profile, flag):
     stacks = profile(generated(flag), "replaced")
     assert_chain(stacks, f"{MAIN};replaced;run", "[jit]")
@@ -186,7 +188,12 @@ def test_luajit(profile):
 @x86_only
 @pytest.mark.parametrize(
     "part, flag",
-    [("middle", "-fuse-ld=lld"), ("tail", "-fuse-ld=lld"), ("all", "-fuse-ld=bfd"), ("head", "-Wl,-z,noseparate-code")],
+    [
+        pytest.param("middle", "-fuse-ld=lld", marks=pytest.mark.long),
+        ("tail", "-fuse-ld=lld"),
+        pytest.param("all", "-fuse-ld=bfd", marks=pytest.mark.long),
+        ("head", "-Wl,-z,noseparate-code"),
+    ],
 )
 def test_copied_text_keeps_its_names_and_callers(profile, part, flag):
     assert_chain(
@@ -207,6 +214,7 @@ def test_greenlet_begins_at_its_entry(profile):
 
 
 @x86_only
+@pytest.mark.long
 def test_ruby_fiber_is_whole(profile):
     stacks = profile("ruby", "--disable-gems", "-e", "Fiber.new { 300.times { (1..3000).to_a.shuffle.sort } }.resume")
     assert_chain(stacks, r"libruby[^;]*(;[^;]+)*", "rb_ary_sort_bang")
@@ -230,6 +238,7 @@ def test_prologue_and_epilogue(profile, flags):
 
 
 @x86_only
+@pytest.mark.long
 def test_20_mb_with_frame_pointers_and_no_cfi(profile):
     program = calls(*NO_CFI, "-fno-omit-frame-pointer", harness.WORKLOADS / "stacks/many_frames.S")
     stacks = profile(program, "prologues")

@@ -13,6 +13,7 @@ function(unit_test name)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 
+unit_test(batch_queue pipeline)
 unit_test(common common)
 unit_test(demangle symbols)
 unit_test(range_index symbols)
