@@ -22,7 +22,10 @@ static long scan_stub(u32 step, struct loop_context *loop)
 {
     struct code_scan *scan = scan_of(loop->scratch);
     scan->takes_branches = scan->has_looped ? mix(step, 1) >> 63 : loop->value;
-    return run_instruction(loop->scratch) != 0;
+    if (run_instruction(loop->scratch))
+        return 1;
+    /* The stub for safepoints is entered from a signal handler, and has yet to store its return address. */
+    return scan->instruction == 0xf90007b4; /* str x20, [x29, #8] */
 }
 
 /* The JVM's own code calls some stubs, and return_to would refuse it. */

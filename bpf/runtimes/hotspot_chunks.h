@@ -11,15 +11,21 @@
 #include "bpf/core/runtime_walk.h"
 #include "bpf/runtimes/hotspot_interpreter.h"
 
-/* Whether the blob at hand is "StubRoutines (continuation stubs)". Their instructions are known only on x86-64. */
-INLINE int is_continuation_stub(struct unwind_scratch *scratch __attribute__((unused)))
+/* Whether the blob at hand is "StubRoutines (continuation stubs)". */
+INLINE int is_continuation_stub(struct unwind_scratch *scratch)
 {
-#ifdef ARCH_ARM64
-    return 0;
-#else
     HOTSPOT_LOCALS(scratch);
     return layout->continuations.enter &&
            fetch_word(scratch, vm->name + sizeof("StubRoutines (") - 1) == 0x61756e69746e6f63; /* "continua" */
+}
+
+/* The barrier starts by loading the stack pointer from its thread. */
+INLINE int starts_barrier(u64 code)
+{
+#ifdef ARCH_ARM64
+    return (code & 0xffffffffffc003ff) == 0x9100011ff9400388; /* ldr x8, [x28, #offset]; mov sp, x8 */
+#else
+    return (code & 0xffffff) == 0xa78b49; /* mov rsp, [r15 + offset] */
 #endif
 }
 
@@ -89,7 +95,8 @@ SUBPROGRAM int open_chunk(struct unwind_scratch *scratch, u64 object, u64 offset
     state->known = 0;
     /* The two differ while the JVM fills the chunk. */
     if (vm->chunk_sp < vm->chunk_end &&
-        stack_word(scratch, vm->chunk_sp - 8) != object_field(scratch, vm->chunk, heap->pc))
+        (stack_word(scratch, vm->chunk_sp - 8) ^ object_field(scratch, vm->chunk, heap->pc)) &
+            unwinder_of(scratch)->address_mask)
         return drop_chunk_frames(scratch);
     return STACK_GOES_ON;
 }
@@ -103,7 +110,7 @@ INLINE u64 continuation_at(struct unwind_scratch *scratch, u64 entry)
     HOTSPOT_LOCALS(scratch);
     vm->beyond_entry = entry + vm->frame_size;
     u64 continuation = stack_word(scratch, entry + ENTRY_CONTINUATION);
-    return find_code_heap(scratch, stack_word(scratch, vm->beyond_entry - 8)) &&
+    return find_code_heap(scratch, stack_word(scratch, vm->beyond_entry - 8) & unwinder_of(scratch)->address_mask) &&
                    (u8)object_field(scratch, continuation, layout->continuations.is_mounted) == 1
                ? continuation
                : 0;
@@ -197,13 +204,12 @@ SUBPROGRAM int leave_entry(struct unwind_scratch *scratch)
 SUBPROGRAM int step_through_continuation_stub(struct unwind_scratch *scratch)
 {
     enum {
-        LOAD_RSP_FROM_THREAD = 0xa78b49, /* mov rsp, [r15 + offset], with which the barrier starts */
         ARGUMENT_PAIRS_MAX = 128
     };
     if (!scratch)
         return STACK_INCOMPLETE;
     HOTSPOT_LOCALS(scratch);
-    u32 is_barrier = state->is_after_call && (fetch_word(scratch, state->pc) & 0xffffff) == LOAD_RSP_FROM_THREAD;
+    u32 is_barrier = state->is_after_call && starts_barrier(fetch_word(scratch, state->pc));
     if (!is_barrier && is_runtime_frame(frame_at(scratch, unwinder_of(scratch)->depth - 1UL)))
         return STACK_INCOMPLETE;
     if (!is_barrier && add_stub_frame(scratch) != STACK_GOES_ON)
@@ -230,7 +236,7 @@ SUBPROGRAM int step_through_chunk(struct unwind_scratch *scratch)
     HOTSPOT_LOCALS(scratch);
     if (vm->chunk_sp >= vm->chunk_end)
         return open_chunk(scratch, vm->chunk, layout->continuations.parent);
-    state->pc = stack_word(scratch, vm->chunk_sp - 8);
+    state->pc = stack_word(scratch, vm->chunk_sp - 8) & unwinder_of(scratch)->address_mask;
     int end = state->pc - layout->interpreter < layout->interpreter_size ? leave_interpreted_in_chunk(scratch)
                                                                          : leave_compiled_in_chunk(scratch);
     if (end == STACK_INCOMPLETE ||

@@ -1,6 +1,5 @@
 """The frames that virtual threads keep on the heap. They need JDK 21 or later, from FPROF_JDKS."""
 
-import platform
 import re
 from pathlib import Path
 
@@ -9,10 +8,7 @@ import pytest
 import runtimes
 from harness import count, folded, fprofctl, record, run
 
-pytestmark = [
-    pytest.mark.long,
-    pytest.mark.skipif(platform.machine() != "x86_64", reason="fprof walks these frames only on x86-64"),
-]
+pytestmark = pytest.mark.long
 ENTRY = ("jdk.internal.vm.Continuation.run", "jdk.internal.vm.Continuation.enterSpecial")
 COMMON_FLAGS = ["-Xmx64m", "-XX:CompileCommand=dontinline,Parked::serve*"]
 # The workload's own frames in each stack that it can have. The innermost may count for a call that is inlined in it.

@@ -12,7 +12,7 @@ import runtimes
 import test_heap
 import test_java
 import test_java_stubs
-from chains import assert_chain, assert_go_switches
+from chains import assert_chain, assert_go_switches, samples_in
 from guest import Guest
 
 BUILD = harness.ROOT / "build-arm64"
@@ -166,8 +166,7 @@ def test_deep_recursion_is_whole(outputs):
 
 
 def test_stripped_go(outputs):
-    chain = ("runtime.goexit", "runtime.main", "main.main", "main.fib")
-    assert harness.count(outputs["go"], lambda frames: frames[:4] == chain) > 0.8 * harness.count(outputs["go"])
+    assert_chain(outputs["go"], "runtime.goexit;runtime.main;main.main", "main.fib")
 
 
 def test_go_crosses_its_switches_of_stack(outputs):
@@ -190,13 +189,15 @@ def test_java_is_whole_and_true_in_stubs_and_barriers(java, collector):
     test_java_stubs.assert_whole_and_true(test_java_stubs.stacks_of_work(java[collector], WORKS), WORKS)
 
 
-def test_java_lines_and_inlined_methods(java):
+def test_java_lines(java):
     known = test_java.KNOWN
     assert_chain(java["known"], f".*;{known}.main;{known}.(grind|sift);{known}.spin", f"{known}.stir")
     totals = {row["name"]: row["total"] for row in java["lines"]["rows"]}
-    long, short = (totals[test_java.at("grind", mark)] for mark in ("grind-long", "grind-short"))
-    runtimes.assert_share(long, long + short, 3 / 4, slack=0.1)
-    assert totals[test_java.at("spin", "spin")] >= totals[test_java.at("stir", "stir")] > 0.3 * (long + short)
+    # The first call of all is left out, as it loads classes for longer than the work takes.
+    short, sift = totals[test_java.at("grind", "grind-short")], totals[test_java.at("sift", "sift")]
+    runtimes.assert_share(short, short + sift, 1 / 3, slack=0.1)
+    assert totals[test_java.at("spin", "spin")] >= totals[test_java.at("stir", "stir")]
+    assert totals[test_java.at("stir", "stir")] > 0.4 * samples_in(java["known"], f"{known}.stir")
 
 
 def test_debians_programs_are_whole(outputs):

@@ -39,6 +39,7 @@ SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address)
     return scratch->source->find_mapping(scratch->source->context, address, &mapping->range, &mapping->table);
 }
 
+#ifndef ARCH_ARM64
 INLINE int read_code(struct unwind_scratch *scratch, void *to, u64 address, u64 size)
 {
     return scratch->source->read_code(scratch->source->context, to, address, size);
@@ -48,6 +49,7 @@ INLINE const struct code_block *find_code_block(struct unwind_scratch *scratch, 
 {
     return scratch->source->find_code_block(scratch->source->context, address);
 }
+#endif
 
 INLINE struct runtime_walk *walk_of(struct unwind_scratch *scratch)
 {
