@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "bpf/core/unwinder.h"
+#include "daemon/binary/unwind/code_blocks.h"
 #include "daemon/binary/unwind/instructions.h"
 #include "daemon/binary/unwind/sources.h"
 #include "daemon/binary/unwind/table.h"
@@ -285,12 +286,35 @@ TEST(framed_rules_equal_the_compilers)
     share_of_framed_rows(LIBCRYPTO);
 }
 
+TEST(each_of_many_small_functions_has_a_rule)
+{
+    /* Python 3.12 packs these for `-X perf`: sub $8, %rsp; call *%rcx; add $8, %rsp; ret */
+    static const u8 trampoline[] = {0x48, 0x83, 0xec, 0x08, 0xff, 0xd1, 0x48, 0x83, 0xc4, 0x08, 0xc3};
+    enum {
+        END_OF_CALL = 5
+    };
+    static u8 window[CODE_WINDOW_SIZE];
+    for (size_t at = 0; at < sizeof(window); at++)
+        window[at] = trampoline[at % sizeof(trampoline)];
+    static struct code_page page;
+    code_page_analyse(reader_of(window, sizeof(window)), &page);
+    for (size_t at = 0; at < LATE_STACK_PIECE; at++) {
+        if ((CODE_WINDOW_BEFORE + at) % sizeof(trampoline) != END_OF_CALL)
+            continue;
+        const struct code_block *block = &page.blocks[at / CODE_BLOCK_SIZE];
+        u8 number = block->rule_at[at % CODE_BLOCK_SIZE];
+        assert_int_not_equal(number, 0);
+        assert_int_equal(block->rules[number - 1].rule.offset, 16);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tables_equal_libdws),
         cmocka_unit_test(inferred_rules_equal_the_compilers),
         cmocka_unit_test(framed_rules_equal_the_compilers),
+        cmocka_unit_test(each_of_many_small_functions_has_a_rule),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,8 +25,12 @@ static void set_rule(struct analysis *analysis, u32 offset, const struct proof *
     /* Zeros stand for a page that is not there. */
     while (witness % LATE_STACK_PIECE > LATE_STACK_PIECE - WITNESS_SIZE && !analysis->window.at[witness])
         witness++;
+    /* The block's own hash covers an epilogue within it, so many small functions can share their rules. */
+    u32 block_start = offset - offset % CODE_BLOCK_SIZE;
+    if (witness - block_start <= CODE_BLOCK_SIZE - WITNESS_SIZE)
+        witness = block_start;
     struct code_block *block = &analysis->page->blocks[in_page / CODE_BLOCK_SIZE];
-    struct proved_rule proved = {proof->rule, (s32)(witness - (offset - offset % CODE_BLOCK_SIZE)),
+    struct proved_rule proved = {proof->rule, (s32)(witness - block_start),
                                  hash_window(analysis->window, witness, WITNESS_SIZE)};
     for (size_t i = 0; i < BLOCK_RULES; i++) {
         if (block->rules[i].rule.kind == RULE_NONE || !memcmp(&block->rules[i], &proved, sizeof(proved))) {
