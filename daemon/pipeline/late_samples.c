@@ -294,18 +294,28 @@ static void analyse_page(struct late_samples *late, u64 address, const struct co
                        reader_of(window, CODE_WINDOW_SIZE));
 }
 
+/* Code that has changed since its analysis, and did not come along, may have changed after the sample too. */
+static bool may_be_newer_than_sample(struct late_samples *late, u64 address)
+{
+    return !pieces_of(late, &late->finished.sample.record)->switches && !find_piece(late, address) &&
+           find_code_block(late, address - address % CODE_BLOCK_SIZE);
+}
+
 /* Starts again whenever the stack reaches generated code whose rules are yet to be worked out. */
 static void unwind_and_analyse(struct late_samples *late, const struct sample_record *sample, bool may_gather)
 {
-    for (int analyses = 0;; analyses++) {
-        late->may_analyse = analyses < ANALYSES_PER_SAMPLE;
+    late->may_analyse = true;
+    for (int analyses = 1;; analyses++) {
         unwind(late, sample, may_gather);
         u64 address = 0;
         struct code_range range;
         if (late->finished.sample.end != STACK_NEEDS_TABLE ||
             !unwind_scratch_needs_rules(late->scratch, &address, &range))
             return;
-        analyse_page(late, address, &range);
+        bool is_current = !may_be_newer_than_sample(late, address);
+        if (is_current)
+            analyse_page(late, address, &range);
+        late->may_analyse = is_current && analyses < ANALYSES_PER_SAMPLE;
     }
 }
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import time
 
 import pytest
@@ -155,9 +156,27 @@ def generated(*flags):
     "flag", [pytest.param("-fomit-frame-pointer", marks=pytest.mark.long), "-fno-omit-frame-pointer"]
 )
 def test_generated_code_without_a_frame_pointer_that_is_replaced(profile, flag):
+    profile(generated(flag), "prologue")  # a sample that waits for the program's table brings no code along
     stacks = profile(generated(flag), "replaced")
     assert_chain(stacks, f"{MAIN};replaced;run", "[jit]")
     assert_chain(stacks, rf"{MAIN};replaced;run;\[jit\]", "callee")
+
+
+@x86_only
+@pytest.mark.long
+@pytest.mark.parametrize("stays", [False, True], ids=["gone", "replaced"])
+def test_late_sample_gets_no_caller_from_code_that_has_changed(root, cgroup, database, stays):
+    program = generated("-fno-omit-frame-pointer")
+    with harness.Daemon(cgroup, database, "-F", 499) as daemon:
+        daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            process = cgroup.start(program, "replaced_later", *["stays"] * stays)
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
+        finally:
+            daemon.process.send_signal(signal.SIGCONT)
+        chains = chains_to(live_stacks(daemon), "callee")
+    right = rf"({MAIN};replaced_later(;replaced;run)?|\[incomplete\]);\[jit\];callee"
+    assert chains.total() > 10 and not [chain for chain in chains if not re.fullmatch(right, chain)]
 
 
 @x86_only

@@ -1,6 +1,7 @@
 /* Runs generated x86-64 code that keeps no frame pointer, on a stack that is full of stale frames. */
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
+#include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
 
@@ -74,6 +75,19 @@ NOINLINE void replaced(char **arguments)
     }
 }
 
+/* The same, once the process has shown code that keeps no frame pointer. With an argument, it stops at the end. */
+NOINLINE void replaced_later(char **arguments)
+{
+    uint8_t *code = new_code();
+    emit_frameless(code, 40);
+    ((generated *)code)(200000000, callee);
+    MUST(!munmap(code, 4096));
+    replaced(arguments);
+    if (arguments[0])
+        raise(SIGSTOP);
+    KEEP_FRAME();
+}
+
 /* A function with a frame pointer, which spends its time before it makes its frame. */
 NOINLINE void prologue(char **arguments)
 {
@@ -114,6 +128,7 @@ NOINLINE void match(char **arguments)
 int main(int argc, char **argv)
 {
     MODE(replaced)
+    MODE(replaced_later)
     MODE(prologue)
     MODE(no_return)
     MODE(match)
