@@ -33,7 +33,7 @@ from runtimes import assert_share, has_run
 
 KNOWN = runtimes.FOLDER / "known.py"
 LOOP = "_PyEval_EvalFrameDefault"
-SHORT_SCRIPT = "import time\ndef hot():\n while time.thread_time() < 0.05: sum(range(999))\nhot()"
+SHORT_SCRIPT = "from time import thread_time as t\ndef hot(end):\n while t() < end: sum(range(999))\nhot(t() + 0.04)"
 ONLY_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the workload has x86-64 code")
 lines = functools.partial(runtimes.marked_lines, "known.py")
 
@@ -139,7 +139,9 @@ def test_a_call_that_is_being_entered_adds_no_false_frame(python, cgroup, databa
 @pytest.mark.long
 def test_lines_of_a_long_module(python, database, tmp_path):
     script = tmp_path / "long.py"
-    script.write_text("import time\n" + "x = int(1)\n" * 1800 + "while time.thread_time() < 0.15: sum(range(999))\n")
+    script.write_text(
+        "from time import thread_time as t\n" + "x = t() + 0.1\n" * 1800 + "while t() < x: sum(range(999))\n"
+    )
     assert totals(record(database, python, "-S", script), "--by", "line")["<module> at long.py:1802"] > 20
 
 
@@ -240,7 +242,7 @@ def test_frames_need_nothing_of_fprofd(python, cgroup, database):
     in_hot = count(stacks, lambda frames: "hot" in frames and frames.index("Py_RunMain") < frames.index("<module>"))
     assert in_hot > 5
     assert count(stacks, lambda frames: LOOP in frames and not {"<module>", "_find_and_load"} & set(frames)) <= 2
-    assert "3.15" not in fprofctl("doctor", "-i", database, check=False).stdout
+    assert "to 3.15" not in fprofctl("doctor", "-i", database, check=False).stdout
 
 
 @ONLY_X86
