@@ -14,14 +14,18 @@ static void start_dotted_scope(struct name_parts *parts)
     name_append(&parts->name, ".");
 }
 
+static bool is_number(const char *text)
+{
+    return *text && !text[strspn(text, DIGITS)];
+}
+
 /* ---- OCaml ---- */
 
 /* The compiler numbers each function. That tells instances apart, and is all that an anonymous one has. */
 static void drop_ocaml_number(struct name_parts *parts)
 {
-    const char *name = buffer_text(&parts->name), *number = strrchr(name + parts->namespace_length, '_');
-    if (!number || !number[1] || number[1 + strspn(number + 1, DIGITS)] ||
-        text_starts_with(name + parts->namespace_length, ".fun_"))
+    const char *name = buffer_text(&parts->name), *own = name + parts->namespace_length, *number = strrchr(own, '_');
+    if (!number || !is_number(number + 1) || (text_starts_with(own, ".fun_") && is_number(own + strlen(".fun_"))))
         return;
     name_append(&parts->instance, name);
     parts->name.count = (size_t)(number - name);
@@ -114,6 +118,8 @@ static bool is_cython_scope(const char *name, size_t length, enum cython_numberi
     if (!length || strnlen(name, length + 2) < length + 2 || name[length] != '_')
         return false;
     const char *rest = name + length + 1;
+    if (is_number(rest)) /* as in `3sha_256` */
+        return false;
     if (isdigit((unsigned char)*rest) || numbering == UNNUMBERED)
         return true;
     return numbering == NUMBERED_BUT_FIRST && (isupper((unsigned char)*name) || text_starts_with(rest, "__"));
@@ -121,9 +127,9 @@ static bool is_cython_scope(const char *name, size_t length, enum cython_numberi
 
 static bool append_cython_path(const char *at, enum cython_numbering numbering, struct name_parts *parts)
 {
-    for (;;) {
-        char *name = NULL;
-        size_t length = isdigit((unsigned char)*at) ? strtoul(at, &name, 10) : 0;
+    while (isdigit((unsigned char)*at)) {
+        char *name;
+        size_t length = strtoul(at, &name, 10);
         if (length > SYMBOL_LENGTH_MAX || !is_cython_scope(name, length, parts->name.count ? numbering : UNNUMBERED))
             break;
         buffer_append(&parts->name, name, length);
