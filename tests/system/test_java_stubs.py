@@ -1,12 +1,13 @@
 """Java code that leaves its fixed frame: intrinsics, stubs and barriers. The workload knows its own stack."""
 
 import platform
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import runtimes
-from harness import count, folded, record, run
+from harness import Daemon, count, folded, record, run, wait_until
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="these are the stubs of x86-64")
 WORKS = [
@@ -23,13 +24,17 @@ FLAGS = [
 ]
 
 
-def profile(jdk, database, works, milliseconds, flags=()):
+def stubs_command(jdk, folder, works, milliseconds, flags):
     java = [Path(jdk, "bin/java"), *FLAGS, *flags]
     if run(java[0], "-XX:+UnlockExperimentalVMOptions", *flags, "-version", check=False).returncode:
         pytest.skip(f"this JDK does not take {' '.join(flags)}")
     sources = ["Stubs.java", *(["Upcalls.java"] if "Upcalls" in works else [])]
-    run(Path(jdk, "bin/javac"), "-d", database.parent, *(runtimes.FOLDER / source for source in sources))
-    record(database, *java, "-cp", database.parent, "Stubs", milliseconds, *works, hz=2999)
+    run(Path(jdk, "bin/javac"), "-d", folder, *(runtimes.FOLDER / source for source in sources))
+    return [*java, "-cp", folder, "Stubs", milliseconds, *works]
+
+
+def profile(jdk, database, works, milliseconds, flags=()):
+    record(database, *stubs_command(jdk, database.parent, works, milliseconds, flags), hz=2999)
     return stacks_of_work(folded(database), works)
 
 
@@ -68,9 +73,20 @@ def assert_whole_and_true(stacks, works):
 
 
 @pytest.mark.parametrize("jdk", runtimes.JDKS)
-def test_string_intrinsics_and_hashes(root, jdk, database):
+def test_string_intrinsics_and_hashes(cgroup, jdk, database):
+    """It counts from when fprofd has read the JVM, however late. Only the second compiler calls these stubs."""
     works = ["Stubs$Strings", "Stubs$Digests"]
-    assert_whole_and_true(profile(jdk, database, works, 500), works)
+    command = stubs_command(jdk, database.parent, works, 60_000, ["-XX:-TieredCompilation", "-Xbatch"])
+
+    def work_since(earlier):
+        return stacks_of_work((Counter(dict(folded(database))) - Counter(dict(earlier))).items(), works)
+
+    with Daemon(cgroup, database, "-F", 2999):
+        cgroup.start(*command)
+        wait_until(lambda: count(folded(database), lambda frames: "Stubs$Digests.run" in frames), "Java frames", 120)
+        start = folded(database)
+        wait_until(lambda: count(work_since(start)) > 900, "samples", 120)
+    assert_whole_and_true(work_since(start), works)
 
 
 @pytest.mark.long
