@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 import time
 
 import pytest
@@ -189,18 +190,24 @@ def test_generated_code_with_no_way_back_gets_no_stale_caller(profile):
     assert_chain(profile(generated("-fno-omit-frame-pointer"), "no_return"), r"\[incomplete\]", "[jit]")
 
 
-@x86_only
-def test_pcre2(profile):
-    assert_chain(
-        profile(generated(), "match", r"(\w{1,40})\d+z|(?:or|um)+\s\d\d"),
-        f"{MAIN};match;pcre2_match_8(;[^;]+){{1,2}}",
-        "[jit]",
-    )
+def start_until_it_waits(cgroup, *command):
+    process = cgroup.start(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    return process
 
 
 @x86_only
-def test_luajit(profile):
-    stacks = profile("luajit", harness.WORKLOADS / "stacks/traces.lua")
+def test_pcre2(cgroup, daemon):
+    process = start_until_it_waits(cgroup, generated(), "match", r"(\w{1,40})\d+z|(?:or|um)+\s\d\d")
+    live_stacks(daemon)
+    process.communicate()
+    assert_chain(live_stacks(daemon), f"{MAIN};match;pcre2_match_8(;[^;]+){{1,2}}", "[jit]")
+
+
+@x86_only
+def test_luajit(cgroup, daemon):
+    start_until_it_waits(cgroup, "luajit", harness.WORKLOADS / "stacks/traces.lua")
+    stacks = live_stacks(daemon)
     assert_chain(stacks, r"[^;[]+;([^;]*libc_start[^;]*;)+[^;]+;lua_cpcall(;[^;]+)+;lua_pcall(;luajit\+\w+)?", "[jit]")
 
 

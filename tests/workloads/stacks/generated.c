@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "../modes.h"
 
@@ -118,10 +119,15 @@ NOINLINE void match(char **arguments)
     pcre2_code *pattern = pcre2_compile((PCRE2_SPTR)arguments[0], PCRE2_ZERO_TERMINATED, 0, &error, &at, NULL);
     MUST(pattern && !pcre2_jit_compile(pattern, PCRE2_JIT_COMPLETE));
     pcre2_match_data *found = pcre2_match_data_create(4, NULL);
-    REPEAT_FOR(0.2, 10)
-    {
-        decoy();
-        pcre2_match(pattern, (PCRE2_SPTR)text, sizeof(text), 0, 0, found, NULL);
+    /* Samples that wait for rules soon fill the ring, so a short round comes first, and a wait for fprofd. */
+    for (int round = 0; round < 2; round++) {
+        REPEAT_FOR(round ? 0.2 : 0.02, 1)
+        {
+            decoy();
+            pcre2_match(pattern, (PCRE2_SPTR)text, sizeof(text), 0, 0, found, NULL);
+        }
+        MUST(write(STDOUT_FILENO, "\n", 1) == 1);
+        getchar();
     }
 }
 

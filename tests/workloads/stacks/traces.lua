@@ -10,4 +10,10 @@ local function work(seconds)
 end
 
 work(0.15)
-coroutine.wrap(work)(0.15)
+coroutine.wrap(function()
+  work(0.15)
+  -- Samples that fprofd finishes later need both threads' states.
+  print()
+  io.flush()
+  io.read()
+end)()
