@@ -375,15 +375,20 @@ INLINE int apply_rule(struct unwind_scratch *scratch, const struct rule *rule)
 }
 
 /*
- * Ruby, like others that start a fiber by hand, gives its first function a return address of 0. Zeros are common on a
- * stack, so one counts only if a table's rule at a call led to it, and it lies where a return address would.
+ * Ruby, like others that start a fiber by hand, gives its first function a return address and a frame pointer of 0.
+ * Zeros are common on a stack, so they count only if a table's rule at a call led to them, they lie where a return
+ * address would, and the stack is not the main thread's.
  */
 INLINE int has_reached_null_caller(struct unwind_scratch *scratch)
 {
+    enum {
+        MAIN_STACK_ROOM = 64 << 20 /* the kernel maps nothing so near below it */
+    };
     const struct unwinder *u = unwinder_of(scratch);
-    u64 callee = u->depth - 2UL;
+    u64 callee = u->depth - 2UL, sp = u->state.regs[REG_SP];
     OPAQUE(callee);
-    return !u->state.pc && u->state.is_after_call && u->state.regs[REG_SP] % 16 == 0 && callee < FRAMES_MAX - 1 &&
+    return !u->state.pc && u->state.known >> REG_FP & 1 && !u->state.regs[REG_FP] && u->state.is_after_call &&
+           sp % 16 == 0 && u->state.first_sp - sp > MAIN_STACK_ROOM && callee < FRAMES_MAX - 1 &&
            frame_origin(frames_of(scratch)[callee]) != FRAME_KERNEL &&
            frame_origin(frames_of(scratch)[callee + 1]) == FRAME_NATIVE;
 }

@@ -247,6 +247,13 @@ def test_ruby_fiber_is_whole(profile):
     assert not [chain for chain in chains_to(stacks, "rb_ary_sort_bang") if "ruby_run_node" in chain]
 
 
+def test_a_zero_that_wrong_cfi_leads_to_is_no_root(profile):
+    stacks = profile(harness.workload("stacks/wrong_cfi.c"))
+    spinning = [(frames, count) for frames, count in stacks if frames[-2:] == ("spin", "leaf")]
+    assert harness.count(spinning) > 100
+    assert {frames for frames, _ in spinning} == {("[incomplete]", "sloppy", "spin", "leaf")}
+
+
 def test_go_stack_growth_systemstack_and_cgo(profile, tmp_path):
     environment = {**os.environ, "GOROOT": "", "CGO_ENABLED": "1"}
     harness.run(GO, "build", "-o", tmp_path / "switches", harness.WORKLOADS / "stacks/switches.go", env=environment)
