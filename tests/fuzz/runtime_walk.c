@@ -44,6 +44,12 @@ static const struct chunk *find_chunk(void *context __attribute__((unused)),
     return &chunk;
 }
 
+static const struct code_block *find_code_block(void *context __attribute__((unused)),
+                                                u64 address __attribute__((unused)))
+{
+    return NULL;
+}
+
 static const struct runtime *find_runtime(void *context, u64 key __attribute__((unused)))
 {
     return &((struct process_image *)context)->runtime;
@@ -88,12 +94,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     try_attaching(&image);
 
     scoped(memory) struct unwind_scratch *scratch = unwind_scratch_new();
-    struct unwind_source source = {read_word,   find_mapping, find_chunk, &image,      find_runtime,
-                                   read_memory, needs_note,   take_note,  .process = 1};
+    struct unwind_source source = {.read_word = read_word,
+                                   .find_mapping = find_mapping,
+                                   .find_chunk = find_chunk,
+                                   .context = &image,
+                                   .read_code = read_memory,
+                                   .find_code_block = find_code_block,
+                                   .find_runtime = find_runtime,
+                                   .read_memory = read_memory,
+                                   .needs_note = needs_note,
+                                   .take_note = take_note,
+                                   .process = 1};
     u64 frames[FRAMES_MAX];
     u32 depth = 0;
     enum stack_end end = unwind_natively(scratch, &source, &image.state, frames, &depth);
-    REQUIRE(depth <= USER_FRAMES_MAX && (end == STACK_WHOLE || end == STACK_INCOMPLETE || end == STACK_TRUNCATED));
+    bool awaits_rules = end == STACK_NEEDS_TABLE && image.runtime.analysis & ANALYSE_NEW_CODE;
+    REQUIRE(depth <= USER_FRAMES_MAX &&
+            (end == STACK_WHOLE || end == STACK_INCOMPLETE || end == STACK_TRUNCATED || awaits_rules));
 
     /* The same bytes as a note's. */
     static struct code_note note;
