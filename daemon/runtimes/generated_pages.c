@@ -8,7 +8,6 @@
 enum {
     PAGE_BLOCKS = LATE_STACK_PIECE / CODE_BLOCK_SIZE,
     PAGE_MEMORY = PAGE_BLOCKS * 1024, /* with the kernel's headers */
-    PARTS_OF_CAP = 64,
 };
 
 static void unload(struct generated_pages *pages, size_t place)
@@ -32,7 +31,7 @@ bool generated_pages_add(struct generated_pages *pages, struct code_place page, 
     for (size_t i = pages->loaded.count; i--;)
         if (!memcmp(&pages->loaded.at[i], &page, sizeof(page)))
             unload(pages, i);
-    size_t most = MIN(budget_share(SHARE_ALL) / PARTS_OF_CAP / PAGE_MEMORY, CODE_BLOCKS_MAX / PAGE_BLOCKS);
+    size_t most = MIN(budget_share(SHARE_GENERATED_RULES) / PAGE_MEMORY, CODE_BLOCKS_MAX / PAGE_BLOCKS);
     if (pages->loaded.count && pages->loaded.count >= most)
         unload(pages, 0);
     vector_push(&pages->loaded, page);

@@ -9,6 +9,8 @@
 /* A process is met again after this: it may have loaded a runtime since, or have been replaced by an exec. */
 #define MEMORY_OF_NONE MINUTE
 #define MEMORY_OF_RUNTIME HOUR
+/* For each meeting. Others' samples wait meanwhile, and a brief process may exit before its files are opened. */
+#define ANALYSIS_TIME_MAX (150 * MILLISECOND)
 
 enum {
     FAILURES_MAX = 64,
@@ -64,7 +66,7 @@ void generators_meet(struct generators *generators, struct foreign_memory *memor
     struct task_identity task = memory->task;
     task.tid = task.pid;
     if (sampler_set_runtime(generators->sampler, key, out))
-        vector_push(&generators->listed, {key, task, until, 0, 0, 0});
+        vector_push(&generators->listed, {key, task, until, 0, 0, 0, 0});
 }
 
 void generators_analyse(struct generators *generators, struct code_place page, struct reader window)
@@ -74,7 +76,10 @@ void generators_analyse(struct generators *generators, struct code_place page, s
         if (listed->key != page.process || !sampler_read_runtime(generators->sampler, listed->key, &runtime))
             continue;
         enum code_style style = CODE_OF_ANY_STYLE;
-        if (!generated_pages_add(&generators->pages, page, window, &style) ||
+        int64_t start = clock_now(CLOCK_MONOTONIC);
+        bool is_added = generated_pages_add(&generators->pages, page, window, &style);
+        listed->analysis_time += clock_now(CLOCK_MONOTONIC) - start;
+        if (!is_added || listed->analysis_time > ANALYSIS_TIME_MAX ||
             ++listed->analyses >= (runtime.analysis & ANALYSE_ALL ? ANALYSES_MAX : LEAF_ANALYSES_MAX))
             runtime.analysis &= ~ANALYSE_NEW_CODE;
         if (++generators->analyses >= ALL_ANALYSES_MAX) {

@@ -12,6 +12,7 @@ struct listed_generator {
     u32 unloadings;
     int64_t unloadings_since; /* by the boot clock, that count has stood at least since then */
     unsigned analyses;        /* how many of its pages have been analysed */
+    int64_t analysis_time;    /* how long that took */
 };
 
 struct generators {
