@@ -68,3 +68,8 @@ void vector_cleanup(void *vector);
 
 /* The three-way result that qsort wants. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline int compare_doubles(const void *left, const void *right)
+{
+    return COMPARE(*(const double *)left, *(const double *)right);
+}

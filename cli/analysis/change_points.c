@@ -69,11 +69,6 @@ double segments_deviance(struct segment a, struct segment b)
     return 2 * (log_likelihood(a) + log_likelihood(b) - log_likelihood(segment_join(a, b)));
 }
 
-static int compare_doubles(const void *left, const void *right)
-{
-    return COMPARE(*(const double *)left, *(const double *)right);
-}
-
 /* From the differences between neighbours, whose median a few real changes do not move. */
 static double dispersion_at_scale(const struct running_sum *sums, size_t count, size_t scale)
 {

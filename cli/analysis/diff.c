@@ -343,6 +343,8 @@ void diff_join(struct diff *diff, struct profile *base, struct profile *profile)
     before->frames = after->frames = profile->frames;
     before->coverage.total = base->coverage.total;
     after->coverage.total = profile->coverage.total;
+    before->coverage.window = base->coverage.window;
+    after->coverage.window = profile->coverage.window;
     before->coverage.runs = base->coverage.runs;
     after->coverage.runs = profile->coverage.runs;
 }

@@ -1,13 +1,14 @@
 /*
  * A growth must stand out from sampling, and from the spread between runs if that is known. The second test is Yuen's:
  * Welch's t-test on trimmed means, so that a cold first run or a slow moment neither makes a regression nor hides one.
- * Sides with equally many runs are compared run by run. If they ran side by side, a slow spell then cancels out.
+ * Runs are compared in pairs where they can be, so that a slow spell which both sides shared cancels out.
  */
 #include "cli/analysis/regression.h"
 
 #include <math.h>
 #include <sys/param.h>
 
+#include "cli/analysis/run_pairs.h"
 #include "common/radix_sort.h"
 
 /* How often noise may pass for growth: once for the total, and once for all the functions together. */
@@ -26,6 +27,7 @@ struct side {
     struct tally *self_of_frame;
     struct id_map run_of_group; /* counted from 1, in order of time */
     uint32_t runs;              /* 0 if their spread is unknown */
+    struct run_starts starts;   /* of the runs that have samples */
 };
 
 static void side_cleanup(struct side *side)
@@ -33,6 +35,7 @@ static void side_cleanup(struct side *side)
     vector_free(&side->rows);
     free(side->self_of_frame);
     id_map_free(&side->run_of_group);
+    vector_free(&side->starts);
 }
 
 static void side_read(struct side *side, bool by_run)
@@ -49,8 +52,10 @@ static void side_read(struct side *side, bool by_run)
     }
     side->self_of_frame[0] = side->profile->coverage.total;
     radix_sort(&starts);
-    for (uint32_t run = 0; run < starts.count; run++)
+    for (uint32_t run = 0; run < starts.count; run++) {
         id_map_set(&side->run_of_group, starts.at[run].value, run + 1);
+        vector_push(&side->starts, (double)starts.at[run].key);
+    }
     uint32_t runs = side->profile->coverage.runs;
     side->runs = by_run && runs > 1 && starts.count <= runs ? runs : 0;
 }
@@ -68,11 +73,6 @@ static double *weights_of_runs(const struct side *side, uint32_t frame)
         if (row->self.count && (!frame || row->frame == frame))
             weights[id_map_get(&side->run_of_group, row->node) - 1] += (double)row->self.weight;
     return weights;
-}
-
-static int compare_doubles(const void *a, const void *b)
-{
-    return COMPARE(*(const double *)a, *(const double *)b);
 }
 
 static struct estimate trimmed_mean(double *values, size_t count, size_t trimmed)
@@ -113,14 +113,25 @@ static struct estimate estimate_cost(const struct diff *diff, const struct side 
     return trimmed_mean(costs, side->runs, has_enough_samples(side) ? side->runs / TRIMMED_PART : 0);
 }
 
-static struct estimate estimate_growth(const struct diff *diff, const struct side *base, const struct side *later,
-                                       uint32_t frame)
+static void pair_runs(const struct side *base, const struct side *later, struct run_pairs *out)
 {
-    if (base->runs && base->runs == later->runs && has_enough_samples(base) && has_enough_samples(later)) {
-        scoped(memory) double *costs = costs_of_runs(diff, base, frame), *growths = costs_of_runs(diff, later, frame);
-        for (uint32_t run = 0; run < base->runs; run++)
-            growths[run] -= costs[run];
-        return trimmed_mean(growths, base->runs, base->runs / TRIMMED_PART);
+    if (!base->runs || !has_enough_samples(base) || !has_enough_samples(later))
+        return;
+    /* Starts count from the boot, so two machines' may overlap though their recordings do not. */
+    struct window shared = window_overlap(base->profile->coverage.window, later->profile->coverage.window);
+    if (shared.since < shared.until && base->starts.count == base->runs && later->starts.count == later->runs)
+        run_pairs_by_time(&base->starts, &later->starts, out);
+    if (!out->count && base->runs == later->runs)
+        run_pairs_in_order(base->runs, out);
+}
+
+static struct estimate estimate_growth(const struct diff *diff, const struct side *base, const struct side *later,
+                                       const struct run_pairs *pairs, uint32_t frame)
+{
+    if (pairs->count) {
+        scoped(memory) double *before = costs_of_runs(diff, base, frame), *after = costs_of_runs(diff, later, frame);
+        scoped(memory) double *growths = run_pairs_subtract(pairs, before, after);
+        return trimmed_mean(growths, pairs->count, pairs->count / TRIMMED_PART);
     }
     struct estimate before = estimate_cost(diff, base, frame), after = estimate_cost(diff, later, frame);
     double variance = before.variance + after.variance;
@@ -185,8 +196,10 @@ bool regressions_find(const struct diff *diff, bool by_run, double allowed_share
             !frame_is_small_calls(&diff->after.frames.at[frame]))
             vector_push(&frames, frame);
 
+    scoped(run_pairs) struct run_pairs pairs = {0};
+    pair_runs(&base, &later, &pairs);
     vector_each (frame, &frames) {
-        struct estimate growth = estimate_growth(diff, &base, &later, *frame);
+        struct estimate growth = estimate_growth(diff, &base, &later, &pairs, *frame);
         if (growth.value <= allowed)
             continue;
         double by_sampling = chance_from_sampling(diff, &base, &later, *frame, growth.value);

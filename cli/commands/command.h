@@ -40,6 +40,7 @@ struct command {
     const char *default_split;
     enum sort_key default_sort;
     struct own_options own;
+    const char *const *leaves_out; /* optional: the shared options of its sets that it does not take, and then NULL */
     bool runs_program; /* its first argument ends its options, so the program keeps its own even without `--` */
     /* `mcp` offers each command that takes OPTIONS_INPUT and OPTIONS_REPORT, unless it reads source or has this. */
     bool inspects_machine;
@@ -69,6 +70,9 @@ extern const struct command *const commands[];
 
 static inline bool command_shares(const struct command *command, const struct command_option *shared)
 {
+    for (const char *const *name = command->leaves_out; name && *name; name++)
+        if (!strcmp(*name, shared->name))
+            return false;
     if (shared->set == OPTIONS_HOSTS)
         return command->with_host == READS_HOSTS ? command->options & OPTIONS_INPUT
                                                  : command->with_host == RUNS_ON_HOST;

@@ -10,9 +10,6 @@ struct why_options {
 
 static struct error *check_why(const struct invocation *invocation)
 {
-    vector_each (setting, &invocation->given)
-        if (!strcmp(setting->name, "kind") || !strcmp(setting->name, "event"))
-            return error_new("why looks at every default kind; leave out --%s", setting->name);
     vector_each (condition, &invocation->request.query.selection.conditions)
         if (condition_is_on_samples(condition) || condition->subject == ON_TID)
             return error_new("why looks at whole processes; leave out --%s %s", condition->option, condition->argument);
@@ -52,6 +49,7 @@ const struct command why_command = {
     .examples = "  fprofctl why\n"
                 "  fprofctl why --since 1d --unit api\n",
     .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_REPORT,
+    .leaves_out = (const char *const[]){"tid", "kind", "event", NULL}, /* It looks at whole processes, and all kinds. */
     .own = {OWN_OPTIONS(why_option_rows, struct why_options, .limit = 10)},
     .list_parts = list_parts,
     .check = check_why,

@@ -27,7 +27,7 @@ const struct indicator indicators[] = {
 const struct indicator *indicator_of_cause(const char *cause)
 {
     for (const struct indicator *indicator = indicators; indicator->unit; indicator++)
-        if (indicator->source == FROM_WAITS && !strcmp(indicator->cause, cause))
+        if (indicator->source == FROM_WAITS && *indicator->cause == *cause && !strcmp(indicator->cause, cause))
             return indicator;
     return NULL;
 }

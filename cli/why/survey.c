@@ -13,6 +13,7 @@ struct reading {
     struct summary_cursor cursor;
     struct tally cpu;
     size_t samples_walked;
+    size_t step; /* of the last summary */
 };
 
 static void reading_cleanup(struct reading *reading)
@@ -39,6 +40,15 @@ size_t survey_step_at(const struct survey *survey, int64_t time)
         *(survey->edges.at[middle] <= time ? &low : &high) = middle;
     }
     return low;
+}
+
+/* A block has a part for each owner, and all are in one step. */
+static size_t step_of_slot(struct reading *reading, int64_t slot_start)
+{
+    const int64_t *edges = &reading->survey->edges.at[reading->step];
+    if (slot_start < edges[0] || slot_start >= edges[1])
+        reading->step = survey_step_at(reading->survey, slot_start);
+    return reading->step;
 }
 
 static uint64_t subject_key(struct subject subject)
@@ -101,7 +111,7 @@ static struct subject add_cpu(struct reading *reading, uint32_t thread, size_t s
 static struct error *add_cpu_summary(void *context, const struct summary_part *part, int64_t slot_start)
 {
     struct reading *reading = context;
-    size_t step = survey_step_at(reading->survey, slot_start);
+    size_t step = step_of_slot(reading, slot_start);
     struct subject subject = add_cpu(reading, part->thread, step, part->total);
     if (!reading->wants_functions)
         return NULL;
@@ -158,7 +168,7 @@ static void add_wait(struct reading *reading, uint32_t party, struct label_set l
 static struct error *add_wait_summary(void *context, const struct summary_part *part, int64_t slot_start)
 {
     struct reading *reading = context;
-    add_wait(reading, party_of_thread(reading, part->thread), part->labels, survey_step_at(reading->survey, slot_start),
+    add_wait(reading, party_of_thread(reading, part->thread), part->labels, step_of_slot(reading, slot_start),
              part->total.weight);
     return NULL;
 }

@@ -9,9 +9,8 @@ import subprocess
 
 import harness
 import report
-from release import cpu_milliseconds
 
-RUNS, HZ, ROWS, GROWTH = 12, 4999, 36_000, 0.1
+RUNS, HZ, ROWS, GROWTH = 20, 4999, 36_000, 0.1
 
 
 def sqlite(rows):
@@ -19,18 +18,29 @@ def sqlite(rows):
     return "sqlite3", ":memory:", f"{numbers} SELECT count(DISTINCT printf('%x', i * 7919 % 5003)) FROM n"
 
 
+def on_one_cpu(*command):
+    return harness.start("taskset", "-c", min(os.sched_getaffinity(0)), *command, stdout=subprocess.DEVNULL)
+
+
+def cpu_seconds(process):
+    *_, used = os.wait4(process.pid, 0)
+    process.returncode = 0
+    return used.ru_utime + used.ru_stime
+
+
 def true_growth(rows):
-    """By the kernel's account, with no profiler."""
-    return statistics.median(cpu_milliseconds(sqlite(rows)) / cpu_milliseconds(sqlite(ROWS)) for _ in range(50)) - 1
+    """By the kernel's account, with no profiler. The two run side by side, so that the machine's speed drops out."""
+    ratios = []
+    for _ in range(200):
+        base, slower = on_one_cpu(*sqlite(ROWS)), on_one_cpu(*sqlite(rows))
+        ratios.append(cpu_seconds(slower) / cpu_seconds(base))
+    return statistics.median(ratios) - 1
 
 
 def record_side_by_side(commands):
     """The keys are the files."""
-    record = ["taskset", "-c", min(os.sched_getaffinity(0)), harness.FPROFCTL, "record", "-F", HZ, "--repeat", RUNS]
-    started = [
-        harness.start(*record, "-o", path, "--", *command, stdout=subprocess.DEVNULL)
-        for path, command in commands.items()
-    ]
+    record = [harness.FPROFCTL, "record", "-F", HZ, "--repeat", RUNS]
+    started = [on_one_cpu(*record, "-o", path, "--", *command) for path, command in commands.items()]
     assert not any([process.wait() for process in started])
 
 
@@ -47,7 +57,7 @@ def cost(path):
 def measure(folder, options):
     trials = max(round(100 * options.scale), 2)
     # Starting up costs the same with any number of rows, so a tenth more rows would be too few.
-    more_rows = ROWS + round(ROWS * GROWTH / true_growth(2 * ROWS))
+    more_rows = ROWS + round(ROWS * GROWTH * 0.2 / true_growth(round(1.2 * ROWS)))
     false_alarms, found, growths, false_alarms_apart, found_apart = [], [], [], [], []
     for trial in range(trials):
         base, rerun, slower = (folder / f"{name}-{trial}.db" for name in ("base", "rerun", "slower"))

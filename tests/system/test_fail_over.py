@@ -10,11 +10,11 @@ from harness import fprofctl
 from scripted import SECOND, START, Script, editing
 
 
-def recording(path, runs):
+def recording(path, runs, starts=None):
     """Each run gives its functions' samples."""
     script = Script()
     for number, run in enumerate(runs):
-        thread = script.thread(1000 - number, "job", started=1 + number)
+        thread = script.thread(1000 - number, "job", started=starts[number] if starts else 1 + number)
         for name, samples in run.items():
             script.samples(thread, f"main {name}", samples)
     with editing(script.write(path)) as db:
@@ -92,6 +92,32 @@ def test_a_slow_spell_that_both_sides_shared_cancels_out(compare):
     speeds = [100] * 4 + [150] * 4 + [100] * 2
     found = compare(costing(*(10 * speed for speed in speeds)), costing(*(11 * speed for speed in speeds)))
     assert found[0] == ("(total)", 10, False)
+
+
+def in_spells(path, work):
+    """Twenty runs, one after another, on a machine that keeps changing between two speeds."""
+    starts, now = [], 1
+    for _ in range(20):
+        starts.append(now)
+        left = work
+        while left > 0:
+            left -= 1 if now // 3500 % 2 else 0.6
+            now += 1
+    return recording(path, costing(*(end - start for start, end in zip(starts, [*starts[1:], now]))), starts)
+
+
+def test_runs_that_fall_behind_are_set_against_those_beside_them(tmp_path):
+    old = in_spells(tmp_path / "old", 1000)
+    assert verdict(in_spells(tmp_path / "new", 1100), old)[0] == ("(total)", pytest.approx(10, abs=1), False)
+    assert verdict(in_spells(tmp_path / "same", 1000), old) == []
+
+
+def test_runs_in_a_pause_of_the_base_are_not_set_against_its_last(tmp_path):
+    """The sides take turns, and the last run of each of the base's turns happens to be quick."""
+    turns = [100 * turn + run for turn in range(2) for run in range(1, 11)]
+    old = recording(tmp_path / "old", costing(*([1000] * 9 + [800]) * 2), turns)
+    new = recording(tmp_path / "new", costing(*[1000] * 20), [start + 20 for start in turns])
+    assert verdict(new, old) == []
 
 
 def test_a_cold_run_makes_no_regression(compare):

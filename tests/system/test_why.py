@@ -260,7 +260,7 @@ def test_the_limit_and_the_selection(database):
 @pytest.mark.parametrize(
     "options, message",
     [
-        (["--kind", "offcpu"], "leave out --kind"),
+        (["--kind", "offcpu"], "has no option --kind"),
         (["--label", "cause=lock"], "whole processes"),
         (["--unit", "nobody"], "matches the selection"),
         (["--since", "5m"], "nothing was sampled in that window"),
