@@ -86,7 +86,12 @@ void error_free(struct error *error)
 }
 
 static struct buffer *captured;
-static bool captures_causes;
+static bool captures_causes, muted;
+
+void log_mute(bool is_muted)
+{
+    muted = is_muted;
+}
 
 void log_capture(struct buffer *lines)
 {
@@ -102,6 +107,8 @@ void log_capture_causes(struct buffer *lines)
 
 static void write_line(const char *text)
 {
+    if (muted)
+        return;
     scoped(vector) struct buffer line = {0};
     text_append_plain(&line, text);
     if (captured) {

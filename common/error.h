@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/cleanup.h"
 
 struct error {
@@ -41,5 +43,7 @@ struct buffer;
 void log_capture(struct buffer *lines);
 /* The same, but each line has only its cause. It is for readers who could not apply the fix. */
 void log_capture_causes(struct buffer *lines);
+/* While it is set, lines are dropped, wherever they would go. */
+void log_mute(bool is_muted);
 /* Logs and frees the error, if there is one. Returns the exit status that goes with it: 0 or 1. */
 int error_report(struct error *error);

@@ -320,6 +320,15 @@ static double folding_slack(const struct diff *diff, const struct coverage *cove
                : coverage->most_lost;
 }
 
+static bool were_sampled_together(const struct coverage *a, const struct coverage *b)
+{
+    vector_each (one, &a->sampled)
+        vector_each (other, &b->sampled)
+            if (one->since < other->until && other->since < one->until)
+                return true;
+    return false;
+}
+
 void diff_join(struct diff *diff, struct profile *base, struct profile *profile)
 {
     diff->base_scale = scale_of(diff, base);
@@ -343,8 +352,7 @@ void diff_join(struct diff *diff, struct profile *base, struct profile *profile)
     before->frames = after->frames = profile->frames;
     before->coverage.total = base->coverage.total;
     after->coverage.total = profile->coverage.total;
-    before->coverage.window = base->coverage.window;
-    after->coverage.window = profile->coverage.window;
+    diff->ran_together = were_sampled_together(&base->coverage, &profile->coverage);
     before->coverage.runs = base->coverage.runs;
     after->coverage.runs = profile->coverage.runs;
 }

@@ -32,6 +32,7 @@ struct diff {
     enum measure measure;
     double base_scale, scale;     /* they turn a weight into the measure */
     bool is_percent;              /* the measure is a fraction of a whole, and not a weight */
+    bool ran_together;            /* the two sides were sampled at the same time */
     bool bounds_measure;          /* --min-percent is of that whole, and not of a side's total */
     bool counts_samples;          /* if not, counts say nothing about noise */
     double heap_period;           /* the weight for which one sample of a heap was taken; 0 if all were */

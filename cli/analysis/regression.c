@@ -113,13 +113,11 @@ static struct estimate estimate_cost(const struct diff *diff, const struct side 
     return trimmed_mean(costs, side->runs, has_enough_samples(side) ? side->runs / TRIMMED_PART : 0);
 }
 
-static void pair_runs(const struct side *base, const struct side *later, struct run_pairs *out)
+static void pair_runs(const struct diff *diff, const struct side *base, const struct side *later, struct run_pairs *out)
 {
     if (!base->runs || !has_enough_samples(base) || !has_enough_samples(later))
         return;
-    /* Starts count from the boot, so two machines' may overlap though their recordings do not. */
-    struct window shared = window_overlap(base->profile->coverage.window, later->profile->coverage.window);
-    if (shared.since < shared.until && base->starts.count == base->runs && later->starts.count == later->runs)
+    if (diff->ran_together && base->starts.count == base->runs && later->starts.count == later->runs)
         run_pairs_by_time(&base->starts, &later->starts, out);
     if (!out->count && base->runs == later->runs)
         run_pairs_in_order(base->runs, out);
@@ -197,7 +195,7 @@ bool regressions_find(const struct diff *diff, bool by_run, double allowed_share
             vector_push(&frames, frame);
 
     scoped(run_pairs) struct run_pairs pairs = {0};
-    pair_runs(&base, &later, &pairs);
+    pair_runs(diff, &base, &later, &pairs);
     vector_each (frame, &frames) {
         struct estimate growth = estimate_growth(diff, &base, &later, &pairs, *frame);
         if (growth.value <= allowed)

@@ -10,13 +10,13 @@
 #include "common/cleanup.h"
 #include "common/memory.h"
 
-/* A run has a counterpart if the base ran during this much of it. */
+/* A run counts as beside the base if that ran during this much of it. */
 #define OVERLAP_MIN 0.75
 /* A longer time between two starts is a pause between recordings. */
 #define USUAL_LENGTHS_MAX 2.5
 /* If lengths differ by more, many runs share one counterpart, and the pairs look more alike than they are. */
 #define LENGTH_RATIO_MAX 2
-/* With fewer, the runs that are left without a counterpart matter too much. */
+/* With fewer runs beside the base, the others matter too much. */
 #define PAIRS_MIN 5
 
 void run_pairs_cleanup(struct run_pairs *pairs)
@@ -28,7 +28,7 @@ void run_pairs_cleanup(struct run_pairs *pairs)
 void run_pairs_in_order(uint32_t runs, struct run_pairs *out)
 {
     for (; out->count < runs; out->count++)
-        vector_push(&out->shares, {out->count, out->count, out->count, 1});
+        vector_push(&out->shares, {out->count, out->count, 1});
 }
 
 static double usual_length(const struct run_starts *starts)
@@ -47,29 +47,40 @@ static double end_of(const struct run_starts *starts, size_t run, double usual)
     return is_last ? starts->at[run] + usual : starts->at[run + 1];
 }
 
+/* Adds the shares of the base's runs from `first` on. False if they cover too little of the run. */
+static bool add_overlaps(const struct run_starts *base, double base_usual, uint32_t first, double start, double end,
+                         struct run_pairs *out)
+{
+    size_t earlier_shares = out->shares.count;
+    double overlap = 0;
+    for (uint32_t run = first; run < base->count && base->at[run] < end; run++) {
+        double shared = fmin(end, end_of(base, run, base_usual)) - fmax(start, base->at[run]);
+        vector_push(&out->shares, {out->count, run, shared});
+        overlap += shared;
+    }
+    /* A run that outlasts the base must count too, as it may be the slow one. The nearest has to do for it. */
+    if (overlap <= 0) {
+        out->shares.count = earlier_shares;
+        vector_push(&out->shares, {out->count, first < base->count ? first : first - 1, 1});
+    }
+    for (size_t share = earlier_shares; overlap > 0 && share < out->shares.count; share++)
+        out->shares.at[share].weight /= overlap;
+    return overlap > OVERLAP_MIN * (end - start);
+}
+
 void run_pairs_by_time(const struct run_starts *base, const struct run_starts *later, struct run_pairs *out)
 {
     double base_usual = usual_length(base), later_usual = usual_length(later);
     if (fmax(base_usual, later_usual) >= LENGTH_RATIO_MAX * fmin(base_usual, later_usual))
         return;
-    for (uint32_t run = 0, first = 0; run < later->count; run++) {
-        double start = later->at[run], end = end_of(later, run, later_usual), overlap = 0;
+    size_t overlapping = 0;
+    for (uint32_t first = 0; out->count < later->count; out->count++) {
+        double start = later->at[out->count];
         while (first < base->count && end_of(base, first, base_usual) <= start)
             first++;
-        size_t earlier_shares = out->shares.count;
-        for (uint32_t other = first; other < base->count && base->at[other] < end; other++) {
-            double shared = fmin(end, end_of(base, other, base_usual)) - fmax(start, base->at[other]);
-            vector_push(&out->shares, {out->count, other, run, shared});
-            overlap += shared;
-        }
-        if (overlap > OVERLAP_MIN * (end - start))
-            out->count++;
-        else
-            out->shares.count = earlier_shares;
-        for (size_t share = earlier_shares; share < out->shares.count; share++)
-            out->shares.at[share].weight /= overlap;
+        overlapping += add_overlaps(base, base_usual, first, start, end_of(later, out->count, later_usual), out);
     }
-    if (out->count < PAIRS_MIN || 2 * (size_t)out->count <= later->count)
+    if (overlapping < PAIRS_MIN || 2 * overlapping <= later->count)
         run_pairs_cleanup(out);
 }
 
@@ -77,6 +88,6 @@ double *run_pairs_subtract(const struct run_pairs *pairs, const double *base_cos
 {
     double *growths = xcalloc(pairs->count, sizeof(*growths));
     vector_each (share, &pairs->shares)
-        growths[share->pair] += share->weight * (later_costs[share->later_run] - base_costs[share->base_run]);
+        growths[share->later_run] += share->weight * (later_costs[share->later_run] - base_costs[share->base_run]);
     return growths;
 }

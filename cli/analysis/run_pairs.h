@@ -12,12 +12,12 @@ struct run_starts {
 
 /* What one of the base's runs adds to the counterpart of a later run. A pair's weights add up to 1. */
 struct run_share {
-    uint32_t pair, base_run, later_run;
+    uint32_t later_run, base_run;
     double weight;
 };
 
 struct run_pairs {
-    uint32_t count;
+    uint32_t count; /* one for each later run */
     VECTOR(struct run_share) shares;
 };
 

@@ -1,6 +1,7 @@
 #include "cli/commands/serve.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -12,6 +13,7 @@
 #include "cli/formats/database.h"
 #include "cli/formats/database_hosts.h"
 #include "cli/formats/input_keys.h"
+#include "common/process.h"
 #include "common/text.h"
 
 #define TOO_LARGE "the answer would be larger than " ANSWER_SIZE_TEXT "; ask for less, with --since or a selector"
@@ -87,6 +89,16 @@ static bool may_run(const struct words *words)
     return false;
 }
 
+/* The command ends with the connection, as when the user presses Ctrl-C. */
+static pid_t wait_while_asked(pid_t child, int *status)
+{
+    scoped(fd) int process = process_open_pidfd(child);
+    struct pollfd ends[] = {{process, POLLIN, 0}, {STDIN_FILENO, POLLRDHUP, 0}};
+    if (poll(ends, COUNT_OF(ends), -1) > 0 && !ends[0].revents)
+        kill(child, SIGTERM);
+    return waitpid(child, status, 0);
+}
+
 static struct error *run_command(const struct host_question *question, struct reply *out)
 {
     if (!may_run(&question->words))
@@ -96,7 +108,7 @@ static struct error *run_command(const struct host_question *question, struct re
     if (!child)
         run_as_child(question, output, errors);
     int status;
-    if (child < 0 || waitpid(child, &status, 0) < 0)
+    if (child < 0 || wait_while_asked(child, &status) < 0)
         return error_errno("cannot run the command");
     scoped(vector) struct buffer said = {0};
     read_whole(errors, &said);

@@ -22,7 +22,8 @@ static struct error *check_why(const struct invocation *invocation)
 
 static void list_parts(const struct invocation *invocation, struct history_parts *out)
 {
-    why_list_parts(invocation->request.query.selection.window, invocation->request.now, out);
+    why_list_parts(invocation->request.query.selection.window, invocation->request.now, invocation->request.wants_fine,
+                   out);
 }
 
 static struct error *run_why(struct invocation *invocation, int *status __attribute__((unused)))

@@ -15,7 +15,7 @@ static struct host_question question_for(const struct selection *selection, cons
 /* A view of a heap makes several scans, each with its own choice of tiers. */
 static struct error *fetch_heap(const char *path, struct window window, unsigned also)
 {
-    struct history_part whole = {window, TIER_FINE};
+    struct history_part whole = {window, .finest = TIER_FINE};
     return hosts_fetch(path, &(struct host_question){WANTS_PARTS | also, HEAP_KINDS, window, .parts = {&whole, 1, 1}});
 }
 
@@ -108,6 +108,18 @@ static struct error *add_scan(struct store_reader *store, const struct host_ques
     return take(&choice.error);
 }
 
+static void settle_parts(struct store_reader *store, const struct history_parts *asked, struct history_parts *out)
+{
+    enum {
+        SMALL_PART_SAMPLES = 2000000
+    };
+    vector_each (part, asked) {
+        struct store_query all = {{{KIND_CPU, KIND_OFFCPU}}, part->window, .coarsest = TIER_DAY};
+        bool is_fine = part->is_fine_if_small && store_count_samples(store, &all) <= SMALL_PART_SAMPLES;
+        vector_push(out, {part->window, .finest = is_fine ? TIER_FINE : part->finest});
+    }
+}
+
 struct error *database_add_wanted(struct store_reader *store, const struct host_question *question,
                                   struct excerpt *excerpt)
 {
@@ -115,13 +127,15 @@ struct error *database_add_wanted(struct store_reader *store, const struct host_
                                           .steps = question->steps};
     if (question->wanted & WANTS_SCAN)
         TRY(add_scan(store, question, excerpt, &metrics_wanted.window));
+    scoped(vector) struct history_parts parts = {0};
+    settle_parts(store, &question->parts, &parts);
     if (question->wanted & WANTS_PARTS)
-        TRY(excerpt_add_parts(excerpt, question->kinds, &question->parts));
+        TRY(excerpt_add_parts(excerpt, question->kinds, &parts));
     if (question->wanted & WANTS_EVENTS)
         excerpt_add_events(excerpt, metrics_wanted.window);
     if (!(question->wanted & WANTS_METRICS))
         return NULL;
-    vector_each (part, &question->parts)
+    vector_each (part, &parts)
         TRY(excerpt_add_metrics(
             excerpt, &(struct metric_query){part->window, ALL_METRICS, .longest_slot = tier_slot(part->finest)}));
     return question->parts.count ? NULL : excerpt_add_metrics(excerpt, &metrics_wanted);

@@ -92,6 +92,7 @@ void host_question_pack(const struct host_question *question, struct buffer *out
     vector_each (part, &question->parts) {
         pack_window(out, part->window);
         buffer_uleb(out, part->finest);
+        buffer_uleb(out, part->is_fine_if_small);
     }
     buffer_uleb(out, question->words.count);
     vector_each (word, &question->words)
@@ -117,7 +118,8 @@ bool host_question_unpack(struct reader in, struct host_question *out)
         vector_push(&out->conditions, unpack_condition(&in));
     for (uint64_t left = read_uleb(&in); left && !in.overrun; left--) {
         struct window window = unpack_window(&in);
-        vector_push(&out->parts, {window, unpack_choice(&in, TIER_DAY)});
+        enum tier finest = unpack_choice(&in, TIER_DAY);
+        vector_push(&out->parts, {window, finest, unpack_choice(&in, true)});
     }
     for (uint64_t left = read_uleb(&in); left && !in.overrun; left--)
         vector_push(&out->words, read_string(&in));

@@ -16,6 +16,7 @@ enum {
     LOGIN_NOISE_MAX = 64 << 10, /* that a shell's start-up files may print before the greeting */
     PIECE_SIZE = 1 << 20,
     QUIET_MS = 1000, /* after which what ssh has said is shown, as it may be waiting for the user to act on it */
+    GREETING_PATIENCE_MS = 5000,
     EXIT_PATIENCE_MS = 2000,
     STATUS_USAGE = 2,
     STATUS_NOT_FOUND = 127,
@@ -191,12 +192,18 @@ static struct error *await_greeting(struct ssh *ssh)
 
 struct error *ssh_ask(struct ssh *ssh, bool may_prompt, const struct buffer *question, struct buffer *answer)
 {
+    /* An idle connection has something to read only if it has ended. */
+    if (ssh->pid && poll(&(struct pollfd){ssh->channel, POLLIN, 0}, 1, 0) > 0)
+        log_out(ssh, 0);
     bool is_new = !ssh->pid;
     if (is_new)
         TRY(start(ssh, may_prompt));
     /* The first question does not wait for the greeting, which saves a round trip. */
     uint64_t size = question->count;
     bool is_sent = transmit(ssh, (const uint8_t *)&size, sizeof(size)) && transmit(ssh, question->at, size);
+    struct pollfd signs[] = {{ssh->channel, POLLIN, 0}, {ssh->errors, POLLIN, 0}, {ssh->watched, 0, 0}};
+    if (is_new && !may_prompt && !poll(signs, COUNT_OF(signs), GREETING_PATIENCE_MS))
+        log_line("%s: still waiting for it to answer", ssh->host);
     if (is_new)
         TRY(await_greeting(ssh));
     answer->count = 0;

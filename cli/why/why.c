@@ -49,18 +49,21 @@ static struct window close_window(struct window window, struct window stored)
     return window_overlap(window, stored);
 }
 
-void why_list_parts(struct window asked, int64_t now, struct history_parts *out)
+void why_list_parts(struct window asked, int64_t now, bool wants_fine, struct history_parts *out)
 {
     asked = close_window(asked, (struct window){0, now});
     if (asked.since >= asked.until)
         return;
     int64_t length = asked.until - asked.since;
-    vector_push(out, {with_time_before(asked), length >= DAY       ? TIER_HOUR
-                                               : length > 3 * HOUR ? TIER_TEN_MINUTES
-                                                                   : TIER_MINUTE});
+    vector_push(out, {with_time_before(asked),
+                      wants_fine          ? TIER_FINE
+                      : length >= DAY     ? TIER_HOUR
+                      : length > 3 * HOUR ? TIER_TEN_MINUTES
+                                          : TIER_MINUTE,
+                      .is_fine_if_small = length <= 3 * HOUR});
     for (int days = 1; days <= EARLIER_DAYS && length < DAY; days++)
         vector_push(out, {{asked.since - days * DAY - DAILY_TOLERANCE, asked.until - days * DAY + DAILY_TOLERANCE},
-                          TIER_TEN_MINUTES});
+                          .finest = TIER_TEN_MINUTES});
 }
 
 /* The finest whose slots are few and small enough. */
@@ -146,6 +149,20 @@ static struct error *open_histories(struct why *why, const struct why_request *r
     return NULL;
 }
 
+/* A second read of a stretch has nothing to add to the notes of the first. */
+static struct error *quietly(struct error *(*step)(struct finding *), struct finding *finding)
+{
+    log_mute(true);
+    struct error *error = step(finding);
+    log_mute(false);
+    return error;
+}
+
+static struct error *classify_alone(struct finding *finding)
+{
+    return culprit_classify(finding, finding);
+}
+
 /* Each takes two more reads, so those that are too light to be shown are only counted. */
 static struct error *classify(struct why *why, size_t most)
 {
@@ -157,7 +174,7 @@ static struct error *classify(struct why *why, size_t most)
             why->omitted += !finding->subject.frame;
             continue;
         }
-        TRY(culprit_classify(finding, finding));
+        TRY(quietly(classify_alone, finding));
         standing += finding_is_of_cpu(finding) && !finding->is_dropped;
     }
     return NULL;
@@ -197,7 +214,7 @@ struct error *why_find(struct why *why, const struct why_request *request)
     vector_each (finding, &why->findings) {
         TRY(candidate_refine_start(finding));
         start_at_deploy(finding);
-        TRY(culprit_locate(finding));
+        TRY(quietly(culprit_locate, finding));
     }
     return NULL;
 }

@@ -27,4 +27,4 @@ struct why_request {
 struct error *why_find(struct why *why, const struct why_request *request);
 void why_cleanup(struct why *why);
 /* What another machine must send for it. */
-void why_list_parts(struct window asked, int64_t now, struct history_parts *out);
+void why_list_parts(struct window asked, int64_t now, bool wants_fine, struct history_parts *out);

@@ -11,7 +11,8 @@
 
 struct history_part {
     struct window window;
-    enum tier finest; /* that is wanted */
+    enum tier finest;      /* that is wanted */
+    bool is_fine_if_small; /* if it has few samples, the fine tier is wanted instead */
 };
 
 struct history_parts {

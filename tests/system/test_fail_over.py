@@ -120,6 +120,13 @@ def test_runs_in_a_pause_of_the_base_are_not_set_against_its_last(tmp_path):
     assert verdict(new, old) == []
 
 
+def test_slow_runs_that_outlast_the_base_still_count(tmp_path):
+    costs = [300] * 13 + [900] * 7
+    old = recording(tmp_path / "old", costing(*[300] * 20), [1 + 300 * run for run in range(20)])
+    new = recording(tmp_path / "new", costing(*costs), [1 + sum(costs[:run]) for run in range(20)])
+    assert verdict(new, old)[0][:2] == ("(total)", 50)
+
+
 def test_a_cold_run_makes_no_regression(compare):
     assert compare(steady(a=1000), costing(3000, *[1000] * 9)) == []
 

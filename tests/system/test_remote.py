@@ -328,6 +328,34 @@ def test_why_finds_a_change_and_the_odd_host(sshd, tmp_path):
     assert "sign" in harness.fprofctl(*shlex.split(changed["command"])[1:], env=sshd.environment).stdout
 
 
+def test_why_gets_fine_data_from_a_small_host(sshd, tmp_path):
+    machine = Machine(2 * HOUR, seed=1)
+    machine.serve(machine.process("api"), lambda _: 0.5, {"sign": during(HOUR + 610, HOUR + 650, 60)})
+    sshd.add_host("small", machine.write(tmp_path / "small.db"))
+    asked = ["why", "--until", at(2 * HOUR), "--format", "json"]
+    here, there = (
+        json.loads(harness.fprofctl(*asked, *source, env=sshd.environment).stdout)["findings"]
+        for source in (["-i", tmp_path / "small.db"], ["-H", "small"])
+    )
+    assert here and [(found["since"], found["text"]) for found in there] == [(f["since"], f["text"]) for f in here]
+
+
+def test_a_command_ends_with_its_connection(sshd, databases, tmp_path):
+    sshd.add_host("counting", databases["shop"], f'echo $$ >{tmp_path}/pid; exec {FPROFCTL} "$@"')
+    query = "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c) SELECT count(*) FROM c"
+    asker = harness.start(FPROFCTL, "sql", "-H", "counting", query, env=sshd.environment)
+    harness.wait_until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text(), "the login")
+    server = (tmp_path / "pid").read_text().strip()
+
+    def commands():
+        return harness.run("pgrep", "-P", server, check=False).stdout
+
+    harness.wait_until(commands, "the command")
+    asker.kill()
+    asker.wait()
+    harness.wait_until(lambda: not commands(), "its end")
+
+
 def test_hosts_are_asked_at_once(sshd, databases, tmp_path):
     """Each holds its greeting back until the other has started."""
     for name, other in ("left", "right"), ("right", "left"):

@@ -10,7 +10,7 @@ static void list_parts(const struct invocation *invocation, struct history_parts
 {
     for (char **word = invocation->arguments; word[0] && word[1] && word[2]; word += 3)
         vector_push(out, {{strtoll(word[0], NULL, 10) * SECOND, strtoll(word[1], NULL, 10) * SECOND},
-                          (enum tier)strtol(word[2], NULL, 10)});
+                          .finest = (enum tier)strtol(word[2], NULL, 10)});
 }
 
 static struct error *count_samples(void *context, const struct block *block)
