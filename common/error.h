@@ -38,6 +38,14 @@ DEFINE_CLEANUP(error, struct error *, error_free)
 
 /* Writes "program: message" to standard error as one line of plain text, whatever the message holds. */
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Marks an error, if there is one, as saying only that the question was fine and has no answer in this data. */
+static inline struct error *error_as_no_match(struct error *error)
+{
+    if (error)
+        error->code = ENOMSG;
+    return error;
+}
+
 struct buffer;
 /* Lines then go there, each ended by a newline and without the program's name. NULL ends that. For one thread only. */
 void log_capture(struct buffer *lines);

@@ -25,14 +25,19 @@ void tree_rows_cleanup(struct tree_rows *rows)
     vector_free(&rows->boxes);
 }
 
-void node_sum_add(struct node_sum *sum, const struct call_tree *tree, uint32_t node)
+static void add_self(struct node_sum *sum, const struct call_tree *tree, uint32_t node)
 {
     tally_add(&sum->row.self, profile_self(tree->profile, node));
+    if (tree->diff)
+        tally_add(&sum->base.self, profile_self(&tree->diff->before, node));
+}
+
+void node_sum_add(struct node_sum *sum, const struct call_tree *tree, uint32_t node)
+{
+    add_self(sum, tree, node);
     tally_add(&sum->row.total, tree->totals[node]);
-    if (!tree->diff)
-        return;
-    tally_add(&sum->base.self, profile_self(&tree->diff->before, node));
-    tally_add(&sum->base.total, tree->base_totals[node]);
+    if (tree->diff)
+        tally_add(&sum->base.total, tree->base_totals[node]);
 }
 
 void tree_rows_add(struct tree_rows *rows, const struct call_tree *tree, const struct node_sum *sum)
@@ -65,10 +70,11 @@ void view_matches(const struct call_tree *tree, const char *text, struct tree_ro
     struct node_sum sum = {0};
     for (uint32_t node = 1; node < profile->nodes.count; node++) {
         is_counted[node] = is_counted[profile->nodes.at[node].parent];
-        if (!is_counted[node] && matches[profile->nodes.at[node].frame]) {
-            is_counted[node] = true;
-            node_sum_add(&sum, tree, node);
-        }
+        if (!matches[profile->nodes.at[node].frame])
+            continue;
+        /* An outer match has this one's total already, but not its self. */
+        (is_counted[node] ? add_self : node_sum_add)(&sum, tree, node);
+        is_counted[node] = true;
     }
     tree_rows_add(out, tree, &sum);
 }

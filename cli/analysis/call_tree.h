@@ -18,6 +18,7 @@ void call_tree_cleanup(struct call_tree *tree);
 struct box {
     double start, width;
     uint64_t key; /* a hash of the path from the root, which a zoom names */
+    double calls; /* the width of all its callees, shown or not */
 };
 
 struct tree_rows {

@@ -40,9 +40,23 @@ static int compare_calls(const void *left, const void *right)
     return a->total.weight != b->total.weight ? COMPARE(b->total.weight, a->total.weight) : COMPARE(a->frame, b->frame);
 }
 
+/* If no frame has the key, the same code in another version of its module will do. */
+static uint64_t nearest_key(const struct profile *profile, uint64_t wanted)
+{
+    uint64_t nearest = wanted;
+    for (size_t id = 1; id < profile->frames.count; id++) {
+        uint64_t key = frame_key(&profile->frames.at[id]);
+        if (key == wanted)
+            return key;
+        nearest = key / KEY_VERSIONS == wanted / KEY_VERSIONS ? key : nearest;
+    }
+    return nearest;
+}
+
 void view_calls(const struct call_tree *tree, uint64_t key, struct tree_rows *out)
 {
     const struct profile *profile = tree->profile;
+    key = nearest_key(profile, key);
     scoped(memory) bool *is_centre = xcalloc(profile->frames.count, sizeof(*is_centre));
     for (size_t id = 1; id < profile->frames.count; id++)
         is_centre[id] = frame_key(&profile->frames.at[id]) == key;

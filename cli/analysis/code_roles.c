@@ -2,12 +2,6 @@
 
 #include <fnmatch.h>
 
-#define GLOBS(...)                                                                                                     \
-    (const char *const[])                                                                                              \
-    {                                                                                                                  \
-        __VA_ARGS__, NULL                                                                                              \
-    }
-
 enum subject {
     BY_MODULE,
     BY_FUNCTION,

@@ -3,6 +3,13 @@
 
 #include "cli/analysis/grouping.h"
 
+/* A list for a table of rules. It ends with NULL. */
+#define GLOBS(...)                                                                                                     \
+    (const char *const[])                                                                                              \
+    {                                                                                                                  \
+        __VA_ARGS__, NULL                                                                                              \
+    }
+
 /* A higher role says more about what the program was doing. */
 enum code_role {
     ROLE_NONE,               /* the kernel, and the frames that stand for no code */

@@ -80,7 +80,7 @@ struct error *filters_check_matches(const struct filters *filters)
             continue;
         struct error *error = explain_no_match(option, pattern);
         if (filter->kind != FILTER_IGNORE && filter->kind != FILTER_HIDE && !any_matched(filters, filter->kind))
-            return error;
+            return pattern->regex_error ? error : error_as_no_match(error);
         error_report(error);
     }
     return NULL;

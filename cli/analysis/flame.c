@@ -42,11 +42,15 @@ void flame_prepare_zooms(struct call_tree *tree)
         tree->keys[id] = path_key(tree->keys[profile->nodes.at[id].parent], frames[profile->nodes.at[id].frame]);
 }
 
+static double weigh_sides(const struct call_tree *tree, struct tally later, struct tally base)
+{
+    return tree->diff ? (double)later.weight * tree->diff->scale + (double)base.weight * tree->diff->base_scale
+                      : (double)later.weight;
+}
+
 static double weigh(const struct call_tree *tree, uint32_t node)
 {
-    double weight = (double)tree->totals[node].weight;
-    return tree->diff ? weight * tree->diff->scale + (double)tree->base_totals[node].weight * tree->diff->base_scale
-                      : weight;
+    return weigh_sides(tree, tree->totals[node], tree->diff ? tree->base_totals[node] : (struct tally){0});
 }
 
 static uint32_t find_zoom(struct call_tree *tree, uint64_t key)
@@ -104,8 +108,8 @@ static void queue_children(struct layout *layout, const struct placed *parent)
             vector_push(&layout->waiting,
                         {node,
                          parent->depth + 1,
-                         {0, weigh(tree, node) / layout->whole,
-                          path_key(parent->box.key, frame_key(profile_frame_of(tree->profile, node)))}});
+                         {.width = weigh(tree, node) / layout->whole,
+                          .key = path_key(parent->box.key, frame_key(profile_frame_of(tree->profile, node)))}});
     qsort_r(layout->waiting.at + first, layout->waiting.count - first, sizeof(struct placed), compare_lightest_first,
             (void *)tree->profile);
     double start = parent->box.start;
@@ -124,7 +128,7 @@ void view_flame(struct call_tree *tree, uint64_t zoom, const struct trim *trim, 
     layout.least = nextafter(weigh(tree, *layout.path.at) * trim->min_percent / 100, 0);
     if (trim->limit)
         apply_limit(&layout);
-    vector_push(&layout.waiting, {ROOT_NODE, 0, {0, 1, 0}});
+    vector_push(&layout.waiting, {ROOT_NODE, 0, {.width = 1}});
     while (layout.waiting.count) {
         struct placed next = layout.waiting.at[--layout.waiting.count];
         if (next.depth < layout.path.count && next.node != layout.path.at[layout.path.count - 1 - next.depth])
@@ -132,6 +136,7 @@ void view_flame(struct call_tree *tree, uint64_t zoom, const struct trim *trim, 
         struct node_sum sum = {.row = {.frame = tree->profile->nodes.at[next.node].frame, next.node, next.depth}};
         node_sum_add(&sum, tree, next.node);
         tree_rows_add(out, tree, &sum);
+        next.box.calls = fmax(next.box.width - weigh_sides(tree, sum.row.self, sum.base.self) / layout.whole, 0);
         vector_push(&out->boxes, next.box);
         queue_children(&layout, &next);
     }

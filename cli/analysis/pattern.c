@@ -59,7 +59,7 @@ static void compile(struct pattern *pattern)
 
 struct pattern pattern_new(const char *typed)
 {
-    static const char *const prefixes[] = {"function:", "module:", "file:", "namespace:"};
+    static const char *const prefixes[] = {"function:", "module:", "file:", "namespace:", "definition:"};
     struct pattern pattern = {.typed = typed, .text = typed};
     for (enum pattern_subject subject = 0; subject < COUNT_OF(prefixes); subject++) {
         /* `file::open` is a function. */
@@ -68,6 +68,9 @@ struct pattern pattern_new(const char *typed)
             pattern.text += strlen(prefixes[subject]);
         }
     }
+    const char *colon = strrchr(pattern.text, ':');
+    if (colon && strstr(pattern.text, " at ") && !colon[1 + strspn(colon + 1, "0123456789")])
+        pattern.line = (uint32_t)strtoul(colon + 1, NULL, 10);
     compile(&pattern);
     return pattern;
 }
@@ -81,8 +84,13 @@ void pattern_cleanup(struct pattern *pattern)
 
 bool pattern_needs_details(const struct pattern *pattern)
 {
-    return pattern->subject == SUBJECT_NAMESPACE ||
+    return pattern->subject == SUBJECT_NAMESPACE || pattern->subject == SUBJECT_DEFINITION ||
            (pattern->subject == SUBJECT_FUNCTION && strpbrk(pattern->text, "(<["));
+}
+
+bool pattern_needs_lines(const struct pattern *pattern)
+{
+    return pattern->subject == SUBJECT_FILE || (pattern->subject == SUBJECT_FUNCTION && pattern->line);
 }
 
 void pattern_append_quoted(struct buffer *out, const char *text)
@@ -101,8 +109,9 @@ static bool finds(struct pattern *pattern, const char *name)
             set_regex_error(pattern, result);
         return result >= 0;
     }
+    /* A comparison drops the versions of modules. */
     if (pattern->is_search)
-        return strstr(name, pattern->text);
+        return strstr(name, pattern->text) || (text_ends_with(name, ".so") && text_starts_with(pattern->text, name));
     if (!pattern->has_matched && !pattern->near_miss && strstr(name, pattern->text))
         pattern->near_miss = xstrdup(name);
     return false;
@@ -115,16 +124,31 @@ static bool is_instance_without_parameters(const char *instance, const char *tex
            !strstr(instance + strlen(text), "::{");
 }
 
-static bool is_named(const struct code *code, enum pattern_subject subject, const char *text)
+/* Whether the pattern is the name that `--by line` or `--by definition` gives that place. */
+static bool is_place(const struct pattern *pattern, const char *function, const char *file, uint32_t line)
 {
+    if (line != pattern->line || !*file || !text_starts_with(pattern->text, function))
+        return false;
+    scoped(vector) struct buffer name = {0};
+    return !strcmp(frame_with_place((struct profile_frame){.name = function}, file, line, &name).name, pattern->text);
+}
+
+static bool is_named(const struct pattern *pattern, const struct code *code)
+{
+    const char *text = pattern->text;
     const struct function *function = code->function;
     const char *module = code->module->name, *file = code->file;
     /* A marker is in no group, not even that of code which lacks one. */
     bool is_code = code->module->origin != ORIGIN_MARKER;
-    switch (subject) {
+    switch (pattern->subject) {
     case SUBJECT_FUNCTION:
         return !strcmp(function->name, text) || !strcmp(function->instance, text) ||
-               is_instance_without_parameters(function->instance, text);
+               is_instance_without_parameters(function->instance, text) ||
+               (pattern->line && is_place(pattern, function->name, file, code->line));
+    case SUBJECT_DEFINITION:
+        return code->definition_file && *code->definition_file
+                   ? is_place(pattern, function->name, code->definition_file, function->line)
+                   : !strcmp(function->name, text);
     case SUBJECT_MODULE:
         return !strcmp(*module || !is_code ? module : NO_MODULE, text) || !strcmp(code->module->path, text) ||
                (strstr(text, ".so") && text_starts_with(module, text) && module[strlen(text)] == '.');
@@ -143,10 +167,11 @@ bool pattern_matches(struct pattern *pattern, const struct code *code, const cha
         [SUBJECT_MODULE] = code->module->name,
         [SUBJECT_FILE] = code->file,
         [SUBJECT_NAMESPACE] = code->function->namespace_name,
+        [SUBJECT_DEFINITION] = "",
     };
     const char *name = names[pattern->subject], *text = pattern->text;
     bool tries_row = pattern->subject == SUBJECT_FUNCTION && shown != name;
-    bool matches = *text && (is_named(code, pattern->subject, text) || finds(pattern, name) ||
+    bool matches = *text && (is_named(pattern, code) || finds(pattern, name) ||
                              (tries_row && (!strcmp(shown, text) || finds(pattern, shown))));
     pattern->has_matched |= matches;
     return matches;

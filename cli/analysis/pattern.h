@@ -8,6 +8,7 @@ enum pattern_subject {
     SUBJECT_MODULE,
     SUBJECT_FILE,
     SUBJECT_NAMESPACE,
+    SUBJECT_DEFINITION,
 };
 
 struct pattern {
@@ -16,6 +17,7 @@ struct pattern {
     bool is_search;                /* a name may be any part of one, as in a search box */
     struct expression *expression; /* NULL for a name, and for an expression that is not valid */
     char *regex_error;             /* why it did not compile, or why matching gave up */
+    uint32_t line;                 /* if it names a place, as `parse at app.c:12` does */
     bool has_matched;
     char *near_miss; /* until it has matched: a name that contains it */
 };
@@ -25,5 +27,6 @@ void pattern_cleanup(struct pattern *pattern);
 /* `shown` is the name of the code's frame, so that any row's name can be pasted. */
 bool pattern_matches(struct pattern *pattern, const struct code *code, const char *shown);
 bool pattern_needs_details(const struct pattern *pattern);
+bool pattern_needs_lines(const struct pattern *pattern);
 /* Appends the text, as a regular expression that matches just that. */
 void pattern_append_quoted(struct buffer *out, const char *text);

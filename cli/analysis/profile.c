@@ -118,10 +118,18 @@ void profile_merge_spellings(struct profile *profile, const struct profile *othe
             profile_note_spelling(profile, profile_frame_id(profile, *frame), frame->name, frame->sole_spelling);
 }
 
+static size_t length_without_version(const char *module)
+{
+    const char *suffix = strstr(module, ".so.");
+    return suffix ? (size_t)(suffix - module) + strlen(".so") : strlen(module);
+}
+
 uint64_t frame_key(const struct profile_frame *frame)
 {
-    uint64_t seed = hash_string(frame->module, hash_string(frame->file, frame->identity + frame->origin));
-    return hash_string(frame->name, seed) % KEY_MAX + 1;
+    size_t length = length_without_version(frame->module);
+    uint64_t key = hash_bytes(frame->module, length, hash_string(frame->file, frame->identity + frame->origin));
+    key = hash_string(strcmp(frame->name, frame->module) ? frame->name : "", key) % (KEY_MAX / KEY_VERSIONS) + 1;
+    return key * KEY_VERSIONS + hash_string(frame->module + length, 0) % KEY_VERSIONS;
 }
 
 static uint64_t function_key(const struct profile_frame *frame)

@@ -16,6 +16,7 @@
 
 /* Keys go into URLs, and must fit exactly in JavaScript's numbers. */
 #define KEY_MAX ((UINT64_C(1) << 50) - 1)
+#define KEY_VERSIONS 256
 
 /* A foreign file's times before September 2001 count from a boot, or from the start of the profile. */
 #define EARLIEST_DATE (1000000000 * SECOND)
@@ -43,8 +44,9 @@ struct profile_frame {
     uint64_t identity;             /* tells apart what looks alike, such as two processes that had one PID */
     uint32_t line, pid, tid;
     enum origin origin : 8;
-    uint8_t role; /* an enum code_role, if the query wants roles */
-    bool is_task; /* a process or a thread, so that `pid` means something */
+    uint8_t role;     /* an enum code_role, if the query wants roles */
+    uint8_t plumbing; /* an enum plumbing, if the query folds it */
+    bool is_task;     /* a process or a thread, so that `pid` means something */
 };
 
 struct profile_node {
@@ -104,6 +106,7 @@ struct coverage {
     int64_t longest_slot; /* of coarse data, or 0 */
     bool is_coarser_than_asked;
     bool is_approximate; /* it has code whose inlining and lines are right only at calls, and samples between those */
+    bool has_folded_plumbing;
     bool has_folded_labels; /* some values of a key that the query is about read `(other)` */
     /*
      * These are set if nothing was selected. They say whether the databases have any samples of the kind, and name a
@@ -236,7 +239,10 @@ static inline const struct profile_frame *profile_frame_of(const struct profile 
     return &profile->frames.at[profile->nodes.at[node].frame];
 }
 
-/* A hash that identifies the frame, even after the profile is read again. It is never 0. */
+/*
+ * A hash that identifies the frame, even after the profile is read again. It is never 0. Divided by KEY_VERSIONS, it
+ * is the same for `libc.so.6` and for `libc.so`, as a comparison calls that.
+ */
 uint64_t frame_key(const struct profile_frame *frame);
 
 /* The frames at one address: a node, and the callers that it is inlined into. */

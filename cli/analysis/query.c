@@ -1,6 +1,7 @@
 #include "cli/analysis/query.h"
 
 #include "cli/analysis/code_roles.h"
+#include "cli/analysis/plumbing.h"
 
 void query_prepare(struct query *query)
 {
@@ -13,7 +14,7 @@ void query_prepare(struct query *query)
     query->wants_lines |= query->grouping->uses_lines;
     vector_each (filter, &query->filters.all) {
         query->wants_details |= pattern_needs_details(&filter->pattern);
-        query->wants_lines |= filter->pattern.subject == SUBJECT_FILE;
+        query->wants_lines |= pattern_needs_lines(&filter->pattern);
     }
 }
 
@@ -54,6 +55,9 @@ uint32_t query_frame(const struct query *query, struct profile *profile, const s
     struct profile_frame frame = query->grouping->frame_of(&code, scratch);
     frame.marks = filters_mark(&query->filters, found, frame.name);
     frame.role = (uint8_t)(query->wants_roles ? code_role_of(found) : ROLE_NONE);
+    /* A frame that the user has named stays. */
+    if (query->folds_plumbing && !(frame.marks & ~(uint64_t)MARK_DROPPED))
+        frame.plumbing = (uint8_t)plumbing_of(found);
     if (query->ignores_modules)
         frame.module = NULL;
     /* An input that has only names cannot tell native code from other code either. */

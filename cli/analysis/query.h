@@ -19,6 +19,7 @@ struct query {
     bool uses_summaries;         /* blocks' summaries are enough, so stacks need not be read */
     const struct trim *sum_trim; /* if set, sums that this trim would drop are not named */
     bool wants_details, wants_lines, wants_sources, wants_roles;
+    bool folds_plumbing;
     bool ignores_modules; /* some input has no modules, so modules are ignored in all */
     bool is_untimed;      /* some input does not measure time, so all are counted in samples */
     bool hides_paths;     /* the result leaves the machine, so a file that has no host is not named by its path */

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "cli/analysis/plumbing.h"
 #include "common/radix_sort.h"
 
 /* A new tree over the profile's frames. */
@@ -144,6 +145,74 @@ void reshape_filter(struct profile *profile, const struct query *query)
             profile->coverage.incomplete -= MIN(profile->coverage.incomplete, profile->stacks.at[i].self.count);
     }
     move_stacks(&rebuild, ends, frames, query->grouping->neighbours == NEIGHBOURS_MERGE);
+}
+
+/* A stack is folded in one of two ways, so a node that both sorts share has two places in the new tree. */
+enum stack_sort {
+    WITHOUT_LANGUAGE,
+    WITH_LANGUAGE,
+    STACK_SORTS,
+};
+
+struct folded_node {
+    uint32_t places[STACK_SORTS];
+    uint8_t sort;        /* of the stack that ends here */
+    uint8_t sorts_below; /* a bit for the sort of each stack that passes through */
+};
+
+static bool has_plumbing(const struct profile *profile)
+{
+    vector_each (frame, &profile->frames)
+        if (frame->plumbing)
+            return true;
+    return false;
+}
+
+static struct folded_node *sort_stacks(const struct profile *profile)
+{
+    struct folded_node *nodes = xcalloc(profile->nodes.count, sizeof(*nodes));
+    for (uint32_t id = 1; id < profile->nodes.count; id++)
+        nodes[id].sort =
+            nodes[profile->nodes.at[id].parent].sort || frame_is_of_language(profile_frame_of(profile, id));
+    vector_each (stack, &profile->stacks)
+        nodes[stack->node].sorts_below |= (uint8_t)(1U << nodes[stack->node].sort);
+    for (size_t id = profile->nodes.count - 1; id != ROOT_NODE; id--)
+        nodes[profile->nodes.at[id].parent].sorts_below |= nodes[id].sorts_below;
+    return nodes;
+}
+
+void reshape_fold_plumbing(struct profile *profile)
+{
+    if (!has_plumbing(profile))
+        return;
+    scoped(rebuild) struct rebuild rebuild = rebuild_start(profile);
+    scoped(memory) struct folded_node *nodes = sort_stacks(profile);
+    uint32_t last_group = ROOT_NODE;
+    /* The groups go first, so that a node's id tells whether it is one. */
+    for (int wants_code = 0; wants_code < 2; wants_code++) {
+        for (uint32_t id = 1; id < profile->nodes.count; id++) {
+            struct profile_node node = profile->nodes.at[id];
+            enum plumbing plumbing = profile->frames.at[node.frame].plumbing;
+            for (enum stack_sort sort = 0; is_code(&rebuild, id) == wants_code && sort < STACK_SORTS; sort++) {
+                if (!(nodes[id].sorts_below & 1U << sort))
+                    continue;
+                bool goes = plumbing == PLUMBING_START_UP || (plumbing && sort == WITH_LANGUAGE);
+                uint32_t above = nodes[node.parent].places[sort];
+                nodes[id].places[sort] = goes ? above : profile_child(&rebuild.tree, above, node.frame);
+                profile->coverage.has_folded_plumbing |= goes;
+            }
+        }
+        last_group = wants_code ? last_group : (uint32_t)rebuild.tree.nodes.count - 1;
+    }
+    vector_each (stack, &profile->stacks) {
+        uint32_t end = nodes[stack->node].places[nodes[stack->node].sort];
+        if (end <= last_group && is_code(&rebuild, stack->node))
+            end = profile_child(&rebuild.tree, end, profile->nodes.at[stack->node].frame);
+        profile_add(&rebuild.tree, end, stack->self);
+        rebuild.moved[stack->node] = 1 + end;
+    }
+    vector_each (sample, &profile->samples)
+        sample->node = sample->node == DROPPED_NODE ? DROPPED_NODE : rebuild.moved[sample->node] - 1;
 }
 
 void reshape_rename(struct profile *profile, const uint32_t *new_ids, bool merges)

@@ -10,6 +10,11 @@
  */
 void reshape_filter(struct profile *profile, const struct query *query);
 /*
+ * Drops start-up frames, and an interpreter's frames from the stacks that have a function of its language. Their time
+ * goes to their callers. A stack that has nothing else keeps its leaf.
+ */
+void reshape_fold_plumbing(struct profile *profile);
+/*
  * Keeps only the frames near a centre: one that has a mark in the mask, or is the frame `centre`. If a stack has
  * several centres far apart, each gives a stack of its own.
  */

@@ -107,7 +107,9 @@ static struct error *reshape_both(struct pipeline *base, struct pipeline *later)
     TRY(pipeline_find_centre(later, &centre));
     pipeline_rearrange(base, centre ? profile_frame_id(&base->profile, later->profile.frames.at[centre]) : 0);
     pipeline_rearrange(later, centre);
-    return base->profile.coverage.total.count || later->profile.coverage.total.count ? NULL : error_new(NOTHING_LEFT);
+    return base->profile.coverage.total.count || later->profile.coverage.total.count
+               ? NULL
+               : error_as_no_match(error_new(NOTHING_LEFT));
 }
 
 /* For sides that were read from one history, or from copies of it. */

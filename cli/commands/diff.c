@@ -2,6 +2,7 @@
 #include "cli/commands/comparison.h"
 #include "cli/commands/diff_verdict.h"
 #include "cli/commands/output.h"
+#include "cli/commands/own_code.h"
 
 struct diff_options {
     bool is_tree, has_allowance;
@@ -25,6 +26,9 @@ static struct error *run_diff(struct invocation *invocation, int *status)
         request->trim.sort = SORT_TOTAL;
     if (is_tree)
         trim_for_terminal(request, &invocation->report);
+    /* A verdict must not depend on where it is printed. */
+    request->wants_all_code |= options->has_allowance;
+    (is_tree ? own_code_prepare : own_code_prepare_flat)(request, &invocation->report);
     scoped(comparison) struct comparison sides = {
         .view = {.may_be_coarse = true, .is_flat = !is_tree, .trims_depth = is_tree}};
     TRY(comparison_load(&sides, request, &invocation->base));
@@ -65,7 +69,8 @@ const struct command diff_command = {
     .examples = "  fprofctl diff --unit api --at deploy\n"
                 "  fprofctl diff --since 10m --ago 1d --unit nginx\n"
                 "  fprofctl diff -i new.db --base old.db --fail-over 5%\n",
-    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REARRANGE | OPTIONS_COLLAPSE | OPTIONS_DIFF | OPTIONS_REPORT,
+    .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_REARRANGE | OPTIONS_COLLAPSE | OPTIONS_OWN_CODE | OPTIONS_DIFF |
+               OPTIONS_REPORT,
     .own = {OWN_OPTIONS(diff_option_rows, struct diff_options, 0)},
     .check = check_diff,
     .run = run_diff,

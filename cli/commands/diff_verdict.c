@@ -38,10 +38,9 @@ static struct error *judge_by_run(struct verdict *verdict, struct request reques
     request.query.splits = (struct split_list){.at = &split, .count = 1};
     scoped(comparison) struct comparison sides = {.view = {.is_flat = true}};
     /* The first reading has said all that there is to say. */
-    scoped(vector) struct buffer repeated_notes = {0};
-    log_capture(&repeated_notes);
+    log_mute(true);
     struct error *error = comparison_load(&sides, &request, options);
-    log_capture(NULL);
+    log_mute(false);
     TRY(error);
     /* Coarse data merges brief processes, and so their runs. */
     judge(verdict, &sides.diff,

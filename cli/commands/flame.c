@@ -5,6 +5,7 @@
 #include "cli/commands/command.h"
 #include "cli/commands/comparison.h"
 #include "cli/commands/output.h"
+#include "cli/commands/own_code.h"
 #include "cli/render/flame_svg.h"
 #include "cli/render/screen.h"
 
@@ -37,6 +38,8 @@ static struct error *run_flame(struct invocation *invocation, int *status __attr
     if (wants_page(options->output))
         return command_hand_over("fprof-web", invocation->words);
     request->query.hides_paths = !request->has_split;
+    request->wants_all_code = !request->wants_own_code;
+    own_code_prepare(request, &invocation->report);
     scoped(comparison) struct comparison sides = {0};
     TRY(comparison_load_tree(&sides, request, &invocation->base));
     /* More boxes than that make a browser slow. */
@@ -67,7 +70,7 @@ const struct command flame_command = {
     .examples = "  fprofctl flame --since 10m --unit nginx -o nginx.svg\n"
                 "  fprofctl flame --since 10m --ago 1d -o evidence.html\n",
     .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_CODE | OPTIONS_FILTER | OPTIONS_REARRANGE |
-               OPTIONS_BOUNDS | OPTIONS_DIFF | OPTIONS_SOURCE,
+               OPTIONS_OWN_CODE | OPTIONS_BOUNDS | OPTIONS_DIFF | OPTIONS_SOURCE,
     .own = {OWN_OPTIONS(flame_option_rows, struct flame_options, 0)},
     .default_split = "program",
     .shows_progress = shows_progress,

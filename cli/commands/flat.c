@@ -1,8 +1,7 @@
 #include "cli/commands/flat.h"
 
 #include "cli/commands/command.h"
-#include "cli/render/screen.h"
-#include "cli/render/wait_report.h"
+#include "cli/commands/own_code.h"
 
 const struct view flat_view = {
     .make_rows = view_flat, .add_part = view_flat_add, .describe = report_flat, .may_be_coarse = true, .is_flat = true};
@@ -15,42 +14,49 @@ static bool chooses_frames(const struct request *request)
            filters_mask(filters, FILTER_IN) || filters_mask(filters, FILTER_SHOW) || filters_mask(filters, FILTER_TO);
 }
 
-struct error *flat_check(const struct request *request, const struct kind *kind)
-{
-    if (request->wants_own_code && request->wants_all_code)
-        return error_new("--own-code and --no-own-code are opposites; leave one out");
-    if (request->wants_own_code && !kind_can_rank_waits(kind))
-        return error_new("--own-code ranks waits; add --kind offcpu or --kind blocking");
-    return NULL;
-}
-
 void flat_prepare(struct pipeline *pipeline, struct request *request, const struct report_options *shown_as)
 {
-    bool is_default = kind_can_rank_waits(request->query.selection.kind) && shown_as->format->is_for_terminal &&
-                      screen_is_terminal() && !chooses_frames(request);
     pipeline->request = request;
-    if (request->wants_own_code || (is_default && !request->wants_all_code))
+    if (kind_can_rank_waits(request->query.selection.kind) && own_code_is_wanted(request, shown_as) &&
+        (request->wants_own_code || !chooses_frames(request))) {
         wait_ranking_prepare(&request->query);
+        return;
+    }
+    own_code_prepare_flat(request, shown_as);
+    pipeline->view = &flat_view;
+}
+
+void flat_report_cleanup(struct flat_report *flat)
+{
+    report_cleanup(&flat->report);
+    wait_ranking_cleanup(&flat->ranking);
+}
+
+void flat_make_rows(struct pipeline *pipeline, struct flat_report *out)
+{
+    const struct trim *trim = &pipeline->request->trim;
+    if (pipeline->view)
+        view_flat(&pipeline->profile, trim, &pipeline->rows);
     else
-        pipeline->view = &flat_view;
+        wait_ranking_make(&pipeline->profile, &pipeline->query, trim, &out->ranking);
+}
+
+void flat_describe(const struct pipeline *pipeline, struct flat_report *out)
+{
+    out->view = (struct wait_view){pipeline_view_rows(pipeline, pipeline->view ? pipeline->rows : out->ranking.rows),
+                                   &out->ranking};
+    if (pipeline->view)
+        report_flat(&out->report, &out->view.flat);
+    else
+        report_waits(&out->report, &out->view);
 }
 
 struct error *flat_show(struct pipeline *pipeline, const struct report_options *shown_as)
 {
-    if (pipeline->view)
-        return pipeline_show(pipeline, shown_as);
-    const struct request *request = pipeline->request;
-    scoped(wait_ranking) struct wait_ranking ranking = {0};
-    wait_ranking_make(&pipeline->profile, &pipeline->query, &request->trim, &ranking);
-    struct wait_view view = {pipeline_view_rows(pipeline, ranking.rows), &ranking};
-    scoped(report) struct report report = {0};
-    report_waits(&report, &view);
-    return output_render(shown_as, &report);
-}
-
-static struct error *check_flat(const struct invocation *invocation)
-{
-    return flat_check(&invocation->request, invocation->request.query.selection.kind);
+    scoped(flat_report) struct flat_report flat = {0};
+    flat_make_rows(pipeline, &flat);
+    flat_describe(pipeline, &flat);
+    return output_render(shown_as, &flat.report);
 }
 
 static struct error *run_flat(struct invocation *invocation, int *status __attribute__((unused)))
@@ -72,6 +78,5 @@ const struct command flat_command = {
                 "  fprofctl flat --unit nginx --by line --limit 20\n"
                 "  fprofctl flat --unit nginx --kind offcpu\n",
     .options = OPTIONS_QUERY | OPTIONS_CODE | OPTIONS_AROUND | OPTIONS_OWN_CODE | OPTIONS_REPORT,
-    .check = check_flat,
     .run = run_flat,
 };

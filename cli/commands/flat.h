@@ -1,11 +1,20 @@
-/* The flat view, which `record` prints too. */
+/* `flat`, which `record`, `top` and the page show too. */
 #pragma once
 
 #include "cli/commands/pipeline.h"
+#include "cli/render/wait_report.h"
 
-/* Finds wrong usage of OPTIONS_OWN_CODE, for a view of that kind. */
-struct error *flat_check(const struct request *request, const struct kind *kind);
-/* Decides whether waits are ranked by the program's own code, and sets the pipeline's request and view. */
+/* Chooses between ranking all functions and ranking waits by the program's own. Call it before pipeline_load. */
 void flat_prepare(struct pipeline *pipeline, struct request *request, const struct report_options *shown_as);
-/* In place of pipeline_show. */
 struct error *flat_show(struct pipeline *pipeline, const struct report_options *shown_as);
+
+/* The steps of flat_show, for a caller that adds to the report. */
+struct flat_report {
+    struct wait_ranking ranking;
+    struct wait_view view;
+    struct report report;
+};
+
+void flat_make_rows(struct pipeline *pipeline, struct flat_report *out);
+void flat_describe(const struct pipeline *pipeline, struct flat_report *out);
+void flat_report_cleanup(struct flat_report *flat);

@@ -6,6 +6,7 @@
 #include "cli/commands/diff_moment.h"
 #include "cli/commands/event_times.h"
 #include "cli/commands/on_host.h"
+#include "cli/commands/own_code.h"
 #include "cli/commands/spelling.h"
 #include "cli/formats/database.h"
 #include "cli/remote/hosts.h"
@@ -92,6 +93,7 @@ static struct error *finish(const struct command *command, struct invocation *in
     const struct filters *filters = &request->query.filters;
     if (request->has_levels && !filters->around_row && !filters_mask(filters, FILTER_AROUND))
         return error_new("--levels goes with --around; add that, or use --max-depth");
+    TRY(own_code_check(request));
     if (runs_on_host(invocation))
         return on_host_check(invocation);
     if (!request->inputs.count && (command->options & OPTIONS_INPUT))

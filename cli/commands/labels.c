@@ -1,6 +1,23 @@
 #include "cli/commands/command.h"
 #include "cli/commands/output.h"
 #include "cli/commands/pipeline.h"
+#include "cli/render/screen.h"
+#include "common/text.h"
+
+struct labels_options {
+    bool wants_names;
+};
+
+static void write_names(const struct report *report, struct screen *screen)
+{
+    for (size_t row = 0; row < report->row_count; row++) {
+        const char *name = report_cell(report, vector_last(&report->columns), row).text;
+        if (!strcmp(name, NO_VALUE))
+            continue;
+        text_append_plain(&screen->text, name);
+        screen_end_line(screen);
+    }
+}
 
 /* A sample counts for each of its keys, so the rows add up to more than the whole. */
 static void list_keys(struct profile *profile, struct rows *rows)
@@ -31,6 +48,9 @@ static struct error *run_labels(struct invocation *invocation, int *status __att
     static const struct view of_keys = {.make_rows = rank_rows, .describe = report_keys, .may_be_coarse = true};
     static const struct view of_values = {.make_rows = view_stacks, .describe = report_groups, .may_be_coarse = true};
     struct request *request = &invocation->request;
+    static const struct report_format names = {"names", .write = write_names};
+    if (((const struct labels_options *)invocation->own)->wants_names)
+        invocation->report.format = &names;
     const char *key = *invocation->arguments;
     vector_push(&request->query.splits, key ? split_by_key(key) : keys_split);
     if (key)
@@ -52,6 +72,12 @@ static struct error *check_labels(const struct invocation *invocation)
     return NULL;
 }
 
+static const struct command_option labels_option_rows[] = {
+    {OWN, 0, "names", NULL, "print only the keys or the values, one on each line",
+     OPTION_SWITCH(struct labels_options, wants_names)},
+    {0},
+};
+
 const struct command labels_command = {
     .name = "labels",
     .summary = "List the keys of labels, or one key's values",
@@ -59,6 +85,7 @@ const struct command labels_command = {
     .examples = "  fprofctl labels --since 10m\n"
                 "  fprofctl labels tenant --unit shop --limit 10\n",
     .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_FILTER | OPTIONS_BOUNDS | OPTIONS_REPORT,
+    .own = {OWN_OPTIONS(labels_option_rows, struct labels_options, 0)},
     .check = check_labels,
     .run = run_labels,
 };

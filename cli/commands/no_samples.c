@@ -73,7 +73,7 @@ struct error *explain_no_samples(const struct pipeline *pipeline)
     if (coverage->lost)
         return error_new("every sample in the window was lost; `fprofctl status` says why");
     TRY(append_stored_window(pipeline, &text));
-    if (text.count && (request->since || request->until))
+    if (text.count && (selection->window.since > INT64_MIN || selection->window.until < INT64_MAX))
         return error_new("no samples in that window; the data runs from %s, so widen --since and --until",
                          buffer_text(&text));
     return error_new("%s holds no samples; try again once something has used the CPU", request->inputs.at[0]);

@@ -80,14 +80,14 @@ struct error *pipeline_open(struct pipeline *pipeline)
     vector_each (path, &request->inputs) {
         TRY(inputs_add(&pipeline->inputs, *path, request->query.event));
         const struct input *input = vector_last(&pipeline->inputs);
-        TRY(check_selection(request, input));
+        TRY(error_as_no_match(check_selection(request, input)));
         pipeline->common_contents &= input->contents;
         pipeline->any_contents |= input->contents;
         if (input == pipeline->inputs.at)
             pipeline->measure = input->measure;
         TRY(error_wrap(measure_join(&pipeline->measure, &input->measure), "%s", *path));
     }
-    return check_groups(pipeline);
+    return error_as_no_match(check_groups(pipeline));
 }
 
 struct error *pipeline_match(struct pipeline *a, struct pipeline *b)
@@ -130,6 +130,8 @@ void pipeline_filter(struct pipeline *pipeline)
 {
     if (filters_look_at_code(&pipeline->query.filters))
         reshape_filter(&pipeline->profile, &pipeline->query);
+    if (pipeline->query.folds_plumbing)
+        reshape_fold_plumbing(&pipeline->profile);
 }
 
 struct error *pipeline_find_centre(struct pipeline *pipeline, uint32_t *centre)
@@ -193,9 +195,9 @@ static void choose_detail(struct pipeline *pipeline)
         return;
     query->may_be_coarse = !pipeline->request->wants_fine && view && view->may_be_coarse && is_whole &&
                            !query->wants_lines && !asks_for_threads(query) && !query_names_sample_key(query);
-    query->uses_summaries =
-        !query->grouping || (view && view->is_flat && is_whole && query->grouping == groupings &&
-                             !pipeline->request->trim.max_depth && !query->ignores_modules && !*pipeline->measure.unit);
+    query->uses_summaries = !query->grouping || (view && view->is_flat && is_whole && !query->folds_plumbing &&
+                                                 query->grouping == groupings && !pipeline->request->trim.max_depth &&
+                                                 !query->ignores_modules && !*pipeline->measure.unit);
     if (view == &flat_view && pipeline->inputs.count == 1 && !query->splits.count && !query->is_untimed)
         query->sum_trim = &pipeline->request->trim;
 }
@@ -253,9 +255,10 @@ struct error *pipeline_load_opened(struct pipeline *pipeline)
     profile_use_spellings(&pipeline->profile);
     if (pipeline->profile.coverage.total.count)
         return NULL;
-    return pipeline->query.filters.no_native && !pipeline->query.filters.all.count
-               ? error_new("every frame is native, so --no-native leaves nothing; `fprofctl doctor` may say why")
-               : error_new(NOTHING_LEFT);
+    return error_as_no_match(
+        pipeline->query.filters.no_native && !pipeline->query.filters.all.count
+            ? error_new("every frame is native, so --no-native leaves nothing; `fprofctl doctor` may say why")
+            : error_new(NOTHING_LEFT));
 }
 
 struct profile_view pipeline_view_rows(const struct pipeline *pipeline, struct rows rows)

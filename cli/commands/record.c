@@ -31,7 +31,7 @@ static struct error *check_record(const struct invocation *invocation)
         return error_new("--exact goes with --kind alloc or --event; add that");
     if (options->repeat && !has_command)
         return error_new("--repeat goes with a command; use --for");
-    return flat_check(&invocation->request, own->shown_kind);
+    return NULL;
 }
 
 static struct error *show_recording(struct request *request, struct staged_file *database,

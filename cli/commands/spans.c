@@ -1,5 +1,6 @@
 #include "cli/commands/command.h"
 #include "cli/commands/output.h"
+#include "cli/commands/own_code.h"
 #include "cli/commands/pipeline.h"
 #include "cli/render/spans_report.h"
 
@@ -7,6 +8,7 @@ static struct error *run_spans(struct invocation *invocation, int *status __attr
 {
     struct request *request = &invocation->request;
     request->query.keeps_samples = request->query.wants_details = true;
+    own_code_prepare(request, &invocation->report);
     scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &(struct view){.trims_depth = true}};
     TRY(pipeline_load(&pipeline));
     scoped(spans) struct spans spans = {0};
@@ -24,6 +26,7 @@ const struct command spans_command = {
     .summary = "List calls in order of time, rebuilt from each thread's samples",
     .examples = "  fprofctl spans --tid 815 --since 14:05:10 --until 14:05:12 --min-count 5\n"
                 "  fprofctl spans -i app.db --from handle_request --format csv >calls.csv\n",
-    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_CODE | OPTIONS_FILTER | OPTIONS_BOUNDS | OPTIONS_REPORT,
+    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_CODE | OPTIONS_FILTER | OPTIONS_OWN_CODE | OPTIONS_BOUNDS |
+               OPTIONS_REPORT,
     .run = run_spans,
 };

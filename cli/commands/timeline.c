@@ -117,8 +117,8 @@ static struct error *show(const struct timeline_source *source, struct request *
     return output_render(shown_as, &report);
 }
 
-struct error *timeline_show(struct request *request, const struct timeline_options *options,
-                            const struct report_options *shown_as)
+static struct error *show_samples(struct request *request, const struct timeline_options *options,
+                                  const struct report_options *shown_as)
 {
     request->query.keeps_samples = true;
     scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &(struct view){.may_be_coarse = true}};
@@ -174,6 +174,12 @@ static struct error *show_metric(struct request *request, const struct timeline_
                 options, shown_as);
 }
 
+struct error *timeline_show(struct request *request, const struct timeline_options *options,
+                            const struct report_options *shown_as)
+{
+    return (options->metric ? show_metric : show_samples)(request, options, shown_as);
+}
+
 static struct error *check_timeline(const struct invocation *invocation)
 {
     const struct request *request = &invocation->request;
@@ -199,7 +205,7 @@ static struct error *run_timeline(struct invocation *invocation, int *status __a
     if (is_untrimmed_on_terminal(request, &invocation->report))
         request->trim.limit = TERMINAL_GROUPS;
     request->query.steps = options->step ? UINT_MAX : 2 * DATA_STEPS;
-    return (options->metric ? show_metric : timeline_show)(request, options, &invocation->report);
+    return timeline_show(request, options, &invocation->report);
 }
 
 static OPTION_PARSER(set_metric)

@@ -29,7 +29,7 @@ const struct command top_command = {
     .summary = "Watch live: processes, their functions, then callers and callees",
     .examples = "  fprofctl top\n"
                 "  fprofctl top --unit nginx --split thread --window 1m\n",
-    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_CODE | OPTIONS_FILTER,
+    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_CODE | OPTIONS_FILTER | OPTIONS_OWN_CODE,
     .own = {OWN_OPTIONS(top_option_rows, struct top_options, .window_length = 10 * SECOND)},
     .default_split = "process",
     .check = check_top,

@@ -33,7 +33,7 @@ const struct command web_command = {
     .examples = "  fprofctl web --since 1h\n"
                 "  fprofctl web -i app.db --source-dir ~/src/app --port 8080\n",
     .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_SPLIT | OPTIONS_CODE | OPTIONS_FILTER | OPTIONS_REARRANGE |
-               OPTIONS_DIFF | OPTIONS_SOURCE,
+               OPTIONS_OWN_CODE | OPTIONS_DIFF | OPTIONS_SOURCE,
     .own = {OWN_OPTIONS(web_option_rows, struct web_options, 0)},
     .check = check_web,
     .run = run_web,

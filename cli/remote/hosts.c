@@ -193,6 +193,11 @@ struct error *hosts_fetch_parts(const struct history_parts *parts)
     return ask_all(&question, false);
 }
 
+void hosts_release_parts(void)
+{
+    keeps_excerpts = false;
+}
+
 struct error *host_ask_alone(const char *name, const struct host_question *question, struct host_answer *out)
 {
     TRY(add_host(name));

@@ -22,6 +22,8 @@ struct error *hosts_connect(const char *const *paths, size_t count);
 struct error *hosts_fetch(const char *path, const struct host_question *question);
 /* Gives each host an excerpt that stays, with those parts of all its kinds, their metrics, and the events. */
 struct error *hosts_fetch_parts(const struct history_parts *parts);
+/* Later queries fetch their own rows again. */
+void hosts_release_parts(void);
 /* For the keys of a host among the inputs. The answer lasts until the next question. */
 struct error *hosts_ask(const char *path, const struct host_question *question, struct host_answer *out);
 /* For the output of a command, from a host that is no input. The answer lasts likewise. */

@@ -4,6 +4,7 @@
 #include "cli/analysis/diff.h"
 
 #define GROUP_COLOUR "hsl(220,18%,80%)"
+#define REST_COLOUR "hsl(220,10%,91%)"
 
 /* A hue for the origin, with a shade for the module and the name. */
 const char *frame_colour(const struct profile_frame *frame);

@@ -20,17 +20,32 @@ enum {
 #define NAMED_FROM 0.02
 #define SHOWN_FROM 0.0002
 
-static void append_box(struct buffer *out, struct tree_view *view, size_t row, unsigned line)
+/* An svg within an svg clips its name. The tag is left open. */
+static void open_box(struct buffer *out, double start, double width, unsigned depth)
+{
+    buffer_printf(out, "<svg x=\"%.5f%%\" width=\"%.5f%%\" y=\"%u\" height=\"%d\" data-depth=\"%u\" class=\"%s\"",
+                  100 * start, 100 * width, depth * LINE, LINE - 1, depth,
+                  width < SHOWN_FROM   ? "hidden"
+                  : width < NAMED_FROM ? "narrow"
+                                       : "");
+}
+
+static void close_box(struct buffer *out, const char *colour, const char *name)
+{
+    buffer_printf(out, "</title><rect width=\"100%%\" height=\"100%%\" fill=\"%s\"/><text x=\"4\" y=\"13\">", colour);
+    text_append_xml(out, name);
+    buffer_put(out, "</text></svg>\n");
+}
+
+static void append_box(struct buffer *out, struct tree_view *view, size_t row)
 {
     const struct box *box = &view->rows->boxes.at[row];
     const struct profile_frame *frame = &view->sides.later.profile->frames.at[view->rows->rows.at[row].frame];
-    /* An svg within an svg clips its name. */
-    buffer_printf(
-        out, "<svg x=\"%.5f%%\" width=\"%.5f%%\" y=\"%u\" height=\"%d\" data-depth=\"%u\" class=\"%s\" data-module=\"",
-        100 * box->start, 100 * box->width, line * LINE, LINE - 1, view->rows->rows.at[row].depth,
-        box->width < SHOWN_FROM   ? "hidden"
-        : box->width < NAMED_FROM ? "narrow"
-                                  : "");
+    open_box(out, box->start, box->width, view->rows->rows.at[row].depth);
+    if (view->sides.diff)
+        buffer_printf(out, " data-before=\"%.5f\" data-after=\"%.5f\"", 100 * flame_share_of_side(view, row, true),
+                      100 * flame_share_of_side(view, row, false));
+    buffer_printf(out, " data-calls=\"%.5f\" data-module=\"", 100 * box->calls);
     text_append_xml(out, frame->module);
     buffer_put(out, "\"><title>");
     text_append_xml(out, frame->name);
@@ -38,10 +53,25 @@ static void append_box(struct buffer *out, struct tree_view *view, size_t row, u
     text_append_xml(out, frame->module);
     buffer_put(out, "\n");
     text_append_xml(out, flame_tip(view, row));
-    buffer_printf(out, "</title><rect width=\"100%%\" height=\"100%%\" fill=\"%s\"/><text x=\"4\" y=\"13\">",
-                  flame_colour(view, row));
-    text_append_xml(out, frame->name);
-    buffer_put(out, "</text></svg>\n");
+    close_box(out, flame_colour(view, row), frame->name);
+}
+
+/* One box for the callees that are too thin to see. Those that a zoom reveals are drawn over it. */
+static void append_rest(struct buffer *out, const struct tree_rows *rows, size_t caller)
+{
+    const struct box *box = &rows->boxes.at[caller];
+    unsigned depth = rows->rows.at[caller].depth + 1;
+    double shown = 0;
+    for (size_t row = caller + 1;
+         box->calls >= SHOWN_FROM && row < rows->rows.count && rows->rows.at[row].depth >= depth; row++)
+        shown += rows->rows.at[row].depth == depth && rows->boxes.at[row].width >= SHOWN_FROM
+                     ? rows->boxes.at[row].width
+                     : 0;
+    if (box->calls - shown < SHOWN_FROM)
+        return;
+    open_box(out, box->start + shown, box->calls - shown, depth);
+    buffer_put(out, " data-rest=\"\"><title>calls that are each too small to draw");
+    close_box(out, REST_COLOUR, "(smaller calls)");
 }
 
 /* Writes the heading and the legend, and returns the y at which they end. */
@@ -59,10 +89,10 @@ static unsigned append_top(struct buffer *out, struct buffer *heading, const str
                       "<rect x=\"%zu\" y=\"2\" width=\"11\" height=\"11\" rx=\"2\" fill=\"%s\"/><text x=\"%zu\" "
                       "y=\"12\">%s</text>",
                       x, legend->colour, x + 16, legend->name);
-    buffer_printf(
-        out,
-        "</svg>\n<text x=\"99%%\" y=\"%u\" text-anchor=\"end\"><tspan id=\"found\"/> <tspan id=\"search\"/></text>\n",
-        y);
+    buffer_printf(out,
+                  "</svg>\n<text x=\"99%%\" y=\"%u\" text-anchor=\"end\"><tspan id=\"found\"/> <tspan id=\"reset\"/> "
+                  "<tspan id=\"search\"/></text>\n",
+                  y);
     return y + MARGIN;
 }
 
@@ -80,9 +110,11 @@ void flame_svg_append(struct buffer *out, struct tree_view *view)
                   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%u\">\n<style>%s</style>\n"
                   "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n%s<svg id=\"boxes\" x=\"1%%\" "
                   "width=\"98%%\" y=\"%u\">\n",
-                  y + (deepest + 1) * LINE + MARGIN, flame_svg_css, buffer_text(&top), y);
+                  y + (deepest + 2) * LINE + MARGIN, flame_svg_css, buffer_text(&top), y);
     /* The root is at the top, so that a deep graph opens on its wide boxes. */
-    for (size_t row = 0; row < report.row_count; row++)
-        append_box(out, view, row, view->rows->rows.at[row].depth);
+    for (size_t row = 0; row < report.row_count; row++) {
+        append_box(out, view, row);
+        append_rest(out, view->rows, row);
+    }
     buffer_printf(out, "</svg>\n<script><![CDATA[{\n%s}]]></script>\n</svg>\n", flame_svg_js);
 }

@@ -114,29 +114,26 @@ void json_write(const struct report *report, struct screen *screen)
     screen_end_line(screen);
 }
 
-/* The page's script would take a label's key for one of its own. */
-static bool is_page_key(const struct column *column)
-{
-    return column->key && column->type != CELL_LABEL;
-}
-
 static void write_page_columns(struct json *json)
 {
     struct buffer *out = &json->screen->text;
     buffer_put(out, ", \"keys\": [");
     vector_each (column, &json->report->columns)
-        if (is_page_key(column)) {
+        if (column->key) {
             json_next(out);
-            text_append_json(out, column->key);
+            /* The page's script would take a label's key for one of its own. */
+            scoped(memory) char *key = xasprintf("%s%s", column->type == CELL_LABEL ? "=" : "", column->key);
+            text_append_json(out, key);
         }
     buffer_put(out, "], \"columns\": [");
     vector_each (column, &json->report->columns)
         if (column->title) {
             json_next(out);
             buffer_printf(out, "{\"type\": \"%s\", \"title\": ",
-                          column->type == CELL_TEXT  ? "text"
-                          : column->type == CELL_BAR ? "bar"
-                                                     : "figure");
+                          column->type == CELL_TEXT || column->type == CELL_LIST ? "text"
+                          : column->type == CELL_WIDE_FIGURE                     ? "wide figure"
+                          : column->type == CELL_BAR                             ? "bar"
+                                                                                 : "figure");
             text_append_json(out, column->title);
             buffer_put(out, "}");
         }
@@ -146,6 +143,10 @@ static void write_page_columns(struct json *json)
 static void write_shown_cell(struct json *json, enum cell_type type, struct cell cell)
 {
     struct buffer *out = &json->screen->text;
+    if (type == CELL_LIST && !cell.is_absent) {
+        text_append_json_lines(out, cell.text);
+        return;
+    }
     if (cell.is_absent || cell.text) {
         text_append_json(out, cell.is_absent ? "" : cell.text);
         return;
@@ -162,14 +163,14 @@ static void write_page_row(struct json *json, size_t row)
     json_next(out);
     buffer_put(out, "[");
     vector_each (column, &json->report->columns) {
-        if (!is_page_key(column))
+        if (!column->key)
             continue;
         struct cell cell = report_cell(json->report, column, row);
         json_next(out);
         if (cell.is_absent)
             buffer_put(out, "null");
         else
-            write_cell(json, column->type, cell);
+            write_cell(json, column->type == CELL_LABEL ? CELL_TEXT : column->type, cell);
     }
     vector_each (column, &json->report->columns)
         if (column->title) {

@@ -38,6 +38,8 @@ void start_report(struct report *report, const struct profile_view *view, const 
         report_add_number(report, "damaged", CELL_COUNT, (int64_t)coverage->damaged);
     if (coverage->is_approximate)
         report_add_text(report, "approximate", APPROXIMATE_JAVA);
+    if (coverage->has_folded_plumbing)
+        report_add_number(report, "folded_plumbing", CELL_FLAG, true);
     if (coverage->has_folded_labels)
         report_add_number(report, "folded_labels", CELL_FLAG, true);
     report_add_number(report, "incomplete", CELL_COUNT, (int64_t)coverage->incomplete);
@@ -272,6 +274,7 @@ void add_group_columns(struct report *report, const struct split_list *list)
 void start_code_report(struct report *report, const struct profile_view *view, bool is_tree)
 {
     start_report(report, view, is_tree ? "roots" : "rows");
+    mention_plumbing(&report->heading, &view->profile->coverage);
     add_code_keys(report, view->query->grouping);
     add_value_keys(report);
     if (!is_tree)

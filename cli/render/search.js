@@ -14,9 +14,9 @@ export const exactly = (name) => (EXPRESSION_SIGN.test(name) ? `^${escapeSigns(n
  */
 export function parseSearch(typed) {
   if (/^(file|namespace):(?!:)/.test(typed)) return "For files and namespaces, add --focus";
-  const [, key, text] = /** @type {string[]} */ (typed.match(/^(?:(module|function):(?!:))?(.*)$/s));
+  const [, key, text] = /** @type {string[]} */ (typed.trim().match(/^(?:(module|function):(?!:))?(.*)$/s));
   /** @param {string} name */
-  let matches = (name) => name.includes(text);
+  let matches = (name) => name.includes(text) || (name.endsWith(".so") && text.startsWith(name));
   if (EXPRESSION_SIGN.test(text)) {
     try {
       const expression = new RegExp(text.replace(/^\(\?i\)/, ""), text.startsWith("(?i)") ? "i" : "");
@@ -27,4 +27,26 @@ export function parseSearch(typed) {
   }
   return (code) =>
     (key === "module" ? [code.module] : [code.name, code.function]).some((name) => name && matches(name));
+}
+
+/**
+ * The figures of the boxes that match, in words; "" if there are none. The boxes come depth first, from the root.
+ * @param {Record<string, any>[]} boxes each with `depth`, `width` and `calls`, and with a base `before` and `after`
+ * @param {(code: Record<string, any>) => boolean} matches
+ */
+export function matchedShares(boxes, matches) {
+  const sums = { width: 0, self: 0, before: 0, after: 0 };
+  let countedAt = Infinity;
+  for (const box of boxes) {
+    const isMatch = box.depth > 0 && matches(box);
+    if (box.depth <= countedAt) countedAt = isMatch ? box.depth : Infinity;
+    if (isMatch) sums.self += box.width - box.calls;
+    if (box.depth !== countedAt) continue;
+    for (const key of /** @type {const} */ (["width", "before", "after"])) sums[key] += box[key];
+  }
+  const share = (/** @type {number} */ sum) => `${((100 * sum) / boxes[0].width).toFixed(1)}%`;
+  if (!sums.width) return "";
+  return Number.isNaN(sums.before)
+    ? `total ${share(sums.width)}; self ${share(sums.self)}`
+    : `${share(sums.before)} of the base and ${share(sums.after)} of the later side`;
 }

@@ -1,6 +1,7 @@
 #include "cli/render/spans_report.h"
 
 #include "cli/render/colours.h"
+#include "cli/render/coverage_text.h"
 #include "cli/render/screen.h"
 #include "common/clock.h"
 
@@ -105,6 +106,7 @@ static void add_titles(struct report *report, const struct profile_view *base)
 void report_spans(struct report *report, const struct spans_view *view, bool is_for_people)
 {
     start_report(report, &view->base, "rows");
+    mention_plumbing(&report->heading, &view->base.profile->coverage);
     report->row_count = view->spans->count;
     report->nesting = is_for_people ? read_nesting : NULL;
     add_keys(report, &view->base.profile->coverage);
@@ -122,5 +124,5 @@ void report_spans_for_chart(struct report *report, const struct spans_view *view
     report_spans(report, view, false);
     report_keep_keys(report, (const char *[]){"name", "module", "level", "start", "end", "tid", "thread", NULL});
     ADD_COLUMNS(report, {"LENGTH", NULL, CELL_DURATION, SPAN_LENGTH, read_time},
-                {NULL, "colour", CELL_TEXT, 0, read_colour});
+                {NULL, "samples", CELL_COUNT, SPAN_COUNT, read_call}, {NULL, "colour", CELL_TEXT, 0, read_colour});
 }

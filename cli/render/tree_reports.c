@@ -11,6 +11,7 @@ enum box_field {
     BOX_DEPTH,
     BOX_START,
     BOX_WIDTH,
+    BOX_CALLS,
     BOX_KEY
 };
 
@@ -89,9 +90,24 @@ static struct cell read_box(const void *context, size_t row, unsigned field)
 {
     const struct tree_rows *rows = ((const struct tree_view *)context)->rows;
     const struct box *box = &rows->boxes.at[row];
-    if (field == BOX_START || field == BOX_WIDTH)
-        return (struct cell){.number = llround(1e9 * (field == BOX_START ? box->start : box->width))};
-    return (struct cell){.number = field == BOX_DEPTH ? rows->rows.at[row].depth : (int64_t)box->key};
+    if (field == BOX_DEPTH || field == BOX_KEY)
+        return (struct cell){.number = field == BOX_DEPTH ? rows->rows.at[row].depth : (int64_t)box->key};
+    return (struct cell){.number = llround(1e9 * (field == BOX_START   ? box->start
+                                                  : field == BOX_WIDTH ? box->width
+                                                                       : box->calls))};
+}
+
+double flame_share_of_side(const struct tree_view *view, size_t row, bool of_base)
+{
+    const struct tree_rows *rows = view->rows;
+    double part = (double)(of_base ? rows->changes.at[row].base[SORT_TOTAL] : rows->rows.at[row].total).weight;
+    double whole = (double)(of_base ? view->sides.base : &view->sides.later.profile->coverage)->total.weight;
+    return whole > 0 ? part / whole : 0;
+}
+
+static struct cell read_side(const void *view, size_t row, unsigned of_base)
+{
+    return (struct cell){.number = llround(1e9 * flame_share_of_side(view, row, of_base))};
 }
 
 static void start_figures(struct report *report, struct tree_view *view)
@@ -133,7 +149,10 @@ void report_flame(struct report *report, struct tree_view *view)
     report_matches(report, view);
     ADD_COLUMNS(report, {NULL, "depth", CELL_ID, BOX_DEPTH, read_box}, {NULL, "start", CELL_ID, BOX_START, read_box},
                 {NULL, "width", CELL_ID, BOX_WIDTH, read_box}, {NULL, "key", CELL_ID, BOX_KEY, read_box},
-                {NULL, "frame", CELL_ID, 0, read_code_key}, {NULL, "colour", CELL_TEXT, false, read_words});
+                {NULL, "frame", CELL_ID, 0, read_code_key}, {NULL, "colour", CELL_TEXT, false, read_words},
+                {NULL, "calls", CELL_ID, BOX_CALLS, read_box});
+    if (view->sides.diff)
+        ADD_COLUMNS(report, {NULL, "before", CELL_ID, true, read_side}, {NULL, "after", CELL_ID, false, read_side});
 }
 
 static struct cell read_role(const void *view, size_t row, unsigned argument __attribute__((unused)))

@@ -14,10 +14,11 @@ struct tree_view {
 void tree_view_cleanup(struct tree_view *view);
 
 /*
- * The report has keys but no titles. `tip` has a row's figures in words, and `start` and `width` are billionths of the
- * whole.
+ * The report has keys but no titles. `tip` has a row's figures in words, and `start`, `width` and `calls` are
+ * billionths of the whole. With a base, `before` and `after` are billionths of each side.
  */
 void report_flame(struct report *report, struct tree_view *view);
+double flame_share_of_side(const struct tree_view *view, size_t row, bool of_base);
 /* Each is valid until it is called again. */
 const char *flame_tip(struct tree_view *view, size_t row);
 const char *flame_colour(struct tree_view *view, size_t row);

@@ -4,6 +4,8 @@
 
 #include "cli/commands/command.h"
 #include "cli/commands/comparison.h"
+#include "cli/commands/flat.h"
+#include "cli/commands/own_code.h"
 #include "cli/render/screen.h"
 #include "cli/render/tree_reports.h"
 
@@ -53,6 +55,15 @@ static void select_group(struct selection *selection, const struct split *split,
     vector_push(&selection->conditions, chosen);
 }
 
+static void leave_out_idle_threads(struct selection *selection)
+{
+    vector_each (condition, &selection->conditions)
+        if (condition->key.name && !strcmp(condition->key.name, CAUSE_KEY))
+            return;
+    vector_push(&selection->conditions, {ON_LABEL, label_key_named(CAUSE_KEY), CAUSE_IDLE, .is_negated = true,
+                                         .option = "label", .argument = CAUSE_KEY "!=" CAUSE_IDLE});
+}
+
 /* The options are parsed anew, as patterns remember whether they have matched. */
 static struct error *make_request(struct sheet_builder *builder, const struct invocation *origin)
 {
@@ -65,6 +76,16 @@ static struct error *make_request(struct sheet_builder *builder, const struct in
     memcpy(request->inputs.at, origin->request.inputs.at, request->inputs.count * sizeof(*request->inputs.at));
     struct query *query = &request->query;
     query->selection.window = question->window;
+    if (question->kind) {
+        request->unknown_kind = kind_named(question->kind) ? NULL : question->kind;
+        query->selection.kind = request->unknown_kind ? kinds : kind_named(question->kind);
+        TRY(request_find_kind(request));
+    }
+    if (kind_has_waits(query->selection.kind) && !question->shows_all_frames)
+        leave_out_idle_threads(&query->selection);
+    query->filters.no_native = question->hides_native;
+    request->wants_all_code = question->shows_all_frames;
+    request->wants_own_code = request->wants_own_code && !question->shows_all_frames;
     query->grouping = question->level == LEVEL_GROUPS ? NULL : question->grouping;
     query->filters.invert = question->level == LEVEL_CODE && question->is_tree && question->is_inverted;
     query->splits.count = 0;
@@ -97,13 +118,17 @@ static void write_sheet(struct sheet_builder *builder, const struct report *repo
     }
 }
 
-static void keep_found(struct rows *rows, const struct profile *profile, const char *search)
+/* `causes`, if set, has an item for each row. */
+static void keep_found(struct rows *rows, uint32_t *causes, const struct profile *profile, const char *search)
 {
     size_t kept = 0;
     vector_each (row, rows) {
         const struct profile_frame *frame = &profile->frames.at[row->frame];
-        if (kept < ROWS_MAX && (strcasestr(frame->name, search) || strcasestr(frame->module, search)))
-            rows->at[kept++] = *row;
+        if (kept == ROWS_MAX || !(strcasestr(frame->name, search) || strcasestr(frame->module, search)))
+            continue;
+        if (causes)
+            causes[kept] = causes[row - rows->at];
+        rows->at[kept++] = *row;
     }
     if (!kept)
         log_line("no row has '%s'", search);
@@ -120,26 +145,44 @@ static struct error *focus_on_text(struct filters *filters, struct string_pool *
     return *text ? filters_add(filters, FILTER_FOCUS, kept) : NULL;
 }
 
+static struct error *show_flat(struct sheet_builder *builder)
+{
+    struct request *request = &builder->invocation.request;
+    struct pipeline *pipeline = &builder->sides.later;
+    request->trim.limit = *builder->question->search ? 0 : ROWS_MAX;
+    flat_prepare(pipeline, request, &builder->invocation.report);
+    TRY(pipeline_load(pipeline));
+    scoped(flat_report) struct flat_report flat = {0};
+    flat_make_rows(pipeline, &flat);
+    struct rows *rows = pipeline->view ? &pipeline->rows : &flat.ranking.rows;
+    keep_found(rows, flat.ranking.causes.at, &pipeline->profile, builder->question->search);
+    request->has_trim = true; /* so that the heading does not offer --limit */
+    flat_describe(pipeline, &flat);
+    write_sheet(builder, &flat.report, rows);
+    return NULL;
+}
+
 static struct error *show_rows(struct sheet_builder *builder)
 {
     static const struct view groups = {.make_rows = view_stacks, .describe = report_groups, .may_be_coarse = true};
     static const struct view tree = {.make_rows = view_tree, .describe = report_tree, .may_be_coarse = true};
     const struct top_question *question = builder->question;
+    if (question->level == LEVEL_CODE && !question->is_tree)
+        return show_flat(builder);
     struct request *request = &builder->invocation.request;
     struct pipeline *pipeline = &builder->sides.later;
-    *pipeline = (struct pipeline){request, .view = question->level == LEVEL_GROUPS ? &groups
-                                                   : question->is_tree             ? &tree
-                                                                                   : &flat_view};
+    *pipeline = (struct pipeline){request, .view = question->level == LEVEL_GROUPS ? &groups : &tree};
     request->trim.limit = *question->search ? 0 : ROWS_MAX;
     if (pipeline->view == &tree) {
         request->trim =
             (struct trim){SORT_TOTAL, ROWS_MAX, request->trim.max_depth, .min_percent = 0.5, .folds_long_chains = true};
+        own_code_prepare(request, &builder->invocation.report);
         TRY(focus_on_text(&request->query.filters, &builder->invocation.texts, question->search));
     }
     TRY(pipeline_load(pipeline));
     pipeline->view->make_rows(&pipeline->profile, &request->trim, &pipeline->rows);
     if (pipeline->view != &tree)
-        keep_found(&pipeline->rows, &pipeline->profile, question->search);
+        keep_found(&pipeline->rows, NULL, &pipeline->profile, question->search);
     struct profile_view view = {&pipeline->profile, &pipeline->query, pipeline->rows, false};
     scoped(report) struct report report = {0};
     pipeline->view->describe(&report, &view);
@@ -149,12 +192,13 @@ static struct error *show_rows(struct sheet_builder *builder)
 
 static struct error *show_calls(struct sheet_builder *builder)
 {
+    own_code_prepare(&builder->invocation.request, &builder->invocation.report);
     TRY(comparison_load_tree(&builder->sides, &builder->invocation.request, &builder->invocation.base));
     scoped(tree_rows) struct tree_rows rows = {0};
     view_calls(&builder->sides.tree, builder->question->centre, &rows);
     if (!rows.rows.count)
         return error_new("it has no samples in this window");
-    keep_found(&rows.rows, builder->sides.tree.profile, builder->question->search);
+    keep_found(&rows.rows, NULL, builder->sides.tree.profile, builder->question->search);
     scoped(tree_view) struct tree_view view = {comparison_view(&builder->sides, rows.rows, NULL), .rows = &rows};
     scoped(report) struct report report = {0};
     report_calls(&report, &view);
@@ -179,11 +223,10 @@ struct split sheet_next_split(const struct invocation *origin, const struct top_
     struct pipeline *pipeline = &builder.sides.later;
     *pipeline = (struct pipeline){&builder.invocation.request, .view = &(struct view){.may_be_coarse = true}};
     /* The next sheet meets the same trouble, and shows it. */
-    scoped(vector) struct buffer notes = {0};
-    log_capture(&notes);
+    log_mute(true);
     struct error *error = make_request(&builder, origin);
     error_free(error ? error : pipeline_load(pipeline));
-    log_capture(NULL);
+    log_mute(false);
     bool is_past = false;
     for (size_t i = 0; split_name_at(i); i++) {
         struct split split = split_named(split_name_at(i));

@@ -22,7 +22,8 @@ struct top_question {
     const struct grouping *grouping;
     const char *group; /* as the split's selector takes it; NULL for all */
     uint64_t centre;   /* the key of the frame whose calls are shown */
-    bool is_tree, is_inverted;
+    const char *kind;  /* NULL for the command line's */
+    bool is_tree, is_inverted, hides_native, shows_all_frames;
     enum sort_key sort;
     const char *search;
     struct window window;

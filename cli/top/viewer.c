@@ -2,8 +2,10 @@
 
 #include <sys/param.h>
 
+#include "cli/commands/stored_kinds.h"
 #include "cli/commands/top.h"
 #include "cli/formats/database.h"
+#include "cli/top/help.h"
 #include "cli/top/sheet.h"
 #include "cli/top/terminal.h"
 #include "common/text.h"
@@ -25,6 +27,7 @@ struct viewer {
     bool has_writer, is_paused, is_typing;
     int64_t length, next_refresh; /* the length of a live window, and when to read it again */
     struct buffer search;
+    struct string_pool kind_names;
     struct sheet_row opened[LEVEL_CALLS]; /* the row of each level that led to the next */
     size_t cursor, first_shown;
     uint64_t followed; /* the row that the cursor stays with; 0 until a key has moved it */
@@ -41,6 +44,7 @@ static void viewer_cleanup(struct viewer *viewer)
 {
     sheet_cleanup(&viewer->sheet);
     vector_free(&viewer->search);
+    string_pool_free(&viewer->kind_names);
     for (size_t i = 0; i < COUNT_OF(viewer->opened); i++)
         forget_row(&viewer->opened[i]);
 }
@@ -71,6 +75,11 @@ static void reload(struct viewer *viewer)
             viewer->cursor = row;
 }
 
+static const char *kind_name(const struct viewer *viewer)
+{
+    return viewer->question.kind ? viewer->question.kind : viewer->invocation->request.query.selection.kind->name;
+}
+
 static void draw_title(const struct viewer *viewer)
 {
     const struct top_question *question = &viewer->question;
@@ -82,6 +91,12 @@ static void draw_title(const struct viewer *viewer)
         buffer_put(&title, " to ");
         time_append(&title, question->window.until);
     }
+    if (strcmp(kind_name(viewer), kinds->name) != 0) {
+        buffer_put(&title, ", ");
+        text_append_plain(&title, kind_name(viewer));
+    }
+    buffer_put(&title, question->hides_native ? ", no native frames" : "");
+    buffer_put(&title, question->shows_all_frames ? ", all frames" : "");
     buffer_put(&title, "   by ");
     text_append_plain(&title, question->split.name);
     for (enum level level = 0; level < question->level; level++) {
@@ -98,9 +113,9 @@ static void draw_title(const struct viewer *viewer)
 static void draw_foot(struct viewer *viewer)
 {
     static const char *const keys[] = {
-        [LEVEL_GROUPS] = "Enter open  a all  / search  g regroup  p pause  [ ] time  + - window  q quit",
-        [LEVEL_CODE] = "Enter calls  Esc back  / search  g regroup  t tree  i invert  s sort  p [ ] q",
-        [LEVEL_CALLS] = "Enter follow  Esc back  / search  p pause  [ ] time  + - window  q quit",
+        [LEVEL_GROUPS] = "Enter open  a all  / search  g regroup  m kind  p pause  ? help  q quit",
+        [LEVEL_CODE] = "Enter calls  Esc back  / search  t tree  o all frames  m kind  ? help  q quit",
+        [LEVEL_CALLS] = "Enter follow  Esc back  / search  o all frames  p pause  ? help  q quit",
     };
     scoped(vector) struct buffer line = {0};
     if (viewer->is_typing || viewer->search.count) {
@@ -183,6 +198,17 @@ static void regroup(const struct invocation *invocation, struct top_question *qu
         question->grouping = question->grouping[1].name ? question->grouping + 1 : groupings;
 }
 
+static void measure_next_kind(struct viewer *viewer)
+{
+    scoped(vector) struct paths stored = {0};
+    stored_kinds_list(&viewer->invocation->request.inputs, &viewer->kind_names, &stored);
+    size_t next = 0;
+    for (size_t i = 0; i < stored.count; i++)
+        next = strcmp(stored.at[i], kind_name(viewer)) ? next : (i + 1) % stored.count;
+    if (stored.count)
+        viewer->question.kind = stored.at[next];
+}
+
 /*
  * Moves the window by `steps` times its length, and multiplies its length by `scale`. A window with an open end first
  * becomes the latest stretch of the data.
@@ -230,6 +256,39 @@ static void type_key(struct viewer *viewer, int key)
     }
 }
 
+/* False if the key is not one that changes what is shown of the same rows and time. */
+static bool change_view(struct viewer *viewer, int key)
+{
+    struct top_question *question = &viewer->question;
+    switch (key) {
+    case 'g':
+        regroup(viewer->invocation, question);
+        return true;
+    case 'm':
+        measure_next_kind(viewer);
+        return true;
+    case 'n':
+        question->hides_native = !question->hides_native;
+        return true;
+    case 'o':
+        question->shows_all_frames = !question->shows_all_frames;
+        return true;
+    case 't':
+        question->is_tree = !question->is_tree;
+        return true;
+    case 'i':
+        question->is_inverted = !(question->is_tree && question->is_inverted);
+        question->is_tree = true;
+        return true;
+    case 's':
+        question->sort = question->sort == SORT_SELF ? SORT_TOTAL : SORT_SELF;
+        question->is_tree = false;
+        return true;
+    default:
+        return false;
+    }
+}
+
 /* Returns true if the sheet must be made again. */
 static bool handle_key(struct viewer *viewer, int key)
 {
@@ -250,19 +309,8 @@ static bool handle_key(struct viewer *viewer, int key)
     case '/':
         viewer->is_typing = true;
         return false;
-    case 'g':
-        regroup(viewer->invocation, question);
-        return true;
-    case 't':
-        question->is_tree = !question->is_tree;
-        return true;
-    case 'i':
-        question->is_inverted = !(question->is_tree && question->is_inverted);
-        question->is_tree = true;
-        return true;
-    case 's':
-        question->sort = question->sort == SORT_SELF ? SORT_TOTAL : SORT_SELF;
-        question->is_tree = false;
+    case '?':
+        help_show();
         return true;
     case 'p':
     case ' ':
@@ -280,7 +328,7 @@ static bool handle_key(struct viewer *viewer, int key)
         return true;
     default:
         move_cursor(viewer, key);
-        return key == KEY_RESIZE;
+        return change_view(viewer, key) || key == KEY_RESIZE;
     }
 }
 
@@ -309,7 +357,8 @@ struct error *viewer_run(const struct invocation *invocation)
     scoped(viewer) struct viewer viewer = {
         .invocation = invocation,
         .question = {list->count ? LEVEL_GROUPS : LEVEL_CODE, list->count ? *list->at : process_split,
-                     request->query.grouping, .window = request->query.selection.window},
+                     request->query.grouping, .hides_native = request->query.filters.no_native,
+                     .shows_all_frames = request->wants_all_code, .window = request->query.selection.window},
         .has_writer = database_has_writer(*request->inputs.at),
         .is_paused = request->since || request->until,
         .length = options->window_length,

@@ -39,6 +39,7 @@ static struct error *parse(struct inquiry *inquiry, const struct command *comman
     struct invocation *invocation = &inquiry->subject.invocation;
     struct request *request = &invocation->request;
     TRY(invocation_parse_at(inquiry->now, command, (int)inquiry->words.count - 1, inquiry->words.at, invocation));
+    request->wants_own_code = !request->wants_all_code;
     struct window *window = &request->query.selection.window;
     if (window->until > inquiry->now && database_has_writer(*request->inputs.at))
         window->until = inquiry->now;
@@ -75,6 +76,7 @@ void inquiry_open(struct inquiry *inquiry, const struct topic *topic, const stru
 
 void inquiry_cleanup(struct inquiry *inquiry)
 {
+    why_cleanup(&inquiry->subject.why);
     comparison_cleanup(&inquiry->subject.sides);
     invocation_cleanup(&inquiry->subject.invocation);
     string_pool_free(&inquiry->texts);
@@ -122,7 +124,8 @@ const char *inquiry_answer(struct inquiry *inquiry, const struct topic *topic, c
     log_capture(NULL);
     const struct error *error = own ? own : inquiry->failure;
     if (error) {
-        buffer_printf(out, "\"is_empty\": %s, \"error\": ", error->code == ENODATA ? "true" : "false");
+        buffer_printf(
+            out, "\"is_empty\": %s, \"error\": ", error->code == ENODATA || error->code == ENOMSG ? "true" : "false");
         scoped(vector) struct buffer message = {0};
         text_append_plain(&message, is_for_others(inquiry) ? error->cause : error->message);
         text_append_json(out, hide_folders(inquiry, &message));

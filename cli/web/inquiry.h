@@ -6,7 +6,7 @@
 #include "cli/web/topics.h"
 
 struct inquiry {
-    struct subject subject;
+    struct topic_state subject;
     int64_t now; /* set by the caller; questions with the same time see the same samples */
     const struct invocation *origin;
     struct string_pool texts;

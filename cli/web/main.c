@@ -9,7 +9,10 @@ static struct error *run(int argc, char **argv)
     scoped(invocation) struct invocation invocation = {0};
     TRY(invocation_parse_handed_over(serves ? &web_command : &flame_command, argc, argv, &invocation));
     TRY(invocation_hold_inputs(&invocation));
-    return serves ? server_run(&invocation) : snapshot_write(&invocation);
+    scoped(contents) struct contents contents = {0};
+    contents_read(&contents, &invocation);
+    contents_choose_defaults(&contents, &invocation);
+    return serves ? server_run(&invocation, &contents) : snapshot_write(&invocation, &contents);
 }
 
 int main(int argc, char **argv)

@@ -8,6 +8,7 @@
 #include "common/random.h"
 #include "common/text.h"
 #include "common/time_text.h"
+#include "schema/model/metrics.h"
 
 extern const char page_html[], page_css[], page_js[];
 
@@ -24,7 +25,7 @@ static void append_item(struct buffer *out, const char *text)
     text_append_json(out, text);
 }
 
-static void append_pair(struct buffer *out, const char *first, const char *second)
+void json_append_pair(struct buffer *out, const char *first, const char *second)
 {
     json_next(out);
     buffer_put(out, "[");
@@ -47,12 +48,22 @@ static void append_options(struct buffer *out)
             append_item(out, choice_name(option->choices, i));
         buffer_put(out, "]}");
     }
-    buffer_put(out, "}, \"selectors\": [");
-    for (size_t i = 0; split_name_at(i); i++) {
-        struct split split = split_named(split_name_at(i));
-        if (split_option(&split))
-            append_pair(out, split.name, split_option(&split));
-    }
+    buffer_put(out, "}, \"processKeys\": [");
+    for (const struct label_key *key = label_keys; key->name; key++)
+        if (key->scope != OF_SAMPLE)
+            append_item(out, key->name);
+    buffer_put(out, "]");
+}
+
+static void append_contents(struct buffer *out, const struct contents *contents)
+{
+    buffer_printf(out, ", \"isHistory\": %s, \"isLive\": %s, \"kinds\": [", contents->is_history ? "true" : "false",
+                  contents->is_live ? "true" : "false");
+    vector_each (kind, &contents->kinds)
+        append_item(out, *kind);
+    buffer_put(out, "], \"metrics\": [");
+    for (const struct metric *metric = metrics; contents->is_history && metric->name; metric++)
+        append_item(out, metric->name);
     buffer_put(out, "]");
 }
 
@@ -76,12 +87,12 @@ static void append_given(struct buffer *out, const struct settings *given, bool 
     buffer_put(out, ", \"given\": [");
     vector_each (setting, given)
         if (page_option(setting->name))
-            append_pair(out, setting->name, setting->value);
+            json_append_pair(out, setting->name, setting->value);
     buffer_put(out, "], \"files\": [");
     vector_each (setting, given)
         if (!strcmp(setting->name, "input") || !strcmp(setting->name, "remote") || !strcmp(setting->name, "base") ||
             !strcmp(setting->name, "source-dir"))
-            append_pair(out, setting->name, leaves ? basename(setting->value) : setting->value);
+            json_append_pair(out, setting->name, leaves ? basename(setting->value) : setting->value);
     buffer_put(out, "]");
 }
 
@@ -89,7 +100,7 @@ static void append_legend(struct buffer *out, const char *key, const struct lege
 {
     buffer_printf(out, ", \"%s\": [", key);
     for (; entry->name; entry++)
-        append_pair(out, entry->name, entry->colour);
+        json_append_pair(out, entry->name, entry->colour);
     buffer_put(out, "]");
 }
 
@@ -109,17 +120,19 @@ static void append_utc_offsets(struct buffer *out)
  * The setup is gzipped and in base64. So no name in it can end the script element, and the answers take a tenth of the
  * room.
  */
-static void append_setup(struct buffer *out, const struct settings *given, bool is_first, const char *answers)
+static void append_setup(struct buffer *out, const struct page_setup *setup)
 {
+    const char *answers = setup->answers;
     scoped(vector) struct buffer json = {0}, packed = {0};
     buffer_put(&json, "{");
     append_options(&json);
     append_topics(&json);
-    append_given(&json, given, answers);
+    append_contents(&json, setup->contents);
+    append_given(&json, setup->given, answers);
     append_legend(&json, "origins", origin_legend);
     append_legend(&json, "changes", change_legend);
     append_utc_offsets(&json);
-    buffer_printf(&json, ", \"isFirst\": %s", is_first ? "true" : "false");
+    buffer_printf(&json, ", \"isFirst\": %s", setup->is_first ? "true" : "false");
     buffer_put(&json, answers ? ", \"answers\": {" : "");
     buffer_put(&json, answers ? answers : ""); /* printf would measure its megabytes a byte at a time */
     buffer_put(&json, answers ? "}}" : "}");
@@ -129,7 +142,7 @@ static void append_setup(struct buffer *out, const struct settings *given, bool 
     out->count += (size_t)b64_ntop(packed.at, packed.count, (char *)out->at + out->count, room);
 }
 
-void page_append(struct buffer *out, const struct settings *given, bool is_first, const char *answers)
+void page_append(struct buffer *out, const struct page_setup *setup)
 {
     struct secret nonce = secret_new();
     buffer_printf(out,
@@ -139,6 +152,6 @@ void page_append(struct buffer *out, const struct settings *given, bool is_first
                   "<style nonce=\"%1$s\">%2$s</style>\n%3$s<script type=\"module\" nonce=\"%1$s\">%4$s</script>\n"
                   "<script type=\"application/gzip\" id=\"setup\">",
                   nonce.text, page_css, page_html, page_js);
-    append_setup(out, given, is_first, answers);
+    append_setup(out, setup);
     buffer_put(out, "</script>\n");
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/commands/invocation.h"
+#include "cli/web/contents.h"
 
 /* 128 random bits. */
 struct secret {
@@ -13,5 +13,13 @@ struct secret {
 
 struct secret secret_new(void);
 
-/* For a saved page, `answers` holds the members of a JSON object. For a page that asks a server, it is NULL. */
-void page_append(struct buffer *out, const struct settings *given, bool is_first, const char *answers);
+struct page_setup {
+    const struct settings *given;
+    const struct contents *contents;
+    bool is_first;       /* the server has begun on its flame graph */
+    const char *answers; /* for a saved page, the members of a JSON object; NULL for one that asks a server */
+};
+
+void page_append(struct buffer *out, const struct page_setup *setup);
+/* Appends `["first", "second"]` to a JSON array. */
+void json_append_pair(struct buffer *out, const char *first, const char *second);

@@ -18,11 +18,16 @@
 #include "common/clock.h"
 
 #define HEAD_START (5 * SECOND)
+#define EXPIRED                                                                                                        \
+    "This is not the address that `fprofctl web` printed. It makes a new one each time it starts.\n"                   \
+    "To get back to a bookmarked view, open the new address with the part of this one from # on.\n"
 
 enum {
     ROUNDS_KEPT = 32,
     HEADERS_MAX = 64 << 10,
     HTTP_FORBIDDEN = 403,
+    IDLE_CONNECTION_SECONDS = 10,
+    ACCEPT_PAUSE_MICROSECONDS = 200000,
 };
 
 struct round {
@@ -32,6 +37,7 @@ struct round {
 
 struct server {
     const struct settings *given;
+    const struct contents *contents;
     struct secret token;
     struct workers *workers;
     struct round rounds[ROUNDS_KEPT]; /* the latest first */
@@ -77,7 +83,8 @@ static void add_headers(struct evhttp_request *http, const char *type)
 static void send_page(struct server *server, struct evhttp_request *http)
 {
     scoped(vector) struct buffer page = {0};
-    page_append(&page, server->given, clock_now(CLOCK_MONOTONIC) < server->first_round_until, NULL);
+    page_append(&page, &(struct page_setup){server->given, server->contents,
+                                            .is_first = clock_now(CLOCK_MONOTONIC) < server->first_round_until});
     server->first_round_until = 0;
     add_headers(http, "text/html; charset=utf-8");
     evbuffer_add(evhttp_request_get_output_buffer(http), page.at, page.count);
@@ -91,7 +98,8 @@ static int64_t start_of_round(struct server *server, uint64_t number)
         if (rounds[i].start && rounds[i].number == number)
             return rounds[i].start;
     memmove(rounds + 1, rounds, (ROUNDS_KEPT - 1) * sizeof(*rounds));
-    *rounds = (struct round){number, clock_now(CLOCK_REALTIME)};
+    /* The command that the page shows gives the end of a live window to the millisecond. */
+    *rounds = (struct round){number, clock_now(CLOCK_REALTIME) / MILLISECOND * MILLISECOND};
     return rounds->start;
 }
 
@@ -129,6 +137,8 @@ static void on_request(struct evhttp_request *http, void *context)
     struct server *server = context;
     const char *name = past_token(server, evhttp_uri_get_path(evhttp_request_get_evhttp_uri(http)));
     if (!name || !is_for_loopback(http)) {
+        add_headers(http, "text/plain; charset=utf-8");
+        evbuffer_add_printf(evhttp_request_get_output_buffer(http), EXPIRED);
         evhttp_send_reply(http, HTTP_FORBIDDEN, "Forbidden", NULL);
         return;
     }
@@ -148,21 +158,37 @@ static void on_signal(evutil_socket_t number __attribute__((unused)), short what
     event_base_loopbreak(events);
 }
 
+static void resume_accepting(evutil_socket_t none __attribute__((unused)), short what __attribute__((unused)),
+                             void *listener)
+{
+    evconnlistener_enable(listener);
+}
+
+/* With no descriptor left, the waiting connection stays in the queue, and would wake the loop again at once. */
+static void pause_accepting(struct evconnlistener *listener, void *http __attribute__((unused)))
+{
+    evconnlistener_disable(listener);
+    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_accepting, listener,
+                    &(struct timeval){.tv_usec = ACCEPT_PAUSE_MICROSECONDS});
+}
+
 static struct error *listen_on_loopback(struct event_base *events, struct evhttp *http, uint16_t *port)
 {
     struct sockaddr_in address = {AF_INET, htons(*port), {htonl(INADDR_LOOPBACK)}, {0}};
     struct evconnlistener *listener =
-        evconnlistener_new_bind(events, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_REUSEABLE, -1,
+        evconnlistener_new_bind(events, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_REUSEABLE, SOMAXCONN,
                                 (struct sockaddr *)&address, sizeof(address));
     if (!listener)
         return error_new("cannot listen on 127.0.0.1:%u: %s; give --port another number", *port, strerror(errno));
     evhttp_bind_listener(http, listener);
+    evconnlistener_set_error_cb(listener, pause_accepting);
+    evhttp_set_timeout(http, IDLE_CONNECTION_SECONDS);
     getsockname(evconnlistener_get_fd(listener), (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
     *port = ntohs(address.sin_port);
     return NULL;
 }
 
-struct error *server_run(const struct invocation *origin)
+struct error *server_run(const struct invocation *origin, const struct contents *contents)
 {
     const struct web_options *options = origin->own;
     scoped(events) struct event_base *events = event_base_new();
@@ -172,7 +198,7 @@ struct error *server_run(const struct invocation *origin)
     uint16_t port = options->port;
     TRY(listen_on_loopback(events, http, &port));
     scoped(workers) struct workers *workers = workers_new(events, origin);
-    struct server server = {&origin->given, secret_new(), workers,
+    struct server server = {&origin->given, contents, secret_new(), workers,
                             .first_round_until = clock_now(CLOCK_MONOTONIC) + HEAD_START};
     workers_prepare(workers,
                     &(struct question){ROW_NAMED(topics, "flame"), origin->given, "", start_of_round(&server, 0)});

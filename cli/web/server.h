@@ -1,6 +1,6 @@
 /* `web`: serves the page and its answers on loopback, until SIGINT or SIGTERM. */
 #pragma once
 
-#include "cli/commands/invocation.h"
+#include "cli/web/contents.h"
 
-struct error *server_run(const struct invocation *origin);
+struct error *server_run(const struct invocation *origin, const struct contents *contents);

@@ -3,11 +3,13 @@
 #include <sys/param.h>
 
 #include "cli/commands/annotate.h"
-#include "cli/commands/output.h"
+#include "cli/commands/flat.h"
+#include "cli/commands/own_code.h"
 #include "cli/commands/timeline.h"
 #include "cli/formats/database.h"
 #include "cli/render/spans_report.h"
 #include "cli/render/tree_reports.h"
+#include "cli/web/findings.h"
 #include "common/clock.h"
 
 #define HEAT_STEP (20 * MILLISECOND)
@@ -23,11 +25,14 @@ enum {
     BOXES = 8000,
 };
 
-static struct error *answer_timeline(struct subject *subject, const char *detail UNUSED)
+static struct error *answer_timeline(struct topic_state *subject, const char *metric)
 {
     subject->invocation.request.trim.limit = TIMELINE_GROUPS;
     subject->invocation.request.query.steps = TIMELINE_STEPS / 2;
     struct timeline_options options = {.max_steps = TIMELINE_STEPS, .shows_rest = true, .shows_events = true};
+    size_t index = 0;
+    TRY(*metric ? choices_find((struct choices){CHOICES(metrics)}, metric, &index) : NULL);
+    options.metric = *metric ? &metrics[index] : NULL;
     return timeline_show(&subject->invocation.request, &options, &subject->invocation.report);
 }
 
@@ -44,18 +49,19 @@ static void keep_latest(struct request *request)
         window->since = MAX(window->since, MIN(window->until, stored.until) - FINE_VIEW_LENGTH);
 }
 
-static struct error *answer_heat(struct subject *subject, const char *detail UNUSED)
+static struct error *answer_heat(struct topic_state *subject, const char *detail UNUSED)
 {
     keep_latest(&subject->invocation.request);
     struct timeline_options options = {.step = HEAT_STEP};
     return timeline_show(&subject->invocation.request, &options, &subject->invocation.report);
 }
 
-static struct error *answer_chart(struct subject *subject, const char *detail UNUSED)
+static struct error *answer_chart(struct topic_state *subject, const char *detail UNUSED)
 {
     struct request *request = &subject->invocation.request;
     keep_latest(request);
     request->query.keeps_samples = true;
+    own_code_prepare(request, &subject->invocation.report);
     scoped(pipeline) struct pipeline pipeline = {.request = request, .view = &(struct view){0}};
     TRY(pipeline_load(&pipeline));
     scoped(spans) struct spans spans = {0};
@@ -69,53 +75,62 @@ static struct error *answer_chart(struct subject *subject, const char *detail UN
 }
 
 /* With no limit, the light rows are folded. */
-static struct error *answer_flat(struct subject *subject, struct trim trim)
+static struct error *answer_flat(struct topic_state *subject, struct trim trim)
 {
     subject->invocation.request.trim = trim;
-    scoped(pipeline) struct pipeline pipeline = {.request = &subject->invocation.request, .view = &flat_view};
+    scoped(pipeline) struct pipeline pipeline = {0};
+    flat_prepare(&pipeline, &subject->invocation.request, &subject->invocation.report);
     TRY(pipeline_load(&pipeline));
-    view_flat(&pipeline.profile, &trim, &pipeline.rows);
-    if (!trim.limit)
+    scoped(flat_report) struct flat_report flat = {0};
+    flat_make_rows(&pipeline, &flat);
+    if (!trim.limit && pipeline.view)
         rows_fold_tail(&pipeline.rows, &pipeline.profile, TREEMAP_ROWS);
-    struct profile_view view = {&pipeline.profile, &pipeline.query, pipeline.rows, false};
-    scoped(report) struct report report = {0};
-    report_flat(&report, &view);
-    add_group_name_key(&report);
-    add_frame_keys(&report);
-    if (trim.limit && pipeline.rows.count == trim.limit)
+    flat_describe(&pipeline, &flat);
+    add_group_name_key(&flat.report);
+    add_frame_keys(&flat.report);
+    if (trim.limit && flat.report.row_count == trim.limit)
         log_line("These are the heaviest rows; --focus finds others.");
-    return output_render(&subject->invocation.report, &report);
+    return output_render(&subject->invocation.report, &flat.report);
 }
 
-static struct error *answer_treemap(struct subject *subject, const char *detail UNUSED)
+static struct error *answer_treemap(struct topic_state *subject, const char *detail UNUSED)
 {
     return answer_flat(
         subject, (struct trim){SORT_SELF, .min_count = 1, .max_depth = subject->invocation.request.trim.max_depth});
 }
 
-/* The page does the sorting. Rows are picked by total, because a row with a large self has a large total too. */
-static struct error *answer_table(struct subject *subject, const char *detail UNUSED)
+/*
+ * The page does the sorting. Rows are picked by total, because a row with a large self has a large total too. In a
+ * comparison, `lead` is the figure that comes first and has the ratio. Waits that are ranked by self
+ * have no rows for their callers.
+ */
+static struct error *answer_table(struct topic_state *subject, const char *lead)
 {
     struct comparison *sides = &subject->sides;
+    enum sort_key key = strcmp(lead, "total") ? SORT_SELF : SORT_TOTAL;
+    bool ranks_waits = kind_can_rank_waits(subject->invocation.request.query.selection.kind);
     if (!is_comparison(&subject->invocation.base))
-        return answer_flat(
-            subject, (struct trim){SORT_TOTAL, TABLE_ROWS, .max_depth = subject->invocation.request.trim.max_depth});
+        return answer_flat(subject, (struct trim){ranks_waits ? key : SORT_TOTAL, TABLE_ROWS,
+                                                  .max_depth = subject->invocation.request.trim.max_depth});
     sides->view = (struct view){.may_be_coarse = true, .is_flat = true};
+    own_code_prepare_flat(&subject->invocation.request, &subject->invocation.report);
     TRY(comparison_load(sides, &subject->invocation.request, &subject->invocation.base));
     diff_rank(&sides->diff, &(struct trim){SORT_TOTAL, .min_percent = 0.02}, false);
     scoped(diff_view) struct diff_view view = comparison_view(sides, sides->diff.rows, &sides->diff.changes);
+    view.key = key;
     scoped(report) struct report report = {0};
     report_diff(&report, &view);
     add_frame_keys(&report);
     return output_render(&subject->invocation.report, &report);
 }
 
-static struct error *load_tree(struct subject *subject)
+static struct error *load_tree(struct topic_state *subject)
 {
+    own_code_prepare(&subject->invocation.request, &subject->invocation.report);
     return comparison_load_tree(&subject->sides, &subject->invocation.request, &subject->invocation.base);
 }
 
-static struct error *show_tree_rows(struct subject *subject, const struct tree_rows *rows,
+static struct error *show_tree_rows(struct topic_state *subject, const struct tree_rows *rows,
                                     void (*describe)(struct report *, struct tree_view *))
 {
     scoped(tree_view) struct tree_view view = {comparison_view(&subject->sides, rows->rows, &rows->changes),
@@ -125,7 +140,7 @@ static struct error *show_tree_rows(struct subject *subject, const struct tree_r
     return output_render(&subject->invocation.report, &report);
 }
 
-static struct error *answer_flame(struct subject *subject, const char *zoom)
+static struct error *answer_flame(struct topic_state *subject, const char *zoom)
 {
     static const struct trim about_a_pixel = {.min_percent = 0.05, .limit = BOXES};
     scoped(tree_rows) struct tree_rows rows = {0};
@@ -134,46 +149,71 @@ static struct error *answer_flame(struct subject *subject, const char *zoom)
     return show_tree_rows(subject, &rows, report_flame);
 }
 
-static struct error *answer_matches(struct subject *subject, const char *pattern)
+static struct error *answer_matches(struct topic_state *subject, const char *pattern)
 {
     scoped(tree_rows) struct tree_rows rows = {0};
     view_matches(&subject->sides.tree, pattern, &rows);
     return show_tree_rows(subject, &rows, report_matches);
 }
 
-static struct error *answer_calls(struct subject *subject, const char *frame)
+static struct error *answer_calls(struct topic_state *subject, const char *frame)
 {
     scoped(tree_rows) struct tree_rows rows = {0};
     view_calls(&subject->sides.tree, strtoull(frame, NULL, 10), &rows);
     return rows.rows.count ? show_tree_rows(subject, &rows, report_calls)
-                           : error_new("no stack of this selection has that row");
+                           : error_as_no_match(error_new("no stack of this selection has that row"));
 }
 
-static struct error *load_source(struct subject *subject)
+static struct error *load_source(struct topic_state *subject)
 {
     return annotate_load(&subject->sides.later, &subject->invocation.request);
 }
 
-static struct error *answer_source(struct subject *subject, const char *function)
+static struct error *answer_source(struct topic_state *subject, const char *function)
 {
-    return annotate_show(&subject->sides.later, function, &subject->invocation.sources, &subject->invocation.report);
+    return error_as_no_match(
+        annotate_show(&subject->sides.later, function, &subject->invocation.sources, &subject->invocation.report));
+}
+
+/* For a topic that is just what its command prints. */
+static struct error *run_command(struct topic_state *subject, const char *detail UNUSED)
+{
+    struct invocation *invocation = &subject->invocation;
+    const struct command *const *command = commands;
+    while (strcmp((*command)->name, invocation->command->name) != 0)
+        command++;
+    invocation->own = (*command)->own.rows ? xmemdup((*command)->own.defaults, (*command)->own.size) : NULL;
+    invocation->request.trim.limit = TABLE_ROWS;
+    return (*command)->run(invocation, &(int){0});
 }
 
 enum {
-    SAMPLES = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_FILTER,
-    ROWS = SAMPLES | OPTIONS_CODE | OPTIONS_AROUND,
+    OWNERS = OPTIONS_INPUT | OPTIONS_SELECT,
+    SAMPLES = OWNERS | OPTIONS_FILTER,
+    FRAMES = SAMPLES | OPTIONS_CODE | OPTIONS_OWN_CODE,
+    ROWS = FRAMES | OPTIONS_AROUND,
     GRAPH = ROWS | OPTIONS_SPLIT | OPTIONS_INVERT | OPTIONS_DIFF,
 };
 
+static const char *const of_samples[] = {"tid", "kind", "event", NULL};
+
 const struct topic topics[] = {
+    {"findings", {"why", .options = OWNERS, .leaves_out = of_samples}, findings_load, findings_answer},
     {"timeline", {"timeline", .options = SAMPLES | OPTIONS_SPLIT, "program"}, NULL, answer_timeline},
+    {"metric",
+     {"timeline", .options = OWNERS | OPTIONS_SPLIT, "program", .leaves_out = of_samples},
+     NULL,
+     answer_timeline},
     {"heat", {"timeline", .options = SAMPLES}, NULL, answer_heat},
     {"flame", {"flame", .options = GRAPH, "program"}, load_tree, answer_flame},
     {"matches", {"flame", .options = GRAPH, "program"}, load_tree, answer_matches},
     {"treemap", {"flat", .options = ROWS | OPTIONS_SPLIT}, NULL, answer_treemap},
     {"table", {"flat", .options = ROWS | OPTIONS_DIFF}, NULL, answer_table},
     {"calls", {"tree", .options = ROWS | OPTIONS_DIFF}, load_tree, answer_calls},
-    {"chart", {"spans", .options = SAMPLES | OPTIONS_CODE}, NULL, answer_chart},
+    {"chart", {"spans", .options = FRAMES}, NULL, answer_chart},
     {"source", {"annotate", .options = SAMPLES | OPTIONS_SOURCE}, load_source, answer_source},
+    {"who", {"ps", .options = SAMPLES | OPTIONS_SPLIT | OPTIONS_DIFF, "process"}, NULL, run_command},
+    {"keys", {"labels", .options = OWNERS}, NULL, run_command},
+    {"events", {"events", .options = OWNERS, .leaves_out = of_samples}, NULL, run_command},
     {0},
 };

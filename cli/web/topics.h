@@ -3,11 +3,13 @@
 
 #include "cli/commands/command.h"
 #include "cli/commands/comparison.h"
+#include "cli/why/why.h"
 
 /* The options of a question, and what has been read for them. */
-struct subject {
+struct topic_state {
     struct invocation invocation;
     struct comparison sides;
+    struct why why;
     const struct trim *whole_flame; /* if set, the page cannot ask for zooms, so the flame graph gets this trim */
 };
 
@@ -15,8 +17,8 @@ struct topic {
     const char *name;
     struct command command; /* its name is that of the command that shows the same */
     /* Optional. It reads the inputs once, and `answer` can then be called for any number of details. */
-    struct error *(*load)(struct subject *subject);
-    struct error *(*answer)(struct subject *subject, const char *detail);
+    struct error *(*load)(struct topic_state *subject);
+    struct error *(*answer)(struct topic_state *subject, const char *detail);
 };
 
 /* A row without a name ends the table. */

@@ -26,6 +26,54 @@ static const struct value_kind *kind_of(const struct command_option *option)
     return kind;
 }
 
+/* The key whose stored values an option takes: "" for --label, which takes any; NULL if it takes none. */
+static const char *stored_key_of(const struct command_option *option)
+{
+    if (option->set == OWN || !strcmp(option->name, "user"))
+        return NULL;
+    if (!strcmp(option->name, "label") || !strcmp(option->name, "comm"))
+        return strcmp(option->name, "comm") ? "" : "program";
+    for (const struct label_key *key = label_keys; key->name; key++)
+        if (!strcmp(key->name, option->name))
+            return key->name;
+    return NULL;
+}
+
+/* These functions offer what the database has. The names come from profiled programs, so no shell may expand them. */
+#define BASH_STORED                                                                                                    \
+    "_fprofctl_stored() {\n"                                                                                           \
+    "    local i name inputs=() suffix=\n"                                                                             \
+    "    for ((i = 2; i < COMP_CWORD - 1; i++)); do\n"                                                                 \
+    "        [[ ${COMP_WORDS[i]} == -i || ${COMP_WORDS[i]} == --input ]] && inputs+=(-i \"${COMP_WORDS[i + 1]}\")\n"   \
+    "    done\n"                                                                                                       \
+    "    (($#)) || { suffix==; compopt -o nospace 2>/dev/null; }\n"                                                    \
+    "    COMPREPLY=()\n"                                                                                               \
+    "    while IFS= read -r name; do\n"                                                                                \
+    "        printf -v name %q \"$name\"\n"                                                                            \
+    "        [[ $name == \"${word#=}\"* ]] && COMPREPLY+=(\"$name$suffix\")\n"                                         \
+    "    done < <(command fprofctl labels --names \"${inputs[@]}\" -- \"$@\" 2>/dev/null </dev/null)\n"                \
+    "}\n"
+#define ZSH_STORED                                                                                                     \
+    "_fprofctl_stored() {\n"                                                                                           \
+    "    local -a inputs suffix\n"                                                                                     \
+    "    local at=${words[(I)(-i|--input)]}\n"                                                                         \
+    "    ((at)) && inputs=(-i \"${(Q)words[at + 1]}\")\n"                                                              \
+    "    (($# == 0)) && compset -P '*=' && set -- \"${${${IPREFIX%=}##*=}%!}\"\n"                                      \
+    "    (($#)) || suffix=(-S =)\n"                                                                                    \
+    "    compadd $suffix -- ${(f)\"$(command fprofctl labels --names $inputs -- \"$@\" 2>/dev/null </dev/null)\"}\n"   \
+    "}\n"
+#define FISH_STORED                                                                                                    \
+    "function __fprofctl_stored\n"                                                                                     \
+    "    set -l words (commandline -opc)\n"                                                                            \
+    "    set -l inputs\n"                                                                                              \
+    "    set -l at (contains -i -- -i $words; or contains -i -- --input $words)\n"                                     \
+    "    and set inputs -i $words[(math $at + 1)]\n"                                                                   \
+    "    set -l typed (commandline -ct | string replace -r '^--label=' '' | string match -r '^(.*?)!?=')\n"            \
+    "    set -l names (command fprofctl labels --names $inputs -- $argv $typed[2] 2>/dev/null </dev/null)\n"           \
+    "    set -q argv[1]; or set -q typed[1]; or set names $names=\n"                                                   \
+    "    string join \\n -- \"$typed[1]\"$names\n"                                                                     \
+    "end\n"
+
 static bool takes_files(const struct command *command)
 {
     return command->arguments && (strstr(command->arguments, "FILE") || strstr(command->arguments, "COMMAND"));
@@ -48,6 +96,8 @@ static void print_bash_command(const struct command *command)
         printf(option->letter ? "        --%s | -%c) " : "        --%s) ", option->name, option->letter);
         if (choices_exist(option->choices))
             print_choices(option, "words='", "' ;;\n");
+        else if (stored_key_of(option))
+            printf("_fprofctl_stored %s; return ;;\n", stored_key_of(option));
         else
             printf("%s ;;\n", kind_of(option)->bash);
     }
@@ -59,8 +109,15 @@ static void print_bash_command(const struct command *command)
 
 void print_bash(void)
 {
-    puts("_fprofctl() {\n"
+    puts(BASH_STORED
+         "_fprofctl() {\n"
          "    local word=$2 previous=$3 words= command=${COMP_WORDS[1]}\n"
+         "    local sign=$COMP_CWORD\n"
+         "    [[ $previous == = ]] && ((sign--))\n"
+         "    if ((sign > 2)) && [[ ${COMP_WORDS[sign]} == = && ${COMP_WORDS[sign - 2]} == --label ]]; then\n"
+         "        _fprofctl_stored \"${COMP_WORDS[sign - 1]%!}\"\n"
+         "        return\n"
+         "    fi\n"
          "    [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}\n"
          "    ((COMP_CWORD == 1)) && command=help\n"
          "    case $command in");
@@ -86,6 +143,8 @@ static void print_zsh_option(const struct command_option *option)
     print_option_help(option, ZSH_SPECIAL);
     if (choices_exist(option->choices))
         print_choices(option, "]:value:(", ")\"");
+    else if (stored_key_of(option))
+        printf("]:value:{_fprofctl_stored %s}\"", stored_key_of(option));
     else if (option->value)
         printf("]:value:%s\"", kind_of(option)->zsh);
     else
@@ -94,7 +153,7 @@ static void print_zsh_option(const struct command_option *option)
 
 void print_zsh(void)
 {
-    puts("#compdef fprofctl\nlocal -a verbs=(\n    'help:Explain a command'");
+    puts("#compdef fprofctl\n" ZSH_STORED "local -a verbs=(\n    'help:Explain a command'");
     each_command (command) {
         printf("    \"%s:", command->name);
         print_escaped(command->summary, ZSH_SPECIAL);
@@ -125,6 +184,8 @@ static void print_fish_option(const struct command *command, const struct comman
         printf(" -s %c", option->letter);
     if (choices_exist(option->choices))
         print_choices(option, " -x -a '", "'");
+    else if (stored_key_of(option))
+        printf(" -x -a '(__fprofctl_stored %s)'", stored_key_of(option));
     else if (option->value)
         printf(" -x %s", kind_of(option)->fish);
     printf(" -d \"");
@@ -134,7 +195,8 @@ static void print_fish_option(const struct command *command, const struct comman
 
 void print_fish(void)
 {
-    puts("complete -c fprofctl -f\ncomplete -c fprofctl -n __fish_use_subcommand -a help -d 'Explain a command'");
+    puts(FISH_STORED
+         "complete -c fprofctl -f\ncomplete -c fprofctl -n __fish_use_subcommand -a help -d 'Explain a command'");
     each_command (command) {
         printf("complete -c fprofctl -n '__fish_use_subcommand; or __fish_seen_subcommand_from help' -a %s -d \"",
                command->name);

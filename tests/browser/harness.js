@@ -1,13 +1,22 @@
-// A headless Chromium, and what a user does in the page.
+// A headless browser, and what a user does in the page.
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { chromium } from "playwright-core";
+import playwright from "playwright-core";
 
-export function launch() {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
-  return chromium.launch({ executablePath, args: ["--disable-quic", "--disable-gpu"] });
-}
+const programPath = (name) =>
+  execFileSync("sh", ["-c", `command -v ${name}`])
+    .toString()
+    .trim();
+
+/** FPROF_BROWSER=firefox picks Debian's Firefox, which is driven over WebDriver BiDi. */
+export const launch = () =>
+  process.env.FPROF_BROWSER === "firefox"
+    ? playwright._bidiFirefox.launch({ executablePath: programPath("firefox-esr") })
+    : playwright.chromium.launch({
+        executablePath: programPath("chromium"),
+        args: ["--disable-quic", "--disable-gpu"],
+      });
 
 /** Until nothing is loading. */
 export const settled = (page) => page.waitForFunction(() => !document.querySelector('[aria-busy="true"]'));
@@ -55,24 +64,104 @@ export async function serve(...options) {
 }
 
 /** Fails at any error in the page, any alert, and any request for another site. */
-export async function inBrowser(url, visit) {
-  const browser = await launch();
+async function inPage(browser, url, visit) {
   const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
   const faults = [];
+  page.setDefaultTimeout(20_000);
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("console", (line) => /Content Security/.test(line.text()) && faults.push(line.text()));
-  page.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
+  page.on(
+    "request",
+    (request) => /^(data:|file:|http:\/\/127\.0\.0\.1:)/.test(request.url()) || faults.push(request.url()),
+  );
   page.on("dialog", (dialog) => dialog.type() === "prompt" || dialog.dismiss(faults.push(dialog.message())));
   try {
     await page.goto(url);
     await settled(page);
     await visit(page);
   } finally {
-    await browser.close();
+    await page.close();
     assert.deepEqual(faults, []);
   }
+}
+
+/** Each case has a name, and gets a fresh page. All run, and any that fails is named. */
+export async function runCases(url, cases) {
+  const browser = await launch();
+  for (const [name, visit] of Object.entries(cases))
+    await inPage(browser, url, visit).catch((error) => {
+      console.error(`Failed: ${name}\n${error.stack}`);
+      process.exitCode = 1;
+    });
+  await browser.close();
   process.exit();
 }
+
+export const inBrowser = (url, visit) => runCases(url, { visit });
+
+/** Goes to a state of the page that is open, or to another address. */
+export async function open(page, address) {
+  await page.goto(address.startsWith("#") ? page.url().split("#")[0] + address : address);
+  await page.evaluate(() => new Promise(requestAnimationFrame));
+  await settled(page);
+}
+
+export async function choose(page, name, value) {
+  await page.selectOption(`select[name=${name}]`, value);
+  await settled(page);
+}
+
+export async function search(page, text) {
+  await page.fill("#search", text);
+  await settled(page);
+  return page.textContent("#found");
+}
+
+export const stateOf = (page) => page.evaluate(() => Object.fromEntries(new URLSearchParams(location.hash.slice(1))));
+
+/** The texts that are in view on a canvas, each with its place there. */
+export const paintedTexts = (page, parent = "#view") =>
+  page.evaluate((parent) => {
+    const { prototype } = CanvasRenderingContext2D;
+    const [original, texts] = [prototype.fillText, []];
+    prototype.fillText = function (text, x, y, ...more) {
+      const place = this.getTransform().transformPoint({ x, y });
+      if (this.canvas.closest(parent) && text && place.y > 0) texts.push({ text, x: place.x, y: place.y });
+      original.call(this, text, x, y, ...more);
+    };
+    dispatchEvent(new Event("repaint"));
+    prototype.fillText = original;
+    return texts;
+  }, parent);
+
+/** Moves the pointer to the box whose label matches, and gives the tip's lines. */
+export async function pointAt(page, label, nth = 0) {
+  const texts = await paintedTexts(page);
+  const found = texts.filter(({ text }) => text.match(label))[nth];
+  assert(found, `no ${label} among ${texts.map(({ text }) => text)}`);
+  const { x, y } = await page.locator("#view canvas").boundingBox();
+  await page.mouse.move(x + found.x + 2, y + found.y - 4);
+  return page.locator("#tip div").allTextContents();
+}
+
+export async function clickAt(page, label, nth) {
+  await pointAt(page, label, nth);
+  await page.mouse.down();
+  await page.mouse.up();
+  await settled(page);
+}
+
+/** The share of the view's canvas that has any colour: of one row of boxes, or of all. */
+export const inkOf = (page, depth) =>
+  page.locator("#view canvas").evaluate((canvas, depth) => {
+    const [y, height] = depth === undefined ? [0, canvas.height] : [19 * depth + 16, 1];
+    const { data } = canvas.getContext("2d").getImageData(0, y, canvas.width, height);
+    let inked = 0;
+    for (let i = 3; i < data.length; i += 4) inked += data[i] > 0;
+    return inked / (data.length / 4);
+  }, depth);
+
+export const rowNames = async (locator) => (await cellsIn(locator)).map((row) => row.at(-1));
 
 /** The cells of each row, without the bars. */
 export const cellsIn = (locator) =>
@@ -87,6 +176,7 @@ export async function runShown(page, more = "", cwd) {
   const command = `${await page.textContent("#command")} ${more}`;
   return execFileSync("sh", ["-c", command], {
     cwd,
+    maxBuffer: 1 << 28,
     env: { ...process.env, PATH: `${bin}:${process.env.PATH}` },
   }).toString();
 }

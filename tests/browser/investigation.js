@@ -55,15 +55,15 @@ await inBrowser(url, async (page) => {
   await press(page, "Table");
   assert.match(await page.textContent("#command"), /^fprofctl diff /);
   const printed = (await runShown(page)).split("\n");
-  assert.deepEqual(await page.locator("#heading div").allTextContents(), printed.slice(0, 4));
+  assert.deepEqual(await page.locator("#heading div").allTextContents(), printed.slice(0, 5));
   const changes = await cellsIn(page.locator("#view"));
   assert.equal(changes[0].at(-1), "checksum");
-  assert.deepEqual(squeezed(changes.slice(0, 1)), squeezed(printed.slice(5, 6)));
+  assert.deepEqual(squeezed(changes.slice(0, 1)), squeezed(printed.slice(6, 7)));
 
   await press(page, "Compare");
   await page.locator("tbody tr", { hasText: "work_for" }).click();
   await settled(page);
-  const flat = (await runShown(page)).trim().split("\n").slice(2);
+  const flat = (await runShown(page)).trim().split("\n").slice(3);
   assert.deepEqual(squeezed(await cellsIn(page.locator("#view > div"))).sort(), squeezed(flat).sort());
   const [callers, callees] = await Promise.all([0, 1].map((i) => cellsIn(page.locator("aside table").nth(i))));
   assert.equal(callers[0].at(-1), "rebuild_index");

@@ -6,8 +6,7 @@ const [value] = extras;
 
 await inBrowser((await serve("-i", profile)).url, async (page) => {
   const series = () => page.locator("#series button").allTextContents();
-  page.once("dialog", (prompt) => prompt.accept("cells"));
-  await page.selectOption("select[name=split]", "a label…");
+  await page.selectOption("select[name=split]", "cells");
   await page.getByRole("button", { name: "(none)", exact: true }).waitFor();
   assert.deepEqual(await series(), [value, "(none)"]);
   await page.evaluate(() => {

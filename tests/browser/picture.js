@@ -17,12 +17,12 @@ await inBrowser(`file://${extras[0]}`, async (page) => {
   assert(await box("parse").isVisible());
   page.once("dialog", (dialog) => dialog.accept("^(copy|render)"));
   await page.click("#search");
-  assert.match(await page.textContent("#found"), /: 100.0%/);
+  assert.match(await page.textContent("#found"), /: total 100.0%/);
   assert.equal(await page.locator("#boxes > svg:not(.unmatched)").count(), 3);
   for (const [text, found] of [
-    ["[stopped]", /: 0.0%/],
-    ["(?i)RENDER", /: 26.7%/],
-    ["module:app", /: 100.0%/],
+    ["[stopped]", /: no match/],
+    ["(?i)RENDER", /: total 26.7%; self 20.0%/],
+    ["module:app", /: total 100.0%/],
     ["(a|", /not a valid/],
   ]) {
     page.once("dialog", (dialog) => dialog.accept(text));

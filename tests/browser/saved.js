@@ -23,7 +23,7 @@ await inBrowser(`file://${extras[0]}`, async (page) => {
   await press(page, "Heat map");
   assert.match(await page.textContent("#series"), /cells of 20 ms/);
   await press(page, "Table");
-  assert.equal(await page.textContent("#command"), "fprofctl flat -i shop.db --comm web");
+  assert.equal(await page.textContent("#command"), "fprofctl flat -i shop.db --comm web --own-code");
   await page.locator("tbody tr", { hasText: "copy" }).click();
   await settled(page);
   assert.deepEqual(

@@ -302,3 +302,15 @@ def test_a_filter_invents_no_recursion(tmp_path, options):
 def test_incomplete_counts_only_what_is_kept(tmp_path):
     path = write(tmp_path / "f", {"[incomplete];a": 30, "[incomplete];d": 1, "main;d": 5})
     assert harness.view("flat", path, "--focus", "d")["incomplete"] == 1
+
+
+def test_a_place_is_a_pattern_in_any_grouping(tmp_path):
+    script, database = Script(), tmp_path / "places.db"
+    app = script.thread(10, "app")
+    script.samples(app, "main#1 parse#7", 3)
+    script.samples(app, "main#1 parse#9", 2)
+    script.write(database)
+    for view in "flat", "ps":
+        assert harness.view(view, database, "--ignore", "parse at app.c:7")["total"] == 2
+    row = harness.view("flat", database, "--by", "definition")["rows"][0]
+    assert harness.view("ps", database, "--focus", f"definition:{row['name']}")["total"] == 5

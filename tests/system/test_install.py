@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 import harness
+from scripted import Script
 
 pytestmark = pytest.mark.unsanitized
 
@@ -56,7 +57,7 @@ def complete_in_bash(prefix, line):
     script = """. "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
     _fprofctl fprofctl "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
     file = prefix / "share/bash-completion/completions/fprofctl.bash"
-    return harness.run("bash", "-c", script, file, *line.split()).stdout.strip()
+    return harness.run("bash", "-c", script, file, *re.findall(r"=|[^ =]+", line)).stdout.strip()
 
 
 def complete_in_fish(prefix, line):
@@ -92,6 +93,21 @@ def test_completions(prefix, complete):
     assert complete(prefix, "fprofctl flat --format js") == "json"
     assert complete(prefix, "fprofctl export --format fol") == "folded"
     assert complete(prefix, "fprofctl push --store par") == "parca"
+
+
+@pytest.mark.parametrize("complete", [complete_in_bash, complete_in_fish, complete_in_zsh])
+def test_completions_offer_what_is_stored(prefix, complete, database, tmp_path, monkeypatch):
+    script = Script()
+    script.samples(script.thread(10, "api", unit="shop.service", pod="cart-7"), "main", labels=dict(tenant="acme"))
+    script.samples(script.thread(11, f"$(touch {tmp_path}/ran)"), "main")
+    monkeypatch.setenv("PATH", f"{prefix}/bin:{os.environ['PATH']}")
+    flat = f"fprofctl flat -i {script.write(database)}"
+    assert complete(prefix, f"{flat} --unit sh") == "shop.service"
+    assert complete(prefix, f"{flat} --pod c") == "cart-7"
+    assert complete(prefix, f"{flat} --comm a") == "api"
+    assert complete(prefix, f"{flat} --label ten").rstrip("=") == "tenant"
+    assert complete(prefix, f"{flat} --label tenant=a").removeprefix("tenant=") == "acme"
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.long

@@ -139,3 +139,24 @@ def test_live(terminal, cgroup, daemon):
 def test_needs_a_terminal():
     done = harness.fprofctl("top", check=False)
     assert done.returncode == 2 and "top needs a terminal" in done.stderr
+
+
+def test_help_own_code_and_other_kinds(terminal, tmp_path):
+    script = Script()
+    api = script.thread(10, "api")
+    script.samples(api, "_start [python]!handle python3.11!_PyEval_Vector libz.so.1!deflate", 5)
+    script.use_kind("offcpu")
+    script.samples(api, "[python]!handle k_futex", 2, labels=dict(cause="lock"))
+    script.samples(api, "[python]!rest k_poll", 9, labels=dict(cause="idle"))
+    terminal.start("-i", script.write(tmp_path / "db"))
+    terminal.shows(r"5 samples.*\? help")
+    terminal.keys("?")
+    terminal.shows("measure another kind.*Any key goes back")
+    terminal.keys("x", "a")
+    assert "_PyEval" not in terminal.shows("deflate")
+    terminal.keys("o")
+    terminal.shows("all frames.*_PyEval_Vector")
+    terminal.keys("o", "n")
+    assert "deflate" not in terminal.shows(r"no native frames +by.*100.0% 50.0ms 100.0% \[python\] handle")
+    terminal.keys("n", "m")
+    assert "rest" not in terminal.shows(r", offcpu +by.*CAUSE.*lock \[python\] handle")

@@ -6,9 +6,11 @@ import http.client
 import json
 import os
 import random
+import resource
 import signal
 import socket
 import subprocess
+import time
 import urllib.parse
 from pathlib import Path
 
@@ -55,7 +57,8 @@ def test_nothing_without_the_token(server):
     assert len(token) == 34 and server.fetch(token)[0] == 200
     wrong = token[:-2] + ("0" if token[-2] != "0" else "1") + "/"
     for path in ("/", "/flame", token[:-1], token[:-2] + "/", wrong, wrong + "flame", f"/flame?token={token}"):
-        assert server.fetch(path) == (403, b""), path
+        status, body = server.fetch(path)
+        assert status == 403 and body.startswith(b"This is not the address") and token[1:-1].encode() not in body, path
     with Server("-i", "-", stdin=subprocess.DEVNULL) as other:
         assert other.url.path != token
 
@@ -96,6 +99,27 @@ def test_hanging_up_stops_the_work(tmp_path):
         harness.wait_until(lambda: len(server.workers()) == 2, "another")
         connection.sock.shutdown(socket.SHUT_WR)
         harness.wait_until(lambda: len(server.workers()) == 1, "it to be stopped")
+
+
+def test_idle_connections_past_the_limit_of_descriptors(tmp_path):
+    """They neither keep it busy nor keep a user out for long, and a slow answer is not taken for one of them."""
+    os.mkfifo(tmp_path / "slow")
+    (tmp_path / "in").write_text("main 1\n")
+    with open(tmp_path / "log", "w") as log, Server("-i", tmp_path / "in", stderr=log) as server:
+        assert server.ask("flame")["rows"]
+        os.rename(tmp_path / "in", tmp_path / "kept")
+        os.rename(tmp_path / "slow", tmp_path / "in")
+        slow = server.send(server.url.path + "table")
+        harness.wait_until(lambda: len(server.workers()) == 3, "its worker")
+        resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (64, 64))
+        idle = [socket.create_connection((server.url.hostname, server.url.port)) for _ in range(70)]
+        assert server.fetch(server.url.path)[0] == 200
+        time.sleep(0.5)
+        (tmp_path / "in").write_text("main 1\n")
+        assert b"main" in slow.getresponse().read()
+        ticks = Path(f"/proc/{server.process.pid}/stat").read_text().split()[13:15]
+        assert sum(map(int, ticks)) < 2 * os.sysconf("SC_CLK_TCK")
+    assert idle and (tmp_path / "log").stat().st_size < 200
 
 
 def test_few_workers_stay(server):

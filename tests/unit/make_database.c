@@ -114,7 +114,10 @@ static void set_version(void)
 static void add_location(void)
 {
     const char *name = text();
-    enum origin origin = !*name ? ORIGIN_MARKER : !strcmp(name, "[kernel]") ? ORIGIN_KERNEL : ORIGIN_NATIVE;
+    enum origin origin = !*name                      ? ORIGIN_MARKER
+                         : !strcmp(name, "[kernel]") ? ORIGIN_KERNEL
+                         : !strcmp(name, "[python]") ? ORIGIN_INTERPRETED
+                                                     : ORIGIN_NATIVE;
     const char *path = origin == ORIGIN_KERNEL ? "6.1.0" : name; /* as fprofd stores it */
     uint32_t module = store_add_module(store, &(struct module){origin, name, path, "", hash_string(name, version), ""});
     vector_push(&locations, set_location(module, locations.count));

@@ -1,18 +1,19 @@
 // Questions to fprofctl, or to the answers in a saved page.
-import { h } from "./dom.js";
+import { h, pointerRested } from "./dom.js";
 import { setup } from "./setup.js";
-import { canChange } from "./state.js";
+import { state } from "./state.js";
 /** @import { Pair } from "./setup.js" */
 
 /**
- * @typedef {Record<string, any> & {cells: string[]}} Row the keys of fprofctl's JSON, and the cells of its table
+ * @typedef {Record<string, any> & {cells: string[], labels: Pair[]}} Row the keys of fprofctl's JSON, the cells of its
+ *   table, and the labels of its groups
  * @typedef {object} Answer
  * @property {string} [error]
  * @property {boolean} [is_empty] whether the error is only that there is nothing to show
  * @property {string[]} heading
  * @property {string[]} notes
  * @property {Record<string, any>} facts
- * @property {{title: string, type: "text" | "figure" | "bar"}[]} columns
+ * @property {{title: string, type: "text" | "figure" | "wide figure" | "bar"}[]} columns
  * @property {Row[]} rows
  * @property {Record<string, any>[]} [events] of a timeline
  */
@@ -30,8 +31,11 @@ function unpackAnswer(sent) {
   const keys = sent.keys;
   const rows = (sent.rows ?? []).map((/** @type {any[]} */ values) => {
     /** @type {Row} */
-    const row = { cells: values.slice(keys.length) };
-    keys.forEach((key, i) => (row[key] = values[i]));
+    const row = {
+      cells: values.slice(keys.length).map((cell) => (Array.isArray(cell) ? cell.join("\n") : cell)),
+      labels: [],
+    };
+    keys.forEach((key, i) => (key[0] === "=" ? row.labels.push([key.slice(1), values[i]]) : (row[key] = values[i])));
     return row;
   });
   return { heading: [], notes: [], facts: {}, columns: [], ...sent, rows };
@@ -48,6 +52,28 @@ async function fetchAnswer(address, signal) {
   } catch {
     return { error: "fprofctl web does not answer. Is it still running?" };
   }
+}
+
+/** snapshot.c makes the same keys. @param {string} topic @param {Pair[]} options @param {string} detail */
+function savedAddress(topic, options, detail) {
+  const given = new URLSearchParams(options);
+  const finding = topic !== "findings" && state().has("finding") ? `finding=${state().get("finding")}&` : "";
+  /** @type {Record<string, string>} */
+  const variants = {
+    flame: given.has("invert") ? "invert=&" : "",
+    treemap: `by=${given.get("by") ?? "function"}&`,
+    who: `split=${given.get("split")}&`,
+  };
+  const address = (/** @type {string} */ frames) => `${topic}?${finding}${frames}${variants[topic] ?? ""}#${detail}`;
+  // Where nothing was folded, one answer serves for both.
+  const whole = address("no-own-code=&");
+  return given.has("no-own-code") && setup.answers?.[whole] ? whole : address("");
+}
+
+/** Only a saved page can lack an answer. @param {string} topic @param {Pair[]} options */
+export function canAnswer(topic, options, detail = "") {
+  const saved = setup.answers?.[savedAddress(topic, options, detail)];
+  return !setup.answers || (saved !== undefined && !saved.error);
 }
 
 /** One part of the page. Each of its questions cancels the one before. */
@@ -70,10 +96,9 @@ export class Asker {
    * @param {(answer: Answer) => void} show
    */
   async ask(element, topic, options, detail, show) {
-    const query = new URLSearchParams(options.filter(([name]) => canChange(topic, name)));
     const address = setup.answers
-      ? `${topic}?${query}#${detail}`
-      : `${topic}?${new URLSearchParams([...query, ["detail", detail], ["round", `${round}`]])}`;
+      ? savedAddress(topic, options, detail)
+      : `${topic}?${new URLSearchParams([...options, ["detail", detail], ["round", `${round}`]])}`;
     if (address !== this.#address || !this.#answer) {
       this.cancel();
       this.#address = address;
@@ -83,7 +108,10 @@ export class Asker {
     const turn = ++this.#turn;
     element.ariaBusy = "true";
     const answer = await this.#answer;
+    await pointerRested();
     if (turn !== this.#turn) return;
+    // The next question tries again.
+    if (answer.error && !answer.is_empty) this.#address = "";
     show(answer);
     element.ariaBusy = "false";
   }

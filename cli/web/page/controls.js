@@ -1,59 +1,90 @@
-// The controls for fprofctl's options, and for what can be done with a function.
-import { escapeSigns, exactly } from "../../render/search.js";
-import { askAfresh } from "./ask.js";
-import { button, byId, fill, h, swatch } from "./dom.js";
+// The controls for fprofctl's options. They are made once, so that none is replaced under the user's hands.
+import { Asker, askAfresh } from "./ask.js";
+import { button, byId, fill, h, setChoices, textField } from "./dom.js";
 import { isSaved, setup } from "./setup.js";
-import { addOption, canChange, go, state, update } from "./state.js";
-/** @import { Row } from "./ask.js" */
+import { addOption, changed, go, groupingOf, isWaiting, keyOfLabel, optionsOf, shownKind, state } from "./state.js";
+import { update, without } from "./state.js";
 /** @import { Pair } from "./setup.js" */
 
-const WITH_OWN_CONTROL = ["since", "until", "kind", "by", "split", "invert"];
-const ANY_LABEL = "a label…";
+const WITH_OWN_CONTROL = [
+  "since",
+  "until",
+  "kind",
+  "by",
+  "split",
+  "invert",
+  "own-code",
+  "no-own-code",
+  "base-since",
+  "base-until",
+];
+const KEYS_OF_WAITS = ["cause", "waker", "waiter"];
+const BY_CAUSE = "program,cause";
+const NO_PLACE = without("zoom", "row", "area", "call");
 
-/** @param {string} topic @param {string} name @param {string} label @param {string[]} choices the first is the default */
-function chooser(topic, name, label, choices) {
-  const chosen = (canChange(topic, name) ? state() : new URLSearchParams(setup.given)).get(name) ?? choices[0];
-  const select = h(
-    "select",
-    { name, disabled: !canChange(topic, name) || !setup.topics[topic].options.includes(name) },
-    ...[...new Set([...choices, chosen])].map((choice) => h("option", { selected: choice === chosen }, choice)),
-  );
-  select.onchange = () => {
-    const choice = select.value === ANY_LABEL ? prompt("The label's key")?.trim() : select.value;
-    select.value = chosen;
-    if (choice) update({ [name]: choice === choices[0] ? null : choice, zoom: null, row: null });
-  };
-  return h("label", {}, label, select);
-}
-
-/** @param {string} name @param {string} label @param {string} placeholder */
-function timeField(name, label, placeholder) {
-  const input = h("input", {
-    name,
-    placeholder,
-    size: 22,
-    value: state().get(name) ?? "",
-    title: setup.options.since.help,
-    disabled: isSaved,
-  });
-  // A change comes as the focus leaves, which must arrive before the controls are drawn again.
-  input.onchange = () => {
-    askAfresh();
-    setTimeout(() => update({ [name]: input.value.trim() || null }));
-  };
-  return h("label", {}, label, input);
-}
-
-function refresh() {
+export function refresh() {
   askAfresh();
   dispatchEvent(new Event("stale"));
 }
 
+/** Waits start out split by cause, and without idle threads, as contents.c has it too. @param {string} kind */
+export function withKind(kind) {
+  const next = changed({ kind: kind === "cpu" ? null : kind, ...NO_PLACE, ...without("event", "key", "finding") });
+  for (const label of next.getAll("label"))
+    if (KEYS_OF_WAITS.includes(keyOfLabel(label)) && !(isWaiting(kind) && keyOfLabel(label) === "cause"))
+      next.delete("label", label);
+  if ((next.get("split") ?? "").split(",").some((key) => KEYS_OF_WAITS.includes(key))) next.delete("split");
+  if (!isWaiting(kind)) return next;
+  if (!next.getAll("label").some((label) => keyOfLabel(label) === "cause")) next.append("label", "cause!=idle");
+  return changed({ split: next.get("split") ?? BY_CAUSE }, next);
+}
+
+/** @param {string} name @param {string} title @param {(choice: string) => void} choose */
+function chooser(name, title, choose) {
+  const select = h("select", { name, onchange: () => choose(select.value) });
+  return { select, label: h("label", {}, title, select) };
+}
+
+/** @param {string} name @param {string} title @param {string} placeholder its first word stands for no time */
+function timeField(name, title, placeholder) {
+  const field = textField(
+    { name, placeholder, size: 22, title: setup.options.since.help, disabled: isSaved },
+    (text) => {
+      askAfresh();
+      update({ [name]: text && text !== placeholder.split(",")[0] ? text : null });
+    },
+  );
+  return { ...field, label: h("label", { className: "timed" }, title, field.input) };
+}
+
+const sinceField = timeField("since", "Since", "all, 10m, 14:05");
+const untilField = timeField("until", "Until", "now");
+const kindChooser = chooser("kind", "Kind", (kind) => go(withKind(kind)));
+const byChooser = chooser("by", "By", (by) => update({ by: by === "function" ? null : by, ...NO_PLACE }));
+const splitChooser = chooser("split", "Split", (split) =>
+  update({ split: split === "default" ? null : split, ...NO_PLACE }),
+);
+
+/** @param {string} theme */
+function applyTheme(theme) {
+  document.documentElement.style.colorScheme = theme;
+  dispatchEvent(new Event("repaint"));
+}
+
+/** A browser may refuse storage. The theme then lasts only as long as the page. @param {string} [theme] to store */
+function storedTheme(theme) {
+  try {
+    if (theme) localStorage.setItem("theme", theme);
+    return localStorage.getItem("theme") ?? "";
+  } catch {
+    return theme ?? "";
+  }
+}
+
 function switchTheme() {
-  const { style } = document.documentElement;
-  const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = isDark ? "light" : "dark";
-  dispatchEvent(new Event("stale"));
+  const { colorScheme } = document.documentElement.style;
+  const isDark = colorScheme ? colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  applyTheme(storedTheme(isDark ? "light" : "dark"));
 }
 
 /** @param {Pair} option */
@@ -73,7 +104,7 @@ function filterForm() {
     { ariaLabel: "Option" },
     ...names.map((name) => h("option", { value: name, selected: name === "focus" }, `--${name}`)),
   );
-  const input = h("input", { size: 36, ariaLabel: "Its value", required: true, spellcheck: false });
+  const input = h("input", { size: 30, ariaLabel: "Its value", required: true, pattern: ".*\\S.*", spellcheck: false });
   select.onchange = () => {
     input.placeholder = setup.options[select.value].help.replace(/\bP\b/, "this");
     input.disabled = !setup.options[select.value].value;
@@ -82,66 +113,52 @@ function filterForm() {
   select.onchange(new Event("change"));
   const onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
-    addOption(select.value, input.value);
+    addOption(select.value, input.value.trim());
     input.value = "";
   };
   return h("form", { className: "bar", onsubmit }, select, input, h("button", {}, "Add"));
 }
 
+const keysAsker = new Asker();
+/** What the selection can be split by. @type {string[]} */
+export let splitKeys = isSaved ? ["process", "program", "unit", "job", "pod", "cause", "waker"] : [];
+
+/** @param {() => void} whenKnown */
+export function findSplitKeys(whenKnown) {
+  // With the other selectors, a label that one group lacks would drop out of the list.
+  const options = optionsOf("keys").filter(([name]) => ["since", "until", "kind", "event"].includes(name));
+  if (isSaved) return;
+  keysAsker.ask(splitChooser.select, "keys", options, "", ({ rows, error, is_empty }) => {
+    const keys = rows.map(({ key }) => (["process", "thread", "none"].includes(key) ? `label:${key}` : key));
+    const tasks = setup.isHistory || keys.includes("program") ? ["process", "thread"] : [];
+    if (!error || !is_empty) splitKeys = [...tasks, ...keys.filter((key) => !key.includes(",")).sort()];
+    whenKnown();
+  });
+}
+
 const chips = h("div", { className: "bar" });
 byId("filters").append(...(isSaved ? [] : [filterForm()]), chips);
+byId("selection").append(
+  sinceField.label,
+  untilField.label,
+  ...(setup.kinds.length ? [kindChooser.label] : []),
+  byChooser.label,
+  splitChooser.label,
+  ...(isSaved ? [] : [button("Refresh", refresh)]),
+  button("Start over", () => go(new URLSearchParams(setup.given))),
+  button("◐", switchTheme, { ariaLabel: "Light or dark" }),
+);
+applyTheme(storedTheme());
 
 /** @param {string} topic */
 export function showControls(topic) {
-  const { kind, by, split } = setup.options;
-  fill(
-    byId("selection"),
-    timeField("since", "Since", "all, 10m, 14:05"),
-    timeField("until", "Until", "now"),
-    chooser(topic, "kind", "Kind", kind.choices),
-    chooser(topic, "by", "By", by.choices),
-    chooser(topic, "split", "Split", ["default", "none", ...split.choices, ANY_LABEL]),
-    ...(isSaved ? [] : [button("Refresh", refresh)]),
-    button("◐", switchTheme, { ariaLabel: "Light or dark" }),
-  );
+  const takes = (/** @type {string} */ name) => setup.topics[topic].options.includes(name);
+  sinceField.show(state().get("since") ?? "");
+  untilField.show(state().get("until") ?? "");
+  setChoices(kindChooser.select, setup.kinds, shownKind());
+  setChoices(byChooser.select, setup.options.by.choices, takes("by") ? groupingOf(topic) : groupingOf("flame"));
+  setChoices(splitChooser.select, ["default", "none", ...splitKeys], state().get("split") ?? "default");
+  kindChooser.select.disabled = splitChooser.select.disabled = isSaved;
+  byChooser.select.disabled = !takes("by") || (isSaved && topic !== "treemap");
   fill(chips, ...[...state()].filter(([name]) => name in setup.options && !WITH_OWN_CONTROL.includes(name)).map(chip));
 }
-
-/** @param {Row} row */
-export const functionOf = (row) => row.function ?? row.name;
-/** @param {Row} row */
-export const openSource = (row) => update({ view: "source", function: functionOf(row) });
-
-/** One that the timeline and the source understand too, whose frames are not grouped so. @param {Row} row @param {string} by */
-function patternOf(row, by) {
-  if (by === "dir" && row.name === "(no source)") return `file:${row.name}`;
-  if (by === "dir") return `file:^${row.name === "." ? "" : escapeSigns(row.name.replace(/\/?$/, "/"))}[^/]+$`;
-  return ["module", "file", "namespace"].includes(by) ? `${by}:${exactly(row.name)}` : exactly(functionOf(row));
-}
-
-/** For a row of code. @param {Row} row */
-export function actionsFor(row) {
-  const by = state().get("by") ?? "function";
-  const pattern = patternOf(row, by);
-  return [
-    h("b", {}, row.name),
-    ...(state().get("view") === "table"
-      ? []
-      : [button("Callers and callees", () => update({ view: "table", row: row.frame }))]),
-    ...(["function", "line", "definition"].includes(by) ? [button("Source", () => openSource(row))] : []),
-    ...(isSaved
-      ? []
-      : ["Focus", "Ignore", "Hide"].map((text) =>
-          button(text, () => addOption(text.toLowerCase(), pattern), {
-            title: setup.options[text.toLowerCase()].help.replace(/\bP\b/, "this"),
-          }),
-        )),
-  ];
-}
-
-/** @param {Pair[]} entries */
-export const legend = (entries) =>
-  h("div", { className: "legend faint" }, ...entries.map(([name, colour]) => h("span", {}, swatch(colour), name)));
-
-/** @param {string} text */
-export const hint = (text) => h("span", { className: "faint" }, text);

@@ -2,7 +2,7 @@
 import { parseSearch } from "../../render/search.js";
 import { state } from "./state.js";
 
-export const searchText = () => state().get("search") ?? "";
+export const searchText = () => state().get("search")?.trim() ?? "";
 
 export function searchFault() {
   const parsed = parseSearch(searchText());

@@ -6,7 +6,11 @@ import { byId } from "./dom.js";
  * @typedef {object} Setup
  * @property {Record<string, {value: string, help: string, choices: string[]}>} options those that the page may set
  * @property {Record<string, {command: string, options: string[]}>} topics
- * @property {Pair[]} selectors the splits whose groups another option than --label picks, and that option
+ * @property {string[]} processKeys the keys of labels that whole processes have, and not single samples
+ * @property {boolean} isHistory whether all inputs are databases
+ * @property {boolean} isLive whether fprofd is adding to the first
+ * @property {string[]} kinds those that have samples
+ * @property {string[]} metrics
  * @property {Pair[]} given the command line's options, which the page starts from
  * @property {Pair[]} files those that name files, which it cannot change
  * @property {Pair[]} origins a legend of names and colours

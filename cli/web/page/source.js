@@ -1,11 +1,14 @@
 // One function's source, with self and total for each line.
-import { hint } from "./controls.js";
-import { byId, fill, h } from "./dom.js";
-import { commandLine, state, update } from "./state.js";
-import { tableOf } from "./table.js";
+import { byId, fill, h, hint, textField } from "./dom.js";
+import { tableOf } from "./grid.js";
+import { state, update } from "./state.js";
 /** @import { View } from "./main.js" */
 
 const shownFunction = () => state().get("function") ?? "";
+const functionField = textField({ name: "function", size: 32 }, (text) => update({ function: text || null }));
+const functionLabel = h("label", {}, "Function", functionField.input);
+const listing = h("div", { className: "scroller listing", tabIndex: 0 });
+let listedFunction = "";
 
 /** @type {View} */
 export const sourceView = {
@@ -13,11 +16,10 @@ export const sourceView = {
   detail: shownFunction,
   lacks: () =>
     shownFunction() ? "" : "Name a function above, or pick one in the flame graph or the table and press Source.",
-  command: () => commandLine("source", ...(shownFunction()[0] === "-" ? ["--"] : []), shownFunction() || "FUNCTION"),
+  words: () => [...(shownFunction()[0] === "-" ? ["--"] : []), shownFunction() || "FUNCTION"],
   tools() {
-    const input = h("input", { name: "function", size: 32, value: shownFunction(), spellcheck: false });
-    input.onchange = () => setTimeout(() => update({ function: input.value.trim() || null }));
-    return [h("label", {}, "Function", input)];
+    functionField.show(shownFunction());
+    return [functionLabel];
   },
   show({ rows, columns }) {
     const most = rows.reduce((most, row) => Math.max(most, row.total), 0);
@@ -32,8 +34,13 @@ export const sourceView = {
         }),
       ],
     );
-    fill(byId("view"), h("div", { className: "scroller listing", tabIndex: 0 }, ...sections));
-    byId("view").querySelector("[data-hottest]")?.scrollIntoView({ block: "center" });
+    const isNew = !listing.isConnected || listedFunction !== shownFunction();
+    listedFunction = shownFunction();
+    fill(listing, ...sections);
+    fill(byId("view"), listing);
+    const hottest = listing.querySelector("[data-hottest]")?.getBoundingClientRect();
+    if (isNew && hottest)
+      listing.scrollTop += hottest.top - listing.getBoundingClientRect().top - listing.clientHeight / 2;
     return [hint("Self is the line's own code, and total includes what it calls.")];
   },
 };

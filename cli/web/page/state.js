@@ -2,10 +2,13 @@
 import { isSaved, setup } from "./setup.js";
 /** @import { Pair } from "./setup.js" */
 
-/** A saved page can change only these, for these topics. @type {Record<string, string>} */
-const SAVED_VARIANTS = { flame: "invert", treemap: "by" };
-export const BASE_OPTIONS = ["base-since", "base-until", "base-pid", "ago", "at", "window"];
-export const NO_BASE = Object.fromEntries(BASE_OPTIONS.map((name) => [name, null]));
+/** @param {string[]} names */
+export const without = (...names) => Object.fromEntries(names.map((name) => [name, null]));
+
+const BASE_OPTIONS = ["base-since", "base-until", "base-pid", "ago", "at", "window"];
+export const NO_BASE = without(...BASE_OPTIONS);
+/** These topics are about whole processes. */
+const WITHOUT_SAMPLES = ["findings", "metric", "events"];
 
 export const state = () => new URLSearchParams(location.hash.slice(1) || setup.given);
 
@@ -18,16 +21,19 @@ export function go(next, replacesEntry = false) {
 }
 
 /** Null removes. @param {Record<string, string | number | null>} changes */
-export function update(changes, replacesEntry = false) {
-  const next = state();
-  // A zoom of the flame chart lies within the window.
-  if ("since" in changes || "until" in changes) changes = { ...changes, "call-since": null, "call-until": null };
+export function changed(changes, next = state()) {
+  // These belong to one window.
+  if ("since" in changes || "until" in changes)
+    changes = { ...without("call-since", "call-until", "call", "follow", "finding"), ...changes };
   for (const [name, value] of Object.entries(changes)) {
     if (value === null) next.delete(name);
     else next.set(name, `${value}`);
   }
-  go(next, replacesEntry);
+  return next;
 }
+
+/** @param {Record<string, string | number | null>} changes */
+export const update = (changes, replacesEntry = false) => go(changed(changes), replacesEntry);
 
 /** @param {string} name */
 export const flip = (name) => update({ [name]: state().has(name) ? null : "" });
@@ -39,67 +45,41 @@ export function addOption(name, value) {
   go(next);
 }
 
-/** @param {string} topic @param {string} name */
-export const canChange = (topic, name) => !isSaved || SAVED_VARIANTS[topic] === name;
+/** @param {string} label as in `key=value` or `key!=value` */
+export const keyOfLabel = (label) => label.replace(/!?=.*/s, "");
 
-export const isComparing = () =>
-  BASE_OPTIONS.some((name) => state().has(name)) || setup.files.some(([name]) => name === "base");
+export const shownKind = () => state().get("kind") ?? "cpu";
+export const isWaiting = (kind = shownKind()) => ["offcpu", "wall", "blocking"].includes(kind);
+export const isSnapshot = () => ["live", "resident"].includes(shownKind());
+export const comparesFiles = setup.files.some(([name]) => name === "base");
+export const isComparing = () => comparesFiles || BASE_OPTIONS.some((name) => state().has(name));
 
-/** @param {string} topic @returns {Pair[]} */
-export function optionsOf(topic) {
-  const fixed = setup.given.filter(([name]) => !canChange(topic, name));
-  const chosen = [...state()].filter(([name]) => name in setup.options && canChange(topic, name));
-  return [...fixed, ...chosen].filter(([name]) => setup.topics[topic].options.includes(name));
+/** Those that the topic takes. @param {string} topic @returns {Pair[]} */
+export function optionsOf(topic, all = state()) {
+  // A saved page has other groupings only for the treemap.
+  if (isSaved && topic !== "treemap") changed({ by: new URLSearchParams(setup.given).get("by") }, all);
+  return [...all].filter(([name, value]) => {
+    if (!(name in setup.options) || !setup.topics[topic].options.includes(name) || name === "own-code") return false;
+    if (WITHOUT_SAMPLES.includes(topic)) return name !== "label" || setup.processKeys.includes(keyOfLabel(value));
+    // What is not freed yet has piled up since the start.
+    return all.get("kind") !== "live" || !name.endsWith("since");
+  });
 }
+
+/** @param {string} topic */
+export const groupingOf = (topic) => new URLSearchParams(optionsOf(topic)).get("by") ?? "function";
 
 /** @param {string} word */
 const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
-/** The command that shows the same. @param {string} topic @param {string[]} more */
-export function commandLine(topic, ...more) {
-  const { command, options } = setup.topics[topic];
-  const files = setup.files.filter(([name]) => options.includes(name));
-  const words = [...files, ...optionsOf(topic)].flatMap(([name, value]) => [
+/** The command that shows the same, in a pipe too. @param {string} topic @param {Pair[]} options @param {string[]} more */
+export function commandLine(topic, options, more) {
+  const { command, options: taken } = setup.topics[topic];
+  const files = setup.files.filter(([name]) => taken.includes(name));
+  const words = [...files, ...options].flatMap(([name, value]) => [
     name === "input" ? "-i" : `--${name}`,
     ...(value ? [value] : []),
   ]);
+  if (taken.includes("own-code") && !words.includes("--no-own-code")) words.push("--own-code");
   return ["fprofctl", topic === "table" && isComparing() ? "diff" : command, ...words, ...more].map(quoted).join(" ");
 }
-
-/** Earlier times count from a boot, or from a profile's start. @param {number} seconds */
-const isDate = (seconds) => seconds >= 1e9;
-
-/** Of fprofctl's zone at that time, in whole minutes, as `Date.parse` takes no finer one. @param {number} seconds */
-export const utcOffset = (seconds) =>
-  60 * Math.round((setup.utcOffsets.findLast(([since]) => since <= seconds)?.[1] ?? 0) / 60);
-
-/** `2024-03-01T14:05:09.250`, in fprofctl's zone. @param {number} seconds */
-export const localTime = (seconds) =>
-  isDate(seconds)
-    ? new Date(Math.round((seconds + utcOffset(seconds)) * 1000)).toISOString().slice(0, -1)
-    : `@${seconds.toFixed(3)}`;
-
-/** `+01:00` or `Z`. @param {number} seconds */
-export function zoneAt(seconds) {
-  const offset = utcOffset(seconds);
-  return offset ? (offset < 0 ? "-" : "+") + new Date(Math.abs(offset) * 1000).toISOString().slice(11, 16) : "Z";
-}
-
-/** The zone if the clock shows the same at another time, and otherwise nothing. @param {number} seconds */
-export function zoneIfRepeated(seconds) {
-  const own = utcOffset(seconds);
-  const others = [utcOffset(seconds - 86400), utcOffset(seconds + 86400)];
-  return others.some((other) => other !== own && utcOffset(seconds + own - other) === other) ? zoneAt(seconds) : "";
-}
-
-/** As --since takes it. @param {number} seconds */
-export const timeOption = (seconds) =>
-  localTime(seconds).replace(/\.000$/, "") + (isDate(seconds) ? zoneAt(seconds) : "");
-
-/** NaN unless it is of that form. @param {string | null} text */
-export const timeOf = (text) =>
-  text?.startsWith("@")
-    ? Number(text.slice(1))
-    : /T.*(Z|[+-]\d\d:\d\d)$/.test(text ?? "")
-      ? Date.parse(text ?? "") / 1000
-      : NaN;

@@ -1,7 +1,7 @@
 // A canvas of steps of time, on which the mouse or the keys pick a range. The steps fill columns from the top.
-import { freshContext, h, showTip, themeColour } from "./dom.js";
+import { freshContext, h, isShortcut, showTip, themeColour } from "./dom.js";
 import { setup } from "./setup.js";
-import { localTime, utcOffset, zoneIfRepeated } from "./state.js";
+import { localTime, utcOffset, zoneIfRepeated } from "./times.js";
 
 /**
  * @typedef {[number, number]} Range seconds
@@ -61,6 +61,7 @@ export class Strip {
   constructor() {
     const { canvas } = this;
     canvas.onpointerdown = (event) => {
+      if (event.button) return;
       canvas.setPointerCapture(event.pointerId);
       this.#isDragging = true;
       this.#move(this.#stepAt(event), false);
@@ -72,6 +73,7 @@ export class Strip {
     canvas.onpointerleave = canvas.onpointercancel = canvas.onblur = () => this.#leave();
     canvas.onkeydown = (event) => this.#obey(event);
     new ResizeObserver(() => this.draw()).observe(canvas);
+    addEventListener("repaint", () => this.draw());
   }
 
   /** @param {PointerEvent} event */
@@ -87,6 +89,7 @@ export class Strip {
 
   /** @param {KeyboardEvent} event */
   #obey(event) {
+    if (isShortcut(event)) return;
     const { columns = 1, height = 1 } = this.steps ?? {};
     /** @type {Record<string, number>} */
     const moves = {
@@ -117,7 +120,7 @@ export class Strip {
     const { left, bottom, width } = this.canvas.getBoundingClientRect();
     const times = this.#picked(this.steps).map(
       (time) =>
-        localTime(time)
+        localTime(Math.max(time, 0))
           .replace("T", " ")
           .replace(/\.000$/, "") + zoneIfRepeated(time),
     );
@@ -147,7 +150,7 @@ export class Strip {
   /** @param {boolean} isBase */
   #pick(isBase) {
     this.#isDragging = false;
-    this.steps?.pick?.(this.#picked(this.steps), isBase);
+    if (this.#cursor >= 0) this.steps?.pick?.(this.#picked(this.steps), isBase);
   }
 
   /** @param {CanvasRenderingContext2D} context @param {Steps} steps @param {Range} range @param {string} colour */

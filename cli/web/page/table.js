@@ -1,76 +1,44 @@
 // The flat table, or with a base the diff, and beside it the callers and callees of one row.
+import { actionsFor, hasCalls } from "./actions.js";
 import { Asker, message } from "./ask.js";
-import { actionsFor, hint } from "./controls.js";
-import { button, byId, fill, h } from "./dom.js";
+import { button, byId, fill, h, hint } from "./dom.js";
+import { TABLE_ROWS_SHOWN, makeOpenable, rowsBeyond, tableOf, trendOf } from "./grid.js";
 import { matcher, searchFault, searchText } from "./search.js";
-import { commandLine, isComparing, optionsOf, state, update } from "./state.js";
+import { isComparing, isWaiting, optionsOf, state, update } from "./state.js";
 /** @import { Answer, Row } from "./ask.js" */
 /** @import { View } from "./main.js" */
 
-const TABLE_ROWS_SHOWN = 300;
+/** A frame's key ends in its module's version, which a comparison drops. */
+const KEY_VERSIONS = 256;
 const callsAsker = new Asker();
 const rowsPane = h("div", { className: "scroller" });
 const callsPane = h("aside", { className: "scroller", ariaLabel: "Callers and callees" });
+let rowsListed = "";
 
-/** @param {string} text @param {Answer["columns"][0]} column */
-function cellOf(text, { type }) {
-  if (type !== "bar") return h("td", { className: type, title: type === "text" ? text : "" }, text);
-  const meter = h("div", { className: "meter" });
-  meter.style.setProperty("--share", `${parseFloat(text) || 0}%`);
-  return h("td", {}, meter);
+/** @param {Row[]} rows */
+function selectedRow(rows) {
+  const isCulprit = (/** @type {Row} */ row) => row.name === state().get("function") && hasCalls(row, "table");
+  if (state().has("finding") && !state().has("row")) return rows.find(isCulprit);
+  const key = Number(state().get("row") ?? NaN);
+  const isSameCode = (/** @type {Row} */ row) =>
+    Math.floor(row.frame / KEY_VERSIONS) === Math.floor(key / KEY_VERSIONS);
+  return rows.find((row) => row.frame === key) ?? rows.find(isSameCode);
 }
 
-/**
- * fprofctl's own table.
- * @param {Answer["columns"]} columns @param {Row[]} rows
- * @param {(line: HTMLTableRowElement, row: Row, index: number) => void} adorn
- */
-export function tableOf(columns, rows, adorn) {
-  const lines = rows.map((row, index) => {
-    const line = h(
-      "tr",
-      {},
-      ...columns.flatMap((column, i) => (column.title === "CALL" ? [] : cellOf(row.cells[i], column))),
-    );
-    adorn(line, row, index);
-    return line;
+/** @param {Answer["columns"]} columns @param {Row[]} rows @param {string} key the figure that the colour follows */
+function codeTable(columns, rows, key) {
+  const selected = selectedRow(rows);
+  return tableOf(columns, rows.slice(0, TABLE_ROWS_SHOWN), (line, row, index) => {
+    line.setAttribute("name", row.frame);
+    line.ariaSelected = `${row === selected}`;
+    line.className = trendOf(row, key);
+    if (hasCalls(row, "table")) makeOpenable(line, !index || row === selected, () => update({ row: row.frame }));
   });
-  const titles = columns
-    .filter(({ title }) => title !== "CALL")
-    .map(({ title, type }) => h("th", { className: type === "text" ? type : "" }, title));
-  return h("table", {}, h("thead", {}, h("tr", {}, ...titles)), h("tbody", {}, ...lines));
-}
-
-/** @param {HTMLTableRowElement} line @param {Row} row @param {number} index @param {string} key */
-function makeSelectable(line, row, index, key) {
-  const select = () => update({ row: row.frame });
-  line.setAttribute("name", row.frame);
-  line.ariaSelected = `${`${row.frame}` === state().get("row")}`;
-  line.tabIndex = index && line.ariaSelected === "false" ? -1 : 0;
-  line.className = row[`${key}_is_noise`]
-    ? "faint"
-    : row[`${key}_change`] > 0
-      ? "more"
-      : row[`${key}_change`] < 0
-        ? "less"
-        : "";
-  line.onclick = select;
-  line.onkeydown = (event) => {
-    const next =
-      event.key === "ArrowDown"
-        ? line.nextElementSibling
-        : event.key === "ArrowUp"
-          ? line.previousElementSibling
-          : null;
-    if (event.key === "Enter") select();
-    if (!(next instanceof HTMLElement)) return;
-    event.preventDefault();
-    next.focus();
-  };
 }
 
 /** The order is a column's key, with `-` in front if it is the reverse of that column's usual one. */
 const orderOf = () => state().get("order") ?? "self";
+const leadOf = () => (orderOf().endsWith("total") ? "total" : "self");
 
 /** @param {Row[]} rows */
 function sorted(rows) {
@@ -97,55 +65,61 @@ function makeSortable(table) {
 
 /** @param {Answer} answer */
 function showCalls({ error, is_empty, rows, columns }) {
-  if (error) return fill(callsPane, message(error, is_empty));
+  const close = button("×", () => update({ row: "" }), { ariaLabel: "Close", className: "close" });
+  const centre = rows.find((row) => row.role === "this");
+  if (!centre) return fill(callsPane, close, message(error ?? "", is_empty));
   const parts = [
     ["caller", "Callers"],
     ["callee", "Callees"],
   ].flatMap(([role, title]) => {
-    const calls = rows.filter((row) => row.role === role).slice(0, TABLE_ROWS_SHOWN);
-    return [
-      h("h2", {}, title, h("small", {}, calls.length ? "" : " none")),
-      calls.length ? tableOf(columns, calls, (line, row, index) => makeSelectable(line, row, index, "total")) : "",
-    ];
+    const calls = rows.filter((row) => row.role === role);
+    const heading = h(
+      "h2",
+      {},
+      `${title} of `,
+      h("code", {}, centre.name),
+      h("small", {}, calls.length ? "" : ": none"),
+    );
+    return [heading, calls.length ? codeTable(columns, calls, "total") : ""];
   });
-  fill(callsPane, ...parts);
-  fill(byId("actions"), ...rows.filter((row) => row.role === "this").flatMap(actionsFor));
+  fill(callsPane, close, ...parts);
+  fill(byId("actions"), ...actionsFor(centre, "table"));
+}
+
+/** Another order or another selection starts from the top, or from the selected row. */
+function scrollIfRelisted() {
+  const listed = `${orderOf()} ${searchText()} ${optionsOf("table")}`;
+  if (listed !== rowsListed) rowsPane.scrollTop = 0;
+  const selected = /** @type {HTMLElement | null} */ (rowsPane.querySelector('[aria-selected="true"]'));
+  if (!rowsListed && selected) rowsPane.scrollTop = selected.offsetTop - rowsPane.clientHeight / 2;
+  rowsListed = listed;
 }
 
 /** @type {View} */
 export const tableView = {
   title: "Table",
-  command: () => commandLine("table", ...(orderOf().endsWith("total") ? ["--sort", "total"] : [])),
+  detail: () => ((isComparing() || isWaiting()) && leadOf() === "total" ? "total" : ""),
+  words: () => (leadOf() === "total" ? ["--sort", "total"] : []),
   show({ rows, columns }) {
     const found = sorted(rows.filter(matcher()));
-    const table = tableOf(columns, found.slice(0, TABLE_ROWS_SHOWN), (line, row, index) =>
-      makeSelectable(line, row, index, "self"),
-    );
+    const table = codeTable(columns, found, leadOf());
     makeSortable(table);
-    const beyond = found.length - TABLE_ROWS_SHOWN;
-    fill(
-      rowsPane,
-      table,
-      beyond > 0 ? h("p", { className: "message" }, `Sort or search for the other ${beyond} rows.`) : "",
-    );
-    if (!rowsPane.isConnected) fill(byId("view"), rowsPane);
+    fill(rowsPane, table, rowsBeyond(found.length, "Sort or search for"));
     if (searchText() && !searchFault()) byId("found").textContent = `Matches: ${found.length} of ${rows.length} rows`;
-    const selected = state().get("row");
-    if (selected) {
-      rowsPane.after(callsPane);
+    const selected = `${selectedRow(rows)?.frame ?? state().get("row") ?? ""}`;
+    if (!rowsPane.isConnected) rowsListed = "";
+    fill(byId("view"), rowsPane, selected ? callsPane : "");
+    scrollIfRelisted();
+    if (!selected) callsAsker.cancel();
+    else
       callsAsker.ask(
         callsPane,
         "calls",
         optionsOf("calls"),
         selected,
-        (answer) => callsPane.isConnected && showCalls(answer),
+        (calls) => callsPane.isConnected && showCalls(calls),
       );
-    } else {
-      callsAsker.cancel();
-      callsPane.remove();
-    }
-    return [
-      hint(`Select a row for its callers, callees and source.${isComparing() ? " The worst change is first." : ""}`),
-    ];
+    const order = isComparing() && orderOf() === leadOf() ? " The worst change is first." : "";
+    return [hint(`Select a row for its callers, callees and source.${order}`)];
   },
 };

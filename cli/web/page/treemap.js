@@ -1,8 +1,10 @@
 // Each row's own time as an area, within its module or its group of --split.
-import { hint, legend } from "./controls.js";
-import { ROW_HEIGHT, fullName, picture } from "./picture.js";
-import { setup } from "./setup.js";
-import { commandLine, update } from "./state.js";
+import { actionsFor, hasCalls, withGroup } from "./actions.js";
+import { button, byId, fill, hint, legend } from "./dom.js";
+import { nameSortOf } from "./labelling.js";
+import { ROW_HEIGHT, fullName, madeUpRow, picture } from "./picture.js";
+import { isSaved, setup } from "./setup.js";
+import { changed, go, groupingOf, state, update } from "./state.js";
 /** @import { Row } from "./ask.js" */
 /** @import { View } from "./main.js" */
 /** @import { Box } from "./picture.js" */
@@ -45,49 +47,72 @@ function squarify(weights, { x, y, width, height }) {
 const ownWeight = (row) => row.self_ns ?? row.self;
 /** @param {Row[]} rows */
 const ownWeights = (rows) => rows.reduce((sum, row) => sum + ownWeight(row), 0);
-/** @param {Row} row */
-const groupOf = (row) => row.group || (row.module === row.name ? "" : row.module);
+/** Its group of --split; or else its folder or its module. @param {Row} row */
+function areaOf(row) {
+  if (row.group) return row.group;
+  if (groupingOf("treemap") === "file") return row.name.match(/^(.*)\//s)?.[1] ?? "";
+  return row.module === row.name ? "" : row.module;
+}
 
-/** @param {Row[]} rows @param {number} whole @param {number} width @param {number} height */
-function treemapBoxes(rows, whole, width, height) {
-  const groups = [...Map.groupBy(rows, groupOf)].map(([name, members]) => ({
-    name,
-    members,
-    weight: ownWeights(members),
-  }));
-  groups.sort((a, b) => b.weight - a.weight);
+/** @param {Map<string, Row[]>} groups @param {number} whole @param {number} width @param {number} height */
+function treemapBoxes(groups, whole, width, height) {
+  const sort = nameSortOf(groupingOf("treemap"));
+  const sorted = [...groups].sort(([, a], [, b]) => ownWeights(b) - ownWeights(a));
   const areas = squarify(
-    groups.map((group) => group.weight),
+    sorted.map(([, members]) => ownWeights(members)),
     { x: 0, y: 0, width, height },
   );
-  return groups.flatMap(({ name, members, weight }, i) => {
+  return sorted.flatMap(([name, members], i) => {
     const area = { ...areas[i], width: Math.max(areas[i].width - 3, 1), height: Math.max(areas[i].height - 3, 1) };
-    const caption = name && area.height > 2.5 * ROW_HEIGHT ? ROW_HEIGHT : 0;
+    const caption = name && area.height > 1.5 * ROW_HEIGHT ? ROW_HEIGHT : 0;
     const parts = squarify(members.map(ownWeight), { ...area, y: area.y + caption, height: area.height - caption });
+    const share = `${((100 * ownWeights(members)) / whole).toFixed(1)}%`;
     /** @type {Box[]} */
-    const boxes = members.map((row, i) => ({ ...parts[i], label: row.name, detail: row.cells[0], row }));
-    return [{ ...area, height: caption, label: `${name}  ${((100 * weight) / whole).toFixed(1)}%` }, ...boxes];
+    const boxes = members.map((row, i) => {
+      const label = row.name.startsWith(`${name}/`) ? row.name.slice(name.length + 1) : row.name;
+      return { ...parts[i], label, sort, detail: row.cells[0], row };
+    });
+    /** @type {Box} */
+    const top = { ...area, height: caption, label: `${name}  ${share}`, sort: "path", row: madeUpRow({ name, share }) };
+    return caption ? [top, ...boxes] : boxes;
   });
+}
+
+const closeArea = () => update({ area: null });
+
+/** A saved page cannot narrow its selection, and has the calls of few rows. There the box is only named. @param {Row} row */
+function openBox(row) {
+  if (row.share) return update({ area: state().has("area") ? null : row.name });
+  if (row.name === "(smaller rows)") return isSaved || go(changed({ view: "table", row: null }, withGroup(row)));
+  if (hasCalls(row, "treemap") && !(isSaved && row.group))
+    return go(changed({ view: "table", row: row.frame }, withGroup(row)));
+  if (areaOf(row) && !state().has("area")) return update({ area: areaOf(row) });
+  fill(byId("actions"), ...(row.group ? [] : actionsFor(row, "treemap")), hint(`self ${row.cells[0]}`));
 }
 
 /** @type {View} */
 export const treemapView = {
   title: "Treemap",
-  command: () => commandLine("treemap"),
+  tools: () => (state().has("area") ? [button("Reset zoom", closeArea)] : []),
   show({ rows, facts, columns }) {
-    const used = rows.filter(ownWeight);
+    const all = Map.groupBy(rows.filter(ownWeight), areaOf);
+    const area = state().get("area") ?? "";
+    const groups = area && all.has(area) ? new Map([...all].filter(([name]) => name === area)) : all;
+    const figuresOf = (/** @type {Row} */ row) =>
+      columns.flatMap(({ title, type }, i) =>
+        type === "figure" && row.cells[i] ? `${title.toLowerCase()} ${row.cells[i]}` : [],
+      );
     picture.show({
       name: "treemap",
-      rows,
-      layOut: (width, height) => treemapBoxes(used, facts.total_ns ?? facts.total, width, height),
-      describe: (row) => [
-        fullName(row),
-        columns
-          .flatMap(({ title, type }, i) => (type === "figure" ? `${title.toLowerCase()} ${row.cells[i]}` : []))
-          .join(", "),
-      ],
-      open: (row) => update({ view: "table", row: row.name === "(smaller rows)" ? null : row.frame }),
+      layOut: (width, height) => treemapBoxes(groups, facts.total_ns ?? facts.total, width, height),
+      describe: (row) =>
+        row.share
+          ? [row.name, `self ${row.share}. Click to zoom ${area ? "out" : "in"}.`]
+          : [fullName(row), figuresOf(row).join(", "), ...(row.group ? [row.group] : [])],
+      open: openBox,
+      close: closeArea,
     });
-    return [hint("An area is a row's self. Click one for its callers and callees."), legend(setup.origins)];
+    const advice = "An area is a row's self. Click a box for its callers and callees, or a caption to zoom.";
+    return [hint(advice), ["file", "dir", "namespace"].includes(groupingOf("treemap")) ? "" : legend(setup.origins)];
   },
 };
