@@ -101,7 +101,8 @@ export const inBrowser = (url, visit) => runCases(url, { visit });
 
 /** Goes to a state of the page that is open, or to another address. */
 export async function open(page, address) {
-  await page.goto(address.startsWith("#") ? page.url().split("#")[0] + address : address);
+  if (address.startsWith("#")) await page.evaluate((hash) => (location.hash = hash), address);
+  else await page.goto(address);
   await page.evaluate(() => new Promise(requestAnimationFrame));
   await settled(page);
 }

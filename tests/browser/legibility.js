@@ -78,14 +78,12 @@ await runCases((await serve("-i", profile)).url, {
   },
 
   async "a double click zooms once, and a right click picks nothing"(page) {
-    await pointAt(page, /^redis$/);
-    await page.mouse.down();
-    await page.mouse.up();
+    await open(page, "#comm=deep");
+    await page.locator("#view canvas").dblclick({ position: { x: 50, y: 12 * 19 + 9 }, delay: 40 });
     await settled(page);
+    // Firefox's driver sends two single clicks.
+    if (process.env.FPROF_BROWSER !== "firefox") assert.equal(await page.textContent("#actions b"), "level10");
     const once = await stateOf(page);
-    await point(page, 0.5, 3);
-    await page.mouse.down({ clickCount: 2 });
-    await page.mouse.up({ clickCount: 2 });
     await page.locator("#strip canvas").click({ button: "right" });
     await settled(page);
     assert.deepEqual(await stateOf(page), once);

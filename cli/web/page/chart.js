@@ -56,11 +56,11 @@ function chartBoxes(rows, since, until, width) {
     const end = y + (calls.reduce((deepest, row) => Math.max(deepest, row.level), 0) + 1.5) * height;
     boxes.push({ x: 0, y, width, height, label, pin: { at: height, until: end } });
     for (const row of mergeShortCalls(calls, (until - since) / width)) {
-      const x = place(row.start);
+      const x = Math.floor(place(row.start));
       boxes.push({
         x,
         y: y + row.level * height,
-        width: Math.max(place(row.end) - x, 1),
+        width: Math.max(Math.floor(place(row.end)) - x, 1),
         height,
         label: row.name,
         sort,

@@ -48,7 +48,7 @@ function chooser(name, title, choose) {
 /** @param {string} name @param {string} title @param {string} placeholder its first word stands for no time */
 function timeField(name, title, placeholder) {
   const field = textField(
-    { name, placeholder, size: 22, title: setup.options.since.help, disabled: isSaved },
+    { name, placeholder, size: 20, title: setup.options.since.help, disabled: isSaved },
     (text) => {
       askAfresh();
       update({ [name]: text && text !== placeholder.split(",")[0] ? text : null });
@@ -104,7 +104,7 @@ function filterForm() {
     { ariaLabel: "Option" },
     ...names.map((name) => h("option", { value: name, selected: name === "focus" }, `--${name}`)),
   );
-  const input = h("input", { size: 30, ariaLabel: "Its value", required: true, pattern: ".*\\S.*", spellcheck: false });
+  const input = h("input", { size: 24, ariaLabel: "Its value", required: true, pattern: ".*\\S.*", spellcheck: false });
   select.onchange = () => {
     input.placeholder = setup.options[select.value].help.replace(/\bP\b/, "this");
     input.disabled = !setup.options[select.value].value;
@@ -137,16 +137,21 @@ export function findSplitKeys(whenKnown) {
 }
 
 const chips = h("div", { className: "bar" });
+const pageTools = h(
+  "div",
+  { className: "bar", id: "page-tools" },
+  ...(isSaved ? [] : [button("Refresh", refresh)]),
+  button("Start over", () => go(new URLSearchParams(setup.given))),
+  button("◐", switchTheme, { ariaLabel: "Light or dark" }),
+);
 byId("filters").append(...(isSaved ? [] : [filterForm()]), chips);
+byId("selection").after(pageTools);
 byId("selection").append(
   sinceField.label,
   untilField.label,
   ...(setup.kinds.length ? [kindChooser.label] : []),
   byChooser.label,
   splitChooser.label,
-  ...(isSaved ? [] : [button("Refresh", refresh)]),
-  button("Start over", () => go(new URLSearchParams(setup.given))),
-  button("◐", switchTheme, { ariaLabel: "Light or dark" }),
 );
 applyTheme(storedTheme());
 

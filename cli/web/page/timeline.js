@@ -75,7 +75,8 @@ function windowTools() {
       ? flip("follow")
       : update({ ...without("until", "right", "at", "window"), since: FOLLOWED_LENGTH, left: "15m", follow: "" });
   return [
-    hint(picksBase ? "Now drag over the time to compare with" : hasWindow() ? "" : "Drag to pick a window"),
+    picksBase ? hint("Now drag over the time to compare with") : "",
+    picksBase || hasWindow() ? "" : h("span", { className: "faint optional" }, "Drag to pick a window"),
     comparesFiles ? "" : toggle("Compare", picksBase || hasBase, compare),
     button("Zoom in", () => window && update({ left: timeOption(window[0]), right: timeOption(window[1]) }), {
       disabled: !window,
