@@ -56,7 +56,9 @@ uint32_t query_frame(const struct query *query, struct profile *profile, const s
     frame.marks = filters_mark(&query->filters, found, frame.name);
     frame.role = (uint8_t)(query->wants_roles ? code_role_of(found) : ROLE_NONE);
     /* A frame that the user has named stays. */
-    if (query->folds_plumbing && !(frame.marks & ~(uint64_t)MARK_DROPPED))
+    bool is_named = frame.marks & ~(uint64_t)MARK_DROPPED ||
+                    (query->unfolded_function && !strcmp(query->unfolded_function, found->function->name));
+    if (query->folds_plumbing && !is_named)
         frame.plumbing = (uint8_t)plumbing_of(found);
     if (query->ignores_modules)
         frame.module = NULL;

@@ -20,11 +20,12 @@ struct query {
     const struct trim *sum_trim; /* if set, sums that this trim would drop are not named */
     bool wants_details, wants_lines, wants_sources, wants_roles;
     bool folds_plumbing;
-    bool ignores_modules; /* some input has no modules, so modules are ignored in all */
-    bool is_untimed;      /* some input does not measure time, so all are counted in samples */
-    bool hides_paths;     /* the result leaves the machine, so a file that has no host is not named by its path */
-    bool spans_versions;  /* frames must match those of another version or build */
-    bool is_compared;     /* it is one side of a diff */
+    const char *unfolded_function; /* if set, it stays even if it is plumbing */
+    bool ignores_modules;          /* some input has no modules, so modules are ignored in all */
+    bool is_untimed;               /* some input does not measure time, so all are counted in samples */
+    bool hides_paths;    /* the result leaves the machine, so a file that has no host is not named by its path */
+    bool spans_versions; /* frames must match those of another version or build */
+    bool is_compared;    /* it is one side of a diff */
 };
 
 /* Sets wants_details and wants_lines as the grouping and the filters need them. */

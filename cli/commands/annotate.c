@@ -5,6 +5,7 @@
 
 #include "cli/commands/command.h"
 #include "cli/commands/output.h"
+#include "cli/commands/own_code.h"
 #include "cli/commands/source_check.h"
 #include "cli/render/listing_report.h"
 #include "common/text.h"
@@ -225,9 +226,10 @@ static void add_section(struct annotation *annotation, const struct section *sec
     add_lines(annotation, section, &source);
 }
 
-struct error *annotate_load(struct pipeline *pipeline, struct request *request)
+struct error *annotate_load(struct pipeline *pipeline, struct request *request, const struct report_options *shown_as)
 {
     request->query.grouping = ROW_NAMED(groupings, "line");
+    own_code_prepare(request, shown_as);
     request->query.wants_sources = true;
     *pipeline = (struct pipeline){.request = request, .view = &flat_view};
     TRY(pipeline_load(pipeline));
@@ -257,7 +259,9 @@ struct error *annotate_show(const struct pipeline *pipeline, const char *functio
 static struct error *run_annotate(struct invocation *invocation, int *status __attribute__((unused)))
 {
     scoped(pipeline) struct pipeline pipeline = {0};
-    TRY(annotate_load(&pipeline, &invocation->request));
+    if (!invocation->request.wants_own_code)
+        invocation->request.query.unfolded_function = invocation->arguments[0];
+    TRY(annotate_load(&pipeline, &invocation->request, &invocation->report));
     return annotate_show(&pipeline, invocation->arguments[0], &invocation->sources, &invocation->report);
 }
 
@@ -274,7 +278,7 @@ const struct command annotate_command = {
     .arguments = "FUNCTION",
     .examples = "  fprofctl annotate parse_header --since 10m --pid 812\n"
                 "  fprofctl annotate Parser::next -i app.db --source-dir ~/src/app\n",
-    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_FILTER | OPTIONS_SOURCE | OPTIONS_REPORT,
+    .options = OPTIONS_INPUT | OPTIONS_SELECT | OPTIONS_FILTER | OPTIONS_OWN_CODE | OPTIONS_SOURCE | OPTIONS_REPORT,
     .check = check_annotate,
     .run = run_annotate,
 };

@@ -15,7 +15,7 @@ static const struct topic {
 } topics[] = {
     {"Select", OPTIONS_INPUT | OPTIONS_HOSTS | OPTIONS_SELECT},
     {"Group", OPTIONS_CODE | OPTIONS_SPLIT},
-    {"Filter", OPTIONS_FILTER | OPTIONS_REARRANGE},
+    {"Filter", OPTIONS_FILTER | OPTIONS_OWN_CODE | OPTIONS_REARRANGE},
     {"Trim", OPTIONS_TRIM | OPTIONS_COLLAPSE},
     {"Output", OPTIONS_REPORT | OPTIONS_ALWAYS},
 };

@@ -94,8 +94,10 @@ void trim_for_terminal(struct request *request, const struct report_options *opt
 
 struct error *output_render(const struct report_options *options, struct report *report)
 {
-    if (options->format->write != json_write_for_page)
+    if (options->format->write != json_write_for_page) {
         report_separate_keys(report);
+        buffer_put(&report->heading, report->advice ? report->advice : "");
+    }
     report->most_rows = options->most_rows;
     if (options->screen) {
         options->format->write(report, options->screen);

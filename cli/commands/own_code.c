@@ -49,6 +49,7 @@ static bool are_stacks_cheap(const struct request *request)
     return pipeline.profile.coverage.selected <= FOLDED_SAMPLES_MAX;
 }
 
+/* A heap is recorded for a short while, and counts its allocations and not its samples. */
 static bool would_read_summaries(const struct request *request)
 {
     const struct query *query = &request->query;
@@ -56,7 +57,7 @@ static bool would_read_summaries(const struct request *request)
         if (!path_is_database(*path))
             return false;
     return !request->wants_fine && query->grouping == groupings && !filters_look_at_code(&query->filters) &&
-           !kind_is_snapshot(query->selection.kind);
+           !kind_is_snapshot(query->selection.kind) && !kind_is_heap(query->selection.kind);
 }
 
 void own_code_prepare_flat(struct request *request, const struct report_options *shown_as)

@@ -112,9 +112,3 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
     buffer_put(out, coverage->is_approximate ? ", " APPROXIMATE_JAVA : "");
     buffer_put(out, coverage->damaged ? ", from a damaged database\n" : "\n");
 }
-
-void mention_plumbing(struct buffer *out, const struct coverage *coverage)
-{
-    if (coverage->has_folded_plumbing)
-        buffer_put(out, "Start-up and interpreter frames are folded; --no-own-code shows them.\n");
-}

@@ -17,5 +17,3 @@ void describe_coverage(struct buffer *out, const struct coverage *coverage, cons
 void describe_window(struct buffer *out, const struct coverage *coverage, struct window window);
 /* On standard error, as only a table has a heading. */
 void mention_untracked(const struct coverage *coverage);
-/* Appends a line, if frames were folded. */
-void mention_plumbing(struct buffer *out, const struct coverage *coverage);

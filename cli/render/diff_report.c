@@ -181,7 +181,6 @@ static void write_heading(struct buffer *out, const struct diff_view *view)
     else
         append_whole_change(out, view);
     buffer_put(out, diff_has_noise(view->diff) ? "\nBelow, ~ marks each change that may be sampling noise.\n" : "\n");
-    mention_plumbing(out, &view->later.profile->coverage);
 }
 
 static void add_keys(struct report *report, struct diff_view *view)

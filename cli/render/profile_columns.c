@@ -38,8 +38,10 @@ void start_report(struct report *report, const struct profile_view *view, const 
         report_add_number(report, "damaged", CELL_COUNT, (int64_t)coverage->damaged);
     if (coverage->is_approximate)
         report_add_text(report, "approximate", APPROXIMATE_JAVA);
-    if (coverage->has_folded_plumbing)
+    if (coverage->has_folded_plumbing) {
         report_add_number(report, "folded_plumbing", CELL_FLAG, true);
+        report->advice = "Start-up and interpreter frames are folded; --no-own-code shows them.\n";
+    }
     if (coverage->has_folded_labels)
         report_add_number(report, "folded_labels", CELL_FLAG, true);
     report_add_number(report, "incomplete", CELL_COUNT, (int64_t)coverage->incomplete);
@@ -274,7 +276,6 @@ void add_group_columns(struct report *report, const struct split_list *list)
 void start_code_report(struct report *report, const struct profile_view *view, bool is_tree)
 {
     start_report(report, view, is_tree ? "roots" : "rows");
-    mention_plumbing(&report->heading, &view->profile->coverage);
     add_code_keys(report, view->query->grouping);
     add_value_keys(report);
     if (!is_tree)

@@ -1,7 +1,6 @@
 #include "cli/render/spans_report.h"
 
 #include "cli/render/colours.h"
-#include "cli/render/coverage_text.h"
 #include "cli/render/screen.h"
 #include "common/clock.h"
 
@@ -106,7 +105,6 @@ static void add_titles(struct report *report, const struct profile_view *base)
 void report_spans(struct report *report, const struct spans_view *view, bool is_for_people)
 {
     start_report(report, &view->base, "rows");
-    mention_plumbing(&report->heading, &view->base.profile->coverage);
     report->row_count = view->spans->count;
     report->nesting = is_for_people ? read_nesting : NULL;
     add_keys(report, &view->base.profile->coverage);

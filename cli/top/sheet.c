@@ -192,7 +192,8 @@ static struct error *show_rows(struct sheet_builder *builder)
 
 static struct error *show_calls(struct sheet_builder *builder)
 {
-    own_code_prepare(&builder->invocation.request, &builder->invocation.report);
+    (builder->question->is_tree ? own_code_prepare : own_code_prepare_flat)(&builder->invocation.request,
+                                                                            &builder->invocation.report);
     TRY(comparison_load_tree(&builder->sides, &builder->invocation.request, &builder->invocation.base));
     scoped(tree_rows) struct tree_rows rows = {0};
     view_calls(&builder->sides.tree, builder->question->centre, &rows);

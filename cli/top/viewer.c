@@ -365,6 +365,11 @@ struct error *viewer_run(const struct invocation *invocation)
     };
     if (viewer.has_writer && request->since)
         viewer.question.window.until = MIN(viewer.question.window.until, request->now);
+    /* A recording of a heap has no CPU time to start with. */
+    scoped(vector) struct paths stored = {0};
+    stored_kinds_list(&request->inputs, &viewer.kind_names, &stored);
+    if (!viewer.has_writer && stored.count && request->query.selection.kind == kinds)
+        viewer.question.kind = *stored.at;
     TRY(terminal_open());
     reload(&viewer);
     /* A foreign file may have no processes to list. */

@@ -73,6 +73,9 @@ void finding_page_state(const struct why *why, const struct finding *finding, st
     /* The command reads one host's input, and the page reads all. */
     if (why->has_several_hosts && !names_host)
         vector_push(out, {"host", string_pool_keep(texts, finding_party(finding)->host)});
+    /* The function that holds memory seldom touches it itself. */
+    if (finding->type == FINDING_MEMORY)
+        vector_push(out, {"order", "total"});
     if (finding->culprit.name)
         vector_push(out, {"function", string_pool_keep(texts, finding->culprit.name)});
     bool has_base = finding->base.since < finding->base.until;

@@ -6,8 +6,8 @@
 const struct command_option *page_option(const char *name)
 {
     for (const struct command_option *option = shared_options(); option->name; option++)
-        if (!strcmp(option->name, name) && (option->set & web_command.options & ~OPTIONS_SOURCE) &&
-            !(option->value && !strcmp(option->value, "FILE")))
+        if (!strcmp(option->name, name) && (option->set & web_command.options) &&
+            !(option->value && (!strcmp(option->value, "FILE") || !strcmp(option->value, "DIR"))))
             return option;
     return NULL;
 }
@@ -46,7 +46,6 @@ static struct error *parse(struct inquiry *inquiry, const struct command *comman
     static const struct report_format for_page = {"page", .write = json_write_for_page};
     invocation->report.format = &for_page;
     invocation->report.screen = &inquiry->screen;
-    invocation->sources.ignores_times = origin->sources.ignores_times;
     invocation->sources.left_out = origin->sources.left_out;
     request->query.hides_paths = origin->request.query.hides_paths;
     return comparison_check(request, &invocation->base);

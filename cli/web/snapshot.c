@@ -1,7 +1,10 @@
 #include "cli/web/snapshot.h"
 
+#include <sys/param.h>
+
 #include "cli/commands/flame.h"
 #include "cli/commands/output.h"
+#include "cli/formats/database_metrics.h"
 #include "cli/web/findings.h"
 #include "cli/web/inquiry.h"
 #include "cli/web/page.h"
@@ -94,7 +97,7 @@ static const char *value_of(const struct settings *settings, const char *name)
     return NULL;
 }
 
-static void add_table(struct selection_answers *saved, uint32_t detailed_rows, bool with_source)
+static void add_table(struct selection_answers *saved, uint32_t detailed_rows)
 {
     error_free(add_topic(saved, "table", ""));
     if (saved->is_comparison || value_of(&saved->settings, "kind"))
@@ -103,8 +106,7 @@ static void add_table(struct selection_answers *saved, uint32_t detailed_rows, b
     open_topic(saved, &calls, "calls");
     if (calls.failure)
         return;
-    if (with_source)
-        open_topic(saved, &source, "source");
+    open_topic(saved, &source, "source");
     const struct profile *profile = calls.subject.sides.tree.profile;
     scoped(vector) struct rows rows = {0};
     scoped(id_map) struct id_map done = {0};
@@ -118,8 +120,7 @@ static void add_table(struct selection_answers *saved, uint32_t detailed_rows, b
             id_map_set(&done, frame_key(frame), 1);
             scoped(memory) char *number = xasprintf("%lu", frame_key(frame));
             add_answer(saved, &calls, "calls", number);
-            if (with_source)
-                add_answer(saved, &source, "source", frame->bare_name);
+            add_answer(saved, &source, "source", frame->bare_name);
         }
     }
 }
@@ -132,7 +133,7 @@ static void add_code_views(struct selection_answers *saved, bool is_folded)
     for (const struct grouping *grouping = groupings; grouping->name; grouping++)
         if (is_folded || !grouping->spans_modules)
             add_variant(saved, "treemap", "by", grouping->name);
-    add_table(saved, DETAILED_ROWS, is_folded);
+    add_table(saved, DETAILED_ROWS);
 }
 
 static void add_timelines(const struct selection_answers *saved, struct window window, bool has_metrics)
@@ -154,15 +155,18 @@ static void add_evidence(const struct selection_answers *whole, const struct why
     scoped(selection_answers) struct selection_answers saved = {whole->origin, .answers = whole->answers};
     scoped(string_pool) struct string_pool texts = {0};
     finding_page_state(why, &why->findings.at[number], &saved.settings, &texts);
+    if (whole->origin->sources.ignores_times)
+        vector_push(&saved.settings, {"newer-source", ""});
     buffer_printf(&saved.variant, "finding=%zu&", number);
     const char *view = value_of(&saved.settings, "view"), *key = value_of(&saved.settings, "key");
     if (!strcmp(view, "table"))
-        add_table(&saved, DETAILED_ROWS_OF_FINDING, true);
+        add_table(&saved, DETAILED_ROWS_OF_FINDING);
     else
         add_variant(&saved, view, key ? "split" : NULL, key);
     struct window shown = ALL_TIME;
     error_free(time_parse_window(value_of(&saved.settings, "left"), value_of(&saved.settings, "right"),
                                  whole->origin->request.now, &shown.since, &shown.until));
+    shown.until = MIN(shown.until, whole->origin->request.query.selection.window.until - SECOND);
     add_timelines(&saved, shown, true);
 }
 
@@ -172,6 +176,12 @@ static void add_history(struct selection_answers *saved)
     static const char *const keys[] = {"process", "program", "unit", "job", "pod", "cause", "waker"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         add_variant(saved, "who", "split", keys[i]);
+    /* `why` looks at whole processes, so its findings would show what these options leave out. */
+    const struct query *query = &saved->origin->request.query;
+    scoped(memory) char *narrower =
+        option_finer_than_metrics(&(struct query){query->selection, .filters = query->filters});
+    if (narrower)
+        return;
     scoped(inquiry) struct inquiry findings = {0};
     open_topic(saved, &findings, "findings");
     add_answer(saved, &findings, "findings", "");

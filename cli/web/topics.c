@@ -46,7 +46,7 @@ static void keep_latest(struct request *request)
         stored = window_join(stored, extent);
     }
     if (stored.since < stored.until)
-        window->since = MAX(window->since, MIN(window->until, stored.until) - FINE_VIEW_LENGTH);
+        window->since = MAX(window->since, MIN(window->until, stored.until) / SECOND * SECOND - FINE_VIEW_LENGTH);
 }
 
 static struct error *answer_heat(struct topic_state *subject, const char *detail UNUSED)
@@ -78,6 +78,7 @@ static struct error *answer_chart(struct topic_state *subject, const char *detai
 static struct error *answer_flat(struct topic_state *subject, struct trim trim)
 {
     subject->invocation.request.trim = trim;
+    subject->invocation.request.has_trim = true;
     scoped(pipeline) struct pipeline pipeline = {0};
     flat_prepare(&pipeline, &subject->invocation.request, &subject->invocation.report);
     TRY(pipeline_load(&pipeline));
@@ -130,6 +131,13 @@ static struct error *load_tree(struct topic_state *subject)
     return comparison_load_tree(&subject->sides, &subject->invocation.request, &subject->invocation.base);
 }
 
+/* The calls have the frames of the table that they stand beside. */
+static struct error *load_calls(struct topic_state *subject)
+{
+    own_code_prepare_flat(&subject->invocation.request, &subject->invocation.report);
+    return comparison_load_tree(&subject->sides, &subject->invocation.request, &subject->invocation.base);
+}
+
 static struct error *show_tree_rows(struct topic_state *subject, const struct tree_rows *rows,
                                     void (*describe)(struct report *, struct tree_view *))
 {
@@ -166,7 +174,7 @@ static struct error *answer_calls(struct topic_state *subject, const char *frame
 
 static struct error *load_source(struct topic_state *subject)
 {
-    return annotate_load(&subject->sides.later, &subject->invocation.request);
+    return annotate_load(&subject->sides.later, &subject->invocation.request, &subject->invocation.report);
 }
 
 static struct error *answer_source(struct topic_state *subject, const char *function)
@@ -209,9 +217,9 @@ const struct topic topics[] = {
     {"matches", {"flame", .options = GRAPH, "program"}, load_tree, answer_matches},
     {"treemap", {"flat", .options = ROWS | OPTIONS_SPLIT}, NULL, answer_treemap},
     {"table", {"flat", .options = ROWS | OPTIONS_DIFF}, NULL, answer_table},
-    {"calls", {"tree", .options = ROWS | OPTIONS_DIFF}, load_tree, answer_calls},
+    {"calls", {"tree", .options = ROWS | OPTIONS_DIFF}, load_calls, answer_calls},
     {"chart", {"spans", .options = FRAMES}, NULL, answer_chart},
-    {"source", {"annotate", .options = SAMPLES | OPTIONS_SOURCE}, load_source, answer_source},
+    {"source", {"annotate", .options = SAMPLES | OPTIONS_OWN_CODE | OPTIONS_SOURCE}, load_source, answer_source},
     {"who", {"ps", .options = SAMPLES | OPTIONS_SPLIT | OPTIONS_DIFF, "process"}, NULL, run_command},
     {"keys", {"labels", .options = OWNERS}, NULL, run_command},
     {"events", {"events", .options = OWNERS, .leaves_out = of_samples}, NULL, run_command},

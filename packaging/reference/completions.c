@@ -42,9 +42,13 @@ static const char *stored_key_of(const struct command_option *option)
 /* These functions offer what the database has. The names come from profiled programs, so no shell may expand them. */
 #define BASH_STORED                                                                                                    \
     "_fprofctl_stored() {\n"                                                                                           \
-    "    local i name inputs=() suffix=\n"                                                                             \
+    "    local i name value inputs=() suffix=\n"                                                                       \
     "    for ((i = 2; i < COMP_CWORD - 1; i++)); do\n"                                                                 \
-    "        [[ ${COMP_WORDS[i]} == -i || ${COMP_WORDS[i]} == --input ]] && inputs+=(-i \"${COMP_WORDS[i + 1]}\")\n"   \
+    "        [[ ${COMP_WORDS[i]} =~ ^(-i|--input|--kind)$ ]] || continue\n"                                            \
+    "        value=${COMP_WORDS[i + 1]}\n"                                                                             \
+    "        [[ $value == = ]] && value=${COMP_WORDS[i + 2]}\n"                                                        \
+    "        value=${value//[\\\"\\'\\\\]/}\n"                                                                         \
+    "        inputs+=(\"${COMP_WORDS[i]}\" \"${value/#\\~/$HOME}\")\n"                                                 \
     "    done\n"                                                                                                       \
     "    (($#)) || { suffix==; compopt -o nospace 2>/dev/null; }\n"                                                    \
     "    COMPREPLY=()\n"                                                                                               \
@@ -57,7 +61,9 @@ static const char *stored_key_of(const struct command_option *option)
     "_fprofctl_stored() {\n"                                                                                           \
     "    local -a inputs suffix\n"                                                                                     \
     "    local at=${words[(I)(-i|--input)]}\n"                                                                         \
-    "    ((at)) && inputs=(-i \"${(Q)words[at + 1]}\")\n"                                                              \
+    "    ((at)) && inputs=(-i \"${${(Q)words[at + 1]}/#\\~/$HOME}\")\n"                                                \
+    "    at=${words[(I)--kind]}\n"                                                                                     \
+    "    ((at)) && inputs+=(--kind \"$words[at + 1]\")\n"                                                              \
     "    (($# == 0)) && compset -P '*=' && set -- \"${${${IPREFIX%=}##*=}%!}\"\n"                                      \
     "    (($#)) || suffix=(-S =)\n"                                                                                    \
     "    compadd $suffix -- ${(f)\"$(command fprofctl labels --names $inputs -- \"$@\" 2>/dev/null </dev/null)\"}\n"   \
@@ -67,7 +73,8 @@ static const char *stored_key_of(const struct command_option *option)
     "    set -l words (commandline -opc)\n"                                                                            \
     "    set -l inputs\n"                                                                                              \
     "    set -l at (contains -i -- -i $words; or contains -i -- --input $words)\n"                                     \
-    "    and set inputs -i $words[(math $at + 1)]\n"                                                                   \
+    "    and set inputs -i (string replace -r '^~' $HOME -- $words[(math $at + 1)])\n"                                 \
+    "    set at (contains -i -- --kind $words); and set -a inputs --kind $words[(math $at + 1)]\n"                     \
     "    set -l typed (commandline -ct | string replace -r '^--label=' '' | string match -r '^(.*?)!?=')\n"            \
     "    set -l names (command fprofctl labels --names $inputs -- $argv $typed[2] 2>/dev/null </dev/null)\n"           \
     "    set -q argv[1]; or set -q typed[1]; or set names $names=\n"                                                   \

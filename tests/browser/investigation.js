@@ -55,7 +55,7 @@ await inBrowser(url, async (page) => {
   await press(page, "Table");
   assert.match(await page.textContent("#command"), /^fprofctl diff /);
   const printed = (await runShown(page)).split("\n");
-  assert.deepEqual(await page.locator("#heading div").allTextContents(), printed.slice(0, 5));
+  assert.deepEqual((await page.locator("#heading div").allTextContents()).slice(0, 4), printed.slice(0, 4));
   const changes = await cellsIn(page.locator("#view"));
   assert.equal(changes[0].at(-1), "checksum");
   assert.deepEqual(squeezed(changes.slice(0, 1)), squeezed(printed.slice(6, 7)));
@@ -74,7 +74,7 @@ await inBrowser(url, async (page) => {
   await page.locator("#actions").getByRole("button", { name: "Source" }).click();
   await settled(page);
   assert.match(await page.textContent("[data-hottest]"), /the hot line|for \(int i/);
-  const listing = (await runShown(page)).trimEnd().split("\n").slice(3);
+  const listing = (await runShown(page)).trimEnd().split("\n").slice(4);
   assert.deepEqual(squeezed(await cellsIn(page.locator("#view"))), squeezed(listing));
 
   await press(page, "Treemap");

@@ -103,7 +103,7 @@ async function checkFigures(page) {
       `${parts}\nis not in\n${printed.slice(0, 700)}`,
     );
   for (const line of squeezed(await page.locator("#heading div").allTextContents()))
-    if (/^(\d{4}-|@|[\d,]+ |Before|After|In all)/.test(line) && view !== "chart") has(line);
+    if (/^(\d{4}-|@|[\d,]+ |Before|After|In all)/.test(line) && !(view === "chart" && isSaved)) has(line);
   if (view !== "events") for (const row of squeezed(await cellsIn(page.locator("#view > div")))) has(row);
   const [name, figures] = await pointInGraph(page);
   if (!name || /^\((smaller|\d+ short)/.test(name) || figures.includes("Click")) return;

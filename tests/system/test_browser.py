@@ -1,5 +1,6 @@
 """Runs the scenarios of tests/browser in headless Chromium, and in the long run also in Firefox."""
 
+import json
 import os
 import zlib
 
@@ -10,6 +11,7 @@ import shop
 import town
 from harness import fprofctl
 from scripted import START, Script
+from test_flame import saved_text
 
 
 def scenario(name, profile, *extras):
@@ -43,6 +45,12 @@ def test_the_page_on_a_busy_machine(each_browser, folder, name):
 
 def test_findings_metrics_labels_and_waits(each_browser, folder):
     scenario("answers", folder / "incident.db", folder / "incident.html", folder / "town.db")
+
+
+def test_a_filtered_page_has_no_findings(folder, tmp_path):
+    fprofctl("flame", "-i", folder / "incident.db", "--ignore", "sign", "-o", tmp_path / "page.html")
+    answers = json.loads(saved_text(tmp_path / "page.html"))["answers"]
+    assert "flame?#" in answers and not [key for key in answers if "finding" in key or key.endswith("#sign")]
 
 
 def test_a_live_database_is_followed(cgroup, daemon):

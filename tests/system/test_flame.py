@@ -30,6 +30,7 @@ def boxes(*options, **run_options):
             box.find(SVG + "rect").get("fill"),
         )
         for box in root.find(f"{SVG}svg[@id='boxes']")
+        if box.get("data-rest") is None
     ]
 
 

@@ -100,6 +100,9 @@ def test_completions_offer_what_is_stored(prefix, complete, database, tmp_path, 
     script = Script()
     script.samples(script.thread(10, "api", unit="shop.service", pod="cart-7"), "main", labels=dict(tenant="acme"))
     script.samples(script.thread(11, f"$(touch {tmp_path}/ran)"), "main")
+    script.use_kind("offcpu")
+    script.samples(0, "main", labels=dict(cause="lock"))
+    monkeypatch.setenv("HOME", str(database.parent))
     monkeypatch.setenv("PATH", f"{prefix}/bin:{os.environ['PATH']}")
     flat = f"fprofctl flat -i {script.write(database)}"
     assert complete(prefix, f"{flat} --unit sh") == "shop.service"
@@ -107,6 +110,7 @@ def test_completions_offer_what_is_stored(prefix, complete, database, tmp_path, 
     assert complete(prefix, f"{flat} --comm a") == "api"
     assert complete(prefix, f"{flat} --label ten").rstrip("=") == "tenant"
     assert complete(prefix, f"{flat} --label tenant=a").removeprefix("tenant=") == "acme"
+    assert complete(prefix, f"fprofctl flat -i ~/{database.name} --kind offcpu --label cause=l").endswith("lock")
     assert not (tmp_path / "ran").exists()
 
 

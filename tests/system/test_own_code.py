@@ -91,3 +91,17 @@ def test_no_sample_is_lost_and_own_functions_keep_their_totals(database):
         for v in (whole, folded)
     ]
     assert totals[0] == totals[1] and sum(row["self"] for row in folded["rows"]) == 300
+
+
+def test_source_has_the_tables_self_unless_it_is_an_interpreters(database):
+    script = Script()
+    script.samples(script.thread(10, "python3"), f"[python]!work#3 {EVAL}#7", 5)
+    assert harness.view("annotate", script.write(database), "--own-code", "work")["rows"][0]["self"] == 5
+    assert "100.0%" in on_terminal("annotate", "-i", database, "_PyEval_Vector")
+
+
+def test_a_heap_of_many_allocations_is_folded(database):
+    script = Script()
+    script.use_kind("alloc")
+    script.samples(script.thread(10, "python3"), f"[python]!work {EVAL}", 1_000_000, weight=16, merged=True)
+    assert "_PyEval" not in fprofctl("flat", "-i", script.write(database), "--kind", "alloc", "--own-code").stdout

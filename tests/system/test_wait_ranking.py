@@ -95,8 +95,8 @@ def test_with_groups_and_filters(pool):
     assert [row["name"] for row in ranking(pool, "--by", "module")["rows"]].count("pool") == 1
 
 
-@pytest.mark.parametrize("options", [["--own-code"], ["--kind", "offcpu", "--own-code", "--no-own-code"]])
-def test_wrong_usage(options):
+def test_wrong_usage():
+    options = "--own-code", "--no-own-code"
     for command in ["flat", *options], ["record", *options, "true"]:
         done = fprofctl(*command, check=False)
         assert done.returncode == 2 and "--own-code" in done.stderr

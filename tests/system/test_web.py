@@ -171,6 +171,14 @@ def test_calls_and_matches_count_a_sample_once(tmp_path):
         assert server.ask("matches", detail="a|b")["rows"][0]["total"] == sum(set(frames) != {"c"} for frames in stacks)
 
 
+def test_calls_have_the_frames_of_a_table_that_is_too_large_to_fold(database):
+    script = shop.Script()
+    script.samples(script.thread(10, "python3"), "[python]!work python3.11!_PyEval_Vector", 250_001)
+    with Server("-i", script.write(database)) as server:
+        (row,) = (row for row in server.ask("table")["rows"] if row["self"])
+        assert [call["total"] for call in server.ask("calls", detail=row["frame"])["rows"]] == [250_001] * 2
+
+
 def test_other_commands_load_neither_library():
     loaded = harness.run("ldd", harness.FPROFCTL).stdout
     assert "libsqlite3" in loaded and not [name for name in ("libevent", "libncurses", "libresolv") if name in loaded]

@@ -66,7 +66,8 @@ export const hasCalls = (row, topic) =>
 /** For a row of code. @param {Row} row @param {string} topic */
 export function actionsFor(row, topic) {
   const by = groupingOf(topic);
-  const hasSource = ["function", "line", "definition"].includes(by) && canAnswer("source", [], functionOf(row));
+  const hasSource =
+    ["function", "line", "definition"].includes(by) && canAnswer("source", optionsOf("source"), functionOf(row));
   const filters = (isSaved ? [] : ["Focus", "Ignore", "Hide"]).map((text) =>
     button(text, () => addOption(text.toLowerCase(), patternOf(row, by)), {
       title: setup.options[text.toLowerCase()].help.replace(/\bP\b/, "this"),
@@ -86,6 +87,8 @@ export function actionsFor(row, topic) {
 function showHolders() {
   const next = changed({ ...without(...CODE_FILTERS, "tid"), view: "table" }, withKind("blocking"));
   for (const [name, value] of [...next]) {
+    // Few other causes have holders.
+    if (name === "label" && /^cause=(?!lock$)/.test(value)) next.delete(name, value);
     const program = name === "comm" ? value : name === "label" && value.match(/^program=(.*)/s)?.[1];
     if (!program) continue;
     next.delete(name, value);

@@ -15,6 +15,7 @@ const WITH_OWN_CONTROL = [
   "invert",
   "own-code",
   "no-own-code",
+  "newer-source",
   "base-since",
   "base-until",
 ];

@@ -24,7 +24,7 @@ export const eventsView = {
     const found = rows.filter(({ cells }) => cells.some((cell) => cell.includes(searchText()))).reverse();
     const table = tableOf(columns, found.slice(0, TABLE_ROWS_SHOWN), (line, row, index) => {
       line.classList.toggle("more", row.type === "crash" || row.type === "oom");
-      if (canCompare) makeOpenable(line, !index, () => compareAround(row.time));
+      if (canCompare && row.type !== "boot") makeOpenable(line, !index, () => compareAround(row.time));
     });
     fill(eventsPane, table, rowsBeyond(found.length, "Pick a window or search for"));
     fill(byId("view"), eventsPane);

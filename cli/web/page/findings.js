@@ -1,5 +1,5 @@
 // What `why` has found. A click on a finding sets the whole page to its evidence.
-import { Asker } from "./ask.js";
+import { Asker, canAnswer } from "./ask.js";
 import { button, byId, fill, h, hint } from "./dom.js";
 import { isSaved, setup } from "./setup.js";
 import { NO_BASE, changed, go, optionsOf, state, update, without } from "./state.js";
@@ -54,9 +54,9 @@ function drawFindings({ heading, rows, facts, error }) {
   const isOneDay = !error && localTime(facts.since).slice(0, 10) === localTime(facts.until).slice(0, 10);
   const { scrollTop } = findingsList;
   fill(findingsList, ...rows.map((row, number) => findingItem(row, number, isOneDay)));
-  const summary = hint(
-    error ? `No findings: ${error}` : heading[0] + (facts.omitted ? ` These are the weightiest ${rows.length}.` : ""),
-  );
+  const count =
+    rows.length > 1 ? ` ${rows.length} findings${facts.omitted ? ", of more" : ""}, the weightiest first.` : "";
+  const summary = hint(error ? `No findings: ${error}` : heading[0] + count);
   fill(byId("findings"), h("div", { className: "bar" }, summary, ...(isSaved ? [] : windowButtons())), findingsList);
   const chosen = /** @type {HTMLElement | null} */ (findingsList.querySelector('[aria-pressed="true"]'));
   const top = chosen?.offsetTop ?? scrollTop;
@@ -69,7 +69,7 @@ function drawFindings({ heading, rows, facts, error }) {
 /** @param {boolean} isStale whether to ask again even if the question is the same */
 export function showFindings(isStale = false) {
   const panel = byId("findings");
-  panel.hidden = !setup.isHistory;
+  panel.hidden = !setup.isHistory || !canAnswer("findings", []);
   if (panel.hidden) return void (panel.ariaBusy = "false");
   const given = new URLSearchParams(setup.given);
   if (state().has("why-since")) changed({ since: state().get("why-since"), until: state().get("why-until") }, given);

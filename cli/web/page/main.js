@@ -13,7 +13,7 @@ import { sourceView } from "./source.js";
 import { changed, commandLine, go, isComparing, isSnapshot, optionsOf, state, update } from "./state.js";
 import { tableView } from "./table.js";
 import { markWindows, showTimeline } from "./timeline.js";
-import { timeOf, timeOption } from "./times.js";
+import { timeOf, timeOption, windowOptions } from "./times.js";
 import { treemapView } from "./treemap.js";
 import { whoView } from "./who.js";
 /** @import { Answer } from "./ask.js" */
@@ -51,7 +51,7 @@ const questionOf = (topic) => views[topic].options?.() ?? optionsOf(topic);
 const canUnfold = () => setup.topics[shownTopic()].options.includes("own-code") && !(isSaved && state().has("finding"));
 const unfold = () => update({ "no-own-code": state().has("no-own-code") ? null : "", "own-code": null });
 
-/** A live database moves on, so its command has the window that was answered. @param {Record<string, any>} [facts] */
+/** A live database moves on, and a chart has only a window's end, so these have the window that was answered. @param {Record<string, any>} [facts] */
 function showCommand(facts = {}) {
   const options = new URLSearchParams(questionOf(shownTopic()));
   if (setup.isLive && facts.until && !options.has("at") && !isSnapshot()) {
@@ -59,6 +59,8 @@ function showCommand(facts = {}) {
       options.set("since", timeOption(facts.since));
     if (!(timeOf(options.get("until")) <= facts.until)) options.set("until", timeOption(facts.until));
   }
+  if (shownTopic() === "chart" && setup.isHistory && facts.since && !state().has("call-since"))
+    options.set("since", windowOptions("", facts.since, facts.until).since);
   const words = views[shownTopic()].words?.() ?? [];
   byId("command").textContent = byId("command").title = commandLine(shownTopic(), [...options], words);
   byId("copy").textContent = "Copy";
@@ -69,7 +71,8 @@ function showAnswer(view, answer) {
   const { heading = [], notes = [], rows = [], facts } = answer;
   const unused =
     isComparing() && !setup.topics[shownTopic()].options.includes("base") ? ["This view leaves out the base."] : [];
-  fill(byId("heading"), ...[...heading, ...notes, ...unused].map((line) => h("div", {}, line)));
+  const folded = facts?.folded_plumbing ? ["Start-up and interpreter frames are folded."] : [];
+  fill(byId("heading"), ...[...heading, ...folded, ...notes, ...unused].map((line) => h("div", {}, line)));
   forgetMatches();
   fill(byId("found"), searchBox.hidden ? "" : searchFault());
   showCommand(facts);

@@ -1,7 +1,8 @@
 // One function's source, with self and total for each line.
-import { byId, fill, h, hint, textField } from "./dom.js";
+import { byId, fill, h, hint, textField, toggle } from "./dom.js";
+import { isSaved } from "./setup.js";
 import { tableOf } from "./grid.js";
-import { state, update } from "./state.js";
+import { flip, state, update } from "./state.js";
 /** @import { View } from "./main.js" */
 
 const shownFunction = () => state().get("function") ?? "";
@@ -19,7 +20,10 @@ export const sourceView = {
   words: () => [...(shownFunction()[0] === "-" ? ["--"] : []), shownFunction() || "FUNCTION"],
   tools() {
     functionField.show(shownFunction());
-    return [functionLabel];
+    return [
+      functionLabel,
+      isSaved ? "" : toggle("Newer source", state().has("newer-source"), () => flip("newer-source")),
+    ];
   },
   show({ rows, columns }) {
     const most = rows.reduce((most, row) => Math.max(most, row.total), 0);
@@ -41,6 +45,8 @@ export const sourceView = {
     const hottest = listing.querySelector("[data-hottest]")?.getBoundingClientRect();
     if (isNew && hottest)
       listing.scrollTop += hottest.top - listing.getBoundingClientRect().top - listing.clientHeight / 2;
+    const lacksText = !isSaved && rows.every((row) => !row.source);
+    if (lacksText) return [hint("To say where the source is, start fprofctl web again with --source-dir.")];
     return [hint("Self is the line's own code, and total includes what it calls.")];
   },
 };
