@@ -109,7 +109,7 @@ async function checkFigures(page) {
   if (!name || /^\((smaller|\d+ short)/.test(name) || figures.includes("Click")) return;
   if (view === "flame") has(squeezed([figures])[0]);
   if (view === "treemap")
-    has(name.replace(/ in \S+$/, ""), figures.match(/self ([^,]+)/)[1], figures.match(/total (\S+)/)[1]);
+    has(name.replace(/ in \S+$/, ""), figures.match(/self ([^,]+)/)[1], figures.match(/total ([^,]+)/)[1]);
   if (view === "chart" && !isSaved) has(name.replace(/ in \S+$/, ""), figures.match(/About (\S+)/)[1]);
 }
 

@@ -29,6 +29,8 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("town")
     for write in town.write, town.write_files, town.write_heap, town.write_foreign, town.write_incident:
         write(folder)
+    # A saved page gives only the last part of each path in its command.
+    (folder / folder.name).symlink_to(folder)
     compared = ["--since", f"@{START + 50}", "--base-until", f"@{START + 50}"]
     saved = {"all.html": [], "all.svg": [], "compared.html": compared, "compared.svg": compared}
     saved |= {"modules.html": ["--by", "module"], "inverted.svg": ["--comm", "cc1", "--invert"]}

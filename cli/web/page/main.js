@@ -40,6 +40,7 @@ const views = {
   who: whoView,
   events: eventsView,
 };
+const HEAD_START_MS = 3000;
 const FOLLOW_INTERVAL_MS = 2000;
 const FOLLOWS_FOR_EACH_WHY = 15;
 const viewAsker = new Asker();
@@ -203,7 +204,9 @@ addEventListener("stale", () => render(true));
 matchMedia("(prefers-color-scheme: dark)").onchange = () => dispatchEvent(new Event("repaint"));
 byId("findings").hidden = !setup.isHistory;
 // The view gets the CPUs first.
-Promise.race([showView(), new Promise((resolve) => setTimeout(resolve, 500))]).then(() => showAroundView(false));
+Promise.race([showView(), new Promise((resolve) => setTimeout(resolve, HEAD_START_MS))]).then(() =>
+  showAroundView(false),
+);
 showFrame();
 showCommand();
 if (setup.isLive && !isSaved) followDatabase();

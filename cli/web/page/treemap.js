@@ -100,7 +100,7 @@ export const treemapView = {
     const groups = area && all.has(area) ? new Map([...all].filter(([name]) => name === area)) : all;
     const figuresOf = (/** @type {Row} */ row) =>
       columns.flatMap(({ title, type }, i) =>
-        type === "figure" && row.cells[i] ? `${title.toLowerCase()} ${row.cells[i]}` : [],
+        type === "figure" && !/^[PT]ID$/.test(title) && row.cells[i] ? `${title.toLowerCase()} ${row.cells[i]}` : [],
       );
     picture.show({
       name: "treemap",
