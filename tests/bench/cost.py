@@ -1,9 +1,10 @@
-"""CPU, memory and disk on each load. Both profilers watch it at once, so that noise reaches them alike."""
+"""CPU, memory and disk on each load, counted from its start. Both profilers watch it at once, so that noise reaches them alike."""
 
 import contextlib
 import dataclasses
 import shlex
 import statistics
+import subprocess
 import time
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import harness
 import loads
 import otel
 import report
+import programs
 import runtimes
 import timers
 import usage
@@ -32,7 +34,7 @@ class Cost:
     peak_mb: float
 
 
-def watch(profilers, load, seconds, database):
+def watch(profilers, load, seconds, database, begin=None):
     """Each profiler's Cost over SECONDS, and fprof's status at the end.
 
     Asking for the status makes fprofd name and store what it holds, so it can put no work off until afterwards.
@@ -42,6 +44,8 @@ def watch(profilers, load, seconds, database):
         load.cpu_seconds(),
         time.monotonic(),
     )
+    if begin:
+        begin()
     resident = []
     while time.monotonic() < start + seconds:
         resident.append([usage.resident_bytes(profiler) / MB for profiler in profilers])
@@ -63,32 +67,42 @@ def watch(profilers, load, seconds, database):
 class Run:
     database: Path
     start_seconds: list
-    first_costs: list  # of the first half, and
-    costs: list  # of the second
-    statuses: list
+    costs: list
+    status: dict
     load_seconds: float
 
 
-def side_by_side(script, folder, options, half, peer_hz=HZ):
-    folder.mkdir()
+def side_by_side(script, folder, options, seconds, defaults=True, warm_up=0, peer_hz=HZ):
+    """Both start anew. fprofd keeps the database, and whatever else an earlier run has left in FOLDER."""
+    folder.mkdir(exist_ok=True)
     database = folder / "fprof.db"
     loads.prepare(folder)
     with contextlib.ExitStack() as stack:
         enter = stack.enter_context
         enter(usage.bpf_statistics())
         load, profilers, start = enter(harness.Cgroup()), [enter(harness.Cgroup())], time.monotonic()
-        enter(harness.Daemon(load, database, home=profilers[0]))
+        enter(harness.Daemon(load, database, home=profilers[0], defaults=defaults))
         start_seconds = [time.monotonic() - start]
         if options.otel:
-            agent, seconds = enter(otel.running(options.otel, load, folder, peer_hz))
+            agent, taken = enter(otel.running(options.otel, load, folder, peer_hz))
             profilers.append(agent)
-            start_seconds.append(seconds)
-        process = loads.start(script, load, folder)
-        (first_costs, halfway), (costs, status) = (watch(profilers, load, half, database) for _ in range(2))
+            start_seconds.append(taken)
+        # It is held until the first readings are in, which take a while.
+        process = load.start(
+            "sh", "-ec", f"read -r _; {script}", cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+        )
+
+        def begin():
+            process.stdin.write(b"\n")
+            process.stdin.close()
+
+        if warm_up:
+            watch(profilers, load, warm_up, database, begin)
+        costs, status = watch(profilers, load, seconds, database, None if warm_up else begin)
         assert process.poll() is None, "the load stopped early"
         load.kill()
-        time.sleep(otel.REPORT_SECONDS if options.otel else 0)
-        return Run(database, start_seconds, first_costs, costs, [halfway, status], load.cpu_seconds())
+        time.sleep(otel.REPORT_SECONDS if options.otel and not any(folder.glob("*.otlp")) else 0)
+        return Run(database, start_seconds, costs, status, load.cpu_seconds())
 
 
 def compare(label, figures, at_most=None):
@@ -102,19 +116,20 @@ def compare(label, figures, at_most=None):
 def report_cpu(label, run, at_most):
     ratio = compare(label, [cost.cpu_us for cost in run.costs], at_most)
     compare("    of that, in BPF programs", [cost.bpf_us for cost in run.costs])
-    compare("    in the first half", [cost.cpu_us for cost in run.first_costs])
     return ratio
 
 
-def report_store(halfway, status, load_seconds):
-    samples = status["samples"]
-    report.heading(f"What the mixed load stored: {samples} samples")
-    report.row("samples, % of the load's CPU time", 100 * samples / (load_seconds * HZ), at_least=97)
-    report.row("fine blocks, bytes a sample", status["fine_bytes"] / samples, at_most=16)
-    report.row("names and locations, bytes a sample", status["name_bytes"] / samples)
-    for noun in ("locations", "functions"):
-        report.row(f"new {noun} a sample, first half", halfway[noun] / halfway["samples"])
-        report.row("    second half", (status[noun] - halfway[noun]) / (samples - halfway["samples"]))
+def report_memory(run):
+    compare("    mean MB", [cost.memory_mb for cost in run.costs], 0.333)
+    compare("    highest MB", [cost.peak_mb for cost in run.costs], 0.5)
+
+
+def report_store(run):
+    samples = harness.view("ps", run.database)["total"]
+    report.heading(f"What the mixed load stored: {samples} samples of CPU time")
+    report.row("samples, % of the load's CPU time", 100 * samples / (run.load_seconds * HZ), at_least=97)
+    report.row("fine blocks, bytes a sample", run.status["fine_bytes"] / run.status["samples"], at_most=16)
+    report.row("names and locations, bytes a sample", run.status["name_bytes"] / run.status["samples"])
 
 
 def forever(command):
@@ -126,49 +141,80 @@ def javac_forever(folder):
     return forever(runtimes.javac_program(runtimes.JDKS[0], folder / "sources", 150))
 
 
-def measure_each_load(folder, options):
-    """Returns the ratios."""
-    half = 10 * options.scale
-    report.heading(f"CPU at {HZ} Hz in the second half of {2 * half:g} s, us a sample", "OTel")
+def container_churn():
+    """Each container has an overlay of its own, so the kernel gives its files new identities."""
+    inside = (
+        "mount -t tmpfs tmpfs layer; mkdir layer/upper layer/work layer/root;"
+        " mount -t overlay overlay -o lowerdir=/,upperdir=layer/upper,workdir=layer/work layer/root;"
+        f" mount --bind /dev layer/root/dev; chroot layer/root sh -c 'sqlite3 :memory:; perl -e \"1 for 1..3e6\"' <{loads.HERE}/index_and_join.sql"
+    )
+    return f"mkdir -p layer; {forever(['unshare', '--mount', '--pid', '--fork', 'sh', '-ec', inside])}"
+
+
+def web_stack():
+    nginx = programs.LOADS["nginx"]
+    return f"rm -f nginx.pid redis.sock; {nginx.setup}; ({nginx.script}) & ({loads.REDIS}) & {loads.PYTHON}"
+
+
+def list_loads(folder):
+    """Each load's script, and its seconds."""
     scripts = {name: script for name, script in loads.SINGLE.items() if name != "recursion-1000"}
-    ratios = [
-        report_cpu(name, side_by_side(script, folder / name, options, half), 0.333)
-        for name, script in (scripts | {"javac": javac_forever(folder)}).items()
-    ]
-    report_cpu(
-        "recursion 500 deep, which OTel cuts short",
-        side_by_side("./deep_recursion 500", folder / "deep", options, half),
-        None,
-    )
-    return ratios
+    scripts["redis"] = f"rm -f redis.sock; {loads.REDIS}"
+    scripts["javac"] = javac_forever(folder)
+    scripts["web-stack"], scripts["containers"] = web_stack(), container_churn()
+    scripts["java-threads"] = f"{runtimes.JDKS[0]}/bin/java {Path(__file__).with_name('ManyThreads.java')}"
+    return {name: (script, 30) for name, script in scripts.items()} | {"mixed": (loads.MIXED, 60)}
 
 
-def measure_against_default_rate(folder, options):
-    run, tick = (
-        side_by_side(loads.MIXED, folder / "default", options, 30 * options.scale, PEER_DEFAULT_HZ),
-        timers.interrupt_us(),
+def race(title, chosen, folder, options, target_of, mean_target=None, **settings):
+    report.heading(f"{title}, us a sample at {HZ} Hz", "OTel")
+    runs, ratios = {}, []
+    for name, (script, seconds) in chosen.items():
+        runs[name] = side_by_side(script, folder / name, options, seconds * options.scale, **settings)
+        ratios.append(report_cpu(name, runs[name], target_of(name)))
+        report_memory(runs[name])
+    if options.otel:
+        report.row("geometric mean of the ratios", statistics.geometric_mean(ratios), at_most=mean_target)
+    return runs
+
+
+def report_interrupts(run, peer_hz):
+    tick = timers.interrupt_us()
+    report.heading(f"The mixed load with the timers' interrupts of {tick:.0f} us, and OTel at {peer_hz} Hz", "OTel")
+    compare(
+        "us for each second of the load",
+        [HZ * cost.cpu_us + hz * tick for cost, hz in zip(run.costs, (HZ, peer_hz))],
+        1,
     )
-    report.heading(f"The mixed load at {HZ} Hz, and OTel at its default {PEER_DEFAULT_HZ}", "OTel")
-    report.row("a timer's interrupt, us", tick)
-    per_second = [HZ * cost.cpu_us + hz * tick for cost, hz in zip(run.costs, (HZ, PEER_DEFAULT_HZ))]
-    compare("us for each second of the load, with those", per_second, 1)
 
 
 def measure(folder, options):
     if not options.otel:
         print("The CPU and memory targets are ratios, so they need --otel.")
-    ratios = measure_each_load(folder, options)
-    mixed = side_by_side(loads.MIXED, folder / "mixed", options, 30 * options.scale)
-    ratios.append(report_cpu(f"mixed, of {60 * options.scale:g} s", mixed, 0.25))
-    if options.otel:
-        report.row("geometric mean of the ratios", statistics.geometric_mean(ratios), at_most=0.167)
+    chosen = {name: load for name, load in list_loads(folder).items() if name in (options.load or [name])}
+    first = race("The first run ever", chosen, folder, options, lambda name: 0.25 if name == "mixed" else 0.5)
+    if "mixed" in first:
+        report_store(first["mixed"])
+        report_interrupts(first["mixed"], HZ)
+    # A file's table is dropped after ten idle minutes, so a job that runs less often meets the same.
+    race("After a restart", chosen, folder, options, lambda _: None, 0.167)
+    halved = {name: (script, seconds / 2) for name, (script, seconds) in chosen.items()}
+    race(
+        "CPU time alone, after a warm-up",
+        halved,
+        folder,
+        options,
+        lambda _: None,
+        0.125,
+        defaults=False,
+        warm_up=10 * options.scale,
+    )
+    if options.load:
+        return
     idle = side_by_side("sleep 9999", folder / "idle", options, 15 * options.scale)
-    report.heading("Memory, idleness and starting", "OTel")
-    compare("resident + BPF maps on the mixed load, MB", [cost.memory_mb for cost in mixed.costs], 0.333)
-    compare("    BPF maps", [cost.maps_mb for cost in mixed.costs])
-    compare("    highest of four readings a second", [cost.peak_mb for cost in mixed.costs])
+    report.heading("Idleness and starting", "OTel")
     compare("idle, % of a core", [cost.core_percent for cost in idle.costs], 0.1)
     compare("from start to sampling, s", idle.start_seconds, 0.5)
-    report_store(*mixed.statuses, mixed.load_seconds)
     if options.otel:
-        measure_against_default_rate(folder, options)
+        slower = side_by_side(loads.MIXED, folder / "default", options, 60 * options.scale, peer_hz=PEER_DEFAULT_HZ)
+        report_interrupts(slower, PEER_DEFAULT_HZ)

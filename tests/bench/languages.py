@@ -20,9 +20,9 @@ def loads_of(language, folder):
     return importlib.import_module(f"real_{language}").loads(folder)
 
 
-def measure_load(title, script, folder, options, at_most):
-    run = cost.side_by_side(script, folder, options, 10 * options.scale)
-    cost.report_cpu(title, run, at_most)
+def measure_load(title, script, folder, options):
+    run = cost.side_by_side(script, folder, options, 30 * options.scale)
+    cost.report_cpu(title, run, 0.5)
     report.row("    whole stacks, %", 100 * runtimes.whole_share(run.database), at_least=99.5)
     report.row("    named frames of its language, %", 100 * runtimes.named_share(run.database), at_least=99.5)
     stacks = harness.folded(run.database, "--no-native")
@@ -33,10 +33,9 @@ def measure_load(title, script, folder, options, at_most):
 
 
 def measure(folder, options):
-    report.heading(f"CPU at {cost.HZ} Hz, us a sample", "OTel")
+    report.heading(f"CPU at {cost.HZ} Hz on the first run ever, us a sample", "OTel")
     folder.chmod(0o755)
     for language in options.language or LANGUAGES:
         (folder / language).mkdir()
         for number, (title, script) in enumerate(loads_of(language, folder / language).items()):
-            at_most = 0.5 if language in ("python", "java") else 0.333
-            measure_load(title, script, folder / f"{language}-{number}", options, at_most)
+            measure_load(title, script, folder / f"{language}-{number}", options)

@@ -3,14 +3,11 @@
 import contextlib
 import ctypes
 import json
-import mmap
 import os
 import re
 from pathlib import Path
 
 from harness import run
-
-FRAME_BITS = (1 << 55) - 1
 
 
 @contextlib.contextmanager
@@ -60,20 +57,9 @@ def map_bytes(cgroup):
     return sum(maps[number]["bytes_memlock"] for number in held & set(maps))
 
 
-def resident_frames(pid):
-    with open(f"/proc/{pid}/pagemap", "rb", buffering=0) as pagemap:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            start, end = (int(address, 16) // mmap.PAGESIZE for address in line.split()[0].split("-"))
-            if "bpf-map" not in line and "[vsyscall]" not in line:
-                entries = memoryview(os.pread(pagemap.fileno(), 8 * (end - start), 8 * start)).cast("Q")
-                yield from (entry & FRAME_BITS for entry in entries if entry >> 63)
-
-
 def resident_bytes(cgroup):
-    """The distinct pages of its processes, libraries included, without the BPF maps, which map_bytes counts."""
-    frames = set()
-    for pid in (cgroup.path / "cgroup.procs").read_text().split():
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # it may exit meanwhile
-            frames.update(resident_frames(pid))
-    assert frames != {0}, "page frames are shown only with CAP_SYS_ADMIN"
-    return len(frames) * mmap.PAGESIZE
+    """The proportional set size of its processes, without the BPF maps, which map_bytes counts."""
+    mappings = (
+        re.findall(r"^\w+-\w+ (.*)\n(?:.*\n)*?Pss: +(\d+)", text, re.MULTILINE) for text in proc_texts(cgroup, "smaps")
+    )
+    return sum(int(size) << 10 for found in mappings for name, size in found if "bpf-map" not in name)
