@@ -135,9 +135,14 @@ static struct error *sample(struct service *service, struct storage *storage)
     scoped(drain) struct drain *drain = NULL;
     TRY(drain_open(sampler, &options->scope, timers, storage->control.events, &service->signals, &drain));
     TRY(drop_spare_capabilities());
+    /* A recording leaves nothing behind but its file. */
+    struct retention retention = options->retention;
+    scoped(disk_cache) struct disk_cache cache = {0};
+    if (!options->command)
+        disk_cache_init(&cache, options->database, &retention.size);
     scoped(recorder) struct recorder *recorder = NULL;
-    TRY(recorder_open(sampler, storage, started, period, cpus, &first_reading, &options->retention, &recorder));
-    scoped(binaries) struct binaries *binaries = binaries_new(sampler);
+    TRY(recorder_open(sampler, storage, started, period, cpus, &first_reading, &retention, &recorder));
+    scoped(binaries) struct binaries *binaries = binaries_new(sampler, &cache);
     if (options->command)
         command_runtime_read(options->command, binaries);
     if (options->scope.family == FAMILY_CHILDREN)

@@ -49,6 +49,7 @@ struct binary {
 struct binaries {
     struct sampler *sampler;
     struct helper opener, worker;
+    const struct disk_cache *cache;
     VECTOR(struct binary) all;
     struct id_map place_of_key, place_of_table;
     u32 last_id, chunk_count, listed_count, open_count;
@@ -79,10 +80,10 @@ static struct binary *add(struct binaries *binaries, u64 key, char *path)
     return vector_last(&binaries->all);
 }
 
-struct binaries *binaries_new(struct sampler *sampler)
+struct binaries *binaries_new(struct sampler *sampler, const struct disk_cache *cache)
 {
     struct binaries *binaries = xcalloc(1, sizeof(*binaries));
-    *binaries = (struct binaries){sampler, OPENER, WORKER, .last_id = TABLE_OF_JIT};
+    *binaries = (struct binaries){sampler, OPENER, WORKER, cache, .last_id = TABLE_OF_JIT};
     add(binaries, KEY_VDSO, xstrdup("[vdso]"));
     return binaries;
 }
@@ -213,6 +214,15 @@ static void lend_free_memory(struct helper *worker)
     worker->memory_max = allowed - allowed / 8;
 }
 
+/* Each container's overlay is another filesystem, and may change the high bits of an inode number, so those are left
+ * out. */
+static struct cache_shelf shelf_of(const struct binaries *binaries, const struct binary *binary)
+{
+    const struct file_version *version = &binary->sighting.version;
+    const u64 identity[] = {(u32)version->inode, version->size, (u64)version->modified, binary->file.owner};
+    return (struct cache_shelf){binaries->cache, hash_bytes(identity, sizeof(identity), 0)};
+}
+
 /* A table that is too much for the worker should not cost the file its names as well. */
 static struct error *inspect(struct binaries *binaries, const struct binary *binary, struct inspection *out)
 {
@@ -226,7 +236,8 @@ static struct error *inspect(struct binaries *binaries, const struct binary *bin
 
 static struct error *load_table(struct binaries *binaries, struct binary *binary)
 {
-    struct inspection inspection = {.reply = EMPTY_MESSAGE};
+    struct cache_shelf shelf = shelf_of(binaries, binary);
+    struct inspection inspection = {.cache = cache_shelf_files(&shelf), .reply = EMPTY_MESSAGE};
     struct error *error = inspect(binaries, binary, &inspection);
     scoped(message) struct message reply = inspection.reply;
     TRY(error);
@@ -445,7 +456,8 @@ bool binaries_lend(struct binaries *binaries, u32 table, const struct task_ident
     binary->last_used = clock_now(CLOCK_MONOTONIC);
     if (binary->facts.content_hash)
         open_file(binaries, binary);
-    *out = (struct binary_loan){table, xstrdup(binary->path), binary->file, binary->facts, binary->sighting.users};
+    *out = (struct binary_loan){table,         xstrdup(binary->path),  binary->file,
+                                binary->facts, binary->sighting.users, shelf_of(binaries, binary)};
     out->file.fd = binary->file.fd < 0 ? -1 : fcntl(binary->file.fd, F_DUPFD_CLOEXEC, 0);
     return true;
 }

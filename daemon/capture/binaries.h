@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/capture/sampler.h"
+#include "daemon/helpers/calls/disk_cache.h"
 #include "daemon/helpers/calls/opener.h"
 #include "daemon/helpers/calls/worker.h"
 
@@ -15,6 +16,7 @@ struct binary_loan {
     struct opened_file file;
     struct file_facts facts; /* zero if it could not be read */
     struct file_users users;
+    struct cache_shelf shelf;
 };
 
 void binary_loan_cleanup(struct binary_loan *loan);
@@ -24,7 +26,8 @@ int64_t file_hold_time(bool is_permanent);
 
 struct binaries;
 
-struct binaries *binaries_new(struct sampler *sampler);
+/* The cache must outlive the result and its loans. */
+struct binaries *binaries_new(struct sampler *sampler, const struct disk_cache *cache);
 void binaries_free(struct binaries *binaries);
 DEFINE_CLEANUP(binaries, struct binaries *, binaries_free)
 

@@ -129,8 +129,10 @@ static void ask_worker(struct naming *naming, size_t count)
     struct native_names *names = naming->names;
     const struct binary_loan *binary = naming->binary;
     struct held_file *file = hold(names, binary);
-    struct name_request request = {file->handle, binary->file.fd,           binary->path, naming->offsets,
-                                   count,        {open_debug_file, naming}, BY_OFFSET,    false};
+    struct name_request request = {file->handle, binary->file.fd,
+                                   binary->path, naming->offsets,
+                                   count,        {open_debug_file, naming, cache_shelf_files(&binary->shelf)},
+                                   BY_OFFSET,    false};
     /* A worker that holds other files may have run out of memory through no fault of this one. */
     for (bool is_alone = names->worker.channel < 0; !file->is_broken; is_alone = true) {
         request.skips_dwarf = file->skips_dwarf;

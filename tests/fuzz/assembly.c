@@ -17,7 +17,8 @@ static int open_pdb(void *context, const char *path __attribute__((unused)), uns
 static void try_as_bundle(int fd, struct reader input)
 {
     size_t size = reader_left(&input);
-    scoped(bundle) struct bundle *bundle = bundle_open(fd, "/input", &(struct debug_files){open_pdb, &input});
+    scoped(bundle) struct bundle *bundle =
+        bundle_open(fd, "/input", &(struct debug_files){open_pdb, .context = &input});
     if (!bundle)
         return;
     scoped(built_table) struct built_table built;
@@ -32,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct reader input = reader_of(bytes, size);
     scoped(fd) int fd = file_holding(bytes, size);
     scoped(assembly) struct assembly *assembly =
-        assembly_open(fd, "/input.dll", &(struct debug_files){open_pdb, &input});
+        assembly_open(fd, "/input.dll", &(struct debug_files){open_pdb, .context = &input});
     if (!assembly) {
         has_precompiled_code(fd);
         try_as_bundle(fd, input);

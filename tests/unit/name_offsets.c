@@ -26,7 +26,7 @@ static struct error *name_offsets(const char *path, char **roots)
     if (fd < 0)
         return error_errno("%s", path);
     scoped(symbolizer) struct symbolizer *symbolizer = NULL;
-    TRY(symbolizer_open(fd, path, &(struct debug_files){open_in_root, roots}, &symbolizer));
+    TRY(symbolizer_open(fd, path, &(struct debug_files){open_in_root, .context = roots}, &symbolizer));
     for (char line[64]; fgets(line, sizeof(line), stdin);) {
         if (!strcmp(line, "rest\n")) {
             symbolizer_rest(symbolizer);

@@ -4,9 +4,12 @@
 #include <libdeflate.h>
 #include <zstd.h>
 
+#include "common/hash.h"
+
 enum {
     INFLATION_MAX = 1032, /* the most that zlib can do */
     COMPRESSED_BY_ZSTD = 2,
+    CACHED_SIZE_MIN = 256 << 10,
 };
 
 static bool inflate_into(void *out, const GElf_Chdr *header, struct reader in)
@@ -33,7 +36,28 @@ bool debug_section_exists(const struct elf_file *file, const char *name)
     return elf_file_section(file, name, &header) || find_renamed(file, name, &header);
 }
 
+static bool inflate_into_cache(const GElf_Chdr *header, struct reader in, const struct cache_files *cache,
+                               struct cached_bytes *out)
+{
+    if (!cache || !cache->open || header->ch_size < CACHED_SIZE_MIN)
+        return false;
+    uint64_t key = hash_bytes(in.at, reader_left(&in), header->ch_size);
+    if (cached_bytes_find(cache, key, out))
+        return true;
+    if (cached_bytes_create(cache, key, header->ch_size, out) && inflate_into(out->at, header, in))
+        cached_bytes_seal(out);
+    else
+        cached_bytes_cleanup(out);
+    return out->at;
+}
+
 struct reader debug_section_load(const struct elf_file *file, const char *name, size_t *allowance, void **inflated)
+{
+    return debug_section_load_cached(file, name, allowance, inflated, NULL, &(struct cached_bytes){0});
+}
+
+struct reader debug_section_load_cached(const struct elf_file *file, const char *name, size_t *allowance,
+                                        void **inflated, const struct cache_files *cache, struct cached_bytes *cached)
 {
     GElf_Shdr header;
     Elf_Scn *section = elf_file_section(file, name, &header);
@@ -49,6 +73,11 @@ struct reader debug_section_load(const struct elf_file *file, const char *name, 
     if ((section && !gelf_getchdr(section, &packing)) || !packing.ch_size || packing.ch_size > *allowance ||
         packing.ch_size / INFLATION_MAX > reader_left(&bytes))
         return reader_of(NULL, 0);
+    if (inflate_into_cache(&packing, bytes, cache, cached)) {
+        *allowance -= packing.ch_size;
+        elf_file_rest(file);
+        return reader_of(cached->at, cached->size);
+    }
     /* Without the memory for this, there are still symbols to go by. */
     scoped(memory) void *out = malloc(packing.ch_size);
     if (out && inflate_into(out, &packing, bytes)) {

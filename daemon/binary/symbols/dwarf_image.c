@@ -21,15 +21,23 @@ static void trim_to_last_string(struct reader *strings)
     strings->end = last ? last + 1 : strings->at;
 }
 
-void dwarf_image_load(struct dwarf_image *image, const struct elf_file *file, const char *suffix)
+void dwarf_image_load(struct dwarf_image *image, const struct elf_file *file, const char *suffix,
+                      const struct cache_files *cache)
 {
     size_t allowance = INFLATED_SIZE_MAX;
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
         scoped(memory) char *name = xasprintf("%s%s", section_names[i], suffix);
-        image->sections[i] = debug_section_load(file, name, &allowance, &image->inflated[i]);
+        image->sections[i] =
+            debug_section_load_cached(file, name, &allowance, &image->inflated[i], cache, &image->cached[i]);
     }
     trim_to_last_string(&image->sections[DEBUG_STR]);
     trim_to_last_string(&image->sections[DEBUG_LINE_STR]);
+}
+
+void dwarf_image_rest(const struct dwarf_image *image)
+{
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
+        cached_bytes_rest(&image->cached[i]);
 }
 
 enum {
@@ -98,7 +106,9 @@ void dwarf_image_cleanup(struct dwarf_image *image)
     dwarf_end(image->dwarf);
     elf_end(image->elf);
     free(image->headers);
-    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
         free(image->inflated[i]);
+        cached_bytes_cleanup(&image->cached[i]);
+    }
     *image = (struct dwarf_image){0};
 }

@@ -7,6 +7,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "daemon/binary/elf/cached_bytes.h"
 #include "daemon/binary/elf/elf_file.h"
 
 enum dwarf_section {
@@ -25,13 +26,16 @@ enum dwarf_section {
 struct dwarf_image {
     struct reader sections[DEBUG_SECTION_COUNT];
     void *inflated[DEBUG_SECTION_COUNT];
+    struct cached_bytes cached[DEBUG_SECTION_COUNT]; /* instead */
     void *headers;
     Elf *elf;
     Dwarf *dwarf;
 };
 
 /* `suffix` ends each section's name: "" or ".dwo". A section that cannot be read is left empty. */
-void dwarf_image_load(struct dwarf_image *image, const struct elf_file *file, const char *suffix);
+void dwarf_image_load(struct dwarf_image *image, const struct elf_file *file, const char *suffix,
+                      const struct cache_files *cache);
+void dwarf_image_rest(const struct dwarf_image *image);
 /* Sets `dwarf`, or fails. Doing so again makes libdw forget all that it has read. */
 bool dwarf_image_begin(struct dwarf_image *image);
 void dwarf_image_cleanup(struct dwarf_image *image);

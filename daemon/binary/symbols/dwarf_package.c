@@ -12,7 +12,7 @@ void dwarf_package_open(struct dwarf_package *package, struct elf_file *file)
     package->file = file;
     if (!file)
         return;
-    dwarf_image_load(&package->whole, file, ".dwo");
+    dwarf_image_load(&package->whole, file, ".dwo", NULL);
     package->index =
         debug_section_load(file, ".debug_cu_index", &(size_t){INFLATED_SIZE_MAX}, &package->inflated_index);
 }

@@ -62,7 +62,7 @@ static void extend_budget(struct dwarf_units *units, const struct dwarf_image *i
 static void load_file(struct dwarf_units *units, struct dwarf_file *file, const struct elf_file *elf,
                       const char *suffix)
 {
-    dwarf_image_load(&file->image, elf, suffix);
+    dwarf_image_load(&file->image, elf, suffix, &units->debug_files->cache);
     extend_budget(units, &file->image);
 }
 
@@ -97,6 +97,7 @@ struct dwarf_units *dwarf_units_open(const struct elf_file *file, const char *pa
     if (dwarf_image_begin(&units->main.image))
         index_code(units);
     elf_file_rest(file);
+    dwarf_image_rest(&units->main.image);
     /* Beginning again frees the abbreviations of every unit, of which few will be needed. */
     if (!units->code.count || !dwarf_image_begin(&units->main.image)) {
         dwarf_units_close(units);
@@ -138,6 +139,8 @@ void dwarf_units_close(struct dwarf_units *units)
 
 void dwarf_units_rest(struct dwarf_units *units)
 {
+    dwarf_image_rest(&units->main.image);
+    dwarf_image_rest(&units->shared.image);
     if (units->shared.owned)
         elf_file_rest(units->shared.owned);
     if (units->package.file)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "common/error.h"
+#include "daemon/binary/elf/cached_bytes.h"
 
 enum {
     INLINE_DEPTH_MAX = 256
@@ -30,6 +31,7 @@ struct debug_files {
      * path may lie; errno is ERANGE once there are no more. */
     int (*open)(void *context, const char *path, unsigned attempt);
     void *context;
+    struct cache_files cache; /* for their sections, once inflated */
 };
 
 struct symbolizer;

@@ -11,6 +11,13 @@ enum {
     OFFSETS_PER_REQUEST = 256 /* so that each reply reuses the memory of the last */
 };
 
+static int open_wanted(const struct debug_files *files, uint8_t type, struct reader *request)
+{
+    uint64_t first = read_uleb(request);
+    return type == REPLY_NEEDS_FILE ? files->open(files->context, read_string(request), (unsigned)first)
+                                    : files->cache.open(files->cache.context, first, read_uleb(request));
+}
+
 /* Hands over the files that the worker asks for until it has its answer. */
 static struct error *await(struct helper *worker, int64_t time_limit, const struct debug_files *debug_files,
                            struct message *reply, struct reader *answer)
@@ -22,11 +29,10 @@ static struct error *await(struct helper *worker, int64_t time_limit, const stru
         uint8_t type = read_u8(answer);
         if (type == REPLY_DONE)
             return NULL;
-        if (type != REPLY_NEEDS_FILE || !debug_files)
+        if (!(type == REPLY_NEEDS_FILE && debug_files->open) && !(type == REPLY_NEEDS_CACHE && debug_files->cache.open))
             return error_new("%s", read_string(answer));
-        unsigned attempt = (unsigned)read_uleb(answer);
         int64_t asked = clock_now(CLOCK_MONOTONIC);
-        scoped(fd) int file = debug_files->open(debug_files->context, read_string(answer), attempt);
+        scoped(fd) int file = open_wanted(debug_files, type, answer);
         scoped(vector) struct buffer result = {0};
         buffer_uleb(&result, (unsigned)errno);
         if (file >= 0)
@@ -39,7 +45,7 @@ static struct error *ask(struct helper *worker, const struct buffer *request, in
                          struct reader *answer)
 {
     TRY(helper_send(worker, request, fd, clock_now(CLOCK_MONOTONIC) + INSPECT_DEADLINE));
-    return await(worker, INSPECT_DEADLINE, NULL, reply, answer);
+    return await(worker, INSPECT_DEADLINE, &(struct debug_files){0}, reply, answer);
 }
 
 struct error *worker_inspect(struct helper *worker, int fd, struct inspection *out)
@@ -47,7 +53,9 @@ struct error *worker_inspect(struct helper *worker, int fd, struct inspection *o
     scoped(vector) struct buffer request = {0};
     buffer_uleb(&request, ASK_INSPECT);
     buffer_uleb(&request, out->skips_table);
-    TRY(ask(worker, &request, fd, &out->reply, &out->chunks));
+    buffer_uleb(&request, out->cache.open != NULL);
+    TRY(helper_send(worker, &request, fd, clock_now(CLOCK_MONOTONIC) + INSPECT_DEADLINE));
+    TRY(await(worker, INSPECT_DEADLINE, &(struct debug_files){.cache = out->cache}, &out->reply, &out->chunks));
     get_struct(&out->chunks, &out->facts);
     out->facts.build_id[BUILD_ID_TEXT_SIZE - 1] = out->facts.layout[LAYOUT_TEXT_SIZE - 1] = 0;
     return out->chunks.overrun || reader_left(&out->chunks) % sizeof(struct chunk) ? error_new("bad reply") : NULL;
@@ -154,6 +162,7 @@ static struct error *send_offsets(struct helper *worker, const struct name_reque
     buffer_uleb(&bytes, request->handle);
     buffer_uleb(&bytes, first + count == request->count);
     buffer_uleb(&bytes, request->skips_dwarf);
+    buffer_uleb(&bytes, request->debug_files.cache.open != NULL);
     buffer_uleb(&bytes, request->kind);
     buffer_string(&bytes, request->path);
     buffer_append(&bytes, request->offsets + first, count * sizeof(*request->offsets));

@@ -10,15 +10,16 @@
 
 /* The first byte of each message. */
 enum worker_message {
-    ASK_INSPECT,      /* whether to skip the table; with a descriptor */
-    ASK_NAMES,        /* handle, whether it is the last for now, skips_dwarf, kind, path, offsets; with a descriptor */
-    ASK_FORGET,       /* handle */
-    ASK_FUNCTION,     /* name; with a descriptor */
-    ASK_THREAD_LOCAL, /* likewise */
-    ASK_ANALYSE,      /* a window of generated code */
-    REPLY_DONE,       /* what was asked for */
-    REPLY_FAILED,     /* a text */
-    REPLY_NEEDS_FILE, /* attempt, path; answered by errno, with a descriptor, and then the work goes on */
+    ASK_INSPECT, /* whether to skip the table, whether there is a cache; with a descriptor */
+    ASK_NAMES, /* handle, whether it is the last for now, skips_dwarf, has a cache, kind, path, offsets; a descriptor */
+    ASK_FORGET,        /* handle */
+    ASK_FUNCTION,      /* name; with a descriptor */
+    ASK_THREAD_LOCAL,  /* likewise */
+    ASK_ANALYSE,       /* a window of generated code */
+    REPLY_DONE,        /* what was asked for */
+    REPLY_FAILED,      /* a text */
+    REPLY_NEEDS_FILE,  /* attempt, path; answered by errno, with a descriptor, and then the work goes on */
+    REPLY_NEEDS_CACHE, /* key, size; answered likewise */
 };
 
 enum {
@@ -37,7 +38,8 @@ struct file_facts {
 };
 
 struct inspection {
-    bool skips_table; /* set by the caller */
+    bool skips_table; /* these two are set by the caller */
+    struct cache_files cache;
     struct file_facts facts;
     struct reader chunks;
     struct message reply;

@@ -64,7 +64,8 @@ static enum verdict judge_offset(struct process_access *access, const struct sig
     error_report(opener_open_mapped(&access->opener, sighting, path, &file));
     scoped(fd) int fd = file.fd;
     struct judgement judgement = {path, IS_OTHER};
-    struct name_request request = {++access->handle, fd, path, &offset, 1, {open_no_debug_file, NULL}, BY_OFFSET, true};
+    struct name_request request = {++access->handle, fd,  path, &offset, 1, {open_no_debug_file, .context = NULL},
+                                   BY_OFFSET,        true};
     if (fd >= 0 &&
         !error_report(error_wrap(worker_name(&access->worker, &request, judge_frames, &judgement), "%s", path)))
         worker_forget(&access->worker, request.handle);

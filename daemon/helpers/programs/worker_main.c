@@ -12,7 +12,8 @@
 #include "daemon/runtimes/thread_locals.h"
 
 enum {
-    MMAP_THRESHOLD = 256 << 10
+    MMAP_THRESHOLD = 256 << 10,
+    CACHED_FILE_SIZE_MIN = 512 << 10,
 };
 
 struct open_file {
@@ -25,6 +26,39 @@ struct open_file {
 struct open_files {
     VECTOR_FIELDS(struct open_file);
 };
+
+static int ask_for_descriptor(struct message *message)
+{
+    if (channel_send(HELPER_CHANNEL, &message->bytes, -1, NO_DEADLINE) ||
+        channel_receive(HELPER_CHANNEL, message, NO_DEADLINE))
+        _exit(EXIT_SUCCESS);
+    struct reader in = message_reader(message);
+    errno = (int)read_uleb(&in);
+    return take_fd(&message->fd);
+}
+
+static int ask_for_file(void *context __attribute__((unused)), const char *path, unsigned attempt)
+{
+    scoped(message) struct message message = EMPTY_MESSAGE;
+    buffer_uleb(&message.bytes, REPLY_NEEDS_FILE);
+    buffer_uleb(&message.bytes, attempt);
+    buffer_string(&message.bytes, path);
+    return ask_for_descriptor(&message);
+}
+
+static int ask_for_cache(void *context __attribute__((unused)), uint64_t key, size_t size)
+{
+    scoped(message) struct message message = EMPTY_MESSAGE;
+    buffer_uleb(&message.bytes, REPLY_NEEDS_CACHE);
+    buffer_uleb(&message.bytes, key);
+    buffer_uleb(&message.bytes, size);
+    return ask_for_descriptor(&message);
+}
+
+static struct cache_files read_cache(struct reader *request)
+{
+    return (struct cache_files){.open = read_uleb(request) ? ask_for_cache : NULL};
+}
 
 static void describe_layout(const struct elf_file *file, char *layout)
 {
@@ -60,32 +94,51 @@ static void build_table(int fd, const struct elf_file *file, struct built_table 
         table_build(file, built);
 }
 
-static void inspect(int fd, bool skips_table, struct buffer *reply)
+static void inspect_elf(int fd, const struct elf_file *file, bool skips_table, struct file_facts *facts,
+                        struct built_table *built)
 {
+    if (!skips_table)
+        build_table(fd, file, built);
+    facts->table = built->table;
+    facts->has_v8 = built->has_v8;
+    runtime_recognise(file, &facts->runtime);
+    facts->is_unknown_interpreter = !facts->runtime.kind && runtime_is_interpreter(file);
+    describe_layout(file, facts->layout);
+    GElf_Shdr header;
+    facts->has_dwarf = debug_section_exists(file, ".debug_info") || debug_section_exists(file, ".debug_str");
+    facts->has_unknown_go_table = go_table_is_unknown(file);
+    facts->has_symbol_table = elf_file_section(file, ".symtab", &header);
+    memcpy(facts->build_id, file->build_id, sizeof(facts->build_id));
+}
+
+/* The cache has the whole reply, under the file's hash. */
+static void inspect(int fd, struct reader *in, struct buffer *reply)
+{
+    bool skips_table = read_uleb(in);
+    struct cache_files cache = read_cache(in);
     struct file_facts facts;
     memset(&facts, 0, sizeof(facts));
     scoped(elf_file) struct elf_file *file = NULL;
     scoped(error) struct error *not_elf = elf_file_open(fd, &file);
-    scoped(built_table) struct built_table built = {0};
-    if (!not_elf) {
-        if (!skips_table)
-            build_table(fd, file, &built);
-        facts.table = built.table;
-        facts.has_v8 = built.has_v8;
-        runtime_recognise(file, &facts.runtime);
-        facts.is_unknown_interpreter = !facts.runtime.kind && runtime_is_interpreter(file);
-        describe_layout(file, facts.layout);
-        GElf_Shdr header;
-        facts.has_dwarf = debug_section_exists(file, ".debug_info") || debug_section_exists(file, ".debug_str");
-        facts.has_unknown_go_table = go_table_is_unknown(file);
-        facts.has_symbol_table = elf_file_section(file, ".symtab", &header);
-        facts.content_hash = elf_file_content_hash(file) | 1;
-        memcpy(facts.build_id, file->build_id, sizeof(facts.build_id));
-    } else {
-        inspect_assembly(fd, skips_table, &facts, &built);
+    facts.content_hash = not_elf ? 0 : elf_file_content_hash(file) | 1;
+    bool is_cached = !not_elf && !skips_table && reader_left(&file->bytes) >= CACHED_FILE_SIZE_MIN;
+    scoped(cached_bytes) struct cached_bytes cached = {0};
+    if (is_cached && cached_bytes_find(&cache, facts.content_hash, &cached)) {
+        buffer_append(reply, cached.at, cached.size);
+        return;
     }
+    scoped(built_table) struct built_table built = {0};
+    if (not_elf)
+        inspect_assembly(fd, skips_table, &facts, &built);
+    else
+        inspect_elf(fd, file, skips_table, &facts, &built);
+    size_t start = reply->count;
     put_struct(reply, &facts);
     buffer_append(reply, built.words.at, built.words.count * sizeof(*built.words.at));
+    if (is_cached && cached_bytes_create(&cache, facts.content_hash, reply->count - start, &cached)) {
+        memcpy(cached.at, reply->at + start, cached.size);
+        cached_bytes_seal(&cached);
+    }
 }
 
 static void analyse(struct reader window, struct buffer *reply)
@@ -122,20 +175,6 @@ static struct error *find_variable(int fd, struct reader *in, struct buffer *rep
     return NULL;
 }
 
-static int ask_for_file(void *context __attribute__((unused)), const char *path, unsigned attempt)
-{
-    scoped(message) struct message message = EMPTY_MESSAGE;
-    buffer_uleb(&message.bytes, REPLY_NEEDS_FILE);
-    buffer_uleb(&message.bytes, attempt);
-    buffer_string(&message.bytes, path);
-    if (channel_send(HELPER_CHANNEL, &message.bytes, -1, NO_DEADLINE) ||
-        channel_receive(HELPER_CHANNEL, &message, NO_DEADLINE))
-        _exit(EXIT_SUCCESS);
-    struct reader in = message_reader(&message);
-    errno = (int)read_uleb(&in);
-    return take_fd(&message.fd);
-}
-
 static struct open_file *find_open(const struct open_files *files, uint32_t handle)
 {
     vector_each (file, files)
@@ -144,9 +183,10 @@ static struct open_file *find_open(const struct open_files *files, uint32_t hand
     return NULL;
 }
 
-static struct error *add_open(struct open_files *files, uint32_t handle, int fd, const char *path)
+static struct error *add_open(struct open_files *files, uint32_t handle, int fd, const char *path,
+                              struct cache_files cache)
 {
-    struct debug_files debug_files = {ask_for_file, NULL};
+    struct debug_files debug_files = {ask_for_file, .cache = cache};
     struct open_file fresh = {handle, NULL, assembly_open(fd, path, &debug_files), NULL};
     if (!fresh.assembly)
         TRY(symbolizer_open(fd, path, &debug_files, &fresh.symbolizer));
@@ -171,10 +211,11 @@ static struct error *name(struct open_files *files, struct reader *in, int fd, s
     uint32_t handle = (uint32_t)read_uleb(in);
     bool is_last = read_uleb(in);
     bool skips_dwarf = read_uleb(in);
+    struct cache_files cache = read_cache(in);
     enum position_kind kind = read_uleb(in);
     const char *path = read_string(in);
     if (!find_open(files, handle))
-        TRY(add_open(files, handle, fd, path));
+        TRY(add_open(files, handle, fd, path, cache));
     if (find_open(files, handle)->assembly) {
         name_methods(find_open(files, handle)->assembly, in, skips_dwarf, reply);
         return NULL;
@@ -222,7 +263,7 @@ static void serve(struct open_files *files, const struct message *request, struc
     buffer_uleb(reply, REPLY_DONE);
     scoped(error) struct error *error = NULL;
     if (type == ASK_INSPECT)
-        inspect(request->fd, read_uleb(&in), reply);
+        inspect(request->fd, &in, reply);
     else if (type == ASK_NAMES)
         error = name(files, &in, request->fd, reply);
     else if (type == ASK_FUNCTION)

@@ -101,7 +101,7 @@ static struct error *name_chosen(struct lookup *lookup, int fd, const char *path
                                    path,
                                    lookup->offsets.at,
                                    lookup->offsets.count,
-                                   {debug_sources_open, &lookup->sources},
+                                   {debug_sources_open, .context = &lookup->sources},
                                    kind,
                                    false};
     return error_wrap(worker_name(&lookup->worker, &request, put_answer, lookup), "%s", path);

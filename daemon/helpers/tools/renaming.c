@@ -110,7 +110,7 @@ struct error *find_renamings(const struct stored_module *stored, struct debug_so
                                    module->path,
                                    positions.at,
                                    positions.count,
-                                   {debug_sources_open, sources},
+                                   {debug_sources_open, .context = sources},
                                    has_binary ? BY_OFFSET : BY_ADDRESS,
                                    false};
     return worker_name(&worker, &request, keep_if_better, &(struct comparison){stored, renamings, count, has_binary});

@@ -1,0 +1,66 @@
+"""fprofd keeps unwind tables and unpacked debug sections beside its database, and trusts none of them unchecked."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import harness
+import loads
+
+MIB = 1 << 20
+
+
+def profile(database, *options):
+    """Of sqlite3, which is large and stripped, and of libc, whose debug file is packed."""
+    for path in database.parent.glob(f"{database.name}*"):
+        if path.is_file():
+            path.unlink()
+    with harness.Cgroup() as cgroup, harness.Daemon(cgroup, database, "-F", 999, *options):
+        loads.spend(0.7, loads.start(loads.SQLITE, cgroup, database.parent), cgroup)
+    assert loads.whole_share(loads.user_roots(harness.folded(database, "--comm", "sqlite3"))) > 0.98
+    lines = harness.view("flat", database, "--by", "line")["rows"]
+    assert any(row["file"].endswith("malloc.c") and row["line"] for row in lines)
+
+
+def entries(database):
+    return {path: path.stat() for path in Path(f"{database}.cache").glob("*")}
+
+
+def test_a_second_run_uses_what_the_first_kept_and_mends_what_is_damaged(root, database):
+    profile(database)
+    first = entries(database)
+    assert sum(entry.st_size for entry in first.values()) > 5 * MIB
+    assert Path(f"{database}.cache").stat().st_mode & 0o077 == 0
+    largest = max(first, key=lambda path: first[path].st_size)
+    with largest.open("rb") as held:  # so that no new file can get its inode's number
+        profile(database)
+        assert largest.stat().st_ino == first[largest].st_ino and largest.stat().st_mtime > first[largest].st_mtime
+        for path, entry in first.items():
+            with path.open("r+b") as file:
+                file.seek(entry.st_size // 8)
+                file.write(b"\xff" * (entry.st_size // 2))
+        profile(database)
+        assert largest.stat().st_ino != os.fstat(held.fileno()).st_ino
+
+
+@pytest.mark.parametrize("size, most", [("256M", 256 * MIB // 20), ("100M", 0)])
+def test_it_stays_within_its_part_of_max_size(root, database, size, most):
+    stale = Path(f"{database}.cache", "0" * 16)
+    stale.parent.mkdir(0o700)
+    stale.write_bytes(bytes(10 * MIB))
+    os.utime(stale, (0, 0))
+    profile(database, "--max-size", size)
+    assert sum(entry.st_size for entry in entries(database).values()) <= most and not stale.exists()
+
+
+def test_a_folder_that_others_may_write_is_not_used(root, database):
+    Path(f"{database}.cache").mkdir()
+    Path(f"{database}.cache").chmod(0o777)
+    profile(database)
+    assert not entries(database)
+
+
+def test_a_recording_leaves_none(root, database):
+    harness.record(database, "sh", "-c", f"sqlite3 :memory: <{loads.HERE}/index_and_join.sql")
+    assert list(database.parent.iterdir()) == [database]
