@@ -1,4 +1,4 @@
-/* `script`, `job` and `arguments`. docs/jobs.md gives the rule for jobs. */
+/* `script`, `job` and `arguments`. docs/labels.md gives the rule for jobs. */
 #include "common/clock.h"
 #include "daemon/labels/label_source.h"
 

@@ -1,4 +1,4 @@
-# Runs fprofd on every node. docs/containers.md says how to use it.
+# Runs fprofd on every node. docs/labels.md says how to use it.
 apiVersion: v1
 kind: Namespace
 metadata:

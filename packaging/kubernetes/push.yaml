@@ -1,5 +1,5 @@
 # A patch to the DaemonSet, which adds a container that sends the samples to a fleet's store. The Secret `fprof-push`
-# holds push.conf, and any file that this names. docs/containers.md has the commands.
+# holds push.conf, and any file that this names. docs/labels.md has the commands.
 spec:
   template:
     spec:

@@ -135,9 +135,10 @@ def fprofctl(*arguments, check=True, tries=20, **options):
     return done
 
 
-def run_recipe(page, path="", env=os.environ, **options):
-    """Runs the `bash` block of a page of the manual as one script. PATH is searched first."""
-    (script,) = re.findall(r"```bash\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+def run_recipe(word, path="", env=os.environ, **options):
+    """Runs the `bash` block of docs/recording.md that holds WORD as one script. PATH is searched first."""
+    blocks = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/recording.md").read_text(), re.DOTALL)
+    (script,) = (block for block in blocks if word in block)
     search = ":".join(map(str, filter(None, [path, BIN, os.environ["PATH"]])))
     return run("bash", "-ec", f'sudo() {{ "$@"; }}\n{script}', env=env | {"PATH": search}, **options)
 

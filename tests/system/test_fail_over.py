@@ -182,7 +182,7 @@ def test_the_manuals_recipe(root, tmp_path):
         script.parent.mkdir()
         script.write_text(f"#!/bin/sh\nhead -c {size}M /dev/urandom | gzip >/dev/null\n")
         script.chmod(0o755)
-    done = harness.run_recipe("ci.md", cwd=tmp_path, check=False)
+    done = harness.run_recipe("--fail-over", cwd=tmp_path, check=False)
     assert done.returncode == 3 and "Fails:  the total grew" in done.stderr, done.stderr
     assert "by the spread between runs" in (tmp_path / "comment.md").read_text()
 

@@ -44,4 +44,4 @@ def test_the_compiler_finds_the_hot_calls(go, history, tmp_path):
 @pytest.mark.long
 def test_the_manuals_recipe(go, history, tmp_path):
     environment = os.environ | {"FPROF_DB": str(history), "GOFLAGS": "'-gcflags=-m -d=pgodebug=1'"}
-    assert_guided(harness.run_recipe("pgo.md", Path(go).parent, environment, cwd=tmp_path, timeout=900).stderr)
+    assert_guided(harness.run_recipe("-pgo", Path(go).parent, environment, cwd=tmp_path, timeout=900).stderr)

@@ -26,10 +26,11 @@ ELSEWHERE = re.compile(
     r"|tests/run"
 )
 UNTIL_STOPPED = re.compile(r"fprofctl (top|web)|--follow|pprof -http")
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def examples():
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+    for page in PAGES:
         for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
             yield from (line for line in block.replace("\\\n", "").splitlines() if not ELSEWHERE.search(line))
 
@@ -174,6 +175,24 @@ def test_every_example_works(root, tmp_path):
     environment = os.environ | {"FPROF_BIN": str(BIN)}
     done = run(*isolate, sys.executable, __file__, cwd=tmp_path, env=environment, check=False, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.unsanitized
+def test_every_link_leads_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([\w./#-]+)\)", page.read_text())]
+    assert len(links) > 50
+    broken = []
+    for page, link in links:
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(f"{page.name}: {link}")
+    assert not broken
 
 
 if __name__ == "__main__":
