@@ -18,6 +18,7 @@ END = MIDNIGHT + MINUTES * 60
 USED_BYTES = "SELECT (page_count - freelist_count) * page_size"
 USED_BYTES += " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
 WINDOWS = {"10 minutes": (600, 100), "an hour": (HOUR, 100), "a day": (DAY, 250), "30 days": (30 * DAY, 1000)}
+SLOW_PATHS = ["--focus", "server0::module_1::function_1"], ["--by", "line"], ["--label", "tenant=tenant0"]
 
 
 def copy_slot(database, tier, start, to_starts, rolled):
@@ -83,14 +84,14 @@ def report_why(database):
 def measure(folder, options):
     database = folder / "month.db"
     cost = make_month(database)
-    report.heading("A month of a 64-CPU host: 3,200 CPU samples a second, and the other default kinds and metrics")
+    report.heading("A month of a 64-CPU host: 3,200 CPU samples a second, with every default kind, deploys and labels")
     report.row("storing and rolling up, us a sample", cost, at_most=1)
     report_size(database)
     report_metrics(database)
     report_why(database)
     for name, (seconds, milliseconds) in WINDOWS.items():
         window = ["-i", database, "--since", f"@{END - 25 - seconds}"]
-        for view in (["flat"], ["tree", "--pid", "100"]):
+        for view in ["flat"], ["tree", "--pid", "100"], *(["flat", *options] for options in SLOW_PATHS):
             time, megabytes = queries.timed([harness.FPROFCTL, *view, *window, "--limit", "100"], runs=3)
-            report.row(f"{view[0]} over {name}, ms", time, at_most=milliseconds)
+            report.row(f"{' '.join(view[:2])} over {name}, ms", time, at_most=milliseconds)
             report.row("    peak MB", megabytes, at_most=64)

@@ -25,22 +25,24 @@ HEAP_LOADS = {
 
 
 def cpu_seconds(script, folder, *wrapper):
-    """Of the script alone, which includes the probes, as the kernel runs them in its threads."""
-    timed = ["/usr/bin/time", "-o", folder / "time", "-f", "%U %S", "sh", "-c", script]
-    harness.run(*wrapper, *timed, cwd=folder, timeout=600)
-    return sum(map(float, (folder / "time").read_text().split()))
+    """Of the script and of every process of its profiler, from the start until the profile is written."""
+    with harness.Cgroup() as cgroup:
+        cgroup.run(*wrapper, "sh", "-c", script, cwd=folder, timeout=600)
+        return cgroup.cpu_seconds()
 
 
 def measure_heap(folder, rounds):
-    report.heading("CPU seconds under `record --kind alloc`, the least of several runs", "alone")
+    report.heading(f"CPU seconds of a program and its heap profiler, the median of {rounds} runs", "alone")
     record = (harness.FPROFCTL, "record", "--kind", "alloc", "-o", folder / "heap.db", "--")
     for name, script in HEAP_LOADS.items():
-        runs = [(cpu_seconds(script, folder), cpu_seconds(script, folder, *record)) for _ in range(rounds)]
-        alone, ours = map(min, zip(*runs))
-        report.row(name, ours, alone, ours / alone, at_most=1.05)
+        ways = [(script, folder), (script, folder, *record)]
         if shutil.which("heaptrack"):
-            theirs = cpu_seconds(re.sub(r"^(\w+=\w+ )?", r"\1heaptrack ", script), folder)
-            report.row("    heaptrack", theirs, alone, theirs / alone)
+            ways.append((re.sub(r"^(\w+=\w+ )?", r"\1heaptrack ", script), folder))
+        runs = [[cpu_seconds(*way) for way in ways] for _ in range(rounds)]
+        alone, ours, *theirs = map(statistics.median, zip(*runs))
+        report.row(name, ours, alone, ours / alone, at_most=1.05)
+        for peer in theirs:
+            report.row("    heaptrack", peer, alone, peer / alone)
 
 
 @contextlib.contextmanager

@@ -171,6 +171,13 @@ def test_every_kind(python, database, kind, function):
     assert count(stacks, lambda frames: frames[:3] == ("<module>", "kinds", function)) > 0.5 * count(stacks)
 
 
+def test_large_allocations_are_exact_among_many_small_objects(python, database):
+    record(database, python, KNOWN, "kinds", 0, options=("--kind", "alloc"))
+    rows = view("flat", database, "--kind", "alloc", "--no-native")["rows"]
+    (hoarded,) = (row["self"] for row in rows if row["name"] == "hoard")
+    assert 100 << 20 <= hoarded <= 103 << 20
+
+
 @pytest.mark.parametrize(
     "mode, innermost", [("nap", f"nap at known.py:{lines('nap')[0]}"), ("busy", "busy at known.py")]
 )

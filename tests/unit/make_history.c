@@ -1,8 +1,8 @@
 /*
  * make_history PATH START MINUTES [all] appends the CPU samples of a busy 64-CPU host, from START in seconds since
- * 1970. With `all`, it adds the other default kinds and metrics. It prints the microseconds of CPU that storing took
- * for each sample, rollups included. With 0 minutes it adds the hourly metrics of the 30 days before START's, and rolls
- * up.
+ * 1970. With `all`, it adds the other default kinds, metrics, deploys and tenants. It prints the microseconds of CPU
+ * that storing took for each sample, rollups included. With 0 minutes it adds the hourly metrics of the 30 days before
+ * START's, and rolls up.
  */
 #include <math.h>
 
@@ -32,6 +32,9 @@ enum {
     GROWING_PROCESSES = PROCESSES / 10,
     PROFILE_STACKS = 100,
     TOUCH_PLACES = 2000,
+    SLOTS_PER_DEPLOY = 120,
+    PROGRAMS_PER_LABELLED = 5,
+    TENANTS = 200,
 };
 
 enum kind {
@@ -55,6 +58,8 @@ static bool has_all_defaults;
 static int64_t spent; /* in the store */
 static char names[ALL_PROGRAMS][16];
 static uint32_t modules[ALL_PROGRAMS];
+static int64_t deployed[ALL_PROGRAMS];
+static uint32_t threads[PROCESSES + DAEMONS];
 
 static double chance(void)
 {
@@ -124,10 +129,40 @@ static uint32_t thread_of(uint32_t pid, int64_t started, uint32_t program)
 /* Long-lived processes keep their rows, as fprofd remembers them. */
 static uint32_t thread_of_process(uint32_t process)
 {
-    static uint32_t threads[PROCESSES + DAEMONS];
     if (!threads[process])
-        threads[process] = thread_of(FIRST_PID + process, 0, program_of(process));
+        threads[process] = thread_of(FIRST_PID + process, deployed[program_of(process)], program_of(process));
     return threads[process];
+}
+
+static void add_build(uint32_t program)
+{
+    const char *name = names[program];
+    modules[program] =
+        store_add_module(store, &(struct module){ORIGIN_NATIVE, name, name, "", 1 + (uint64_t)deployed[program], ""});
+}
+
+/* Its processes start anew, and all its locations are new. */
+static void deploy(uint32_t program, int64_t time)
+{
+    deployed[program] = time;
+    add_build(program);
+    for (uint32_t process = program; process < PROCESSES; process += PROGRAMS)
+        threads[process] = 0;
+    scoped(memory) char *unit = xasprintf("%s.service", names[program]);
+    scoped(vector) struct buffer bytes = {0};
+    struct label_set labels = label_set_make(&(struct label){"unit", unit}, 1, &bytes);
+    store_add_event(store,
+                    &(struct event){{time, time + 1}, EVENT_DEPLOY, "", 1, "big", 0, names[program], labels, ""});
+}
+
+static uint32_t owner_of_request(struct block_builder *builder, uint32_t process)
+{
+    uint32_t thread = thread_of_process(process);
+    if (!has_all_defaults || program_of(process) % PROGRAMS_PER_LABELLED)
+        return thread;
+    scoped(memory) char *tenant = xasprintf("tenant%u", (uint32_t)(TENANTS * pow(chance(), 3)));
+    scoped(vector) struct buffer bytes = {0};
+    return labelled_owners_add(&builder->labels, thread, label_set_make(&(struct label){"tenant", tenant}, 1, &bytes));
 }
 
 static uint32_t random_process(void)
@@ -148,7 +183,7 @@ static void draw_cpu(struct slot *slot)
         struct block_builder *builder = &slot->blocks[CPU][program];
         uint32_t stack = block_add_stack(builder, locations, random_stack(program, locations));
         vector_push(&builder->samples, {slot->start + i * (FINE_SLOT / SAMPLES_PER_SLOT), PERIOD,
-                                        i % 10 ? thread_of_process(process) : thread, stack, 1});
+                                        i % 10 ? owner_of_request(builder, process) : thread, stack, 1});
     }
 }
 
@@ -259,7 +294,7 @@ static struct error *make(const char *path, int64_t start, int64_t length)
     TRY(store_writer_open(path, &store));
     for (uint32_t i = 0; i < ALL_PROGRAMS; i++) {
         snprintf(names[i], sizeof(names[i]), i < PROGRAMS ? "server%u" : i == PROGRAMS ? "compiler" : "daemon%u", i);
-        modules[i] = store_add_module(store, &(struct module){ORIGIN_NATIVE, names[i], names[i], "", 1, ""});
+        add_build(i);
     }
     if (!length) {
         for (int64_t today = slot_floor(start, TIER_DAY), hour = today - 30 * DAY; hour < today; hour += HOUR)
@@ -273,6 +308,9 @@ static struct error *make(const char *path, int64_t start, int64_t length)
     for (int64_t time = start; time < start + length; time += FINE_SLOT) {
         scoped(memory) struct slot *slot = xcalloc(1, sizeof(*slot));
         store_set_time(store, slot->start = time);
+        int64_t number = (time - start) / FINE_SLOT;
+        if (has_all_defaults && number && number % SLOTS_PER_DEPLOY == 0)
+            deploy((uint32_t)(number / SLOTS_PER_DEPLOY % PROGRAMS), time);
         draw_cpu(slot);
         if (has_all_defaults) {
             draw_waits(slot);
