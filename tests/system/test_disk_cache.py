@@ -1,5 +1,6 @@
 """fprofd keeps unwind tables and unpacked debug sections beside its database, and trusts none of them unchecked."""
 
+import fcntl
 import os
 from pathlib import Path
 
@@ -64,3 +65,51 @@ def test_a_folder_that_others_may_write_is_not_used(root, database):
 def test_a_recording_leaves_none(root, database):
     harness.record(database, "sh", "-c", f"sqlite3 :memory: <{loads.HERE}/index_and_join.sql")
     assert list(database.parent.iterdir()) == [database]
+
+
+def test_files_in_use_are_kept_and_counted(root, database):
+    with harness.Cgroup() as cgroup, harness.Daemon(cgroup, database, "-F", 999):
+        loads.spend(0.7, loads.start(loads.SQLITE, cgroup, database.parent), cgroup)
+        harness.view("status", database)
+        in_use = [
+            path for path in entries(database) if harness.run("flock", "-n", path, "true", check=False).returncode
+        ]
+    assert in_use
+    held = Path(f"{database}.cache", "0" * 16)
+    held.write_bytes(bytes(10 * MIB))
+    os.utime(held, (0, 0))
+    with held.open() as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        profile(database, "--max-size", "256M")
+    assert held.exists() and sum(entry.st_size for entry in entries(database).values()) <= 256 * MIB // 20
+
+
+def tables_kept_for(program, database, *options):
+    with harness.Cgroup() as cgroup, harness.Daemon(cgroup, database, "-F", 999, *options):
+        cgroup.run(program, "once")
+    return len(entries(database))
+
+
+@pytest.fixture
+def padded(root, tmp_path):
+    """A static program, whose .debug_frame unpacks to 40 MB."""
+    program, section = tmp_path / "padded", tmp_path / "section"
+    plain = harness.workload("indexer.c", "-static", "-fno-asynchronous-unwind-tables")
+    harness.run("objcopy", "--dump-section", f".debug_frame={section}", plain, program)
+    section.write_bytes(section.read_bytes() + bytes(40 * MIB) + os.urandom(MIB // 10))
+    harness.run("objcopy", "--update-section", f".debug_frame={section}", plain, program)
+    harness.run("objcopy", "--compress-debug-sections=zlib", program)
+    return program
+
+
+def test_a_file_that_was_rewritten_with_its_old_time_gets_a_new_table(padded, database):
+    counts = [tables_kept_for(padded, database, "--max-memory", "1G") for _ in range(2)]
+    before = padded.stat()
+    padded.write_bytes(padded.read_bytes())
+    os.utime(padded, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert [*counts, tables_kept_for(padded, database, "--max-memory", "1G")] == [1, 1, 2]
+
+
+@pytest.mark.unsanitized
+def test_a_table_that_lacked_memory_is_not_kept(padded, database):
+    assert [tables_kept_for(padded, database, "--max-memory", most) for most in ("64M", "1G")] == [0, 1]

@@ -12,6 +12,13 @@ enum {
     CACHED_SIZE_MIN = 256 << 10,
 };
 
+static uint64_t shortages;
+
+uint64_t debug_section_shortages(void)
+{
+    return shortages;
+}
+
 static bool inflate_into(void *out, const GElf_Chdr *header, struct reader in)
 {
     if (header->ch_type == COMPRESSED_BY_ZSTD)
@@ -80,6 +87,7 @@ struct reader debug_section_load_cached(const struct elf_file *file, const char 
     }
     /* Without the memory for this, there are still symbols to go by. */
     scoped(memory) void *out = malloc(packing.ch_size);
+    shortages += !out;
     if (out && inflate_into(out, &packing, bytes)) {
         *allowance -= packing.ch_size;
         *inflated = take(&out);

@@ -13,4 +13,6 @@ struct reader debug_section_load(const struct elf_file *file, const char *name, 
 /* The same, but a large section is inflated into the cache if it can be, and next time is found there. */
 struct reader debug_section_load_cached(const struct elf_file *file, const char *name, size_t *allowance,
                                         void **inflated, const struct cache_files *cache, struct cached_bytes *cached);
+/* How many have come out empty for lack of memory. */
+uint64_t debug_section_shortages(void);
 bool debug_section_exists(const struct elf_file *file, const char *name);

@@ -145,9 +145,11 @@ void dwarf_units_rest(struct dwarf_units *units)
         elf_file_rest(units->shared.owned);
     if (units->package.file)
         elf_file_rest(units->package.file);
-    vector_each (file, &units->split_files)
+    vector_each (file, &units->split_files) {
+        dwarf_image_rest(&(*file)->image);
         if ((*file)->owned)
             elf_file_rest((*file)->owned);
+    }
 }
 
 static const char *text_attribute(Dwarf_Die *die, unsigned name)

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -30,28 +31,43 @@ struct entry {
 
 DEFINE_CLEANUP(listing, DIR *, closedir)
 
-static int compare_latest_first(const void *left, const void *right)
+static int compare_earliest_first(const void *left, const void *right)
 {
-    return COMPARE(((const struct entry *)right)->used, ((const struct entry *)left)->used);
+    return COMPARE(((const struct entry *)left)->used, ((const struct entry *)right)->used);
 }
 
-/* Deletes the files that were used longest ago, until the rest take no more than that. */
-static void shrink_to(int folder, uint64_t size)
+/* A worker's mapping keeps the lock. Deleting a file that is mapped would free nothing. */
+static int mark_in_use(int fd)
+{
+    flock(fd, LOCK_SH | LOCK_NB);
+    return fd;
+}
+
+static bool delete_unless_in_use(int folder, const char *name)
+{
+    scoped(fd) int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    return !flock(fd, LOCK_EX | LOCK_NB) && !unlinkat(folder, name, 0);
+}
+
+/* Deletes the files that were used longest ago. False if the rest still take more than that. */
+static bool shrink_to(int folder, uint64_t size)
 {
     scoped(listing) DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     scoped(vector) VECTOR(struct entry) entries = {0};
     struct stat file;
+    uint64_t kept = 0;
     for (struct dirent *found; listing && (found = readdir(listing));) {
         if (strlen(found->d_name) != ENTRY_NAME_SIZE - 1 || fstatat(folder, found->d_name, &file, AT_SYMLINK_NOFOLLOW))
             continue;
         vector_push(&entries, {.used = timespec_to_ns(file.st_mtim), .size = (uint64_t)file.st_size});
         memcpy(vector_last(&entries)->name, found->d_name, ENTRY_NAME_SIZE);
+        kept += (uint64_t)file.st_size;
     }
-    vector_sort(&entries, compare_latest_first);
-    uint64_t kept = 0;
+    vector_sort(&entries, compare_earliest_first);
     vector_each (entry, &entries)
-        if ((kept += entry->size) > size)
-            unlinkat(folder, entry->name, 0);
+        if (kept > size && delete_unless_in_use(folder, entry->name))
+            kept -= entry->size;
+    return listing && kept <= size;
 }
 
 /* -1 unless it is fprofd's alone. */
@@ -99,12 +115,12 @@ static int create_file(const struct disk_cache *cache, int folder, const char *n
 {
     struct statvfs disk;
     unlinkat(folder, name, 0);
-    if (size > cache->size_max / 2 || fstatvfs(folder, &disk) || disk.f_bavail * disk.f_frsize < FREE_SPACE_MIN + size)
+    if (size > cache->size_max / 2 || fstatvfs(folder, &disk) ||
+        disk.f_bavail * disk.f_frsize < FREE_SPACE_MIN + size || !shrink_to(folder, cache->size_max - size))
         return -1;
-    shrink_to(folder, cache->size_max - size);
     scoped(fd) int fd = openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0 && !fallocate(fd, 0, 0, (off_t)size))
-        return take_fd(&fd);
+        return mark_in_use(take_fd(&fd));
     unlinkat(folder, name, 0);
     return -1;
 }
@@ -124,7 +140,7 @@ static int open_on_shelf(void *context, uint64_t key, size_t size)
     if (size)
         return create_file(cache, folder, name, size);
     utimensat(folder, name, NULL, AT_SYMLINK_NOFOLLOW);
-    return openat(folder, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    return mark_in_use(openat(folder, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
 }
 
 struct cache_files cache_shelf_files(const struct cache_shelf *shelf)

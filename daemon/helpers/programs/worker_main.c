@@ -1,6 +1,8 @@
 /* fprof-worker: builds unwind tables and names code, from descriptors that it is given, inside a sandbox. */
 #include <malloc.h>
+#include <sys/stat.h>
 
+#include "common/hash.h"
 #include "daemon/binary/dotnet/assembly.h"
 #include "daemon/binary/dotnet/bundle.h"
 #include "daemon/binary/elf/debug_section.h"
@@ -111,7 +113,15 @@ static void inspect_elf(int fd, const struct elf_file *file, bool skips_table, s
     memcpy(facts->build_id, file->build_id, sizeof(facts->build_id));
 }
 
-/* The cache has the whole reply, under the file's hash. */
+/* A large file's hash leaves out its code, and a build may fix its time. No program can choose the time of change. */
+static uint64_t cache_key_of(int fd, uint64_t content_hash)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    return hash_bytes(&status.st_ctim, sizeof(status.st_ctim), content_hash);
+}
+
+/* The cache has the whole reply. */
 static void inspect(int fd, struct reader *in, struct buffer *reply)
 {
     bool skips_table = read_uleb(in);
@@ -123,7 +133,8 @@ static void inspect(int fd, struct reader *in, struct buffer *reply)
     facts.content_hash = not_elf ? 0 : elf_file_content_hash(file) | 1;
     bool is_cached = !not_elf && !skips_table && reader_left(&file->bytes) >= CACHED_FILE_SIZE_MIN;
     scoped(cached_bytes) struct cached_bytes cached = {0};
-    if (is_cached && cached_bytes_find(&cache, facts.content_hash, &cached)) {
+    uint64_t key = cache_key_of(fd, facts.content_hash), shortages = debug_section_shortages();
+    if (is_cached && cached_bytes_find(&cache, key, &cached)) {
         buffer_append(reply, cached.at, cached.size);
         return;
     }
@@ -135,7 +146,8 @@ static void inspect(int fd, struct reader *in, struct buffer *reply)
     size_t start = reply->count;
     put_struct(reply, &facts);
     buffer_append(reply, built.words.at, built.words.count * sizeof(*built.words.at));
-    if (is_cached && cached_bytes_create(&cache, facts.content_hash, reply->count - start, &cached)) {
+    bool is_whole = shortages == debug_section_shortages();
+    if (is_cached && is_whole && cached_bytes_create(&cache, key, reply->count - start, &cached)) {
         memcpy(cached.at, reply->at + start, cached.size);
         cached_bytes_seal(&cached);
     }
