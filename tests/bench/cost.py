@@ -1,4 +1,4 @@
-"""CPU, memory and disk on each load, counted from its start. Both profilers watch it at once, so that noise reaches them alike."""
+"""CPU, memory and disk from each load's start. Both profilers watch it at once, so that noise reaches them alike."""
 
 import contextlib
 import dataclasses
@@ -142,13 +142,17 @@ def javac_forever(folder):
 
 
 def container_churn():
-    """Each container has an overlay of its own, so the kernel gives its files new identities."""
+    """Each container has an overlay of its own, so the kernel gives its files new identities.
+
+    They share a PID namespace, as the peer samples only its own.
+    """
     inside = (
         "mount -t tmpfs tmpfs layer; mkdir layer/upper layer/work layer/root;"
         " mount -t overlay overlay -o lowerdir=/,upperdir=layer/upper,workdir=layer/work layer/root;"
-        f" mount --bind /dev layer/root/dev; chroot layer/root sh -c 'sqlite3 :memory:; perl -e \"1 for 1..3e6\"' <{loads.HERE}/index_and_join.sql"
+        " mount --bind /dev layer/root/dev;"
+        f" chroot layer/root sh -c 'sqlite3 :memory:; perl -e \"1 for 1..3e6\"' <{loads.HERE}/index_and_join.sql"
     )
-    return f"mkdir -p layer; {forever(['unshare', '--mount', '--pid', '--fork', 'sh', '-ec', inside])}"
+    return f"mkdir -p layer; {forever(['unshare', '--mount', 'sh', '-ec', inside])}"
 
 
 def web_stack():

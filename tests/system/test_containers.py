@@ -102,7 +102,7 @@ def test_the_reader_is_in_the_sandbox(profile):
 
 
 def test_settings_are_not_kept(profile):
-    kept = [path.read_bytes() for path in profile.parent.glob("fprof.db*")]
+    kept = [path.read_bytes() for path in profile.parent.glob("fprof.db*") if path.is_file()]
     for table in "samples", "event_log":
         kept += [fprofctl("sql", "-i", profile, f"SELECT * FROM {table}").stdout.encode()]
     kept += [fprofctl("labels", "-i", profile).stdout.encode()]

@@ -136,7 +136,7 @@ def seen(root, tmp_path_factory):
                     cluster.stop_node(node)
         for name in "fprof.db", "fprof.db-wal":
             guest.copy_out(f"/var/lib/fprof/{name}", folder / name)
-        seen.history = [path.read_bytes() for path in folder.glob("fprof.db*")]
+        seen.history = [path.read_bytes() for path in folder.glob("fprof.db*") if path.is_file()]
     return seen
 
 
