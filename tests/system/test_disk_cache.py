@@ -86,7 +86,9 @@ def test_files_in_use_are_kept_and_counted(root, database):
 
 def tables_kept_for(program, database, *options):
     with harness.Cgroup() as cgroup, harness.Daemon(cgroup, database, "-F", 999, *options):
-        cgroup.run(program, "once")
+        # It joins only after its exec, or a sample might bring in this interpreter's files.
+        with harness.start(program, "once") as process:
+            (cgroup.path / "cgroup.procs").write_text(str(process.pid))
     return len(entries(database))
 
 
