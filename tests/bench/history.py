@@ -12,7 +12,8 @@ MAKE_HISTORY = harness.BIN.parent / "tests/unit/make_history"
 MIDNIGHT = 1_709_251_200
 HOUR, DAY, NS = 3600, 86400, 10**9
 HOUR_TIER, DAY_TIER = 3, 4
-ROOM_MB = 2048 - 16 - 64 - 2048 // 20  # what the default max-size leaves beside the WAL and the cache
+ALLOWANCE_MB = 2048 - 2048 // 20  # what the default max-size leaves beside the cache
+ROOM_MB = ALLOWANCE_MB - 16 - 64  # and beside the WAL
 MINUTES = 77  # so that windows end in mid-slot
 END = MIDNIGHT + MINUTES * 60
 USED_BYTES = "SELECT (page_count - freelist_count) * page_size"
@@ -51,7 +52,7 @@ def report_size(database):
     """It starts with every day, the hours of two days, and over an hour in every tier. Then fprofd's cap is applied."""
     report.row("all of that, MB", database.stat().st_size / (1 << 20))
     upkeep = Script(until=0, start=END)
-    upkeep.keep_up(0, age=31 * DAY)
+    upkeep.keep_up(0, age=31 * DAY, size=ALLOWANCE_MB << 20)
     upkeep.write(database)
     with contextlib.closing(sqlite3.connect(database)) as db:
         sizes = "SELECT name, sum(bytes) FROM blocks JOIN kinds ON kinds.id = kind GROUP BY kind"
