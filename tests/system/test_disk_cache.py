@@ -1,5 +1,6 @@
 """fprofd keeps unwind tables and unpacked debug sections beside its database, and trusts none of them unchecked."""
 
+import contextlib
 import fcntl
 import os
 from pathlib import Path
@@ -33,16 +34,21 @@ def test_a_second_run_uses_what_the_first_kept_and_mends_what_is_damaged(root, d
     first = entries(database)
     assert sum(entry.st_size for entry in first.values()) > 5 * MIB
     assert Path(f"{database}.cache").stat().st_mode & 0o077 == 0
-    largest = max(first, key=lambda path: first[path].st_size)
-    with largest.open("rb") as held:  # so that no new file can get its inode's number
+
+    # A sample between the fork and the exec brings in this interpreter's files too, so not all need come again.
+    def size_of(is_chosen):
+        now = entries(database)
+        return sum(old.st_size for path, old in first.items() if is_chosen(old, now[path]))
+
+    with contextlib.ExitStack() as held:  # so that no new file can get an old inode's number
+        files = [held.enter_context(path.open("r+b", buffering=0)) for path in first]
         profile(database)
-        assert largest.stat().st_ino == first[largest].st_ino and largest.stat().st_mtime > first[largest].st_mtime
-        for path, entry in first.items():
-            with path.open("r+b") as file:
-                file.seek(entry.st_size // 8)
-                file.write(b"\xff" * (entry.st_size // 2))
+        assert size_of(lambda old, new: new.st_ino == old.st_ino and new.st_mtime > old.st_mtime) > 5 * MIB
+        for file, entry in zip(files, first.values()):
+            file.seek(entry.st_size // 8)
+            file.write(b"\xff" * (entry.st_size // 2))
         profile(database)
-        assert largest.stat().st_ino != os.fstat(held.fileno()).st_ino
+        assert size_of(lambda old, new: new.st_ino != old.st_ino) > 5 * MIB
 
 
 @pytest.mark.parametrize("size, most", [("256M", 256 * MIB // 20), ("100M", 0)])
@@ -87,8 +93,13 @@ def test_files_in_use_are_kept_and_counted(root, database):
 def tables_kept_for(program, database, *options):
     with harness.Cgroup() as cgroup, harness.Daemon(cgroup, database, "-F", 999, *options):
         # It joins only after its exec, or a sample might bring in this interpreter's files.
-        with harness.start(program, "once") as process:
-            (cgroup.path / "cgroup.procs").write_text(str(process.pid))
+        with harness.start(program) as process:
+            try:
+                (cgroup.path / "cgroup.procs").write_text(str(process.pid))
+                harness.wait_until(lambda: cgroup.cpu_seconds() > 0.2, "its samples")
+                harness.view("status", database)
+            finally:
+                process.kill()
     return len(entries(database))
 
 
@@ -114,4 +125,6 @@ def test_a_file_that_was_rewritten_with_its_old_time_gets_a_new_table(padded, da
 
 @pytest.mark.unsanitized
 def test_a_table_that_lacked_memory_is_not_kept(padded, database):
+    if "libasan" in harness.run("ldd", harness.FPROFD).stdout:
+        pytest.skip("a sanitized worker has no memory limit")
     assert [tables_kept_for(padded, database, "--max-memory", most) for most in ("64M", "1G")] == [0, 1]
