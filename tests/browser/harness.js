@@ -43,11 +43,15 @@ export async function point(page, share, depth) {
   return page.locator("#tip div").allTextContents();
 }
 
-export async function click(page, share, depth) {
-  await point(page, share, depth);
+async function clickInPlace(page) {
   await page.mouse.down();
   await page.mouse.up();
   await settled(page);
+}
+
+export async function click(page, share, depth) {
+  await point(page, share, depth);
+  await clickInPlace(page);
 }
 
 /** What a scenario is given: the programs' folder, a profile and more, as its test says. */
@@ -147,9 +151,7 @@ export async function pointAt(page, label, nth = 0) {
 
 export async function clickAt(page, label, nth) {
   await pointAt(page, label, nth);
-  await page.mouse.down();
-  await page.mouse.up();
-  await settled(page);
+  await clickInPlace(page);
 }
 
 /** The share of the view's canvas that has any colour: of one row of boxes, or of all. */
