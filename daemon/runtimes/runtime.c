@@ -81,7 +81,9 @@ static GElf_Sym find_symbol(struct symbol_section symbols, const char *name)
 GElf_Sym runtime_symbol(const struct elf_file *file, const char *name)
 {
     struct symbol_section symbols = symbol_section_open(file, ".dynsym");
-    return symbols.count > 1 ? find_symbol(symbols, name) : runtime_private_symbol(file, name);
+    if (symbols.count <= 1)
+        return runtime_private_symbol(file, name);
+    return elf_file_may_export(file, name) ? find_symbol(symbols, name) : (GElf_Sym){0};
 }
 
 GElf_Sym runtime_private_symbol(const struct elf_file *file, const char *name)

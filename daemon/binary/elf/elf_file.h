@@ -53,6 +53,9 @@ struct elf_span elf_file_segment_span(const struct elf_file *file, uint32_t type
 /* From an address to the end of its segment; empty if nothing loads there. */
 struct reader elf_file_bytes_at(const struct elf_file *file, uint64_t address);
 
+/* False only if the file does not export the name. This takes constant time, where a search reads megabytes. */
+bool elf_file_may_export(const struct elf_file *file, const char *name);
+
 /* Between file offsets and addresses, in executable segments. */
 bool elf_file_code_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
 bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_t *offset);

@@ -170,17 +170,30 @@ static struct rule with_injection_marked(struct rule rule)
     return rule;
 }
 
+/* Whether none of the three adjustments applies, as in nearly every row of x86-64. Copying each rule is slow. */
+static bool is_plain(const struct cfi_state *state)
+{
+    return state->rule.ra == SAVED(SAVED_AT_CFA, -8) && state->sp == SAVED_NOWHERE;
+}
+
+static void add_adjusted_row(struct machine *m)
+{
+    struct rule rule = with_sp_in_register(with_injection_marked(with_plt_words(m->state.rule)), m->state.sp);
+    row_set_add(m->set, m->address, &rule);
+}
+
 /* Closes the row that holds up to the new address. */
 static void advance(struct machine *m, uint64_t distance)
 {
     u64 until = distance < m->fde->end - m->address ? m->address + distance : m->fde->end;
-    struct rule rule = with_sp_in_register(with_injection_marked(with_plt_words(m->state.rule)), m->state.sp);
     if (m->state.ra_is_undefined)
         row_set_add(m->set, m->address, &(struct rule){.kind = RULE_ROOT});
     else if (m->state.plt_push_end && m->state.rule.kind == RULE_DIRECT)
         add_plt_rows(m, until);
+    else if (is_plain(&m->state))
+        row_set_add(m->set, m->address, &m->state.rule);
     else
-        row_set_add(m->set, m->address, &rule);
+        add_adjusted_row(m);
     m->address = until;
 }
 
@@ -299,6 +312,9 @@ static bool run(struct machine *m, struct reader in)
             set_saved(m, operand, SAVED_AT_CFA, factored(m, read_uleb(&in)));
         else if ((opcode & 0xc0) == DW_CFA_restore)
             restore_saved(m, operand);
+        else if (opcode == DW_CFA_def_cfa_offset && m->state.rule.kind == RULE_DIRECT && !m->state.plt_push_end &&
+                 reader_left(&in) && *in.at < 0x80) /* over half of the rest, at each push and pop */
+            m->state.rule.offset = read_u8(&in);
         else if (!run_long_instruction(m, opcode, &in))
             return false;
     }

@@ -20,7 +20,8 @@ void add_coreclr_rows(struct row_set *set)
         u8 offset, pushes;
     } rows[] = {{0, 2}, {0x0b, 1}, {0x33, 0}, {0x35, 1}, {0x44, 0}, {0x46, 1}};
     struct reader names = elf_file_section_span(set->file, ".dynstr").bytes;
-    if (!reader_left(&names) || !memmem(names.at, reader_left(&names), exported, sizeof(exported)))
+    if (!elf_file_may_export(set->file, exported) || !reader_left(&names) ||
+        !memmem(names.at, reader_left(&names), exported, sizeof(exported)))
         return;
     struct elf_span text = elf_file_section_span(set->file, ".text");
     const u8 *found =

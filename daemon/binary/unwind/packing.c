@@ -25,12 +25,19 @@ static bool has_code(const struct packer *packer, u32 rule)
     return code < packer->code_count && last_chunk(packer)->words[CHUNK_WORDS - 1 - code] == rule;
 }
 
+static bool fits_in_chunk(const struct packer *packer, u32 codes)
+{
+    return codes <= CHUNK_CODES && packer->place % CHUNK_ROWS + packer->count + 2 * codes <= CHUNK_ROWS;
+}
+
 static bool has_room_for_bucket(const struct packer *packer)
 {
+    if (fits_in_chunk(packer, packer->code_count + packer->count))
+        return true;
     u32 codes = packer->code_count;
     for (u32 i = 0; i < packer->count; i++)
         codes += !has_code(packer, packer->rows[i].rule);
-    return codes <= CHUNK_CODES && packer->place % CHUNK_ROWS + packer->count + 2 * codes <= CHUNK_ROWS;
+    return fits_in_chunk(packer, codes);
 }
 
 static void write_row(struct packer *packer, struct row row)

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "common/hash.h"
+#include "common/radix_sort.h"
 
 struct rule rule_at_entry(void)
 {
@@ -90,15 +91,23 @@ void row_set_add(struct row_set *set, u64 address, const struct rule *rule)
     }
 }
 
-static int compare_stretches(const void *left, const void *right)
+/* Stretches with one start keep the order in which they were added. */
+static void sort_stretches(struct row_set *set)
 {
-    const struct stretch *a = left, *b = right;
-    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->first_row, b->first_row);
+    scoped(vector) struct keyed_list order = {0};
+    vector_reserve(&order, set->stretches.count);
+    for (size_t i = 0; i < set->stretches.count; i++)
+        vector_push(&order, {set->stretches.at[i].start, i});
+    radix_sort(&order);
+    scoped(memory) struct stretch *unsorted = xmemdup(set->stretches.at, order.count * sizeof(*unsorted));
+    for (size_t i = 0; i < order.count; i++)
+        set->stretches.at[i] = unsorted[order.at[i].value];
 }
 
 void row_set_sort(struct row_set *set)
 {
-    vector_sort(&set->stretches, compare_stretches);
+    if (set->sorted_count < set->stretches.count)
+        sort_stretches(set);
     size_t kept = 0;
     vector_each (stretch, &set->stretches) {
         struct stretch *previous = kept ? &set->stretches.at[kept - 1] : NULL;
