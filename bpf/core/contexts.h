@@ -105,12 +105,23 @@ SUBPROGRAM int find_context_file(struct unwind_scratch *scratch)
     return entry && entry->table.has_context && load_context_file(scratch, &scratch->range, entry->table.id);
 }
 
+/* Few processes have one, so the scratch area remembers the last that had none. */
+INLINE int load_process_context(struct unwind_scratch *scratch)
+{
+    u64 key = context_key(process_key(&scratch->sample.task)), mark = key + files_generation;
+    if (scratch->process_without_context == mark)
+        return 0;
+    int is_loaded = load_runtime(scratch, key);
+    scratch->process_without_context = is_loaded ? 0 : mark;
+    return is_loaded;
+}
+
 /* For the current task, after its stack. A source that the daemon has given to the process comes first. */
 SUBPROGRAM int take_context(struct unwind_scratch *scratch)
 {
     if (!scratch || scratch->is_short_of_room)
         return 0;
-    if (load_runtime(scratch, context_key(process_key(&scratch->sample.task))) && take_loaded_context(scratch))
+    if (load_process_context(scratch) && take_loaded_context(scratch))
         return 1;
     return find_context_file(scratch) && take_loaded_context(scratch);
 }

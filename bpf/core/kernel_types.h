@@ -189,6 +189,7 @@ struct vm_area_struct {
     struct mm_struct *vm_mm;
     struct file *vm_file;
     struct anon_vma_name *anon_name;
+    unsigned int vm_lock_seq;
 };
 
 struct pid_namespace;

@@ -225,18 +225,49 @@ INLINE s64 mappings_version(const struct mm_struct *mm)
     return bpf_core_field_exists(old->mm_lock_seq) ? (s64)(u32)old->mm_lock_seq : -1;
 }
 
+/* The kernel writes that count into each mapping that it changes or removes. */
+INLINE u32 last_change_of(u64 vma_address)
+{
+    const struct vm_area_struct *vma = (const void *)vma_address;
+    return bpf_core_field_exists(vma->vm_lock_seq) ? BPF_CORE_READ(vma, vm_lock_seq) : 0;
+}
+
+/* A mapping that was freed may have become another process's. */
+static long find_changed_mapping(u32 place, struct loop_context *loop)
+{
+    const struct vma_version *known = &loop->scratch->recent_versions[place % RECENT_MAPPINGS];
+    const struct vm_area_struct *vma = (const void *)known->vma;
+    if (last_change_of(known->vma) == known->changed_in && (u64)BPF_CORE_READ(vma, vm_mm) == loop->scratch->mm)
+        return 0;
+    loop->scratch->recent_count = 0;
+    return 1;
+}
+
 /*
  * Keeps the mappings that the last sample found, if they are this process's and have not changed. The walk is a third
- * of a shallow sample's cost, and a CPU often stays with one process.
+ * of a shallow sample's cost, and a CPU often stays with one process. Most changes are to its heap.
  */
 INLINE void keep_recent_mappings_if_current(struct unwind_scratch *scratch, const struct mm_struct *mm)
 {
     s64 version = mappings_version(mm);
-    u64 stamp =
-        mix(mix(process_key(&scratch->sample.task), (u64)version << 32 | scratch->sample.epoch), files_generation);
+    u64 stamp = mix(process_key(&scratch->sample.task), (u64)scratch->sample.epoch << 32 | files_generation);
     if (stamp != scratch->recent_stamp)
         scratch->recent_count = 0;
+    u32 count = scratch->recent_count < RECENT_MAPPINGS ? scratch->recent_count : RECENT_MAPPINGS;
+    if (version >= 0 && version != scratch->mappings_version)
+        bpf_loop(count, find_changed_mapping, &(struct loop_context){scratch, 0}, 0);
     scratch->recent_stamp = version < 0 ? 0 : stamp;
+    scratch->mappings_version = (u32)version;
+}
+
+INLINE void remember_mapping(struct unwind_scratch *scratch, u64 vma)
+{
+    u32 place = scratch->recent_count++ % RECENT_MAPPINGS, changed_in = last_change_of(vma);
+    scratch->recent[place] = scratch->unwinder.mapping;
+    scratch->recent_versions[place] = (struct vma_version){vma, changed_in};
+    /* Another thread is changing it now, and could do so again under the same count. */
+    if ((s32)(changed_in - scratch->mappings_version) >= 0)
+        scratch->recent_stamp = 0;
 }
 
 SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address)
@@ -252,7 +283,8 @@ SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address)
             return 1;
         }
     }
-    if (!find_vma(scratch, address) || !describe_code(scratch))
+    u64 vma = find_vma(scratch, address) ? scratch->vma : 0;
+    if (!vma || !describe_code(scratch))
         return 0;
     mapping->range = scratch->range;
     mapping->table = (struct table){.id = scratch->range.key == KEY_JIT ? TABLE_OF_JIT : 0};
@@ -266,6 +298,6 @@ SUBPROGRAM int find_code_mapping(struct unwind_scratch *scratch, u64 address)
         }
     }
     if (!scratch->unwinder.wants_data)
-        scratch->recent[scratch->recent_count++ % RECENT_MAPPINGS] = *mapping;
+        remember_mapping(scratch, vma);
     return 1;
 }

@@ -42,6 +42,12 @@ struct neighbour {
     u64 is_code;
 };
 
+/* A mapping, and the version of its process's mappings in which it was last changed. */
+struct vma_version {
+    u64 vma;
+    u32 changed_in;
+};
+
 /* A record that ends in a path, as it is put together. */
 struct path_record {
     union {
@@ -70,8 +76,9 @@ struct unwind_scratch {
     struct code_range range;
     struct file_version version;
     struct code_mapping recent[RECENT_MAPPINGS];
-    /* identifies the process and the state of its mappings; 0 if they hold only for this sample */
-    u64 recent_stamp;
+    struct vma_version recent_versions[RECENT_MAPPINGS];
+    u64 recent_stamp;     /* identifies the process and the tables; 0 if the mappings hold only for this sample */
+    u32 mappings_version; /* the process's, as the sample began */
     u32 recent_count;
     u32 is_short_of_room;
     u32 lacks_notes;
@@ -79,7 +86,7 @@ struct unwind_scratch {
     u64 switches; /* as in a late_state_record */
     u64 interpreter_count;
     /* What the previous sample left in tables that all CPUs share. A look there would miss the cache and the TLB. */
-    u64 cgroup_mark, exec_path_mark, remembered_interpreter;
+    u64 cgroup_mark, exec_path_mark, remembered_interpreter, process_without_context;
     u32 files_generation; /* in which the walk's runtime was loaded */
     struct runtime_walk walk;
     union {

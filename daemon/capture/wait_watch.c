@@ -19,7 +19,7 @@
 #define FIRST_EARLY_VISIT (100 * MILLISECOND)
 
 /* The hooks may see one switch for each so much CPU time that the machine uses, and a few more in any case. */
-#define CPU_TIME_PER_SWITCH (300 * MICROSECOND)
+#define CPU_TIME_PER_SWITCH (400 * MICROSECOND)
 #define TIME_PER_FREE_SWITCH (2 * MILLISECOND)
 
 enum {
@@ -200,7 +200,9 @@ static void review_load(struct wait_watch *watch)
     struct machine_load now = machine_load_read();
     int64_t allowed = MAX(now.used - watch->load.used, 0) / CPU_TIME_PER_SWITCH +
                       (now.time - watch->load.time) / TIME_PER_FREE_SWITCH + 1;
-    int64_t stretch = (now.switches - watch->load.switches) / allowed;
+    int64_t switches = now.switches - watch->load.switches;
+    /* Windows miss rare waits, so they are not worth it for less than half of the cost. */
+    int64_t stretch = switches < 2 * allowed ? 1 : howmany(switches, allowed);
     /* A burst that has only just begun is lost in the average. */
     if (watch->was_cut_short)
         stretch = MAX(stretch, STRETCH_AFTER_BURST * (int64_t)window_of(watch)->stretch);

@@ -1,11 +1,16 @@
 #include "daemon/kinds/waits.h"
 
+#include "common/hash.h"
 #include "common/text.h"
 #include "daemon/capture/records.h"
 #include "daemon/capture/sampler_kallsyms.h"
 #include "schema/model/waits.h"
 
-static bool is_in_hook(struct sampler *sampler, u64 frame)
+enum {
+    KNOWN_FRAMES = 1024
+};
+
+static bool is_named_as_hook(struct sampler *sampler, u64 frame)
 {
     static const char *const prefixes[] = {"bpf_", "__bpf_", "__traceiter_", "__probestub_", "finish_task_switch"};
     const char *name = sampler_kernel_name(sampler, frame, 1, &(bool){false});
@@ -13,6 +18,19 @@ static bool is_in_hook(struct sampler *sampler, u64 frame)
         if (text_starts_with(name, prefixes[i]))
             return true;
     return false;
+}
+
+/* The kernel takes microseconds to name a frame, and the same few come with every wait. */
+static bool is_in_hook(struct sampler *sampler, u64 frame)
+{
+    static struct known_frame {
+        u64 frame;
+        bool is_in_hook;
+    } known_frames[KNOWN_FRAMES];
+    struct known_frame *known = &known_frames[hash_step(0, frame) % KNOWN_FRAMES];
+    if (known->frame != frame)
+        *known = (struct known_frame){frame, is_named_as_hook(sampler, frame)};
+    return known->is_in_hook;
 }
 
 u32 count_hook_frames(struct sampler *sampler, const struct sample_record *record)
