@@ -93,6 +93,16 @@ static const struct wait_rule *find_rule(struct wait_causes *causes, struct stor
     return best == NO_RULE ? NULL : &wait_rules[best];
 }
 
+/* For a wait that the kernel counts as one for I/O. */
+static bool overrules_disk(const struct wait_rule *rule)
+{
+    /* Swapping and reclaim wait for the disk, but more memory is the cure. */
+    if (!strcmp(rule->cause, CAUSE_MEMORY))
+        return true;
+    /* An event loop on io_uring counts so whenever it has a request out, even one to accept a connection. */
+    return rule->place == IN_KERNEL && !strcmp(rule->cause, CAUSE_IDLE);
+}
+
 const char *wait_cause(struct wait_causes *causes, struct store_writer *store, enum wait_reason reason,
                        const struct new_sample *sample)
 {
@@ -103,9 +113,8 @@ const char *wait_cause(struct wait_causes *causes, struct store_writer *store, e
         [REASON_PREEMPTED] = CAUSE_PREEMPTED, [REASON_THROTTLED] = CAUSE_THROTTLED,
     };
     const struct wait_rule *rule = reason < REASON_STOPPED ? find_rule(causes, store, sample) : NULL;
-    /* Swapping and reclaim wait for the disk, but more memory is the cure. */
-    bool rule_decides = rule && (reason == REASON_SLEEPING ||
-                                 (reason == REASON_DISK ? !strcmp(rule->cause, CAUSE_MEMORY) : rule->place != AS_POLL));
+    bool rule_decides =
+        rule && (reason == REASON_SLEEPING || (reason == REASON_DISK ? overrules_disk(rule) : rule->place != AS_POLL));
     return rule_decides ? rule->cause : by_reason[reason];
 }
 

@@ -10,7 +10,8 @@ const struct wait_rule wait_rules[] = {
      "try_to_compact_pages *migration_entry_wait* mem_cgroup_oom_synchronize"},
     {CAUSE_DISK, IN_KERNEL,
      "balance_dirty_pages jbd2_log_wait_commit wait_transaction_locked xlog_wait_on_iclog xlog_cil_force_seq "
-     "btrfs_commit_transaction wb_wait_for_completion submit_bio_wait request_wait_answer"},
+     "btrfs_commit_transaction wb_wait_for_completion submit_bio_wait request_wait_answer blk_mq_get_tag rq_qos_wait "
+     "folio_wait_bit* __wait_on_buffer"},
     {CAUSE_LOCK, IN_KERNEL,
      "locks_lock_inode_wait fcntl_setlk do_lock_file_wait *sys_flock *do_semtimedop futex_lock_pi rwsem_down_* "
      "*mutex_lock* lock_mm_and_find_vma"},
@@ -23,6 +24,9 @@ const struct wait_rule wait_rules[] = {
     {CAUSE_PIPE, IN_KERNEL, "*pipe_read *pipe_write pipe_wait_* wait_for_partner"},
     {CAUSE_CHILD, IN_KERNEL, "do_wait kernel_wait4 kernel_waitid kernel_clone"},
     {CAUSE_TIMER, IN_KERNEL, "hrtimer_nanosleep* do_nanosleep timerfd_read*"},
+
+    /* PostgreSQL waits for its reads as it does for work. */
+    {CAUSE_DISK, IN_PROGRAM, "pgaio_wref_wait pgaio_io_wait"},
 
     /* Locks, and waits that only look like them, all end in a futex or a poll. The program's frames tell them apart. */
     {CAUSE_LOCK, IN_PROGRAM, /* C, C++ and Rust */

@@ -72,6 +72,15 @@ def test_each_wait_has_its_cause_and_its_waker(recording, function):
     assert_mostly(by_label(database, "waker", *own), CAUSES[function][1], 0.65)
 
 
+@pytest.mark.parametrize("mode, function, cause", [("ring", "awaits_ring", "idle")])
+def test_a_wait_within_the_kernel(root, database, mode, function, cause):
+    program = harness.workload("kernel_waits.c")
+    if mode == "ring" and harness.run(program, mode, check=False).returncode == 2:
+        pytest.skip("io_uring is not allowed here")
+    harness.fprofctl("record", "-o", database, "--kind", "offcpu", "--", program, mode)
+    assert_mostly(by_label(database, "cause", "--focus", function, *ASLEEP), cause)
+
+
 def test_blocking_charges_the_holder_and_not_who_hands_out_work(recording):
     database, took = recording
     charged = by_function(database, "blocking")
