@@ -13,8 +13,8 @@ const struct wait_rule wait_rules[] = {
      "btrfs_commit_transaction wb_wait_for_completion submit_bio_wait request_wait_answer blk_mq_get_tag rq_qos_wait "
      "folio_wait_bit* __wait_on_buffer"},
     {CAUSE_LOCK, IN_KERNEL,
-     "locks_lock_inode_wait fcntl_setlk do_lock_file_wait *sys_flock *do_semtimedop futex_lock_pi rwsem_down_* "
-     "*mutex_lock* lock_mm_and_find_vma"},
+     "locks_lock_inode_wait fcntl_setlk do_lock_file_wait *sys_flock *do_semtimedop futex_lock_pi "
+     "lock_mm_and_find_vma xfs_ilock btrfs_inode_lock __lock_sock *fdget_pos"},
     {CAUSE_IDLE, IN_KERNEL,
      "do_accept inet_csk_accept unix_accept *sys_pause *sigsuspend *sigtimedwait signalfd_* n_tty_read inotify_read "
      "eventfd_read fuse_dev_do_read do_msgrcv wq_sleep"},
@@ -22,6 +22,8 @@ const struct wait_rule wait_rules[] = {
      "sk_wait_data sk_stream_wait_* *inet_stream_connect *skb_wait_for_more_packets sock_alloc_send_pskb "
      "unix_stream_read_generic unix_stream_data_wait unix_wait_for_peer rpc_wait_bit_killable"},
     {CAUSE_PIPE, IN_KERNEL, "*pipe_read *pipe_write pipe_wait_* wait_for_partner"},
+    /* The kernel's mutexes and semaphores leave no frame. These mostly wait for the lock on the mappings. */
+    {CAUSE_LOCK, IN_KERNEL, "vm_mmap_pgoff __vm_munmap do_mprotect_pkey do_madvise *sys_brk *sys_mremap dup_mmap"},
     {CAUSE_CHILD, IN_KERNEL, "do_wait kernel_wait4 kernel_waitid kernel_clone"},
     {CAUSE_TIMER, IN_KERNEL, "hrtimer_nanosleep* do_nanosleep timerfd_read*"},
 

@@ -72,7 +72,9 @@ def test_each_wait_has_its_cause_and_its_waker(recording, function):
     assert_mostly(by_label(database, "waker", *own), CAUSES[function][1], 0.65)
 
 
-@pytest.mark.parametrize("mode, function, cause", [("ring", "awaits_ring", "idle")])
+@pytest.mark.parametrize(
+    "mode, function, cause", [("ring", "awaits_ring", "idle"), ("mappings", "wants_mappings", "lock")]
+)
 def test_a_wait_within_the_kernel(root, database, mode, function, cause):
     program = harness.workload("kernel_waits.c")
     if mode == "ring" and harness.run(program, mode, check=False).returncode == 2:
