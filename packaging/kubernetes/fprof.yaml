@@ -6,6 +6,17 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: privileged
 ---
+# Some clusters, such as GKE's, admit pods of this priority only to a namespace with a quota for it. This limits nothing.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: fprof
+  namespace: fprof
+spec:
+  scopeSelector:
+    matchExpressions:
+      - { scopeName: PriorityClass, operator: In, values: [system-node-critical] }
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

@@ -44,6 +44,19 @@ KUBELET = {
     "runtimeRequestTimeout": "10m",
 }
 
+# As on GKE, a namespace may have pods of the highest priorities only if it has a quota for them.
+CRITICAL = {
+    "scopeName": "PriorityClass",
+    "operator": "In",
+    "values": ["system-node-critical", "system-cluster-critical"],
+}
+API_SERVER_CONFIG = {"apiVersion": "apiserver.config.k8s.io/v1"}
+QUOTAS = {"kind": "ResourceQuotaConfiguration", "limitedResources": [{"resource": "pods", "matchScopes": [CRITICAL]}]}
+ADMISSION = API_SERVER_CONFIG | {
+    "kind": "AdmissionConfiguration",
+    "plugins": [{"name": "ResourceQuota", "configuration": API_SERVER_CONFIG | QUOTAS}],
+}
+
 # The API server calls the node by its name, which QEMU's forwarded port answers to.
 NODE = f"""
 hostname node
@@ -109,6 +122,7 @@ class ControlPlane:
         self._cgroup, self._folder = cgroup, folder
         (folder / "kubeconfig").write_text(kubeconfig("127.0.0.1"))
         (folder / "tokens").write_text("test,test,0,system:masters\n")
+        (folder / "admission").write_text(json.dumps(ADMISSION))
         run("openssl", "genrsa", "-out", folder / "key", 2048)
         self._start("etcd")
         self._start(
@@ -117,6 +131,7 @@ class ControlPlane:
             *("--service-account-key-file=key", "--service-account-signing-key-file=key"),
             *("--service-account-issuer=test", "--service-cluster-ip-range=10.96.0.0/24"),
             *(f"--advertise-address={HOST}", "--endpoint-reconciler-type=none"),
+            "--admission-control-config-file=admission",
             # With no network plugin the node never says that it is ready, but it runs pods on the host's network.
             *("--disable-admission-plugins=TaintNodesByCondition", "--kubelet-preferred-address-types=Hostname"),
         )
