@@ -15,11 +15,16 @@ struct mm_struct___paged {
 #define ENTRY_PRESENT 1UL
 #define ENTRY_WRITABLE (1UL << 51)
 #define ENTRY_IS_HUGE(entry) (!(2 & (entry)))
+/* The kernel's own flag has moved. But it also forbids execution, with a bit that no place in swap reaches. */
+#define ENTRY_NO_ACCESS (1UL << 54)
+#define NO_ACCESS_INVERTS 0UL
 #else
 #define ENTRY_ADDRESS ((1UL << 46) - 1) /* Memory encryption uses a higher bit. */
 #define ENTRY_PRESENT 1UL
 #define ENTRY_WRITABLE 2UL
 #define ENTRY_IS_HUGE(entry) (0x80 & (entry))
+#define ENTRY_NO_ACCESS 0x100UL
+#define NO_ACCESS_INVERTS (ENTRY_ADDRESS & ~0xfffUL) /* against the L1TF attack */
 #endif
 
 enum {
@@ -70,8 +75,10 @@ SUBPROGRAM u64 find_page(u64 table, u64 address)
         if ((u32)level >= levels)
             continue;
         u64 entry = entry_for(table, level, address);
-        if (!(entry & ENTRY_PRESENT))
+        if (!(entry & (ENTRY_PRESENT | ENTRY_NO_ACCESS)))
             return entry ? FOUND_AWAY : 0;
+        /* NUMA balancing takes away all access to a page until its next use, which for a leak never comes. */
+        entry ^= ((entry & ENTRY_PRESENT) - 1) & NO_ACCESS_INVERTS;
         if (!level || ENTRY_IS_HUGE(entry)) {
             u64 within = (1UL << level_shift(level)) - 1;
             u64 frame = ((entry & ENTRY_ADDRESS & ~within) | (address & within)) >> page_shift;

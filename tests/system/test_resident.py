@@ -50,7 +50,7 @@ def service(root, tmp_path_factory):
     """Gives each test a process that is old enough. The first of them is older than fprofd."""
     database = tmp_path_factory.mktemp("resident") / "fprof.db"
     with Cgroup() as cgroup:
-        processes = [Pages(cgroup, database) for _ in range(9)]
+        processes = [Pages(cgroup, database) for _ in range(10)]
         grown_at = time.monotonic() + YOUTH
         processes[0].do("keep 64")
         # The tests fill memory much faster than a leak does, so they need more samples.
@@ -79,6 +79,13 @@ def test_pages_that_are_given_back_and_touched_again_change_hands(pages):
     pages.do("advise 64", "rewrite 64")
     found = pages.profile()
     assert (found["keep"], found["rewrite"]) == (pytest.approx(32, abs=8), about(64))
+
+
+def test_pages_that_the_kernel_has_made_inaccessible_are_still_resident(pages):
+    pages.do("keep 64")
+    time.sleep(SETTLING)
+    pages.do("protect 64", "share 16")
+    assert pages.profile()["keep"] == about(64)
 
 
 def test_a_mapping_that_moves_keeps_its_stacks(pages):

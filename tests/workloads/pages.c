@@ -88,6 +88,12 @@ static void swap(size_t size)
     madvise(area, size, MADV_PAGEOUT);
 }
 
+/* Gives the pages the same entries that NUMA balancing does. */
+static void protect(size_t size)
+{
+    mprotect(area, size, PROT_NONE);
+}
+
 static void populate(size_t size)
 {
     map(size, MAP_PRIVATE | MAP_POPULATE, MADV_NORMAL);
@@ -113,7 +119,7 @@ int main(int argc, char **argv __attribute__((unused)))
         void (*run)(size_t size);
     } steps[] = {{"keep", keep},         {"share", share},     {"huge", huge},     {"churn", churn},
                  {"rewrite", rewrite},   {"grow", grow},       {"advise", advise}, {"swap", swap},
-                 {"populate", populate}, {"fork", fork_child}, {"exec", exec}};
+                 {"populate", populate}, {"fork", fork_child}, {"exec", exec},     {"protect", protect}};
     setlinebuf(stdout);
     if (argc > 1)
         puts("");
