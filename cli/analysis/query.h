@@ -18,6 +18,7 @@ struct query {
     bool may_be_coarse;          /* coarse data will do, if there is much fine data */
     bool uses_summaries;         /* blocks' summaries are enough, so stacks need not be read */
     const struct trim *sum_trim; /* if set, sums that this trim would drop are not named */
+    uint64_t needed_marks;       /* if set, a stack with none of these may be added without its frames */
     bool wants_details, wants_lines, wants_sources, wants_roles;
     bool folds_plumbing;
     const char *unfolded_function; /* if set, it stays even if it is plumbing */

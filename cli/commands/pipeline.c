@@ -244,6 +244,7 @@ struct error *pipeline_load(struct pipeline *pipeline)
 struct error *pipeline_load_opened(struct pipeline *pipeline)
 {
     TRY(inputs_check_keys(&pipeline->inputs, &pipeline->query));
+    pipeline->query.needed_marks = filters_mask(&pipeline->query.filters, FILTER_FOCUS);
     struct error *error = pipeline_read(pipeline);
     mention_untracked(&pipeline->profile.coverage);
     TRY(error);

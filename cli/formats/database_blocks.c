@@ -40,6 +40,8 @@ struct reading {
     struct id_map ends;           /* by group and path: 1 + twice the profile's stack, + 1 if the stack is incomplete */
     VECTOR(uint32_t) sample_ends; /* the same for each of `sorted` */
     VECTOR(uint32_t) path;
+    struct id_table needs;  /* by location: an enum need */
+    VECTOR(bool) is_needed; /* for each of the block's nodes: whether the path to it has a needed mark */
     struct keyed_list sorted;
     struct latest_profiles latest; /* if the kind is a level */
 };
@@ -58,6 +60,8 @@ static void reading_cleanup(struct reading *reading)
     id_map_free(&reading->ends);
     vector_free(&reading->sample_ends);
     vector_free(&reading->path);
+    id_table_cleanup(&reading->needs);
+    vector_free(&reading->is_needed);
     vector_free(&reading->sorted);
     latest_profiles_cleanup(&reading->latest);
 }
@@ -249,6 +253,43 @@ static uint64_t end_key(const struct reading *reading, const struct keyed *sampl
     return hash_step(reading->hashes.at[(uint32_t)sample->key], sample->key >> 32);
 }
 
+enum need {
+    NEED_UNKNOWN,
+    NOT_NEEDED,
+    NEEDED,
+};
+
+static struct error *find_need(struct reading *reading, uint32_t location, uint32_t *need)
+{
+    uint32_t chain = 0;
+    TRY(frame_cache_chain(&reading->frames, location, &chain));
+    uint64_t marks = 0;
+    for (const struct chain_link *link = &reading->frames.chains.at[chain]; link->frame; link++)
+        marks |= reading->profile->frames.at[link->frame].marks;
+    *need = *id_table_slot(&reading->needs, location) = marks & reading->query->needed_marks ? NEEDED : NOT_NEEDED;
+    return NULL;
+}
+
+/* --focus mostly keeps few of the stacks. The others end at their group, which spares building their branches. */
+static struct error *cut_unneeded_stacks(struct reading *reading, const struct block *block)
+{
+    vector_reserve(&reading->is_needed, block->nodes.count);
+    bool *is_needed = reading->is_needed.at;
+    for (size_t i = 0; i < block->nodes.count; i++) {
+        struct block_node node = block->nodes.at[i];
+        uint32_t need = id_table_get(&reading->needs, node.location);
+        if (need == NEED_UNKNOWN)
+            TRY(find_need(reading, node.location, &need));
+        is_needed[i] = need == NEEDED || (node.parent != NO_NODE && is_needed[node.parent]);
+    }
+    for (size_t i = 0; i < reading->sorted.count; i++) {
+        uint64_t key = reading->sorted.at[i].key;
+        if (!is_needed[(uint32_t)key])
+            reading->sample_ends.at[i] = 1 + 2 * profile_stack_at(reading->profile, (uint32_t)(key >> 32));
+    }
+    return NULL;
+}
+
 /* A tree that is taken in parts is small, and its nodes do not last. */
 static struct error *place_samples(struct reading *reading, const struct block *block)
 {
@@ -265,7 +306,11 @@ static struct error *place_samples(struct reading *reading, const struct block *
         hash_paths(reading, block);
     size_t count = reading->sorted.count;
     memset(ends, 0, count * sizeof(*ends));
+    if (reading->query->needed_marks && !block->places.count)
+        TRY(cut_unneeded_stacks(reading, block));
     for (size_t i = 0; remembers && i < count; i++) {
+        if (ends[i])
+            continue;
         id_map_prefetch(&reading->ends, end_key(reading, &samples[MIN(i + LOOK_AHEAD, count - 1)]));
         if ((ends[i] = id_map_get(&reading->ends, end_key(reading, &samples[i]))))
             __builtin_prefetch(&reading->profile->stacks.at[(ends[i] - 1) / 2]);
