@@ -34,12 +34,25 @@ static void append_value(struct buffer *out, const struct diff_view *view, doubl
         number_append(out, amount_type(view->base, view->base_selection->kind), llround(value));
 }
 
+/* With one significant digit, as a sign cannot go before `<0.1%`. */
+static void append_tiny_percent(struct buffer *out, double percent)
+{
+    buffer_printf(out, "%.*f%%", percent >= 0.0095 ? 2 : percent >= 0.00095 ? 3 : 4, percent);
+}
+
 static void append_change(struct buffer *out, const struct diff_view *view, const struct change *change, unsigned key)
 {
     double difference = value_of(change, CHANGE + key);
     buffer_put(out, difference == 0 ? "" : change->is_noise[key] ? "~" : "");
+    /* A share is shown to a millionth at best. */
+    if (view->diff->is_percent && fabs(difference) * WHOLE_SHARE < 1)
+        difference = 0;
     buffer_put(out, difference > 0 ? "+" : difference < 0 ? "-" : "");
-    append_value(out, view, fabs(difference));
+    double percent = 100 * fabs(difference);
+    if (view->diff->is_percent && percent > 0 && percent < 0.05)
+        append_tiny_percent(out, percent);
+    else
+        append_value(out, view, fabs(difference));
 }
 
 static void append_factor(struct buffer *out, const struct change *change, unsigned key)

@@ -42,6 +42,17 @@ def test_a_doubling_shows_as_a_doubling(database):
     assert line.split()[:4] == ["+10.0%", "x2.00", "10.0%", "20.0%"]
 
 
+def test_a_tiny_change_has_a_sign_and_a_digit(tmp_path):
+    script = Script(until=1000)
+    web = script.thread(10, "web")
+    for name, before, after in [("less", 120, 105), ("more", 100, 102), ("same", 100, 100)]:
+        script.samples(web, name, before, at=5)
+        script.samples(web, name, after, at=505)
+    halves = "--since", f"@{START + 500}", "--base-until", f"@{START + 500}"
+    lines = harness.fprofctl("diff", "-i", script.write(tmp_path / "db"), *halves).stdout.splitlines()[5:]
+    assert {line.split()[-1]: line.split()[0] for line in lines} == dict(less="~-0.03%", more="~+0.004%", same="0.0%")
+
+
 def test_other_measures(database):
     share = changes(database, *BEFORE, *AFTER, "--normalize")["doubles"]
     assert share == pytest.approx(100 * (400 / 872 - 800 / 2840), abs=0.001)
