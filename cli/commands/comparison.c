@@ -2,6 +2,7 @@
 
 #include "cli/analysis/align.h"
 #include "cli/commands/diff_measure.h"
+#include "cli/commands/diff_overlap.h"
 #include "cli/commands/diff_windows.h"
 #include "cli/formats/input_keys.h"
 
@@ -112,11 +113,13 @@ static struct error *reshape_both(struct pipeline *base, struct pipeline *later)
                : error_as_no_match(error_new(NOTHING_LEFT));
 }
 
-/* For sides that were read from one history, or from copies of it. */
-static void mention_overlap(const struct comparison *sides, const struct base_options *options)
+/* For sides that have history of one boot. */
+static void mention_overlap(const struct comparison *sides, const struct base_options *options, bool is_as_asked)
 {
     struct window shared = window_overlap(sides->base.profile.coverage.window, sides->later.profile.coverage.window);
-    if (shared.since < shared.until && diff_minds_overlap(sides->later.request, options))
+    if (shared.since >= shared.until || !diff_minds_overlap(sides->later.request, options))
+        return;
+    if (is_as_asked || sides_may_share_a_process(&sides->base_request, sides->later.request))
         log_line("the base overlaps the window, so changes look smaller than they are; give --since or --base-until");
 }
 
@@ -137,7 +140,7 @@ static struct error *load_and_join(struct comparison *sides, struct request *req
     TRY(sampling_read(later, &sampling));
     TRY(read_both(sides, &windows));
     if (sampling_shares_history(&base_sampling, &sampling) || windows.overlap_as_asked)
-        mention_overlap(sides, options);
+        mention_overlap(sides, options, windows.overlap_as_asked);
     TRY(reshape_both(base, later));
     TRY(diff_measure_choose(&sides->diff, options, (struct diff_side){base, base_sampling},
                             (struct diff_side){later, sampling}));

@@ -172,6 +172,39 @@ def test_a_copy_that_overlaps_is_pointed_out(database, tmp_path):
     assert harness.fprofctl(*command, *AFTER).stderr == ""
 
 
+def test_files_of_one_boot_overlap_only_in_a_process_that_both_have(tmp_path):
+    def history(name, *pids, **fields):
+        script = Script()
+        for pid in pids:
+            script.samples(script.thread(pid, "web", **fields), "main", 5)
+        return script.write(tmp_path / name)
+
+    def warns(base, *options):
+        return "overlaps" in harness.fprofctl("diff", "-i", later, "--base", base, *options).stderr
+
+    later = history("later", 10, 11)
+    assert not warns(history("others", 20, 21))
+    assert not warns(history("reused", 10, started=2))
+    assert warns(history("partly", 11, 20))
+    assert not warns(tmp_path / "partly", "--tid", 10, "--tid", 20)
+
+
+def test_a_copy_overlaps_where_its_brief_processes_have_since_been_merged(tmp_path):
+    def history(name, is_rolled_up):
+        script = Script(until=300)
+        script.samples(script.thread(10, "cc1", brief=1), "main", 5)
+        if is_rolled_up:
+            script.keep_up(400)
+        with editing(script.write(tmp_path / name)) as db:
+            thin(db, [0], 300 if is_rolled_up else 0)
+        return tmp_path / name
+
+    fine, coarse = history("fine", False), history("coarse", True)
+    assert "brief processes" in harness.fprofctl("tree", "-i", coarse).stdout
+    for later, base in (fine, coarse), (coarse, fine):
+        assert "overlaps" in harness.fprofctl("diff", "-i", later, "--base", base).stderr
+
+
 def test_windows_do_not_share_a_coarse_slot(tmp_path):
     script = Script(until=300)
     web = script.thread(10, "web")
