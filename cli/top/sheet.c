@@ -106,10 +106,30 @@ static char *selected_as(const struct split *split, const struct profile_frame *
     return strcmp(group->name, NO_VALUE) ? xstrdup(group->name) : NULL;
 }
 
+/* Turns spaces that follow punctuation into newlines, so that lines fit the width. It counts bytes as columns. */
+static void wrap_at_clauses(char *text, size_t size, size_t width)
+{
+    char *line = text, *last_break = NULL;
+    for (char *at = text; at < text + size; at++) {
+        if (*at == '\n') {
+            line = at + 1;
+            last_break = NULL;
+            continue;
+        }
+        if (*at == ' ' && at > line && strchr(",:;", at[-1]))
+            last_break = at;
+        if (last_break && (size_t)(at - line) >= width) {
+            *last_break = '\n';
+            line = take(&last_break) + 1;
+        }
+    }
+}
+
 static void write_sheet(struct sheet_builder *builder, const struct report *report, const struct rows *rows)
 {
     const struct profile *profile = &builder->sides.later.profile;
     table_write(report, &builder->screen);
+    wrap_at_clauses(buffer_text(&builder->screen.text), report->heading.count, builder->screen.width);
     vector_each (row, rows) {
         const struct profile_frame *frame = &profile->frames.at[row->frame];
         vector_push(&builder->sheet->rows,

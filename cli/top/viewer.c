@@ -5,6 +5,7 @@
 #include "cli/commands/stored_kinds.h"
 #include "cli/commands/top.h"
 #include "cli/formats/database.h"
+#include "cli/render/text_width.h"
 #include "cli/top/help.h"
 #include "cli/top/sheet.h"
 #include "cli/top/terminal.h"
@@ -80,33 +81,45 @@ static const char *kind_name(const struct viewer *viewer)
     return viewer->question.kind ? viewer->question.kind : viewer->invocation->request.query.selection.kind->name;
 }
 
-static void draw_title(const struct viewer *viewer)
+static void append_title(struct buffer *out, const struct viewer *viewer, bool has_end_time)
 {
     const struct top_question *question = &viewer->question;
-    scoped(vector) struct buffer title = {0};
-    buffer_printf(&title, " fprof  %s", is_live(viewer) ? "live" : "paused");
+    buffer_printf(out, " fprof  %s", is_live(viewer) ? "live" : "paused");
     if (question->window.since > 0 && question->window.until < INT64_MAX) {
-        buffer_put(&title, ", ");
-        duration_append(&title, question->window.until - question->window.since);
-        buffer_put(&title, " to ");
-        time_append(&title, question->window.until);
+        buffer_put(out, ", ");
+        duration_append(out, question->window.until - question->window.since);
+        if (has_end_time) {
+            buffer_put(out, " to ");
+            time_append(out, question->window.until);
+        }
     }
     if (strcmp(kind_name(viewer), kinds->name) != 0) {
-        buffer_put(&title, ", ");
-        text_append_plain(&title, kind_name(viewer));
+        buffer_put(out, ", ");
+        text_append_plain(out, kind_name(viewer));
     }
-    buffer_put(&title, question->hides_native ? ", no native frames" : "");
-    buffer_put(&title, question->shows_all_frames ? ", all frames" : "");
-    buffer_put(&title, "   by ");
-    text_append_plain(&title, question->split.name);
+    buffer_put(out, question->hides_native ? ", no native frames" : "");
+    buffer_put(out, question->shows_all_frames ? ", all frames" : "");
+    buffer_put(out, "   by ");
+    text_append_plain(out, question->split.name);
     for (enum level level = 0; level < question->level; level++) {
-        buffer_put(&title, " > ");
-        text_append_plain(&title, viewer->opened[level].name ? viewer->opened[level].name : "all");
+        buffer_put(out, " > ");
+        text_append_plain(out, viewer->opened[level].name ? viewer->opened[level].name : "all");
     }
     if (question->level == LEVEL_CODE)
-        buffer_put(&title, !question->is_tree      ? (question->sort == SORT_SELF ? ", by self" : ", by total")
-                           : question->is_inverted ? ", inverted"
-                                                   : "");
+        buffer_put(out, !question->is_tree      ? (question->sort == SORT_SELF ? ", by self" : ", by total")
+                        : question->is_inverted ? ", inverted"
+                                                : "");
+}
+
+/* The time is the first to go if the title is too wide, as the heading below has it too. */
+static void draw_title(const struct viewer *viewer)
+{
+    scoped(vector) struct buffer title = {0};
+    append_title(&title, viewer, true);
+    if (text_width(buffer_text(&title)) > (size_t)COLS) {
+        title.count = 0;
+        append_title(&title, viewer, false);
+    }
     terminal_draw(0, buffer_text(&title), A_REVERSE | A_BOLD);
 }
 

@@ -121,6 +121,17 @@ def test_resize_hostile_names_and_ctrl_c(terminal, tmp_path):
     terminal.assert_restored()
 
 
+def test_the_title_and_the_heading_are_whole_at_80_columns(terminal, tmp_path):
+    script = Script()
+    script.samples(script.thread(10, "payment-gateway"), "[incomplete] charge", 900)
+    script.loss(100, "the ring was full")
+    terminal.tmux("resize-window", "-x", 80, "-y", 24)
+    terminal.start("-i", script.write(tmp_path / "db"), "--since", f"@{START}", "--until", f"@{START + 100}")
+    terminal.shows(r"1m40s to [-\d]+ [:\d]+ by process\n.*9.00s CPU time,\s100.0% incomplete,\s10.0% lost\n.*gateway")
+    terminal.keys("Enter")
+    assert "…" not in terminal.shows(r"1m40s by process > payment-gateway \(10\), by self\n.*charge")
+
+
 def test_live(terminal, cgroup, daemon):
     terminal.start("-i", daemon.database, "--window", "4s")
     terminal.shows("live, 4.00s.*no samples")
