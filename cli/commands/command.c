@@ -1,5 +1,6 @@
 #include "cli/commands/command.h"
 
+#include "cli/commands/heap_fallback.h"
 #include "cli/commands/help.h"
 #include "cli/commands/mcp.h"
 #include "cli/commands/on_host.h"
@@ -76,7 +77,7 @@ static struct error *run_here(struct invocation *invocation, int *status)
         invocation->command->list_parts(invocation, &parts);
         TRY(hosts_fetch_parts(&parts));
     }
-    return invocation->command->run(invocation, status);
+    return run_with_heap_fallback(invocation, status);
 }
 
 int command_run(const struct command *command, int argc, char **argv)

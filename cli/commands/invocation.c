@@ -10,6 +10,7 @@
 #include "cli/commands/spelling.h"
 #include "cli/formats/database.h"
 #include "cli/remote/hosts.h"
+#include "common/text.h"
 #include "common/time_text.h"
 
 enum {
@@ -179,6 +180,14 @@ void invocation_cleanup(struct invocation *invocation)
     if (invocation->own && invocation->command->own.cleanup)
         invocation->command->own.cleanup(invocation->own);
     free(take(&invocation->own));
+}
+
+bool invocation_has_option(const struct invocation *invocation, const char *name, const char *value_start)
+{
+    vector_each (setting, &invocation->given)
+        if (!strcmp(setting->name, name) && text_starts_with(setting->value, value_start))
+            return true;
+    return false;
 }
 
 struct error *invocation_check_value(const struct command *command, const struct command_option *option,

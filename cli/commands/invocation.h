@@ -46,6 +46,8 @@ struct error *invocation_parse_handed_over(const struct command *command, int ar
                                            struct invocation *out);
 void invocation_cleanup(struct invocation *invocation);
 
+/* Whether the option was given with a value that starts so. "" matches any. */
+bool invocation_has_option(const struct invocation *invocation, const char *name, const char *value_start);
 /* Says whether the option would accept the value. */
 struct error *invocation_check_value(const struct command *command, const struct command_option *option,
                                      const char *value);

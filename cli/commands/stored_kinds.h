@@ -1,4 +1,4 @@
-/* The kinds that `top` and the page offer. */
+/* The kinds that the inputs have samples of. */
 #pragma once
 
 #include "cli/commands/request.h"

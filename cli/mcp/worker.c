@@ -10,6 +10,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "cli/commands/heap_fallback.h"
+
 enum {
     ANSWER_SIZE_MAX = 32 * 1024,
     NOTES_SIZE_MAX = 4 * 1024,
@@ -58,7 +60,7 @@ static struct error *run(const struct command_line *call)
     TRY(invocation_parse(call->command, (int)call->words.count - 1, call->words.at, &invocation));
     invocation.request.has_no_scratch_files = true;
     /* The status of a command that ran is a verdict, which its answer gives too. */
-    return call->command->run(&invocation, &(int){0});
+    return run_with_heap_fallback(&invocation, &(int){0});
 }
 
 struct error *worker_start(struct worker *worker, const struct command_line *call)

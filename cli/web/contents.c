@@ -2,7 +2,6 @@
 
 #include "cli/commands/stored_kinds.h"
 #include "cli/formats/database.h"
-#include "common/text.h"
 #include "schema/model/waits.h"
 
 void contents_read(struct contents *contents, struct invocation *origin)
@@ -24,27 +23,19 @@ void contents_cleanup(struct contents *contents)
     vector_free(&contents->kinds);
 }
 
-static bool is_given(const struct invocation *origin, const char *name, const char *start)
-{
-    vector_each (setting, &origin->given)
-        if (!strcmp(setting->name, name) && text_starts_with(setting->value, start))
-            return true;
-    return false;
-}
-
 void contents_choose_defaults(const struct contents *contents, struct invocation *origin)
 {
     const struct kind *kind = origin->request.query.selection.kind;
-    if (contents->kinds.count && strcmp(*contents->kinds.at, kinds->name) != 0 && !is_given(origin, "kind", "") &&
-        !is_given(origin, "event", "")) {
+    if (contents->kinds.count && strcmp(*contents->kinds.at, kinds->name) != 0 &&
+        !invocation_has_option(origin, "kind", "") && !invocation_has_option(origin, "event", "")) {
         vector_push(&origin->given, {"kind", *contents->kinds.at});
         kind = kind_named(*contents->kinds.at);
     }
     if (!kind || !kind_has_waits(kind) || !contents->is_history)
         return;
     /* page/controls.js does the same when the kind changes. */
-    if (!is_given(origin, "label", CAUSE_KEY))
+    if (!invocation_has_option(origin, "label", CAUSE_KEY))
         vector_push(&origin->given, {"label", CAUSE_KEY "!=" CAUSE_IDLE});
-    if (!is_given(origin, "split", ""))
+    if (!invocation_has_option(origin, "split", ""))
         vector_push(&origin->given, {"split", "program," CAUSE_KEY});
 }

@@ -63,8 +63,21 @@ def test_every_way_in_agrees(known, tmp_path):
     assert re.search(r"3\.0 MiB +1 .* given_away", fprofctl("flat", "-i", known, "--kind", "alloc").stdout)
 
 
+@pytest.mark.parametrize("verb", ["flat", "tree", "stacks", "ps"])
+def test_a_view_of_a_heap_needs_no_kind(known, verb):
+    done, asked = fprofctl(verb, "-i", known), fprofctl(verb, "-i", known, "--kind", "alloc")
+    assert done.stdout == asked.stdout
+    assert "this is --kind alloc" in done.stderr and "this is" not in asked.stderr
+
+
+def test_a_comparison_of_heaps_needs_a_kind(known):
+    assert "add --kind alloc" in fprofctl("diff", "-i", known, "--base", known, check=False).stderr
+
+
 def test_asking_for_what_is_not_there(known):
-    assert "no samples of --kind cpu, but has alloc" in fprofctl("flat", "-i", known, check=False).stderr
+    assert (
+        "no samples of --kind cpu, but has alloc" in fprofctl("flat", "-i", known, "--kind", "cpu", check=False).stderr
+    )
     assert "snapshot" in fprofctl("spans", "-i", known, "--kind", "live", check=False).stderr
 
 

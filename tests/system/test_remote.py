@@ -245,7 +245,9 @@ def test_commands_about_one_machine(sshd, databases):
 def test_a_heap(sshd, tmp_path):
     program = "python3", "-c", "import os; kept = [b'x' * (1 << 20) for _ in range(50)]; os._exit(0)"
     database = harness.record(tmp_path / "heap.db", *program, options=["--kind", "alloc"])
-    assert_same(sshd, {sshd.add_host("heap", database): database}, ["heap"], "tree --kind live")
+    hosts = {sshd.add_host("heap", database): database}
+    for query in "tree --kind live", "flat":
+        assert_same(sshd, hosts, ["heap"], query)
 
 
 def test_an_older_format(sshd, tmp_path):
