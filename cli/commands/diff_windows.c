@@ -1,22 +1,14 @@
 #include "cli/commands/diff_windows.h"
 
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "common/time_text.h"
-
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
 
 static bool shares_an_input(const struct request *request, const struct base_options *options)
 {
     vector_each (base, &options->inputs)
-        vector_each (later, &request->inputs)
-            if (is_same_file(*base, *later))
-                return true;
+        if (paths_have_file(&request->inputs, *base))
+            return true;
     return !options->inputs.count;
 }
 

@@ -13,9 +13,8 @@ static bool may_fall_back(const struct invocation *invocation)
 
 static bool have_only_heaps(const struct paths *inputs)
 {
-    vector_each (path, inputs)
-        if (!path_is_database(*path))
-            return false;
+    if (!paths_are_databases(inputs))
+        return false;
     scoped(string_pool) struct string_pool texts = {0};
     scoped(vector) struct paths stored = {0};
     stored_kinds_list(inputs, &texts, &stored);

@@ -53,11 +53,9 @@ static bool are_stacks_cheap(const struct request *request)
 static bool would_read_summaries(const struct request *request)
 {
     const struct query *query = &request->query;
-    vector_each (path, &request->inputs)
-        if (!path_is_database(*path))
-            return false;
-    return !request->wants_fine && query->grouping == groupings && !filters_look_at_code(&query->filters) &&
-           !kind_is_snapshot(query->selection.kind) && !kind_is_heap(query->selection.kind);
+    return paths_are_databases(&request->inputs) && !request->wants_fine && query->grouping == groupings &&
+           !filters_look_at_code(&query->filters) && !kind_is_snapshot(query->selection.kind) &&
+           !kind_is_heap(query->selection.kind);
 }
 
 void own_code_prepare_flat(struct request *request, const struct report_options *shown_as)

@@ -3,10 +3,7 @@
 
 #include "cli/analysis/query.h"
 #include "cli/analysis/rows.h"
-
-struct paths {
-    VECTOR_FIELDS(const char *);
-};
+#include "cli/commands/paths.h"
 
 struct request {
     struct paths inputs;

@@ -13,12 +13,8 @@ static OPTION_PARSER(add_input)
 {
     struct request *request = target;
     /* Overlapping wildcards must not count a file twice. */
-    struct stat file, other;
-    vector_each (earlier, &request->inputs)
-        if (!stat(value, &file) && !stat(*earlier, &other) && file.st_dev == other.st_dev &&
-            file.st_ino == other.st_ino)
-            return NULL;
-    vector_push(&request->inputs, value);
+    if (!paths_have_file(&request->inputs, value))
+        vector_push(&request->inputs, value);
     return NULL;
 }
 
@@ -74,11 +70,8 @@ static OPTION_PARSER(set_kind)
 struct error *request_find_event(struct request *request)
 {
     struct query *query = &request->query;
-    if (!query->event)
+    if (!query->event || !paths_are_databases(&request->inputs))
         return NULL;
-    vector_each (path, &request->inputs)
-        if (!path_is_database(*path))
-            return NULL;
     if (query->selection.kind != kinds)
         return error_new("it picks what is measured, as --kind does; leave one of them out");
     return kind_of_event(take(&query->event), &query->selection.kind);

@@ -7,9 +7,7 @@
 void contents_read(struct contents *contents, struct invocation *origin)
 {
     const struct paths *inputs = &origin->request.inputs;
-    *contents = (struct contents){.is_history = true};
-    vector_each (path, inputs)
-        contents->is_history &= path_is_database(*path);
+    *contents = (struct contents){.is_history = paths_are_databases(inputs)};
     contents->is_live = contents->is_history && database_has_writer(*inputs->at);
     if (contents->is_history)
         stored_kinds_list(inputs, &origin->texts, &contents->kinds);
