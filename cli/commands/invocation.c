@@ -8,6 +8,7 @@
 #include "cli/commands/on_host.h"
 #include "cli/commands/own_code.h"
 #include "cli/commands/spelling.h"
+#include "cli/commands/stored_kinds.h"
 #include "cli/formats/database.h"
 #include "cli/remote/hosts.h"
 #include "common/text.h"

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "cli/commands/invocation.h"
-#include "cli/formats/input_keys.h"
 #include "cli/remote/hosts.h"
 
 static const char *const sort_keys[] = {[SORT_SELF] = "self", [SORT_TOTAL] = "total", NULL};
@@ -65,34 +64,6 @@ static OPTION_PARSER(set_kind)
     request->query.selection.kind = kind ? kind : kinds;
     request->unknown_kind = kind ? NULL : value;
     return NULL;
-}
-
-struct error *request_find_event(struct request *request)
-{
-    struct query *query = &request->query;
-    if (!query->event || !paths_are_databases(&request->inputs))
-        return NULL;
-    if (query->selection.kind != kinds)
-        return error_new("it picks what is measured, as --kind does; leave one of them out");
-    return kind_of_event(take(&query->event), &query->selection.kind);
-}
-
-struct error *request_find_kind(struct request *request)
-{
-    if (!request->unknown_kind)
-        return NULL;
-    scoped(string_pool) struct string_pool names = {0};
-    for (size_t i = 0; kind_name_at(i); i++)
-        string_pool_intern(&names, kind_name_at(i));
-    vector_each (path, &request->inputs) {
-        const struct kind *kind = database_find_kind(*path, request->unknown_kind, &names);
-        if (kind) {
-            request->query.selection.kind = kind;
-            return NULL;
-        }
-    }
-    vector_push(&names.texts, NULL);
-    return choices_find((struct choices){CHOICES(names.texts.at)}, request->unknown_kind, &(size_t){0});
 }
 
 static OPTION_PARSER(set_grouping)

@@ -32,7 +32,3 @@ const struct command_option *shared_options(void);
 
 /* Parses the value of --split, which a command's default is written as too. The keys' names go in the pool. */
 struct error *split_list_parse(struct split_list *list, const char *value, struct string_pool *texts);
-/* Once the inputs are known, finds a --kind that only a database has. */
-struct error *request_find_kind(struct request *request);
-/* In a database, a perf event is a kind. If all inputs are databases, this turns --event into that. */
-struct error *request_find_event(struct request *request);

@@ -1,5 +1,6 @@
 #include "cli/commands/stored_kinds.h"
 
+#include "cli/commands/option.h"
 #include "cli/formats/input_keys.h"
 
 static bool is_listed(const struct paths *names, const char *name)
@@ -32,4 +33,32 @@ void stored_kinds_list(const struct paths *inputs, struct string_pool *texts, st
     vector_each (name, &stored)
         if (!is_listed(out, *name) && strcmp(*name, KIND_EXIT) != 0)
             vector_push(out, *name);
+}
+
+struct error *request_find_event(struct request *request)
+{
+    struct query *query = &request->query;
+    if (!query->event || !paths_are_databases(&request->inputs))
+        return NULL;
+    if (query->selection.kind != kinds)
+        return error_new("it picks what is measured, as --kind does; leave one of them out");
+    return kind_of_event(take(&query->event), &query->selection.kind);
+}
+
+struct error *request_find_kind(struct request *request)
+{
+    if (!request->unknown_kind)
+        return NULL;
+    scoped(string_pool) struct string_pool names = {0};
+    for (size_t i = 0; kind_name_at(i); i++)
+        string_pool_intern(&names, kind_name_at(i));
+    vector_each (path, &request->inputs) {
+        const struct kind *kind = database_find_kind(*path, request->unknown_kind, &names);
+        if (kind) {
+            request->query.selection.kind = kind;
+            return NULL;
+        }
+    }
+    vector_push(&names.texts, NULL);
+    return choices_find((struct choices){CHOICES(names.texts.at)}, request->unknown_kind, &(size_t){0});
 }

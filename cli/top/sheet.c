@@ -6,6 +6,7 @@
 #include "cli/commands/comparison.h"
 #include "cli/commands/flat.h"
 #include "cli/commands/own_code.h"
+#include "cli/commands/stored_kinds.h"
 #include "cli/render/screen.h"
 #include "cli/render/tree_reports.h"
 
