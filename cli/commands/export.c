@@ -1,7 +1,7 @@
 #include <sys/param.h>
 
 #include "cli/commands/command.h"
-#include "cli/commands/output.h"
+#include "cli/commands/output_file.h"
 #include "cli/commands/pipeline.h"
 #include "cli/formats/database.h"
 #include "cli/formats/database_events.h"

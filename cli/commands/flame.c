@@ -4,7 +4,7 @@
 
 #include "cli/commands/command.h"
 #include "cli/commands/comparison.h"
-#include "cli/commands/output.h"
+#include "cli/commands/output_file.h"
 #include "cli/commands/own_code.h"
 #include "cli/render/flame_svg.h"
 #include "cli/render/screen.h"

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "cli/commands/flame.h"
-#include "cli/commands/output.h"
+#include "cli/commands/output_file.h"
 #include "cli/formats/database_metrics.h"
 #include "cli/web/findings.h"
 #include "cli/web/inquiry.h"
