@@ -22,18 +22,18 @@ static void write_names(const struct report *report, struct screen *screen)
 /* A sample counts for each of its keys, so the rows add up to more than the whole. */
 static void list_keys(struct profile *profile, struct rows *rows)
 {
-    scoped(id_map) struct id_map places = {0};
+    scoped(id_map) struct id_map positions = {0};
     scoped(vector) struct label_list keys = {0};
     vector_each (stack, &profile->stacks) {
         keys.count = 0;
         keys_split.labels_of(&keys_split, profile_frame_of(profile, stack->node)->owner, &keys);
         vector_each (key, &keys) {
             uint32_t frame = profile_frame_id(profile, (struct profile_frame){.name = key->key});
-            uint32_t place = id_map_intern(&places, frame, (uint32_t)rows->count + 1);
-            if (place > rows->count)
+            uint32_t position = id_map_intern(&positions, frame, (uint32_t)rows->count + 1);
+            if (position > rows->count)
                 vector_push(rows, {.frame = frame});
-            tally_add(&rows->at[place - 1].self, stack->self);
-            tally_add(&rows->at[place - 1].total, stack->self);
+            tally_add(&rows->at[position - 1].self, stack->self);
+            tally_add(&rows->at[position - 1].total, stack->self);
         }
     }
 }

@@ -22,7 +22,7 @@ enum {
     TRACK_DEPTH = 512,
 };
 
-struct name_place {
+struct name_range {
     size_t start, size;
 };
 
@@ -37,7 +37,7 @@ struct trace {
     struct buffer track;   /* the JSON members that name the current track */
     uint32_t track_tid;
     struct buffer names; /* for each frame, the JSON that its events start with */
-    struct name_place *places;
+    struct name_range *name_ranges;
     struct buffer text;
 };
 
@@ -49,7 +49,7 @@ static void trace_cleanup(struct trace *trace)
     vector_free(&trace->tids);
     vector_free(&trace->track);
     vector_free(&trace->names);
-    free(trace->places);
+    free(trace->name_ranges);
     vector_free(&trace->text);
 }
 
@@ -106,10 +106,10 @@ static void start_thread(struct trace *trace, const struct profile_frame *thread
 
 static void put_name(struct trace *trace, uint32_t id)
 {
-    struct name_place *place = &trace->places[id];
-    if (!place->size) {
+    struct name_range *range = &trace->name_ranges[id];
+    if (!range->size) {
         const struct profile_frame *frame = &trace->profile->frames.at[id];
-        place->start = trace->names.count;
+        range->start = trace->names.count;
         buffer_put(&trace->names, ",\n{\"name\":");
         text_append_json(&trace->names, frame->name);
         if (*frame->module) {
@@ -117,9 +117,9 @@ static void put_name(struct trace *trace, uint32_t id)
             text_append_json(&trace->names, frame->module);
         }
         buffer_put(&trace->names, ",\"ph\":\"X\",\"ts\":");
-        place->size = trace->names.count - place->start;
+        range->size = trace->names.count - range->start;
     }
-    buffer_append(&trace->text, trace->names.at + place->start, place->size);
+    buffer_append(&trace->text, trace->names.at + range->start, range->size);
 }
 
 static uint64_t microseconds(const struct trace *trace, int64_t time)
@@ -163,7 +163,7 @@ void chrome_write(const struct exported *exported, FILE *out)
     if (spans.count > MANY_EVENTS)
         log_line("writing %zu events; for a smaller trace, select less or raise --min-count", spans.count);
     scoped(trace) struct trace trace = {profile, INT64_MAX,
-                                        .places = xcalloc(profile->frames.count, sizeof(*trace.places))};
+                                        .name_ranges = xcalloc(profile->frames.count, sizeof(*trace.name_ranges))};
     vector_each (sample, &profile->samples)
         trace.start = MIN(trace.start, sample->time);
     buffer_put(&trace.text, "{\"traceEvents\":[");

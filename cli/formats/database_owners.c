@@ -15,7 +15,7 @@ struct search {
     struct store_reader *store;
     const struct selection *selection;
     VECTOR(struct holder) holders;
-    struct id_map by_lifetime, by_thread; /* 1 + a place in `holders` */
+    struct id_map by_lifetime, by_thread; /* 1 + a position in `holders` */
     bool reads_samples;
     struct error *error;
 };

@@ -30,12 +30,12 @@ static void keep_earliest(struct first_use *first, struct first_use other)
 
 static void note_use(struct source_search *search, uint32_t location, struct first_use first)
 {
-    uint32_t *place = id_table_slot(&search->use_of_location, location);
-    if (!*place) {
+    uint32_t *position = id_table_slot(&search->use_of_location, location);
+    if (!*position) {
         vector_push(&search->uses, {location, first});
-        *place = (uint32_t)search->uses.count;
+        *position = (uint32_t)search->uses.count;
     }
-    keep_earliest(&search->uses.at[*place - 1].first, first);
+    keep_earliest(&search->uses.at[*position - 1].first, first);
 }
 
 struct error *source_search_add(struct source_search *search, const struct block *block, int64_t slot)
@@ -81,18 +81,18 @@ static struct error *add_source(struct store_reader *store, uint32_t module_id, 
 
 struct error *source_search_finish(struct source_search *search, struct profile *profile)
 {
-    scoped(id_map) struct id_map places = {0};
+    scoped(id_map) struct id_map positions = {0};
     vector_each (use, &search->uses) {
         struct location location;
         TRY(store_location(search->store, use->location, &location));
         for (const struct frame *frame = location.frames; frame < location.frames + location.frame_count; frame++) {
             if (!frame->file)
                 continue;
-            uint32_t place =
-                id_map_intern(&places, pair_key(location.module, frame->file), (uint32_t)profile->sources.count + 1);
-            if (place > profile->sources.count)
+            uint32_t position =
+                id_map_intern(&positions, pair_key(location.module, frame->file), (uint32_t)profile->sources.count + 1);
+            if (position > profile->sources.count)
                 TRY(add_source(search->store, location.module, frame->file, profile));
-            struct sampled_source *source = &profile->sources.at[place - 1];
+            struct sampled_source *source = &profile->sources.at[position - 1];
             source->first_sample = MIN(source->first_sample, use->first.sample);
             if (!source->is_built)
                 source->written_by = MIN(source->written_by, MIN(use->first.process_start, use->first.sample));

@@ -19,7 +19,7 @@ struct location_use {
 struct source_search {
     struct store_reader *store;
     char boot_id[BOOT_ID_SIZE];      /* of this machine, now */
-    struct id_table use_of_location; /* 1 + a place in `uses` */
+    struct id_table use_of_location; /* 1 + a position in `uses` */
     VECTOR(struct location_use) uses;
 };
 

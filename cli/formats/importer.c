@@ -29,8 +29,8 @@ void importer_cleanup(struct importer *importer)
 {
     vector_free(&importer->stack);
     vector_free(&importer->owners);
-    id_map_free(&importer->owner_places);
-    id_map_free(&importer->link_places);
+    id_map_free(&importer->owner_positions);
+    id_map_free(&importer->link_positions);
     string_pool_free(&importer->functions);
     string_pool_free(&importer->texts);
     vector_free(&importer->links);
@@ -125,10 +125,10 @@ struct owner importer_nobody(const struct importer *importer)
 
 struct imported_owner *importer_find_owner(struct importer *importer, uint64_t key, bool *is_new)
 {
-    uint32_t place = id_map_intern(&importer->owner_places, key, (uint32_t)importer->owners.count + 1);
-    *is_new = place > importer->owners.count;
-    vector_pad(&importer->owners, place);
-    return &importer->owners.at[place - 1];
+    uint32_t position = id_map_intern(&importer->owner_positions, key, (uint32_t)importer->owners.count + 1);
+    *is_new = position > importer->owners.count;
+    vector_pad(&importer->owners, position);
+    return &importer->owners.at[position - 1];
 }
 
 struct imported_owner importer_match_owner(const struct importer *importer, const struct owner *owner)

@@ -46,7 +46,7 @@ struct importer {
     VECTOR(struct link) stack; /* of the next sample, leaf first */
     VECTOR(struct imported_owner) owners;
     VECTOR(struct link) links;
-    struct id_map owner_places, link_places; /* 1 + a place in those */
+    struct id_map owner_positions, link_positions; /* 1 + a position in those */
     struct string_pool functions, texts;
     struct name_parts parts;
     struct buffer text, scratch;
@@ -71,9 +71,9 @@ struct link importer_link(struct importer *importer, const struct foreign_frame 
  */
 static inline struct link *importer_known_link(struct importer *importer, uint64_t key)
 {
-    uint32_t place = id_map_intern(&importer->link_places, key, (uint32_t)importer->links.count + 1);
-    vector_pad(&importer->links, place);
-    return &importer->links.at[place - 1];
+    uint32_t position = id_map_intern(&importer->link_positions, key, (uint32_t)importer->links.count + 1);
+    vector_pad(&importer->links, position);
+    return &importer->links.at[position - 1];
 }
 
 /* An owner of whom nothing is known but the file, which is its host, so that --split host tells files apart. */

@@ -1,4 +1,4 @@
-/* The field numbers of pprof's profile.proto, by message. Text is always a place in the profile's strings. */
+/* The field numbers of pprof's profile.proto, by message. Text is always a position in the profile's strings. */
 #pragma once
 
 enum {

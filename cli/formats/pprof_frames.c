@@ -7,7 +7,7 @@
 
 struct site {
     uint64_t address;
-    uint32_t mapping_place;
+    uint32_t mapping_position;
     uint64_t mapping[PPROF_MAPPING_BUILD_ID + 1];
 };
 
@@ -16,8 +16,8 @@ void pprof_frames_cleanup(struct pprof_frames *frames)
     vector_free(&frames->chains);
     vector_free(&frames->callers);
     vector_free(&frames->lines);
-    id_map_free(&frames->function_places[0]);
-    id_map_free(&frames->function_places[1]);
+    id_map_free(&frames->function_positions[0]);
+    id_map_free(&frames->function_positions[1]);
     vector_free(&frames->functions);
 }
 
@@ -70,15 +70,15 @@ static bool has_name(struct pprof_index *index, uint64_t id)
 static struct link find_link(struct pprof_frames *frames, const struct site *site, struct pprof_line line,
                              bool is_inlined)
 {
-    struct id_map *places = &frames->function_places[is_inlined];
-    uint64_t key = pair_key(pprof_find(&frames->index->functions, line.function), site->mapping_place);
-    uint32_t place = id_map_get(places, key);
-    if (place)
-        return frames->functions.at[place - 1];
+    struct id_map *positions = &frames->function_positions[is_inlined];
+    uint64_t key = pair_key(pprof_find(&frames->index->functions, line.function), site->mapping_position);
+    uint32_t position = id_map_get(positions, key);
+    if (position)
+        return frames->functions.at[position - 1];
     struct link link = new_link(frames, site, line, is_inlined);
     if (!frames->importer->query->wants_lines && has_name(frames->index, line.function)) {
         vector_push(&frames->functions, link);
-        id_map_set(places, key, (uint32_t)frames->functions.count);
+        id_map_set(positions, key, (uint32_t)frames->functions.count);
     }
     return link;
 }
@@ -99,18 +99,18 @@ static void read_location(struct pprof_frames *frames, struct reader message, st
         }
     }
     index->is_damaged |= message.overrun;
-    site->mapping_place = pprof_read_entry(index, &index->mappings, mapping, site->mapping, COUNT_OF(site->mapping));
+    site->mapping_position = pprof_read_entry(index, &index->mappings, mapping, site->mapping, COUNT_OF(site->mapping));
     vector_pad(&frames->lines, 1);
 }
 
-static struct error *make_chain(struct pprof_frames *frames, uint32_t place)
+static struct error *make_chain(struct pprof_frames *frames, uint32_t position)
 {
     struct site site = {0};
-    read_location(frames, frames->index->locations.at[place].message, &site);
+    read_location(frames, frames->index->locations.at[position].message, &site);
     size_t count = frames->lines.count;
     if (count > PPROF_INLINES_MAX)
         return error_new("a location has more than %d inlined frames; shorten it", PPROF_INLINES_MAX);
-    struct pprof_chain *chain = &frames->chains.at[place];
+    struct pprof_chain *chain = &frames->chains.at[position];
     chain->innermost = find_link(frames, &site, frames->lines.at[0], count > 1);
     if (count > 1) {
         vector_pad(&frames->callers, 1);
@@ -127,12 +127,12 @@ struct error *pprof_frames_push(struct pprof_frames *frames, struct reader ids)
     vector_pad(&frames->chains, frames->index->locations.count);
     const struct pprof_table *locations = &frames->index->locations;
     while (reader_left(&ids) && frames->importer->stack.count <= IMPORT_DEPTH_MAX) {
-        uint32_t place = pprof_find(locations, read_uleb(&ids));
-        if (!place)
+        uint32_t position = pprof_find(locations, read_uleb(&ids));
+        if (!position)
             return error_new(PPROF_DAMAGED);
-        const struct pprof_chain *chain = &frames->chains.at[place - 1];
+        const struct pprof_chain *chain = &frames->chains.at[position - 1];
         if (!chain->innermost.function)
-            TRY(make_chain(frames, place - 1));
+            TRY(make_chain(frames, position - 1));
         importer_push(frames->importer, chain->innermost);
         for (uint32_t caller = chain->callers; caller && frames->callers.at[caller].function; caller++)
             importer_push(frames->importer, frames->callers.at[caller]);

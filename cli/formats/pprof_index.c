@@ -13,7 +13,7 @@ enum {
 
 static void table_cleanup(struct pprof_table *table)
 {
-    id_map_free(&table->places);
+    id_map_free(&table->positions);
     vector_free(table);
 }
 
@@ -39,7 +39,7 @@ static bool add_entry(struct pprof_table *table, struct reader message)
             return false;
         vector_push(table, {field.number, message});
         if (field.number != table->count)
-            id_map_set(&table->places, field.number, (uint32_t)table->count);
+            id_map_set(&table->positions, field.number, (uint32_t)table->count);
         return true;
     }
     return false;
@@ -117,7 +117,8 @@ const char *pprof_text(struct pprof_index *index, uint64_t id)
 uint32_t pprof_read_entry(struct pprof_index *index, const struct pprof_table *table, uint64_t id, uint64_t *out,
                           size_t count)
 {
-    uint32_t place = pprof_find(table, id);
-    index->is_damaged |= !protobuf_read_numbers(place ? table->at[place - 1].message : reader_of(NULL, 0), out, count);
-    return place;
+    uint32_t position = pprof_find(table, id);
+    index->is_damaged |=
+        !protobuf_read_numbers(position ? table->at[position - 1].message : reader_of(NULL, 0), out, count);
+    return position;
 }

@@ -14,7 +14,7 @@ struct pprof_entry {
 /* The messages of one type. */
 struct pprof_table {
     VECTOR_FIELDS(struct pprof_entry);
-    struct id_map places; /* 1 + the place of each whose ID is not that */
+    struct id_map positions; /* 1 + the position of each whose ID is not that */
 };
 
 struct pprof_type {
@@ -40,12 +40,12 @@ void pprof_index_cleanup(struct pprof_index *index);
 /* Cut at SYMBOL_LENGTH_MAX. */
 const char *pprof_text(struct pprof_index *index, uint64_t id);
 
-/* 1 + the place of the ID, or 0. Most writers count from 1. */
+/* 1 + the position of the ID, or 0. Most writers count from 1. */
 static inline uint32_t pprof_find(const struct pprof_table *table, uint64_t id)
 {
-    return id - 1 < table->count && (!table->places.count || table->at[id - 1].id == id)
+    return id - 1 < table->count && (!table->positions.count || table->at[id - 1].id == id)
                ? (uint32_t)id
-               : id_map_get(&table->places, id);
+               : id_map_get(&table->positions, id);
 }
 
 /* The message's plain numbers, as protobuf_read_numbers gives them. Returns as pprof_find does. */

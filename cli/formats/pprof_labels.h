@@ -11,7 +11,7 @@ enum {
     IMPORT_LABEL_BYTES_FREE = 16 << 20,
 };
 
-/* As the file has it: all but the number are places in its strings. */
+/* As the file has it: all but the number are positions in its strings. */
 struct pprof_label {
     uint64_t key, text, number, unit;
 };

@@ -6,7 +6,7 @@
  *     #File 1: app.R
  *     :1:2:3:4:"<GC>" 1#7 "stats::lm" 1#20
  *
- * `1#7` is a place in the function that follows it, so one at the end is at the top level. Nothing in a name is
+ * `1#7` is a line of the function that follows it, so one at the end is at the top level. Nothing in a name is
  * escaped.
  */
 #include "cli/formats/rprof_read.h"
@@ -20,7 +20,7 @@ enum {
     MEMORY_FIELDS = 4
 };
 
-struct place_in_file {
+struct source_line {
     int64_t file, line; /* 0 if there is none */
 };
 
@@ -29,7 +29,7 @@ struct reading {
     struct lines lines;
     struct imported_owner imported; /* each run has its own, so that no call lasts from one into the next */
     int64_t time, interval;
-    struct id_map file_ids; /* 1 + a place in `files` */
+    struct id_map file_ids; /* 1 + a position in `files` */
     VECTOR(const char *) files;
     struct buffer name;
 };
@@ -73,21 +73,21 @@ static bool take_memory(struct slice *line)
     return true;
 }
 
-static bool take_place(struct slice *line, struct place_in_file *out)
+static bool take_source_line(struct slice *line, struct source_line *out)
 {
     struct slice rest = *line;
-    struct place_in_file place;
-    if (!slice_take_decimal(&rest, &place.file) || !slice_take_prefix(&rest, "#") ||
-        !slice_take_decimal(&rest, &place.line) || (rest.at < rest.end && !is_blank(*rest.at)))
+    struct source_line source;
+    if (!slice_take_decimal(&rest, &source.file) || !slice_take_prefix(&rest, "#") ||
+        !slice_take_decimal(&rest, &source.line) || (rest.at < rest.end && !is_blank(*rest.at)))
         return false;
     *line = rest;
-    *out = place;
+    *out = source;
     return true;
 }
 
 /*
- * Whether this can follow the quote that ends a name: nothing, another name, or a place such as `1#7`, which may be cut
- * off.
+ * Whether this can follow the quote that ends a name: nothing, another name, or a source line such as `1#7`, which may
+ * be cut off.
  */
 static bool follows_name(struct slice rest)
 {
@@ -104,7 +104,7 @@ static bool starts_record(struct slice line)
 {
     if (slice_take_prefix(&line, "\""))
         return !follows_name(line);
-    return take_memory(&line) || take_place(&line, &(struct place_in_file){0}) ||
+    return take_memory(&line) || take_source_line(&line, &(struct source_line){0}) ||
            take_file_number(&line, &(int64_t){0}) || is_header(line, &(int64_t){0});
 }
 
@@ -129,10 +129,10 @@ static bool take_name(struct reading *reading, struct slice *line)
     }
 }
 
-static void push_call(struct reading *reading, const char *name, struct place_in_file place)
+static void push_call(struct reading *reading, const char *name, struct source_line source)
 {
-    uint32_t file = id_map_get(&reading->file_ids, (uint64_t)place.file);
-    uint64_t where = pair_key(file, (uint32_t)place.line);
+    uint32_t file = id_map_get(&reading->file_ids, (uint64_t)source.file);
+    uint64_t where = pair_key(file, (uint32_t)source.line);
     struct link *link =
         importer_known_link(&reading->importer, hash_string(name, hash_bytes(&where, sizeof(where), 0)));
     if (!link->function) {
@@ -141,7 +141,7 @@ static void push_call(struct reading *reading, const char *name, struct place_in
             .name = *name ? name : UNKNOWN_FUNCTION,
             .namespace_name = importer_text(&reading->importer, (struct slice){name, colons ? colons : name}),
             .file = file ? reading->files.at[file - 1] : NULL,
-            .line = file ? (uint32_t)place.line : 0,
+            .line = file ? (uint32_t)source.line : 0,
             .origin = ORIGIN_INTERPRETED};
         *link = importer_link(&reading->importer, &frame);
     }
@@ -152,32 +152,32 @@ static void push_call(struct reading *reading, const char *name, struct place_in
  * The top level is not a function, but it has lines. When it is the whole stack, it gets the name that summaryRprof
  * gives it.
  */
-static void push_top_level(struct reading *reading, struct place_in_file place)
+static void push_top_level(struct reading *reading, struct source_line source)
 {
     const struct grouping *by = reading->importer.query->grouping;
     if (by && by->uses_lines && by->has_place)
-        push_call(reading, "<top level>", place);
+        push_call(reading, "<top level>", source);
     else if (!reading->importer.stack.count)
-        push_call(reading, "<no location>", place);
+        push_call(reading, "<no location>", source);
 }
 
 /* False if the record was cut off. */
 static bool push_calls(struct reading *reading, struct slice line)
 {
-    for (struct place_in_file place = {0};;) {
+    for (struct source_line source = {0};;) {
         while (line.at < line.end && is_blank(*line.at))
             line.at++;
         if (line.at == line.end) {
-            if (place.file)
-                push_top_level(reading, place);
+            if (source.file)
+                push_top_level(reading, source);
             return true;
         }
-        if (take_place(&line, &place))
+        if (take_source_line(&line, &source))
             continue;
         if (!slice_take_prefix(&line, "\"") || !take_name(reading, &line))
             return false;
-        push_call(reading, buffer_text(&reading->name), place);
-        place = (struct place_in_file){0};
+        push_call(reading, buffer_text(&reading->name), source);
+        source = (struct source_line){0};
     }
 }
 
@@ -190,7 +190,7 @@ static struct error *add_record(struct reading *reading, struct slice line)
     }
     if (!push_calls(reading, line)) {
         lines_reject(&reading->lines, number, "the record is cut off, so its stack starts with " MARKER_INCOMPLETE);
-        push_call(reading, MARKER_INCOMPLETE, (struct place_in_file){0});
+        push_call(reading, MARKER_INCOMPLETE, (struct source_line){0});
     }
     struct foreign_sample sample = {reading->time, .count = 1, .amount = reading->interval};
     if ((reading->time += reading->interval) > TIME_MAX)

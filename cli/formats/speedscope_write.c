@@ -9,7 +9,7 @@ struct speedscope {
     const struct profile *profile;
     const struct kind *kind;
     struct rows rows;
-    uint32_t *numbers;       /* by frame: 1 + its place in `frames` */
+    uint32_t *numbers;       /* by frame: 1 + its position in `frames` */
     VECTOR(uint32_t) frames; /* only those that are used: the rest may have been filtered out */
     VECTOR(uint32_t) path;
     struct buffer text;

@@ -54,12 +54,12 @@ static void add_input(struct evidence *out, const char *path)
 static void add_selection(struct evidence *out, const struct finding *finding, bool names_host)
 {
     const struct party *party = finding_party(finding);
-    bool is_all_of_place = finding_is_all_of_place(finding);
+    bool is_all_of_home = finding_is_all_of_home(finding);
     scoped(vector) struct conditions conditions = {0};
     finding_select(finding, &conditions);
     vector_each (condition, &conditions) {
         if ((!strcmp(condition->option, "host") && (!names_host || host_of_input(finding->history->path))) ||
-            (!strcmp(condition->option, party->name_key) && is_all_of_place))
+            (!strcmp(condition->option, party->name_key) && is_all_of_home))
             continue;
         bool is_label = condition->subject == ON_LABEL && !condition->key.option.value &&
                         !strcmp(condition->option, condition->key.name);

@@ -24,12 +24,12 @@ void finding_select(const struct finding *finding, struct conditions *out)
     }
 }
 
-bool finding_is_all_of_place(const struct finding *finding)
+bool finding_is_all_of_home(const struct finding *finding)
 {
     const struct party *party = finding_party(finding);
     vector_each (condition, &finding->history->selection->conditions)
         if (condition->subject != ON_LABEL || condition->is_negated ||
-            (strcmp(condition->key.name, party->place_key) != 0 && strcmp(condition->key.name, "host") != 0))
+            (strcmp(condition->key.name, party->home_key) != 0 && strcmp(condition->key.name, "host") != 0))
             return false;
     return party->whole && party_at(&finding->history->parties, party->whole)->members == 1;
 }
@@ -83,7 +83,7 @@ bool finding_follows(const struct finding *finding, const struct event *event)
         return false;
     if (event_is_host_wide(event))
         return true;
-    return *party->place ? party_place_has(party, event->labels) : !strcmp(event->program, party_program(party));
+    return *party->home ? party_home_has(party, event->labels) : !strcmp(event->program, party_program(party));
 }
 
 const struct event *finding_event(const struct finding *finding, const char *type)

@@ -64,13 +64,13 @@ static inline bool finding_is_of_cpu(const struct finding *finding)
 
 /* Adds the conditions that select its party, and those of the user's that narrow that down. */
 void finding_select(const struct finding *finding, struct conditions *out);
-/* Whether its job is known to be the only one in its place, whose name is then enough. */
-bool finding_is_all_of_place(const struct finding *finding);
+/* Whether its job is known to be the only one in its home, whose name is then enough. */
+bool finding_is_all_of_home(const struct finding *finding);
 /* Sets its weight, from its size and its length. */
 void finding_weigh(struct finding *finding);
 /* Removes those that were dropped, and puts the weightiest first. */
 void findings_settle(struct findings *findings);
-/* Whether the event is of its party or its place, and happened at its start or shortly before. */
+/* Whether the event is of its party or its home, and happened at its start or shortly before. */
 bool finding_follows(const struct finding *finding, const struct event *event);
 /* The latest such event of that type, or NULL. */
 const struct event *finding_event(const struct finding *finding, const char *type);

@@ -63,12 +63,12 @@ static bool is_same_party(const struct finding *a, const struct finding *b)
     return a->history == b->history && a->subject.party == b->subject.party;
 }
 
-static bool is_within_place(const struct finding *a, const struct finding *b)
+static bool is_within_home(const struct finding *a, const struct finding *b)
 {
-    return is_same_party(a, b) || (a->history == b->history && parties_share_place(finding_party(a), finding_party(b)));
+    return is_same_party(a, b) || (a->history == b->history && parties_share_home(finding_party(a), finding_party(b)));
 }
 
-static bool is_of_whole_place(const struct finding *finding)
+static bool is_of_whole_home(const struct finding *finding)
 {
     return !*finding_party(finding)->name_key;
 }
@@ -86,7 +86,7 @@ static bool is_too_slight(const struct finding *cause, const struct finding *eff
            cause->after < 2 * cause->before && effect->weight > 4 * cause->weight;
 }
 
-static bool causes_in_own_place(const struct finding *cause, const struct finding *effect)
+static bool causes_in_own_home(const struct finding *cause, const struct finding *effect)
 {
     enum precedence first = precedence_of(cause), second = precedence_of(effect);
     if (second == OF_CRASH || (first == OF_GROWN_CPU && is_too_slight(cause, effect)))
@@ -94,26 +94,26 @@ static bool causes_in_own_place(const struct finding *cause, const struct findin
     /* A leak is worth telling beside anything else. */
     if (second == OF_MEMORY && first != OF_MEMORY)
         return cause->type == FINDING_NEW;
-    /* Of a job's change and its place's, the job's is told if it is most of it. */
-    if (first == second && is_of_whole_place(effect) && !is_of_whole_place(cause))
+    /* Of a job's change and its home's, the job's is told if it is most of it. */
+    if (first == second && is_of_whole_home(effect) && !is_of_whole_home(cause))
         return explains_half_of(cause, effect);
-    if (first == second && is_of_whole_place(cause) && !is_of_whole_place(effect))
+    if (first == second && is_of_whole_home(cause) && !is_of_whole_home(effect))
         return !explains_half_of(effect, cause);
-    /* A quota is the whole place's. */
+    /* A quota is the whole home's. */
     bool is_shared =
-        first == OF_THROTTLING || second == OF_THROTTLING || is_of_whole_place(effect) || is_of_whole_place(cause);
+        first == OF_THROTTLING || second == OF_THROTTLING || is_of_whole_home(effect) || is_of_whole_home(cause);
     return (is_shared || is_same_party(cause, effect)) && (first < second || (first == second && cause < effect));
 }
 
-static void fold_within_places(struct findings *findings)
+static void fold_within_homes(struct findings *findings)
 {
     for (enum precedence turn = OF_CRASH; turn <= OF_MEMORY; turn++) {
         vector_each (cause, findings) {
             if (precedence_of(cause) != turn)
                 continue;
             vector_each (effect, findings) {
-                if (cause->is_dropped || effect->is_dropped || cause == effect || !is_within_place(cause, effect) ||
-                    !accompanies(cause, effect) || !causes_in_own_place(cause, effect))
+                if (cause->is_dropped || effect->is_dropped || cause == effect || !is_within_home(cause, effect) ||
+                    !accompanies(cause, effect) || !causes_in_own_home(cause, effect))
                     continue;
                 if (effect->type == FINDING_WAIT && precedence_of(effect) != turn)
                     cause->effects |= 1U << (effect->subject.indicator - indicators);
@@ -184,7 +184,7 @@ void findings_fold(struct findings *findings)
 {
     findings_settle(findings);
     fold_victims(findings);
-    fold_within_places(findings);
+    fold_within_homes(findings);
     findings_settle(findings);
     fold_repeats(findings);
     findings_settle(findings);

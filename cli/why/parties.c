@@ -14,36 +14,36 @@ void parties_cleanup(struct parties *parties)
 }
 
 /* The first is the one that lasts longest: a workload outlives its pods, and a container's name its ID. */
-static struct party place_of(const struct owner *owner)
+static struct party home_of(const struct owner *owner)
 {
     static const char *const keys[] = {"workload", "pod", "container_name", "image", "container", "unit"};
     struct label_set labels = owner->thread.labels;
     struct party party = {owner->process.host, label_set_find(labels, "namespace"), "", "unit", "", "", .name = ""};
-    for (size_t i = 0; i < COUNT_OF(keys) && !*party.place; i++) {
-        party.place = label_set_find(labels, keys[i]);
-        party.place_key = keys[i];
+    for (size_t i = 0; i < COUNT_OF(keys) && !*party.home; i++) {
+        party.home = label_set_find(labels, keys[i]);
+        party.home_key = keys[i];
     }
     /* systemd makes up a unit for each run or login. */
     static const char *const families[] = {"run-*", "session-*.scope"};
-    for (size_t i = 0; i < COUNT_OF(families) && !strcmp(party.place_key, "unit"); i++)
-        party.place = fnmatch(families[i], party.place, 0) ? party.place : families[i];
+    for (size_t i = 0; i < COUNT_OF(families) && !strcmp(party.home_key, "unit"); i++)
+        party.home = fnmatch(families[i], party.home, 0) ? party.home : families[i];
     party.unit = label_set_find(labels, "unit");
     return party;
 }
 
-static uint64_t hash_of_place(const struct party *party)
+static uint64_t hash_of_home(const struct party *party)
 {
-    return hash_string(party->place, hash_string(party->place_key, hash_string(party->namespace_name, 0)));
+    return hash_string(party->home, hash_string(party->home_key, hash_string(party->namespace_name, 0)));
 }
 
 uint64_t party_role(const struct party *party)
 {
-    return hash_string(party->name, hash_string(party->name_key, hash_of_place(party)));
+    return hash_string(party->name, hash_string(party->name_key, hash_of_home(party)));
 }
 
-bool parties_share_place(const struct party *a, const struct party *b)
+bool parties_share_home(const struct party *a, const struct party *b)
 {
-    return *a->place && hash_of_place(a) == hash_of_place(b) && !strcmp(a->host, b->host);
+    return *a->home && hash_of_home(a) == hash_of_home(b) && !strcmp(a->host, b->host);
 }
 
 static uint32_t intern(struct parties *parties, struct party party)
@@ -52,7 +52,7 @@ static uint32_t intern(struct parties *parties, struct party party)
         id_map_intern(&parties->ids, hash_string(party.host, party_role(&party)), (uint32_t)parties->count + 1);
     if (id <= parties->count)
         return id;
-    const char **texts[] = {&party.host, &party.namespace_name, &party.unit, &party.place, &party.name};
+    const char **texts[] = {&party.host, &party.namespace_name, &party.unit, &party.home, &party.name};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = string_pool_text(&parties->texts, string_pool_intern(&parties->texts, *texts[i]));
     if (party.whole)
@@ -65,16 +65,16 @@ static uint32_t add_program(struct parties *parties, uint32_t id, const char *na
 {
     struct party *party = party_at(parties, id);
     uint32_t fresh = (uint32_t)party->programs.count + 1,
-             place = id_map_intern(&parties->ids, hash_string(name, id), fresh);
-    if (place == fresh)
+             position = id_map_intern(&parties->ids, hash_string(name, id), fresh);
+    if (position == fresh)
         vector_push(&party->programs, {string_pool_keep(&parties->texts, name), 0});
-    return place - 1;
+    return position - 1;
 }
 
 uint32_t parties_add(struct parties *parties, const struct owner *owner, uint32_t *program)
 {
-    struct party party = place_of(owner);
-    if (*party.place) {
+    struct party party = home_of(owner);
+    if (*party.home) {
         party.whole = intern(parties, party);
         add_program(parties, party.whole, owner->thread.program);
     }
@@ -94,10 +94,10 @@ const char *party_program(const struct party *party)
     return busiest && *party->name_key ? busiest->name : "";
 }
 
-bool party_place_has(const struct party *party, struct label_set labels)
+bool party_home_has(const struct party *party, struct label_set labels)
 {
     return !strcmp(label_set_find(labels, "namespace"), party->namespace_name) &&
-           label_matches(label_key_find(party->place_key), label_set_find(labels, party->place_key), party->place);
+           label_matches(label_key_find(party->home_key), label_set_find(labels, party->home_key), party->home);
 }
 
 void party_select(const struct party *party, struct conditions *out)
@@ -106,7 +106,7 @@ void party_select(const struct party *party, struct conditions *out)
         vector_push(out, condition_of_option("host", party->host));
     if (*party->namespace_name)
         vector_push(out, condition_of_option("namespace", party->namespace_name));
-    vector_push(out, condition_of_option(party->place_key, *party->place ? party->place : NO_VALUE));
+    vector_push(out, condition_of_option(party->home_key, *party->home ? party->home : NO_VALUE));
     if (*party->name_key)
         vector_push(out, condition_of_option(party->name_key, party->name));
 }

@@ -1,6 +1,6 @@
 /*
- * A party is what a finding is about: one job, such as a service or a cron script, in one place. Its place is its
- * workload, or else its container or its unit. All the jobs of a place together are a party too.
+ * A party is what a finding is about: one job, such as a service or a cron script, in one home. Its home is its
+ * workload, or else its container or its unit. All the jobs of a home together are a party too.
  */
 #pragma once
 
@@ -15,10 +15,10 @@ struct party_program {
 /* Text that does not apply is "". */
 struct party {
     const char *host, *namespace_name, *unit;
-    const char *place_key, *place;
-    const char *name_key, *name; /* a job, or a program that has none; "" for a whole place */
-    uint32_t whole;              /* the party of its place, or 0 */
-    unsigned members;            /* of a whole place */
+    const char *home_key, *home;
+    const char *name_key, *name; /* a job, or a program that has none; "" for a whole home */
+    uint32_t whole;              /* the party of its home, or 0 */
+    unsigned members;            /* of a whole home */
     VECTOR(struct party_program) programs;
 };
 
@@ -30,7 +30,7 @@ struct parties {
 };
 
 void parties_cleanup(struct parties *parties);
-/* `*program` gets the place of the owner's program among the party's. */
+/* `*program` gets the index of the owner's program in the party's `programs`. */
 uint32_t parties_add(struct parties *parties, const struct owner *owner, uint32_t *program);
 
 static inline struct party *party_at(const struct parties *parties, uint32_t id)
@@ -40,9 +40,9 @@ static inline struct party *party_at(const struct parties *parties, uint32_t id)
 
 /* Equal for the same party on any host. */
 uint64_t party_role(const struct party *party);
-bool parties_share_place(const struct party *a, const struct party *b);
-/* Whether what has those labels is in the party's place. */
-bool party_place_has(const struct party *party, struct label_set labels);
+bool parties_share_home(const struct party *a, const struct party *b);
+/* Whether what has those labels is in the party's home. */
+bool party_home_has(const struct party *party, struct label_set labels);
 /* The one that took the most CPU. */
 const char *party_program(const struct party *party);
 /* Adds the conditions that select it. */

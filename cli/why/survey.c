@@ -78,8 +78,8 @@ static double seconds_of(int64_t weight)
     return weight > 0 ? (double)weight / SECOND : 0;
 }
 
-/* Many jobs may add up to a change of their place that none of them shows. */
-static void add_to_party_and_place(struct survey *survey, struct subject subject, size_t step, double amount)
+/* Many jobs may add up to a change of their home that none of them shows. */
+static void add_to_party_and_home(struct survey *survey, struct subject subject, size_t step, double amount)
 {
     track_add(track_of(survey, subject), step, amount);
     if ((subject.party = party_at(&survey->history->parties, subject.party)->whole))
@@ -100,7 +100,7 @@ static struct subject add_cpu(struct reading *reading, uint32_t thread, size_t s
 {
     struct history *history = reading->history;
     struct subject subject = {history_party_of(history, thread), &indicators[INDICATOR_CPU], 0};
-    add_to_party_and_place(reading->survey, subject, step, seconds_of(tally.weight));
+    add_to_party_and_home(reading->survey, subject, step, seconds_of(tally.weight));
     party_at(&history->parties, subject.party)
         ->programs.at[id_table_get(&history->program_of_thread, thread)]
         .cpu_time += seconds_of(tally.weight);
@@ -195,7 +195,7 @@ static void spread_reading(struct survey *survey, const struct metric_span *span
         if (!subject.party)
             survey->metric_seconds[step] += seconds;
         else if (metrics[subject.indicator->metric].is_level)
-            add_to_party_and_place(survey, subject, step, level * seconds);
+            add_to_party_and_home(survey, subject, step, level * seconds);
         else if (level > 0)
             track_add(track_of(survey, subject), step, level * seconds);
     }

@@ -43,8 +43,8 @@ static void append_labels(struct buffer *out, const struct party *party)
     buffer_put(out, "{");
     append_member(out, "host", party->host);
     append_member(out, "namespace", party->namespace_name);
-    append_member(out, party->place_key, party->place);
-    append_member(out, "unit", strcmp(party->place_key, "unit") ? party->unit : "");
+    append_member(out, party->home_key, party->home);
+    append_member(out, "unit", strcmp(party->home_key, "unit") ? party->unit : "");
     append_member(out, "job", strcmp(party->name_key, "job") ? "" : party->name);
     append_member(out, "program", party_program(party));
     buffer_put(out, "}");

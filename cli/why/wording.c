@@ -13,24 +13,24 @@ enum {
     SHORT_ID = 12 /* of a container, as its runtime shows it */
 };
 
-static void append_place(struct buffer *out, const struct party *party)
+static void append_home(struct buffer *out, const struct party *party)
 {
     if (*party->namespace_name)
         buffer_printf(out, "%s/", party->namespace_name);
-    if (strcmp(party->place_key, "container") != 0)
-        buffer_put(out, party->place);
+    if (strcmp(party->home_key, "container") != 0)
+        buffer_put(out, party->home);
     else
-        buffer_printf(out, "container %.*s", SHORT_ID, party->place);
+        buffer_printf(out, "container %.*s", SHORT_ID, party->home);
 }
 
 static void append_party(struct buffer *out, const struct finding *finding, bool names_host)
 {
     const struct party *party = finding_party(finding);
-    bool is_all_of_place = finding_is_all_of_place(finding);
-    if (*party->name && (!is_all_of_place || finding->type == FINDING_NEW))
-        buffer_printf(out, "%s%s", party->name, *party->place ? " in " : "");
-    if (*party->place)
-        append_place(out, party);
+    bool is_all_of_home = finding_is_all_of_home(finding);
+    if (*party->name && (!is_all_of_home || finding->type == FINDING_NEW))
+        buffer_printf(out, "%s%s", party->name, *party->home ? " in " : "");
+    if (*party->home)
+        append_home(out, party);
     if (names_host)
         buffer_printf(out, " on %s", party->host);
 }
