@@ -180,7 +180,7 @@ void candidates_add(const struct survey *survey, struct window asked, bool of_fu
         return;
     vector_each (track, &survey->tracks) {
         const struct party *party = party_at(&survey->history->parties, track->subject.party);
-        if ((track->subject.frame != 0) == of_functions && party->members != 1 &&
+        if ((track->subject.frame != 0) == of_functions && party->job_count != 1 &&
             track->sum >= track->subject.indicator->least_area)
             examine(&detection, track->subject);
     }

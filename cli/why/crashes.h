@@ -3,5 +3,5 @@
 
 #include "cli/why/finding.h"
 
-/* `before` counts its deaths among the history's events from before the window. */
+/* In each finding, `before` is how many of the party's deaths the history's events show before the window. */
 void crashes_add(struct history *history, struct window asked, struct findings *out);

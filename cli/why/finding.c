@@ -31,7 +31,7 @@ bool finding_is_all_of_home(const struct finding *finding)
         if (condition->subject != ON_LABEL || condition->is_negated ||
             (strcmp(condition->key.name, party->home_key) != 0 && strcmp(condition->key.name, "host") != 0))
             return false;
-    return party->whole && party_at(&finding->history->parties, party->whole)->members == 1;
+    return party->home_party && party_at(&finding->history->parties, party->home_party)->job_count == 1;
 }
 
 void finding_weigh(struct finding *finding)
@@ -53,7 +53,7 @@ static int compare_findings(const void *left, const void *right)
     return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->window.since, b->window.since);
 }
 
-void findings_settle(struct findings *findings)
+void findings_prune_and_sort(struct findings *findings)
 {
     size_t kept = 0;
     vector_each (finding, findings)

@@ -18,7 +18,7 @@ struct culprit {
     const char *file;
     uint32_t line;       /* 0 if unknown */
     bool is_of_language; /* and not native code */
-    bool is_holder;      /* It made others wait. */
+    bool is_holder;      /* It made other threads wait, as the holder of a lock does. */
     double share;        /* of the growth */
 };
 
@@ -27,18 +27,19 @@ struct finding {
     struct history *history;
     struct subject subject; /* A crash has no indicator. */
     struct window window;
-    struct window core, base; /* whole steps that are typical of it, and of the time before */
-    int64_t step;             /* the length of its first step */
-    double before, after;     /* levels of the indicator; for a crash, counts */
-    bool is_of_function;      /* Those are the culprit's, as the party's total hardly moved. */
-    bool is_beside_load;      /* More load explains most of its party's growth. */
+    struct window core;   /* whole steps that are typical of the change */
+    struct window base;   /* whole steps that are typical of the time before it */
+    int64_t step;         /* the length of its first step */
+    double before, after; /* levels of the indicator; for a crash, counts */
+    bool is_of_function;  /* `before` and `after` are the culprit's, as the party's total hardly moved. */
+    bool is_beside_load;  /* More load explains most of its party's growth. */
     bool is_ramp, is_fall, goes_on;
     const char *peer_path; /* If set, `before` is about this input, a typical one of the party's peers. */
     struct culprit culprit;
     const struct event *death; /* the first of a crash's */
-    unsigned repeats;          /* later ones like it */
-    unsigned effects;          /* a bit for each indicator of its party that followed */
-    unsigned victims;          /* other parties that then waited for a CPU */
+    unsigned repeats;          /* how many findings like it were folded into it */
+    unsigned effects;          /* the waits that it caused in its own home, as a bit for each indicator */
+    unsigned victims;          /* how many other parties then waited for a CPU */
     double weight;
     bool is_dropped;
 };
@@ -69,7 +70,7 @@ bool finding_is_all_of_home(const struct finding *finding);
 /* Sets its weight, from its size and its length. */
 void finding_weigh(struct finding *finding);
 /* Removes those that were dropped, and puts the weightiest first. */
-void findings_settle(struct findings *findings);
+void findings_prune_and_sort(struct findings *findings);
 /* Whether the event is of its party or its home, and happened at its start or shortly before. */
 bool finding_follows(const struct finding *finding, const struct event *event);
 /* The latest such event of that type, or NULL. */

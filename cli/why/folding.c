@@ -94,7 +94,7 @@ static bool causes_in_own_home(const struct finding *cause, const struct finding
     /* A leak is worth telling beside anything else. */
     if (second == OF_MEMORY && first != OF_MEMORY)
         return cause->type == FINDING_NEW;
-    /* Of a job's change and its home's, the job's is told if it is most of it. */
+    /* If both a job and its whole home changed, the job is reported if it explains at least half of the change. */
     if (first == second && is_of_whole_home(effect) && !is_of_whole_home(cause))
         return explains_half_of(cause, effect);
     if (first == second && is_of_whole_home(cause) && !is_of_whole_home(effect))
@@ -182,10 +182,10 @@ static void fold_repeats(struct findings *findings)
 
 void findings_fold(struct findings *findings)
 {
-    findings_settle(findings);
+    findings_prune_and_sort(findings);
     fold_victims(findings);
     fold_within_homes(findings);
-    findings_settle(findings);
+    findings_prune_and_sort(findings);
     fold_repeats(findings);
-    findings_settle(findings);
+    findings_prune_and_sort(findings);
 }

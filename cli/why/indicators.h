@@ -15,13 +15,14 @@ enum indicator_source {
 struct indicator {
     enum indicator_source source;
     const char *unit;   /* of its level: an amount for each second */
-    const char *cause;  /* if it is a wait */
-    const char *phrase; /* likewise: what follows "waits" */
+    const char *cause;  /* for a wait: the value of its label `cause`. Otherwise NULL */
+    const char *phrase; /* for a wait: the words that follow "waits" */
     enum metric_id metric;
-    double factor, least_excess; /* as in an episode_rule */
-    double least_area;           /* the excess times the seconds that it lasted */
-    double quantum;              /* as in a series */
-    double weight;               /* of one unit of excess, against one of another indicator */
+    double factor;       /* A change matters if the level is so many times the usual one, */
+    double least_excess; /* and differs from it by this much, */
+    double least_area;   /* and that difference times its seconds comes to this. */
+    double quantum;      /* the amount of one sample, which is the least noise that a series can have */
+    double weight;       /* of one unit of excess, against one of another indicator */
 };
 
 enum {

@@ -36,7 +36,7 @@ static uint64_t hash_of_home(const struct party *party)
     return hash_string(party->home, hash_string(party->home_key, hash_string(party->namespace_name, 0)));
 }
 
-uint64_t party_role(const struct party *party)
+uint64_t party_identity(const struct party *party)
 {
     return hash_string(party->name, hash_string(party->name_key, hash_of_home(party)));
 }
@@ -49,14 +49,14 @@ bool parties_share_home(const struct party *a, const struct party *b)
 static uint32_t intern(struct parties *parties, struct party party)
 {
     uint32_t id =
-        id_map_intern(&parties->ids, hash_string(party.host, party_role(&party)), (uint32_t)parties->count + 1);
+        id_map_intern(&parties->ids, hash_string(party.host, party_identity(&party)), (uint32_t)parties->count + 1);
     if (id <= parties->count)
         return id;
     const char **texts[] = {&party.host, &party.namespace_name, &party.unit, &party.home, &party.name};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = string_pool_text(&parties->texts, string_pool_intern(&parties->texts, *texts[i]));
-    if (party.whole)
-        party_at(parties, party.whole)->members++;
+    if (party.home_party)
+        party_at(parties, party.home_party)->job_count++;
     vector_push(parties, party);
     return id;
 }
@@ -75,8 +75,8 @@ uint32_t parties_add(struct parties *parties, const struct owner *owner, uint32_
 {
     struct party party = home_of(owner);
     if (*party.home) {
-        party.whole = intern(parties, party);
-        add_program(parties, party.whole, owner->thread.program);
+        party.home_party = intern(parties, party);
+        add_program(parties, party.home_party, owner->thread.program);
     }
     const char *job = label_set_find(owner->thread.labels, "job");
     party.name_key = *job ? "job" : "program";

@@ -17,8 +17,8 @@ struct party {
     const char *host, *namespace_name, *unit;
     const char *home_key, *home;
     const char *name_key, *name; /* a job, or a program that has none; "" for a whole home */
-    uint32_t whole;              /* the party of its home, or 0 */
-    unsigned members;            /* of a whole home */
+    uint32_t home_party;         /* the party of all the jobs in its home, or 0 */
+    unsigned job_count;          /* if it is a whole home */
     VECTOR(struct party_program) programs;
 };
 
@@ -38,12 +38,12 @@ static inline struct party *party_at(const struct parties *parties, uint32_t id)
     return &parties->at[id - 1];
 }
 
-/* Equal for the same party on any host. */
-uint64_t party_role(const struct party *party);
+/* A hash that leaves out the host, so that a party's peers on other hosts have the same. */
+uint64_t party_identity(const struct party *party);
 bool parties_share_home(const struct party *a, const struct party *b);
-/* Whether what has those labels is in the party's home. */
+/* Whether a thread or an event with those labels is in the party's home. */
 bool party_home_has(const struct party *party, struct label_set labels);
-/* The one that took the most CPU. */
+/* The name of its program that took the most CPU. */
 const char *party_program(const struct party *party);
 /* Adds the conditions that select it. */
 void party_select(const struct party *party, struct conditions *out);

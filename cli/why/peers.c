@@ -37,7 +37,7 @@ void peers_add(struct peers *peers, const struct survey *survey, struct window a
 
 static int compare_subjects(const struct finding *a, const struct finding *b)
 {
-    uint64_t one = party_role(finding_party(a)), other = party_role(finding_party(b));
+    uint64_t one = party_identity(finding_party(a)), other = party_identity(finding_party(b));
     return one != other ? COMPARE(one, other) : COMPARE(a->subject.indicator, b->subject.indicator);
 }
 
@@ -48,7 +48,7 @@ static int compare_levels(const void *left, const void *right)
     return by_subject ? by_subject : COMPARE(b->after, a->after);
 }
 
-static bool is_told(const struct finding *odd, const struct findings *findings)
+static bool has_finding(const struct finding *odd, const struct findings *findings)
 {
     vector_each (other, findings)
         if (other->history == odd->history && other->subject.party == odd->subject.party &&
@@ -74,7 +74,7 @@ static struct error *examine_group(const struct finding *group, size_t count, st
     const struct indicator *indicator = odd.subject.indicator;
     double excess = odd.after - group[1].after;
     if (odd.after < indicator->factor * group[1].after || excess < indicator->least_excess ||
-        excess * history_seconds(odd.history, odd.window) < indicator->least_area || is_told(&odd, out))
+        excess * history_seconds(odd.history, odd.window) < indicator->least_area || has_finding(&odd, out))
         return NULL;
     odd.type = finding_is_of_cpu(&odd) ? FINDING_LOAD : indicator->cause ? FINDING_WAIT : FINDING_MEMORY;
     odd.before = typical->after;

@@ -3,7 +3,7 @@
 
 #include "cli/why/finding.h"
 
-/* Each party's mean level of each indicator, on each host. They are kept as findings, of which few will stand. */
+/* Each party's mean level of each indicator, on each host. Each is held as a finding, in case it is the odd one. */
 struct peers {
     struct findings levels;
 };

@@ -11,7 +11,7 @@
 #define LIKE_EXCESS 0.6     /* of the candidate's, which an earlier day must have had */
 #define VISIBLE_EXCESS 0.15 /* of the level, which it must come to in that day's longer steps */
 
-enum verdict {
+enum likeness {
     UNKNOWN,
     ALIKE,
     UNLIKE,
@@ -30,15 +30,15 @@ static void add_namesakes(const struct survey *survey, const struct finding *fin
 }
 
 /* Looks for a stretch that is as long as the candidate and nearly as far out, with room for it to straddle steps. */
-static enum verdict compare_with_day(const struct survey *survey, const struct finding *finding, struct window around,
-                                     int64_t length)
+static enum likeness compare_with_day(const struct survey *survey, const struct finding *finding, struct window around,
+                                      int64_t length)
 {
     if (!survey->steps || history_seconds(survey->history, around) * SECOND < (double)(around.until - around.since) / 2)
         return UNKNOWN;
     scoped(surveyed_series) struct surveyed_series day = {0};
     survey_series(survey, finding->subject, &day);
     add_namesakes(survey, finding, day.amounts);
-    enum verdict verdict = UNKNOWN;
+    enum likeness likeness = UNKNOWN;
     size_t last = survey_step_at(survey, around.until - 1);
     for (size_t start = survey_step_at(survey, around.since), end = start + 1; start <= last; start++) {
         int64_t step = survey->edges.at[start + 1] - survey->edges.at[start];
@@ -49,15 +49,15 @@ static enum verdict compare_with_day(const struct survey *survey, const struct f
         double wanted = LIKE_EXCESS * dilution * fabs(finding->after - finding->before);
         double excess = (segment_level(part) - finding->before) * (finding->is_fall ? -1 : 1);
         if (part.exposure > 0 && (wanted >= VISIBLE_EXCESS * finding->before || dilution > 0.5))
-            verdict = excess >= wanted ? ALIKE : UNLIKE;
-        if (verdict == ALIKE || end > last)
+            likeness = excess >= wanted ? ALIKE : UNLIKE;
+        if (likeness == ALIKE || end > last)
             break;
     }
-    return verdict;
+    return likeness;
 }
 
 static struct error *judge_day(const struct survey *survey, const struct finding *finding, int days_back,
-                               enum verdict *out)
+                               enum likeness *out)
 {
     int64_t length = MIN(finding->core.until - finding->core.since, LONGEST_COMPARED);
     int64_t start = finding->core.since - days_back * DAY;
@@ -84,11 +84,11 @@ static struct error *drop_if_daily(const struct survey *survey, struct finding *
     int alike = 0, unlike = 0;
     /* It stops once the days that are left cannot turn the vote. */
     for (int days_back = EARLIER_DAYS; days_back > 0 && abs(alike - unlike) <= days_back; days_back--) {
-        enum verdict verdict = UNKNOWN;
-        TRY(judge_day(survey, finding, days_back, &verdict));
-        alike += verdict == ALIKE;
-        unlike += verdict == UNLIKE;
-        if (verdict == ALIKE && days_back * DAY == WEEK)
+        enum likeness likeness = UNKNOWN;
+        TRY(judge_day(survey, finding, days_back, &likeness));
+        alike += likeness == ALIKE;
+        unlike += likeness == UNLIKE;
+        if (likeness == ALIKE && days_back * DAY == WEEK)
             break;
     }
     finding->is_dropped = alike && alike >= unlike;

@@ -1,4 +1,4 @@
-/* Drops the candidates that are no news: those that happen every day, and a program's warming up. */
+/* Drops the candidates that are routine: those that happen every day, and a program's warming up. */
 #pragma once
 
 #include "cli/why/finding.h"
@@ -7,8 +7,7 @@ enum {
     EARLIER_DAYS = 7
 };
 
-/* How far from the same time of day it looks. This leaves room for the clocks' change, and for a timer's random delay.
- */
+/* How far from the same time of day it looks, to allow for the clocks' change and for a timer's random delay. */
 #define DAILY_TOLERANCE (70 * MINUTE)
 
 /* The survey is the one that they came from. Days that it does not cover are read as needed. */

@@ -82,7 +82,7 @@ static double seconds_of(int64_t weight)
 static void add_to_party_and_home(struct survey *survey, struct subject subject, size_t step, double amount)
 {
     track_add(track_of(survey, subject), step, amount);
-    if ((subject.party = party_at(&survey->history->parties, subject.party)->whole))
+    if ((subject.party = party_at(&survey->history->parties, subject.party)->home_party))
         track_add(track_of(survey, subject), step, amount);
 }
 

@@ -13,8 +13,7 @@
 #define NOTHING_SAMPLED "nothing was sampled in that window; `fprofctl status` shows what is stored"
 
 #define DEFAULT_LENGTH HOUR
-/* Reading a slot takes about as long as the square root of its samples. These keep a survey near a tenth of a second.
- */
+/* A slot's time to read grows as the square root of its samples. These keep a survey near a tenth of a second. */
 #define TOTALS_BUDGET 100000.0
 #define DETAIL_BUDGET 30000.0
 
@@ -66,7 +65,7 @@ void why_list_parts(struct window asked, int64_t now, bool wants_fine, struct hi
                           .finest = TIER_TEN_MINUTES});
 }
 
-/* The finest whose slots are few and small enough. */
+/* The finest tier whose slots are few and small enough. */
 static enum tier choose_tier(struct window window, double samples, double budget)
 {
     double length = (double)(window.until - window.since);
@@ -163,10 +162,10 @@ static struct error *classify_alone(struct finding *finding)
     return culprit_classify(finding, finding);
 }
 
-/* Each takes two more reads, so those that are too light to be shown are only counted. */
+/* Classifying a finding takes two more reads, so those that are too light to be shown are only counted. */
 static struct error *classify(struct why *why, size_t most)
 {
-    findings_settle(&why->findings);
+    findings_prune_and_sort(&why->findings);
     size_t standing = 0;
     vector_each (finding, &why->findings) {
         if (finding_is_of_cpu(finding) && standing >= most) {
@@ -204,7 +203,7 @@ struct error *why_find(struct why *why, const struct why_request *request)
         return error_new("nothing in that window matches the selection; `fprofctl ps` shows what ran");
     why->has_several_hosts = has_several_hosts(why);
     TRY(classify(why, MIN(request->limit, SIZE_MAX / CLASSIFIED_PER_SHOWN) * CLASSIFIED_PER_SHOWN));
-    findings_settle(&why->findings);
+    findings_prune_and_sort(&why->findings);
     if (why->has_several_hosts)
         TRY(peers_find(&peers, &why->findings));
     findings_fold(&why->findings);
