@@ -1,4 +1,4 @@
-/* A hash index from 64-bit keys to nonzero 32-bit ids, usually places in a vector. A zeroed map is empty. */
+/* A hash index from 64-bit keys to nonzero 32-bit ids, usually positions in a vector. A zeroed map is empty. */
 #pragma once
 
 #include <stddef.h>

@@ -12,9 +12,9 @@ struct error *program_find(const char *name, char **path)
     if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
         return error_errno("cannot find %s without /proc", name);
     const char *folder = dirname(self);
-    static const char *const places[] = {".", HELPERS_FROM_BIN};
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        scoped(memory) char *candidate = xasprintf("%s/%s/%s", folder, places[i], name);
+    static const char *const subfolders[] = {".", HELPERS_FROM_BIN};
+    for (size_t i = 0; i < COUNT_OF(subfolders); i++) {
+        scoped(memory) char *candidate = xasprintf("%s/%s/%s", folder, subfolders[i], name);
         if (!access(candidate, R_OK)) {
             *path = take(&candidate);
             return NULL;

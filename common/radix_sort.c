@@ -10,10 +10,10 @@ static void insertion_sort(struct keyed *items, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
         struct keyed item = items[i];
-        size_t place = i;
-        for (; place && items[place - 1].key > item.key; place--)
-            items[place] = items[place - 1];
-        items[place] = item;
+        size_t position = i;
+        for (; position && items[position - 1].key > item.key; position--)
+            items[position] = items[position - 1];
+        items[position] = item;
     }
 }
 
@@ -44,17 +44,17 @@ void radix_sort(struct keyed_list *list)
     }
 }
 
-struct keyed radix_select(struct keyed_list *list, size_t place)
+struct keyed radix_select(struct keyed_list *list, size_t position)
 {
-    /* The item is no greater than the one at that place in any part of the list, which rules out most of a long one. */
+    /* The item is no greater than the one at that position in any part, which rules out most of a long list. */
     enum {
         STRIDE = 64
     };
     scoped(vector) struct keyed_list part = {0};
     for (size_t i = 0; i < list->count; i += STRIDE)
         vector_push(&part, list->at[i]);
-    if (part.count > place && list->count > 1) {
-        uint64_t most = radix_select(&part, place).key;
+    if (part.count > position && list->count > 1) {
+        uint64_t most = radix_select(&part, position).key;
         size_t kept = 0;
         vector_each (item, list)
             if (item->key <= most)
@@ -62,5 +62,5 @@ struct keyed radix_select(struct keyed_list *list, size_t place)
         list->count = kept;
     }
     radix_sort(list);
-    return list->at[place];
+    return list->at[position];
 }

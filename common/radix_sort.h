@@ -14,8 +14,8 @@ struct keyed_list {
 };
 
 void radix_sort(struct keyed_list *list);
-/* The item that sorting would put at a place. It leaves the list in pieces. */
-struct keyed radix_select(struct keyed_list *list, size_t place);
+/* The item that sorting would put at that position. The list is left reordered, and may have lost items. */
+struct keyed radix_select(struct keyed_list *list, size_t position);
 
 /* A key for a weight that is not negative: the bits of such doubles sort as they do. */
 static inline uint64_t heaviest_first(double weight)

@@ -7,8 +7,8 @@
 struct base_options {
     struct paths inputs;
     const char *since, *until, *pid, *at; /* as typed, until events have been looked up */
-    int64_t ago, length;
-    struct diff_moment moment; /* what `at` stands for */
+    int64_t ago, length;                  /* --ago and --window */
+    struct diff_moment moment;            /* what `at` stands for */
     bool normalizes, is_rate, is_absolute;
 };
 

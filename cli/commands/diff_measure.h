@@ -10,7 +10,7 @@ struct sampling {
     bool has_foreign_input;
     uint32_t runs;       /* 0 unless the side is nothing but whole recordings of commands */
     int64_t heap_period; /* bytes for each sample of allocations; 0 if all were taken */
-    struct id_map boots; /* hashes of those that its histories have, recordings aside */
+    struct id_map boots; /* a hash of each boot in its databases, but for those that `record` made */
 };
 
 static inline void sampling_cleanup(struct sampling *sampling)

@@ -6,7 +6,10 @@
 
 #include "cli/commands/request.h"
 
-/* A table whose rows start with their name. A row without a name ends it. Or else a function that gives them. */
+/*
+ * The values that an option takes. Either `rows` is a table whose rows start with their name, and a row without a name
+ * ends it, or `name_at` gives the names.
+ */
 struct choices {
     const void *rows;
     size_t row_size;

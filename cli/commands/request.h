@@ -10,7 +10,7 @@ struct request {
     struct paths hosts;        /* the inputs that -H gave */
     int64_t now;               /* times such as `10m` count back from this */
     const char *since, *until; /* as typed, but with an event's time in place of its name */
-    const char *unknown_kind;  /* until the inputs have been asked for it */
+    const char *unknown_kind;  /* a --kind that is in no table, which a database may yet have */
     struct query query;
     struct trim trim;
     bool wants_fine, wants_own_code, wants_all_code;

@@ -8,7 +8,7 @@
 struct thread_choice {
     struct store_reader *store;
     const struct selection *selection;
-    struct id_map earlier_holders; /* by owner_lifetime() */
+    struct id_map earlier_holders; /* processes that had a selected PID before, by owner_lifetime() */
     struct id_table verdicts;
     const struct split_list *splits; /* if set, their keys are watched for folded values too */
     bool watches_all_keys;

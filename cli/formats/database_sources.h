@@ -15,7 +15,7 @@ struct location_use {
     struct first_use first;
 };
 
-/* It starts as zeros, but for its store. */
+/* Set `store`, and leave the rest zeroed. */
 struct source_search {
     struct store_reader *store;
     char boot_id[BOOT_ID_SIZE];      /* of this machine, now */

@@ -6,7 +6,7 @@
 /* Other tools take a sample's process and thread for labels too. A row without a name ends the table. */
 extern const struct label_key task_keys[];
 
-/* As label_key_named, but with those. */
+/* As label_key_named, but it knows task_keys too. */
 struct label_key exchanged_key(const char *name);
 /* The key, with `label_` in front if it would be taken for one of task_keys. */
 const char *own_label_name(const char *key, struct string_pool *texts);

@@ -26,7 +26,7 @@ struct foreign_frame {
     bool is_inlined;
 };
 
-/* A frame of the profile, which is 0 if the query wants no code. Equal functions mean recursion, and none is 0. */
+/* One call of a stack. `frame` is 0 if the query wants no code. `function` is never 0, and repeats in recursion. */
 struct link {
     uint32_t frame, function;
 };
@@ -78,7 +78,7 @@ static inline struct link *importer_known_link(struct importer *importer, uint64
 
 /* An owner of whom nothing is known but the file, which is its host, so that --split host tells files apart. */
 struct owner importer_nobody(const struct importer *importer);
-/* Likewise for an owner. Set it with importer_match_owner if `*is_new`. */
+/* Where to keep an owner, as importer_known_link is for a frame. If `*is_new`, set it with importer_match_owner. */
 struct imported_owner *importer_find_owner(struct importer *importer, uint64_t key, bool *is_new);
 struct imported_owner importer_match_owner(const struct importer *importer, const struct owner *owner);
 
@@ -94,7 +94,7 @@ struct foreign_sample {
     int64_t time;
     uint64_t count;
     int64_t amount;
-    unsigned thousandths; /* more of the amount */
+    unsigned thousandths; /* the amount's fraction */
 };
 
 /* Adds the sample with the stack if the query selects it, and empties the stack. */

@@ -3,15 +3,16 @@
 
 #include "cli/formats/inputs.h"
 
-/* What the input lacks for it, in the plural, as in "it has no units"; NULL if it lacks nothing. The caller frees it.
- */
+/* What the input lacks, as the "units" of "it has no units"; NULL if it lacks nothing. The caller frees it. */
 char *input_lacks_for_condition(const struct input *input, const struct condition *condition);
 char *input_lacks_for_split(const struct input *input, const struct split *split);
 
 bool input_can_split(const struct input *input, const struct split *split);
 bool inputs_can_all_split(const struct inputs *inputs, const struct split *split);
 
-/* Fails, with the keys that there are, if the query names one that no input has. Any key of the table is in a database.
+/*
+ * Fails if the query names a key that no input has, and lists the keys that there are. A database counts as having
+ * every key of label_keys.
  */
 struct error *inputs_check_keys(const struct inputs *inputs, const struct query *query);
 /* The same for inputs that are not open yet. They are opened only if the query has such a key. */
@@ -19,6 +20,6 @@ struct error *paths_check_keys(const char *const *paths, size_t count, const str
 
 /* The kind that the database at the path has under that name, or NULL. Adds its other kinds' names to `others`. */
 const struct kind *database_find_kind(const char *path, const char *name, struct string_pool *others);
-/* The keys that a search for the wanted one meets, each with a NUL after it. */
+/* Appends the database's keys, each with a NUL after it. It stops looking once it has found the wanted one. */
 struct error *database_list_keys(const char *path, const struct selection *selection, const char *wanted,
                                  struct buffer *out);

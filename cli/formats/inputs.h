@@ -10,7 +10,7 @@ struct input;
 
 struct input_format {
     bool (*recognises)(const void *start, size_t size);
-    /* Looks at the file, and sets the input's `knows` and `measure`. `event` is the value of --event, or NULL. */
+    /* Looks at the file, and sets the input's `contents` and `measure`. `event` is the value of --event, or NULL. */
     struct error *(*inspect)(struct input *input, const char *event);
     /* Adds the selected samples to the profile. */
     struct error *(*read)(const struct input *input, const struct query *query, struct profile *profile);

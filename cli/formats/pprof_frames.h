@@ -24,8 +24,8 @@ struct pprof_frames {
     VECTOR(struct pprof_chain) chains; /* by location */
     VECTOR(struct link) callers;
     VECTOR(struct pprof_line) lines;
-    struct id_map
-        function_positions[2]; /* by whether inlined, then by function and mapping: 1 + a position in `functions` */
+    /* By whether it is inlined, then by function and mapping: 1 + a position in `functions`. */
+    struct id_map function_positions[2];
     VECTOR(struct link) functions;
 };
 

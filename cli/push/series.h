@@ -14,7 +14,8 @@ void series_put_label(struct buffer *out, const char *name, const char *text);
 void series_put_profile(struct message *out, const struct payload *payload);
 
 /*
- * A shallow copy of the profile, later by under a millisecond that depends on the rows. Pyroscope drops all but one of
- * a series' profiles that have the same time: a repeat should go that way, and the other parts of a slot must not.
+ * A shallow copy of the profile, with its time moved by under a millisecond. The shift depends on the rows. Pyroscope
+ * keeps only one of a series' profiles that have the same time, so it then drops a request that is sent twice, but
+ * keeps the different parts of one slot.
  */
 struct profile with_own_time(const struct payload *payload);

@@ -1,6 +1,7 @@
 /*
- * The fleet stores. To add one, define its protocol in a file of its own, list it in stores.c, and give it a name in
- * cli/commands/push.c.
+ * The servers that `push` sends to. In this folder they are called stores, after the option --store; in schema/, a
+ * store is fprof's own database. To add one, define its protocol in a file of its own, list it in stores.c, and give it
+ * a name in cli/commands/push.c.
  */
 #pragma once
 

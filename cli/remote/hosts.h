@@ -1,6 +1,7 @@
 /*
- * The machines of -H. Each is an input with the path `ssh://HOST`, which opens as a database: the excerpt that the host
- * sent last. So code that is about to read samples, metrics or events calls hosts_fetch first.
+ * The machines of -H. A host answers a question with an excerpt: a small database with only the rows that are needed.
+ * Each host is an input with the path `ssh://HOST`, which opens the excerpt that it sent last. So code that is about to
+ * read samples, metrics or events calls hosts_fetch first.
  *
  * Every command reads its inputs in turn, and all in the same way. So a question for one host goes to all at once,
  * and the others' answers are there when their turn comes. One failure fails them all.
@@ -11,7 +12,7 @@
 
 #define HOST_PATH_PREFIX "ssh://"
 
-/* Refuses what is no `[USER@]HOST`, and so all that ssh could take for an option. */
+/* Refuses anything but `[USER@]HOST`, so that ssh cannot take the name for an option. */
 struct error *host_check_name(const char *name);
 /* The name that was given to -H, or NULL if the input is no host. */
 const char *host_of_input(const char *path);

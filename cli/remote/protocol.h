@@ -68,7 +68,7 @@ void host_question_cleanup(struct host_question *question);
 struct host_answer {
     const char *failure; /* "" if there is none */
     const char *notes;   /* lines for standard error */
-    bool needs_prompt;   /* it failed, and may not if ssh could ask the user */
+    bool needs_prompt;   /* it failed, but might succeed if ssh could ask the user */
     bool has_writer;     /* an fprofd runs there */
     uint8_t status;      /* of a command */
     struct reader content;

@@ -8,7 +8,7 @@
 
 struct ssh {
     const char *host;
-    int watched; /* the wait for an answer ends when this hangs up */
+    int watched; /* a descriptor; the wait for an answer ends when it hangs up */
     pid_t pid;   /* 0 while it is not logged in */
     int channel, errors;
     struct buffer said; /* on its standard error, and not yet passed on */

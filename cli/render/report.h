@@ -72,7 +72,7 @@ struct nesting {
 
 struct report {
     struct buffer heading; /* the facts in words, as lines of plain text */
-    const char *advice;    /* if set, a last line of the heading that only a command line can follow */
+    const char *advice;    /* if set, a last line of the heading, which the web page leaves out */
     VECTOR(struct fact) facts;
     bool facts_are_the_answer; /* CSV can hold only one table, and then holds the facts, not the rows */
     bool keeps_long_lines;     /* the last column is prose, which a terminal may wrap but must not shorten */

@@ -1,11 +1,15 @@
-/* What the page can ask about. A question is a topic, some of fprofctl's options, and for some topics a detail. */
+/*
+ * What the page can ask about. A topic is a view, such as the flame graph or the table. A subject is a topic with some
+ * of fprofctl's options, which select the samples. A question is a subject, and for some topics a detail, such as the
+ * box to zoom to.
+ */
 #pragma once
 
 #include "cli/commands/command.h"
 #include "cli/commands/comparison.h"
 #include "cli/why/why.h"
 
-/* The options of a question, and what has been read for them. */
+/* A subject's options, and what has been read for them. */
 struct topic_state {
     struct invocation invocation;
     struct comparison sides;

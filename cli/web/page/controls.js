@@ -23,7 +23,7 @@ const KEYS_OF_WAITS = ["cause", "waker", "waiter"];
 const BY_CAUSE = "program,cause";
 const NO_PLACE = without("zoom", "row", "area", "call");
 
-export function refresh() {
+function refresh() {
   askAfresh();
   dispatchEvent(new Event("stale"));
 }
