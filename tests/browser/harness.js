@@ -18,7 +18,10 @@ export const launch = () =>
         args: ["--disable-quic", "--disable-gpu"],
       });
 
-/** Until nothing is loading. */
+/** Of a box of the flame graph, in pixels. */
+export const ROW_HEIGHT = 19;
+
+/** Waits until nothing is loading. */
 export const settled = (page) => page.waitForFunction(() => !document.querySelector('[aria-busy="true"]'));
 
 export async function press(page, name) {
@@ -26,7 +29,7 @@ export async function press(page, name) {
   await settled(page);
 }
 
-/** Across the timeline, between two shares of its width. */
+/** Drags across the timeline, between two shares of its width. */
 export async function drag(page, from, to) {
   const { x, y, width } = await page.locator("#strip canvas").boundingBox();
   await page.mouse.move(x + from * width, y + 1);
@@ -36,10 +39,10 @@ export async function drag(page, from, to) {
   await settled(page);
 }
 
-/** At a row of the flame graph, and a share of its width. Gives the tip's lines. */
+/** Moves the pointer to a row of the flame graph, at a share of its width. Gives the tip's lines. */
 export async function point(page, share, depth) {
   const { x, y, width } = await page.locator("#view canvas").boundingBox();
-  await page.mouse.move(x + share * width, y + 19 * depth + 9);
+  await page.mouse.move(x + share * width, y + ROW_HEIGHT * depth + 9);
   return page.locator("#tip div").allTextContents();
 }
 
@@ -89,10 +92,17 @@ async function inPage(browser, url, visit) {
   }
 }
 
-/** Each case has a name, and gets a fresh page. All run, and any that fails is named. */
-export async function runCases(url, cases) {
+const cases = [];
+
+/** Adds a case for runCases. */
+export function testCase(name, visit) {
+  cases.push([name, visit]);
+}
+
+/** Runs the cases in order, each in a fresh page, and exits. Any that fails is named, and the rest still run. */
+export async function runCases(url) {
   const browser = await launch();
-  for (const [name, visit] of Object.entries(cases))
+  for (const [name, visit] of cases)
     await inPage(browser, url, visit).catch((error) => {
       console.error(`Failed: ${name}\n${error.stack}`);
       process.exitCode = 1;
@@ -101,7 +111,11 @@ export async function runCases(url, cases) {
   process.exit();
 }
 
-export const inBrowser = (url, visit) => runCases(url, { visit });
+/** For a scenario that has only one case. */
+export function inBrowser(url, visit) {
+  testCase("visit", visit);
+  return runCases(url);
+}
 
 /** Goes to a state of the page that is open, or to another address. */
 export async function open(page, address) {
@@ -139,6 +153,8 @@ export const paintedTexts = (page, parent = "#view") =>
     return texts;
   }, parent);
 
+export const shows = async (page, label) => (await paintedTexts(page)).some(({ text }) => text === label);
+
 /** Moves the pointer to the box whose label matches, and gives the tip's lines. */
 export async function pointAt(page, label, nth = 0) {
   const texts = await paintedTexts(page);
@@ -156,13 +172,16 @@ export async function clickAt(page, label, nth) {
 
 /** The share of the view's canvas that has any colour: of one row of boxes, or of all. */
 export const inkOf = (page, depth) =>
-  page.locator("#view canvas").evaluate((canvas, depth) => {
-    const [y, height] = depth === undefined ? [0, canvas.height] : [19 * depth + 16, 1];
-    const { data } = canvas.getContext("2d").getImageData(0, y, canvas.width, height);
-    let inked = 0;
-    for (let i = 3; i < data.length; i += 4) inked += data[i] > 0;
-    return inked / (data.length / 4);
-  }, depth);
+  page.locator("#view canvas").evaluate(
+    (canvas, rowTop) => {
+      const [y, height] = rowTop === null ? [0, canvas.height] : [rowTop + 16, 1];
+      const { data } = canvas.getContext("2d").getImageData(0, y, canvas.width, height);
+      let inked = 0;
+      for (let i = 3; i < data.length; i += 4) inked += data[i] > 0;
+      return inked / (data.length / 4);
+    },
+    depth === undefined ? null : ROW_HEIGHT * depth,
+  );
 
 export const rowNames = async (locator) => (await cellsIn(locator)).map((row) => row.at(-1));
 
