@@ -15,11 +15,11 @@ struct location_use {
     struct first_use first;
 };
 
-/* It starts as zeros, but for its store. */
+/* Set `store`, and leave the rest zeroed. */
 struct source_search {
     struct store_reader *store;
     char boot_id[BOOT_ID_SIZE];      /* of this machine, now */
-    struct id_table use_of_location; /* 1 + a place in `uses` */
+    struct id_table use_of_location; /* 1 + a position in `uses` */
     VECTOR(struct location_use) uses;
 };
 

@@ -42,6 +42,17 @@ def test_a_doubling_shows_as_a_doubling(database):
     assert line.split()[:4] == ["+10.0%", "x2.00", "10.0%", "20.0%"]
 
 
+def test_a_tiny_change_has_a_sign_and_a_digit(tmp_path):
+    script = Script(until=1000)
+    web = script.thread(10, "web")
+    for name, before, after in [("less", 120, 105), ("more", 100, 102), ("same", 100, 100)]:
+        script.samples(web, name, before, at=5)
+        script.samples(web, name, after, at=505)
+    halves = "--since", f"@{START + 500}", "--base-until", f"@{START + 500}"
+    lines = harness.fprofctl("diff", "-i", script.write(tmp_path / "db"), *halves).stdout.splitlines()[5:]
+    assert {line.split()[-1]: line.split()[0] for line in lines} == dict(less="~-0.03%", more="~+0.004%", same="0.0%")
+
+
 def test_other_measures(database):
     share = changes(database, *BEFORE, *AFTER, "--normalize")["doubles"]
     assert share == pytest.approx(100 * (400 / 872 - 800 / 2840), abs=0.001)
@@ -159,6 +170,39 @@ def test_a_copy_that_overlaps_is_pointed_out(database, tmp_path):
     command = "diff", "-i", database, "--base", tmp_path / "copy"
     assert "overlaps" in harness.fprofctl(*command).stderr
     assert harness.fprofctl(*command, *AFTER).stderr == ""
+
+
+def test_files_of_one_boot_overlap_only_in_a_process_that_both_have(tmp_path):
+    def history(name, *pids, **fields):
+        script = Script()
+        for pid in pids:
+            script.samples(script.thread(pid, "web", **fields), "main", 5)
+        return script.write(tmp_path / name)
+
+    def warns(base, *options):
+        return "overlaps" in harness.fprofctl("diff", "-i", later, "--base", base, *options).stderr
+
+    later = history("later", 10, 11)
+    assert not warns(history("others", 20, 21))
+    assert not warns(history("reused", 10, started=2))
+    assert warns(history("partly", 11, 20))
+    assert not warns(tmp_path / "partly", "--tid", 10, "--tid", 20)
+
+
+def test_a_copy_overlaps_where_its_brief_processes_have_since_been_merged(tmp_path):
+    def history(name, is_rolled_up):
+        script = Script(until=300)
+        script.samples(script.thread(10, "cc1", brief=1), "main", 5)
+        if is_rolled_up:
+            script.keep_up(400)
+        with editing(script.write(tmp_path / name)) as db:
+            thin(db, [0], 300 if is_rolled_up else 0)
+        return tmp_path / name
+
+    fine, coarse = history("fine", False), history("coarse", True)
+    assert "brief processes" in harness.fprofctl("tree", "-i", coarse).stdout
+    for later, base in (fine, coarse), (coarse, fine):
+        assert "overlaps" in harness.fprofctl("diff", "-i", later, "--base", base).stderr
 
 
 def test_windows_do_not_share_a_coarse_slot(tmp_path):
