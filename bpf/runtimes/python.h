@@ -240,6 +240,32 @@ INLINE int seek_python_thread(struct unwind_scratch *scratch, u32 is_first)
     return py->thread || py->interpreter;
 }
 
+/*
+ * While throw() passes an exception down a chain of `await` or `yield from`, it lists the frames on the way although no
+ * call of the loop runs them. In 3.10 they must be left out, since each frame takes the place of one such call. A frame
+ * that runs has saved the depth of its values only while it is traced, and then it has a line after its instruction.
+ */
+INLINE int is_suspended_old_frame(struct unwind_scratch *scratch)
+{
+    PYTHON_LOCALS(scratch);
+    return layout->frame_depth && (s32)fetched(scratch, layout->frame_depth) > 0 &&
+           !(fetched(scratch, layout->frame_instruction) >> 32);
+}
+
+/*
+ * In 3.11 such frames join the call that throws, and still have `is_entry` from when they last ran. So a generator's
+ * counts only if it leads to the frame of the previous call. `flags` starts with that byte, and then the frame's owner.
+ */
+INLINE int is_entry_frame(struct unwind_scratch *scratch, u64 flags)
+{
+    enum {
+        OWNED_BY_GENERATOR = 1
+    };
+    PYTHON_LOCALS(scratch);
+    return (u8)flags && ((u8)(flags >> 8) != OWNED_BY_GENERATOR || !py->frame ||
+                         !fetch(scratch, py->cframe + layout->cframe_frame, 8) || fetched(scratch, 0) == py->frame);
+}
+
 SUBPROGRAM int python_step(struct unwind_scratch *scratch, u32 is_first)
 {
     enum {
@@ -259,16 +285,18 @@ SUBPROGRAM int python_step(struct unwind_scratch *scratch, u32 is_first)
         return py->is_unproved && skip_python_call(scratch);
     py->frame = fetched(scratch, layout->frame_previous);
     py->globals = fetched(scratch, layout->frame_globals);
-    u8 owner = (u8)fetched(scratch, layout->frame_owner);
-    /* Since 3.12 a call of the loop ends with a frame of its own. In 3.11, `owner` is `is_entry`. */
-    int is_anchor = layout->minor >= 12 && owner >= OWNED_BY_NATIVE_STACK;
-    int ends_call = is_anchor || (layout->minor == 11 && owner);
+    if (is_suspended_old_frame(scratch))
+        return 1;
+    u64 owner = fetched(scratch, layout->frame_owner);
+    /* Since 3.12 a call of the loop ends with a frame of its own. */
+    int is_anchor = layout->minor >= 12 && (u8)owner >= OWNED_BY_NATIVE_STACK;
     if (!is_anchor && layout->minor >= 12 && py->anchor_place < 0 && (py->anchor_place = add_pending(scratch, 0)) < 0)
         return 0;
     int is_full = pending->count == PENDING_MAX;
     if (!is_anchor && !is_full)
         add_python_frame(scratch, fetched(scratch, layout->frame_code) & ~(u64)POINTER_TAGS,
                          fetched(scratch, layout->frame_instruction), (u32)fetched(scratch, layout->frame_copy));
+    int ends_call = is_anchor || (layout->minor == 11 && is_entry_frame(scratch, owner));
     if (py->is_unproved && is_disproved(py, ends_call, is_full))
         return skip_python_call(scratch);
     py->is_unproved &= !ends_call;

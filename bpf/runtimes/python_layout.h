@@ -8,9 +8,9 @@
 #define PYTHON_OFFSETS(X) \
     X(interpreters) X(interpreter_next) X(interpreter_threads) X(thread_next) X(thread_id) X(thread_frame) \
     X(cframe_frame) X(cframe_previous) X(frame_previous) X(frame_code) X(frame_globals) X(frame_instruction) \
-    X(frame_owner) X(frame_copy) X(code_name) X(code_file) X(code_lines) X(code_first_line) X(code_instructions) \
-    X(code_copies) X(object_size) X(bytes_data) X(dict_keys) X(text_state) X(text_kind_bit) X(text_ascii_data) \
-    X(text_wide_data)
+    X(frame_owner) X(frame_depth) X(frame_copy) X(code_name) X(code_file) X(code_lines) X(code_first_line) \
+    X(code_instructions) X(code_copies) X(object_size) X(bytes_data) X(dict_keys) X(text_state) X(text_kind_bit) \
+    X(text_ascii_data) X(text_wide_data)
 // clang-format on
 
 struct python_layout {
@@ -57,9 +57,9 @@ static const struct python_layout python_layouts[] = {
      .code_first_line=40, .code_name=112, .code_lines=120, .object_size=16, .bytes_data=32, .dict_keys=32,
      .text_state=32, .text_kind_bit=2, .text_ascii_data=48, .text_wide_data=72},
     {.minor=10, .interpreters=32, .interpreter_next=0, .thread_next=8, .thread_id=176, .interpreter_threads=8,
-     .thread_frame=24, .frame_previous=24, .frame_code=32, .frame_instruction=96, .frame_globals=48, .code_file=104,
-     .code_first_line=40, .code_name=112, .code_lines=120, .object_size=16, .bytes_data=32, .dict_keys=32,
-     .text_state=32, .text_kind_bit=2, .text_ascii_data=48, .text_wide_data=72},
+     .thread_frame=24, .frame_previous=24, .frame_code=32, .frame_instruction=96, .frame_globals=48, .frame_depth=80,
+     .code_file=104, .code_first_line=40, .code_name=112, .code_lines=120, .object_size=16, .bytes_data=32,
+     .dict_keys=32, .text_state=32, .text_kind_bit=2, .text_ascii_data=48, .text_wide_data=72},
     {.minor=11, .interpreters=40, .interpreter_next=0, .thread_next=8, .thread_id=152, .interpreter_threads=16,
      .thread_frame=56, .cframe_frame=8, .cframe_previous=16, .frame_previous=48, .frame_code=32,
      .frame_instruction=56, .frame_globals=8, .frame_owner=68, .code_file=112, .code_first_line=72, .code_name=128,

@@ -65,8 +65,12 @@ static void show_frames(void)
     AT(frame_instruction, _PyInterpreterFrame, prev_instr);
     AT(frame_globals, _PyInterpreterFrame, f_globals);
 #endif
-#if PY_MINOR_VERSION == 11
+#if PY_MINOR_VERSION == 10
+    AT(frame_depth, PyFrameObject, f_stackdepth);
+    _Static_assert(offsetof(PyFrameObject, f_lineno) == offsetof(PyFrameObject, f_lasti) + 4, "it is read with that");
+#elif PY_MINOR_VERSION == 11
     AT(frame_owner, _PyInterpreterFrame, is_entry);
+    _Static_assert(offsetof(_PyInterpreterFrame, owner) == offsetof(_PyInterpreterFrame, is_entry) + 1, "likewise");
 #elif PY_MINOR_VERSION == 12
     AT(frame_owner, _PyInterpreterFrame, owner);
 #endif

@@ -116,6 +116,17 @@ def test_frames_are_in_their_true_places(python, database):
     assert totals(database, "--by", "namespace")["asyncio.base_events"] > 80
 
 
+def test_a_cancelled_task_keeps_its_callers(python, database):
+    minor = int(ask(python, "sys.version_info.minor"))
+    if minor == 9:
+        pytest.skip("its frames have no link to the caller of throw()")
+    record(database, python, KNOWN, "throws")
+    handle = qualified(python, "Handle._run")
+    path = (handle, *["pass_on"] * (2 if minor >= 11 else 0), "clean_up", "spin")
+    own = folded(database, "--no-native")
+    assert count(own, lambda frames: frames[:2] == ("<module>", "throws") and has_run(frames, *path)) > 50
+
+
 @pytest.mark.long
 def test_a_call_that_is_being_entered_adds_no_false_frame(python, cgroup, database):
     with Daemon(cgroup, database, "--frequency", 4999):

@@ -104,6 +104,28 @@ def shapes():
     descend(2000)
 
 
+async def clean_up():
+    try:
+        await asyncio.sleep(60)
+    finally:
+        spin(0.1)
+
+
+async def pass_on(depth):
+    await (pass_on(depth - 1) if depth else clean_up())
+
+
+async def cancel():
+    task = asyncio.ensure_future(pass_on(1))
+    await asyncio.sleep(0)
+    task.cancel()
+    await asyncio.wait([task])
+
+
+def throws():
+    asyncio.run(cancel())
+
+
 def churn():
     """Each function takes the addresses of the one before, and only its caller tells which it should be."""
     for number in range(10, 50):
