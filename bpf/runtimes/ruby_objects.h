@@ -288,7 +288,8 @@ static long try_ruby_class_variable(u32 step __attribute__((unused)), struct loo
     RUBY_LOCALS(scratch);
     if (++rb->variables_tried > RUBY_VARIABLES_TRIED_MAX || !fetch(scratch, rb->next_variable, SHAPE_SIZE))
         return 1;
-    u64 id = fetched(scratch, KEY), place = rb->next_variable + ENTRY_VALUE;
+    /* A deleted entry keeps its key and value, and has all ones as its hash. `dup` leaves the original's name so. */
+    u64 id = fetched(scratch, 0) == ~0UL ? 0 : fetched(scratch, KEY), place = rb->next_variable + ENTRY_VALUE;
     rb->next_variable += ENTRY_SIZE;
     if (rb->shapes) {
         u64 parent = (u32)fetched(scratch, SHAPE_PARENT);

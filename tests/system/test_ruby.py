@@ -87,6 +87,7 @@ def test_names(recording):
         ("Object#shapes", "block in Farm::Größe#escapes"),
         ("Farm::Größe#rescues", "rescue in Farm::Größe#rescues"),
         ("Object#shapes", "Farm::Late#named"),
+        ("Object#shapes", "Farm::Copy#named"),
         ("Object#shapes", "nameless"),
         ("Object#shapes", "Array#sort!", "block in Object#shapes", "Object#compare"),
         ("Object#shapes", *["Object#descend"] * 101),

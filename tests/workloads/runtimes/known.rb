@@ -52,6 +52,8 @@ module Farm
     @first = "NotItsName".freeze
     def named = spin(0.03)
   end
+
+  Copy = Late.dup
 end
 
 def shares(rounds = 60)
@@ -88,6 +90,7 @@ def shapes
   thing.escapes.call
   thing.rescues
   Farm::Late.new.named
+  Farm::Copy.new.named
   Class.new { def nameless = spin(0.03) }.new.nameless
   [1, 2].sort! { |left, right| compare(left, right) }
   descend(100)
