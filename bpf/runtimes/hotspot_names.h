@@ -129,6 +129,7 @@ SUBPROGRAM int add_scope(struct unwind_scratch *scratch)
     u64 method = vm->metadata + 8 * (vm->number - 1);
     read_packed_number(scratch);
     vm->scope_method = fetch_word(scratch, method);
+    vm->number += !vm->number; /* The JVM counts a method's entry as its first bytecode. */
     vm->chain[vm->chain_length++ % CHAIN_MAX] =
         identify_method(scratch, vm->scope_method) ? at_position(vm->frame, vm->number) : code_frame(0);
     return 1;
@@ -187,8 +188,10 @@ SUBPROGRAM int add_compiled_frame(struct unwind_scratch *scratch, u64 address)
         start_note(scratch, vm->chain[0], JAVA_UNRECOGNISED_SCOPES);
         send_note(scratch);
     }
+    /* With no scope of its own, the method has a position only in its prologue, which counts as its first bytecode. */
     if (vm->scope || !vm->chain_length || is_misread)
-        vm->chain[vm->chain_length++ % CHAIN_MAX] = identify_method(scratch, vm->method) ? vm->frame : code_frame(0);
+        vm->chain[vm->chain_length++ % CHAIN_MAX] =
+            identify_method(scratch, vm->method) ? at_position(vm->frame, address < vm->frame_complete) : code_frame(0);
     start_note(scratch, frame, 0);
     struct code_note *note = note_of(scratch);
     __builtin_memcpy(note->bytes, vm->chain, sizeof(vm->chain));

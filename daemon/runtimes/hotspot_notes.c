@@ -13,8 +13,10 @@ static uint32_t read_step(struct reader *in, uint32_t excluded)
 /* The table is pairs of steps, in bytecodes and lines, that fit a byte or follow an escape. They are in no order. */
 uint32_t hotspot_find_line(const struct code_parts *code, uint32_t position)
 {
+    if (!position)
+        return 0;
     struct reader in = code->at[JAVA_LINES];
-    uint32_t index = 0, line = 0, best_index = 0, best_line = 0, wanted = position ? position - 1 : 0;
+    uint32_t index = 0, line = 0, best_index = 0, best_line = 0, wanted = position - 1;
     for (uint8_t byte; (byte = read_u8(&in));) {
         index += byte == JAVA_LINE_ESCAPE ? read_step(&in, code->head->number) : byte >> 3;
         line += byte == JAVA_LINE_ESCAPE ? read_step(&in, code->head->number) : byte & 7;
@@ -107,7 +109,7 @@ static void describe_method(const struct code_parts *code, struct runtime_functi
     const uint8_t *start = code->at[JAVA_CLASS].at, *end = end_of_class(code->at[JAVA_CLASS]);
     const uint8_t *simple_name = after_package(start, end);
     out->origin = ORIGIN_JIT;
-    out->first_line = hotspot_find_line(code, 0);
+    out->first_line = hotspot_find_line(code, 1);
     buffer_put(&out->module, "[java]");
     add_dotted(&out->namespace_name, start, simple_name - (simple_name > start));
     add_dotted(&out->name, start, end);

@@ -77,6 +77,13 @@ def test_inlined_methods(java, database):
     assert totals(database, "--no-inline")[stir] < 0.5 * totals(database)[stir]
 
 
+def test_code_with_no_record_of_its_line_gets_none(java, database):
+    record(database, *java("straight", flags=[f"-XX:CompileCommand=dontinline,{KNOWN}::straight"]))
+    whole = totals(database)[f"{KNOWN}.straight"]
+    assert whole > 100
+    assert totals(database, "--by", "line")[at("straight", "straight-first")] < 0.4 * whole
+
+
 def test_names_read_as_they_are_written(java, database):
     record(database, *java("names"))
     work = f"{KNOWN}$Wide.work\U00020bb7"

@@ -90,6 +90,22 @@ public class Known {
         sink = value;
     }
 
+    /** It has no call, loop or check, so by default its compiled code has no record of lines. */
+    static long straight(long value) {
+        value += 1; // straight-first
+        value = value * value + 3; value = value * value + 5; value = value * value + 7; value = value * value + 9;
+        value = value * value + 3; value = value * value + 5; value = value * value + 7; value = value * value + 9;
+        value = value * value + 3; value = value * value + 5; value = value * value + 7; value = value * value + 9;
+        value = value * value + 3; value = value * value + 5; value = value * value + 7; value = value * value + 9;
+        return value;
+    }
+
+    static void repeatStraight() {
+        long value = sink;
+        for (int i = 0; i < 500000; i++) { value = straight(value); }
+        sink = value;
+    }
+
     static void fillMap(int keys) {
         java.util.Map<Integer, Integer> map = new java.util.concurrent.ConcurrentHashMap<>();
         for (int key = 0; key < keys; key++) { map.put(key, key); }
@@ -104,6 +120,8 @@ public class Known {
             Wide.work\ud842\udfb7(null);
         } else if (arguments[0].equals("heavy")) {
             for (long end = now() + 500000000L; now() < end;) { repeatHeavy(); }
+        } else if (arguments[0].equals("straight")) {
+            for (long end = now() + 500000000L; now() < end;) { repeatStraight(); }
         } else if (arguments[0].equals("fill")) {
             spin(300);
             fillMap(30);
