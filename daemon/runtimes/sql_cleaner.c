@@ -10,9 +10,10 @@
 static const char commands[] =
     "select insert update delete with begin commit end set abort alter analyse analyze call checkpoint close cluster "
     "comment copy create deallocate declare discard do drop execute explain fetch grant import listen load lock merge "
-    "move notify prepare reassign refresh reindex release reset revoke rollback savepoint security show start table "
-    "truncate unlisten vacuum values alter_replication_slot base_backup create_replication_slot drop_replication_slot "
-    "identify_system read_replication_slot start_replication timeline_history upload_manifest autovacuum ";
+    "move notify prepare reassign refresh reindex release repack reset revoke rollback savepoint security show start "
+    "table truncate unlisten vacuum values wait alter_replication_slot base_backup create_replication_slot "
+    "drop_replication_slot identify_system read_replication_slot start_replication timeline_history upload_manifest "
+    "autovacuum ";
 
 /* After these words a minus is a number's sign, and NULL is a constant. */
 static const char before_values[] = "select where and or between case when then else limit offset default return ";

@@ -46,6 +46,11 @@ TEST(a_setting_is_a_constant_without_quotes)
           {"UPDATE t SET a = b", "UPDATE t SET a = b"});
 }
 
+TEST(the_commands_of_version_19_are_known)
+{
+    CHECK(false, {"REPACK t USING INDEX i", "REPACK t USING INDEX i"}, {"WAIT FOR LSN '0/306EE20'", "WAIT FOR LSN ?"});
+}
+
 TEST(comments_and_space_go)
 {
     CHECK(false, {" /* a /* 'b */ c */\n\tSELECT/**/a--'x\r, f( b ,c ) ;; -- d", "SELECT a, f(b, c)"},
@@ -230,6 +235,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(constants_are_replaced),
         cmocka_unit_test(a_setting_is_a_constant_without_quotes),
+        cmocka_unit_test(the_commands_of_version_19_are_known),
         cmocka_unit_test(comments_and_space_go),
         cmocka_unit_test(the_length_of_a_list_does_not_show),
         cmocka_unit_test(what_can_be_read_in_two_ways_is_left_out),
