@@ -11,7 +11,7 @@ enum {
     PAGE_COUNTERS,
 };
 
-/* The kernel updates this count in steps of some dozens of pages, in the thread whose fault completes a step. */
+/* The kernel updates this count in steps of 32 pages or more, in the thread whose fault completes a step. */
 INLINE s64 resident_pages(const struct mm_struct *mm, u32 counter)
 {
     const struct mm_struct___until_6_1 *old = (const void *)mm;

@@ -19,6 +19,8 @@ import usage
 
 HZ, PEER_DEFAULT_HZ = 99, 20
 MB = 1 << 20
+PLAIN_DATABASE = "without-waits.db"
+SWITCHING_LOADS = "redis", "web-stack", "java-threads"
 
 
 @dataclasses.dataclass
@@ -50,6 +52,8 @@ def watch(profilers, load, seconds, database, begin=None):
     while time.monotonic() < start + seconds:
         resident.append([usage.resident_bytes(profiler) / MB for profiler in profilers])
         time.sleep(0.25)
+    for other in database.parent.glob(PLAIN_DATABASE):
+        harness.view("status", other)
     status = harness.view("status", database)
     after, samples = [usage.totals(profiler) for profiler in profilers], (load.cpu_seconds() - load_before) * HZ
     elapsed, costs = time.monotonic() - start, []
@@ -72,8 +76,11 @@ class Run:
     load_seconds: float
 
 
-def side_by_side(script, folder, options, seconds, defaults=True, warm_up=0, peer_hz=HZ):
-    """Both start anew. fprofd keeps the database, and whatever else an earlier run has left in FOLDER."""
+def beside_peers(script, folder, peers, seconds, defaults=True, warm_up=0):
+    """All start anew. fprofd keeps the database, and whatever else an earlier run has left in FOLDER.
+
+    Each peer takes the load's cgroup, and gives a context that yields its own cgroup and the seconds of its start.
+    """
     folder.mkdir(exist_ok=True)
     database = folder / "fprof.db"
     loads.prepare(folder)
@@ -83,8 +90,8 @@ def side_by_side(script, folder, options, seconds, defaults=True, warm_up=0, pee
         load, profilers, start = enter(harness.Cgroup()), [enter(harness.Cgroup())], time.monotonic()
         enter(harness.Daemon(load, database, home=profilers[0], defaults=defaults))
         start_seconds = [time.monotonic() - start]
-        if options.otel:
-            agent, taken = enter(otel.running(options.otel, load, folder, peer_hz))
+        for peer in peers:
+            agent, taken = enter(peer(load))
             profilers.append(agent)
             start_seconds.append(taken)
         # It is held until the first readings are in, which take a while.
@@ -101,8 +108,15 @@ def side_by_side(script, folder, options, seconds, defaults=True, warm_up=0, pee
         costs, status = watch(profilers, load, seconds, database, None if warm_up else begin)
         assert process.poll() is None, "the load stopped early"
         load.kill()
-        time.sleep(otel.REPORT_SECONDS if options.otel and not any(folder.glob("*.otlp")) else 0)
         return Run(database, start_seconds, costs, status, load.cpu_seconds())
+
+
+def otel_if_given(options, folder, hz=HZ):
+    return [lambda load: otel.running(options.otel, load, folder, hz)] if options.otel else []
+
+
+def side_by_side(script, folder, options, seconds, peer_hz=HZ, **settings):
+    return beside_peers(script, folder, otel_if_given(options, folder, peer_hz), seconds, **settings)
 
 
 def compare(label, figures, at_most=None):
@@ -182,6 +196,23 @@ def race(title, chosen, folder, options, target_of, mean_target=None, **settings
     return runs
 
 
+@contextlib.contextmanager
+def fprofd_without_waits(load, database):
+    with harness.Cgroup() as home, harness.Daemon(load, database, "--kind", "cpu,resident", home=home):
+        yield home, 0
+
+
+def report_waits(chosen, folder, options):
+    """A second fprofd samples the same load with no waits, so the difference between the two is their cost."""
+    report.heading("The first run ever on loads that mostly switch threads, us a sample", "OTel")
+    for name, (script, seconds) in chosen.items():
+        own = folder / f"{name}-waits"
+        peers = [lambda load, own=own: fprofd_without_waits(load, own / PLAIN_DATABASE), *otel_if_given(options, own)]
+        whole, plain, *peer = (cost.cpu_us for cost in beside_peers(script, own, peers, seconds * options.scale).costs)
+        compare(f"{name}, without waits", [plain, *peer], 0.5)
+        report.row("    waits, % of the load", 100 * (whole - plain) * HZ / 1e6, at_most=1)
+
+
 def report_interrupts(run, peer_hz):
     tick = timers.interrupt_us()
     report.heading(f"The mixed load with the timers' interrupts of {tick:.0f} us, and OTel at {peer_hz} Hz", "OTel")
@@ -196,11 +227,12 @@ def measure(folder, options):
     if not options.otel:
         print("The CPU and memory targets are ratios, so they need --otel.")
     chosen = {name: load for name, load in list_loads(folder).items() if name in (options.load or [name])}
-    first = race("The first run ever", chosen, folder, options, lambda name: 0.25 if name == "mixed" else 0.5)
+    targets = dict.fromkeys(SWITCHING_LOADS) | {"mixed": 0.25}
+    first = race("The first run ever", chosen, folder, options, lambda name: targets.get(name, 0.5))
+    report_waits({name: chosen[name] for name in SWITCHING_LOADS if name in chosen}, folder, options)
     if "mixed" in first:
         report_store(first["mixed"])
         report_interrupts(first["mixed"], HZ)
-    # A file's table is dropped after ten idle minutes, so a job that runs less often meets the same.
     race("After a restart", chosen, folder, options, lambda _: None, 0.167)
     halved = {name: (script, seconds / 2) for name, (script, seconds) in chosen.items()}
     race(

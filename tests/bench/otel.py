@@ -17,11 +17,15 @@ ADDRESS = "127.0.0.1:4317"
 REPORT_SECONDS = 6  # its interval between reports, with the most jitter
 
 
+def mount_tracefs():
+    if not Path("/sys/kernel/tracing/events").exists():
+        harness.run("mount", "-t", "tracefs", "tracefs", "/sys/kernel/tracing")  # in the benchmark's own namespace
+
+
 @contextlib.contextmanager
 def running(program, sampled, folder, hz):
     """Yields the cgroup that holds the profiler, and the seconds that it took to start sampling."""
-    if not Path("/sys/kernel/tracing/events").exists():
-        harness.run("mount", "-t", "tracefs", "tracefs", "/sys/kernel/tracing")  # in the benchmark's own namespace
+    mount_tracefs()
     log = folder / "otel.log"
     with harness.Cgroup() as sink, harness.Cgroup() as agent, log.open("w") as output:
         sink.start(sys.executable, Path(__file__).with_name("otlp_sink.py"), ADDRESS, folder)
@@ -33,6 +37,7 @@ def running(program, sampled, folder, hz):
         assert process.poll() is None, log.read_text()
         yield agent, time.monotonic() - start
         assert process.poll() is None, f"it stopped:\n{log.read_text()}"
+        time.sleep(0 if any(folder.glob("*.otlp")) else REPORT_SECONDS)
         assert any(folder.glob("*.otlp")) or sampled.cpu_seconds() < 1, f"it sent nothing:\n{log.read_text()}"
 
 

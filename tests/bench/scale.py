@@ -77,7 +77,7 @@ def measure(folder, options):
     rate, lost, percent = run("256 CPUs", loads.MIXED, 256, folder, 6 * seconds)
     report.row("    samples stored a second", rate, at_least=25000)
     report.row("    lost, since the start", lost, at_most=0)
-    report.row("    daemon, % of a core", percent, at_most=25)
+    report.row("    daemon, % of a core", percent, at_most=10)
     report.heading("Processes, as if on 32 CPUs, and depth")
     for count in (100, 10_000):
         run(f"{count:,} processes", f"{harness.workload('crowd.c')} {count}", 32, folder, 1.5 * seconds)

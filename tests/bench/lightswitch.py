@@ -1,0 +1,54 @@
+"""Races lightswitch, which unwinds native code in the kernel as fprof does, on the native loads.
+
+As released it samples the whole machine. To measure it on the same samples as fprofd, build it with one change: it
+opens its perf events for the cgroup whose folder is in SAMPLED_CGROUP. A build without that is refused here.
+"""
+
+import contextlib
+import os
+import signal
+import time
+
+import cost
+import harness
+import loads
+import otel
+import report
+import usage
+
+PRIME_HZ = 97  # It takes only a prime rate.
+LOADS = {name: (loads.SINGLE[name], 30) for name in ("sqlite3", "clang", "gcc-storm")} | {"mixed": (loads.MIXED, 60)}
+
+
+@contextlib.contextmanager
+def running(program, sampled, folder):
+    """It names its frames only as it exits, which is after the measurement."""
+    assert b"SAMPLED_CGROUP" in program.read_bytes(), f"{program} would sample the whole machine"
+    otel.mount_tracefs()
+    log, profile = folder / "lightswitch.log", folder / "lightswitch.svg"
+    with harness.Cgroup() as agent, log.open("w") as output:
+        options = ["--sample-freq", PRIME_HZ, "--cache-dir-base", folder, "--profile-name", profile]
+        start = time.monotonic()
+        environment = os.environ | {"SAMPLED_CGROUP": str(sampled.path)}
+        process = agent.start(program, *options, stdout=output, stderr=output, env=environment)
+        harness.wait_until(lambda: usage.held_ids(agent, "link_id") or process.poll() is not None, program)
+        assert process.poll() is None, log.read_text()
+        yield agent, time.monotonic() - start
+        process.send_signal(signal.SIGINT)
+        assert process.wait(300) == 0 and "samples" in profile.read_text(), f"it has no profile:\n{log.read_text()}"
+
+
+def measure(folder, options):
+    if not options.lightswitch:
+        print("This topic needs --lightswitch.")
+        return
+    report.heading(f"The first run ever, us a sample at {cost.HZ} Hz", "peer")
+    for name, (script, seconds) in LOADS.items():
+        run = cost.beside_peers(
+            script,
+            folder / name,
+            [lambda load, name=name: running(options.lightswitch, load, folder / name)],
+            seconds * options.scale,
+        )
+        cost.report_cpu(name, run, 0.5)
+        cost.compare("    mean MB", [each.memory_mb for each in run.costs], 0.5)
