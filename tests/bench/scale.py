@@ -45,19 +45,18 @@ def shown_online(cpus, folder):
 
 
 def run(name, script, cpus, folder, seconds):
-    """Reports the second half. Returns the stored samples a second, the lost ones and the daemon's share of a core."""
+    """Counts from a cold start. Returns the stored samples a second, the lost ones and the daemon's share of a core."""
     (folder := folder / name).mkdir(exist_ok=True)
     loads.prepare(folder)
     began = time.time()
     with usage.bpf_statistics(), harness.Cgroup() as load, harness.Cgroup() as profiler:
         with shown_online(cpus, folder):
-            daemon = harness.Daemon(load, folder / "fprof.db", home=profiler)
+            daemon = harness.Daemon(load, folder / "fprof.db", home=profiler, defaults=True)
         with daemon, as_if_on(cpus, profiler):
+            readings = [(harness.view("status", daemon.database), usage.totals(profiler), time.monotonic())]
             loads.start(script, load, folder)
-            readings = []
-            for _ in range(2):
-                time.sleep(seconds / 2)
-                readings.append((harness.view("status", daemon.database), usage.totals(profiler), time.monotonic()))
+            time.sleep(seconds)
+            readings.append((harness.view("status", daemon.database), usage.totals(profiler), time.monotonic()))
             megabytes = (usage.resident_bytes(profiler) + usage.map_bytes(profiler)) / (1 << 20)
             load.kill()
     (before, used_before, start), (after, used, end) = readings
