@@ -58,11 +58,13 @@ def pack(archive, files):
 
 
 class Guest(contextlib.AbstractContextManager):
-    def __init__(self, kernel, architecture="amd64", folder=None, memory=1024, network="none"):
+    def __init__(self, kernel, architecture="amd64", folder=None, memory=1024, network="none", has_runtimes=True):
         """FOLDER is one that image.make_bootable has filled, to boot in place of the usual image.
 
-        MEMORY is in MiB, and NETWORK is for QEMU's -nic.
+        MEMORY is in MiB, and NETWORK is for QEMU's -nic. Under emulation the verifier takes half a minute over the
+        language runtimes at each start of fprofd, so a test that runs none can do without them.
         """
+        self._has_runtimes = has_runtimes
         self._memory, self._network = memory, network
         cache = folder or (arm64_image.cached() if architecture == "arm64" else image.cached(architecture, kernel))
         self._emulator, self._console = MACHINES[architecture]
@@ -84,9 +86,12 @@ class Guest(contextlib.AbstractContextManager):
         pack(archive, {"/job/script": script, **(files or {})})
         edits = f"rm /job/status\nrm /job/output\nrm /job.tar\nwrite {archive} job.tar\n"
         run("debugfs", "-w", "-f", "-", self._disk, input=edits)
+        unbooted = self._disk.with_name("unbooted")
+        run("cp", "--sparse=always", self._disk, unbooted)
         console = self._boot(kernel_arguments, cpus, timeout)
-        # Now and then the emulator runs a stale breakpoint of the kernel's own patching, before any process exists.
-        if "Oops: int3" in console and "PID: 1 Comm: swapper/0" in console:
+        # As the kernel patches itself, one emulated CPU may run a breakpoint that the other has already removed.
+        if "Oops: int3" in console:
+            unbooted.replace(self._disk)
             console = self._boot(kernel_arguments, cpus, timeout)
         run("e2fsck", "-p", "-E", "journal_only", self._disk, check=False)  # the power may have been cut
         status = self.read("/job/status")
@@ -111,6 +116,7 @@ class Guest(contextlib.AbstractContextManager):
     def _boot(self, kernel_arguments, cpus, timeout):
         console, initrd = self._disk.with_name("console"), self._cache / f"initrd-{self.kernel}"
         arguments = f"root=/dev/nvme0n1 rootwait rw console={self._console} quiet panic=-1 {kernel_arguments}"
+        arguments += "" if self._has_runtimes else " systemd.setenv=FPROF_RUNTIMES=none"
         with contextlib.suppress(subprocess.TimeoutExpired):
             run(
                 *self._emulator,

@@ -60,7 +60,7 @@ grep -l {SECRET} samples journal /var/lib/fprof/*.db* >leaks || :
 
 @pytest.mark.parametrize("driver, version", [("systemd", 2), ("cgroupfs", 1)])
 def test_names(root, tmp_path, driver, version):
-    with Guest(image.KERNELS[version - 1]) as guest:
+    with Guest(image.KERNELS[version - 1], has_runtimes=False) as guest:
         guest.install("docker.io", "podman", "crun", "uidmap", "dbus-user-session", "apparmor")
         files = {"/root/fprof.tar.gz": archive.built()[0]}
         programs = {"split": workload("split.c", "-static")}

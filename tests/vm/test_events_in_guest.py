@@ -75,7 +75,7 @@ def outcome(root, package):  # noqa: F811
         "/root/crasher": workload("crasher.c", "-D_GNU_SOURCE", "-pthread"),
         "/etc/systemd/system/api.service": UNIT,
     }
-    with Guest(image.KERNELS[0]) as guest:
+    with Guest(image.KERNELS[0], has_runtimes=False) as guest:
         guest.run(FUNCTIONS + FIRST, files, timeout=600)
         guest.kernel = image.KERNELS[1]
         print(guest.run(FUNCTIONS + SECOND, timeout=600).output)

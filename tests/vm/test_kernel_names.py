@@ -46,7 +46,7 @@ finish
 def profile(request, root, tmp_path_factory):
     files = {f"/root/{name}": named(name) for name in ("alpha", "omega")}
     files["/root/in_kernel"] = workload("endless/in_kernel.c")
-    with Guest(request.param) as guest:
+    with Guest(request.param, has_runtimes=False) as guest:
         guest.run(machine.FUNCTIONS + SCRIPT, machine.PROGRAMS | files)
         database = machine.fetch_database(guest, "names", tmp_path_factory.mktemp("names") / "names.db")
         return database, {label: pid for label, (pid, _, _) in machine.burns(guest).items()}

@@ -46,7 +46,7 @@ STEPS = "first_cpu cpu_came_late cpu_came_back first_cpu_awake second_cpu_awake 
 
 @pytest.fixture(scope="module", params=image.KERNELS)
 def guest(request, root):
-    with Guest(request.param) as running:
+    with Guest(request.param, has_runtimes=False) as running:
         yield running
 
 

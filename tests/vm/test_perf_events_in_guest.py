@@ -27,7 +27,7 @@ fprofctl flat -i nmi.db --event nmi:nmi_handler --comm perf_events --format json
 @pytest.mark.long
 @pytest.mark.parametrize("kernel", image.KERNELS)
 def test_events_add_up_and_an_nmi_gets_a_whole_stack(root, kernel):
-    with Guest(kernel) as guest:
+    with Guest(kernel, has_runtimes=False) as guest:
         guest.run(
             SCRIPT, PROGRAMS | {"/root/perf_events": harness.workload("perf_events.c", "-fno-ipa-cp")}, timeout=600
         )

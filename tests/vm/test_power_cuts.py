@@ -69,7 +69,7 @@ def left_on_disk(guest, folder):
 def test_power_cuts(root, tmp_path):
     chance = random.Random(20)
     totals, cuts_that_lost_commits = {}, 0
-    with Guest("6.12") as guest:
+    with Guest("6.12", has_runtimes=False) as guest:
         for cut in range(CUTS):
             program = f"cut{cut:02}"
             files = {} if cut else machine.PROGRAMS | {"/root/alpha": named("alpha")}
@@ -100,7 +100,7 @@ echo b >/proc/sysrq-trigger
 @pytest.mark.long
 def test_a_power_cut_takes_only_the_last_seconds(root, tmp_path):
     """Left to itself, the kernel would have written none of it yet."""
-    with Guest("6.12") as guest:
+    with Guest("6.12", has_runtimes=False) as guest:
         guest.run(machine.FUNCTIONS + UNASKED, machine.PROGRAMS | {"/root/alpha": named("alpha")}, check=False)
         status = view("status", left_on_disk(guest, tmp_path / "left"))
     assert status["samples"] > 0 and status["until"] - status["since"] > 9

@@ -42,7 +42,7 @@ def assert_profile(guest, name, **expected):
 # On a busy host, its timer can be too late for the check at boot.
 @pytest.mark.parametrize("kernel, arguments", [("6.1", "no5lvl no_timer_check"), ("6.12", "no_timer_check")])
 def test_small_and_huge_pages_are_found_and_keep_their_stack_through_swap(root, kernel, arguments):
-    with Guest(kernel) as guest:
+    with Guest(kernel, has_runtimes=False) as guest:
         guest.run(FILL + SWAP, machine.PROGRAMS | {"/root/pages": harness.workload("pages.c")}, arguments, timeout=600)
         assert_profile(guest, "filled", churn=0, huge=384, keep=64)
         assert_profile(guest, "swapped", keep=16)
