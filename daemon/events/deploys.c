@@ -223,24 +223,19 @@ static struct release *find_same_process(const struct releases *releases, const 
     return found;
 }
 
-struct release *deploys_examine(struct deploys *deploys, const struct service_process *process,
-                                struct event_queue *queue)
+static struct release *find_release(struct deploys *deploys, struct arrival *arrival, struct event_queue *queue)
 {
-    scoped(arrival) struct arrival arrival = {0};
-    identify(deploys, process, &arrival);
-    if (!*arrival.executable.name)
-        return NULL;
-    struct release *before = process->was_running ? find_same_process(&deploys->releases, &arrival) : NULL;
+    struct release *before = arrival->process->was_running ? find_same_process(&deploys->releases, arrival) : NULL;
     if (before)
-        return go_on_with(&deploys->releases, before, &arrival);
+        return go_on_with(&deploys->releases, before, arrival);
     scoped(memory) char *change = NULL;
     for (int by_name = 1; by_name >= 0 && !before; by_name--) {
         vector_each (release, &deploys->releases.all) {
-            if (!may_succeed(&arrival, *release, by_name))
+            if (!may_succeed(arrival, *release, by_name))
                 continue;
-            scoped(memory) char *difference = compare(deploys, &arrival, *release);
+            scoped(memory) char *difference = compare(deploys, arrival, *release);
             if (!difference)
-                return go_on_with(&deploys->releases, *release, &arrival);
+                return go_on_with(&deploys->releases, *release, arrival);
             if (!(*release)->is_replaced && (!before || (*release)->row.window.until > before->row.window.until)) {
                 before = *release;
                 free(change);
@@ -248,8 +243,17 @@ struct release *deploys_examine(struct deploys *deploys, const struct service_pr
             }
         }
     }
-    return before ? replace(deploys, before, &arrival, change, queue)
-                  : releases_add(&deploys->releases, arrival.row, &arrival.contents);
+    return before ? replace(deploys, before, arrival, change, queue)
+                  : releases_add(&deploys->releases, arrival->row, &arrival->contents);
+}
+
+bool deploys_examine(struct deploys *deploys, const struct service_process *process, struct event_queue *queue,
+                     struct release **out)
+{
+    scoped(arrival) struct arrival arrival = {0};
+    identify(deploys, process, &arrival);
+    *out = *arrival.executable.name ? find_release(deploys, &arrival, queue) : NULL;
+    return *arrival.executable.name;
 }
 
 void deploys_add_source(struct deploys *deploys, struct release *release, const struct service_process *process,

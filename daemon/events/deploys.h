@@ -26,9 +26,12 @@ struct deploys {
     struct stuck_filesystems stuck; /* by owner */
 };
 
-/* Adds a deploy if the process brings one. Returns what it runs, or NULL if that is unknown. */
-struct release *deploys_examine(struct deploys *deploys, const struct service_process *process,
-                                struct event_queue *queue);
+/*
+ * Adds a deploy if the process brings one. Gives what it runs, or NULL if that is unknown. False if its executable
+ * could not be read.
+ */
+bool deploys_examine(struct deploys *deploys, const struct service_process *process, struct event_queue *queue,
+                     struct release **out);
 /* A file whose code a sample of the process has shown. */
 void deploys_add_source(struct deploys *deploys, struct release *release, const struct service_process *process,
                         const char *path);

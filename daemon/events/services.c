@@ -16,6 +16,7 @@
 enum {
     FOLLOWED_MAX = 8192,
     LOOKS_PER_BATCH = 128,
+    FAILED_LOOKS_MAX = 3,
     SEEN_CODE_MAX = 1 << 14,
 };
 
@@ -24,6 +25,7 @@ struct followed_process {
     struct service_process facts;
     int64_t ended; /* since 1970; 0 unless its exit has come */
     bool is_examined;
+    uint8_t failed_looks;
     struct release *release; /* or NULL */
 };
 
@@ -151,8 +153,9 @@ static void follow(struct services *services, int64_t now, struct event_queue *q
         followed->facts.has_gone = !still_runs(services, followed);
         if (!followed->is_examined && looks < LOOKS_PER_BATCH && is_due(services, followed, now)) {
             looks++;
-            followed->is_examined = true;
-            followed->release = deploys_examine(&services->deploys, &followed->facts, queue);
+            /* It may have exited since this batch, and left a fork that a later one tells of. */
+            followed->is_examined = deploys_examine(&services->deploys, &followed->facts, queue, &followed->release) ||
+                                    ++followed->failed_looks == FAILED_LOOKS_MAX;
             if (followed->release)
                 followed->release->processes++;
         }

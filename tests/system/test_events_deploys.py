@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
+from file_gate import OPENS, gate
 from harness import Cgroup, Daemon, fprofctl, view, wait_until, workload
 
 SHORTEST_SERVICE = 2
@@ -21,6 +24,10 @@ def build(checking=0):
 def install(source, path):
     path.unlink(missing_ok=True)
     shutil.copy(source, path)
+
+
+def await_exec(process, program):
+    wait_until(lambda: str(program) in Path(f"/proc/{process.pid}/maps").read_text(), "the exec")
 
 
 class Service:
@@ -101,6 +108,26 @@ def test_a_rollback_of_a_service_that_is_never_sampled(api, daemon, tmp_path, mo
         api.restart(tmp_path / f"api-1.{version % 2}", mode)
         api.establish()
     assert [row["text"].split(" (")[0] for row in api.deploys()] == ["new build of api-1.1", "new build of api-1.0"]
+
+
+def test_a_daemon_that_forks_just_before_it_is_examined(api, cgroup, daemon, tmp_path):
+    """fprofd hears of two services at once. While it reads the file of the first, the other forks and exits."""
+    program, slower, first = tmp_path / "api", build(0.004), tmp_path / "first"
+    install(build(), program)
+    install(build(), first)
+    api.restart(program, "daemon")
+    api.establish()
+    install(slower, program)
+    with Cgroup(cgroup.path, "first.service") as unit:
+        daemon.process.send_signal(signal.SIGSTOP)
+        await_exec(unit.start(first, "idle"), first)
+        parent = api.restart(program, "daemon", "wait", stdin=subprocess.PIPE)
+        await_exec(parent, program)
+        with gate(first, OPENS, lambda _: parent.stdin.close() or parent.wait() == 0) as callers:
+            daemon.process.send_signal(signal.SIGCONT)
+            api.deploys()
+    assert callers
+    assert len(api.deploys()) == 1
 
 
 @pytest.mark.long

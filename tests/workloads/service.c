@@ -1,7 +1,9 @@
 /*
- * service [idle|daemon]: serves until it is killed. -DCHECKING=SECONDS makes another build, with that much more work
+ * service [idle|daemon [wait]]: serves until it is killed. With `wait`, it first waits for its input to end.
+ * -DCHECKING=SECONDS makes another build, with that much more work
  * for each request.
  */
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,6 +18,8 @@ SPINNER(check_token)
 
 int main(int argc, char **argv)
 {
+    if (argc > 2)
+        getchar();
     if (argc > 1 && !strcmp(argv[1], "daemon") && fork())
         return 0;
     if (argc > 1)
