@@ -50,7 +50,8 @@ struct error *explain_no_samples(const struct pipeline *pipeline)
     if (coverage->has_kind && kind_is_live(selection->kind) && !selection->conditions.count)
         return error_new("no sampled allocation was live then; see --kind alloc, or change or leave out --until");
     if (coverage->has_kind && kind_is_level(selection->kind))
-        return error_new("no selected process has a profile by then; one that is brief or under 1 MiB gets none");
+        return error_new("no selected process has a profile by then; one that is brief or under 1 MiB gets none%s",
+                         selection->conditions.count ? ", and `fprofctl ps` lists what can be selected" : "");
     if (selection->conditions.count && (has_window || !(pipeline->common_contents & INPUT_HAS_TIMES))) {
         vector_each (condition, &selection->conditions)
             buffer_printf(&text, " --%s %s", condition->option, condition->argument);

@@ -40,8 +40,8 @@ struct reading {
     struct id_map ends;           /* by group and path: 1 + twice the profile's stack, + 1 if the stack is incomplete */
     VECTOR(uint32_t) sample_ends; /* the same for each of `sorted` */
     VECTOR(uint32_t) path;
-    struct id_table needs;  /* by location: an enum need */
-    VECTOR(bool) is_needed; /* for each of the block's nodes: whether the path to it has a needed mark */
+    struct id_table needs;      /* by location: an enum need */
+    VECTOR(uint8_t) node_needs; /* the same for the path to each of the block's nodes */
     struct keyed_list sorted;
     struct latest_profiles latest; /* if the kind is a level */
 };
@@ -61,7 +61,7 @@ static void reading_cleanup(struct reading *reading)
     vector_free(&reading->sample_ends);
     vector_free(&reading->path);
     id_table_cleanup(&reading->needs);
-    vector_free(&reading->is_needed);
+    vector_free(&reading->node_needs);
     vector_free(&reading->sorted);
     latest_profiles_cleanup(&reading->latest);
 }
@@ -270,21 +270,34 @@ static struct error *find_need(struct reading *reading, uint32_t location, uint3
     return NULL;
 }
 
+/* Climbs from the leaf to the first node that is known, as place_stack does. Other nodes may not be selected. */
+static struct error *find_need_of_stack(struct reading *reading, const struct block *block, uint32_t leaf)
+{
+    uint8_t *needs = reading->node_needs.at;
+    uint32_t *path = reading->path.at, top = leaf;
+    size_t length = 0;
+    for (; top != NO_NODE && needs[top] == NEED_UNKNOWN; top = block->nodes.at[top].parent)
+        path[length++] = top;
+    uint32_t above = top == NO_NODE ? NOT_NEEDED : needs[top];
+    while (length--) {
+        uint32_t location = block->nodes.at[path[length]].location, own = id_table_get(&reading->needs, location);
+        if (own == NEED_UNKNOWN)
+            TRY(find_need(reading, location, &own));
+        above = MAX(above, own);
+        needs[path[length]] = (uint8_t)above;
+    }
+    return NULL;
+}
+
 /* --focus mostly keeps few of the stacks. The others end at their group, which spares building their branches. */
 static struct error *cut_unneeded_stacks(struct reading *reading, const struct block *block)
 {
-    vector_reserve(&reading->is_needed, block->nodes.count);
-    bool *is_needed = reading->is_needed.at;
-    for (size_t i = 0; i < block->nodes.count; i++) {
-        struct block_node node = block->nodes.at[i];
-        uint32_t need = id_table_get(&reading->needs, node.location);
-        if (need == NEED_UNKNOWN)
-            TRY(find_need(reading, node.location, &need));
-        is_needed[i] = need == NEEDED || (node.parent != NO_NODE && is_needed[node.parent]);
-    }
+    reading->node_needs.count = 0;
+    vector_pad(&reading->node_needs, block->nodes.count);
     for (size_t i = 0; i < reading->sorted.count; i++) {
         uint64_t key = reading->sorted.at[i].key;
-        if (!is_needed[(uint32_t)key])
+        TRY(find_need_of_stack(reading, block, (uint32_t)key));
+        if (reading->node_needs.at[(uint32_t)key] != NEEDED)
             reading->sample_ends.at[i] = 1 + 2 * profile_stack_at(reading->profile, (uint32_t)(key >> 32));
     }
     return NULL;

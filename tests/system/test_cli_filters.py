@@ -304,6 +304,16 @@ def test_incomplete_counts_only_what_is_kept(tmp_path):
     assert harness.view("flat", path, "--focus", "d")["incomplete"] == 1
 
 
+@pytest.mark.parametrize("view", ["flat", "tree"])
+def test_a_filter_matches_only_in_the_selected_samples(tmp_path, view):
+    script = Script()
+    one, other = script.thread(10, "web"), script.thread(11, "web")
+    script.samples(one, "main parse", 3)
+    script.samples(other, "main print", 1)
+    done = harness.fprofctl(view, "-i", script.write(tmp_path / "two"), "--pid", 11, "--focus", "parse", check=False)
+    assert "--focus 'parse' matches nothing" in done.stderr
+
+
 def test_a_place_is_a_pattern_in_any_grouping(tmp_path):
     script, database = Script(), tmp_path / "places.db"
     app = script.thread(10, "app")

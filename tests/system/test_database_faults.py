@@ -137,8 +137,7 @@ def test_deleted(cgroup, start, database, tmp_path, pattern):
     with start() as daemon:
         before = spin_anew(cgroup, tmp_path)
         synced(database)
-        for path in database.parent.glob(pattern):
-            path.unlink()
+        harness.run("rm", "-r", *database.parent.glob(pattern))
         harness.wait_until(lambda: ask_for_commit(database) and "was deleted" in daemon.log(), "fprofd to notice")
         synced(database)
         after = spin_anew(cgroup, tmp_path)
