@@ -232,12 +232,13 @@ INLINE u32 last_change_of(u64 vma_address)
     return bpf_core_field_exists(vma->vm_lock_seq) ? BPF_CORE_READ(vma, vm_lock_seq) : 0;
 }
 
-/* A mapping that was freed may have become another process's. */
+/* A mapping that was freed may have become another process's, or a new one with the count that all start with. */
 static long find_changed_mapping(u32 place, struct loop_context *loop)
 {
     const struct vma_version *known = &loop->scratch->recent_versions[place % RECENT_MAPPINGS];
     const struct vm_area_struct *vma = (const void *)known->vma;
-    if (last_change_of(known->vma) == known->changed_in && (u64)BPF_CORE_READ(vma, vm_mm) == loop->scratch->mm)
+    if (known->changed_in != ~0U && last_change_of(known->vma) == known->changed_in &&
+        (u64)BPF_CORE_READ(vma, vm_mm) == loop->scratch->mm)
         return 0;
     loop->scratch->recent_count = 0;
     return 1;

@@ -169,19 +169,6 @@ static uint64_t hash_part(struct reader part, uint64_t seed)
 }
 
 /* Reading all of a large file would cost more than profiling it. Its ends and what names come from stand for it. */
-/* The Bloom filter of .gnu.hash, which the dynamic loader asks first too. */
-bool elf_file_may_export(const struct elf_file *file, const char *name)
-{
-    struct reader in = elf_file_section_span(file, ".gnu.hash").bytes;
-    read_u64(&in); /* the number of buckets, and the first symbol */
-    uint32_t words = read_u32(&in), shift = read_u32(&in), hash = (uint32_t)elf_gnu_hash(name);
-    if (elf_file_word_size(file) != 8 || !words || shift >= 32)
-        return true;
-    read_bytes(&in, sizeof(uint64_t) * (hash / 64 % words));
-    uint64_t word = read_u64(&in);
-    return in.overrun || (word >> hash % 64 & word >> (hash >> shift) % 64 & 1);
-}
-
 uint64_t elf_file_content_hash(const struct elf_file *file)
 {
     size_t size = reader_left(&file->bytes);
@@ -193,4 +180,17 @@ uint64_t elf_file_content_hash(const struct elf_file *file)
     for (size_t i = 0; i < COUNT_OF(telling); i++)
         hash = hash_part(elf_file_section_span(file, telling[i]).bytes, hash);
     return hash;
+}
+
+/* The Bloom filter of .gnu.hash, which the dynamic loader asks first too. */
+bool elf_file_may_export(const struct elf_file *file, const char *name)
+{
+    struct reader in = elf_file_section_span(file, ".gnu.hash").bytes;
+    read_u64(&in); /* the number of buckets, and the first symbol */
+    uint32_t words = read_u32(&in), shift = read_u32(&in), hash = (uint32_t)elf_gnu_hash(name);
+    if (elf_file_word_size(file) != 8 || !words || shift >= 32)
+        return true;
+    read_bytes(&in, sizeof(uint64_t) * (hash / 64 % words));
+    uint64_t word = read_u64(&in);
+    return in.overrun || (word >> hash % 64 & word >> (hash >> shift) % 64 & 1);
 }
