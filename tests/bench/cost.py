@@ -74,6 +74,7 @@ class Run:
     costs: list
     status: dict
     load_seconds: float
+    measured_seconds: float  # of those, after the warm-up
 
 
 def beside_peers(script, folder, peers, seconds, defaults=True, warm_up=0):
@@ -105,10 +106,11 @@ def beside_peers(script, folder, peers, seconds, defaults=True, warm_up=0):
 
         if warm_up:
             watch(profilers, load, warm_up, database, begin)
+        unmeasured = load.cpu_seconds()
         costs, status = watch(profilers, load, seconds, database, None if warm_up else begin)
         assert process.poll() is None, "the load stopped early"
         load.kill()
-        return Run(database, start_seconds, costs, status, load.cpu_seconds())
+        return Run(database, start_seconds, costs, status, load.cpu_seconds(), load.cpu_seconds() - unmeasured)
 
 
 def otel_if_given(options, folder, hz=HZ):

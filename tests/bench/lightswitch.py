@@ -6,6 +6,7 @@ opens its perf events for the cgroup whose folder is in SAMPLED_CGROUP. A build 
 
 import contextlib
 import os
+import re
 import signal
 import time
 
@@ -16,7 +17,8 @@ import otel
 import report
 import usage
 
-PRIME_HZ = 97  # It takes only a prime rate.
+PRIME_HZ = 97  # It takes only a prime rate, which spares it 2%.
+PROFILE = "lightswitch.svg"
 LOADS = {name: (loads.SINGLE[name], 30) for name in ("sqlite3", "clang", "gcc-storm")} | {"mixed": (loads.MIXED, 60)}
 
 
@@ -25,7 +27,7 @@ def running(program, sampled, folder):
     """It names its frames only as it exits, which is after the measurement."""
     assert b"SAMPLED_CGROUP" in program.read_bytes(), f"{program} would sample the whole machine"
     otel.mount_tracefs()
-    log, profile = folder / "lightswitch.log", folder / "lightswitch.svg"
+    log, profile = folder / "lightswitch.log", folder / PROFILE
     with harness.Cgroup() as agent, log.open("w") as output:
         options = ["--sample-freq", PRIME_HZ, "--cache-dir-base", folder, "--profile-name", profile]
         start = time.monotonic()
@@ -34,8 +36,9 @@ def running(program, sampled, folder):
         harness.wait_until(lambda: usage.held_ids(agent, "link_id") or process.poll() is not None, program)
         assert process.poll() is None, log.read_text()
         yield agent, time.monotonic() - start
+        assert process.poll() is None, f"it stopped:\n{log.read_text()}"
         process.send_signal(signal.SIGINT)
-        assert process.wait(300) == 0 and "samples" in profile.read_text(), f"it has no profile:\n{log.read_text()}"
+        assert process.wait(300) == 0, log.read_text()
 
 
 def measure(folder, options):
@@ -52,3 +55,6 @@ def measure(folder, options):
         )
         cost.report_cpu(name, run, 0.5)
         cost.compare("    mean MB", [each.memory_mb for each in run.costs], 0.5)
+        theirs = int(re.search(r'total_samples="(\d+)"', (folder / name / PROFILE).read_text())[1])
+        shares = harness.view("ps", run.database)["total"] / cost.HZ, theirs / PRIME_HZ
+        cost.compare("    samples, % of the load's CPU time", [100 * seconds / run.load_seconds for seconds in shares])

@@ -45,28 +45,29 @@ def shown_online(cpus, folder):
 
 
 def run(name, script, cpus, folder, seconds):
-    """Counts from a cold start. Returns the stored samples a second, the lost ones and the daemon's share of a core."""
+    """Counts from a cold start. Returns the CPU samples a second, all the lost ones, and the daemon's CPU."""
     (folder := folder / name).mkdir(exist_ok=True)
     loads.prepare(folder)
-    began = time.time()
     with usage.bpf_statistics(), harness.Cgroup() as load, harness.Cgroup() as profiler:
         with shown_online(cpus, folder):
             daemon = harness.Daemon(load, folder / "fprof.db", home=profiler, defaults=True)
         with daemon, as_if_on(cpus, profiler):
-            readings = [(harness.view("status", daemon.database), usage.totals(profiler), time.monotonic())]
+            used_before, began = usage.totals(profiler), time.time()
             loads.start(script, load, folder)
             time.sleep(seconds)
-            readings.append((harness.view("status", daemon.database), usage.totals(profiler), time.monotonic()))
+            ended = time.time()
+            lost, used = harness.view("status", daemon.database)["lost"], usage.totals(profiler)
             megabytes = (usage.resident_bytes(profiler) + usage.map_bytes(profiler)) / (1 << 20)
             load.kill()
-    (before, used_before, start), (after, used, end) = readings
-    samples, (bpf, process) = after["samples"] - before["samples"], (b - a for a, b in zip(used_before, used))
+    bpf, process = (b - a for a, b in zip(used_before, used))
+    window = "--since", f"@{began}", "--until", f"@{ended}"
+    everything = harness.view("flat", daemon.database, *window, "--fine", "--limit", 1)
+    samples = everything["total"]
     report.row(f"{name}: daemon, us a sample", process / samples)
     report.row("    BPF, us a sample", bpf / samples)
     report.row("    MB", megabytes)
-    everything = harness.view("flat", daemon.database, "--since", f"@{began}", "--fine", "--limit", 1)
     report.row("    incomplete since the start, %", 100 * everything["incomplete"] / everything["total"])
-    return samples / (end - start), after["lost"], process / (end - start) / 1e4
+    return samples / (ended - began), lost, process / (ended - began) / 1e4
 
 
 def measure(folder, options):
