@@ -104,6 +104,7 @@ def test_a_process_that_published_before_fprofd_and_only_waits(cgroup, database)
     publisher = Publisher(cgroup, database)
     publisher.publish(payload("idle"))
     with harness.Daemon(cgroup, database, "--kind", "offcpu"):
+        harness.wait_until(lambda: harness.view("status", database)["samples"], "its first wait")
         harness.wait_until(lambda: publisher.values("service", "--kind", "offcpu"), "its name")
 
         def waited():
