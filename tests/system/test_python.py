@@ -306,6 +306,7 @@ def test_greenlets(python, database):
 @pytest.mark.long
 def test_a_real_program_is_whole_and_named(root, database):
     record(database, *runtimes.python_program())
-    assert view_of("flat", "-i", database, "--no-native")["total"] > 0.9 * view("flat", database)["total"]
+    running = "--ignore", "Py_FinalizeEx"  # which runs no Python, and can take a tenth of the time
+    assert view("flat", database, *running, "--no-native")["total"] > 0.95 * view("flat", database, *running)["total"]
     assert runtimes.whole_share(database) >= 0.99
     assert runtimes.named_share(database) >= 0.99

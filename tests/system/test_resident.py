@@ -159,17 +159,6 @@ def test_a_recording_of_a_static_program_shows_its_leak_and_no_churn(root, datab
 
 
 @pytest.mark.long
-def test_huge_pages_count_at_their_size(cgroup, database):
-    if "[never]" in open("/sys/kernel/mm/transparent_hugepage/enabled").read():
-        pytest.skip("transparent huge pages are off")
-    with Daemon(cgroup, database, "--kind", "resident"):
-        pages = Pages(cgroup, database)
-        time.sleep(YOUTH)
-        pages.do("huge 512")
-        assert pages.profile()["huge"] == about(512)
-
-
-@pytest.mark.long
 def test_after_a_restart_the_old_pages_are_unknown_and_history_keeps_their_stacks(cgroup, database):
     with Daemon(cgroup, database, "--kind", "resident"):
         pages = Pages(cgroup, database)

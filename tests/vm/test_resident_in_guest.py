@@ -30,6 +30,7 @@ SWAP = """
 dd if=/dev/zero of=swap bs=1M count=128 status=none; chmod 600 swap; mkswap -q swap; swapon swap
 step 'swap 48'; look swapped
 step 'rewrite 64'; look back
+step 'protect 64'; step 'share 16'; look protected
 """
 
 
@@ -47,3 +48,4 @@ def test_small_and_huge_pages_are_found_and_keep_their_stack_through_swap(root, 
         assert_profile(guest, "filled", churn=0, huge=384, keep=64)
         assert_profile(guest, "swapped", keep=16)
         assert_profile(guest, "back", keep=64, rewrite=0)
+        assert_profile(guest, "protected", keep=64)
