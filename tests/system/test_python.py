@@ -24,7 +24,6 @@ from harness import (
     record,
     run,
     view,
-    view_of,
     wait_until,
     workload,
 )

@@ -111,7 +111,7 @@ def test_a_minute_by_cause_agrees_with_the_programs_clocks(cgroup, database, tmp
     expected["child"] = 60  # of the main thread
     for function, (cause, _) in CAUSES.items():
         expected[cause] += took[function.removeprefix("run_")]
-    found = by_label(database, "cause", "--comm", "causes")
+    found = by_label(database, "cause", "--label", "program=causes")  # --comm would add its renamed peer
     print({cause: round(found[cause] / seconds, 3) for cause, seconds in expected.items()})
     for cause, seconds in expected.items():
         assert found[cause] == pytest.approx(seconds, rel=0.1 if beside == "nothing" else 0.3), cause
