@@ -1,5 +1,6 @@
 #include "daemon/capture/sampler.h"
 
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/random.h>
 
@@ -133,6 +134,25 @@ static struct error *load(struct sampler *sampler)
                                     : "unless it is in lockdown, set FPROF_DEBUG_BPF=1 to see why");
 }
 
+static void release_whole_pages(const void *bytes, size_t size)
+{
+    uintptr_t page = (uintptr_t)getpagesize(), start = roundup((uintptr_t)bytes, page);
+    uintptr_t end = ((uintptr_t)bytes + size) / page * page;
+    if (start < end)
+        madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
+/* The kernel now has its own copy. libbpf never reads these 3 MB again, but frees them only with the maps. */
+static void release_loaded_code(const struct programs *bpf)
+{
+    release_whole_pages(bpf->skeleton->data, bpf->skeleton->data_sz);
+    struct bpf_program *program;
+    bpf_object__for_each_program(program, bpf->obj)
+    {
+        release_whole_pages(bpf_program__insns(program), bpf_program__insn_cnt(program) * sizeof(struct bpf_insn));
+    }
+}
+
 static struct error *run_probe(struct sampler *sampler)
 {
     u64 arguments[] = {(u64)sampler->cpus, (uintptr_t)run_probe, (uintptr_t)__builtin_frame_address(0)};
@@ -161,6 +181,7 @@ struct error *sampler_load(struct sampler *sampler, const struct sampler_scope *
 {
     TRY(configure(sampler, scope, timer_period, needs));
     TRY(load(sampler));
+    release_loaded_code(sampler->bpf);
     TRY(run_probe(sampler));
     TRY(sampler_map_ring(sampler));
     size_t fixed = fixed_memory(sampler);
