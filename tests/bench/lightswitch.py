@@ -2,6 +2,7 @@
 
 As released it samples the whole machine. To measure it on the same samples as fprofd, build it with one change: it
 opens its perf events for the cgroup whose folder is in SAMPLED_CGROUP. A build without that is refused here.
+On a kernel without /proc/modules it drops every sample, so there also have it take that for an empty list.
 """
 
 import contextlib
@@ -9,11 +10,11 @@ import os
 import re
 import signal
 import time
+from pathlib import Path
 
 import cost
 import harness
 import loads
-import otel
 import report
 import usage
 
@@ -22,18 +23,25 @@ PROFILE = "lightswitch.svg"
 LOADS = {name: (loads.SINGLE[name], 30) for name in ("sqlite3", "clang", "gcc-storm")} | {"mixed": (loads.MIXED, 60)}
 
 
+def is_sampling(agent):
+    """It first tries the kernel's features with other programs, which come and go."""
+    links = [text for text in usage.proc_texts(agent, "fdinfo/*") if re.search(r"link_type:\s+perf", text)]
+    return len(links) > os.cpu_count()
+
+
 @contextlib.contextmanager
 def running(program, sampled, folder):
     """It names its frames only as it exits, which is after the measurement."""
     assert b"SAMPLED_CGROUP" in program.read_bytes(), f"{program} would sample the whole machine"
-    otel.mount_tracefs()
+    if not Path("/sys/kernel/debug/tracing").exists():
+        harness.run("mount", "-t", "debugfs", "debugfs", "/sys/kernel/debug")  # in the benchmark's own namespace
     log, profile = folder / "lightswitch.log", folder / PROFILE
     with harness.Cgroup() as agent, log.open("w") as output:
         options = ["--sample-freq", PRIME_HZ, "--cache-dir-base", folder, "--profile-name", profile]
         start = time.monotonic()
         environment = os.environ | {"SAMPLED_CGROUP": str(sampled.path)}
         process = agent.start(program, *options, stdout=output, stderr=output, env=environment)
-        harness.wait_until(lambda: usage.held_ids(agent, "link_id") or process.poll() is not None, program)
+        harness.wait_until(lambda: process.poll() is not None or is_sampling(agent), program)
         assert process.poll() is None, log.read_text()
         yield agent, time.monotonic() - start
         assert process.poll() is None, f"it stopped:\n{log.read_text()}"

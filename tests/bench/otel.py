@@ -17,15 +17,11 @@ ADDRESS = "127.0.0.1:4317"
 REPORT_SECONDS = 6  # its interval between reports, with the most jitter
 
 
-def mount_tracefs():
-    if not Path("/sys/kernel/tracing/events").exists():
-        harness.run("mount", "-t", "tracefs", "tracefs", "/sys/kernel/tracing")  # in the benchmark's own namespace
-
-
 @contextlib.contextmanager
 def running(program, sampled, folder, hz):
     """Yields the cgroup that holds the profiler, and the seconds that it took to start sampling."""
-    mount_tracefs()
+    if not Path("/sys/kernel/tracing/events").exists():
+        harness.run("mount", "-t", "tracefs", "tracefs", "/sys/kernel/tracing")  # in the benchmark's own namespace
     log = folder / "otel.log"
     with harness.Cgroup() as sink, harness.Cgroup() as agent, log.open("w") as output:
         sink.start(sys.executable, Path(__file__).with_name("otlp_sink.py"), ADDRESS, folder)

@@ -17,7 +17,8 @@ import report
 import timers
 import usage
 
-HZ, TIMERS_A_CPU = 99, 3
+HZ = 99
+LOADS_SHARE = 0.92  # of the ticks; the daemon runs on the same few CPUs
 
 
 @contextlib.contextmanager
@@ -25,14 +26,15 @@ def as_if_on(cpus, profiler):
     """Adds the samples that the CPUs which this machine lacks would take."""
     (timer,) = (program for program in usage.programs(profiler) if program["name"] == "on_timer")
     here = sorted(os.sched_getaffinity(0))
+    count = len(here) + round((cpus - len(here)) / LOADS_SHARE)
     with contextlib.ExitStack() as stack:
         program = ctypes.CDLL("libbpf.so.1").bpf_prog_get_fd_by_id(timer["id"])
         stack.callback(os.close, program)
-        # The rates differ a little, so that the timers do not keep step.
-        hz = HZ * (cpus - len(here)) / len(here) / TIMERS_A_CPU
-        for cpu in here if hz > 0 else ():
-            for number in range(TIMERS_A_CPU):
-                stack.enter_context(timers.ticking(hz * (1.02 + number / 100), cpu=cpu, program=program))
+        # A tick weighs its timer's interval, so each CPU that is lacking needs a timer of its own. Their rates differ a
+        # little, so that they do not keep step.
+        for number in range(len(here), count):
+            hz = HZ * (0.98 + 0.04 * number / count)
+            stack.enter_context(timers.ticking(hz, cpu=here[number % len(here)], program=program))
         yield
 
 
