@@ -94,10 +94,11 @@ void text_append_xml(struct buffer *out, const char *text)
 {
     scoped(vector) struct buffer plain = {0};
     text_append_plain(&plain, text);
-    vector_each (byte, &plain) {
-        if (strchr("<>&\"'", *byte))
-            buffer_printf(out, "&#%d;", *byte);
-        else
-            vector_push(out, *byte);
+    for (const char *rest = buffer_text(&plain); *rest;) {
+        size_t length = strcspn(rest, "<>&\"'");
+        buffer_append(out, rest, length);
+        rest += length;
+        if (*rest)
+            buffer_printf(out, "&#%d;", *rest++);
     }
 }
