@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -74,13 +75,15 @@ def test_a_recording_leaves_none(root, database):
 
 
 def test_files_in_use_are_kept_and_counted(root, database):
-    with harness.Cgroup() as cgroup, harness.Daemon(cgroup, database, "-F", 999):
+    def is_any_locked():
+        return any(harness.run("flock", "-n", path, "true", check=False).returncode for path in entries(database))
+
+    # Short of memory, as under the sanitizers, fprofd stops its idle worker, and then no file is in use.
+    with harness.Cgroup() as cgroup, harness.Daemon(cgroup, database, "-F", 999, "--max-memory", "2G"):
         loads.spend(0.7, loads.start(loads.SQLITE, cgroup, database.parent), cgroup)
-        harness.view("status", database)
-        in_use = [
-            path for path in entries(database) if harness.run("flock", "-n", path, "true", check=False).returncode
-        ]
-    assert in_use
+        harness.wait_until(lambda: harness.view("status", database) and is_any_locked(), "a file in use")
+        time.sleep(1)  # A file is also locked for the moment in which it is written.
+        assert is_any_locked()
     held = Path(f"{database}.cache", "0" * 16)
     held.write_bytes(bytes(10 * MIB))
     os.utime(held, (0, 0))
