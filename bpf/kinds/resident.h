@@ -42,6 +42,8 @@ struct resident_process {
     s64 owned;                     /* at the last fault or look */
     s64 older;                     /* what is left of the memory that it had when it was first seen */
     s64 refaulted;                 /* since the last look, its faults less its growth */
+    s64 left_over;                 /* its shortfall after the last sample */
+    s64 swapped;                   /* the most that it has had in swap since a sample was last due */
     s64 usual_weight;              /* of the sample at hand */
     u64 moved_by;                  /* the distance of the watch's moved mapping */
     u32 fully_checked, seen;       /* milliseconds */
@@ -123,6 +125,8 @@ INLINE void note_size(struct resident_process *process, const struct task_struct
     s64 file_pages = resident_pages(mm, FILE_PAGES);
     process->private_pages = private_pages > 0 ? private_pages : 0;
     process->file_pages = file_pages > 0 ? file_pages : 0;
+    s64 swapped = resident_pages(mm, SWAPPED_PAGES);
+    process->swapped = swapped > process->swapped ? swapped : process->swapped;
     process->seen = milliseconds_now();
     __builtin_memcpy(process->program, __builtin_assume_aligned(task->group_leader->comm, 8), NAME_SIZE);
 }
@@ -158,6 +162,14 @@ SUBPROGRAM u64 sampling_step(u32 is_of_young, u64 pages)
     return step > least ? step : least;
 }
 
+/* Whether swap explains the faults since a sample was last due. A page that comes back is not touched first. */
+INLINE int is_swapping_in(struct resident_process *process, const struct task_struct *task)
+{
+    s64 before = process->swapped;
+    process->swapped = resident_pages(task->mm, SWAPPED_PAGES);
+    return (before - process->swapped) * 4 >= process->usual_weight;
+}
+
 /* True if the fault is due for a sample. */
 SUBPROGRAM int count_fault(struct resident_process *process, u64 address, u64 faults)
 {
@@ -178,6 +190,7 @@ SUBPROGRAM int count_fault(struct resident_process *process, u64 address, u64 fa
     process->to_next_sample =
         is_due ? WHOLE_STEP / 2 + bpf_get_prandom_u32() % WHOLE_STEP : process->to_next_sample - progress / step;
     process->usual_weight = (s64)(step > pages ? step : pages);
+    is_due = is_due && !is_swapping_in(process, task);
 
     struct watch *watch = process->has_watch ? watch_of(task) : 0;
     if (!watch)
@@ -190,22 +203,28 @@ SUBPROGRAM int count_fault(struct resident_process *process, u64 address, u64 fa
     return is_due;
 }
 
-/* The weight of the sample that is due, or 0 if the process has no memory that is not accounted for. */
+/* The pages that no sample accounts for. */
+INLINE s64 shortfall_of(const struct resident_process *process, const struct watch *watch)
+{
+    return process->owned - process->older - (watch ? watch->weight : 0);
+}
+
+/* The weight of the sample that is due, or 0 if it has no memory to stand for. */
 SUBPROGRAM u32 weigh_touch(struct resident_process *process)
 {
     if (!process)
         return 0;
     struct watch *watch = process->has_watch ? watch_of(bpf_get_current_task_btf()) : 0;
     s64 usual = process->usual_weight;
-    if (watch && process->owned - process->older - watch->weight < -usual &&
-        watch->now - process->fully_checked >= FULL_CHECK_GAP_MS)
+    if (watch && shortfall_of(process, watch) < -usual && watch->now - process->fully_checked >= FULL_CHECK_GAP_MS)
         check_process(process, watch, CHECK_ALL);
-    s64 shortfall = process->owned - process->older - (watch ? watch->weight : 0);
-    if (shortfall < (s64)(period_of(KIND_ID_RESIDENT) / 4 >> page_shift))
+    s64 shortfall = shortfall_of(process, watch), fresh = shortfall - process->left_over;
+    /* Faults after a fork, and those of NUMA balancing, may add no page. */
+    if (!fresh || shortfall < (s64)(period_of(KIND_ID_RESIDENT) / 4 >> page_shift))
         return 0;
     /* So much came without faults, as by MAP_POPULATE, and is not this stack's. */
     if (shortfall > SHORTFALL_MAX * usual)
-        return (u32)usual;
+        return (u32)(fresh > 0 && fresh <= WEIGHT_MAX * usual && !process->has_shrunk ? fresh : usual);
     return (u32)(shortfall < WEIGHT_MAX * usual ? shortfall : WEIGHT_MAX * usual);
 }
 
@@ -274,6 +293,7 @@ SUBPROGRAM int watch_page(struct unwind_scratch *scratch, struct resident_proces
                                   .is_huge = !!(found & FOUND_HUGE)};
     watch->count++;
     count_page(watch, page, 1);
+    process->left_over = shortfall_of(process, watch);
     scratch->sample.detail = page->serial;
     scratch->sample.count = 0; /* It is stored only as a part of profiles. */
     return 1;

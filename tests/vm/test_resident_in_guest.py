@@ -29,6 +29,7 @@ step 'huge 384'; step 'churn 100'; step 'keep 64'; look filled
 SWAP = """
 dd if=/dev/zero of=swap bs=1M count=128 status=none; chmod 600 swap; mkswap -q swap; swapon swap
 step 'swap 48'; look swapped
+step 'populate 64' # No stack has these pages, and the one that brings others back from swap must not get them.
 step 'rewrite 64'; look back
 step 'protect 64'; step 'share 16'; look protected
 """
