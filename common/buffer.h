@@ -43,11 +43,11 @@ static inline void buffer_put(struct buffer *out, const char *text)
 /* With zeros in front up to `digits`, at most 20. Several times as fast as buffer_printf. */
 static inline void buffer_decimal(struct buffer *out, uint64_t value, unsigned digits)
 {
-    char text[20];
     size_t length = 0;
-    for (; value || length < digits; value /= 10)
-        text[sizeof(text) - ++length] = (char)('0' + value % 10);
-    buffer_append(out, text + sizeof(text) - length, length);
+    for (uint64_t power = 1; length < 20 && (value >= power || length < digits); power *= 10)
+        length++;
+    for (uint8_t *text = vector_extend(out, length); length--; value /= 10)
+        text[length] = (uint8_t)('0' + value % 10);
 }
 
 /* The contents as a C string, valid until the next write. */

@@ -373,12 +373,22 @@ void duration_append(struct buffer *out, int64_t duration)
 /* Writes at least `digits` of the second's fraction, and more if it has them. */
 static void append_time(struct buffer *out, const char *format, int64_t time, unsigned digits)
 {
-    char text[64];
-    struct tm fields = local_time(time);
-    buffer_append(out, text, strftime(text, sizeof(text), format, &fields));
+    /* Rows mostly share their second, and looking it up in the time zone takes longer than the rest of a row. */
+    static _Thread_local struct {
+        const char *format;
+        int64_t second;
+        char text[64];
+        bool is_repeated;
+    } last;
+    if (last.format != format || last.second != time / SECOND) {
+        struct tm fields = local_time(time);
+        last = (typeof(last)){format, time / SECOND, .is_repeated = time_is_repeated(time)};
+        strftime(last.text, sizeof(last.text), format, &fields);
+    }
+    buffer_put(out, last.text);
     time_append_fraction(out, time, digits);
-    if (time_is_repeated(time))
-        append_offset(out, (int)fields.tm_gmtoff);
+    if (last.is_repeated)
+        append_offset(out, time_utc_offset(time));
 }
 
 void time_append_fraction(struct buffer *out, int64_t time, unsigned least_digits)

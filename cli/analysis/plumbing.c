@@ -33,11 +33,21 @@ static const struct {
      GLOBS("Module._*", "Module.load", "Module.require", "wrapModuleLoad", "executeUserEntryPoint")},
 };
 
-/* A profile may have a million functions, and most globs already fail at their first letter. */
+/* A profile may have a million functions, and a glob's first letters nearly always decide without fnmatch. */
+static bool fits(const char *glob, const char *text)
+{
+    for (; *glob != '*' && *glob != '['; glob++, text++) {
+        glob += *glob == '\\';
+        if (*glob != *text || !*glob)
+            return *glob == *text;
+    }
+    return !strcmp(glob, "*") || !fnmatch(glob, text, 0);
+}
+
 static bool fits_any(const char *const *glob, const char *text)
 {
     for (; *glob; glob++)
-        if (!strcmp(*glob, "*") || (((*glob)[**glob == '\\'] == *text) && !fnmatch(*glob, text, 0)))
+        if (fits(*glob, text))
             return true;
     return false;
 }

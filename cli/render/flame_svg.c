@@ -20,11 +20,27 @@ enum {
 #define NAMED_FROM 0.02
 #define SHOWN_FROM 0.0002
 
+/* Opens an attribute with a share in percent. printf would take a third of the whole graph's time over these. */
+static void open_share(struct buffer *out, const char *name, double share)
+{
+    enum {
+        DECIMALS = 5,
+        STEPS_IN_PERCENT = 100000
+    };
+    uint64_t steps = (uint64_t)(MAX(share, 0) * 100 * STEPS_IN_PERCENT + 0.5);
+    buffer_put(out, name);
+    buffer_put(out, "=\"");
+    buffer_decimal(out, steps / STEPS_IN_PERCENT, 1);
+    buffer_put(out, ".");
+    buffer_decimal(out, steps % STEPS_IN_PERCENT, DECIMALS);
+}
+
 /* An svg within an svg clips its name. The tag is left open. */
 static void open_box(struct buffer *out, double start, double width, unsigned depth)
 {
-    buffer_printf(out, "<svg x=\"%.5f%%\" width=\"%.5f%%\" y=\"%u\" height=\"%d\" data-depth=\"%u\" class=\"%s\"",
-                  100 * start, 100 * width, depth * LINE, LINE - 1, depth,
+    open_share(out, "<svg x", start);
+    open_share(out, "%\" width", width);
+    buffer_printf(out, "%%\" y=\"%u\" height=\"%d\" data-depth=\"%u\" class=\"%s\"", depth * LINE, LINE - 1, depth,
                   width < SHOWN_FROM   ? "hidden"
                   : width < NAMED_FROM ? "narrow"
                                        : "");
@@ -32,7 +48,9 @@ static void open_box(struct buffer *out, double start, double width, unsigned de
 
 static void close_box(struct buffer *out, const char *colour, const char *name)
 {
-    buffer_printf(out, "</title><rect width=\"100%%\" height=\"100%%\" fill=\"%s\"/><text x=\"4\" y=\"13\">", colour);
+    buffer_put(out, "</title><rect width=\"100%\" height=\"100%\" fill=\"");
+    buffer_put(out, colour);
+    buffer_put(out, "\"/><text x=\"4\" y=\"13\">");
     text_append_xml(out, name);
     buffer_put(out, "</text></svg>\n");
 }
@@ -42,10 +60,12 @@ static void append_box(struct buffer *out, struct tree_view *view, size_t row)
     const struct box *box = &view->rows->boxes.at[row];
     const struct profile_frame *frame = &view->sides.later.profile->frames.at[view->rows->rows.at[row].frame];
     open_box(out, box->start, box->width, view->rows->rows.at[row].depth);
-    if (view->sides.diff)
-        buffer_printf(out, " data-before=\"%.5f\" data-after=\"%.5f\"", 100 * flame_share_of_side(view, row, true),
-                      100 * flame_share_of_side(view, row, false));
-    buffer_printf(out, " data-calls=\"%.5f\" data-module=\"", 100 * box->calls);
+    open_share(out, " data-calls", box->calls);
+    if (view->sides.diff) {
+        open_share(out, "\" data-before", flame_share_of_side(view, row, true));
+        open_share(out, "\" data-after", flame_share_of_side(view, row, false));
+    }
+    buffer_put(out, "\" data-module=\"");
     text_append_xml(out, frame->module);
     buffer_put(out, "\"><title>");
     text_append_xml(out, frame->name);

@@ -48,8 +48,10 @@ size_t tree_guides_append(struct tree_guides *guides, const struct report *repor
             buffer_printf(out, "%-*zu", GUIDE_WIDTH, count % 100);
         else if (forks && i == count - 1)
             buffer_put(out, has_next ? "├ " : "└ ");
+        else if (guides->continues.at[i])
+            buffer_put(out, "│ ");
         else
-            buffer_put(out, guides->continues.at[i] ? "│ " : "  ");
+            buffer_put(out, "  ");
     }
     return (count - first) * GUIDE_WIDTH;
 }
