@@ -58,6 +58,7 @@ static inline int completes_frame(u64 instruction)
 enum hotspot_form {
     JAVA_METHOD,
     JAVA_UNRECOGNISED_SCOPES, /* stands for whatever is inlined in a method whose tables read wrongly */
+    JAVA_OMITTED_SCOPES,      /* stands for the inlined methods that a chain has no room for */
     JAVA_STUB
 };
 

@@ -164,7 +164,8 @@ INLINE u64 compiled_frame(u64 compile_id, u64 offset)
 SUBPROGRAM int add_compiled_frame(struct unwind_scratch *scratch, u64 address)
 {
     enum {
-        HALVINGS_MAX = 24
+        HALVINGS_MAX = 24,
+        SCOPES_MAX = CHAIN_MAX - 1 /* That leaves room for the compiled method. */
     };
     if (!scratch)
         return STACK_INCOMPLETE;
@@ -176,16 +177,16 @@ SUBPROGRAM int add_compiled_frame(struct unwind_scratch *scratch, u64 address)
     if (address >= vm->frame_complete)
         bpf_loop(HALVINGS_MAX, narrow_to_scope, &(struct loop_context){scratch, address - vm->code}, 0);
     UNROLLED
-    for (int i = 1; i < CHAIN_MAX; i++)
+    for (int i = 0; i < SCOPES_MAX; i++)
         if (!add_scope(scratch))
             break;
     /* The outermost scope is that of the compiled method itself, unless the tables have another form. */
-    u32 is_misread =
-        vm->chain_length && vm->chain_length < CHAIN_MAX - 1 && (vm->scope || vm->scope_method != vm->method);
-    if (is_misread) {
-        vm->chain[0] = code_frame(mix(0, JAVA_UNRECOGNISED_SCOPES));
-        vm->chain_length = 1;
-        start_note(scratch, vm->chain[0], JAVA_UNRECOGNISED_SCOPES);
+    u32 is_misread = vm->chain_length && vm->chain_length < SCOPES_MAX && (vm->scope || vm->scope_method != vm->method);
+    if (is_misread || (vm->scope && vm->chain_length)) {
+        u32 form = is_misread ? JAVA_UNRECOGNISED_SCOPES : JAVA_OMITTED_SCOPES;
+        vm->chain_length = is_misread ? 0 : SCOPES_MAX - 1;
+        vm->chain[vm->chain_length++ % CHAIN_MAX] = code_frame(mix(0, form));
+        start_note(scratch, code_frame(mix(0, form)), form);
         send_note(scratch);
     }
     /* With no scope of its own, the method has a position only in its prologue, which counts as its first bytecode. */

@@ -16,7 +16,7 @@ struct role_rule {
 };
 
 static const struct role_rule native_rules[] = {
-    {ROLE_NONE, BY_MODULE, GLOBS("\\" NATIVE_GAP, "\\" UNKNOWN_MODULE)},
+    {ROLE_NONE, BY_MODULE, GLOBS("\\" MISSING_FRAMES, "\\" UNKNOWN_MODULE)},
     {ROLE_NATIVE_PRIMITIVE, BY_MODULE,
      GLOBS("libc[.-]*so*", "libpthread[.-]*", "librt[.-]*", "ld-*.so*", "libgcc_s.*", "*vdso*", "fprof-heap.so")},
     /* A static program has libc within it, and any program has what libc's headers inline. */

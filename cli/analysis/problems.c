@@ -93,7 +93,7 @@ static void add_problem(struct problems *all, const struct profile_frame *frame,
 
 static bool is_gap(const struct profile_frame *frame)
 {
-    return frame->module && !strcmp(frame->module, NATIVE_GAP);
+    return frame->module && !strcmp(frame->module, MISSING_FRAMES);
 }
 
 /* Unwinding stopped at the node, and not in the interpreter's frames that lie between it and the stack's marker. */

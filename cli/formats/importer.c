@@ -58,8 +58,9 @@ static bool is_marker(const char *name)
 /* `[ext4]` is one, as is any name in brackets that is not known to be in user space. */
 static bool is_kernel_module(const char *name)
 {
-    static const char *const in_user_space[] = {"[vdso",    "[vsyscall", "[vectors", "[anon",    "[heap",   "[stack",
-                                                "[uprobes", "[jit",      "[JIT",     "[unknown", NATIVE_GAP};
+    static const char *const in_user_space[] = {"[vdso", "[vsyscall", "[vectors",    "[anon",
+                                                "[heap", "[stack",    "[uprobes",    "[jit",
+                                                "[JIT",  "[unknown",  MISSING_FRAMES};
     for (size_t i = 0; i < COUNT_OF(in_user_space); i++)
         if (text_starts_with(name, in_user_space[i]))
             return false;

@@ -149,7 +149,8 @@ static void add_frames(struct stacks *stacks, struct epoch_stacks *table, const 
         else if (frame_origin(frames[i]) == FRAME_JIT)
             add_generated_frame(stacks, table, ORIGIN_JIT, jit_location(stacks, frames[i]));
         else if (frames[i] == gap_frame())
-            vector_push(&table->locations, store_add_placeholder(stacks->store, ORIGIN_NATIVE, NATIVE_GAP, NATIVE_GAP));
+            vector_push(&table->locations,
+                        store_add_placeholder(stacks->store, ORIGIN_NATIVE, MISSING_FRAMES, MISSING_FRAMES));
         else if (is_runtime_frame(frames[i]))
             add_runtime_frame(stacks, table, sample, frames[i]);
         else if (!stacks->kernel.are_hidden || i == first)

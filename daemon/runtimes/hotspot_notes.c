@@ -126,15 +126,20 @@ static void describe_method(const struct code_parts *code, struct runtime_functi
     join_surrogates(&out->file);
 }
 
+static void describe_stand_in(const char *name, struct runtime_function *out)
+{
+    out->origin = ORIGIN_JIT;
+    buffer_put(&out->module, "[java]");
+    buffer_put(&out->name, name);
+}
+
 static void describe_unrecognised_scopes(struct runtime_function *out)
 {
     static bool has_logged;
     if (!has_logged)
         log_line("a JVM's tables of inlined methods are not recognised, so those read " UNRECOGNISED_INLINING);
     has_logged = true;
-    out->origin = ORIGIN_JIT;
-    buffer_put(&out->module, "[java]");
-    buffer_put(&out->name, UNRECOGNISED_INLINING);
+    describe_stand_in(UNRECOGNISED_INLINING, out);
 }
 
 void hotspot_describe(const struct code_parts *code, struct runtime_function *out)
@@ -145,6 +150,10 @@ void hotspot_describe(const struct code_parts *code, struct runtime_function *ou
     }
     if (code->head->form == JAVA_UNRECOGNISED_SCOPES) {
         describe_unrecognised_scopes(out);
+        return;
+    }
+    if (code->head->form == JAVA_OMITTED_SCOPES) {
+        describe_stand_in(MISSING_FRAMES, out);
         return;
     }
     struct reader name = code->at[JAVA_NAME];

@@ -28,8 +28,8 @@ enum origin {
 #define WAIT_RUNNABLE "[waiting for a CPU]"
 /* The function of generated code that has no name. */
 #define UNNAMED_JIT "[jit]"
-/* A function and a module, for the unknown native frames between an interpreter's frames and those that are known. */
-#define NATIVE_GAP "[gap]"
+/* Stands for frames that are missing within a stack. Where those are native ones, it is their module too. */
+#define MISSING_FRAMES "[gap]"
 #define UNKNOWN_FUNCTION "[unknown]"
 /* In place of the functions that a JIT has inlined, if its tables of those read wrongly. */
 #define UNRECOGNISED_INLINING "[unrecognised inlining]"

@@ -77,6 +77,23 @@ def test_inlined_methods(java, database):
     assert totals(database, "--no-inline")[stir] < 0.5 * totals(database)[stir]
 
 
+def test_inlining_that_is_too_deep_to_keep_is_marked(jdk, database, tmp_path):
+    depth = 80
+    steps = "".join(f"static long step{n}(long x) {{ return step{n + 1}(x) + 1; }}" for n in range(depth))
+    (tmp_path / "Deep.java").write_text(
+        f"class Deep {{ {steps} static long step{depth}(long x) {{ while (++x % 2000 != 0); return x; }}"
+        " public static void main(String[] words) { for (long end = System.nanoTime() + 1500000000;"
+        " System.nanoTime() < end;) step0(1); } }"
+    )
+    run(Path(runtimes.JDKS[0], "bin/javac"), "--release", 8, tmp_path / "Deep.java")
+    only = ["-XX:CompileCommand=compileonly,Deep::*", f"-XX:CompileCommand=dontinline,Deep::step{depth}"]
+    record(database, Path(jdk, "bin/java"), *EAGER, *only, "-XX:MaxInlineLevel=100", "-cp", tmp_path, "Deep")
+    stacks = [stack for stack in folded(database) if f"Deep.step{depth}" in stack[0]]
+    assert count(stacks, lambda frames: "[gap]" in frames) > 100
+    for frames, _ in stacks:
+        assert "[gap]" in frames or has_run(frames, *(f"Deep.step{n}" for n in range(depth)))
+
+
 def test_code_with_no_record_of_its_line_gets_none(java, database):
     record(database, *java("straight", flags=[f"-XX:CompileCommand=dontinline,{KNOWN}::straight"]))
     whole = totals(database)[f"{KNOWN}.straight"]
