@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -74,16 +75,23 @@ def test_each_allocator_in_a_running_process(cgroup, database, name):
     check_cases(database, allocators(name), unseen=["frees_with_heap"])
 
 
+def are_probes_at_rest(daemon):
+    threads = Path(f"/proc/{daemon.process.pid}/task").iterdir()
+    watcher = next(thread for thread in threads if (thread / "comm").read_text() == "fprofd-probes\n")
+    return "nanosleep" in (watcher / "wchan").read_text()
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("exits_first", [False, True])
 def test_the_probes_outlast_the_main_thread(cgroup, database, exits_first):
     server = serve(cgroup, allocators("LIBC"), "served-by-thread")
     if exits_first:
         ask(server)
-    with harness.Daemon(cgroup, database, "--pid", server.pid, "--kind", "alloc"):
+    with harness.Daemon(cgroup, database, "--pid", server.pid, "--kind", "alloc") as daemon:
         if not exits_first:
             ask(server)
             harness.wait_until(lambda: harness.view("status", database)["losses"], "the move")
+            harness.wait_until(lambda: are_probes_at_rest(daemon), "the end of the move")
         ask(server)
     check_cases(database, allocators("LIBC"))
     losses = [(row["reason"], row["count"]) for row in harness.view("status", database)["losses"]]
