@@ -109,7 +109,8 @@ def test_thousands_of_distinct_brief_binaries(cgroup, capped, database, tmp_path
         program = tmp_path / f"brief-{number}"
         program.write_bytes(original + str(number).encode())
         program.chmod(0o755)
-        cgroup.run(program, 0.008)
+        # A child of this interpreter would use up its time in freeing its copy of our memory.
+        cgroup.run("sh", "-c", '"$0" 0.008; exit', program)
         program.unlink()
         if number % 250 == 0:
             assert_within_cap(capped)
