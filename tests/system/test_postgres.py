@@ -130,6 +130,8 @@ def test_waits_have_their_query_and_an_idle_backend_has_none(cluster, database):
         holder, reader, waiter, sleeper = (stack.enter_context(cluster.session()) for _ in range(4))
         holder.ask("CREATE TEMP TABLE own (); CREATE TABLE locked (n int)")
         holder.ask("BEGIN; LOCK locked; SELECT pg_advisory_xact_lock(1)")
+        for session in (reader, waiter):  # The check would wake them, perhaps before fprofd has read their queries.
+            session.ask("SET deadlock_timeout = '1h'")
         reader.start("SELECT n FROM locked WHERE n = 5")
         waiter.start_extended("SELECT pg_advisory_lock($1)", "1")
         for session in (reader, waiter):

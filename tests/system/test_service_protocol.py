@@ -102,8 +102,9 @@ def test_the_shipped_file_is_valid_with_its_settings_switched_on(config):
 
 
 def threads(daemon):
-    tasks = Path(f"/proc/{daemon.process.pid}/task")
-    return {(task / "comm").read_text().strip(): task for task in tasks.iterdir()}
+    """A new thread has its creator's name until it first runs, so the oldest of each name counts."""
+    tasks = list(Path(f"/proc/{daemon.process.pid}/task").iterdir())
+    return {(task / "comm").read_text().strip(): task for task in reversed(tasks)}
 
 
 @contextlib.contextmanager
