@@ -51,10 +51,10 @@ static const char *job_of(const struct known_process *process)
     bool is_service = true;
     for (size_t i = 0; i < lineage.count; i++) {
         const struct known_process *at = lineage.at[i];
-        enum role role = role_of(at);
         /* A fork goes on with its parent's work, whatever it calls itself. */
-        if (i && !at->has_execed)
+        if (!at->has_execed && i)
             continue;
+        enum role role = role_of(at);
         if (role >= ROLE_LAUNCHER) {
             job = NULL;
             is_service = role == ROLE_MANAGER;

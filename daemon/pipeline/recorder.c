@@ -442,9 +442,9 @@ static void reach_checkpoint(struct recorder *recorder, const struct checkpoint 
     scoped(memory) char *renamings =
         checkpoint->askers.count && recorder->store ? renamings_path(recorder->storage->path) : NULL;
     bool has_renamed = renamings && store_waiting_renamings(recorder->store, renamings);
-    scoped(vector) VECTOR(enum mark_result) marks = {0};
-    vector_each (asker, &checkpoint->askers)
-        vector_push(&marks, event_watch_take_mark(&recorder->events, *asker, checkpoint->time));
+    scoped(memory) enum mark_result *marks = xcalloc(checkpoint->askers.count, sizeof(*marks));
+    for (size_t i = 0; i < checkpoint->askers.count; i++)
+        marks[i] = event_watch_take_mark(&recorder->events, checkpoint->askers.at[i], checkpoint->time);
     bool has_events = event_watch_settle(&recorder->events, checkpoint->time, checkpoint->is_last);
     bool must_commit = has_events || count_all(recorder, checkpoint).taken != recorder->committed.taken ||
                        recorder->has_new_samples || checkpoint->askers.count || checkpoint->is_last ||
@@ -459,7 +459,7 @@ static void reach_checkpoint(struct recorder *recorder, const struct checkpoint 
     if (must_commit && recorder->store)
         keep_within_cap(recorder);
     if (checkpoint->askers.count)
-        answer(recorder, checkpoint, marks.at);
+        answer(recorder, checkpoint, marks);
     /* Those who ask without a pause must not keep the database from being held to its size. */
     int64_t now = clock_now(CLOCK_MONOTONIC);
     if (recorder->store && (!checkpoint->askers.count || now - recorder->last_sweep > FINE_SLOT)) {
