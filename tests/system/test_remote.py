@@ -281,7 +281,9 @@ def test_damage_is_reported(sshd, databases, tmp_path):
 
 
 def test_only_what_is_asked_for_is_sent(sshd, databases, tmp_path):
-    host = sshd.add_host("counted", databases["busy"], f'{FPROFCTL} "$@" | tee {tmp_path}/sent')
+    # tee writes its standard output first, so the copy is whole by the time that the client has its answer.
+    copied = f'{FPROFCTL} "$@" | tee /dev/fd/3 3>&1 >{tmp_path}/sent | cat'
+    host = sshd.add_host("counted", databases["busy"], copied)
 
     def sent(query, sql):
         """Asks the last database that crossed the wire."""
