@@ -90,19 +90,24 @@ const unescapeXml = (text) =>
     (_, name) => ({ lt: "<", gt: ">", amp: "&", quot: '"', apos: "'" })[name] ?? String.fromCharCode(name.slice(1)),
   );
 
+const isLive = (page) => page.locator("[name=Follow]").count();
+
 /** The heading, each row of a table, and the tip of some box. */
 async function checkFigures(page) {
   if (await page.locator("#view > .message").count()) return;
   const view = (await stateOf(page)).view ?? "flame";
   let printed = await runShown(page, "2>/dev/null", folder);
   if (view === "flame") printed = unescapeXml(readFileSync(`${folder}/flame.svg`, "utf8"));
-  const lines = squeezed(printed.split("\n"));
+  // fprofd goes on adding to its newest row of losses, so a live window's share of them can change.
+  const lostShare = (await isLive(page)) ? /, \S+ lost( among all processes)?/ : "";
+  const steady = (texts) => squeezed(texts).map((text) => text.replace(lostShare, ""));
+  const lines = steady(printed.split("\n"));
   const has = (...parts) =>
     assert(
       lines.some((line) => parts.every((part) => line.includes(part))),
       `${parts}\nis not in\n${printed.slice(0, 700)}`,
     );
-  for (const line of squeezed(await page.locator("#heading div").allTextContents()))
+  for (const line of steady(await page.locator("#heading div").allTextContents()))
     if (/^(\d{4}-|@|[\d,]+ |Before|After|In all)/.test(line) && !(view === "chart" && isSaved)) has(line);
   if (view !== "events") for (const row of squeezed(await cellsIn(page.locator("#view > div")))) has(row);
   const [name, figures] = await pointInGraph(page);
@@ -115,8 +120,7 @@ async function checkFigures(page) {
 
 /** A live window has moved on after a reload, so there only the controls are compared. */
 async function checkReload(page) {
-  const isLive = await page.locator("[name=Follow]").count();
-  const parts = `#tabs [aria-pressed=true], .chip${isLive ? "" : ", #heading, #command, #view table, #found"}`;
+  const parts = `#tabs [aria-pressed=true], .chip${(await isLive(page)) ? "" : ", #heading, #command, #view table, #found"}`;
   const read = () => page.locator(parts).allTextContents();
   const before = await read();
   await page.reload();
