@@ -13,8 +13,9 @@ enum {
     BATCH = 32,
     ATTEMPTS = 4,
     LIST_SIZE_MAX = 64 << 20,
-    UNLISTED = UINT32_MAX
 };
+
+#define UNLISTED UINT32_MAX
 
 struct task_list {
     const struct task_source *source;
