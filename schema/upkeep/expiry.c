@@ -26,14 +26,17 @@ int64_t oldest_in_tier(struct database *db, enum tier tier)
     return MIN(of_samples, MIN(rolled, unrolled));
 }
 
-/* Runs keep saying that stored + lost = taken, for what is left. */
-static void forget_taken(struct database *db, int64_t count, int64_t before)
+void forget_taken(struct database *db, int64_t count)
 {
     for (int64_t run; count > 0 && (run = sql_run(db, "SELECT id FROM runs WHERE taken > 0 ORDER BY since", NULL));) {
         int64_t taken = MIN(count, sql_run(db, "SELECT taken FROM runs WHERE id = ?", VALUES(INT(run))));
         sql_run(db, "UPDATE runs SET taken = taken - ? WHERE id = ?", VALUES(INT(taken), INT(run)));
         count -= taken;
     }
+}
+
+static void expire_runs(struct database *db, int64_t before)
+{
     sql_run(db, "DELETE FROM runs WHERE until <= ? AND taken = 0 AND id < (SELECT max(id) FROM runs)",
             VALUES(INT(before)));
     sql_run(db, "UPDATE runs SET since = min(until, ?1) WHERE since < ?1", VALUES(INT(before)));
@@ -55,7 +58,8 @@ void expire_before(struct database *db, int64_t time)
     for (const struct table *table = tables; table < tables + TABLE_COUNT; table++)
         if (table->expires)
             table_run(db, table, "DELETE FROM %s WHERE until <= ?", VALUES(INT(kept_from)));
-    forget_taken(db, count, kept_from);
+    forget_taken(db, count);
+    expire_runs(db, kept_from);
 }
 
 int64_t oldest_slot(struct database *db, enum tier *of_tier)

@@ -12,6 +12,8 @@ int64_t time_at_age(struct database *db, int64_t now, int64_t age);
 int64_t oldest_in_tier(struct database *db, enum tier tier);
 /* The same in any tier. */
 int64_t oldest_slot(struct database *db, enum tier *of_tier);
+/* For samples that are deleted, so that the runs keep saying that stored + lost = taken. */
+void forget_taken(struct database *db, int64_t count);
 /* Deletes every slot that ends by then. */
 void expire_before(struct database *db, int64_t time);
 

@@ -9,6 +9,7 @@
 #include "schema/read/latest_profiles.h"
 #include "schema/read/reader_state.h"
 #include "schema/upkeep/coarse_thread.h"
+#include "schema/upkeep/expiry.h"
 #include "schema/upkeep/gathering.h"
 #include "schema/upkeep/metric_rollup.h"
 #include "schema/write/label_folding.h"
@@ -156,6 +157,16 @@ static void drop_damaged(struct store_writer *store, const struct block_entry *e
                    INT(entry->samples), INT(entry->kind)));
 }
 
+static void forget_replaced_profiles(const struct rollup *rollup)
+{
+    int64_t count = 0;
+    vector_each (source, &rollup->sources)
+        count += source->samples;
+    vector_each (kept, &rollup->out.builder.samples)
+        count -= (int64_t)kept->count;
+    forget_taken(&rollup->writer->db, count);
+}
+
 static void roll_slot(struct store_writer *store, const struct block_entry *first, const char *program)
 {
     struct database *db = store_transaction(store);
@@ -179,6 +190,8 @@ static void roll_slot(struct store_writer *store, const struct block_entry *firs
         rollup.row.most_lost = MAX(rollup.row.most_lost, rollup.out.most_lost);
         store_write_block(store, rollup.row, program, &rollup.out.builder);
     }
+    if (rollup.is_level)
+        forget_replaced_profiles(&rollup);
     vector_each (source, &rollup.sources)
         block_mark_rolled(db, source);
     vector_each (entry, &rollup.damaged)

@@ -21,9 +21,9 @@ def words_of(labels):
 class Script:
     """Times are seconds after its start."""
 
-    def __init__(self, until=100, source="/src/app.c", start=START):
+    def __init__(self, until=100, source="/src/app.c", start=START, taken=0):
         self._source, self._start = source, start
-        self._lines = [("run", self._time(0), self._time(until), PERIOD, 0)]
+        self._lines = [("run", self._time(0), self._time(until), PERIOD, taken)]
         self._threads = self._version = 0
         self._locations = {}
 

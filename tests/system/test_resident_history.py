@@ -67,6 +67,17 @@ def test_coarse_tiers_have_each_slots_last_profile(history, tiers):
     assert sizes(history, "--pid", 10) == {"leak": 7777}
 
 
+def test_a_replaced_profile_no_longer_counts_as_taken(database):
+    script = Script(until=HOUR, taken=3 * 2)
+    script.use_kind("resident")
+    api = script.thread(10, "api")
+    for second in 1, 20, 200:
+        script.samples(api, "main leak", at=second, weight=second, count=2)
+    script.keep_up(HOUR)
+    status = view("status", script.write(database))
+    assert (status["taken"], status["samples"], status["lost"]) == (2, 2, 0)
+
+
 def test_a_profile_needs_nothing_that_came_before(history):
     with editing(history) as db:
         db.execute("DELETE FROM blocks WHERE slot_start < ?", [(START + 3 * HOUR) * 10**9])
