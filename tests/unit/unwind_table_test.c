@@ -17,7 +17,7 @@
 #define LIBC "/usr/lib/*-linux-gnu/libc.so.6"
 #define LOADER "/usr/lib/*-linux-gnu/ld-linux-*.so.*"
 #define LIBLLVM "/usr/lib/*-linux-gnu/libLLVM-*.so"
-#define NODE "/usr/bin/node"
+#define NODE "{/usr/lib/*-linux-gnu/libnode.so.*,/usr/bin/node}" /* Debian's program only starts its library */
 #define LIBCRYPTO "/usr/lib/*-linux-gnu/libcrypto.so.3"
 
 struct unwind_scratch {
@@ -168,7 +168,7 @@ static bool agrees_at(struct unwind_scratch *scratch, const struct elf_file *fil
 static struct elf_file *open_library(const char *pattern)
 {
     glob_t found;
-    assert_int_equal(glob(pattern, 0, NULL, &found), 0);
+    assert_int_equal(glob(pattern, GLOB_BRACE, NULL, &found), 0);
     scoped(fd) int fd = open(found.gl_pathv[0], O_RDONLY);
     globfree(&found);
     struct elf_file *file = NULL;
