@@ -173,7 +173,7 @@ INLINE u64 *ruby_hint(struct unwind_scratch *scratch, u64 key)
 INLINE u64 read_ruby_data(struct unwind_scratch *scratch, u64 address, u64 is_first)
 {
     RUBY_LOCALS(scratch);
-    u64 place = address / 8 % RUBY_WINDOW_WORDS, *words = (u64 *)(void *)note_of(scratch)->bytes;
+    u64 place = address / 8 % RUBY_WINDOW_WORDS, *words = (u64 *)note_of(scratch)->bytes;
     if (is_first || !place)
         rb->has_data = (u64)read_memory(scratch, words, address - 8 * place, 8UL * RUBY_WINDOW_WORDS);
     return rb->has_data ? words[place] : 0;

@@ -52,7 +52,12 @@ static __attribute__((noreturn)) void run_as_child(const struct host_question *q
 {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){ANSWER_SIZE_MAX, ANSWER_SIZE_MAX});
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    /* The client's next question comes on standard input, and a command must not read it. */
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (nothing < 0)
+        close(STDIN_FILENO);
+    else
+        dup2(nothing, STDIN_FILENO);
     dup2(output, STDOUT_FILENO);
     dup2(errors, STDERR_FILENO);
     log_capture(NULL);

@@ -52,7 +52,8 @@ static bool delete_unless_in_use(int folder, const char *name)
 /* Deletes the files that were used longest ago. False if the rest still take more than that. */
 static bool shrink_to(int folder, uint64_t size)
 {
-    scoped(listing) DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    int readable = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    scoped(listing) DIR *listing = readable < 0 ? NULL : fdopendir(readable);
     scoped(vector) VECTOR(struct entry) entries = {0};
     struct stat file;
     uint64_t kept = 0;

@@ -20,7 +20,7 @@ static struct error *serve(const struct message *request)
     struct stat file;
     size_t size = fstat(request->fd, &file) ? 0 : (size_t)file.st_size;
     /* containerd's database can be large, and a look-up touches a few pages of it. */
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, request->fd, 0);
+    void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_SHARED, request->fd, 0) : MAP_FAILED;
     if (bytes != MAP_FAILED) {
         container_record_read(reader_of(bytes, size), &query, &record);
         munmap(bytes, size);

@@ -242,6 +242,8 @@ static struct error *send_bundle(uint32_t pid)
     scoped(fd) int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct stat owner;
     scoped(vector) struct buffer reply = {0};
+    if (process < 0)
+        return channel_send(HELPER_CHANNEL, &reply, -1, NO_DEADLINE);
     char bundle[PATH_MAX] = "";
     bool is_conmon = !strcmp(name, "conmon");
     if (is_conmon)
