@@ -107,6 +107,9 @@ def test_idle_connections_past_the_limit_of_descriptors(tmp_path):
     (tmp_path / "in").write_text("main 1\n")
     with open(tmp_path / "log", "w") as log, Server("-i", tmp_path / "in", stderr=log) as server:
         assert server.ask("flame")["rows"]
+        # The worker that starts with the server must not be a second reader of the pipe.
+        sleeps = [Path(f"/proc/{pid}/wchan") for pid in server.workers()]
+        harness.wait_until(lambda: all("unix_stream" in each.read_text() for each in sleeps), "both to have loaded")
         os.rename(tmp_path / "in", tmp_path / "kept")
         os.rename(tmp_path / "slow", tmp_path / "in")
         slow = server.send(server.url.path + "table")
