@@ -46,6 +46,15 @@ struct resident_state {
     bool has_complained;
 };
 
+/*
+ * The bytes between samples. Their weights come from the kernel's count of pages, which moves by up to 64 at a time, or
+ * by two for each CPU. A step is at least half of that, so that one sample can take a whole move.
+ */
+static int64_t least_step(void)
+{
+    return MAX(LEAST_STEP, MAX(32, sysconf(_SC_NPROCESSORS_CONF)) * sysconf(_SC_PAGESIZE));
+}
+
 static struct kind_needs prepare(struct probes *probes, const struct sampler_scope *scope, int64_t timer_period)
 {
     /* A sample costs about as much as one of the timer, and a recording can afford more. */
@@ -57,7 +66,7 @@ static struct kind_needs prepare(struct probes *probes, const struct sampler_sco
     probes_use(probes, "on_memory_exit");
     probes_use(probes, "on_memory_exec");
     probes_use_iterator(probes, (struct iterator_use){"look_at_memory", LOOK_OUTPUT_STEP, .runs_at_the_start = true});
-    return (struct kind_needs){LEAST_STEP, .spare_scratch = USUAL_SPARE_SCRATCH};
+    return (struct kind_needs){least_step(), .spare_scratch = USUAL_SPARE_SCRATCH};
 }
 
 static struct error *attach(struct probes *probes, const struct sampler_scope *scope, struct helper *event_source)
