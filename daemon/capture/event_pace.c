@@ -10,15 +10,26 @@
 
 enum {
     FIRST_PERIOD = 61,
-    SHORTEST_PERIOD = 4, /* which bounds the cost of a burst until the next review */
+    SHORTEST_PERIOD = 5, /* which bounds the cost of a burst until the next review */
     LONGEST_PERIOD = 1024,
 };
 
-/* It varies by up to an eighth, so that it keeps step with no loop. */
+static uint64_t next_prime(uint64_t number)
+{
+    for (uint64_t divisor = 2; divisor * divisor <= number; divisor++)
+        if (number % divisor == 0)
+            return next_prime(number + 1);
+    return number;
+}
+
+/*
+ * It is prime and varies, so that it keeps step with no loop. One that reads each new page before it writes there takes
+ * two faults a page, and an even period could see only the reads.
+ */
 static void set_period(const struct paced_event *event)
 {
     uint64_t spread = (uint64_t)event->period / 4 + 1;
-    uint64_t period = (uint64_t)event->period - spread / 2 + random_word() % spread;
+    uint64_t period = next_prime((uint64_t)event->period - spread / 2 + random_word() % spread);
     ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period);
 }
 

@@ -50,7 +50,7 @@ def service(root, tmp_path_factory):
     """Gives each test a process that is old enough. The first of them is older than fprofd."""
     database = tmp_path_factory.mktemp("resident") / "fprof.db"
     with Cgroup() as cgroup:
-        processes = [Pages(cgroup, database) for _ in range(11)]
+        processes = [Pages(cgroup, database) for _ in range(12)]
         grown_at = time.monotonic() + YOUTH
         processes[0].do("keep 64")
         # The tests fill memory much faster than a leak does, so they need more samples.
@@ -118,6 +118,13 @@ def test_faults_that_add_no_page_take_none_of_the_unknown_ones(pages):
     pages.do("populate 128", "fork", "rewrite 64")
     found = pages.profile()
     assert (found["[unknown]"], found["keep"] + found["rewrite"]) == (about(128), about(64))
+
+
+def test_pages_that_are_read_before_they_are_written_have_their_stack(pages):
+    for _ in range(8):
+        pages.do("insert 16")
+        time.sleep(0.3)
+    assert pages.profile()["insert"] == about(128)
 
 
 def test_more_samples_than_a_process_can_have_watched_are_merged(pages):

@@ -29,6 +29,8 @@ step 'huge 384'; step 'churn 100'; step 'keep 64'; look filled
 SWAP = """
 dd if=/dev/zero of=swap bs=1M count=128 status=none; chmod 600 swap; mkswap -q swap; swapon swap
 step 'swap 48'; look swapped
+step 'copy 48'; look copied # It grows while its source comes back from swap.
+step 'swap 48'
 step 'populate 64' # No stack has these pages, and the one that brings others back from swap must not get them.
 step 'rewrite 64'; look back
 step 'protect 64'; step 'share 16'; look protected
@@ -48,5 +50,6 @@ def test_small_and_huge_pages_are_found_and_keep_their_stack_through_swap(root, 
         guest.run(FILL + SWAP, machine.PROGRAMS | {"/root/pages": harness.workload("pages.c")}, arguments, timeout=600)
         assert_profile(guest, "filled", churn=0, huge=384, keep=64)
         assert_profile(guest, "swapped", keep=16)
+        assert_profile(guest, "copied", copy=48, keep=64)
         assert_profile(guest, "back", keep=64, rewrite=0)
         assert_profile(guest, "protected", keep=64)

@@ -68,6 +68,22 @@ STEP rewrite(size_t size)
     touch(area, size);
 }
 
+/* Takes two faults for each page, as a hash table in new memory does. */
+STEP insert(size_t size)
+{
+    volatile char *start = map(size, MAP_PRIVATE, MADV_NOHUGEPAGE);
+    for (size_t at = 0; at < size; at += 4096)
+        if (!start[at])
+            start[at] = 1;
+}
+
+STEP copy(size_t size)
+{
+    volatile char *start = map(size, MAP_PRIVATE, MADV_NOHUGEPAGE);
+    for (size_t at = 0; at < size; at += 4096)
+        start[at] = area[at];
+}
+
 /* Moves the area, and fills its new end. */
 STEP grow(size_t size)
 {
@@ -117,9 +133,9 @@ int main(int argc, char **argv __attribute__((unused)))
     static const struct {
         const char *word;
         void (*run)(size_t size);
-    } steps[] = {{"keep", keep},         {"share", share},     {"huge", huge},     {"churn", churn},
-                 {"rewrite", rewrite},   {"grow", grow},       {"advise", advise}, {"swap", swap},
-                 {"populate", populate}, {"fork", fork_child}, {"exec", exec},     {"protect", protect}};
+    } steps[] = {{"keep", keep}, {"share", share},     {"huge", huge}, {"churn", churn},       {"rewrite", rewrite},
+                 {"grow", grow}, {"advise", advise},   {"swap", swap}, {"populate", populate}, {"fork", fork_child},
+                 {"exec", exec}, {"protect", protect}, {"copy", copy}, {"insert", insert}};
     setlinebuf(stdout);
     if (argc > 1)
         puts("");
