@@ -102,6 +102,11 @@ def test_wrong_usage():
         assert done.returncode == 2 and "--own-code" in done.stderr
 
 
+def build_cpp(_):
+    # Otherwise stuck() jumps to the unlock, and has left the stack when it wakes the next thread.
+    return [harness.workload("stuck_pool/pool.cc", "-fno-optimize-sibling-calls")]
+
+
 def build_java(folder):
     harness.run(f"{runtimes.JDKS[0]}/bin/javac", "-d", folder, FOLDER / "Pool.java")
     return [f"{runtimes.JDKS[0]}/bin/java", "-cp", folder, "Pool"]
@@ -119,7 +124,7 @@ def build_go(folder):
         pytest.param(
             lambda _: [harness.workload("stuck_pool/pool.c", "-static")], "stuck", "holder", marks=pytest.mark.long
         ),
-        pytest.param(lambda _: [harness.workload("stuck_pool/pool.cc")], "stuck", "stuck", marks=pytest.mark.long),
+        pytest.param(build_cpp, "stuck", "stuck", marks=pytest.mark.long),
         pytest.param(build_java, "Pool.stuck", "Pool.holder", marks=pytest.mark.long),
         pytest.param(build_go, "main.stuck", "main.main", marks=pytest.mark.long),
     ],

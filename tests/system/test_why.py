@@ -288,7 +288,7 @@ def test_a_real_job_is_found(cgroup, database):
     with harness.Daemon(cgroup, database, defaults=True):
         time.sleep(70)
         since = time.time()
-        cgroup.run(harness.workload("demo.c"), 20)
+        cgroup.run(harness.workload("../../packaging/demo.c"), 20)
         (finding,) = harness.view("why", database)["findings"]
     assert (finding["type"], finding["labels"]["program"]) == ("new", "demo")
     assert finding["since"] == pytest.approx(since, abs=5)
