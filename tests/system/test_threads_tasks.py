@@ -66,6 +66,15 @@ def test_goroutines_that_come_and_go_get_no_false_stack(cgroup, go):
     assert sum(row["count"] for row in rows if any("main.queues" in frame for frame in row["frames"])) == 5 * 50
 
 
+@LONG
+@pytest.mark.parametrize("go", GO)
+def test_goroutines_that_wait_on_the_system_stack_are_unwound(cgroup, go):
+    """The garbage collector's workers do, and are then known for the runtime's own."""
+    process, _ = start_go(cgroup, goroutines_program(go), 50, "collect")
+    rows = [row for _ in range(10) for row in threads(process)["tasks"] if row["frames"]]
+    assert rows and [row for row in rows if not row["frames"][-1].startswith("runtime.goexit at")] == []
+
+
 @pytest.mark.parametrize("python", [*PYTHONS, pytest.param("/usr/bin/python3-dbg", marks=LONG)])
 @pytest.mark.parametrize("mode", ["c", "python"])
 def test_asyncio_tasks_are_those_of_all_tasks(cgroup, python, mode):

@@ -1,5 +1,5 @@
-// goroutines COUNT [churn]: parks goroutines in known ways, COUNT of them on one mutex. It then prints the addresses of
-// that mutex and of a channel, and Go's own dump.
+// goroutines COUNT [churn|collect]: parks goroutines in known ways, COUNT of them on one mutex. It then prints the
+// addresses of that mutex and of a channel, and Go's own dump.
 package main
 
 import (
@@ -82,6 +82,18 @@ func churns() {
 	}
 }
 
+func collects() {
+	type node struct{ next *node }
+	var list *node
+	for i := 0; i < 2000000; i++ {
+		list = &node{list}
+	}
+	for list != nil {
+		runtime.GC()
+		runtime.KeepAlive(list)
+	}
+}
+
 func main() {
 	count, _ := strconv.Atoi(os.Args[1])
 	ledger.Lock()
@@ -102,7 +114,9 @@ func main() {
 	for buffer := make([]byte, 1<<20); strings.Contains(dump, "[runnable"); dump = string(buffer[:runtime.Stack(buffer, true)]) {
 		time.Sleep(50 * time.Millisecond)
 	}
-	if len(os.Args) > 2 {
+	if len(os.Args) > 2 && os.Args[2] == "collect" {
+		go collects()
+	} else if len(os.Args) > 2 {
 		go spinsForEver()
 		for i := 0; i < 200; i++ {
 			go churns()

@@ -89,6 +89,17 @@ static void read_wait_reason(const struct goroutines *go, u64 g, struct task *ou
         memcpy(out->state, reason, sizeof(reason));
 }
 
+/* Before Go 1.21, a goroutine that works on the system stack pretends to be at the very start of this function. */
+static bool starts_stack_switch(struct mapped_files *files, u64 pc)
+{
+    enum {
+        FUNCTION_ALIGNMENT = 16
+    };
+    const struct source_frame *frames;
+    return pc % FUNCTION_ALIGNMENT == 0 && mapped_files_name(files, mapped_files_frame(files, pc), &frames) &&
+           text_starts_with(frames->name, "runtime.systemstack_switch");
+}
+
 static void unwind(const struct goroutines *go, u64 g, struct task *out)
 {
     const struct go_runtime *runtime = &go->runtime;
@@ -104,7 +115,7 @@ static void unwind(const struct goroutines *go, u64 g, struct task *out)
         state.known |= 1U << REG_RA;
 #endif
     }
-    state.is_after_call = state.pc != word_at(go, g + runtime->start_pc);
+    state.is_after_call = state.pc != word_at(go, g + runtime->start_pc) && !starts_stack_switch(go->files, state.pc);
     mapped_files_unwind(go->files, &state, out);
 }
 
