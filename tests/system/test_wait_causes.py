@@ -176,6 +176,7 @@ def test_a_quota_and_a_neighbour_are_told_apart(cgroup, database, tmp_path):
 
 
 @pytest.mark.long
+@pytest.mark.statistical
 def test_a_minute_of_contention_agrees_with_the_kernel(cgroup, database, tmp_path):
     throttled, queued = sample_contention(cgroup, database, tmp_path, 60)
     ours = by_label(database, "cause", "--comm", "capped")["throttled"]
