@@ -44,7 +44,7 @@ struct resident_process {
     s64 refaulted;                 /* since the last look, its faults less its growth */
     s64 left_over;                 /* its shortfall after the last sample */
     s64 swapped;                   /* the most that it has had in swap since a sample was last due */
-    s64 least_owned;               /* since the last sample that swap did not explain */
+    s64 owned_when_sampled;        /* Growth beyond this earns a sample even among swap-ins. */
     s64 usual_weight;              /* of the sample at hand */
     u64 moved_by;                  /* the distance of the watch's moved mapping */
     u32 fully_checked, seen;       /* milliseconds */
@@ -168,12 +168,12 @@ INLINE int is_swapping_in(struct resident_process *process, const struct task_st
 {
     s64 before = process->swapped;
     process->swapped = resident_pages(task->mm, SWAPPED_PAGES);
-    /* A process may grow meanwhile, as when it copies what comes back. */
-    int has_grown = process->owned - process->least_owned >= process->usual_weight;
-    int is_swapping = (before - process->swapped) * 4 >= process->usual_weight && !has_grown;
-    if (!is_swapping || process->owned < process->least_owned)
-        process->least_owned = process->owned;
-    return is_swapping;
+    s64 usual = process->usual_weight, growth = process->owned - process->owned_when_sampled;
+    int has_swapped_in = (before - process->swapped) * 4 >= usual;
+    /* A process may grow meanwhile, as when it copies what comes back. Up to one sample's worth is carried over. */
+    s64 carried = !has_swapped_in || growth < 0 ? 0 : growth < usual ? growth : growth - usual;
+    process->owned_when_sampled = process->owned - (carried < usual ? carried : usual);
+    return has_swapped_in && growth < usual;
 }
 
 /* True if the fault is due for a sample. */
