@@ -189,6 +189,7 @@ def test_after_a_restart_the_old_pages_are_unknown_and_history_keeps_their_stack
 @pytest.mark.long
 @pytest.mark.parametrize("language", ["c", "static", "python", "node"])
 def test_a_diff_of_the_services_history_shows_the_leak_at_its_size(root, tmp_path, language):
-    growth, diff = leaks.measure(language, tmp_path, 60)
+    # Each end of the diff lacks what has leaked since the leak's last sample: 2 to 4 MiB on average, by the load.
+    growth, diff = leaks.measure(language, tmp_path, 150)
     change = collections.defaultdict(int, {row["name"]: row["total_change"] for row in diff["rows"]})
     assert growth > 30 * MIB and change["leak"] == about(growth) and abs(change["churn"]) < growth / 10
