@@ -200,12 +200,13 @@ def test_threads_of_a_running_process(python, cgroup, mode, innermost):
     assert row["frames"] and all(" at known.py" in frame for frame in row["frames"])
 
 
-def test_stripped_shared_build_in_a_container(root, database, tmp_path):
+# Under an unusual name, it has Python's frames only once fprofd has read it.
+@pytest.mark.parametrize("name, rounds", [("libpython3.so", 3), ("unusual", 15)])
+def test_stripped_shared_build_in_a_container(root, database, tmp_path, name, rounds):
     library = run("gcc", f"-print-file-name={sysconfig.get_config_var('LDLIBRARY')}").stdout.strip()
-    run("objcopy", "--strip-all", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", library, tmp_path / "stripped")
-    inside = (
-        f"mount --bind {tmp_path}/stripped {library} && exec {workload('runtimes/embed.c', library)} {KNOWN} shares 3"
-    )
+    copy = tmp_path / name
+    run("objcopy", "--strip-all", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", library, copy)
+    inside = f"mount --bind {copy} {library} && exec {workload('runtimes/embed.c', library)} {KNOWN} shares {rounds}"
     record(database, "unshare", "--mount", "--pid", "--fork", "sh", "-c", inside)
     assert count(folded(database, "--no-native"), lambda frames: frames == ("<module>", "shares", "sift", "spin")) > 45
 
