@@ -299,10 +299,10 @@ def test_secrets_are_nowhere(cluster, daemon, database, tmp_path):
         places[form] = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     for store in ("pyroscope", "parca", "otlp"):
         with StandIn() as server:
-            done = fprofctl(
-                "push", server.url, "--store", store, "-i", database, "--kind", "offcpu", "--split", "query"
-            )
-        places[f"push to {store}"] = (repr(server.taken) + done.stderr).encode()
+            # The service thins out the waits at one place, so only CPU time is sure to have every name.
+            push = "push", server.url, "--store", store, "-i", database, "--split", "query", "--kind"
+            said = [fprofctl(*push, kind).stderr for kind in ("cpu", "offcpu")]
+        places[f"push to {store}"] = repr((server.taken, said)).encode()
     for place, data in places.items():
         wanted = [b"pg_sleep"] if place == "chrome" else names  # a trace has frames, and no labels
         assert [name for name in wanted if name not in data] == [], place
