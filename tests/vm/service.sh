@@ -53,16 +53,19 @@ check_places() {
         as_user stranger taskset -c 1 timeout 1 "/$place/$name" || [ $? = 124 ]
     done
     install ../alpha ../jit /opt
-    # A helper ends soon after its work, so the JIT runs for long enough to be seen.
     while :; do
         for pid in $(pgrep --uid fprof); do
             cat "/proc/$pid/status" || :
         done
         sleep 2
     done >processes &
-    systemd-run --wait -p User=stranger -p PrivateTmp=yes sh -c \
-        'umask 077; cp /opt/alpha /tmp/in_unit; timeout 1 /tmp/in_unit; yes made_up | head -n 100 | xargs /opt/jit & wait; sleep 1'
-    settle
+    # A helper ends soon after its work, so the JIT runs again until its helper has been seen.
+    for _ in $(seq 20); do
+        systemd-run --wait -p User=stranger -p PrivateTmp=yes sh -c \
+            'umask 077; cp /opt/alpha /tmp/in_unit; timeout 1 /tmp/in_unit; /opt/jit made_up made_up made_up & wait; sleep 1'
+        settle
+        ! grep -q fprof-jit processes || break
+    done
     for name in in_home in_tmp in_mnt in_unit jit; do
         fprofctl flat --comm $name --format json >$name.json
     done
