@@ -64,6 +64,12 @@ def root():
 
 
 @pytest.fixture
+def unsanitized():
+    if "libasan" in harness.run("ldd", harness.FPROFD).stdout:
+        pytest.skip("the sanitizer's own memory is beyond the cap")
+
+
+@pytest.fixture
 def cgroup(root):
     with harness.Cgroup() as scratch:
         yield scratch

@@ -165,7 +165,7 @@ def test_time_is_bounded(history):
 
 @pytest.mark.long
 @pytest.mark.unsanitized
-def test_memory_is_bounded(history):
+def test_memory_is_bounded(unsanitized, history):
     (reply,) = by_hand(history, call("sql", query=ENDLESS + "SELECT i, zeroblob(100000) FROM n ORDER BY -i"))
     assert reply["result"]["isError"] and "out of memory" in texts(reply["result"])[0]
 

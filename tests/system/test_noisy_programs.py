@@ -271,12 +271,6 @@ def test_a_new_label_value_for_each_sample(tmp_path, minutes, noisy_samples, siz
     assert not harness.fprofctl("flat", "-i", database, "--fine").stderr
 
 
-@pytest.fixture
-def unsanitized():
-    if "libasan" in harness.run("ldd", harness.FPROFD).stdout:
-        pytest.skip("the sanitizer's own memory is beyond the cap")
-
-
 @pytest.mark.long
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("noise", ["functions", "stacks"])
