@@ -1,6 +1,7 @@
 package shop.mill;
 
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
@@ -9,8 +10,14 @@ import java.nio.file.Paths;
 public class Known {
     static volatile long sink;
 
+    /** Looking it up takes a quarter as long as a round of spin() on a fast CPU. */
+    static ThreadMXBean threads;
+
     static long now() {
-        return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
+        if (threads == null) {
+            threads = ManagementFactory.getThreadMXBean();
+        }
+        return threads.getCurrentThreadCpuTime();
     }
 
     static long stir(long rounds) {
