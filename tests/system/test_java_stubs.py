@@ -34,6 +34,8 @@ def stubs_command(jdk, folder, works, milliseconds, flags):
 
 
 def profile(jdk, database, works, milliseconds, flags=()):
+    # At this rate, samples would flood a sanitized fprofd on a busy machine while it reads libjvm.
+    flags = [*flags, "-Dpause=2000"]
     record(database, *stubs_command(jdk, database.parent, works, milliseconds, flags), hz=2999)
     return stacks_of_work(folded(database), works)
 

@@ -217,6 +217,7 @@ public class Stubs {
     }
 
     public static void main(String[] arguments) throws Exception {
+        Thread.sleep(Long.getLong("pause", 0));
         Work[] works = new Work[arguments.length - 1];
         for (int i = 0; i < works.length; i++)
             works[i] = (Work)Class.forName(arguments[i + 1]).getDeclaredConstructor().newInstance();
