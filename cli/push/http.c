@@ -255,7 +255,7 @@ static struct error *explain_failure(const struct http *http, CURLcode code)
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
         return lasting_failure(cause, "check the URL, or give the certificate's issuer with --ca-file");
     /* With GnuTLS, libcurl has no code of its own for this. */
-    if (code == CURLE_SSL_CERTPROBLEM || strstr(cause, "key or certificate file"))
+    if (code == CURLE_SSL_CERTPROBLEM || strstr(cause, "error reading X.509"))
         return lasting_failure(cause, "--cert-file and --key-file must be a pair, in PEM and with no passphrase");
     /* A server that wants another certificate hangs up, often before its alert can be read. So may one that is busy. */
     bool has_hung_up = code == CURLE_SSL_CONNECT_ERROR || code == CURLE_SEND_ERROR || code == CURLE_RECV_ERROR ||
