@@ -56,7 +56,11 @@ class Sshd(contextlib.AbstractContextManager):
         run("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / "host_key")
         (folder / "known_hosts").write_text("server " + (folder / "host_key.pub").read_text())
         hosts = (HOST.format(number=number, home=folder / str(number)) for number in range(1, HOSTS_MAX))
-        (folder / "sshd_config").write_text(SERVER.format(folder=folder) + "".join(hosts))
+        server = SERVER.format(folder=folder)
+        # From OpenSSH 9.8 on, one test's failed logins would shut out the next test.
+        if "Bad configuration" not in run("/usr/sbin/sshd", "-t", "-oPerSourcePenalties=no", check=False).stderr:
+            server += "PerSourcePenalties no\n"
+        (folder / "sshd_config").write_text(server + "".join(hosts))
         (folder / "shadow").write_text("root:*:19000::::::\n")
         with open(folder / "log", "w") as log:
             self._server = start("unshare", "--net", "--mount", "sh", "-c", START, cwd=folder, stderr=log)
