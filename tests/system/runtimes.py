@@ -46,6 +46,12 @@ def assert_agreement(ours, theirs, lines):
         assert_share(theirs[line], their_total, our_share)
 
 
+def script_stacks(database, kind):
+    """Without the waits for a CPU, which on a busy machine outlast a script's nap."""
+    asleep = ("--label", "cause!=preempted") if kind == "offcpu" else ()
+    return harness.folded(database, "--kind", kind, "--no-native", *asleep)
+
+
 def has_run(frames, *names):
     """Whether NAMES follow one another in a stack."""
     return any(frames[at:][: len(names)] == names for at in range(len(frames)))

@@ -145,7 +145,7 @@ def test_threads(perl, known):
 def test_every_kind(perl, database):
     record(database, perl, KNOWN, "kinds", options=("--kind", "offcpu", "--kind", "faults", "--kind", "alloc"))
     for kind, function in (("offcpu", "main::nap"), ("faults", "main::hoard"), ("alloc", "main::hoard")):
-        stacks = folded(database, "--kind", kind, "--no-native")
+        stacks = runtimes.script_stacks(database, kind)
         assert count(stacks, lambda frames: frames == ("<main>", "main::kinds", function)) > 0.5 * count(stacks), kind
 
 

@@ -182,7 +182,7 @@ def test_freed_code_keeps_its_name(php, database):
 @pytest.mark.parametrize("kind, path", [("offcpu", "nap usleep"), ("faults", "hoard str_repeat"), ("alloc", "hoard")])
 def test_every_kind(php, database, kind, path):
     command = ["env", "USE_ZEND_ALLOC=0", php, "-n", KNOWN, "kinds", 0.5]
-    stacks = folded(record(database, *command, options=("--kind", kind)), "--kind", kind, "--no-native")
+    stacks = runtimes.script_stacks(record(database, *command, options=("--kind", kind)), kind)
     path = ("known.php", r"Shop\kinds", *rf"Shop\{path}".split())
     assert count(stacks, lambda frames: frames[: len(path)] == path) > 0.5 * count(stacks)
 

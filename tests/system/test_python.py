@@ -177,7 +177,7 @@ def test_short_scripts(python, database):
 @pytest.mark.parametrize("kind, function", [("offcpu", "nap"), ("faults", "hoard"), ("live", "hoard")])
 def test_every_kind(python, database, kind, function):
     record(database, python, KNOWN, "kinds", 0.5, options=("--kind", "cpu", "--kind", kind))
-    stacks = folded(database, "--kind", kind, "--no-native")
+    stacks = runtimes.script_stacks(database, kind)
     assert count(stacks, lambda frames: frames[:3] == ("<module>", "kinds", function)) > 0.5 * count(stacks)
 
 

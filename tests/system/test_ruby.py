@@ -205,7 +205,7 @@ def test_every_kind(ruby, database):
     kinds = {"offcpu": "Object#nap", "faults": "Object#hoard", "live": "Object#hoard"}
     record(database, *ruby, KNOWN, "hoard", "nap", options=[f"--kind={kind}" for kind in kinds])
     for kind, function in kinds.items():
-        stacks = folded(database, "--kind", "alloc" if kind == "live" else kind, "--no-native")
+        stacks = runtimes.script_stacks(database, "alloc" if kind == "live" else kind)
         assert count(stacks, lambda frames: frames[0] == "<main>" and function in frames) > 0.5 * count(stacks), kind
 
 
