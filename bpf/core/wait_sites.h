@@ -68,6 +68,7 @@ struct inode___waits {
 #define instruction_of(regs) (regs)->pc
 #define first_argument_of(regs) (regs)->regs[0]
 #define second_argument_of(regs) (regs)->regs[1]
+#define is_futex(call) ((call) == 98)
 #define is_poll(call) ((call) == 73)
 #define is_select(call) ((call) == 72)
 #define is_read_or_write(call) ((call) == 63 || (call) == 64)
@@ -76,6 +77,7 @@ struct inode___waits {
 #define instruction_of(regs) (regs)->ip
 #define first_argument_of(regs) (regs)->di
 #define second_argument_of(regs) (regs)->si
+#define is_futex(call) ((call) == 202)
 #define is_poll(call) ((call) == 7 || (call) == 271)
 #define is_select(call) ((call) == 23 || (call) == 270)
 #define is_read_or_write(call) ((call) == 0 || (call) == 1)

@@ -47,11 +47,22 @@ INLINE struct program_name holder_since(u64 time)
     return cpu->long_turn_end > time + LONG_TURN / 2 ? cpu->long_holder : cpu->last_holder;
 }
 
-/* One site may wait for many locks. A condition variable has two words that take turns. */
+/* From 3.13 on, Python waits for any of its locks on a word in the waiting function's own frame. */
+INLINE int waits_on_own_frame(const struct pt_regs *regs)
+{
+    enum {
+        INNERMOST_FRAMES_SIZE = 1024
+    };
+    return is_futex(system_call_of(regs)) && first_argument_of(regs) - regs->sp < INNERMOST_FRAMES_SIZE;
+}
+
+/* 0 if it is not known. One site may wait for many locks. A condition variable has two words that take turns. */
 INLINE u64 awaited_object(struct task_struct *task)
 {
     const struct pt_regs *regs = registers_of(task);
-    return system_call_of(regs) < 0 ? 0 : mix(wait_site(task), first_argument_of(regs) / 8) | 1;
+    if (system_call_of(regs) < 0 || waits_on_own_frame(regs))
+        return 0;
+    return mix(wait_site(task), first_argument_of(regs) / 8) | 1;
 }
 
 /* The GIL and many other locks are waited for with a timeout, and their holder is to be charged for all the tries. */
