@@ -61,6 +61,9 @@ def profile(root, tmp_path_factory):
         for number in range(8):
             create(id_of(f"idle {number}"), {"io.kubernetes.pod.name": f"idle-{number}"})
         with Daemon(cgroup, folder / "fprof.db") as daemon:
+            # While fprofd first reads containerd's and runc's large files, a container could come and go.
+            run_container("tools", "first", "--cgroup=/shared.service")
+            view("ps", daemon.database)
             run_container("tools", "by-hand")
             run_container("tools", id_of("nerdctl"), "--label=nerdctl/name=report")
             run_container("tools", "guest", "--cgroup=/shared.service")
