@@ -10,14 +10,11 @@ import java.nio.file.Paths;
 public class Known {
     static volatile long sink;
 
-    /** Looking it up takes a quarter as long as a round of spin() on a fast CPU. */
+    /** Kept for `shares`, where looking it up would take a quarter of the time on a fast CPU. */
     static ThreadMXBean threads;
 
     static long now() {
-        if (threads == null) {
-            threads = ManagementFactory.getThreadMXBean();
-        }
-        return threads.getCurrentThreadCpuTime();
+        return (threads == null ? ManagementFactory.getThreadMXBean() : threads).getCurrentThreadCpuTime();
     }
 
     static long stir(long rounds) {
@@ -119,6 +116,7 @@ public class Known {
     }
 
     public static void main(String[] arguments) throws Exception {
+        threads = arguments[0].equals("shares") ? ManagementFactory.getThreadMXBean() : null;
         if (arguments[0].equals("churn")) {
             churn(Paths.get(arguments[1]));
             nap(Integer.parseInt(arguments[2]));
